@@ -1,0 +1,138 @@
+//! `browser.capture`: the image goes into the project, and only its path comes back.
+
+use chamberlain_sdk::browser::{self, Area, Viewport};
+use chamberlain_sdk::files::{self, Existing};
+use chamberlain_sdk::{Code, Failure, Result, call};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::navigate::Device;
+use crate::page::{self, Position, position};
+
+const FOLDER: &str = ".openchamber/screenshots";
+const MAX_SLUG: usize = 48;
+const MAX_WIDTH: f64 = 4096.0;
+const MAX_HEIGHT: f64 = 8192.0;
+const MAX_ATTEMPTS: u64 = 1000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Input {
+    /// For the file's name
+    label: Option<String>,
+    /// Open this first
+    url: Option<String>,
+    viewport: Option<Device>,
+    /// Only this element
+    selector: Option<String>,
+    #[serde(default)]
+    full_page: bool,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Saved {
+    path: String,
+    hint: String,
+    #[serde(flatten)]
+    position: Position,
+    width: u32,
+    height: u32,
+    /// The page or element is larger than an image may be.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
+}
+
+#[derive(Deserialize)]
+struct Measured {
+    x: f64,
+    y: f64,
+    width: f64,
+    height: f64,
+}
+
+pub(crate) fn capture(input: Input) -> Result<Saved> {
+    if input.full_page && input.selector.is_some() {
+        return Err(Failure::invalid("give selector or fullPage, not both"));
+    }
+    match (&input.url, input.viewport.map(Viewport::from)) {
+        (Some(url), viewport) => browser::navigate(url, viewport)?,
+        (None, Some(viewport)) => browser::set_viewport(viewport)?,
+        (None, None) => {}
+    }
+    let wanted = (input.full_page || input.selector.is_some())
+        .then(|| page::run::<Measured>("area", json!({"selector": input.selector})))
+        .transpose()?;
+    let truncated = wanted.as_ref().is_some_and(|area| area.width > MAX_WIDTH || area.height > MAX_HEIGHT);
+    let area = wanted.map(|Measured { x, y, width, height }| Area {
+        x,
+        y,
+        width: width.clamp(1.0, MAX_WIDTH),
+        height: height.clamp(1.0, MAX_HEIGHT),
+    });
+
+    let (position, image) = (position()?, browser::screenshot(area)?);
+    let (width, height) = size_of_png(&image).ok_or_else(|| Failure::failed("the browser returned no PNG"))?;
+    let path = save(&slug(input.label.as_deref().unwrap_or_default()), &image)?;
+    let hint = format!("Saving shows the image to nobody. To show it, write ![screenshot]({path}) in your answer.");
+    Ok(Saved { path, hint, position, width, height, truncated })
+}
+
+/// A name that is taken gives way to the next millisecond's.
+fn save(slug: &str, image: &[u8]) -> Result<String> {
+    let now = call::now();
+    for time in now..now + MAX_ATTEMPTS {
+        let stamp =
+            jiff::Timestamp::from_millisecond(time as i64).map_err(|error| Failure::failed(error.to_string()))?;
+        let path =
+            format!("{FOLDER}/{slug}-{}.png", format!("{stamp:.3}").trim_end_matches('Z').replace([':', '.'], "-"));
+        match files::write(&path, image, Existing::Keep) {
+            Err(failure) if failure.code == Code::Conflict => {}
+            written => return written.map(|()| path),
+        }
+    }
+    Err(Failure::new(Code::Conflict, "every file name that was tried is taken; give another label"))
+}
+
+/// A fragment of a file name, and never a path.
+fn slug(label: &str) -> String {
+    let words: Vec<&str> = label.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let slug: String = words.join("-").to_ascii_lowercase().chars().take(MAX_SLUG).collect();
+    if slug.is_empty() { "page".to_owned() } else { slug.trim_end_matches('-').to_owned() }
+}
+
+/// A PNG starts with its signature and then the chunk that holds its size.
+fn size_of_png(image: &[u8]) -> Option<(u32, u32)> {
+    let number = |at: usize| Some(u32::from_be_bytes(image.get(at..at + 4)?.try_into().ok()?));
+    image.starts_with(b"\x89PNG").then(|| number(16).zip(number(20)))?
+}
+
+#[cfg(test)]
+mod tests {
+    use chamberlain_sdk::fake;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn two_captures_in_one_millisecond_both_stay() {
+        let paths = [save("page", b"one").unwrap(), save("page", b"two").unwrap()];
+        assert_eq!(
+            paths,
+            ["000", "001"].map(|millisecond| format!("{FOLDER}/page-2030-01-01T00-00-00-{millisecond}.png"))
+        );
+        assert_eq!(fake::with(|host| host.files[&paths[0]].clone()), b"one");
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn any_label_gives_a_plain_fragment(label in "(\\PC|[./\\\\\\x00 -]){0,80}") {
+            let slug = slug(&label);
+            prop_assert!((1..=MAX_SLUG).contains(&slug.len()) && !slug.starts_with('-') && !slug.ends_with('-'));
+            prop_assert!(slug.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-'));
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! `schedule.import`: takes over tasks as OpenChamber stored them.
+
+use chamberlain_sdk::import::{self, Report};
+use chamberlain_sdk::{Code, Failure, Result, call, storage};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::calendar::{Rule, Schedule};
+use crate::ledger::Place;
+use crate::task::{Execution, MAX_NAME, MAX_PROMPT, Task, check_length};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Input {
+    /// A JSON list of tasks
+    #[schemars(extend("fromFile" = true))]
+    records: String,
+    /// Keep enabled tasks enabled
+    #[serde(default)]
+    enable: bool,
+    /// Only report
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Theirs {
+    id: String,
+    name: String,
+    enabled: Option<bool>,
+    schedule: TheirSchedule,
+    execution: Execution,
+    loop_file: Option<String>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct TheirSchedule {
+    kind: String,
+    timezone: Option<String>,
+    times: Vec<String>,
+    time: String,
+    weekdays: Vec<u8>,
+    date: String,
+    cron: String,
+}
+
+/// Models are not checked, so that it works before OpenCode is set up. `models.check` covers them.
+pub(crate) fn import(input: Input) -> Result<Report> {
+    // In a dry run the directory is not a project yet.
+    let scope = call::scope()?;
+    let is_project = scope.project.is_some_and(|project| project.path == scope.directory);
+    let take = |record: &Value| {
+        let task = convert(record, input.enable)?;
+        if input.dry_run && !is_project {
+            return Ok(true);
+        }
+        let place = Place::of(&task.id)?;
+        storage::transact(|transaction| match transaction.get::<Task>(&place.key("task"))? {
+            Some(present) if present.name != task.name && present.state.created_at == present.state.updated_at => {
+                Err(Failure::new(Code::Conflict, format!("the task {} has its id", present.name)))
+            }
+            Some(_) => Ok(false),
+            None if input.dry_run => Ok(true),
+            None => place.save(transaction, &task, None).map(|()| true),
+        })
+    };
+    import::each(&input.records, "name", take)
+}
+
+fn convert(record: &Value, enable: bool) -> Result<Task> {
+    let theirs = Theirs::deserialize(record).map_err(|error| Failure::invalid(format!("it is no task: {error}")))?;
+    if theirs.loop_file.is_some() || theirs.id.starts_with("loop:") {
+        return Err(Failure::invalid(
+            "it comes from a loop file. One in the project's .agents/loops becomes a task by itself, enabled if the file says so",
+        ));
+    }
+    check_length("its id", theirs.id.trim(), 200)?;
+    check_length("its name", theirs.name.trim(), MAX_NAME)?;
+    check_length("its prompt", theirs.execution.prompt.trim(), MAX_PROMPT)?;
+    let mut execution = theirs.execution;
+    execution.set_model(&execution.model_ref().to_string())?;
+    execution.goal_token_budget = execution.goal_token_budget.filter(|_| execution.goal_enabled);
+
+    let TheirSchedule { kind, timezone, times, time, weekdays, date, cron } = theirs.schedule;
+    let times = if times.is_empty() { time } else { times.join(",") };
+    let rule = match kind.as_str() {
+        "daily" => Rule::daily(&times)?,
+        "weekly" => Rule::weekly(&weekdays.iter().map(u8::to_string).collect::<Vec<_>>().join(","), &times)?,
+        "once" => Rule::once(&date, &times)?,
+        "cron" => Rule::cron(&cron)?,
+        _ => return Err(Failure::invalid(format!("its schedule's kind \"{kind}\" is unknown"))),
+    };
+    let schedule = Schedule::new(rule, &timezone.unwrap_or_else(call::time_zone))?;
+    schedule.first_after(call::now())?;
+    let mut task = Task::new(theirs.id.trim().to_owned(), theirs.name.trim().to_owned(), schedule, execution);
+    task.switch(enable && theirs.enabled != Some(false)).map(|()| task)
+}

@@ -1,0 +1,114 @@
+//! The options that create and update share.
+
+use chamberlain_sdk::{Failure, Result, call};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::calendar::{Rule, Schedule};
+use crate::task::{Execution, MAX_CRON, Missed};
+
+const SELECTORS: &str = "daily, weekly, once and cron";
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct When {
+    /// HH:mm
+    #[schemars(length(max = 1_000))]
+    daily: Option<String>,
+    /// Days, as 1-5 or mon,wed. Needs time
+    #[schemars(length(max = 100))]
+    weekly: Option<String>,
+    /// YYYY-MM-DD. Needs time
+    #[schemars(length(max = 100))]
+    once: Option<String>,
+    /// HH:mm
+    #[schemars(length(max = 1_000))]
+    time: Option<String>,
+    #[schemars(length(max = MAX_CRON))]
+    cron: Option<String>,
+    /// IANA name. Default: the server's
+    #[schemars(length(max = 100))]
+    timezone: Option<String>,
+}
+
+impl When {
+    /// What is not given stays as in `before`.
+    pub(crate) fn schedule(&self, before: Option<&Schedule>) -> Result<Schedule> {
+        let old = before.map(|before| &before.rule);
+        let time = |selector: &str| {
+            let kept = self.time.clone().or_else(|| old?.times());
+            kept.ok_or_else(|| Failure::invalid(format!("{selector} needs time, such as 9:00")))
+        };
+        let rule = match (&self.daily, &self.weekly, &self.once, &self.cron, &self.time) {
+            (Some(times), None, None, None, None) => Rule::daily(times)?,
+            (None, Some(days), None, None, _) => Rule::weekly(days, &time("weekly")?)?,
+            (None, None, Some(date), None, _) => Rule::once(date, &time("once")?)?,
+            (None, None, None, Some(cron), None) => Rule::cron(cron)?,
+            (Some(_), None, None, None, _) | (None, None, None, Some(_), _) => return Err(time_is_misplaced()),
+            (None, None, None, None, time) => {
+                retimed(old.ok_or_else(|| Failure::invalid(format!("give one of {SELECTORS}")))?, time.as_deref())?
+            }
+            _ => return Err(Failure::invalid(format!("give only one of {SELECTORS}"))),
+        };
+        let zone = self.timezone.clone().or_else(|| Some(before?.timezone.clone()));
+        Schedule::new(rule, &zone.unwrap_or_else(call::time_zone))
+    }
+}
+
+fn time_is_misplaced() -> Failure {
+    Failure::invalid("time goes with weekly or once; daily and cron hold their own")
+}
+
+fn retimed(rule: &Rule, time: Option<&str>) -> Result<Rule> {
+    match (rule, time) {
+        (_, None) => Ok(rule.clone()),
+        (Rule::Daily { .. }, Some(time)) => Rule::daily(time),
+        (Rule::Weekly { weekdays, .. }, Some(time)) => {
+            Rule::weekly(&weekdays.iter().map(u8::to_string).collect::<Vec<_>>().join(","), time)
+        }
+        (Rule::Once { date, .. }, Some(time)) => Rule::once(date, time),
+        (Rule::Cron { .. }, Some(_)) => Err(time_is_misplaced()),
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct How {
+    /// Default: the user's default
+    agent: Option<String>,
+    /// Model variant
+    variant: Option<String>,
+    /// Keep going until the prompt's objective is met
+    goal: Option<bool>,
+    /// Needs goal
+    #[schemars(range(min = 1_000, max = 100_000_000))]
+    goal_token_budget: Option<u64>,
+    /// After downtime. Default skip; run-once for a once task
+    missed: Option<Missed>,
+    /// Seconds before a run is aborted, default 3600
+    #[schemars(range(min = 1, max = 604_800))]
+    run_timeout: Option<u32>,
+    /// A new worktree for each run
+    fresh_worktree: Option<bool>,
+    /// Allow each permission request once, instead of refusing it
+    #[schemars(extend("operatorOnly" = true))]
+    approve_permissions: Option<bool>,
+}
+
+impl How {
+    /// What is not given stays.
+    pub(crate) fn apply(&self, execution: &mut Execution) -> Result<()> {
+        execution.agent = self.agent.clone().or(execution.agent.take());
+        execution.variant = self.variant.clone().or(execution.variant.take());
+        execution.goal_enabled = self.goal.unwrap_or(execution.goal_enabled);
+        execution.goal_token_budget =
+            self.goal_token_budget.or(execution.goal_token_budget.filter(|_| execution.goal_enabled));
+        execution.missed = self.missed.or(execution.missed);
+        execution.run_timeout = self.run_timeout.or(execution.run_timeout);
+        execution.fresh_worktree = self.fresh_worktree.unwrap_or(execution.fresh_worktree);
+        execution.permission_auto_accept = self.approve_permissions.unwrap_or(execution.permission_auto_accept);
+        if execution.goal_token_budget.is_some() && !execution.goal_enabled {
+            return Err(Failure::invalid("goalTokenBudget needs goal"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! Where tasks are kept. A task, its runs and its wake-ups change together or not at all.
+
+use std::collections::BTreeMap;
+
+use chamberlain_sdk::storage::{self, Moment, Transaction};
+use chamberlain_sdk::{Failure, Result, call};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::task::{Run, Status, Task};
+
+pub(crate) const MAX_RUNS: usize = 100;
+
+/// How often a slot that found no room asks again.
+const QUEUE_RETRY_MS: u64 = 1000;
+
+/// One key for the runs under way in all projects, so that their cap holds within a transaction.
+const ACTIVE: &str = "active";
+
+/// The input that names a task.
+#[derive(Serialize, Deserialize, JsonSchema, Clone)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Target {
+    #[schemars(length(max = 200), extend("flags" = ["task"]))]
+    pub(crate) task_id: String,
+}
+
+/// A run under way.
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Active {
+    /// Also the `idempotencyKey` of its session.
+    pub(crate) id: String,
+    pub(crate) started_at: u64,
+    pub(crate) deadline: u64,
+    pub(crate) session: Option<Dispatched>,
+}
+
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Dispatched {
+    pub(crate) session_id: String,
+    pub(crate) prompt_id: Option<String>,
+    #[serde(default)]
+    pub(crate) goal_enabled: bool,
+}
+
+/// By [`Place::path`].
+pub(crate) fn active_runs() -> Result<BTreeMap<String, Active>> {
+    Ok(storage::load(ACTIVE)?.unwrap_or_default())
+}
+
+/// The start of the keys of one kind, such as `task`, in a project.
+pub(crate) fn prefix(kind: &str, project_id: &str) -> String {
+    format!("{kind}/{project_id}/")
+}
+
+/// One task of the scope's project.
+pub(crate) struct Place {
+    project_id: String,
+    pub(crate) target: Target,
+}
+
+/// What a change works on.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Entry {
+    /// None before it is created and after it is deleted.
+    pub(crate) task: Option<Task>,
+    /// Newest first.
+    pub(crate) runs: Vec<Run>,
+    pub(crate) active: Option<Active>,
+    pub(crate) others_active: usize,
+}
+
+impl Place {
+    pub(crate) fn of(task_id: &str) -> Result<Self> {
+        Ok(Self { project_id: call::project()?.id, target: Target { task_id: task_id.to_owned() } })
+    }
+
+    pub(crate) fn path(&self) -> String {
+        format!("{}/{}", self.project_id, self.target.task_id)
+    }
+
+    pub(crate) fn key(&self, kind: &str) -> String {
+        format!("{kind}/{}", self.path())
+    }
+
+    pub(crate) fn task(&self) -> Result<Option<Task>> {
+        storage::load(&self.key("task"))
+    }
+
+    pub(crate) fn missing(&self) -> Failure {
+        Failure::not_found(format!("this project has no task {}; schedule.list has the ids", self.target.task_id))
+    }
+
+    /// `change` may run more than once.
+    pub(crate) fn change<T>(&self, mut change: impl FnMut(&mut Entry, &mut Transaction) -> Result<T>) -> Result<T> {
+        storage::transact(|transaction| {
+            let mut all_active: BTreeMap<String, Active> = transaction.get(ACTIVE)?.unwrap_or_default();
+            let active = all_active.remove(&self.path());
+            let (task, runs) =
+                (transaction.get(&self.key("task"))?, transaction.get(&self.key("runs"))?.unwrap_or_default());
+            let before = Entry { task, runs, active, others_active: all_active.len() };
+            let mut entry = before.clone();
+            let output = change(&mut entry, transaction)?;
+
+            if entry.active != before.active {
+                all_active.extend(entry.active.map(|active| (self.path(), active)));
+                transaction.put(ACTIVE, &all_active)?;
+            }
+            if let Some(task) = entry.task.as_mut().filter(|task| before.task.as_ref() != Some(task)) {
+                task.state.updated_at = call::now();
+                self.save(transaction, task, before.task.as_ref())?;
+            }
+            if entry.task.is_some() && entry.runs != before.runs {
+                // The run under way stays, however many slots are skipped beside it.
+                let kept = entry
+                    .runs
+                    .iter()
+                    .enumerate()
+                    .filter(|(index, run)| *index < MAX_RUNS || run.status == Status::Running);
+                transaction.put(&self.key("runs"), &kept.map(|(_, run)| run).collect::<Vec<_>>())?;
+            }
+            Ok(output)
+        })
+    }
+
+    /// Writes the task, and keeps its wake-up in step with its next slot.
+    pub(crate) fn save(&self, transaction: &mut Transaction, task: &Task, before: Option<&Task>) -> Result<()> {
+        transaction.put(&self.key("task"), task)?;
+        let due = |task: &Task| task.state.queued_at.map(|at| at + QUEUE_RETRY_MS).or(task.state.next_run_at);
+        match due(task) {
+            at if before.is_some_and(|before| due(before) == at) => {}
+            Some(at) => {
+                transaction.put(&self.key("enabled"), &true)?;
+                transaction.wake(&self.key("due"), Moment::At(at), "schedule.due", &self.target)?;
+            }
+            None => {
+                transaction.delete(&self.key("enabled"));
+                transaction.cancel_wakeup(&self.key("due"));
+            }
+        }
+        Ok(())
+    }
+
+    /// It reads nothing, so it also works on a damaged task. A run under way is still followed to its end.
+    pub(crate) fn erase(&self, transaction: &mut Transaction) {
+        ["task", "runs", "enabled"].into_iter().for_each(|kind| transaction.delete(&self.key(kind)));
+        transaction.cancel_wakeup(&self.key("due"));
+    }
+}

@@ -1,0 +1,138 @@
+//! Keeps a task for each file in a project's `.agents/loops`.
+
+use std::collections::BTreeMap;
+
+use chamberlain_sdk::selection::Offer;
+use chamberlain_sdk::{Code, Failure, NoInput, Result, call, files, storage};
+use serde::{Deserialize, Serialize};
+
+use crate::calendar::Schedule;
+use crate::ledger::{Place, prefix};
+use crate::loop_file;
+use crate::manage::reschedule;
+use crate::read::Problem;
+use crate::task::Task;
+
+const FOLDER: &str = ".agents/loops";
+
+/// What is known of one file.
+#[derive(Serialize, Deserialize, Clone, PartialEq, Default)]
+#[serde(rename_all = "camelCase")]
+struct Seen {
+    /// Its size and time when it was last taken in.
+    stamp: Option<(u64, u64)>,
+    task_id: Option<String>,
+    /// What the file said. A toggle holds until that changes.
+    enabled: bool,
+    problem: Option<String>,
+}
+
+/// By file name.
+type Index = BTreeMap<String, Seen>;
+
+fn index_key() -> Result<String> {
+    Ok(prefix("loops", &call::project()?.id))
+}
+
+pub(crate) fn problems() -> Result<Vec<Problem>> {
+    let index: Index = storage::load(&index_key()?)?.unwrap_or_default();
+    let problem = |(name, seen): (String, Seen)| {
+        Some(Problem { error: seen.problem?, task_id: seen.task_id, file: Some(format!("{FOLDER}/{name}")) })
+    };
+    Ok(index.into_iter().filter_map(problem).collect())
+}
+
+#[derive(Serialize)]
+pub(crate) struct Synced {
+    files: usize,
+}
+
+/// The trigger. While nothing changes, it reads no file and writes nothing.
+pub(crate) fn sync(_: NoInput) -> Result<Synced> {
+    let found = match files::list_directory(FOLDER) {
+        // Without the grant, or with the folder linked out of the project, there are no loop files to run.
+        Err(failure) if matches!(failure.code, Code::NotFound | Code::Denied | Code::InvalidInput) => Vec::new(),
+        listed => listed?,
+    };
+    // Editors keep their lock files beside the real ones.
+    let found: Vec<files::Entry> =
+        found.into_iter().filter(|entry| !entry.is_directory && !entry.name.starts_with('.')).collect();
+    let key = index_key()?;
+    let before: Index = storage::load(&key)?.unwrap_or_default();
+    let mut index: Index =
+        before.clone().into_iter().filter(|(name, _)| found.iter().any(|entry| entry.name == *name)).collect();
+
+    for entry in &found {
+        let (mut seen, stamp) = (index.remove(&entry.name).unwrap_or_default(), Some((entry.size, entry.modified_at)));
+        // A broken file is tried again each time, because the fault may be a model that is not set up yet.
+        if seen.stamp != stamp {
+            match take_in(&entry.name, &seen, &index) {
+                Ok(taken) => seen = Seen { stamp, ..taken },
+                Err(failure) => report(&mut seen, failure.message)?,
+            }
+        }
+        index.insert(entry.name.clone(), seen);
+    }
+    if index != before {
+        let is_orphan = |id: &&String| !index.values().any(|seen| seen.task_id.as_ref() == Some(id));
+        let orphans = before
+            .values()
+            .filter_map(|seen| seen.task_id.as_ref())
+            .filter(is_orphan)
+            .map(|id| Place::of(id))
+            .collect::<Result<Vec<_>>>()?;
+        storage::transact(|transaction| {
+            orphans.iter().for_each(|place| place.erase(transaction));
+            transaction.put(&key, &index)
+        })?;
+    }
+    Ok(Synced { files: found.len() })
+}
+
+fn take_in(name: &str, seen: &Seen, others: &Index) -> Result<Seen> {
+    let path = format!("{FOLDER}/{name}");
+    let parsed = loop_file::parse(&files::read(&path)?)?;
+    // No stored task has such an id, so none is ever overwritten.
+    let id = format!("loop:project:{}", parsed.name);
+    if let Some((other, _)) = others.iter().find(|(_, other)| other.task_id.as_ref() == Some(&id)) {
+        return Err(Failure::invalid(format!("{other} has the name {} too; rename one", parsed.name)));
+    }
+    Offer::look_up().check(&parsed.execution.selection())?;
+
+    let loop_file = Some(format!("{}/{path}", call::project()?.path));
+    Place::of(&id)?.change(|entry, _| {
+        let zone = parsed
+            .timezone
+            .clone()
+            .or_else(|| Some(entry.task.as_ref()?.schedule.timezone.clone()))
+            .unwrap_or_else(call::time_zone);
+        let schedule = Schedule::new(parsed.rule.clone(), &zone)?;
+        schedule.first_after(call::now())?;
+        let enabled = entry
+            .task
+            .as_ref()
+            .filter(|_| parsed.enabled == seen.enabled && seen.task_id.is_some())
+            .map_or(parsed.enabled, |task| task.enabled);
+        let task = entry
+            .task
+            .clone()
+            .unwrap_or_else(|| Task::new(id.clone(), parsed.name.clone(), schedule.clone(), parsed.execution.clone()));
+        let task = Task { execution: parsed.execution.clone(), loop_file: loop_file.clone(), loop_error: None, ..task };
+        entry.task = Some(reschedule(entry, task, schedule, enabled)?);
+        Ok(())
+    })?;
+    let problem = (!parsed.unknown_keys.is_empty())
+        .then(|| format!("these keys have no effect: {}", parsed.unknown_keys.join(", ")));
+    Ok(Seen { stamp: None, task_id: Some(id), enabled: parsed.enabled, problem })
+}
+
+/// The task stays as it last was, and says what is wrong.
+fn report(seen: &mut Seen, problem: String) -> Result<()> {
+    if let Some(id) = seen.task_id.as_ref().filter(|_| seen.problem.as_ref() != Some(&problem)) {
+        // A damaged task cannot say so, and must not stop the other files.
+        _ = Place::of(id)?
+            .change(|entry, _| Ok(entry.task.iter_mut().for_each(|task| task.loop_error = Some(problem.clone()))));
+    }
+    (seen.stamp, seen.problem) = (None, Some(problem));
+    Ok(())
+}

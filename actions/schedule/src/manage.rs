@@ -1,0 +1,169 @@
+//! `schedule.create`, `update`, `toggle` and `delete`.
+
+use chamberlain_sdk::call::Caller;
+use chamberlain_sdk::selection::Offer;
+use chamberlain_sdk::{Failure, Result, call, storage};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::calendar::Schedule;
+use crate::input::{How, When};
+use crate::ledger::{Entry, Place, Target};
+use crate::task::{Execution, MAX_NAME, MAX_PROMPT, Task};
+use crate::{read, slots};
+
+const SHOWN_RUNS: usize = 3;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Saved {
+    task: Task,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    created: bool,
+    enabled: bool,
+    next_runs: Vec<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<&'static str>,
+}
+
+impl Saved {
+    fn of(task: Task) -> Result<Self> {
+        let next_runs = match task.state.next_run_at {
+            Some(next) => [next].into_iter().chain(task.schedule.slots_after(next)?).take(SHOWN_RUNS).collect(),
+            None => Vec::new(),
+        };
+        Ok(Self { enabled: task.enabled, task, created: false, next_runs, warning: None })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Create {
+    #[schemars(length(max = MAX_NAME))]
+    name: String,
+    /// Text, or /command with its arguments
+    #[schemars(length(max = MAX_PROMPT), extend("fromFile" = true))]
+    prompt: String,
+    /// provider/model
+    model: String,
+    #[serde(flatten)]
+    when: When,
+    #[serde(flatten)]
+    how: How,
+    #[serde(default)]
+    disabled: bool,
+}
+
+pub(crate) fn create(input: Create) -> Result<Saved> {
+    let schedule = input.when.schedule(None)?;
+    schedule.first_after(call::now())?;
+    let mut execution = Execution { prompt: input.prompt, ..Execution::default() };
+    execution.set_model(&input.model)?;
+    input.how.apply(&mut execution)?;
+    Offer::look_up().check(&execution.selection())?;
+
+    let mut task = Task::new(call::uuid(), input.name, schedule, execution);
+    task.switch(!input.disabled)?;
+    let place = Place::of(&task.id)?;
+    storage::transact(|transaction| place.save(transaction, &task, None))?;
+    Ok(Saved { created: true, ..Saved::of(task)? })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Update {
+    #[serde(flatten)]
+    target: Target,
+    #[schemars(length(max = MAX_NAME))]
+    name: Option<String>,
+    /// Text, or /command with its arguments
+    #[schemars(length(max = MAX_PROMPT), extend("fromFile" = true))]
+    prompt: Option<String>,
+    /// provider/model. Another model drops the variant
+    model: Option<String>,
+    #[serde(flatten)]
+    when: When,
+    #[serde(flatten)]
+    how: How,
+    disabled: Option<bool>,
+}
+
+pub(crate) fn update(input: Update) -> Result<Saved> {
+    edit(&input.target, |task| {
+        if let Some(file) = &task.loop_file {
+            return Err(Failure::invalid(format!("this task comes from {file}; edit that file")));
+        }
+        let before = task.execution.selection();
+        task.name = input.name.clone().unwrap_or(task.name.clone());
+        task.execution.prompt = input.prompt.clone().unwrap_or(task.execution.prompt.clone());
+        if let Some(model) = input.model.as_ref().filter(|model| **model != task.execution.model_ref().to_string()) {
+            task.execution.set_model(model)?;
+            task.execution.variant = None;
+        }
+        input.how.apply(&mut task.execution)?;
+        if task.execution.selection() != before {
+            Offer::look_up().check(&task.execution.selection())?;
+        }
+        let schedule = input.when.schedule(Some(&task.schedule))?;
+        if schedule != task.schedule {
+            schedule.first_after(call::now())?;
+        }
+        Ok((schedule, input.disabled.map_or(task.enabled, |disabled| !disabled)))
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Toggle {
+    #[serde(flatten)]
+    target: Target,
+    disabled: bool,
+}
+
+pub(crate) fn toggle(input: Toggle) -> Result<Saved> {
+    edit(&input.target, |task| Ok((task.schedule.clone(), !input.disabled)))
+}
+
+/// `change` edits the task, and returns the schedule that it is to have and whether it is to be enabled.
+fn edit(target: &Target, change: impl Fn(&mut Task) -> Result<(Schedule, bool)>) -> Result<Saved> {
+    let place = Place::of(&target.task_id)?;
+    place.change(|entry, _| {
+        let before = entry.task.clone().ok_or_else(|| place.missing())?;
+        let mut task = before.clone();
+        let (schedule, enabled) = change(&mut task)?;
+        let mut task = reschedule(entry, task, schedule, enabled)?;
+        // The operator trusted the task as it was.
+        let is_withdrawn =
+            task != before && task.execution.permission_auto_accept && call::get_caller() != Caller::Operator;
+        task.execution.permission_auto_accept &= !is_withdrawn;
+        entry.task = Some(task.clone());
+        let warning = is_withdrawn
+            .then_some("The task no longer approves permission requests; only the operator can allow that again.");
+        Ok(Saved { warning, ..Saved::of(task)? })
+    })
+}
+
+/// A slot that is due stays due unless the timing changes. If it does, what has passed is recorded first.
+pub(crate) fn reschedule(entry: &mut Entry, mut task: Task, schedule: Schedule, enabled: bool) -> Result<Task> {
+    if (&schedule, enabled) != (&task.schedule, task.enabled) {
+        slots::write_off(entry, &mut task)?;
+        task.schedule = schedule;
+        task.switch(enabled)?;
+    }
+    Ok(task)
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Deleted {
+    deleted: bool,
+    task_id: String,
+    tasks: Vec<Task>,
+}
+
+pub(crate) fn delete(target: Target) -> Result<Deleted> {
+    let place = Place::of(&target.task_id)?;
+    storage::get(&place.key("task"))?.ok_or_else(|| place.missing())?;
+    if let Ok(Some(Task { loop_file: Some(file), .. })) = place.task() {
+        return Err(Failure::invalid(format!("this task comes from {file}; delete that file, or disable the task")));
+    }
+    storage::transact(|transaction| Ok(place.erase(transaction)))?;
+    Ok(Deleted { deleted: true, task_id: target.task_id, tasks: read::tasks()?.0 })
+}

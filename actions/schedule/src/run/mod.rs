@@ -1,0 +1,203 @@
+//! A run's life: claimed durably, dispatched through `session.create`, and followed to its end.
+
+mod watch;
+
+use chamberlain_sdk::storage::{Moment, Transaction};
+use chamberlain_sdk::{Code, Failure, Result, actions, call};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::ledger::{Active, Dispatched, Entry, Place, Target, active_runs};
+use crate::task::{Run, Status, Task};
+
+const DEFAULT_AT_ONCE: usize = 4;
+
+/// If a manual run's caller hangs up, the wake-up takes over after this.
+const TAKEOVER_MS: u64 = 20_000;
+
+/// A claim that a crash kept from its session for longer than this is not dispatched any more.
+const STALE_CLAIM_MS: u64 = 10 * 60 * 1000;
+
+const MAX_REASON: usize = 2000;
+
+/// The operator sets it with `chamberlain component config schedule maxRuns N`.
+pub(crate) fn most_at_once() -> usize {
+    call::config("maxRuns").and_then(|most| most.parse().ok()).filter(|most| *most > 0).unwrap_or(DEFAULT_AT_ONCE)
+}
+
+pub(crate) fn claim(entry: &mut Entry, task: &mut Task, slot: Option<u64>, reason: Option<String>) {
+    let now = call::now();
+    let deadline = now + u64::from(task.execution.run_seconds()) * 1000;
+    entry.active = Some(Active { id: call::uuid(), started_at: now, deadline, session: None });
+    entry.runs.insert(
+        0,
+        Run { status: Status::Running, scheduled_for: slot, started_at: Some(now), reason, ..Run::default() },
+    );
+    let state = &mut task.state;
+    (state.last_status, state.last_run_at) = (Status::Running, Some(now));
+    (state.last_duration_ms, state.last_session_id, state.last_error) = (None, None, None);
+}
+
+/// Sets the wake-ups that carry the run on: one at `moment`, and one at its time limit.
+pub(crate) fn arm(transaction: &mut Transaction, place: &Place, entry: &Entry, moment: Moment) -> Result<()> {
+    transaction.wake(&place.key("follow"), moment, "schedule.follow", &place.target)?;
+    let Some(active) = entry.active.as_ref().filter(|active| active.session.is_some()) else { return Ok(()) };
+    transaction.wake(&place.key("limit"), Moment::At(active.deadline), "schedule.follow", &place.target)
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Started {
+    task: Option<Task>,
+    session_id: String,
+}
+
+/// `schedule.run`. It returns on dispatch.
+pub(crate) fn now(target: Target) -> Result<Started> {
+    let place = Place::of(&target.task_id)?;
+    let (task, active) = place.change(|entry, transaction| {
+        let mut task = entry.task.clone().ok_or_else(|| place.missing())?;
+        if entry.active.is_some() {
+            return Err(Failure::new(
+                Code::Conflict,
+                format!("the task {} is running; schedule.runs shows its session", task.name),
+            ));
+        }
+        if entry.others_active >= most_at_once() {
+            return Err(Failure::new(
+                Code::Busy,
+                format!("{} tasks are running, which is the limit maxRuns; try again later", entry.others_active),
+            ));
+        }
+        claim(entry, &mut task, None, None);
+        arm(transaction, &place, entry, Moment::At(call::now() + TAKEOVER_MS))?;
+        entry.task = Some(task.clone());
+        Ok((task, entry.active.clone()))
+    })?;
+    let session_id = dispatch(&place, &task, &active.ok_or_else(|| place.missing())?)??;
+    Ok(Started { task: place.task()?, session_id })
+}
+
+/// The wake-up that moves a run on. It may fire twice, and then does nothing twice.
+pub(crate) fn follow(target: Target) -> Result<Target> {
+    let place = Place::of(&target.task_id)?;
+    let followed = || match active_runs()?.remove(&place.path()) {
+        Some(ref active @ Active { session: Some(ref session), .. }) => watch::look(&place, active, session),
+        Some(active) => match place.task()? {
+            Some(task) if call::now() < active.deadline.min(active.started_at + STALE_CLAIM_MS) => {
+                dispatch(&place, &task, &active).map(drop)
+            }
+            _ => finish(
+                &place,
+                &active,
+                Status::Interrupted,
+                Some("it was stopped before its session was recorded".to_owned()),
+                None,
+            ),
+        },
+        None => Ok(()),
+    };
+    // The host gives up on a wake-up that fails as `not-found`, and the run would then stay open.
+    followed().map_err(|failure| Failure::failed(failure.message))?;
+    Ok(target)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Created {
+    #[serde(flatten)]
+    session: Dispatched,
+    prompt_error: Option<String>,
+}
+
+/// The outer error is that nothing could be recorded. The inner one is the run's own, and is recorded.
+fn dispatch(place: &Place, task: &Task, active: &Active) -> Result<Result<String>> {
+    let (execution, began) = (&task.execution, task.schedule.local(active.started_at)?);
+    let input = json!({
+        "directory": call::project()?.path,
+        "title": format!("{} {began}", task.name),
+        "prompt": execution.prompt,
+        "model": execution.model_ref().to_string(),
+        "agent": execution.agent,
+        "variant": execution.variant,
+        "goal": execution.goal_enabled,
+        "goalTokenBudget": execution.goal_token_budget,
+        "worktree": execution.fresh_worktree.then(|| format!("run {began} {}", &active.id[..8])),
+        "idempotencyKey": active.id,
+    });
+    let was_cut = active.started_at < call::awake_since();
+    let (failure, session_id) = match actions::call::<Created>("session.create", &input) {
+        Ok(Created { session, prompt_error: None }) => {
+            return record_session(place, active, &session).map(|()| Ok(session.session_id));
+        }
+        Ok(Created { session, prompt_error: Some(error) }) => {
+            (Failure::failed(error).with("sessionId", session.session_id.clone()), Some(session.session_id))
+        }
+        // The call that claimed the run is still at it.
+        Err(failure) if failure.code == Code::Conflict && !was_cut && failure.message.contains("idempotencyKey") => {
+            return Err(failure);
+        }
+        Err(failure) => (failure.clone(), failure.detail("sessionId").and_then(|id| id.as_str().map(str::to_owned))),
+    };
+    let (status, reason) = if was_cut {
+        (Status::Interrupted, "the server stopped before its prompt was sent".to_owned())
+    } else {
+        (Status::Error, failure.message.clone())
+    };
+    finish(place, active, status, Some(reason), session_id).map(|()| Err(failure))
+}
+
+/// Changes the entry only while this run is the one under way.
+fn while_active(
+    place: &Place,
+    active: &Active,
+    change: impl Fn(&mut Entry, &mut Transaction) -> Result<()>,
+) -> Result<()> {
+    place.change(|entry, transaction| {
+        if entry.active.as_ref().is_some_and(|current| current.id == active.id) {
+            change(entry, transaction)
+        } else {
+            Ok(())
+        }
+    })
+}
+
+fn running(runs: &mut [Run]) -> Option<&mut Run> {
+    runs.iter_mut().find(|run| run.status == Status::Running)
+}
+
+fn note_session(entry: &mut Entry, session_id: &str) {
+    running(&mut entry.runs).into_iter().for_each(|run| run.session_id = Some(session_id.to_owned()));
+    entry.task.iter_mut().for_each(|task| task.state.last_session_id = Some(session_id.to_owned()));
+}
+
+fn record_session(place: &Place, active: &Active, session: &Dispatched) -> Result<()> {
+    while_active(place, active, |entry, transaction| {
+        entry.active = Some(Active { session: Some(session.clone()), ..active.clone() });
+        note_session(entry, &session.session_id);
+        arm(transaction, place, entry, Moment::SessionStopsOrBlocks(session.session_id.clone()))
+    })
+}
+
+fn finish(
+    place: &Place,
+    active: &Active,
+    status: Status,
+    reason: Option<String>,
+    session_id: Option<String>,
+) -> Result<()> {
+    let (now, reason) = (call::now(), reason.map(|reason| reason.chars().take(MAX_REASON).collect::<String>()));
+    while_active(place, active, |entry, transaction| {
+        session_id.iter().for_each(|id| note_session(entry, id));
+        if let Some(run) = running(&mut entry.runs) {
+            (run.status, run.finished_at, run.reason) = (status, Some(now), reason.clone().or(run.reason.take()));
+        }
+        if let Some(Task { state, .. }) = &mut entry.task {
+            (state.last_status, state.last_duration_ms, state.last_error) =
+                (status, Some(now.saturating_sub(active.started_at)), reason.clone());
+        }
+        entry.active = None;
+        ["follow", "limit"].into_iter().for_each(|kind| transaction.cancel_wakeup(&place.key(kind)));
+        Ok(())
+    })
+}

@@ -1,0 +1,169 @@
+//! A task and its runs, in the shape in which OpenChamber keeps and shows them.
+
+use chamberlain_sdk::{ModelRef, Result, Selection, call};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::calendar::{Rule, Schedule};
+
+pub(crate) const MAX_NAME: usize = 80;
+pub(crate) const MAX_PROMPT: usize = 20_000;
+pub(crate) const MAX_CRON: usize = 200;
+const DEFAULT_RUN_SECONDS: u32 = 3600;
+
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Task {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) enabled: bool,
+    pub(crate) schedule: Schedule,
+    pub(crate) execution: Execution,
+    pub(crate) state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) loop_file: Option<String>,
+    /// What is wrong with the loop file now. The task is its last good version.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) loop_error: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, Clone, PartialEq, Default)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Execution {
+    pub(crate) prompt: String,
+    #[serde(rename = "providerID")]
+    pub(crate) provider: String,
+    #[serde(rename = "modelID")]
+    pub(crate) model: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) variant: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) agent: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) goal_enabled: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) goal_token_budget: Option<u64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) permission_auto_accept: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) fresh_worktree: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) missed: Option<Missed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) run_timeout: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema, Clone, Copy, PartialEq)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Missed {
+    Skip,
+    RunOnce,
+}
+
+#[derive(Serialize, Deserialize, Clone, PartialEq, Default)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct State {
+    pub(crate) created_at: u64,
+    pub(crate) updated_at: u64,
+    pub(crate) last_status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) next_run_at: Option<u64>,
+    /// When that slot, being due, last found no room to run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) queued_at: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_scheduled_for: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_run_at: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_duration_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_session_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) last_error: Option<String>,
+}
+
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Default)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Status {
+    /// The task has not run yet.
+    #[default]
+    Idle,
+    Running,
+    Success,
+    Error,
+    Timeout,
+    Interrupted,
+    Skipped,
+    Missed,
+}
+
+#[derive(Serialize, Deserialize, Clone, PartialEq, Default)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Run {
+    pub(crate) status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) scheduled_for: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) started_at: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) finished_at: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) session_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+}
+
+impl Task {
+    /// Disabled, and never run.
+    pub(crate) fn new(id: String, name: String, schedule: Schedule, execution: Execution) -> Self {
+        let state = State { created_at: call::now(), updated_at: call::now(), ..State::default() };
+        Self { id, name, enabled: false, schedule, execution, state, loop_file: None, loop_error: None }
+    }
+
+    /// Fails if it is to be enabled and will never be due.
+    pub(crate) fn switch(&mut self, enabled: bool) -> Result<()> {
+        // Never at or before a slot that has had its turn, even if the clock was set back.
+        let from = call::now().max(self.state.last_scheduled_for.unwrap_or(0));
+        self.state.next_run_at = enabled.then(|| self.schedule.first_after(from)).transpose()?;
+        (self.enabled, self.state.queued_at) = (enabled, None);
+        Ok(())
+    }
+
+    pub(crate) fn on_missed(&self) -> Missed {
+        self.execution.missed.unwrap_or(if matches!(self.schedule.rule, Rule::Once { .. }) {
+            Missed::RunOnce
+        } else {
+            Missed::Skip
+        })
+    }
+}
+
+impl Execution {
+    pub(crate) fn model_ref(&self) -> ModelRef {
+        ModelRef { provider: self.provider.clone(), model: self.model.clone() }
+    }
+
+    pub(crate) fn set_model(&mut self, written: &str) -> Result<()> {
+        ModelRef { provider: self.provider, model: self.model } = written.parse()?;
+        Ok(())
+    }
+
+    pub(crate) fn selection(&self) -> Selection {
+        Selection { model: Some(self.model_ref()), variant: self.variant.clone(), agent: self.agent.clone() }
+    }
+
+    pub(crate) fn run_seconds(&self) -> u32 {
+        self.run_timeout.unwrap_or(DEFAULT_RUN_SECONDS)
+    }
+}
+
+/// For what comes from a file, which the host's input checks have not seen.
+pub(crate) fn check_length(what: &str, text: &str, most: usize) -> Result<()> {
+    match text.chars().count() {
+        length if (1..=most).contains(&length) => Ok(()),
+        length => {
+            Err(chamberlain_sdk::Failure::invalid(format!("{what} has {length} characters, and must have 1 to {most}")))
+        }
+    }
+}

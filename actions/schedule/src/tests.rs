@@ -1,0 +1,226 @@
+//! The family against the fake host, whose clock the tests move.
+
+use chamberlain_sdk::call::Caller;
+use chamberlain_sdk::sessions::{Decision, Request, RequestKind, Turn};
+use chamberlain_sdk::{Code, Failure, Result, fake};
+use serde_json::{Value, json};
+
+use crate::family;
+
+const MINUTE: u64 = 60_000;
+
+fn call(action: &str, input: Value) -> Result<Value> {
+    fake::call(family, &format!("schedule.{action}"), input)
+}
+
+/// The clock starts at midnight UTC.
+fn create(mut input: Value) -> Value {
+    for (name, value) in [("name", "task"), ("prompt", "work"), ("model", "p/m"), ("timezone", "UTC")] {
+        input[name] = value.into();
+    }
+    json!({"taskId": call("create", input).unwrap()["task"]["id"]})
+}
+
+fn with(task: &Value, more: Value) -> Value {
+    task.as_object().unwrap().clone().into_iter().chain(more.as_object().unwrap().clone()).collect()
+}
+
+/// Has the next `session.create` succeed, with a turn that runs.
+fn expect_dispatch() {
+    fake::with(|host| {
+        let session = host.add_session("run");
+        session.turn = Turn::Running;
+        let created = json!({"sessionId": session.info.id});
+        host.action_results.push_back(Ok(created));
+    });
+}
+
+fn set_turn(session: &str, turn: Turn) {
+    fake::with(|host| host.sessions.get_mut(session).unwrap().turn = turn);
+}
+
+fn pass(milliseconds: u64) {
+    fake::with(|host| host.now += milliseconds);
+    fake::fire_wakeups(family).unwrap();
+}
+
+fn come_back_after(milliseconds: u64) {
+    fake::with(|host| host.awake_since = host.now + milliseconds);
+    pass(milliseconds);
+}
+
+fn statuses(task: &Value) -> Vec<String> {
+    let runs = call("runs", with(task, json!({"limit": 1000}))).unwrap();
+    runs["runs"].as_array().unwrap().iter().map(|run| run["status"].as_str().unwrap().to_owned()).collect()
+}
+
+fn listed() -> Value {
+    call("list", json!({})).unwrap()
+}
+
+#[test]
+fn a_run_follows_its_turn_and_never_overlaps_itself() {
+    let task = create(json!({"cron": "* * * * *"}));
+    expect_dispatch();
+    pass(MINUTE);
+    pass(MINUTE);
+    assert_eq!(statuses(&task), ["skipped", "running"]);
+    assert_eq!(listed()["tasks"][0]["state"]["lastStatus"], "running");
+    assert_eq!(call("run", task.clone()).unwrap_err().code, Code::Conflict);
+
+    set_turn("ses_1", Turn::Failed("no credit".into()));
+    pass(1);
+    assert_eq!(statuses(&task), ["skipped", "error"]);
+    assert_eq!(listed()["tasks"][0]["state"]["lastError"], "the turn failed: no credit");
+}
+
+#[test]
+fn missed_slots_are_recorded_and_the_policy_says_what_follows() {
+    let (skipping, catching_up) =
+        (create(json!({"cron": "0 * * * *"})), create(json!({"cron": "0 * * * *", "missed": "run-once"})));
+    let once = create(json!({"once": "2030-01-01", "time": "0:30"}));
+    expect_dispatch();
+    expect_dispatch();
+    come_back_after(180 * MINUTE + 1);
+    assert_eq!(statuses(&skipping), ["missed"; 3]);
+    assert_eq!(statuses(&catching_up), ["running", "missed", "missed"]);
+    assert_eq!(statuses(&once), ["running"]);
+    assert_eq!(listed()["scheduler"]["enabledScheduledTasksCount"], 2);
+}
+
+#[test]
+fn a_long_outage_leaves_a_bounded_record_that_says_so() {
+    let task = create(json!({"cron": "* * * * * *"}));
+    come_back_after(30 * 24 * 60 * MINUTE + 1);
+    assert_eq!(statuses(&task), ["missed"; 51]);
+    assert!(call("runs", task).unwrap().to_string().contains("further missed slots"));
+}
+
+#[test]
+fn an_edit_keeps_a_due_slot_and_a_toggle_records_it() {
+    let (edited, toggled) = (create(json!({"daily": "0:01"})), create(json!({"daily": "0:01"})));
+    fake::with(|host| host.now += MINUTE);
+    call("update", with(&edited, json!({"prompt": "other"}))).unwrap();
+    call("toggle", with(&toggled, json!({"disabled": true}))).unwrap();
+    expect_dispatch();
+    pass(0);
+    assert_eq!((statuses(&edited), statuses(&toggled)), (vec!["running".to_owned()], vec!["skipped".to_owned()]));
+}
+
+#[test]
+fn beyond_the_cap_a_slot_waits_for_room() {
+    fake::with(|host| host.config.insert("maxRuns".into(), "1".into()));
+    let (first, second) = (create(json!({"daily": "0:01"})), create(json!({"daily": "0:02"})));
+    expect_dispatch();
+    (0..20).for_each(|_| pass(MINUTE));
+    assert_eq!((statuses(&first).len(), statuses(&second).len()), (1, 0));
+    assert_eq!(call("run", second.clone()).unwrap_err().code, Code::Busy);
+
+    set_turn("ses_1", Turn::Succeeded);
+    expect_dispatch();
+    pass(1000);
+    pass(1000);
+    assert_eq!((statuses(&first), statuses(&second)), (vec!["success".to_owned()], vec!["running".to_owned()]));
+}
+
+#[test]
+fn a_crash_after_the_claim_repeats_the_same_key_or_gives_up() {
+    let task = create(json!({"daily": "0:01"}));
+    let claim = || {
+        fake::with(|host| host.now += MINUTE);
+        call("due", task.clone()).unwrap();
+    };
+    claim();
+    fake::with(|host| {
+        host.action_results.push_back(Err(Failure::new(Code::Conflict, "this idempotencyKey has no session yet")))
+    });
+    let key = fake::with(|host| String::from_utf8(host.storage["active"].clone()).unwrap());
+    come_back_after(1000);
+    assert!(key.contains(fake::with(|host| host.invoked[0].1["idempotencyKey"].clone()).as_str().unwrap()));
+
+    fake::with(|host| host.now += 24 * 60 * MINUTE - MINUTE);
+    claim();
+    come_back_after(11 * MINUTE);
+    assert_eq!((statuses(&task), fake::with(|host| host.invoked.len())), (vec!["interrupted".to_owned(); 2], 1));
+}
+
+#[test]
+fn a_run_is_aborted_at_its_limit() {
+    let task = create(json!({"daily": "9:00", "runTimeout": 60}));
+    expect_dispatch();
+    call("run", task.clone()).unwrap();
+    fake::with(|host| host.action_results.push_back(Ok(json!({}))));
+    pass(MINUTE);
+    assert_eq!(
+        (statuses(&task), fake::with(|host| host.invoked[1].0.clone())),
+        (vec!["timeout".to_owned()], "session.abort".to_owned())
+    );
+}
+
+#[test]
+fn only_a_task_that_no_agent_has_edited_approves() {
+    let task = create(json!({"daily": "9:00", "approvePermissions": true}));
+    expect_dispatch();
+    call("run", task.clone()).unwrap();
+    let ask = |id: &str, kind| {
+        set_turn(
+            "ses_1",
+            Turn::Waiting(vec![Request {
+                id: id.into(),
+                session_id: "ses_child".into(),
+                kind,
+                summary: "bash".into(),
+                options: vec![],
+            }]),
+        );
+        pass(1);
+    };
+    ask("first", RequestKind::Permission);
+    ask("question", RequestKind::Question);
+    fake::with(|host| host.caller = Caller::Agent("ses_9".into()));
+    assert!(call("update", with(&task, json!({"prompt": "other"}))).unwrap()["warning"].is_string());
+    ask("second", RequestKind::Permission);
+    let allowed = fake::with(|host| {
+        Vec::from_iter(host.sessions["ses_1"].replies.iter().map(|(_, decision)| *decision == Decision::AllowOnce))
+    });
+    assert_eq!(allowed, [true, false, false]);
+}
+
+#[test]
+fn a_damaged_task_is_reported_and_harms_no_other() {
+    create(json!({"daily": "9:00"}));
+    fake::with(|host| host.storage.insert("task/project/broken".into(), b"{".to_vec()));
+    assert_eq!(
+        (listed()["tasks"].as_array().unwrap().len(), &listed()["problems"][0]["taskId"]),
+        (1, &json!("broken"))
+    );
+    call("delete", json!({"taskId": "broken"})).unwrap();
+    assert!(listed().get("problems").is_none());
+}
+
+#[test]
+fn a_loop_file_keeps_its_last_good_version_and_its_toggle() {
+    let save = |text: &str| {
+        fake::with(|host| host.files.insert(".agents/loops/a.md".into(), text.into()));
+        call("sync-loops", json!({})).unwrap();
+        listed()["tasks"][1].clone()
+    };
+    create(json!({"daily": "9:00"}));
+    pass(1);
+    let file = |prompt: &str| format!("---\nname: task\nschedule: @daily\nmodel: p/m\nenabled: true\n---\n{prompt}");
+    let task = json!({"taskId": save(&file("one"))["id"]});
+    call("toggle", with(&task, json!({"disabled": true}))).unwrap();
+
+    let broken = save("---\nname: task");
+    assert_eq!((&broken["execution"]["prompt"], broken["loopError"].is_string()), (&json!("one"), true));
+    let mended = save(&file("three"));
+    assert_eq!(
+        (&mended["execution"]["prompt"], &mended["enabled"], mended.get("loopError")),
+        (&json!("three"), &json!(false), None)
+    );
+    assert_eq!(call("delete", task).unwrap_err().code, Code::InvalidInput);
+
+    fake::with(|host| host.files.clear());
+    call("sync-loops", json!({})).unwrap();
+    assert_eq!(listed()["tasks"].as_array().unwrap().len(), 1);
+}

@@ -1,0 +1,85 @@
+//! `session.create`.
+
+use chamberlain_sdk::{Result, call, sessions};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::dispatch::{self, Dispatch, Plan, Waited, note_progress};
+use crate::idempotency::Key;
+use crate::worktree::{self, Worktree};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Input {
+    #[schemars(length(max = 1_000), extend("flags" = ["title", "name"]))]
+    title: Option<String>,
+    /// Text, or /command with its arguments
+    #[schemars(extend("fromFile" = true))]
+    prompt: Option<String>,
+    #[serde(flatten)]
+    options: dispatch::Options,
+    #[serde(flatten)]
+    worktree: worktree::Options,
+    /// A repeat within a day returns the first session
+    #[schemars(length(max = 200))]
+    idempotency_key: Option<String>,
+}
+
+/// The part of the result that a repeated request gets again.
+#[derive(Serialize, Deserialize, Clone)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Created {
+    pub(crate) session_id: String,
+    pub(crate) directory: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    project_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    worktree: Option<Worktree>,
+    #[serde(flatten)]
+    pub(crate) dispatch: Dispatch,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Output {
+    #[serde(flatten)]
+    created: Created,
+    #[serde(flatten)]
+    waited: Option<Waited>,
+}
+
+pub(crate) fn create(input: Input) -> Result<Output> {
+    let scope = call::scope()?;
+    let worktree = input.worktree.check()?;
+    let plan = Plan::new(input.prompt, input.options, None)?;
+    let key = Key::new(&scope.directory, input.idempotency_key);
+
+    let created = match key.claim()? {
+        Some(first) => first,
+        None => {
+            let (session, worktree) = open(worktree, input.title.as_deref()).inspect_err(|_| key.release())?;
+            note_progress(&session, Some("session-created"));
+            let mut created = Created {
+                session_id: session.id.clone(),
+                directory: session.directory.clone(),
+                project_id: scope.project.filter(|_| scope.by_project_id).map(|project| project.id),
+                title: input.title,
+                worktree,
+                dispatch: plan.intent(),
+            };
+            key.record(&created, false)?;
+            created.dispatch = plan.dispatch(&session).inspect_err(|_| _ = key.record(&created, true))?;
+            key.record(&created, true)?;
+            created
+        }
+    };
+    let waited = plan.wait(&created.session_id, &created.dispatch)?;
+    Ok(Output { created, waited })
+}
+
+fn open(worktree: Option<worktree::Request>, title: Option<&str>) -> Result<(sessions::Session, Option<Worktree>)> {
+    let worktree = worktree.map(worktree::Request::create).transpose()?;
+    let session = sessions::create(worktree.as_ref().map(|made| made.path.as_str()), title)?;
+    Ok((session, worktree))
+}

@@ -1,0 +1,214 @@
+//! The one path by which create, send and fork put a prompt into a session.
+
+use chamberlain_sdk::sessions::{self, Content, Prompt, Session};
+use chamberlain_sdk::{Failure, Result, Selection, call, catalog};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::wire::{Message, ModelId, Status, require};
+use crate::{goal, selection, wait};
+
+/// OpenCode stores a prompt within milliseconds, but a cold directory first has to load.
+const CONFIRM_MS: u64 = 15_000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Options {
+    /// provider/model
+    model: Option<String>,
+    /// Default: the session's last, else the user's default. Set only if the user asks
+    agent: Option<String>,
+    /// Model variant. Default as for agent. Set only if the user asks
+    variant: Option<String>,
+    /// Keep going until the prompt's objective is met. Default false. Set only if the user asks
+    #[serde(default)]
+    goal: bool,
+    /// Needs goal
+    #[schemars(range(min = 1_000, max = 100_000_000))]
+    goal_token_budget: Option<u64>,
+    #[serde(flatten)]
+    waiting: wait::Options,
+    /// Return the last answer. Needs wait, except in session.messages
+    #[serde(default)]
+    last_assistant: bool,
+}
+
+/// What became of the prompt.
+#[derive(Serialize, Deserialize, Clone, Default)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Dispatch {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<ModelId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    variant: Option<String>,
+    pub(crate) prompt_dispatched: bool,
+    dispatched_as_command: bool,
+    /// The user message that holds the prompt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) prompt_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) prompt_error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    goal_enabled: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    goal_token_budget: Option<u64>,
+}
+
+/// What a wait found.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Waited {
+    session_status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    goal: Option<goal::Summary>,
+    /// Absent unless asked for, and null when the turn ended without text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_assistant_message: Option<Option<Message>>,
+}
+
+/// A request that has passed every check, and has had no side effect yet.
+pub(crate) struct Plan {
+    prompt: Option<Prompt>,
+    objective: Option<String>,
+    options: Options,
+}
+
+impl Plan {
+    /// `source` is the session whose last selection is reused.
+    pub(crate) fn new(text: Option<String>, options: Options, source: Option<&str>) -> Result<Self> {
+        options.waiting.check()?;
+        require("wait", options.waiting.wait, &[("lastAssistant", options.last_assistant)])?;
+        require("goal", options.goal, &[("goalTokenBudget", options.goal_token_budget.is_some())])?;
+        let asked = Selection {
+            model: options.model.as_deref().map(str::parse).transpose()?,
+            variant: options.variant.clone(),
+            agent: options.agent.clone(),
+        };
+        let for_prompt = [
+            ("goal", options.goal),
+            ("model", asked.model.is_some()),
+            ("agent", asked.agent.is_some()),
+            ("variant", asked.variant.is_some()),
+        ];
+        require("a prompt", text.is_some(), &for_prompt)?;
+        let Some(text) = text else { return Ok(Self { prompt: None, objective: None, options }) };
+
+        let last = source.map_or(Ok(Selection::NONE), sessions::last_selection)?;
+        let objective = options.goal.then(|| text.clone());
+        let prompt = Prompt {
+            id: new_prompt_id(),
+            selection: selection::resolve(asked, last)?,
+            content: content_of(text)?,
+            note: options.goal.then(|| goal::NOTE.to_owned()),
+        };
+        sessions::check_content(&prompt.content)?;
+        Ok(Self { prompt: Some(prompt), objective, options })
+    }
+
+    /// The result as it stands before the prompt is sent.
+    pub(crate) fn intent(&self) -> Dispatch {
+        let Some(prompt) = &self.prompt else { return Dispatch::default() };
+        let Selection { model, variant, agent } = prompt.selection.clone();
+        Dispatch {
+            model: model.map(ModelId::from),
+            agent,
+            variant,
+            prompt_dispatched: false,
+            dispatched_as_command: matches!(prompt.content, Content::Command(_)),
+            prompt_id: Some(prompt.id.clone()),
+            prompt_error: None,
+            goal_enabled: self.options.goal.then_some(true),
+            goal_token_budget: self.options.goal_token_budget,
+        }
+    }
+
+    /// Stores the goal, sends the prompt, and looks for it in the session.
+    pub(crate) fn dispatch(&self, session: &Session) -> Result<Dispatch> {
+        let mut dispatch = self.intent();
+        if let Some(prompt) = &self.prompt {
+            if let Some(objective) = &self.objective {
+                goal::start(&session.id, objective, self.options.goal_token_budget, &prompt.id)?;
+                note_progress(session, Some("goal-configured"));
+            }
+            let delivered = deliver(&session.id, prompt);
+            if self.objective.is_some() {
+                goal::dispatched(&session.id, matches!(delivered, Ok(Some(_))))?;
+            }
+            dispatch.prompt_id = delivered?;
+            dispatch.prompt_dispatched = dispatch.prompt_id.is_some();
+            if !dispatch.prompt_dispatched {
+                let seconds = CONFIRM_MS / 1000;
+                dispatch.prompt_error = Some(format!("the prompt did not appear in the session within {seconds} s"));
+            }
+        }
+        note_progress(session, None);
+        Ok(dispatch)
+    }
+
+    /// Waits for the turn, if that was asked for.
+    pub(crate) fn wait(&self, session_id: &str, dispatch: &Dispatch) -> Result<Option<Waited>> {
+        if !self.options.waiting.wait {
+            return Ok(None);
+        }
+        if let Some(error) = &dispatch.prompt_error {
+            return Err(Failure::failed(error.clone())
+                .with("promptDispatched", false)
+                .with("promptError", error.clone()));
+        }
+        let mut answer = None;
+        if let Some(prompt_id) = &dispatch.prompt_id {
+            let answered = self.options.waiting.until_settled(session_id, Some(prompt_id), self.options.goal)?;
+            if self.options.last_assistant {
+                answer = wait::answer(session_id, answered)?;
+            }
+        }
+        Ok(Some(Waited {
+            session_status: Status::of(session_id)?,
+            goal: goal::summary(session_id)?,
+            last_assistant_message: self.options.last_assistant.then(|| answer.map(Message::from)),
+        }))
+    }
+}
+
+/// Makes any later failure say that the session exists, and at which step the request stopped.
+pub(crate) fn note_progress(session: &Session, partial_action: Option<&str>) {
+    let mut details = json!({"sessionId": session.id, "directory": session.directory});
+    if let Some(step) = partial_action {
+        details["partial"] = true.into();
+        details["partialAction"] = step.into();
+    }
+    call::set_failure_details(&details.to_string());
+}
+
+pub(crate) fn new_prompt_id() -> String {
+    format!("msg_{:012x}{:016x}", call::now(), call::random())
+}
+
+/// Sends a prompt, and returns its message's id once that is seen in the session.
+pub(crate) fn deliver(session_id: &str, prompt: &Prompt) -> Result<Option<String>> {
+    let id = sessions::send(session_id, prompt)?;
+    let deadline = call::now() + CONFIRM_MS;
+    let mut pause = 10;
+    while !sessions::has_message(session_id, &id)? {
+        if call::now() >= deadline {
+            return Ok(None);
+        }
+        call::sleep(pause);
+        pause = (pause * 2).min(250);
+    }
+    Ok(Some(id))
+}
+
+/// `/name …` is a command only where OpenCode lists that name.
+fn content_of(text: String) -> Result<Content> {
+    if let Some(rest) = text.strip_prefix('/') {
+        let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+        if catalog::commands()?.iter().any(|command| command == name) {
+            return Ok(Content::Command((name.to_owned(), arguments.trim_start().to_owned())));
+        }
+    }
+    Ok(Content::Text(text))
+}

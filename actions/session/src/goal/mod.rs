@@ -1,0 +1,217 @@
+//! Goal Mode: a session is continued until an independent judge finds its objective met.
+//!
+//! Every change of a goal commits together with the wake-up that carries it on, so a restart
+//! at any point loses nothing.
+
+mod judge;
+mod pursue;
+
+use chamberlain_sdk::storage::{self, Moment};
+use chamberlain_sdk::{Code, Failure, Result, call, sessions};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::pursue::pursue;
+use crate::read::{self, State};
+use crate::wire::Target;
+
+/// Sent with the first prompt, and hidden from the transcript.
+pub(crate) const NOTE: &str = "Goal Mode is on. Work until the objective in the user's message is fully met. \
+    An independent judge reads your final answer after each turn, so end by saying what is done, how you \
+    verified it, and what remains or blocks you.";
+
+/// A first prompt that is not confirmed by then was lost with the call that sent it.
+const DISPATCH_MS: u64 = 60_000;
+
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Debug)]
+#[serde(rename_all = "camelCase")]
+enum Status {
+    Active,
+    Paused,
+    Blocked,
+    BudgetLimited,
+    Complete,
+}
+
+/// What callers see of a goal.
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Summary {
+    id: String,
+    objective: String,
+    status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status_reason: Option<String>,
+    /// The judge's last remark.
+    note: String,
+    token_budget: Option<u64>,
+    tokens_used: u64,
+    /// Continuations sent.
+    turns_used: u32,
+    created_at: u64,
+    updated_at: u64,
+}
+
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+#[serde(rename_all = "camelCase")]
+enum Phase {
+    /// The caller is sending the first prompt, which has this id.
+    Dispatching(String),
+    Working,
+    /// A continuation with this id is decided on, and may or may not have been sent.
+    Continuing(String),
+    /// The operator resumed it, so how the last turn ended no longer counts.
+    Resuming,
+}
+
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+#[serde(rename_all = "camelCase")]
+struct Goal {
+    summary: Summary,
+    phase: Phase,
+    blocked_streak: u32,
+    failed_audits: u32,
+    /// The session's token count at the last look. Only growth from there is the goal's.
+    tokens_seen: u64,
+}
+
+impl Goal {
+    fn is_active(&self) -> bool {
+        self.summary.status == Status::Active
+    }
+
+    fn settle(&mut self, status: Status, reason: impl Into<String>) {
+        self.summary.status = status;
+        self.summary.status_reason = Some(reason.into());
+    }
+
+    fn save(&mut self, transaction: &mut storage::Transaction, session_id: &str) -> Result<()> {
+        let (key, now) = (key(session_id), call::now());
+        self.summary.updated_at = now;
+        transaction.put(&key, self)?;
+        if !self.is_active() {
+            transaction.cancel_wakeup(&key);
+            return Ok(());
+        }
+        let moment = match self.phase {
+            Phase::Dispatching(_) => Moment::At(now + DISPATCH_MS),
+            Phase::Continuing(_) => Moment::At(now),
+            Phase::Working | Phase::Resuming => Moment::SessionStops(session_id.to_owned()),
+        };
+        transaction.wake(&key, moment, "session.pursue", &Target { session_id: session_id.to_owned() })
+    }
+}
+
+fn key(session_id: &str) -> String {
+    format!("goal/{session_id}")
+}
+
+/// Without the storage grant no goal can exist, and the rest of the family still works.
+fn load(session_id: &str) -> Result<Option<Goal>> {
+    match storage::load(&key(session_id)) {
+        Err(failure) if failure.code == Code::Denied => Ok(None),
+        loaded => loaded,
+    }
+}
+
+/// Changes the session's goal, if it has one and `change` changes it.
+fn update(session_id: &str, change: impl Fn(&mut Goal) -> Result<()>) -> Result<()> {
+    storage::transact(|transaction| {
+        let Some(before) = transaction.get::<Goal>(&key(session_id))? else { return Ok(()) };
+        let mut goal = before.clone();
+        change(&mut goal)?;
+        if goal == before { Ok(()) } else { goal.save(transaction, session_id) }
+    })
+}
+
+pub(crate) fn summary(session_id: &str) -> Result<Option<Summary>> {
+    Ok(load(session_id)?.map(|goal| goal.summary))
+}
+
+pub(crate) fn is_active(session_id: &str) -> Result<bool> {
+    Ok(load(session_id)?.is_some_and(|goal| goal.is_active()))
+}
+
+/// Stores a new goal, in place of any earlier one, before its prompt is sent.
+pub(crate) fn start(session_id: &str, objective: &str, token_budget: Option<u64>, prompt_id: &str) -> Result<()> {
+    let now = call::now();
+    let summary = Summary {
+        id: call::uuid(),
+        objective: objective.to_owned(),
+        status: Status::Active,
+        status_reason: None,
+        note: String::new(),
+        token_budget,
+        tokens_used: 0,
+        turns_used: 0,
+        created_at: now,
+        updated_at: now,
+    };
+    let (phase, tokens_seen) = (Phase::Dispatching(prompt_id.to_owned()), sessions::last_tokens(session_id)?);
+    let mut goal = Goal { summary, phase, blocked_streak: 0, failed_audits: 0, tokens_seen };
+    storage::transact(|transaction| goal.save(transaction, session_id))
+}
+
+/// Records whether the first prompt was seen in the session.
+pub(crate) fn dispatched(session_id: &str, seen: bool) -> Result<()> {
+    update(session_id, |goal| {
+        if matches!(goal.phase, Phase::Dispatching(_)) {
+            goal.phase = Phase::Working;
+            if !seen {
+                goal.settle(Status::Blocked, "the prompt did not reach the session");
+            }
+        }
+        Ok(())
+    })
+}
+
+pub(crate) fn pause_for_abort(session_id: &str) -> Result<()> {
+    if !is_active(session_id)? {
+        return Ok(());
+    }
+    update(session_id, |goal| {
+        if goal.is_active() {
+            goal.settle(Status::Paused, "the turn was aborted");
+        }
+        Ok(())
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Switch {
+    #[serde(flatten)]
+    target: Target,
+    /// True stops the goal after the running turn; false takes it up again
+    paused: bool,
+    /// A new budget, for a goal that has used up its own
+    #[schemars(range(min = 1_000, max = 100_000_000))]
+    goal_token_budget: Option<u64>,
+}
+
+pub(crate) fn switch(input: Switch) -> Result<State> {
+    let id = &input.target.session_id;
+    load(id)?.ok_or_else(|| Failure::not_found(format!("{id} has no goal; session.send with goal sets one")))?;
+    update(id, |goal| {
+        let summary = &mut goal.summary;
+        summary.token_budget = input.goal_token_budget.or(summary.token_budget);
+        match (summary.status, input.paused) {
+            (Status::Complete, _) => return Err(Failure::new(Code::Conflict, "the goal is complete")),
+            (Status::Active, true) => goal.settle(Status::Paused, "the operator paused it"),
+            (Status::Active, false) | (_, true) => {}
+            (_, false) if summary.token_budget.is_some_and(|budget| summary.tokens_used >= budget) => {
+                let used = summary.tokens_used;
+                return Err(Failure::invalid(format!(
+                    "the goal has used {used} tokens; resume it with a larger goalTokenBudget"
+                )));
+            }
+            (_, false) => {
+                (summary.status, summary.status_reason) = (Status::Active, None);
+                summary.turns_used %= pursue::MAX_CONTINUATIONS;
+                (goal.phase, goal.blocked_streak, goal.failed_audits) = (Phase::Resuming, 0, 0);
+            }
+        }
+        Ok(())
+    })?;
+    read::status(input.target)
+}

@@ -1,0 +1,117 @@
+//! The wake-up that moves a goal one step on. It may run twice, and sends nothing twice.
+
+use chamberlain_sdk::sessions::{self, Content, Prompt, Turn};
+use chamberlain_sdk::{Failure, Result, storage};
+
+use super::judge::{self, Verdict};
+use super::{Goal, Phase, Status, dispatched, key, load};
+use crate::dispatch::{deliver, new_prompt_id};
+use crate::wait;
+use crate::wire::Target;
+
+pub(super) const MAX_CONTINUATIONS: u32 = 20;
+const MAX_BLOCKED_VERDICTS: u32 = 3;
+const MAX_FAILED_AUDITS: u32 = 2;
+
+pub(crate) fn pursue(target: Target) -> Result<Target> {
+    let id = &target.session_id;
+    let Some(before) = load(id)?.filter(Goal::is_active) else { return Ok(target) };
+    let mut goal = before.clone();
+    match &before.phase {
+        Phase::Dispatching(prompt_id) => return dispatched(id, sessions::has_message(id, prompt_id)?).map(|()| target),
+        Phase::Continuing(prompt_id) => {
+            send_continuation(id, prompt_id, &goal)?;
+            goal.phase = Phase::Working;
+        }
+        Phase::Working | Phase::Resuming => review(id, &mut goal)?,
+    }
+    // If the goal was paused or replaced meanwhile, that change stands, with its own wake-up.
+    storage::transact(|transaction| {
+        if transaction.get::<Goal>(&key(id))?.as_ref() == Some(&before) { goal.save(transaction, id) } else { Ok(()) }
+    })?;
+    Ok(target)
+}
+
+/// Settles the goal after a turn, or decides on a continuation.
+fn review(session_id: &str, goal: &mut Goal) -> Result<()> {
+    let turn = sessions::get_turn(session_id, None)?;
+    if !turn.is_over() {
+        return Ok(());
+    }
+    count_tokens(goal, sessions::last_tokens(session_id)?);
+    let resumed = goal.phase == Phase::Resuming;
+    match turn {
+        Turn::Aborted if !resumed => goal.settle(Status::Paused, "the turn was aborted"),
+        Turn::Failed(reason) if !resumed => goal.settle(Status::Blocked, format!("the turn failed: {reason}")),
+        _ if goal.summary.token_budget.is_some_and(|budget| goal.summary.tokens_used >= budget) => {
+            goal.settle(Status::BudgetLimited, "the token budget is used up");
+        }
+        _ if goal.summary.turns_used >= MAX_CONTINUATIONS => {
+            goal.settle(Status::Blocked, format!("it is not met after {MAX_CONTINUATIONS} continuations"));
+        }
+        Turn::Succeeded => audit(session_id, goal)?,
+        // Cut short, so there is no answer to judge.
+        _ => {}
+    }
+    if goal.is_active() {
+        goal.summary.turns_used += 1;
+        goal.phase = Phase::Continuing(new_prompt_id());
+    }
+    Ok(())
+}
+
+/// A count that falls means that the session was compacted. What was used before stays counted.
+fn count_tokens(goal: &mut Goal, current: u64) {
+    if current > 0 {
+        goal.summary.tokens_used += current.checked_sub(goal.tokens_seen).unwrap_or(current);
+        goal.tokens_seen = current;
+    }
+}
+
+fn audit(session_id: &str, goal: &mut Goal) -> Result<()> {
+    let answer = wait::answer(session_id, None)?.map(|message| message.text).unwrap_or_default();
+    let model = sessions::last_selection(session_id)?.model;
+    let ruling = match judge::rule(&goal.summary.objective, &answer, model) {
+        Ok(ruling) => ruling,
+        Err(failure) => {
+            goal.failed_audits += 1;
+            if goal.failed_audits >= MAX_FAILED_AUDITS {
+                goal.settle(Status::Blocked, format!("the judge failed twice in a row: {}", failure.message));
+            }
+            return Ok(());
+        }
+    };
+    goal.failed_audits = 0;
+    goal.blocked_streak = if ruling.verdict == Verdict::Blocked { goal.blocked_streak + 1 } else { 0 };
+    goal.summary.note = ruling.note;
+    if ruling.verdict == Verdict::Complete {
+        goal.settle(Status::Complete, "the judge found the objective met");
+    } else if goal.blocked_streak >= MAX_BLOCKED_VERDICTS {
+        goal.settle(Status::Blocked, format!("the judge found it blocked {MAX_BLOCKED_VERDICTS} times in a row"));
+    }
+    Ok(())
+}
+
+fn send_continuation(session_id: &str, prompt_id: &str, goal: &Goal) -> Result<()> {
+    if sessions::has_message(session_id, prompt_id)? {
+        return Ok(());
+    }
+    let mut text = "Continue working toward the goal.".to_owned();
+    if !goal.summary.note.is_empty() {
+        text = format!("{text} The judge's note: {}", goal.summary.note);
+    }
+    let prompt = Prompt {
+        id: prompt_id.to_owned(),
+        content: Content::Text(text),
+        // After a compaction the model may no longer have the objective.
+        note: Some(format!(
+            "The goal's objective, as a JSON string: {}",
+            serde_json::to_string(&goal.summary.objective)?
+        )),
+        selection: sessions::last_selection(session_id)?,
+    };
+    // The failure has this wake-up retried, with the same prompt id.
+    deliver(session_id, &prompt)?
+        .map(drop)
+        .ok_or_else(|| Failure::failed("the continuation did not appear in the session"))
+}

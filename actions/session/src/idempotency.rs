@@ -1,0 +1,107 @@
+//! Makes a repeated `session.create` return the first session, without prompting again.
+
+use chamberlain_sdk::storage::{self, Moment};
+use chamberlain_sdk::{Code, Failure, Result, call, sessions};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::create::Created;
+use crate::dispatch::note_progress;
+
+const LIFETIME_MS: u64 = 24 * 60 * 60 * 1000;
+
+/// How long after the first request a repeat waits for it to finish.
+const PATIENCE_MS: u64 = 20_000;
+
+/// A first request with no session by now has died, and it sent no prompt.
+const ABANDONED_MS: u64 = 10 * 60 * 1000;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Record {
+    updated_at: u64,
+    created: Option<Created>,
+    finished: bool,
+}
+
+/// The storage key of a request. With no idempotency key, every method does nothing.
+pub(crate) struct Key(Option<String>);
+
+impl Key {
+    /// Keys are apart for each directory, so that no caller can learn of a session beyond its reach.
+    pub(crate) fn new(directory: &str, key: Option<String>) -> Self {
+        Self(key.map(|key| format!("idempotency/{}:{directory}/{key}", directory.len())))
+    }
+
+    /// Claims the key, or returns what the request that holds it created.
+    pub(crate) fn claim(&self) -> Result<Option<Created>> {
+        let Some(key) = &self.0 else { return Ok(None) };
+        while let Some(first) = try_claim(key)? {
+            if first.finished || call::now() > first.updated_at + PATIENCE_MS {
+                let busy = "a request with this idempotencyKey has begun and has no session yet; try again later";
+                return observe(first.created.ok_or_else(|| Failure::new(Code::Conflict, busy))?).map(Some);
+            }
+            call::sleep(100);
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn record(&self, created: &Created, finished: bool) -> Result<()> {
+        let Some(key) = &self.0 else { return Ok(()) };
+        let record = Record { updated_at: call::now(), created: Some(created.clone()), finished };
+        storage::transact(|transaction| transaction.put(key, &record))
+    }
+
+    /// Frees the key of a request that created no session. If this fails, the claim lapses.
+    pub(crate) fn release(&self) {
+        if let Some(key) = &self.0 {
+            _ = forget(Expired { key: key.clone() });
+        }
+    }
+}
+
+fn try_claim(key: &str) -> Result<Option<Record>> {
+    storage::transact(|transaction| {
+        let now = call::now();
+        let holder = transaction
+            .get::<Record>(key)?
+            .filter(|first| first.created.is_some() || now < first.updated_at + ABANDONED_MS);
+        if holder.is_none() {
+            transaction.put(key, &Record { updated_at: now, created: None, finished: false })?;
+            transaction.wake(
+                key,
+                Moment::At(now + LIFETIME_MS),
+                "session.forget-key",
+                &Expired { key: key.to_owned() },
+            )?;
+        }
+        Ok(holder)
+    })
+}
+
+/// The first request may have died around its prompt, so the session says whether it arrived.
+fn observe(mut created: Created) -> Result<Created> {
+    note_progress(&sessions::get(&created.session_id)?, None);
+    let dispatch = &mut created.dispatch;
+    if let Some(prompt_id) = dispatch.prompt_id.as_deref().filter(|_| !dispatch.prompt_dispatched) {
+        dispatch.prompt_dispatched = sessions::has_message(&created.session_id, prompt_id)?;
+        let lost = "the first request with this idempotencyKey stopped before its prompt was seen";
+        dispatch.prompt_error = (!dispatch.prompt_dispatched).then(|| lost.to_owned());
+    }
+    Ok(created)
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Expired {
+    #[schemars(extend("verbatim" = true))]
+    key: String,
+}
+
+pub(crate) fn forget(expired: Expired) -> Result<Expired> {
+    storage::transact(|transaction| {
+        transaction.delete(&expired.key);
+        transaction.cancel_wakeup(&expired.key);
+        Ok(())
+    })?;
+    Ok(expired)
+}

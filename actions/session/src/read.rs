@@ -1,0 +1,173 @@
+//! `session.list`, `session.status` and `session.messages`.
+
+use std::collections::HashSet;
+
+use chamberlain_sdk::sessions::{self, MessageQuery, Role, SessionQuery};
+use chamberlain_sdk::{Failure, Result, call};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::dispatch::note_progress;
+use crate::wire::{Message, Status, Target};
+use crate::{goal, wait};
+
+const DEFAULT_LIMIT: u32 = 10;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ListInput {
+    /// Default 10
+    #[schemars(range(min = 1, max = 10_000))]
+    limit: Option<u32>,
+    /// session.list: archived too. session.messages: no limit
+    #[serde(default)]
+    all: bool,
+    #[serde(default)]
+    with_status: bool,
+    #[serde(default)]
+    all_directories: bool,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Listing {
+    sessions: Vec<Listed>,
+    limit: u32,
+    directory: Option<String>,
+    archived: &'static str,
+}
+
+#[derive(Serialize)]
+struct Listed {
+    id: String,
+    title: String,
+    directory: String,
+    #[serde(rename = "parentID", skip_serializing_if = "Option::is_none")]
+    parent_id: Option<String>,
+    time: Times,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Status>,
+}
+
+#[derive(Serialize)]
+struct Times {
+    created: u64,
+    updated: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    archived: Option<u64>,
+}
+
+pub(crate) fn list(input: ListInput) -> Result<Listing> {
+    let limit = input.limit.unwrap_or(DEFAULT_LIMIT);
+    let directory = call::get_scope().filter(|_| !input.all_directories).map(|scope| scope.directory);
+    let query = SessionQuery { all_directories: directory.is_none(), include_archived: input.all, limit };
+
+    // Status is read by directory, so after one failure the rest there would fail too, as slowly.
+    let mut unreadable = HashSet::new();
+    let mut status_of = |session: &sessions::Session| {
+        let status = (!unreadable.contains(&session.directory)).then(|| Status::of(&session.id).ok()).flatten();
+        status.unwrap_or_else(|| {
+            unreadable.insert(session.directory.clone());
+            Status::Unknown
+        })
+    };
+    let listed = sessions::list_sessions(query)?.into_iter().map(|session| Listed {
+        status: input.with_status.then(|| status_of(&session)),
+        time: Times { created: session.created_at, updated: session.updated_at, archived: session.archived_at },
+        id: session.id,
+        title: session.title,
+        directory: session.directory,
+        parent_id: session.parent_id,
+    });
+    Ok(Listing {
+        sessions: listed.collect(),
+        limit,
+        directory,
+        archived: if input.all { "included" } else { "excluded" },
+    })
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct State {
+    session_id: String,
+    directory: String,
+    session_status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    goal: Option<goal::Summary>,
+}
+
+pub(crate) fn status(target: Target) -> Result<State> {
+    let session = sessions::get(&target.session_id)?;
+    let (session_status, goal) = (Status::of(&session.id)?, goal::summary(&session.id)?);
+    Ok(State { session_id: session.id, directory: session.directory, session_status, goal })
+}
+
+#[derive(Deserialize, Serialize, JsonSchema, Clone, Copy, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum RoleFilter {
+    All,
+    User,
+    Assistant,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct MessagesInput {
+    #[serde(flatten)]
+    target: Target,
+    role: Option<RoleFilter>,
+    /// Default 10
+    #[schemars(range(min = 1, max = 10_000))]
+    limit: Option<u32>,
+    /// Every message
+    #[serde(default)]
+    all: bool,
+    /// Only the newest message
+    #[serde(default)]
+    last: bool,
+    /// Only the last answer
+    #[serde(default)]
+    last_assistant: bool,
+    #[serde(flatten)]
+    waiting: wait::Options,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Transcript {
+    #[serde(flatten)]
+    state: State,
+    role: RoleFilter,
+    messages: Vec<Message>,
+}
+
+pub(crate) fn messages(input: MessagesInput) -> Result<Transcript> {
+    input.waiting.check()?;
+    let last = input.last || input.last_assistant;
+    if [input.all, last, input.limit.is_some()].into_iter().filter(|given| *given).count() > 1 {
+        return Err(Failure::invalid("give only one of all, limit, and last or lastAssistant"));
+    }
+    let role = match input.role {
+        Some(RoleFilter::User) if input.last_assistant => {
+            return Err(Failure::invalid("lastAssistant contradicts role \"user\""));
+        }
+        _ if input.last_assistant => RoleFilter::Assistant,
+        role => role.unwrap_or(RoleFilter::All),
+    };
+    let id = &input.target.session_id;
+    if input.waiting.wait {
+        note_progress(&sessions::get(id)?, None);
+        input.waiting.until_settled(id, None, false)?;
+    }
+    let messages = if input.waiting.wait && input.last_assistant {
+        Vec::from_iter(wait::answer(id, None)?)
+    } else {
+        let limit = (!input.all).then(|| if last { 1 } else { input.limit.unwrap_or(DEFAULT_LIMIT) });
+        let role = match role {
+            RoleFilter::All => None,
+            RoleFilter::User => Some(Role::User),
+            RoleFilter::Assistant => Some(Role::Assistant),
+        };
+        sessions::messages(id, &MessageQuery { role, limit, after: None })?
+    };
+    Ok(Transcript { state: status(input.target)?, role, messages: messages.into_iter().map(Message::from).collect() })
+}

@@ -1,0 +1,81 @@
+//! `session.abort` and `session.reply`.
+
+use chamberlain_sdk::sessions::{self, Decision, RequestKind, Status};
+use chamberlain_sdk::{Failure, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::goal;
+use crate::read::{self, State};
+use crate::wire::Target;
+
+/// How long to give OpenCode to stop, so that the result shows the abort's effect.
+const STOPPING_MS: u32 = 5_000;
+
+pub(crate) fn abort(target: Target) -> Result<State> {
+    let id = &target.session_id;
+    // Between two turns there is nothing for OpenCode to abort, and the goal must stop all the same.
+    goal::pause_for_abort(id)?;
+    sessions::abort(id)?;
+    let turn = sessions::get_turn(id, None)?;
+    if !turn.is_over() {
+        sessions::wait_for_change(id, None, &turn, STOPPING_MS)?;
+    }
+    read::status(target)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Verdict {
+    Once,
+    Reject,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Reply {
+    #[serde(flatten)]
+    target: Target,
+    /// From the session's status
+    #[schemars(extend("flags" = ["request"]))]
+    request_id: String,
+    /// Allow a permission this once, or reject a permission or a question
+    decision: Option<Verdict>,
+    /// The answer to a question; one for each, if the request holds several
+    #[serde(default)]
+    answer: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Replied {
+    request_id: String,
+    replied: bool,
+    #[serde(flatten)]
+    state: State,
+}
+
+pub(crate) fn reply(input: Reply) -> Result<Replied> {
+    let (id, request_id) = (&input.target.session_id, input.request_id);
+    if input.decision.is_some() != input.answer.is_empty() {
+        return Err(Failure::invalid("give either decision (once or reject) or answer"));
+    }
+    let pending = if let Status::Waiting(requests) = sessions::get_status(id)? { requests } else { Vec::new() };
+    let request = pending.iter().find(|request| request.id == request_id);
+    let request = request.ok_or_else(|| {
+        Failure::not_found(format!("{id} is not waiting on {request_id}; session.status lists its requests"))
+    })?;
+    let decision = match (request.kind, input.decision) {
+        (_, Some(Verdict::Reject)) => Decision::Refuse("The operator refused this. Go on without it.".to_owned()),
+        (RequestKind::Permission, Some(Verdict::Once)) => Decision::AllowOnce,
+        (RequestKind::Question, None) => Decision::Answer(input.answer),
+        (RequestKind::Permission, None) => {
+            return Err(Failure::invalid(format!("{request_id} is a permission request; give decision, not answer")));
+        }
+        (RequestKind::Question, Some(_)) => {
+            return Err(Failure::invalid(format!("{request_id} is a question; give answer, or decision reject")));
+        }
+    };
+    sessions::reply(id, &request_id, &decision)?;
+    Ok(Replied { request_id, replied: true, state: read::status(input.target)? })
+}

@@ -1,0 +1,110 @@
+//! Names and makes the worktree of a new session.
+
+use chamberlain_sdk::worktrees::{self, Plan};
+use chamberlain_sdk::{Code, Failure, Result, call};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::wire::require;
+
+const MAX_NAME: usize = 80;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Options {
+    /// Name of a new git worktree to work in. Default none. Set only if the user asks
+    worktree: Option<String>,
+    /// The worktree's new branch
+    branch: Option<String>,
+    /// Where that branch starts, default HEAD
+    #[schemars(extend("flags" = ["start-ref", "base"]))]
+    start_ref: Option<String>,
+    /// Track startRef
+    #[serde(default)]
+    #[schemars(extend("flags" = ["upstream"]))]
+    set_upstream: bool,
+}
+
+pub(crate) struct Request {
+    name: String,
+    options: Options,
+}
+
+#[derive(Serialize, Deserialize, Clone)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Worktree {
+    head: String,
+    name: String,
+    branch: String,
+    pub(crate) path: String,
+    directory_created: bool,
+}
+
+impl Options {
+    pub(crate) fn check(self) -> Result<Option<Request>> {
+        let dependent = [
+            ("branch", self.branch.is_some()),
+            ("startRef", self.start_ref.is_some()),
+            ("setUpstream", self.set_upstream),
+        ];
+        require("worktree", self.worktree.is_some(), &dependent)?;
+        require("startRef", self.start_ref.is_some(), &[("setUpstream", self.set_upstream)])?;
+        let Some(typed) = &self.worktree else { return Ok(None) };
+        let name = folder_name(typed);
+        if name.is_empty() {
+            return Err(Failure::invalid(format!("worktree \"{typed}\" needs a letter or digit from A-Z or 0-9")));
+        }
+        Ok(Some(Request { name, options: self }))
+    }
+}
+
+impl Request {
+    pub(crate) fn create(self) -> Result<Worktree> {
+        let made = match self.create_as(self.name.clone()) {
+            // A taken branch that the caller named fails the same way again.
+            Err(failure) if failure.code == Code::Conflict => {
+                self.create_as(format!("{}-{:06x}", self.name, call::random() >> 40))
+            }
+            made => made,
+        }?;
+        call::set_failure_details(
+            &json!({"partial": true, "partialAction": "worktree-created", "directory": made.path}).to_string(),
+        );
+        Ok(made)
+    }
+
+    fn create_as(&self, name: String) -> Result<Worktree> {
+        let branch = self.options.branch.clone().unwrap_or_else(|| format!("openchamber/{name}"));
+        let plan =
+            Plan { name, branch, start_ref: self.options.start_ref.clone(), set_upstream: self.options.set_upstream };
+        let made = worktrees::create(&plan)?;
+        Ok(Worktree { head: made.head, name: plan.name, branch: plan.branch, path: made.path, directory_created: true })
+    }
+}
+
+fn folder_name(typed: &str) -> String {
+    let words = typed.split(|character: char| !character.is_ascii_alphanumeric() && !"._-".contains(character));
+    let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-").replace("..", "-");
+    let name: String = joined.trim_start_matches(['-', '.']).chars().take(MAX_NAME).collect();
+    name.trim_end_matches(['-', '.']).to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::folder_name;
+
+    #[test]
+    fn a_name_is_never_a_path_or_an_option() {
+        for (typed, name) in [
+            ("Fix the  bug!", "Fix-the-bug"),
+            ("../../etc", "etc"),
+            ("--force", "force"),
+            ("v1.2", "v1.2"),
+            ("日本", ""),
+        ] {
+            assert_eq!(folder_name(typed), name);
+        }
+        assert_eq!(folder_name(&"x".repeat(200)).len(), 80);
+    }
+}

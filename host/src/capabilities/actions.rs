@@ -1,0 +1,59 @@
+//! `actions`: the one call back up, into the registry.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Answer, Call, Tracker, parse_json};
+use crate::contract::actions::Host;
+use crate::failure::{Doing, Failure, Result};
+use crate::policy::{Principal, ProjectLimit};
+use crate::text::shorten;
+
+/// Deep enough for a few families to build on each other.
+const MAX_DEPTH: u8 = 4;
+
+pub(crate) trait Invoker: Send + Sync {
+    fn invoke_nested(
+        self: Arc<Self>,
+        action: String,
+        input: Value,
+        principal: Principal,
+        directory: Option<String>,
+        tracker: Option<Arc<Tracker>>,
+    ) -> BoxFuture<'static, Result<String>>;
+}
+
+impl Host for Call {
+    async fn invoke(&mut self, action: String, input: String) -> Answer<String> {
+        let limit = if action.split('.').next() == Some(self.grantee().name()) {
+            ProjectLimit::NONE
+        } else {
+            self.require_covering(
+                &format!("actions={}", shorten(&action, 80)),
+                |grant| grant.covers_action(&action),
+                self.project(),
+            )?;
+            self.grantee().access.limit_of(|grant| grant.covers_action(&action))
+        };
+        let invoker = self.invoker.clone().filter(|_| self.principal.depth < MAX_DEPTH);
+        let invoker = invoker.ok_or_else(|| {
+            Failure::failed(format!("actions may nest to a depth of {MAX_DEPTH}, and {action} would go deeper"))
+        })?;
+        let nested = invoker.invoke_nested(
+            action,
+            parse_json("the input", &input)?,
+            self.as_component(&limit),
+            self.directory(),
+            self.trace.tracker.clone(),
+        );
+        // A task of its own has its own stack and its own CPU time. It still ends with this call.
+        let result = AbortOnDropHandle::new(tokio::spawn(nested)).await.doing("finish the nested call")?;
+        self.fresh_since = std::time::Instant::now();
+        let result = result?;
+        self.check_size(result.len())?;
+        Ok(result)
+    }
+}

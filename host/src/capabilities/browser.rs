@@ -1,0 +1,79 @@
+//! `browser`: one page for each family and calling session.
+
+use std::sync::Arc;
+
+use super::{Answer, Call, parse_json};
+use crate::browser::Page;
+use crate::contract::browser::{Area, Host, Modifiers, PageError, Viewport};
+use crate::failure::Result;
+use crate::policy::Right;
+
+impl Call {
+    /// A caller that is no agent has a page for each directory.
+    fn page_owner(&self) -> Result<String> {
+        self.require(Right::Browser)?;
+        let caller = self
+            .principal
+            .origin
+            .clone()
+            .unwrap_or_else(|| format!("{} {}", self.trace.who, self.directory().unwrap_or_default()));
+        Ok(format!("{} {caller}", self.grantee().name()))
+    }
+
+    async fn page(&self) -> Result<Arc<Page>> {
+        self.services().browser.page(&self.page_owner()?).await
+    }
+
+    async fn page_to_change(&self) -> Result<Arc<Page>> {
+        self.require_writable()?;
+        self.page().await
+    }
+}
+
+impl Host for Call {
+    async fn navigate(&mut self, url: String, viewport: Option<Viewport>) -> Answer<()> {
+        self.require_writable()?;
+        Ok(self.services().browser.open(&self.page_owner()?, &url, viewport).await?)
+    }
+
+    async fn traverse(&mut self, steps: i32) -> Answer<bool> {
+        Ok(self.page_to_change().await?.traverse(steps).await?)
+    }
+
+    async fn set_viewport(&mut self, viewport: Viewport) -> Answer<()> {
+        Ok(self.page_to_change().await?.set_viewport(viewport).await?)
+    }
+
+    async fn evaluate(&mut self, function: String, argument: String) -> Answer<String> {
+        let result = self.page().await?.evaluate(&function, parse_json("the argument", &argument)?).await?.to_string();
+        self.check_size(result.len())?;
+        Ok(result)
+    }
+
+    async fn click(&mut self, x: f64, y: f64) -> Answer<()> {
+        Ok(self.page_to_change().await?.click(x, y).await?)
+    }
+
+    async fn type_text(&mut self, text: String) -> Answer<()> {
+        Ok(self.page_to_change().await?.type_text(&text).await?)
+    }
+
+    async fn press(&mut self, key: String, modifiers: Modifiers) -> Answer<()> {
+        Ok(self.page_to_change().await?.press(&key, modifiers).await?)
+    }
+
+    async fn screenshot(&mut self, area: Option<Area>) -> Answer<Vec<u8>> {
+        let image = self.page().await?.screenshot(area).await?;
+        self.check_size(image.len())?;
+        Ok(image)
+    }
+
+    async fn errors(&mut self) -> Answer<Vec<PageError>> {
+        Ok(self.page().await?.errors())
+    }
+
+    async fn close(&mut self) -> Answer<bool> {
+        self.require_writable()?;
+        Ok(self.services().browser.close(&self.page_owner()?).await)
+    }
+}

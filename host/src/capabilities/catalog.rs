@@ -1,0 +1,67 @@
+//! `catalog` and `inference`: OpenCode's models, agents and commands.
+
+use std::sync::Arc;
+
+use super::{Answer, Call};
+use crate::contract::catalog::{Agent, Host, Inventory, Model};
+use crate::contract::inference;
+use crate::contract::types::{ModelRef, Selection};
+use crate::failure::Result;
+use crate::opencode::{Connection, Offered, Prober};
+use crate::policy::Right;
+
+/// Kept for one call, so that checking many models asks OpenCode and each provider once.
+pub(super) struct Probes {
+    models: Vec<Offered>,
+    prober: Prober,
+}
+
+impl Call {
+    async fn opencode_with(&self, right: Right) -> Result<Arc<Connection>> {
+        self.require(right)?;
+        self.services().opencode.connection().await
+    }
+}
+
+impl Host for Call {
+    async fn models(&mut self) -> Answer<Vec<Model>> {
+        let offered = self.opencode_with(Right::Catalog).await?.client.models(self.directory().as_deref()).await?;
+        Ok(offered.into_iter().map(|offered| offered.model).collect())
+    }
+
+    async fn agents(&mut self) -> Answer<Vec<Agent>> {
+        Ok(self.opencode_with(Right::Catalog).await?.client.agents(self.directory().as_deref()).await?)
+    }
+
+    async fn commands(&mut self) -> Answer<Vec<String>> {
+        Ok(self.opencode_with(Right::Catalog).await?.client.commands(self.directory().as_deref()).await?)
+    }
+
+    async fn defaults(&mut self) -> Answer<Selection> {
+        Ok(self.opencode_with(Right::Catalog).await?.client.defaults(self.directory().as_deref()).await?)
+    }
+
+    async fn probe(&mut self, model: ModelRef) -> Answer<Inventory> {
+        let opencode = self.opencode_with(Right::Probe).await?;
+        let probes = match self.probes.take() {
+            Some(probes) => probes,
+            None => {
+                Probes { models: opencode.client.models(self.directory().as_deref()).await?, prober: Prober::default() }
+            }
+        };
+        let Probes { models, prober } = self.probes.insert(probes);
+        Ok(match models.iter().find(|offered| offered.model.id == model) {
+            Some(offered) => prober.probe(offered).await,
+            None => Inventory::UnknownToOpencode,
+        })
+    }
+}
+
+impl inference::Host for Call {
+    async fn generate(&mut self, prompt: String, model: Option<ModelRef>) -> Answer<String> {
+        self.require(Right::Generate)?;
+        let answer = self.services().opencode.generate(self.directory(), prompt, model).await?;
+        self.check_size(answer.len())?;
+        Ok(answer)
+    }
+}

@@ -1,0 +1,61 @@
+//! Caps the sessions that agents create, whose agents can create more.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::Call;
+use crate::contract::sessions::Session;
+use crate::failure::{Code, Result, blocking};
+
+const WINDOW: Duration = Duration::from_secs(60);
+
+/// When sessions were created within the last minute, by their root session.
+#[derive(Default)]
+pub(super) struct Births(Mutex<HashMap<String, Vec<Instant>>>);
+
+impl Call {
+    /// The root and depth of a session that this call would create. None if no agent is behind the call.
+    /// `count` takes one from the minute's allowance.
+    pub(super) async fn admit_birth(&self, count: bool) -> Result<Option<(String, u32)>> {
+        let Some(origin) = &self.principal.origin else { return Ok(None) };
+        let (services, caps) = (self.services(), &self.settings.agent_sessions);
+        // A subagent stands for the session that started it. The origin of a wake-up may be deleted.
+        let parent = match services.opencode.lineage(origin).await {
+            Err(failure) if failure.code == Code::NotFound => origin.clone(),
+            lineage => lineage?.pop().unwrap_or_default(),
+        };
+        let (root, depth) = services.store.lineage(&parent)?.unwrap_or((parent, 0));
+        if depth >= caps.max_depth {
+            return Err(self.trace.deny(format!(
+                "sessions that agents create may nest {} deep; do this work here, or ask the user",
+                caps.max_depth
+            )));
+        }
+        let mut births = services.births.0.lock();
+        births.retain(|_, times| {
+            times.retain(|time| time.elapsed() < WINDOW);
+            !times.is_empty()
+        });
+        let recent = births.entry(root.clone()).or_default();
+        if recent.len() >= caps.per_minute as usize {
+            return Err(Code::Busy.because(format!(
+                "agents may create {} sessions a minute from one session; try again later",
+                caps.per_minute
+            )));
+        }
+        recent.extend(count.then(Instant::now));
+        Ok(Some((root, depth + 1)))
+    }
+
+    pub(super) async fn with_birth(&self, create: impl Future<Output = Result<Session>>) -> Result<Session> {
+        let lineage = self.admit_birth(true).await?;
+        let session = create.await?;
+        if let Some((root, depth)) = lineage {
+            let (services, id) = (self.services().clone(), session.id.clone());
+            blocking(move || services.store.record_lineage(&id, &root, depth)).await?;
+        }
+        Ok(session)
+    }
+}

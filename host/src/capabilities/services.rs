@@ -1,0 +1,60 @@
+//! Everything that outlives a call.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use tokio::sync::Notify;
+
+use super::offspring::Births;
+use super::trace::RecentLog;
+use crate::audit::Audit;
+use crate::browser::Browser;
+use crate::failure::Result;
+use crate::home::Home;
+use crate::http::OwnPorts;
+use crate::opencode::OpenCode;
+use crate::settings::SettingsFile;
+use crate::store::Store;
+
+pub(crate) struct Services {
+    /// No grant reaches into it.
+    pub(super) home: PathBuf,
+    pub(crate) settings: Arc<SettingsFile>,
+    pub(crate) store: Store,
+    pub(crate) audit: Audit,
+    pub(crate) opencode: Arc<OpenCode>,
+    pub(crate) browser: Browser,
+    pub(crate) own_ports: Arc<OwnPorts>,
+    pub(crate) recent_log: RecentLog,
+    pub(crate) wakeups_changed: Notify,
+    /// When wake-ups began to fire on time. It lies in the future until they do.
+    pub(crate) awake_since: AtomicU64,
+    /// Whether the OpenCode that runs now has the confined shell.
+    pub(crate) shell_is_confined: AtomicBool,
+    pub(super) births: Births,
+    /// OpenCode replaces a session's metadata whole, so writers take turns.
+    pub(super) metadata_turn: tokio::sync::Mutex<()>,
+}
+
+impl Services {
+    /// Settings come from `home`, and data goes to `data`, which differs only for a trial run.
+    pub(crate) fn open(home: &Home, data: &Home) -> Result<Self> {
+        let (settings, own_ports) = (Arc::new(SettingsFile::open(home.settings())?), Arc::<OwnPorts>::default());
+        Ok(Self {
+            home: home.path().to_owned(),
+            store: Store::open(&data.database())?,
+            audit: Audit::open(&data.audit())?,
+            opencode: Arc::default(),
+            browser: Browser::new(settings.clone(), own_ports.clone()),
+            settings,
+            own_ports,
+            recent_log: RecentLog::default(),
+            wakeups_changed: Notify::new(),
+            awake_since: AtomicU64::new(u64::MAX),
+            shell_is_confined: AtomicBool::new(false),
+            births: Births::default(),
+            metadata_turn: tokio::sync::Mutex::default(),
+        })
+    }
+}

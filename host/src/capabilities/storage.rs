@@ -1,0 +1,119 @@
+//! `storage`: the family's own keys and wake-ups.
+
+use super::{Answer, Call, parse_json};
+use crate::contract::storage::{self, Host, Item, Moment, Step};
+use crate::failure::{Code, Failure, Result, blocking};
+use crate::manifest::{Audience, ScopeRule};
+use crate::policy::{Grant, Limit, Right};
+use crate::store::{Change, Wakeup, WakeupContext};
+use crate::text::shorten;
+
+/// Room for a path and a name.
+const MAX_KEY_BYTES: usize = 8 << 10;
+const MAX_STEPS: usize = 50_000;
+const MAX_PAGE: u32 = 10_000;
+
+fn checked(key: String) -> Result<String> {
+    if key.len() <= MAX_KEY_BYTES {
+        Ok(key)
+    } else {
+        Err(Code::TooLarge.because("a key, or a wake-up's name, is at most 8 KiB"))
+    }
+}
+
+impl Call {
+    async fn change(&mut self, step: Step) -> Result<Change> {
+        self.require(if matches!(step, Step::Wake(_) | Step::CancelWakeup(_)) {
+            Right::Wakeups
+        } else {
+            Right::Storage
+        })?;
+        Ok(match step {
+            Step::Check((key, value)) => Change::Check(checked(key)?, value),
+            Step::Put(Item { key, value }) => Change::Put(Item { key: checked(key)?, value }),
+            Step::Delete(key) => Change::Delete(key),
+            Step::Wake((name, wakeup)) => Change::Wake(checked(name)?, self.wakeup(wakeup).await?),
+            Step::CancelWakeup(name) => Change::CancelWakeup(name),
+        })
+    }
+
+    async fn wakeup(&mut self, asked: storage::Wakeup) -> Result<Wakeup> {
+        let manifest = self.grantee().manifest.clone();
+        let own = asked
+            .action
+            .split_once('.')
+            .filter(|(family, _)| *family == manifest.name)
+            .and_then(|(_, action)| manifest.action(action));
+        let action = own.filter(|action| action.audience != Audience::Operator).ok_or_else(|| {
+            Failure::invalid(format!(
+                "a wake-up calls an action of {} that is not operator-only, and {} is none",
+                manifest.name,
+                shorten(&asked.action, 80)
+            ))
+        })?;
+        let input = action.check_input(parse_json("the wake-up's input", &asked.input)?, false)?.into();
+
+        let principal =
+            self.as_component(&self.grantee().access.limit_of(|grant| *grant == Grant::Right(Right::Wakeups)));
+        let project = self.project().map(ToOwned::to_owned);
+        // A subfolder or worktree may be deleted while its project stays.
+        let directory =
+            project.clone().filter(|_| action.scope == ScopeRule::Project).or_else(|| self.directory().map(Into::into));
+        let mut context = WakeupContext {
+            directory,
+            project,
+            own_directories: principal.own_directories,
+            projects: principal.projects,
+            origin: principal.origin,
+        };
+        let (at, session, on_block) = match asked.moment {
+            Moment::At(time) => (time, None, false),
+            Moment::SessionStops(id) => (0, Some(id), false),
+            Moment::SessionStopsOrBlocks(id) => (0, Some(id), true),
+        };
+        if let Some(id) = &session {
+            context.own_directories.push(self.session(id, Right::Read).await?.directory.into());
+            context.own_directories.dedup();
+        }
+        Ok(Wakeup { at, session, on_block, action: asked.action, input, context })
+    }
+}
+
+impl Host for Call {
+    async fn get(&mut self, key: String) -> Answer<Option<Vec<u8>>> {
+        self.require(Right::Storage)?;
+        Ok(self.services().store.get(self.grantee().name(), &key)?)
+    }
+
+    async fn scan(&mut self, prefix: String, after: Option<String>, limit: u32) -> Answer<Vec<Item>> {
+        self.require(Right::Storage)?;
+        Ok(self.services().store.scan(
+            self.grantee().name(),
+            &prefix,
+            after.as_deref(),
+            limit.min(MAX_PAGE),
+            self.data_limit(),
+        )?)
+    }
+
+    async fn commit(&mut self, steps: Vec<Step>) -> Answer<()> {
+        self.require_writable()?;
+        if steps.len() > MAX_STEPS {
+            return Err(Code::TooLarge.because(format!("a transaction has at most {MAX_STEPS} steps")).into());
+        }
+        let mut changes = Vec::with_capacity(steps.len());
+        for step in steps {
+            changes.push(self.change(step).await?);
+        }
+        let (services, grantee) = (self.services().clone(), self.trace.grantee.clone());
+        Ok(blocking(move || {
+            let over_quota = || grantee.exceeded(Code::TooLarge, Limit::StorageMib);
+            services.store.commit(grantee.name(), &changes, grantee.limits.bytes(Limit::StorageMib), over_quota)?;
+            if changes.iter().any(|change| matches!(change, Change::Wake(..) | Change::CancelWakeup(_))) {
+                services.wakeups_changed.notify_one();
+            }
+            Ok(())
+        })
+        .await?)
+    }
+}

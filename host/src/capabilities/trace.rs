@@ -1,0 +1,149 @@
+//! What a call leaves behind while it runs. It outlives the instance, so a trap loses none of it.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::{Grantee, Services};
+use crate::audit::{Entry, Kind};
+use crate::contract::call::Level;
+use crate::failure::{Code, Failure};
+use crate::policy::Limit;
+use crate::text::{one_line, shorten};
+
+const MAX_LINE_BYTES: usize = 2000;
+/// What the log adds to each line counts toward the limit too.
+const LINE_OVERHEAD: usize = 100;
+const RECORDED_DENIALS: u32 = 10;
+const RECENT_LINES: usize = 1000;
+
+/// Errors, the log and the audit share it.
+#[derive(Clone, Copy)]
+pub(crate) struct CallId(u64);
+
+impl CallId {
+    pub(crate) fn random() -> Self {
+        Self(rand::random())
+    }
+}
+
+impl fmt::Display for CallId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:016x}", self.0)
+    }
+}
+
+/// A caller's view of its running call.
+#[derive(Default)]
+pub(crate) struct Tracker {
+    pub(crate) progress: Mutex<String>,
+    pub(crate) cancel: CancellationToken,
+}
+
+pub(crate) struct Trace {
+    pub(crate) id: CallId,
+    pub(crate) action: String,
+    pub(crate) who: String,
+    pub(crate) grantee: Arc<Grantee>,
+    pub(crate) services: Arc<Services>,
+    pub(crate) tracker: Option<Arc<Tracker>>,
+    pub(crate) notes: Mutex<Notes>,
+}
+
+#[derive(Default)]
+pub(crate) struct Notes {
+    /// A JSON object that any failure of the call carries.
+    pub(crate) failure_details: String,
+    /// The end of what it wrote as errors. Before a trap, that is a panic's message.
+    pub(crate) last_error: String,
+    logged_bytes: usize,
+    denials: u32,
+}
+
+impl Trace {
+    pub(crate) fn log(&self, level: Level, message: &str) {
+        let (most, message) = (self.grantee.limits.bytes(Limit::LogKib), one_line(&shorten(message, MAX_LINE_BYTES)));
+        let mut notes = self.notes.lock();
+        if level == Level::Error {
+            notes.last_error.clone_from(&message);
+        }
+        let before = notes.logged_bytes;
+        notes.logged_bytes += message.len() + LINE_OVERHEAD;
+        if notes.logged_bytes <= most {
+            self.write(level, message);
+        } else if before <= most {
+            self.write(
+                Level::Warn,
+                format!(
+                    "the rest of this call's log is dropped: {}",
+                    self.grantee.exceeded(Code::TooLarge, Limit::LogKib)
+                ),
+            );
+        }
+    }
+
+    /// Records a refusal, and returns it.
+    pub(crate) fn deny(&self, message: String) -> Failure {
+        let mut notes = self.notes.lock();
+        notes.denials += 1;
+        if notes.denials <= RECORDED_DENIALS {
+            // What follows the semicolon is the fix.
+            let outcome = one_line(&shorten(message.split("; ").next().unwrap_or_default(), 300));
+            let (call_id, who, action, digest) =
+                (self.id.to_string(), self.who.clone(), self.action.clone(), self.grantee.digest.clone());
+            self.services.audit.record(Entry {
+                kind: Kind::Denial,
+                call_id,
+                who,
+                action,
+                digest,
+                outcome,
+                ..Entry::default()
+            });
+            self.services.recent_log.push(self, format!("denied: {}", one_line(&shorten(&message, MAX_LINE_BYTES))));
+        }
+        Failure::denied(message)
+    }
+
+    /// Past the limit. `message` must be one line.
+    pub(crate) fn write(&self, level: Level, message: String) {
+        let (call, action) = (tracing::field::display(self.id), self.action.as_str());
+        match level {
+            Level::Debug => tracing::debug!(target: "component", call, action, "{message}"),
+            Level::Info => tracing::info!(target: "component", call, action, "{message}"),
+            Level::Warn => tracing::warn!(target: "component", call, action, "{message}"),
+            Level::Error => tracing::error!(target: "component", call, action, "{message}"),
+        }
+        self.services.recent_log.push(self, message);
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct LogLine {
+    pub(crate) number: u64,
+    pub(crate) action: String,
+    pub(crate) message: String,
+}
+
+/// The last lines of all components, for `component dev`.
+#[derive(Default)]
+pub(crate) struct RecentLog(Mutex<VecDeque<LogLine>>);
+
+impl RecentLog {
+    fn push(&self, trace: &Trace, message: String) {
+        let mut lines = self.0.lock();
+        let number = lines.back().map_or(1, |last| last.number + 1);
+        if lines.len() == RECENT_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(LogLine { number, action: trace.action.clone(), message });
+    }
+
+    pub(crate) fn of(&self, family: &str) -> Vec<LogLine> {
+        self.0.lock().iter().filter(|line| line.action.split('.').next() == Some(family)).cloned().collect()
+    }
+}

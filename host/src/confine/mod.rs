@@ -1,0 +1,108 @@
+//! The confined shell: OpenCode runs each shell command through this program, under Landlock and seccomp.
+
+#[cfg(target_os = "linux")]
+mod linux;
+mod policy;
+mod shell;
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use self::policy::Policy;
+pub(crate) use self::shell::{COMMAND, run};
+use crate::failure::{Doing, Failure, Result};
+use crate::home::{Home, replace_file};
+use crate::settings::Settings;
+use crate::text::shell_word;
+
+/// The shell and its policy, written under the home. Dropping it deletes the shells' temporary files.
+pub(crate) struct Confinement {
+    home: Home,
+    scratch: tempfile::TempDir,
+}
+
+impl Confinement {
+    /// Fails unless a command is really confined.
+    pub(crate) async fn set_up(home: &Home, settings: &Settings) -> Result<Self> {
+        let scratch = tempfile::Builder::new()
+            .prefix("chamberlain-shell-")
+            .tempdir()
+            .doing("make the shells' temporary folder")?;
+        let confinement = Self { home: home.clone(), scratch };
+        confinement.update(settings)?;
+        write_git_identity(&confinement.scratch.path().join(policy::GIT_CONFIG)).await;
+
+        let (own, policy) = (own_path()?, confinement.policy_path());
+        let [own, policy] = [&own, &policy].map(|path| shell_word(&path.to_string_lossy()).into_owned());
+        replace_file(&confinement.shell(), format!("#!/bin/sh\nexec {own} {COMMAND} {policy} \"$@\"\n"))?;
+        std::fs::set_permissions(confinement.shell(), PermissionsExt::from_mode(0o700))
+            .doing("make the shell runnable")?;
+        confinement.probe().await?;
+        Ok(confinement)
+    }
+
+    /// The next command runs under these settings.
+    pub(crate) fn update(&self, settings: &Settings) -> Result<()> {
+        let policy = Policy::new(&self.home, settings, self.scratch.path())?;
+        replace_file(&self.policy_path(), serde_json::to_vec(&policy).doing("encode the shell's policy")?)
+    }
+
+    /// What OpenCode's `shell` is set to.
+    pub(crate) fn shell(&self) -> PathBuf {
+        self.home.agent_tool().join("confined-shell")
+    }
+
+    fn policy_path(&self) -> PathBuf {
+        self.home.agent_tool().join("shell.json")
+    }
+
+    async fn probe(&self) -> Result<()> {
+        let directory = tempfile::tempdir_in(self.scratch.path()).doing("make a folder to probe in")?;
+        for arguments in [&[shell::PROBE][..], &["-c", "true"]] {
+            let mut probe = tokio::process::Command::new(self.shell());
+            let output = probe
+                .args(arguments)
+                .env(shell::DIRECTORY, directory.path())
+                .current_dir(&directory)
+                .output()
+                .await
+                .doing("run the shell")?;
+            if !output.status.success() {
+                let said = String::from_utf8_lossy(&output.stderr);
+                return Err(Failure::failed(format!(
+                    "shellSandbox is enabled, and does not work here: {}",
+                    said.trim()
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Linux marks the path of a program that an upgrade has replaced.
+fn own_path() -> Result<PathBuf> {
+    let path = std::env::current_exe().doing("find this program")?;
+    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
+}
+
+/// The user's own git configuration is closed, since it may hold tokens, and commits need an author.
+async fn write_git_identity(file: &Path) {
+    _ = std::fs::write(file, "");
+    for key in ["user.name", "user.email"] {
+        let git = || tokio::process::Command::new("git");
+        if let Some(found) = git()
+            .args(["config", "--global", "--includes", key])
+            .output()
+            .await
+            .ok()
+            .filter(|found| found.status.success())
+        {
+            _ = git()
+                .args(["config", "--file"])
+                .arg(file)
+                .args(["--", key, String::from_utf8_lossy(&found.stdout).trim()])
+                .output()
+                .await;
+        }
+    }
+}

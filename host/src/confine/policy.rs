@@ -1,0 +1,157 @@
+//! What a confined command may touch.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::failure::{Failure, Result};
+use crate::home::Home;
+use crate::settings::{Settings, expand_home};
+use crate::{git, opencode, secret};
+
+/// In the scratch folder.
+pub(super) const GIT_CONFIG: &str = "gitconfig";
+
+const SYSTEM: [&str; 13] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/etc",
+    "/opt",
+    "/nix/store",
+    "/proc",
+    "/sys",
+    "/run/systemd/resolve",
+    "/run/current-system",
+];
+const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+
+/// Below OpenCode's own folders, and meant for agents.
+const SHARED: [&str; 5] = ["worktree", "tool-output", "plans", "skill", "skills"];
+
+/// The server writes it, and the shell and the plugin read it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Policy {
+    pub(super) home: PathBuf,
+    secret: Vec<PathBuf>,
+    shared: Vec<PathBuf>,
+    projects: Vec<PathBuf>,
+    read: Vec<PathBuf>,
+    write: Vec<PathBuf>,
+    pub(super) network: bool,
+    pub(super) env: Vec<String>,
+    pub(super) scratch: PathBuf,
+}
+
+/// For one command.
+pub(super) struct Rules {
+    pub(super) read: Vec<PathBuf>,
+    pub(super) write: Vec<PathBuf>,
+    /// Private to the session's directory.
+    pub(super) temporary: PathBuf,
+}
+
+fn real(path: PathBuf) -> PathBuf {
+    path.canonicalize().unwrap_or(path)
+}
+
+impl Policy {
+    pub(super) fn new(home: &Home, settings: &Settings, scratch: &Path) -> Result<Self> {
+        let sandbox = &settings.shell_sandbox;
+        let of_opencode: Vec<PathBuf> = opencode::secret_folders()?.into_iter().map(real).collect();
+        let widened = |paths: &[PathBuf]| paths.iter().map(|path| real(expand_home(path))).collect();
+        let policy = Self {
+            home: home.path().to_owned(),
+            shared: of_opencode.iter().flat_map(|folder| SHARED.map(|name| folder.join(name))).collect(),
+            secret: of_opencode.into_iter().chain([home.path().to_owned(), real(home.settings())]).collect(),
+            projects: settings.projects.iter().map(|project| project.path.clone()).collect(),
+            read: widened(&sandbox.read),
+            write: widened(&sandbox.write),
+            network: sandbox.network,
+            env: sandbox.env.clone(),
+            scratch: real(scratch.to_owned()),
+        };
+        if let Some(path) = policy.read.iter().chain(&policy.write).find(|path| !path.is_absolute()) {
+            return Err(Failure::invalid(format!(
+                "shellSandbox names {}, which must be absolute or start with ~",
+                path.display()
+            )));
+        }
+        policy.write.iter().try_for_each(|path| policy.check_writable(path))?;
+        Ok(policy)
+    }
+
+    /// Landlock cannot close a folder inside an open one.
+    fn check_writable(&self, path: &Path) -> Result<()> {
+        let is_shared = self.shared.iter().any(|shared| path.starts_with(shared));
+        match self.secret.iter().find(|secret| secret.starts_with(path) || path.starts_with(secret) && !is_shared) {
+            Some(secret) => Err(Failure::denied(format!(
+                "a shell that writes in {} could reach {}; use a narrower folder",
+                path.display(),
+                secret.display()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// `directory` is the session's real path.
+    pub(super) fn rules(&self, directory: &Path) -> Result<Rules> {
+        let temporary = self.scratch.join(&secret::digest(directory.as_os_str().as_encoded_bytes())[..12]);
+        let repository = git::linked_worktree(directory)
+            .filter(|worktree| worktree.top == directory)
+            .map(|worktree| worktree.common);
+        let mut write: Vec<PathBuf> = [directory.to_owned()].into_iter().chain(repository).collect();
+        write.iter().try_for_each(|path| self.check_writable(path))?;
+        write.extend(self.write.iter().cloned().chain(DEVICES.map(PathBuf::from)).chain([temporary.clone()]));
+
+        let mut read = vec![self.scratch.join(GIT_CONFIG)];
+        let closed: Vec<&Path> = self.secret.iter().chain(&self.projects).map(PathBuf::as_path).collect();
+        for folder in SYSTEM {
+            open_around(real(folder.into()), &closed, &mut read);
+        }
+        for path in &self.read {
+            open_around(path.clone(), &closed[..self.secret.len()], &mut read);
+        }
+        Ok(Rules { read, write, temporary })
+    }
+}
+
+/// Opens all of `path` but the closed folders, by opening what lies beside the way to each.
+fn open_around(path: PathBuf, closed: &[&Path], open: &mut Vec<PathBuf>) {
+    if closed.iter().any(|closed| path.starts_with(closed)) {
+        return;
+    }
+    if !closed.iter().any(|closed| closed.starts_with(&path)) {
+        return open.push(path);
+    }
+    // A rule on a link would open what it points to.
+    for entry in path
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
+    {
+        open_around(entry.path(), closed, open);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_closed_folder_inside_an_open_one_stays_closed() {
+        let opt = tempfile::tempdir().unwrap();
+        let at = |path: &str| opt.path().join(path);
+        ["tools", "apps/home", "apps/other"].iter().for_each(|folder| std::fs::create_dir_all(at(folder)).unwrap());
+        std::os::unix::fs::symlink(at("apps/home"), at("link")).unwrap();
+        let mut open = Vec::new();
+        open_around(opt.path().to_owned(), &[&at("apps/home")], &mut open);
+        open.sort();
+        assert_eq!(open, [at("apps/other"), at("tools")]);
+    }
+}

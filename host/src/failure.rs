@@ -1,0 +1,118 @@
+//! The one error type that callers and components see.
+
+use std::fmt::Display;
+
+use serde_json::{Map, Value};
+
+pub(crate) use crate::contract::types::Code;
+
+pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct Failure {
+    pub(crate) code: Code,
+    pub(crate) message: String,
+    pub(crate) details: Box<Map<String, Value>>,
+}
+
+const CODES: [(Code, &str, u16); 10] = [
+    (Code::InvalidInput, "invalid-input", 400),
+    (Code::Denied, "denied", 403),
+    (Code::NotFound, "not-found", 404),
+    (Code::Conflict, "conflict", 409),
+    (Code::TooLarge, "too-large", 413),
+    (Code::Busy, "busy", 429),
+    (Code::Cancelled, "cancelled", 499),
+    (Code::Failed, "failed", 500),
+    (Code::Unavailable, "unavailable", 503),
+    (Code::Timeout, "timeout", 504),
+];
+
+impl Code {
+    pub(crate) fn as_str(self) -> &'static str {
+        CODES[self as usize].1
+    }
+
+    pub(crate) fn status(self) -> u16 {
+        CODES[self as usize].2
+    }
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        CODES.iter().find(|entry| entry.1 == name).map(|entry| entry.0)
+    }
+
+    pub(crate) fn because(self, message: impl Into<String>) -> Failure {
+        Failure { code: self, message: message.into(), details: Box::default() }
+    }
+}
+
+impl Failure {
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Code::InvalidInput.because(message)
+    }
+
+    pub(crate) fn denied(message: impl Into<String>) -> Self {
+        Code::Denied.because(message)
+    }
+
+    pub(crate) fn not_found(message: impl Into<String>) -> Self {
+        Code::NotFound.because(message)
+    }
+
+    pub(crate) fn failed(message: impl Into<String>) -> Self {
+        Code::Failed.because(message)
+    }
+
+    pub(crate) fn unavailable(message: impl Into<String>) -> Self {
+        Code::Unavailable.because(message)
+    }
+
+    /// Adds the members of a JSON object, keeping those that are there. Other JSON adds nothing.
+    pub(crate) fn with_details(mut self, json: &str) -> Self {
+        for (name, value) in serde_json::from_str::<Map<String, Value>>(json).unwrap_or_default() {
+            self.details.entry(name).or_insert(value);
+        }
+        self
+    }
+}
+
+/// Says what was being done when a library's error came up.
+pub(crate) trait Doing<T> {
+    fn doing(self, what: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Doing<T> for Result<T, E> {
+    fn doing(self, what: impl Display) -> Result<T> {
+        self.map_err(|error| Failure::failed(format!("could not {what}: {error:#}")))
+    }
+}
+
+/// Runs blocking work off the async threads. It runs to its end even if the caller is dropped.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.doing("finish a background task")?
+}
+
+impl From<crate::contract::types::Failure> for Failure {
+    fn from(failure: crate::contract::types::Failure) -> Self {
+        failure.code.because(failure.message).with_details(failure.details.as_deref().unwrap_or_default())
+    }
+}
+
+impl From<Failure> for crate::contract::types::Failure {
+    fn from(Failure { code, message, details }: Failure) -> Self {
+        Self { code, message, details: (!details.is_empty()).then(|| Value::Object(*details).to_string()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_follows_the_wit_order() {
+        for (code, name, status) in CODES {
+            assert_eq!((code.as_str(), code.status(), Code::from_name(name)), (name, status, Some(code)));
+        }
+    }
+}

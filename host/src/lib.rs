@@ -1,0 +1,47 @@
+//! Chamberlain runs OpenCode, and lets people, scripts and agents control it through actions.
+//! Every family of actions is a sandboxed WebAssembly component.
+//!
+//! This crate is the `chamberlain` command. To write a component, see `chamberlain-sdk`.
+//! `ARCHITECTURE.md` follows one call through the modules.
+
+// From the outside in. A module uses only those below it.
+mod cli;
+
+mod server;
+
+mod registry;
+
+mod sandbox;
+
+mod capabilities;
+
+mod audit;
+mod browser;
+mod confine;
+mod files;
+mod git;
+mod guard;
+mod http;
+mod opencode;
+mod store;
+
+mod home;
+mod manifest;
+mod policy;
+mod settings;
+
+mod clock;
+mod contract;
+mod failure;
+mod secret;
+mod text;
+mod wasm_target;
+
+pub use cli::main;
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases: 2000, rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,5 @@
+//! The `chamberlain` command.
+
+fn main() -> std::process::ExitCode {
+    chamberlain::main()
+}

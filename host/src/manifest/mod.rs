@@ -1,0 +1,260 @@
+//! What a component declares about itself. Unknown members are ignored, so that the format can grow.
+
+mod check;
+mod input;
+pub(crate) mod schema;
+mod view;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Number, Value};
+
+pub(crate) use self::check::{check_family_name, check_neighbours, is_name};
+pub(crate) use self::view::{Cell, View};
+use crate::policy::{Grant, Limits};
+use crate::settings::Settings;
+
+/// The tool that a family joins unless it declares its own, and that tool's switch.
+pub(crate) const SHARED_TOOL: &str = "openchamber";
+const SHARED_SWITCH: &str = "agentControlToolEnabled";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Manifest {
+    #[serde(flatten)]
+    pub(crate) commands: Commands,
+    pub(crate) version: String,
+    #[serde(default)]
+    pub(crate) needs: Vec<Grant>,
+    #[serde(default)]
+    pub(crate) limits: Limits,
+    pub(crate) tool: Option<Tool>,
+    pub(crate) guidance: Option<String>,
+    #[serde(default)]
+    pub(crate) triggers: Vec<Trigger>,
+}
+
+/// The part of a manifest that the CLI is made from.
+#[derive(Deserialize, Serialize, Clone)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Commands {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) default_action: Option<String>,
+    pub(crate) actions: Vec<Action>,
+}
+
+impl std::ops::Deref for Manifest {
+    type Target = Commands;
+
+    fn deref(&self) -> &Commands {
+        &self.commands
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Tool {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) switch: String,
+    #[serde(default)]
+    pub(crate) opt_in: bool,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Trigger {
+    pub(crate) action: String,
+    #[serde(flatten)]
+    pub(crate) event: Event,
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(tag = "on", rename_all = "kebab-case")]
+pub(crate) enum Event {
+    Start,
+    Every { seconds: u32 },
+    SessionStopped,
+    SessionBlocked,
+    Briefing,
+}
+
+#[derive(Deserialize, Serialize, Clone)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Action {
+    /// Without the family's prefix.
+    pub(crate) name: String,
+    pub(crate) title: String,
+    description: Option<String>,
+    #[serde(default)]
+    pub(crate) audience: Audience,
+    #[serde(default)]
+    pub(crate) read_only: bool,
+    #[serde(default)]
+    pub(crate) scope: ScopeRule,
+    pub(crate) timeout_seconds: Option<u32>,
+    #[serde(default)]
+    pub(crate) parameters: Vec<Parameter>,
+    #[serde(default)]
+    pub(crate) presets: Vec<Preset>,
+    #[serde(default)]
+    pub(crate) show: Vec<View>,
+    #[serde(default)]
+    pub(crate) quiet: Vec<String>,
+}
+
+#[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Default)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Audience {
+    #[default]
+    Agents,
+    Operator,
+    Component,
+}
+
+#[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Default)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ScopeRule {
+    #[default]
+    None,
+    Optional,
+    Directory,
+    Project,
+}
+
+/// A CLI command that calls an action with some input filled in.
+#[derive(Deserialize, Serialize, Clone)]
+pub(crate) struct Preset {
+    pub(crate) name: String,
+    pub(crate) title: String,
+    pub(crate) input: Map<String, Value>,
+}
+
+#[derive(Deserialize, Serialize, Clone, Default)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Parameter {
+    pub(crate) name: String,
+    #[serde(rename = "type")]
+    pub(crate) kind: Kind,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) values: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) description: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) required: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) minimum: Option<Number>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) maximum: Option<Number>,
+    /// In characters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) max_length: Option<usize>,
+    /// Not trimmed, and present even when empty.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) verbatim: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) operator_only: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) names_session: bool,
+    /// CLI flags, besides the one made from the name. The first is shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    flags: Vec<String>,
+    /// The CLI can also read it from a file or stdin.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) from_file: bool,
+}
+
+#[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Default, Debug)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    #[default]
+    String,
+    Integer,
+    Number,
+    Boolean,
+    Enum,
+    List,
+}
+
+/// The parameters that the host adds to an action with a scope, and takes out of its input.
+pub(crate) const PROJECT_ID: &str = "projectId";
+pub(crate) const DIRECTORY: &str = "directory";
+
+impl Manifest {
+    /// Parses and checks what `describe` returned.
+    pub(crate) fn parse(json: &str) -> Result<Self, String> {
+        if json.len() > check::MAX_BYTES {
+            return Err(format!("it is larger than {} KiB", check::MAX_BYTES >> 10));
+        }
+        let mut manifest: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        for action in manifest.commands.actions.iter_mut().filter(|action| action.scope != ScopeRule::None) {
+            action.parameters.extend([
+                Parameter::for_scope(PROJECT_ID, "project", "From projects.list; or give directory"),
+                Parameter::for_scope(DIRECTORY, "dir", "Absolute. Default: the current directory"),
+            ]);
+        }
+        check::manifest(&manifest)?;
+        Ok(manifest)
+    }
+
+    pub(crate) fn tool_name(&self) -> &str {
+        self.tool.as_ref().map_or(SHARED_TOOL, |tool| &tool.name)
+    }
+
+    pub(crate) fn switch(&self) -> &str {
+        self.tool.as_ref().map_or(SHARED_SWITCH, |tool| &tool.switch)
+    }
+
+    pub(crate) fn is_opt_in(&self) -> bool {
+        self.tool.as_ref().is_some_and(|tool| tool.opt_in)
+    }
+
+    pub(crate) fn is_switched_on(&self, settings: &Settings) -> bool {
+        settings.switch(self.switch()).unwrap_or(!self.is_opt_in())
+    }
+}
+
+impl Commands {
+    pub(crate) fn action(&self, name: &str) -> Option<&Action> {
+        self.actions.iter().find(|action| action.name == name)
+    }
+
+    pub(crate) fn full_name(&self, action: &Action) -> String {
+        format!("{}.{}", self.name, action.name)
+    }
+}
+
+impl Action {
+    pub(crate) fn description(&self) -> &str {
+        self.description.as_deref().unwrap_or(&self.title)
+    }
+
+    /// The parameters that agents are shown.
+    pub(crate) fn open_parameters(&self) -> impl Iterator<Item = &Parameter> + Clone {
+        self.parameters.iter().filter(|parameter| !parameter.operator_only)
+    }
+}
+
+impl Parameter {
+    fn for_scope(name: &str, flag: &str, description: &str) -> Self {
+        Self { name: name.into(), description: Some(description.into()), flags: vec![flag.into()], ..Self::default() }
+    }
+
+    /// Its CLI flags without dashes. There is always one.
+    pub(crate) fn flags(&self) -> Vec<String> {
+        let dashed =
+            |c: char| if c.is_ascii_uppercase() { format!("-{}", c.to_ascii_lowercase()) } else { c.to_string() };
+        let from_name = self.name.chars().map(dashed).collect::<String>().replace('_', "-");
+        let mut flags = self.flags.clone();
+        flags.extend((!flags.contains(&from_name)).then_some(from_name));
+        flags
+    }
+
+    /// The flags that go with those: `--no-wait` for a boolean, `--prompt-file` for a long text.
+    pub(crate) fn companion_flags(&self) -> Vec<String> {
+        let companion = |flag: String| match self.kind {
+            Kind::Boolean => Some(format!("no-{flag}")),
+            _ => self.from_file.then(|| format!("{flag}-file")),
+        };
+        self.flags().into_iter().filter_map(companion).collect()
+    }
+}

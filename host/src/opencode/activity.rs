@@ -1,0 +1,98 @@
+//! Which sessions of a directory are busy or blocked. One read serves everyone who waits for it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::{Client, OpenCode};
+use crate::contract::sessions::{Request, Retry, Session, Status};
+use crate::failure::Result;
+
+/// With no hint and no write since, a read this young is as good as a new one.
+const FRESH: Duration = Duration::from_millis(100);
+const KEPT: Duration = Duration::from_secs(60);
+const MAX_ANCESTORS: usize = 16;
+
+pub(super) struct Activity {
+    busy: HashMap<String, Option<Retry>>,
+    /// Each with the session that asks and its ancestors, which it blocks too.
+    requests: Vec<(Request, Vec<String>)>,
+}
+
+impl Activity {
+    async fn read(client: &dyn Client, directory: &str) -> Result<Self> {
+        let running = client.running(directory).await?;
+        let mut requests = Vec::new();
+        for request in running.requests {
+            let blocked = lineage(client, &request.session_id).await?;
+            requests.push((request, blocked));
+        }
+        Ok(Self { busy: running.busy, requests })
+    }
+
+    pub(super) fn status_of(&self, session: &str) -> Status {
+        let blocking = self.requests.iter().filter(|(_, blocked)| blocked.iter().any(|id| id == session));
+        let requests: Vec<Request> = blocking.map(|(request, _)| request.clone()).collect();
+        match self.busy.get(session) {
+            _ if !requests.is_empty() => Status::Waiting(requests),
+            Some(Some(retry)) => Status::Retrying(retry.clone()),
+            Some(None) => Status::Busy,
+            None => Status::Idle,
+        }
+    }
+}
+
+/// The session, its parent if it is a subagent's, and so on.
+async fn lineage(client: &dyn Client, session: &str) -> Result<Vec<String>> {
+    let (mut ids, mut next) = (Vec::new(), Some(session.to_owned()));
+    while let Some(id) = next.filter(|_| ids.len() < MAX_ANCESTORS) {
+        next = client.get(&id).await?.session.parent_id;
+        ids.push(id);
+    }
+    Ok(ids)
+}
+
+/// A read, with the time at which it began.
+type Slot = tokio::sync::Mutex<Option<(Instant, Result<Arc<Activity>>)>>;
+
+#[derive(Default)]
+pub(super) struct Activities(Mutex<HashMap<String, Arc<Slot>>>);
+
+impl Activities {
+    fn slot(&self, directory: &str) -> Arc<Slot> {
+        let mut slots = self.0.lock();
+        if !slots.contains_key(directory) {
+            let is_old = |slot: &Slot| {
+                slot.try_lock().is_ok_and(|read| read.as_ref().is_some_and(|(began, _)| began.elapsed() > KEPT))
+            };
+            slots.retain(|_, slot| !is_old(slot));
+        }
+        slots.entry(directory.to_owned()).or_default().clone()
+    }
+}
+
+impl OpenCode {
+    /// From a read that began after `since`.
+    pub(super) async fn activity(
+        &self,
+        client: &dyn Client,
+        session: &Session,
+        since: Instant,
+    ) -> Result<Arc<Activity>> {
+        let since = since.max(self.events.last_hint()).max(Instant::now() - FRESH);
+        let slot = self.activities.slot(&session.directory);
+        let mut slot = slot.lock().await;
+        if let Some((_, read)) = slot.as_ref().filter(|(began, _)| *began >= since) {
+            return read.clone();
+        }
+        let (began, read) = (Instant::now(), Activity::read(client, &session.directory).await.map(Arc::new));
+        *slot = Some((began, read.clone()));
+        read
+    }
+
+    pub(crate) async fn lineage(&self, session: &str) -> Result<Vec<String>> {
+        lineage(&*self.connection().await?.client, session).await
+    }
+}

@@ -1,0 +1,70 @@
+// The plugin's part in the confined shell. Without `shellSandbox` it does nothing.
+
+import { lstatSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
+import { homedir } from "node:os";
+import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+
+import { shared } from "./server.js";
+
+const FILE_TOOLS = ["read", "write", "edit", "multiedit", "patch", "apply_patch", "list", "glob", "grep", "lsp"];
+const MAX_LINKS = 40;
+
+/**
+ * The shell is told its session's directory here, because a command may choose where it starts.
+ * @param {string} directory @returns {Record<string, string>}
+ */
+export function shellEnvironment(directory) {
+  return shared.confined ? { CHAMBERLAIN_SHELL_DIRECTORY: directory } : {};
+}
+
+/**
+ * Throws if one of OpenCode's own file tools is aimed at a secret place. This comes on top of the
+ * operator's permission rules, and unlike them it sees through a link that the shell has made.
+ * @param {string} tool @param {Record<string, unknown>} input @param {string} directory
+ */
+export function checkFileTool(tool, input, directory) {
+  if (!shared.confined || !FILE_TOOLS.includes(tool)) return;
+  /** @type {{ secret: string[], shared: string[] }} */
+  const policy = JSON.parse(readFileSync(new URL("../shell.json", import.meta.url), "utf8"));
+  for (const named of pathsIn(input)) {
+    const expanded = named.replace(/^~(?=\/|$)/, homedir());
+    const whole = isAbsolute(expanded) ? expanded : `${directory}/${expanded}`;
+    // Tools differ in whether they resolve `..` before or after links.
+    for (const path of [real(whole), real(resolve(whole))]) {
+      // A search of a folder above a secret place would read it too.
+      const closed = [...policy.secret, "/proc"].some((place) => within(path, place) || within(place, path));
+      if (closed && !policy.shared.some((place) => within(path, place))) {
+        throw new Error(`${named} is closed to agents by Chamberlain's shellSandbox setting`);
+      }
+    }
+  }
+}
+
+/** @param {Record<string, unknown>} input @returns {string[]} */
+function pathsIn(input) {
+  const patched = String(input?.patchText ?? "").matchAll(/^\s*\*\*\* (?:\w+ File|Move to):(.+)$/gm);
+  const named = [input?.filePath, input?.path, ...Array.from(patched, (match) => match[1]?.trim())];
+  const paths = named.filter((path) => typeof path === "string");
+  return paths.length > 0 ? paths : ["."];
+}
+
+/** @param {string} path @param {string} folder @returns {boolean} */
+function within(path, folder) {
+  return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
+}
+
+/**
+ * Where the path leads, also if its end does not exist yet.
+ * @param {string} path @param {number} links @returns {string}
+ */
+function real(path, links = 0) {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    if (links > MAX_LINKS) throw new Error("too many symbolic links");
+    const parent = real(dirname(path), links);
+    const own = join(parent, basename(path));
+    const dangling = lstatSync(own, { throwIfNoEntry: false })?.isSymbolicLink();
+    return dangling ? real(resolve(parent, readlinkSync(own)), links + 1) : own;
+  }
+}

@@ -1,0 +1,89 @@
+// Chamberlain's plugin for OpenCode: `server` is what 1.x calls, and `setup` what 2.x calls.
+// It holds no knowledge of any action. The server writes the tools' definitions beside this folder.
+
+import { checkFileTool, shellEnvironment } from "./confine.js";
+import { briefing, callTool, definitions, shared } from "./server.js";
+
+/** @import { Context1, Context2, Hooks1 } from "./opencode.d.ts" */
+
+/** @param {Context1} context @returns {Promise<Hooks1>} */
+async function server({ directory }) {
+  /** @type {Hooks1["tool"]} */
+  const tool = {};
+  for (const { name, description } of definitions().tools) {
+    tool[name] = {
+      description,
+      args: {},
+      async execute(input, call) {
+        const caller = { sessionId: call.sessionID, contextDirectory: call.directory };
+        const { text, metadata } = await callTool(name, input, caller, call.abort);
+        return { output: text, title: metadata.title, metadata };
+      },
+    };
+  }
+  return {
+    tool,
+    // This runs before every model call, which is what keeps the schema current.
+    async "tool.definition"({ toolID }, output) {
+      if (!Object.hasOwn(tool, toolID)) return;
+      const current = definitions().tools.find(({ name }) => name === toolID);
+      output.description = current?.description ?? "This tool has been removed. Do not call it.";
+      output.jsonSchema = current?.schema ?? { type: "object", properties: {} };
+    },
+    async "tool.execute.before"({ tool }, { args }) {
+      checkFileTool(tool, args, directory);
+    },
+    async "shell.env"(_, { env }) {
+      Object.assign(env, shellEnvironment(directory), { OPENCODE_CONFIG_CONTENT: undefined });
+    },
+    async "experimental.chat.system.transform"({ sessionID }, { system }) {
+      if (sessionID) system.push(...(await briefing({ sessionId: sessionID, contextDirectory: directory })));
+    },
+  };
+}
+
+/** @param {Context2} context @returns {Promise<() => void>} */
+async function setup(context) {
+  const { directory } = context.location;
+  await context.tool.transform((tools) => {
+    for (const { name, description, schema } of definitions().tools) {
+      tools.add({
+        name,
+        description,
+        input: schema,
+        options: { codemode: false },
+        async execute(input, call) {
+          const caller = { sessionId: call.sessionID, contextDirectory: directory };
+          const { text, metadata } = await callTool(name, input, caller, call.signal);
+          return { content: text, metadata };
+        },
+      });
+    }
+  });
+  await context.tool.hook("execute.before", ({ tool, input }) => checkFileTool(tool, input, directory));
+  await context.shell.hook("create.before", ({ env }) => {
+    delete env.OPENCODE_CONFIG_CONTENT;
+    Object.assign(env, shellEnvironment(directory));
+  });
+  await context.session.hook("context", async ({ sessionID, system }) => {
+    const texts = await briefing({ sessionId: sessionID, contextDirectory: directory });
+    system.push(...texts.map((text) => ({ type: "text", text })));
+  });
+
+  // Each directory has its own instance, and one call from the server reloads them all.
+  const reload = () => context.tool.reload();
+  shared.reloads.add(reload);
+  const methods = { tools: { input: { type: "object" }, output: { type: "array", items: { type: "string" } } } };
+  await context.rpc.register(
+    { id: "chamberlain", methods, events: {} },
+    {
+      async tools() {
+        await Promise.allSettled([...shared.reloads].map((each) => each()));
+        return (await context.tool.list()).map(({ id }) => id);
+      },
+    },
+  );
+  return () => void shared.reloads.delete(reload);
+}
+
+export default { id: "chamberlain", server, setup };

@@ -1,0 +1,238 @@
+//! Keeps a connection to OpenCode: launches or attaches, checks, follows events, and starts over.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arc_swap::ArcSwapOption;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use super::launch::{self, Managed, Process};
+use super::transport::Transport;
+use super::{Client, Connection, Hint, OpenCode, State, Version};
+use crate::clock;
+use crate::failure::{Code, Failure, Result};
+use crate::home::Home;
+use crate::http::{self, OwnPorts};
+use crate::secret::Secret;
+
+/// How often waits read state again with no event.
+const TICK: Duration = Duration::from_secs(5);
+const FIRST_BACKOFF: Duration = Duration::from_millis(250);
+const MAX_BACKOFF: Duration = Duration::from_secs(30);
+/// A run that lasts this long resets the backoff.
+const STABLE: Duration = Duration::from_secs(20);
+/// How long an attached OpenCode may take to come up beside the server.
+const ATTACH_PATIENCE: Duration = Duration::from_secs(30);
+/// A managed OpenCode that answers nothing for this long is hung, not slow.
+const HUNG: Duration = Duration::from_secs(300);
+
+pub(crate) enum Source {
+    Managed,
+    Attached(Url),
+}
+
+impl Source {
+    pub(crate) fn from_environment() -> Result<Self> {
+        let variable =
+            |name: &str| std::env::var(name).ok().filter(|value| !["", "0", "false"].contains(&value.as_str()));
+        let address = match (variable("OPENCODE_HOST"), variable("OPENCODE_SKIP_START")) {
+            (Some(host), _) => host,
+            (None, Some(_)) => format!("http://127.0.0.1:{}", variable("OPENCODE_PORT").as_deref().unwrap_or("4096")),
+            (None, None) => return Ok(Self::Managed),
+        };
+        let url = Url::parse(&address)
+            .ok()
+            .filter(|url| ["http", "https"].contains(&url.scheme()) && url.password().is_none());
+        url.map(Self::Attached).ok_or_else(|| {
+            Failure::invalid(
+                "OPENCODE_HOST must be an origin such as http://127.0.0.1:4096, and OPENCODE_PORT a number",
+            )
+        })
+    }
+}
+
+pub(crate) struct Supervisor {
+    pub(crate) source: Source,
+    home: Home,
+    opencode: Arc<OpenCode>,
+    own_ports: Arc<OwnPorts>,
+    tool_token: ArcSwapOption<Secret>,
+    restart: Notify,
+    /// Those who wait to hear how the next start goes.
+    listeners: Mutex<Vec<oneshot::Sender<Result<()>>>>,
+}
+
+impl Supervisor {
+    pub(crate) fn new(source: Source, home: Home, opencode: Arc<OpenCode>, own_ports: Arc<OwnPorts>) -> Self {
+        opencode.state.send_replace(State::Starting);
+        Self {
+            source,
+            home,
+            opencode,
+            own_ports,
+            tool_token: ArcSwapOption::empty(),
+            restart: Notify::new(),
+            listeners: Mutex::default(),
+        }
+    }
+
+    /// Whether this is the token of the OpenCode that runs now.
+    pub(crate) fn is_tool_token(&self, presented: &str) -> bool {
+        self.tool_token.load().as_ref().is_some_and(|token| token.matches(presented))
+    }
+
+    /// Resolves with the outcome of the next start.
+    pub(crate) fn next_start(&self) -> impl Future<Output = Result<()>> + use<> {
+        let (sender, receiver) = oneshot::channel();
+        self.listeners.lock().push(sender);
+        async { receiver.await.unwrap_or_else(|_| Err(Failure::unavailable("the server is stopping"))) }
+    }
+
+    pub(crate) async fn restart(&self) -> Result<()> {
+        if let Source::Attached(_) = self.source {
+            return Err(Code::Conflict
+                .because("this server is attached to an OpenCode that it did not start; restart that one yourself"));
+        }
+        let started = self.next_start();
+        if self.opencode.is_ready() {
+            self.restart.notify_one();
+        }
+        started.await
+    }
+
+    /// Runs until `stop`, and returns once no child is left. `prepare` is called before each launch.
+    pub(crate) async fn run(&self, prepare: impl AsyncFn() -> Result<Managed>, stop: CancellationToken) {
+        let mut backoff = FIRST_BACKOFF;
+        // A server that was killed has left it.
+        _ = std::fs::remove_file(launch::Access::path(&self.home));
+        loop {
+            let (began, mut process) = (Instant::now(), None);
+            let outcome = stop.run_until_cancelled(self.run_once(&prepare, &mut process)).await;
+            self.opencode.state.send_replace(State::Starting);
+            self.tool_token.store(None);
+            _ = std::fs::remove_file(launch::Access::path(&self.home));
+            self.opencode.events.hint(Hint::All);
+            if let Some(process) = process {
+                process.child.stop().await;
+            }
+            backoff = if began.elapsed() > STABLE { FIRST_BACKOFF } else { (backoff * 2).min(MAX_BACKOFF) };
+            match outcome {
+                None => return,
+                Some(Ok(())) => backoff = FIRST_BACKOFF,
+                Some(Err(failure)) => {
+                    tracing::warn!("{failure}; trying again in {:.1} s", backoff.as_secs_f32());
+                    stop.run_until_cancelled(tokio::time::sleep(backoff)).await;
+                }
+            }
+        }
+    }
+
+    /// Returns `Ok` when a restart is asked for.
+    async fn run_once(&self, prepare: &impl AsyncFn() -> Result<Managed>, process: &mut Option<Process>) -> Result<()> {
+        let connected = match &self.source {
+            Source::Managed => async { self.launch(prepare().await?, process).await }.await,
+            Source::Attached(url) => self.attach(url).await,
+        };
+        if let Ok(connection) = &connected {
+            self.opencode.state.send_replace(State::Ready(connection.clone()));
+        }
+        for listener in self.listeners.lock().drain(..) {
+            _ = listener.send(connected.clone().map(drop));
+        }
+        let connection = connected?;
+        let ticks = async {
+            loop {
+                tokio::time::sleep(TICK).await;
+                self.opencode.events.tick();
+            }
+        };
+        tokio::select! {
+            Some(ended) = async { Some(process.as_mut()?.ended().await) } => Err(ended),
+            lost = self.follow_events(&*connection.client) => Err(lost),
+            () = self.restart.notified() => Ok(()),
+            () = ticks => Ok(()),
+        }
+    }
+
+    async fn launch(&self, managed: Managed, slot: &mut Option<Process>) -> Result<Arc<Connection>> {
+        let (token, launched_at) = (Secret::random(), clock::now());
+        let (process, version, transport) = launch::launch(&self.home, &managed, &token).await?;
+        let process = slot.insert(process);
+        self.tool_token.store(Some(Arc::new(token)));
+        let check = async {
+            let client = self.warm_up(&version, transport).await?;
+            let listed = client.refresh_tools().await.map_err(|failure| plugin_failure(&failure.message))?;
+            match managed.tools.iter().find(|tool| !listed.contains(tool)) {
+                Some(tool) => Err(plugin_failure(&format!("it does not list the tool {tool}"))),
+                None => Ok(Arc::new(Connection { client, launched_at })),
+            }
+        };
+        tokio::select! {
+            ended = process.ended() => Err(ended),
+            checked = check => checked,
+        }
+    }
+
+    async fn attach(&self, url: &Url) -> Result<Arc<Connection>> {
+        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let password = variable("OPENCODE_SERVER_PASSWORD").or_else(|| variable("OPENCODE_PASSWORD")).map(Secret::new);
+        let transport =
+            Transport::new(url.clone(), variable("OPENCODE_SERVER_USERNAME").unwrap_or("opencode".into()), password)?;
+        self.own_ports.close("OpenCode", http::resolve(url).await.unwrap_or_default());
+        let began = Instant::now();
+        let version = loop {
+            match Version::of_server(&transport).await {
+                Err(failure)
+                    if matches!(failure.code, Code::Unavailable | Code::Timeout)
+                        && began.elapsed() < ATTACH_PATIENCE =>
+                {
+                    tokio::time::sleep(FIRST_BACKOFF).await;
+                }
+                found => {
+                    break found
+                        .map_err(|failure| failure.code.because(format!("could not attach to {url}: {failure}")))?;
+                }
+            }
+        };
+        Ok(Arc::new(Connection { client: self.warm_up(&version, transport).await?, launched_at: 0 }))
+    }
+
+    /// The first catalog request is the slow one, so it is made before any caller's.
+    async fn warm_up(&self, version: &Version, transport: Transport) -> Result<Box<dyn Client>> {
+        self.own_ports.close("OpenCode", http::resolve(&transport.url).await.unwrap_or_default());
+        tracing::info!(version = version.number, url = %transport.url, "OpenCode listens, and is warming up");
+        let client = version.line.client(transport);
+        let hint = "check OpenCode's configuration. With no npm registry in reach, set npm_config_offline=true";
+        client
+            .models(None)
+            .await
+            .map_err(|failure| failure.code.because(format!("OpenCode did not warm up: {failure}; {hint}")))?;
+        Ok(client)
+    }
+
+    /// Subscribes again whenever the stream ends, and returns only if OpenCode is gone.
+    async fn follow_events(&self, client: &dyn Client) -> Failure {
+        let mut answered = Instant::now();
+        loop {
+            let followed = self.opencode.events.follow(client).await;
+            let patience = if let Source::Managed = self.source { HUNG } else { Duration::ZERO };
+            match Version::of_server(client.transport()).await {
+                Ok(_) => answered = Instant::now(),
+                Err(_) if followed.is_ok() && !patience.is_zero() => answered = Instant::now(),
+                Err(failure) if answered.elapsed() >= patience => return failure,
+                Err(_) => {}
+            }
+            tracing::debug!("OpenCode's event stream ended; subscribing again");
+            tokio::time::sleep(if followed.is_ok() { FIRST_BACKOFF } else { TICK }).await;
+        }
+    }
+}
+
+fn plugin_failure(problem: &str) -> Failure {
+    Failure::failed(format!(
+        "OpenCode did not load Chamberlain's plugin: {problem}; see OpenCode's own log, and unset OPENCODE_PURE if it is set"
+    ))
+}

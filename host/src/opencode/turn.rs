@@ -1,0 +1,170 @@
+//! How far the answer to a prompt has come, and waiting for that to change.
+
+use std::time::{Duration, Instant};
+
+use tokio::sync::broadcast::error::RecvError;
+
+use super::client::Verdict;
+use super::transcript::Entry;
+use super::{Connection, Hint, OpenCode};
+use crate::clock;
+use crate::contract::sessions::{Prompt, Session, Status, Turn};
+use crate::failure::{Code, Result};
+
+/// A turn that is neither running nor recorded as ended for this long was cut short.
+const GRACE_MS: u64 = 10_000;
+/// After an error event, OpenCode may still record the error or try again.
+const ERROR_GRACE_MS: u64 = 500;
+/// No event tells that a turn will never begin, so that state is polled.
+const STARTING_POLL: Duration = Duration::from_millis(100);
+/// OpenCode goes idle a moment before it completes the last message.
+const SECOND_LOOK: Duration = Duration::from_millis(300);
+/// A wait outlasts failed reads for this long.
+const OUTAGE: Duration = Duration::from_secs(15);
+
+impl OpenCode {
+    /// Here and below, what is returned was read after `since`.
+    pub(crate) async fn status(&self, session: &Session, since: Instant) -> Result<Status> {
+        let connection = self.connection().await?;
+        let client = &*connection.client;
+        let mut status = self.activity(client, session, since).await?.status_of(&session.id);
+        if status == Status::Busy {
+            status = client.retry(session).await?.map_or(Status::Busy, Status::Retrying);
+        }
+        let just_prompted = self.events.heard(&session.id).prompted_at + GRACE_MS > clock::now();
+        match &mut status {
+            Status::Retrying(retry) => retry.message = connection.scrub(Some(&session.directory), &retry.message).await,
+            // OpenCode reads as idle between taking a prompt and beginning on it.
+            Status::Idle if just_prompted && !is_over(&self.turn(session, None, since).await?) => status = Status::Busy,
+            _ => {}
+        }
+        Ok(status)
+    }
+
+    /// The turn of that prompt, else of the newest.
+    pub(crate) async fn turn(&self, session: &Session, prompt: Option<&str>, since: Instant) -> Result<Turn> {
+        let connection = self.connection().await?;
+        let mut turn = self.observe(&connection, session, prompt, since).await?;
+        if turn == Turn::Interrupted {
+            tokio::time::sleep(SECOND_LOOK).await;
+            turn = self.observe(&connection, session, prompt, Instant::now()).await?;
+        }
+        if let Turn::Failed(reason) = &mut turn {
+            *reason = connection.scrub(Some(&session.directory), reason).await;
+        }
+        Ok(turn)
+    }
+
+    async fn observe(
+        &self,
+        connection: &Connection,
+        session: &Session,
+        prompt: Option<&str>,
+        since: Instant,
+    ) -> Result<Turn> {
+        let client = &*connection.client;
+        let under_way = async |since| -> Result<Option<Turn>> {
+            Ok(match self.activity(client, session, since).await?.status_of(&session.id) {
+                Status::Idle => None,
+                Status::Waiting(requests) => Some(Turn::Waiting(requests)),
+                Status::Busy | Status::Retrying(_) => Some(Turn::Running),
+            })
+        };
+        if let Some(turn) = under_way(since).await? {
+            return Ok(turn);
+        }
+        let is_it = |entry: &Entry| prompt.map_or(entry.is_prompt(), |id| entry.id == id);
+        // The queue first: a prompt that leaves it between the two reads is then still seen.
+        if let Some(queued) = client.queued(session).await?.into_iter().rfind(is_it) {
+            return Ok(self.unrecorded(connection, session, &[queued]));
+        }
+        let (entries, found) = client.read_back(session, is_it).await?;
+        Ok(match client.verdict(&entries) {
+            // An abort takes a prompt out of the queue.
+            _ if !found => prompt.map_or(Turn::Absent, |_| Turn::Aborted),
+            Verdict::Over(turn) => turn,
+            Verdict::OverIfStillIdle => under_way(Instant::now()).await?.unwrap_or(Turn::Succeeded),
+            Verdict::Open => self.unrecorded(connection, session, &entries),
+        })
+    }
+
+    /// Judges, by how long it has been quiet, a turn that does not run and has no recorded end.
+    fn unrecorded(&self, connection: &Connection, session: &Session, entries: &[Entry]) -> Turn {
+        let (heard, now) = (self.events.heard(&session.id), clock::now());
+        let prompted_at = entries.first().map_or(0, |prompt| prompt.created_at);
+        let touched_at = entries.iter().map(Entry::last_touched).max().unwrap_or_default();
+        match heard.ending {
+            Some((at, turn)) if at >= prompted_at && now >= heard.at + ERROR_GRACE_MS => turn,
+            _ if touched_at < connection.launched_at || now >= touched_at.max(heard.at) + GRACE_MS => Turn::Interrupted,
+            _ => Turn::Starting,
+        }
+    }
+
+    /// Returns the first turn that `done` accepts. Cancel safe.
+    pub(crate) async fn wait_until(
+        &self,
+        session: &Session,
+        prompt: Option<&str>,
+        since: Instant,
+        done: impl Fn(&Turn) -> bool,
+    ) -> Result<Turn> {
+        // Before the first read, so that no change falls between the two.
+        let mut hints = self.hints();
+        let mut failing_since = None;
+        loop {
+            let poll = match self.turn(session, prompt, since).await {
+                Ok(turn) if done(&turn) => return Ok(turn),
+                Ok(turn) => {
+                    failing_since = None;
+                    (turn == Turn::Starting).then_some(STARTING_POLL)
+                }
+                Err(failure) if matches!(failure.code, Code::Unavailable | Code::Timeout) => {
+                    if failing_since.get_or_insert_with(Instant::now).elapsed() > OUTAGE {
+                        return Err(failure);
+                    }
+                    Some(Duration::from_secs(1))
+                }
+                Err(failure) => return Err(failure),
+            };
+            let concerns_us = async {
+                loop {
+                    match hints.recv().await {
+                        Ok(Hint::Started(id) | Hint::Changed(id)) if id != session.id => {}
+                        Ok(_) | Err(RecvError::Lagged(_) | RecvError::Closed) => break,
+                    }
+                }
+            };
+            _ = tokio::time::timeout(poll.unwrap_or(Duration::MAX), concerns_us).await;
+            // The next read covers whatever else is queued.
+            hints = hints.resubscribe();
+        }
+    }
+
+    pub(crate) async fn wait_until_over(&self, session: &Session, or_blocked: bool) -> Result<Turn> {
+        self.wait_until(session, None, Instant::now(), |turn| {
+            is_over(turn) || or_blocked && matches!(turn, Turn::Waiting(_))
+        })
+        .await
+    }
+
+    pub(crate) async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
+        let id = self.connection().await?.client.send(session, prompt).await?;
+        self.events.note(&session.id, |heard, now| heard.prompted_at = now);
+        self.events.hint(Hint::Changed(session.id.clone()));
+        Ok(id)
+    }
+
+    pub(crate) async fn abort(&self, session: &Session) -> Result<()> {
+        // An abort does nothing to a turn that is about to begin.
+        let begun = self.wait_until(session, None, Instant::now(), |turn| *turn != Turn::Starting);
+        _ = tokio::time::timeout(Duration::from_secs(5), begun).await;
+        self.connection().await?.client.abort(session).await?;
+        self.events.note(&session.id, |heard, now| heard.ending = Some((now, Turn::Aborted)));
+        self.events.hint(Hint::Changed(session.id.clone()));
+        Ok(())
+    }
+}
+
+pub(crate) fn is_over(turn: &Turn) -> bool {
+    !matches!(turn, Turn::Starting | Turn::Running | Turn::Waiting(_))
+}

@@ -1,0 +1,304 @@
+//! The fields of 1.x that are read. Whatever is not named here is dropped as it is parsed.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::contract::catalog;
+use crate::contract::sessions::{self, Request, RequestKind, Retry, Turn};
+use crate::contract::types::{ModelRef, Selection};
+use crate::opencode::client::{Offered, Stored};
+use crate::opencode::events::Event;
+use crate::opencode::probe::{self, Endpoint};
+use crate::opencode::transcript::{Entry, Kind, Step, join_text};
+use crate::opencode::transport::Problem;
+use crate::opencode::wire::{Labelled, Times, Tokens, permission_summary};
+use crate::text::one_line;
+
+#[derive(Deserialize)]
+pub(super) struct Session {
+    id: String,
+    title: String,
+    directory: String,
+    #[serde(rename = "parentID")]
+    parent_id: Option<String>,
+    time: Times,
+    metadata: Option<Map<String, Value>>,
+}
+
+impl From<Session> for Stored {
+    fn from(Session { id, title, directory, parent_id, time, metadata }: Session) -> Self {
+        let session = sessions::Session {
+            id,
+            title,
+            directory,
+            parent_id,
+            created_at: time.created,
+            updated_at: time.updated,
+            archived_at: time.archived(),
+        };
+        Self { session, metadata: metadata.unwrap_or_default(), selection: None }
+    }
+}
+
+#[derive(Deserialize)]
+struct ModelId {
+    #[serde(rename = "providerID")]
+    provider: String,
+    #[serde(rename = "modelID")]
+    model: String,
+    variant: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Message {
+    pub(super) info: Info,
+    parts: Vec<Part>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Info {
+    id: String,
+    role: String,
+    pub(super) time: Times,
+    agent: Option<String>,
+    variant: Option<String>,
+    /// A user message has this, and an assistant's the two ids.
+    model: Option<ModelId>,
+    #[serde(rename = "providerID")]
+    provider_id: Option<String>,
+    #[serde(rename = "modelID")]
+    model_id: Option<String>,
+    #[serde(rename = "parentID")]
+    parent_id: Option<String>,
+    finish: Option<String>,
+    error: Option<Problem>,
+    #[serde(default)]
+    tokens: Tokens,
+    /// True on the assistant message that holds a compaction.
+    #[serde(default)]
+    summary: Value,
+}
+
+#[derive(Deserialize)]
+struct Part {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(default)]
+    text: String,
+    #[serde(default)]
+    synthetic: bool,
+    #[serde(default)]
+    ignored: bool,
+}
+
+fn ending(problem: &Problem) -> Turn {
+    if problem.name == "MessageAbortedError" { Turn::Aborted } else { Turn::Failed(problem.reason()) }
+}
+
+impl From<Message> for Entry {
+    fn from(Message { info, parts }: Message) -> Self {
+        let is_typed = |part: &&Part| !part.synthetic && !part.ignored && part.kind != "compaction";
+        let shown = parts.iter().filter(is_typed).filter(|part| part.kind == "text" && info.summary != true);
+        let text = join_text(shown.map(|part| part.text.as_str()));
+        let (model, variant) = match info.model {
+            Some(ModelId { provider, model, variant }) => {
+                (Some(ModelRef { provider, model }), variant.or(info.variant))
+            }
+            None => (
+                info.provider_id.zip(info.model_id).map(|(provider, model)| ModelRef { provider, model }),
+                info.variant,
+            ),
+        };
+        let kind = match info.role.as_str() {
+            // A message is stored a moment before its parts.
+            "user" if parts.is_empty() || parts.iter().any(|part| is_typed(&part)) => Kind::Prompt,
+            "user" => Kind::Injected,
+            _ => {
+                let is_final = info.finish.is_some_and(|finish| !["tool-calls", "unknown"].contains(&finish.as_str()))
+                    && info.summary != true;
+                let ending = info.error.as_ref().map(ending).or(info
+                    .time
+                    .completed
+                    .filter(|_| is_final)
+                    .map(|_| Turn::Succeeded));
+                Kind::Step(Step {
+                    answers: info.parent_id,
+                    completed_at: info.time.completed,
+                    ending,
+                    tokens: info.tokens.total(),
+                })
+            }
+        };
+        Self {
+            id: info.id,
+            created_at: info.time.created,
+            text,
+            selection: Some(Selection { model, variant, agent: info.agent }),
+            kind,
+        }
+    }
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub(super) struct Status {
+    #[serde(rename = "type")]
+    pub(super) kind: String,
+    attempt: u32,
+    message: String,
+    next: f64,
+}
+
+impl Status {
+    pub(super) fn retry(self) -> Option<Retry> {
+        (self.kind == "retry").then_some(Retry {
+            attempt: self.attempt,
+            message: self.message,
+            next_at: self.next as u64,
+        })
+    }
+}
+
+/// A permission request or a question.
+#[derive(Deserialize)]
+pub(super) struct Pending {
+    id: String,
+    #[serde(rename = "sessionID")]
+    pub(super) session: String,
+    permission: Option<String>,
+    #[serde(default)]
+    patterns: Vec<String>,
+    #[serde(default)]
+    questions: Vec<Question>,
+    pub(super) tool: Option<ToolCall>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ToolCall {
+    #[serde(rename = "messageID")]
+    pub(super) message: String,
+}
+
+#[derive(Deserialize)]
+struct Question {
+    question: String,
+    #[serde(default)]
+    options: Vec<Labelled>,
+}
+
+impl From<Pending> for Request {
+    fn from(pending: Pending) -> Self {
+        let (kind, summary) = match &pending.permission {
+            Some(permission) => (RequestKind::Permission, permission_summary(permission, &pending.patterns)),
+            None => (
+                RequestKind::Question,
+                pending.questions.iter().map(|asked| one_line(&asked.question)).collect::<Vec<_>>().join("\n"),
+            ),
+        };
+        let options =
+            pending.questions.into_iter().flat_map(|asked| asked.options).map(|option| option.label).collect();
+        Self { id: pending.id, session_id: pending.session, kind, summary, options }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Providers {
+    pub(super) providers: Vec<Provider>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Provider {
+    id: String,
+    key: Option<String>,
+    #[serde(default)]
+    options: Value,
+    models: Map<String, Value>,
+}
+
+impl Provider {
+    pub(super) fn offered(self) -> impl Iterator<Item = Offered> {
+        let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        self.models.into_iter().map(move |(id, model)| Offered {
+            endpoint: Endpoint {
+                upstream: text(&model["api"]["id"]).unwrap_or_else(|| id.clone()),
+                provider: probe::Provider {
+                    package: text(&model["api"]["npm"]).unwrap_or_default(),
+                    base_url: text(&self.options["baseURL"]).or_else(|| text(&model["api"]["url"])),
+                    key: text(&self.options["apiKey"]).or_else(|| self.key.clone()),
+                    headers: probe::strings(&self.options["headers"])
+                        .chain(probe::strings(&model["headers"]))
+                        .collect(),
+                },
+            },
+            model: catalog::Model {
+                name: text(&model["name"]).unwrap_or_else(|| id.clone()),
+                variants: model["variants"].as_object().into_iter().flat_map(Map::keys).cloned().collect(),
+                id: ModelRef { provider: self.id.clone(), model: id },
+            },
+        })
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Agent {
+    name: String,
+    mode: String,
+    hidden: Option<bool>,
+    model: Option<ModelId>,
+    variant: Option<String>,
+}
+
+impl From<Agent> for catalog::Agent {
+    fn from(Agent { name, mode, hidden, model, variant }: Agent) -> Self {
+        let model = model.map(|ModelId { provider, model, .. }| ModelRef { provider, model });
+        Self { name, primary: mode != "subagent", hidden: hidden == Some(true), model, variant }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Command {
+    pub(super) name: String,
+    /// No string for a command that an MCP server gives.
+    #[serde(default)]
+    pub(super) template: Value,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Config {
+    pub(super) model: Option<String>,
+    pub(super) default_agent: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Envelope {
+    pub(super) payload: Payload,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Payload {
+    #[serde(rename = "type")]
+    kind: String,
+    properties: Properties,
+}
+
+#[derive(Deserialize)]
+struct Properties {
+    #[serde(rename = "sessionID")]
+    session: String,
+    #[serde(default)]
+    status: Status,
+    error: Option<Problem>,
+}
+
+impl Payload {
+    pub(super) fn meaning(self) -> Option<Event> {
+        let Properties { session, status, error } = self.properties;
+        Some(match self.kind.split_once('.')? {
+            ("session", "status") if status.kind == "busy" => Event::Started(session),
+            ("session", "status" | "deleted") => Event::Changed(session),
+            ("session", "error") => Event::Ended(session, ending(&error?)),
+            ("permission" | "question", _) => Event::Request,
+            _ => return None,
+        })
+    }
+}

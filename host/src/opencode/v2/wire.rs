@@ -1,0 +1,367 @@
+//! The fields of 2.x that are read. Whatever is not named here is dropped as it is parsed.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::contract::catalog;
+use crate::contract::sessions::{self, Request, RequestKind, Retry, Turn};
+use crate::contract::types::{ModelRef, Selection};
+use crate::opencode::client::{Offered, Stored};
+use crate::opencode::events::Event;
+use crate::opencode::probe::{self, Endpoint};
+use crate::opencode::transcript::{Entry, Kind, Step, join_text};
+use crate::opencode::transport::Problem;
+use crate::opencode::wire::{Labelled, Times, Tokens, permission_summary};
+use crate::text::one_line;
+
+#[derive(Deserialize)]
+pub(super) struct Data<T> {
+    pub(super) data: T,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Paged<T> {
+    pub(super) data: Vec<T>,
+    pub(super) cursor: Cursor,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Cursor {
+    pub(super) next: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct ModelId {
+    #[serde(rename = "providerID")]
+    provider: String,
+    id: String,
+    variant: Option<String>,
+}
+
+fn selection(model: Option<ModelId>, agent: Option<String>) -> Selection {
+    let variant = model.as_ref().and_then(|model| model.variant.clone()).filter(|variant| variant != "default");
+    Selection { model: model.map(|model| ModelRef { provider: model.provider, model: model.id }), variant, agent }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Session {
+    id: String,
+    title: Option<String>,
+    location: Location,
+    #[serde(rename = "parentID")]
+    parent_id: Option<String>,
+    time: Times,
+    metadata: Option<Map<String, Value>>,
+    model: Option<ModelId>,
+    agent: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Location {
+    directory: String,
+}
+
+impl From<Session> for Stored {
+    fn from(wire: Session) -> Self {
+        let session = sessions::Session {
+            id: wire.id,
+            title: wire.title.unwrap_or_default(),
+            directory: wire.location.directory,
+            parent_id: wire.parent_id,
+            created_at: wire.time.created,
+            updated_at: wire.time.updated,
+            archived_at: wire.time.archived(),
+        };
+        Self {
+            session,
+            metadata: wire.metadata.unwrap_or_default(),
+            selection: Some(selection(wire.model, wire.agent)),
+        }
+    }
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub(super) struct Message {
+    id: String,
+    #[serde(rename = "type")]
+    kind: String,
+    time: Times,
+    text: String,
+    content: Vec<Block>,
+    model: Option<ModelId>,
+    agent: Option<String>,
+    tokens: Tokens,
+    outcome: String,
+    error: Option<Problem>,
+    retry: Option<Retrying>,
+}
+
+#[derive(Deserialize)]
+struct Block {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(default)]
+    text: String,
+}
+
+#[derive(Deserialize)]
+struct Retrying {
+    attempt: u32,
+    at: f64,
+    error: Problem,
+}
+
+impl Message {
+    pub(super) fn retry(self) -> Option<Retry> {
+        self.retry.map(|retry| Retry {
+            attempt: retry.attempt,
+            message: retry.error.reason(),
+            next_at: retry.at as u64,
+        })
+    }
+}
+
+impl From<Message> for Entry {
+    fn from(message: Message) -> Self {
+        let kind = match (message.kind.as_str(), message.outcome.as_str()) {
+            ("user", _) => Kind::Prompt,
+            ("assistant", _) => Kind::Step(Step {
+                completed_at: message.time.completed,
+                tokens: message.tokens.total(),
+                ..Step::default()
+            }),
+            ("idle", "succeeded") => Kind::End(Turn::Succeeded),
+            ("idle", "interrupted") => Kind::End(Turn::Aborted),
+            ("idle", outcome) => {
+                Kind::End(Turn::Failed(message.error.map_or(outcome.to_owned(), |error| error.reason())))
+            }
+            _ => Kind::Injected,
+        };
+        let blocks = message.content.iter().filter(|block| block.kind == "text").map(|block| block.text.as_str());
+        Self {
+            id: message.id,
+            created_at: message.time.created,
+            text: join_text(blocks.chain([message.text.as_str()])),
+            selection: matches!(kind, Kind::Step(_)).then(|| selection(message.model, message.agent)),
+            kind,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Queued {
+    pub(super) id: String,
+    #[serde(rename = "type")]
+    kind: String,
+    time: Times,
+}
+
+impl From<Queued> for Entry {
+    fn from(Queued { id, kind, time }: Queued) -> Self {
+        Message { id, kind, time, ..Message::default() }.into()
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Permission {
+    id: String,
+    #[serde(rename = "sessionID")]
+    session: String,
+    action: String,
+    resources: Vec<String>,
+}
+
+impl From<Permission> for Request {
+    fn from(asked: Permission) -> Self {
+        let summary = permission_summary(&asked.action, &asked.resources);
+        Self { id: asked.id, session_id: asked.session, kind: RequestKind::Permission, summary, options: Vec::new() }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Form {
+    pub(super) id: String,
+    #[serde(rename = "sessionID")]
+    session: String,
+    fields: Vec<Field>,
+}
+
+#[derive(Deserialize)]
+struct Field {
+    key: String,
+    #[serde(rename = "type")]
+    kind: String,
+    title: Option<String>,
+    description: Option<String>,
+    #[serde(default)]
+    options: Vec<Labelled>,
+}
+
+impl Form {
+    pub(super) fn filled(self, answers: &[String]) -> Map<String, Value> {
+        let typed = |(field, answer): (Field, &String)| match field.kind.as_str() {
+            "multiselect" => (field.key, json!([answer])),
+            "string" => (field.key, json!(answer)),
+            _ => (field.key, serde_json::from_str(answer).unwrap_or_else(|_| json!(answer))),
+        };
+        self.fields.into_iter().zip(answers).map(typed).collect()
+    }
+}
+
+impl From<Form> for Request {
+    fn from(form: Form) -> Self {
+        let question =
+            |field: &Field| one_line(field.description.as_ref().or(field.title.as_ref()).unwrap_or(&field.key));
+        let summary = form.fields.iter().map(question).collect::<Vec<_>>().join("\n");
+        let options = form.fields.into_iter().flat_map(|field| field.options).map(|option| option.label).collect();
+        Self { id: form.id, session_id: form.session, kind: RequestKind::Question, summary, options }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Model {
+    id: String,
+    #[serde(rename = "providerID")]
+    provider: String,
+    #[serde(rename = "modelID")]
+    upstream: Option<String>,
+    name: String,
+    package: Option<String>,
+    pub(super) enabled: Option<bool>,
+    #[serde(default)]
+    variants: Vec<Variant>,
+    #[serde(default)]
+    settings: Value,
+    #[serde(default)]
+    headers: Value,
+}
+
+#[derive(Deserialize)]
+struct Variant {
+    id: String,
+}
+
+impl From<Model> for Offered {
+    fn from(wire: Model) -> Self {
+        let setting = |name: &str| wire.settings[name].as_str().map(str::to_owned);
+        let provider = probe::Provider {
+            base_url: setting("baseURL"),
+            key: setting("apiKey"),
+            headers: probe::strings(&wire.headers).collect(),
+            package: wire.package.unwrap_or_default(),
+        };
+        Self {
+            endpoint: Endpoint { upstream: wire.upstream.unwrap_or_else(|| wire.id.clone()), provider },
+            model: catalog::Model {
+                id: ModelRef { provider: wire.provider, model: wire.id },
+                name: wire.name,
+                variants: wire.variants.into_iter().map(|variant| variant.id).collect(),
+            },
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Agent {
+    id: String,
+    mode: String,
+    hidden: Option<bool>,
+    model: Option<ModelId>,
+}
+
+impl From<Agent> for catalog::Agent {
+    fn from(agent: Agent) -> Self {
+        let Selection { model, variant, .. } = selection(agent.model, None);
+        Self { name: agent.id, primary: agent.mode != "subagent", hidden: agent.hidden == Some(true), model, variant }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Named {
+    pub(super) name: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Generated {
+    pub(super) text: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct ToolList {
+    pub(super) output: Vec<String>,
+}
+
+/// One source of configuration. They come unmerged, the weakest first.
+#[derive(Deserialize)]
+pub(super) struct Source {
+    #[serde(rename = "type")]
+    pub(super) kind: String,
+    pub(super) path: Option<String>,
+    #[serde(default)]
+    pub(super) info: Config,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub(super) struct Config {
+    pub(super) model: Option<ConfiguredModel>,
+    pub(super) default_agent: Option<String>,
+    pub(super) commands: HashMap<String, Command>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Command {
+    pub(super) template: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub(super) enum ConfiguredModel {
+    Parts {
+        #[serde(rename = "providerID")]
+        provider: String,
+        model: String,
+    },
+    Text(String),
+}
+
+impl ConfiguredModel {
+    pub(super) fn into_ref(self) -> Option<ModelRef> {
+        match self {
+            Self::Parts { provider, model } => Some(ModelRef { provider, model }),
+            Self::Text(text) => text
+                .split_once('/')
+                .map(|(provider, model)| ModelRef { provider: provider.into(), model: model.into() }),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct Envelope {
+    #[serde(rename = "type")]
+    kind: String,
+    data: About,
+}
+
+#[derive(Deserialize)]
+struct About {
+    #[serde(rename = "sessionID")]
+    session: Option<String>,
+    error: Option<Problem>,
+}
+
+impl Envelope {
+    pub(super) fn meaning(self) -> Option<Event> {
+        let About { session, error } = self.data;
+        Some(match self.kind.split_once('.')? {
+            ("session", "execution.started") => Event::Started(session?),
+            ("session", "execution.failed") => Event::Ended(session?, Turn::Failed(error?.reason())),
+            ("session", "execution.succeeded" | "execution.interrupted" | "deleted") => Event::Changed(session?),
+            ("permission" | "form", _) => Event::Request,
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,25 @@
+//! The components that the binary carries. They have no privilege beyond being granted by default.
+
+use std::sync::{Arc, LazyLock};
+
+use crate::manifest::Manifest;
+
+pub(super) struct BuiltIn {
+    pub(super) wasm: &'static [u8],
+    pub(super) digest: &'static str,
+    manifest: &'static str,
+}
+
+static EMBEDDED: [BuiltIn; 6] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
+
+/// In the order in which they are shown.
+pub(super) static ALL: LazyLock<Vec<(&BuiltIn, Arc<Manifest>)>> = LazyLock::new(|| {
+    let parsed = |built_in: &BuiltIn| {
+        Arc::new(Manifest::parse(built_in.manifest).expect("every start parses the built-in manifests"))
+    };
+    EMBEDDED.iter().map(|built_in| (built_in, parsed(built_in))).collect()
+});
+
+pub(super) fn named(name: &str) -> Option<&'static (&'static BuiltIn, Arc<Manifest>)> {
+    ALL.iter().find(|(_, manifest)| manifest.name == name)
+}

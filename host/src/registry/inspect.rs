@@ -1,0 +1,119 @@
+//! Examines a component file before anything is installed.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Registry;
+use crate::capabilities::{Call, CallId, Grantee, Trace};
+use crate::contract::call::Caller;
+use crate::failure::{Code, Doing, Failure, Result, blocking};
+use crate::home::Home;
+use crate::manifest::Manifest;
+use crate::policy::Principal;
+use crate::secret;
+
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const DESCRIBE_TIME: Duration = Duration::from_secs(10);
+
+/// Stands for a component that has not said yet what it is.
+const NAMELESS: &str =
+    r#"{"name": "unnamed", "version": "", "description": "", "actions": [{"name": "describe", "title": ""}]}"#;
+
+/// A file that has compiled, linked, and described itself soundly.
+pub(crate) struct Candidate {
+    pub(super) wasm: Vec<u8>,
+    pub(crate) digest: String,
+    pub(super) manifest_json: String,
+    pub(crate) manifest: Manifest,
+}
+
+impl Candidate {
+    pub(crate) fn bytes(&self) -> usize {
+        self.wasm.len()
+    }
+}
+
+/// A registry whose data is thrown away. It shares only the settings and the compile cache.
+pub(crate) struct Workshop {
+    pub(crate) registry: Arc<Registry>,
+    pub(crate) data: Home,
+    _folder: tempfile::TempDir,
+}
+
+impl Workshop {
+    pub(crate) fn open(home: &Home) -> Result<Self> {
+        let folder = tempfile::tempdir().doing("make a temporary folder")?;
+        let data = Home::at(folder.path())?;
+        Ok(Self { registry: Registry::open(home, &data)?, data, _folder: folder })
+    }
+
+    /// With `expected`, a file that has another SHA-256 is not even compiled.
+    pub(crate) async fn inspect(&self, file: &Path, expected: Option<&str>) -> Result<Candidate> {
+        self.examine(file, expected)
+            .await
+            .map_err(|failure| Failure::invalid(format!("{} is refused: {failure}", file.display())))
+    }
+
+    async fn examine(&self, file: &Path, expected: Option<&str>) -> Result<Candidate> {
+        let mut wasm = Vec::new();
+        std::fs::File::open(file)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut wasm))
+            .doing("read it")?;
+        if wasm.len() as u64 > MAX_FILE_BYTES {
+            return Err(Code::TooLarge.because(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+        }
+        let digest = secret::digest(&wasm);
+        if expected.is_some_and(|expected| !expected.trim().trim_start_matches("sha256:").eq_ignore_ascii_case(&digest))
+        {
+            return Err(Failure::invalid(format!("its SHA-256 is {digest}, not the one given")));
+        }
+        let (sandbox, key) = (self.registry.sandbox.clone(), digest.clone());
+        let (program, wasm) = blocking(move || Ok((sandbox.load(&key, &wasm)?, wasm))).await?;
+
+        let manifest = Arc::new(Manifest::parse(NAMELESS).map_err(Failure::failed)?);
+        let grantee = Grantee {
+            manifest,
+            digest: digest.clone(),
+            access: Default::default(),
+            limits: Default::default(),
+            config: Default::default(),
+        };
+        let described = tokio::time::timeout(
+            DESCRIBE_TIME,
+            self.registry.sandbox.describe(&program, self.registry.lone_call(Arc::new(grantee), "describe")),
+        )
+        .await;
+        let manifest_json = described
+            .unwrap_or_else(|_| Err(Code::Timeout.because("it took longer than 10 s")))
+            .map_err(|failure| {
+                // No command raises a limit for a component that is not installed.
+                Failure::failed(format!(
+                    "its describe did not finish: {}",
+                    failure.message.split("; ").next().unwrap_or_default().trim_start_matches("unnamed ")
+                ))
+            })?;
+        let manifest = Manifest::parse(&manifest_json)
+            .map_err(|problem| Failure::invalid(format!("its manifest is not valid: {problem}")))?;
+        Ok(Candidate { wasm, digest, manifest_json, manifest })
+    }
+}
+
+impl Registry {
+    /// A call with no caller, no scope, and no way to other actions.
+    pub(super) fn lone_call(&self, grantee: Arc<Grantee>, action: &str) -> Call {
+        let principal = Principal::new(Caller::Component(grantee.name().to_owned()));
+        let (services, who) = (self.services.clone(), principal.label());
+        let trace = Trace {
+            id: CallId::random(),
+            action: action.to_owned(),
+            who,
+            grantee,
+            services,
+            tracker: None,
+            notes: Default::default(),
+        };
+        Call::new(Arc::new(trace), principal, None, self.services.settings.current(), None)
+    }
+}

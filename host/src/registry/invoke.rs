@@ -1,0 +1,227 @@
+//! One call: find the action, check the caller and the input, resolve the scope, run, record.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use super::{Catalog, Family, Registry};
+use crate::audit::{Audit, Entry};
+use crate::capabilities::{Call, CallId, Invoker, Trace, Tracker};
+use crate::contract::call::{Caller, Level};
+use crate::failure::{Code, Failure, Result};
+use crate::manifest::{Action, Audience};
+use crate::policy::{Limit, Principal};
+use crate::sandbox::MAX_CALLS;
+use crate::settings::Settings;
+use crate::text::{listed, one_line, shorten};
+
+pub(crate) struct Request {
+    pub(crate) action: String,
+    pub(crate) input: Value,
+    pub(crate) principal: Principal,
+    pub(crate) context_directory: Option<String>,
+    /// It came through the agent tool or MCP, which the tools' switches govern.
+    pub(crate) through_tool: bool,
+    /// It recurs by itself, so the audit keeps it only if it fails.
+    pub(crate) routine: bool,
+    pub(crate) tracker: Option<Arc<Tracker>>,
+}
+
+impl Request {
+    pub(crate) fn new(action: String, input: Value, principal: Principal, context_directory: Option<String>) -> Self {
+        Self { action, input, principal, context_directory, through_tool: false, routine: false, tracker: None }
+    }
+}
+
+impl Registry {
+    /// Returns the action's result, a JSON object. Every failure carries the call's id.
+    ///
+    /// # Cancel safety
+    /// Dropping the future ends the call. What it has done by then stays done.
+    pub(crate) async fn invoke(self: &Arc<Self>, request: Request) -> Result<String> {
+        let (id, catalog) = (CallId::random(), self.catalog());
+        let mut record = Recorder::begin(&self.services.audit, id, &request);
+        let result = match catalog.find(&request.action, &request.principal) {
+            Ok((family, action)) => {
+                record.entry.digest.clone_from(&family.grantee.digest);
+                self.run(id, family, action, request).await
+            }
+            Err(unknown) => Err(unknown),
+        };
+        record.outcome = result.as_ref().err().map(|failure| failure.code);
+        result.map_err(|mut failure| {
+            failure.details.insert("callId".to_owned(), id.to_string().into());
+            failure
+        })
+    }
+
+    async fn run(self: &Arc<Self>, id: CallId, family: &Family, action: &Action, request: Request) -> Result<String> {
+        let trace = Arc::new(Trace {
+            id,
+            action: request.action.clone(),
+            who: request.principal.label(),
+            grantee: family.grantee.clone(),
+            services: self.services.clone(),
+            tracker: request.tracker.clone(),
+            notes: Default::default(),
+        });
+        let settings = self.services.settings.current();
+        check_caller(family, action, &request, &settings).map_err(|refusal| trace.deny(refusal))?;
+        let _slot = self.take_slot(family, &request.principal)?;
+
+        let seconds = family.wall_seconds(action);
+        let cancelled = async { Some(trace.tracker.as_ref()?.cancel.cancelled().await) };
+        // In this order, so that a call that never waits sets no timer.
+        let result = tokio::select! {
+            biased;
+            result = self.execute(&trace, family, action, request, settings) => result,
+            () = async { tokio::time::sleep(Duration::from_secs(seconds.into())).await } => Err(Code::Timeout.because(Limit::WallSeconds.exceeded(family.grantee.name(), seconds))),
+            Some(()) = cancelled => Err(Code::Cancelled.because("the call was cancelled")),
+            () = self.stopping.cancelled() => Err(stopping()),
+        };
+        result.map_err(|failure| {
+            if matches!(failure.code, Code::Failed | Code::TooLarge) {
+                trace.write(
+                    Level::Warn,
+                    format!("{}: {}", failure.code.as_str(), one_line(&shorten(&failure.message, 1000))),
+                );
+            }
+            failure.with_details(&trace.notes.lock().failure_details)
+        })
+    }
+
+    async fn execute(
+        self: &Arc<Self>,
+        trace: &Arc<Trace>,
+        family: &Family,
+        action: &Action,
+        request: Request,
+        settings: Arc<Settings>,
+    ) -> Result<String> {
+        let Request { input, mut principal, context_directory, .. } = request;
+        let mut input = action.check_input(input, principal.is_operator())?;
+        let scope = super::scope::resolve(trace, action, &mut input, &principal, context_directory, &settings).await?;
+        principal.read_only |= action.read_only;
+        let (program, input) = (family.program().await?, Value::Object(input).to_string());
+        self.sandbox
+            .invoke(&program, Call::new(trace.clone(), principal, scope, settings, Some(self.clone())), input)
+            .await
+    }
+
+    fn take_slot<'a>(&'a self, family: &'a Family, principal: &Principal) -> Result<impl Sized + use<'a>> {
+        // A nested call is part of one that is being drained.
+        if principal.depth == 0 && self.draining.is_cancelled() {
+            return Err(stopping());
+        }
+        let (before, share) = (family.running.fetch_add(1, Ordering::Relaxed), Share(&family.running));
+        if before >= family.grantee.limits.get(Limit::Calls) {
+            return Err(family.grantee.exceeded(Code::Busy, Limit::Calls));
+        }
+        let slot = self.slots.try_acquire().map_err(|_| {
+            Code::Busy.because(format!("the server runs its limit of {MAX_CALLS} calls at once; try again"))
+        })?;
+        Ok((share, slot))
+    }
+}
+
+fn stopping() -> Failure {
+    Failure::unavailable("the server is stopping")
+}
+
+/// One of a family's calls at once.
+struct Share<'a>(&'a AtomicU32);
+
+impl Drop for Share<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+fn check_caller(family: &Family, action: &Action, request: &Request, settings: &Settings) -> Result<(), String> {
+    let (name, principal, manifest) = (&request.action, &request.principal, family.manifest());
+    let is_itself = matches!(&principal.caller, Caller::Component(own) if *own == manifest.name);
+    let is_switched = request.through_tool || manifest.is_opt_in() && action.audience == Audience::Agents;
+    Err(match action.audience {
+        Audience::Component if !is_itself => format!("only the component {} itself may call {name}", manifest.name),
+        Audience::Operator if !principal.is_operator() => format!("only the operator may call {name}"),
+        _ if !(principal.is_operator() || is_itself || family.is_open(action)) => {
+            format!("the operator has hidden {name} from agents")
+        }
+        _ if !principal.may_call(name) => format!("this token may not call {name}"),
+        _ if is_switched && !manifest.is_switched_on(settings) => {
+            format!("{name} is switched off; the operator can set {} to true in settings.json", manifest.switch())
+        }
+        _ => return Ok(()),
+    })
+}
+
+impl Catalog {
+    fn find(&self, name: &str, principal: &Principal) -> Result<(&Family, &Action)> {
+        let (prefix, own) = name.split_once('.').unwrap_or((name, ""));
+        let family = self.family(prefix);
+        if let Some(found) = family.and_then(|family| Some((&**family, family.manifest().action(own)?))) {
+            return Ok(found);
+        }
+        let name = shorten(name, 80);
+        if let Some(reason) = self.out_of_service.get(prefix) {
+            return Err(Failure::invalid(format!("{name} cannot be called: the component {prefix} {reason}")));
+        }
+        let is_near = |other: &Family| family.is_none() || other.manifest().name == prefix;
+        let callable = self.actions().filter(|(family, action)| {
+            is_near(family)
+                && if principal.is_operator() { action.audience != Audience::Component } else { family.is_open(action) }
+        });
+        let known = listed(callable.map(|(family, action)| family.manifest().full_name(action)));
+        Err(Failure::invalid(format!("unknown action \"{name}\"; there are {known}")))
+    }
+}
+
+/// Writes the audit's entry however the call ends, also when its caller hangs up.
+struct Recorder<'a> {
+    audit: &'a Audit,
+    entry: Entry,
+    began: Instant,
+    routine: bool,
+    outcome: Option<Code>,
+}
+
+impl<'a> Recorder<'a> {
+    fn begin(audit: &'a Audit, id: CallId, request: &Request) -> Self {
+        let entry = Entry {
+            call_id: id.to_string(),
+            who: request.principal.label(),
+            action: shorten(&request.action, 80).into_owned(),
+            ..Entry::default()
+        };
+        Self { audit, entry, began: Instant::now(), routine: request.routine, outcome: Some(Code::Cancelled) }
+    }
+}
+
+impl Drop for Recorder<'_> {
+    fn drop(&mut self) {
+        let (outcome, duration_us) = (self.outcome.map_or("ok", Code::as_str), self.began.elapsed().as_micros() as i64);
+        let entry = Entry { outcome: outcome.to_owned(), duration_us, ..std::mem::take(&mut self.entry) };
+        tracing::debug!(call = entry.call_id, action = ?entry.action, who = entry.who, outcome, duration_us, "call");
+        if !self.routine || self.outcome.is_some() {
+            self.audit.record(entry);
+        }
+    }
+}
+
+impl Invoker for Registry {
+    fn invoke_nested(
+        self: Arc<Self>,
+        action: String,
+        input: Value,
+        principal: Principal,
+        directory: Option<String>,
+        tracker: Option<Arc<Tracker>>,
+    ) -> BoxFuture<'static, Result<String>> {
+        async move { self.invoke(Request { tracker, ..Request::new(action, input, principal, directory) }).await }
+            .boxed()
+    }
+}

@@ -1,0 +1,115 @@
+//! The one way in. Every caller reaches [`Registry::invoke`].
+
+mod admin;
+mod baseline;
+mod built_in;
+mod catalog;
+mod inspect;
+mod invoke;
+mod scope;
+mod triggers;
+mod wakeups;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, watch};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::admin::Admin;
+pub(crate) use self::catalog::{Catalog, Family, Record};
+pub(crate) use self::inspect::{Candidate, Workshop};
+pub(crate) use self::invoke::Request;
+use crate::capabilities::Services;
+use crate::failure::Result;
+use crate::home::Home;
+use crate::sandbox::{MAX_CALLS, Sandbox};
+use crate::text::one_line;
+
+pub(crate) struct Registry {
+    pub(crate) services: Arc<Services>,
+    pub(crate) sandbox: Arc<Sandbox>,
+    /// Where installed components' files are.
+    data: Home,
+    /// A call keeps the catalog that it began with, so it finishes on the old version.
+    catalog: ArcSwap<Catalog>,
+    reloading: Mutex<()>,
+    changed: watch::Sender<()>,
+    slots: Semaphore,
+    /// No new call is taken.
+    draining: CancellationToken,
+    /// The calls that are left are ended.
+    stopping: CancellationToken,
+}
+
+impl Registry {
+    /// Settings and the compile cache come from `home`. `data` differs from it only for a trial run.
+    pub(crate) fn open(home: &Home, data: &Home) -> Result<Arc<Self>> {
+        let registry = Self {
+            services: Arc::new(Services::open(home, data)?),
+            sandbox: Arc::new(Sandbox::new(home.cache())?),
+            data: data.clone(),
+            catalog: ArcSwap::default(),
+            reloading: Mutex::default(),
+            changed: watch::Sender::new(()),
+            slots: Semaphore::new(MAX_CALLS as usize),
+            draining: CancellationToken::new(),
+            stopping: CancellationToken::new(),
+        };
+        registry.reload()?;
+        Ok(Arc::new(registry))
+    }
+
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.load_full()
+    }
+
+    /// Marked whenever the catalog is replaced.
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// Takes up what operator commands have stored since the last time.
+    pub(crate) fn reload(&self) -> Result<()> {
+        let _turn = self.reloading.lock();
+        let (old, generation) = (self.catalog(), Some(self.services.store.generation()?));
+        if old.generation != generation {
+            self.catalog.store(Arc::new(Catalog {
+                generation,
+                ..Catalog::read(&self.services.store, &self.sandbox, &self.data, &old)?
+            }));
+            self.changed.send_replace(());
+            self.services.wakeups_changed.notify_one();
+        }
+        Ok(())
+    }
+
+    /// Loads every family now, so that no call has to wait for it. A damaged one stops no other.
+    pub(crate) async fn preload(&self) {
+        for family in self.catalog().families() {
+            if let Err(failure) = family.program().await {
+                tracing::error!("{}", one_line(&failure.message));
+            }
+        }
+    }
+
+    /// Runs wake-ups and triggers, until the registry drains.
+    pub(crate) async fn run_background(self: Arc<Self>) {
+        self.draining.run_until_cancelled(async { tokio::join!(wakeups::run(&self), triggers::run(&self)) }).await;
+    }
+
+    /// Refuses new calls, gives the running ones `patience` to finish, and then ends them.
+    pub(crate) async fn drain(&self, patience: Duration) {
+        self.draining.cancel();
+        let idle = async || {
+            while self.slots.available_permits() < MAX_CALLS as usize {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        };
+        _ = tokio::time::timeout(patience, idle()).await;
+        self.stopping.cancel();
+        idle().await;
+    }
+}

@@ -1,0 +1,57 @@
+//! Compiled components on disk, by digest and engine.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+use crate::failure::{Doing, Result};
+use crate::home::replace_file;
+
+pub(super) struct Cache {
+    folder: PathBuf,
+    engine_hash: u64,
+}
+
+impl Cache {
+    pub(super) fn new(folder: PathBuf, engine: &Engine) -> Self {
+        let mut hasher = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        Self { folder, engine_hash: hasher.finish() }
+    }
+
+    fn path(&self, digest: &str) -> PathBuf {
+        self.folder.join(format!("{digest}.{:016x}.cwasm", self.engine_hash))
+    }
+
+    /// None if it is missing or damaged.
+    #[expect(unsafe_code, reason = "wasmtime cannot check machine code that it loads")]
+    pub(super) fn get(&self, engine: &Engine, digest: &str) -> Option<Component> {
+        let path = self.path(digest);
+        if std::fs::read_to_string(path.with_extension("crc")).ok()? != checksum(&path).ok()?.to_string() {
+            return None;
+        }
+        // SAFETY: `put` wrote these bytes, as the checksum shows, in a folder that only this user can
+        // write and that no grant reaches. Files there are replaced by renaming, never changed.
+        unsafe { Component::deserialize_file(engine, path) }.ok()
+    }
+
+    pub(super) fn put(&self, digest: &str, component: &Component) -> Result<()> {
+        let (path, code) = (self.path(digest), component.serialize().doing("serialize the component")?);
+        replace_file(&path, &code)?;
+        replace_file(&path.with_extension("crc"), crc32fast::hash(&code).to_string())
+    }
+}
+
+fn checksum(path: &Path) -> std::io::Result<u32> {
+    let (mut file, mut hasher) =
+        (BufReader::with_capacity(64 << 10, std::fs::File::open(path)?), crc32fast::Hasher::new());
+    while let chunk @ [_, ..] = file.fill_buf()? {
+        hasher.update(chunk);
+        let read = chunk.len();
+        file.consume(read);
+    }
+    Ok(hasher.finalize())
+}

@@ -1,0 +1,41 @@
+//! The engine's configuration.
+
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
+
+/// Calls at once, over all families.
+pub(crate) const MAX_CALLS: u32 = 2048;
+
+/// The function table of componentize-py's interpreter has about 10,000 entries.
+const TABLE_ELEMENTS: usize = 50_000;
+
+/// What a slot keeps mapped between calls. It covers a small call, which then takes no page fault.
+const KEPT_RESIDENT: usize = 256 << 10;
+
+/// Slots that stay warm after a burst. It bounds the memory that the burst leaves behind.
+const WARM_SLOTS: u32 = 16;
+
+/// The engine, and whether it has a pool.
+pub(super) fn create() -> wasmtime::Result<(Engine, bool)> {
+    let mut config = Config::new();
+    config.epoch_interruption(true);
+    if let Ok(engine) = Engine::new(config.clone().allocation_strategy(pool())) {
+        return Ok((engine, true));
+    }
+    // The pool reserves terabytes of address space, which `ulimit -v` and small machines refuse.
+    config.memory_reservation(0).memory_reservation_for_growth(2 << 20).memory_guard_size(64 << 10);
+    Ok((Engine::new(&config)?, false))
+}
+
+fn pool() -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(MAX_CALLS).total_stacks(MAX_CALLS).total_memories(MAX_CALLS + MAX_CALLS / 4);
+    pool.total_tables(3 * MAX_CALLS).total_core_instances(64 * MAX_CALLS).table_elements(TABLE_ELEMENTS);
+    pool.max_memories_per_component(4).max_tables_per_component(8).max_core_instances_per_component(128);
+    pool.max_memories_per_module(4)
+        .max_tables_per_module(4)
+        .max_component_instance_size(8 << 20)
+        .max_core_instance_size(4 << 20);
+    pool.linear_memory_keep_resident(KEPT_RESIDENT).table_keep_resident(16 << 10).pagemap_scan(Enabled::Auto);
+    pool.max_unused_warm_slots(WARM_SLOTS);
+    pool
+}

@@ -1,0 +1,105 @@
+//! wasmtime: compiles components, and runs each call in a fresh instance within its limits.
+
+mod cache;
+mod cpu;
+mod engine;
+mod instance;
+mod memory;
+mod wasi;
+
+use std::path::PathBuf;
+
+use parking_lot::Mutex;
+use wasmtime::Engine;
+use wasmtime::component::{Component, HasSelf, Linker};
+
+use self::cache::Cache;
+use self::cpu::Ticker;
+pub(crate) use self::engine::MAX_CALLS;
+use self::instance::State;
+use crate::contract::{self, FamilyPre};
+use crate::failure::{Doing, Failure, Result};
+use crate::text::{one_line, shorten};
+
+/// A component that is compiled and linked.
+#[derive(Clone)]
+pub(crate) struct Program(FamilyPre<State>);
+
+pub(crate) struct Sandbox {
+    engine: Engine,
+    linker: Linker<State>,
+    ticker: Ticker,
+    cache: Cache,
+    /// Compiling takes every core and much memory, so it is done one at a time.
+    compiling: Mutex<()>,
+    pub(crate) is_pooled: bool,
+}
+
+impl Sandbox {
+    pub(crate) fn new(cache_folder: PathBuf) -> Result<Self> {
+        let (engine, is_pooled) = engine::create().doing("start the WebAssembly engine")?;
+        let mut linker = Linker::new(&engine);
+        wasmtime_wasi::p2::add_to_linker_async(&mut linker).doing("link WASI")?;
+        contract::Family::add_to_linker::<_, HasSelf<_>>(&mut linker, |state: &mut State| &mut state.call)
+            .doing("link the capabilities")?;
+        let (ticker, cache) = (Ticker::start(&engine).doing("start the CPU timer")?, Cache::new(cache_folder, &engine));
+        Ok(Self { engine, linker, ticker, cache, compiling: Mutex::default(), is_pooled })
+    }
+
+    /// From the cache, else compiled. This blocks, for seconds in the second case.
+    pub(crate) fn load(&self, digest: &str, wasm: &[u8]) -> Result<Program> {
+        if let Some(cached) = self.cache.get(&self.engine, digest) {
+            return self.link(&cached);
+        }
+        match wasm {
+            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
+                return Err(Failure::invalid(
+                    "it is a plain WebAssembly module, not a component; build it with `chamberlain component build`",
+                ));
+            }
+            [0, b'a', b's', b'm', ..] => {}
+            _ => {
+                return Err(Failure::invalid(
+                    "it is not WebAssembly; `chamberlain component build` prints the path of the file to use",
+                ));
+            }
+        }
+        let _turn = self.compiling.lock();
+        let compiled =
+            Component::from_binary(&self.engine, wasm).map_err(|error| refusal("it is no valid component", &error))?;
+        let program = self.link(&compiled)?;
+        if let Err(failure) = self.cache.put(digest, &compiled) {
+            tracing::warn!("the component will be compiled again at the next start: {failure}");
+        }
+        Ok(program)
+    }
+
+    fn link(&self, component: &Component) -> Result<Program> {
+        let kind = component.component_type();
+        let major = |version: &str| version.split('.').next().map(str::to_owned);
+        let versions = kind
+            .imports(&self.engine)
+            .filter(|(name, _)| name.starts_with(contract::PACKAGE))
+            .filter_map(|(name, _)| name.split_once('@'));
+        if let Some(version) =
+            versions.map(|(_, version)| version).find(|version| major(version) != major(contract::VERSION))
+        {
+            let (package, own) = (contract::PACKAGE, contract::VERSION);
+            return Err(Failure::invalid(format!(
+                "it is built for the WIT package {package}@{version}, and this Chamberlain has {own}; rebuild it"
+            )));
+        }
+        let linked = self
+            .linker
+            .instantiate_pre(component)
+            .map_err(|error| refusal("it has an import that this Chamberlain does not offer", &error))?;
+        FamilyPre::new(linked)
+            .map(Program)
+            .map_err(|error| refusal("it does not export describe and invoke as the WIT package has them", &error))
+    }
+}
+
+/// wasmtime quotes names from the file.
+fn refusal(what: &str, error: &wasmtime::Error) -> Failure {
+    Failure::invalid(format!("{what}: {}", one_line(&shorten(&format!("{error:#}"), 500))))
+}

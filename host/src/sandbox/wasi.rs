@@ -1,0 +1,113 @@
+//! The little of WASI that a guest gets: clocks, random bytes, and output that goes to the log.
+
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use parking_lot::Mutex;
+use tokio::io::AsyncWrite;
+use wasmtime_wasi::WasiCtx;
+use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
+
+use crate::capabilities::Trace;
+use crate::contract::call::Level;
+
+const MAX_RANDOM_BYTES: u64 = 1 << 20;
+const WRITE_BYTES: usize = 16 << 10;
+/// A longer line is logged in pieces.
+const LINE_BYTES: usize = 2000;
+
+/// No environment, no preopened folder, and no socket.
+pub(super) fn context(trace: &Arc<Trace>) -> WasiCtx {
+    let output = |level| Output(Arc::new(Mutex::new(Lines { trace: trace.clone(), level, unfinished: Vec::new() })));
+    let mut wasi = WasiCtx::builder();
+    wasi.stdout(output(Level::Info)).stderr(output(Level::Warn)).max_random_size(MAX_RANDOM_BYTES);
+    wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build()
+}
+
+struct Lines {
+    trace: Arc<Trace>,
+    level: Level,
+    unfinished: Vec<u8>,
+}
+
+impl Lines {
+    fn write(&mut self, bytes: &[u8]) {
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.unfinished.extend_from_slice(piece);
+            if piece.ends_with(b"\n") || self.unfinished.len() > LINE_BYTES {
+                self.finish();
+            }
+        }
+    }
+
+    fn finish(&mut self) {
+        let line = std::mem::take(&mut self.unfinished);
+        if !line.trim_ascii().is_empty() {
+            self.trace.log(self.level, &String::from_utf8_lossy(line.trim_ascii_end()));
+        }
+    }
+}
+
+impl Drop for Lines {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
+#[derive(Clone)]
+struct Output(Arc<Mutex<Lines>>);
+
+impl IsTerminal for Output {
+    fn is_terminal(&self) -> bool {
+        false
+    }
+}
+
+impl StdoutStream for Output {
+    fn async_stream(&self) -> Box<dyn AsyncWrite + Send + Sync> {
+        Box::new(self.clone())
+    }
+
+    /// The default would start a task for each stream, and lose what is written just before a trap.
+    fn p2_stream(&self) -> Box<dyn OutputStream> {
+        Box::new(self.clone())
+    }
+}
+
+impl OutputStream for Output {
+    fn write(&mut self, bytes: bytes::Bytes) -> StreamResult<()> {
+        self.0.lock().write(&bytes);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(WRITE_BYTES)
+    }
+}
+
+#[async_trait::async_trait]
+impl Pollable for Output {
+    async fn ready(&mut self) {}
+}
+
+impl AsyncWrite for Output {
+    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.0.lock().write(bytes);
+        Poll::Ready(Ok(bytes.len()))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+}

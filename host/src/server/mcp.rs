@@ -1,0 +1,175 @@
+//! MCP over streamable HTTP. A client has an agent's rights, whichever token it holds.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::Request as HttpRequest;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, any};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig, SubscriptionFilter, Tool, ToolAnnotations,
+};
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::Value;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::App;
+use super::auth::Bearer;
+use super::reply::MAX_BODY_BYTES;
+use crate::contract::call::Caller;
+use crate::failure::{Code, Doing, Failure};
+use crate::manifest::schema;
+use crate::policy::Principal;
+use crate::registry::{Registry, Request};
+
+/// The context directory, percent-encoded. `chamberlain mcp` sends its working directory.
+pub(crate) const DIRECTORY_HEADER: &str = "x-chamberlain-directory";
+
+#[derive(Clone)]
+struct Client {
+    principal: Principal,
+    directory: Option<String>,
+}
+
+pub(super) fn route(app: Arc<App>, closing: CancellationToken) -> MethodRouter<Arc<App>> {
+    // The token and the Origin check guard the route, under whatever name the server is reached.
+    let config = StreamableHttpServerConfig::default()
+        .disable_allowed_hosts()
+        .with_max_request_body_bytes(MAX_BODY_BYTES)
+        .with_cancellation_token(closing);
+    let connect = move || {
+        let ended = CancellationToken::new();
+        Ok(Connection { registry: app.registry.clone(), ended: ended.clone(), _end: ended.drop_guard() })
+    };
+    let service = StreamableHttpService::new(connect, Arc::new(LocalSessionManager::default()), config);
+    any(async move |Bearer(mut principal): Bearer, mut request: HttpRequest| {
+        let encoded =
+            request.headers().get(DIRECTORY_HEADER).map(|value| percent_encoding::percent_decode(value.as_bytes()));
+        let directory = encoded.and_then(|encoded| Some(encoded.decode_utf8().ok()?.into_owned()));
+        if principal.is_operator() {
+            principal = Principal::new(Caller::Client("mcp".to_owned()));
+            principal
+                .own_directories
+                .extend(directory.as_ref().and_then(|directory| PathBuf::from(directory).canonicalize().ok()));
+        }
+        request.extensions_mut().insert(Client { principal, directory });
+        with_json_errors(service.handle(request).await.map(Body::new)).await
+    })
+}
+
+/// rmcp refuses some requests in plain text.
+async fn with_json_errors(response: Response) -> Response {
+    let is_json =
+        response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+    let status = response.status();
+    if status.is_success() || is_json {
+        return response;
+    }
+    let text = axum::body::to_bytes(response.into_body(), 4096).await.unwrap_or_default();
+    let code = [Code::NotFound, Code::TooLarge, Code::Failed]
+        .into_iter()
+        .find(|code| code.status() == status.as_u16())
+        .unwrap_or(Code::InvalidInput);
+    (status, code.because(String::from_utf8_lossy(&text))).into_response()
+}
+
+struct Connection {
+    registry: Arc<Registry>,
+    ended: CancellationToken,
+    _end: DropGuard,
+}
+
+/// From the request at hand, so that a token that is revoked stops at once.
+fn client(context: &RequestContext<RoleServer>) -> Result<Client, ErrorData> {
+    let client = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Client>());
+    client.cloned().ok_or_else(|| ErrorData::internal_error("the request has no caller", None))
+}
+
+impl ServerHandler for Connection {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
+        ServerConfig::new(capabilities).with_server_info(Implementation::new("chamberlain", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let (principal, catalog) = (client(&context)?.principal, self.registry.catalog());
+        let offered = catalog.offered(&self.registry.services.settings.current());
+        let tools = offered
+            .into_iter()
+            .filter(|(manifest, action)| principal.may_call(&manifest.full_name(action)))
+            .map(|(manifest, action)| {
+                let description = if action.description() == action.title {
+                    action.title.clone()
+                } else {
+                    format!("{}: {}", action.title, action.description())
+                };
+                Tool::new(
+                    format!("{}_{}", manifest.name, action.name),
+                    description,
+                    schema::of_input(action.open_parameters()),
+                )
+                .with_title(&action.title)
+                .with_annotations(ToolAnnotations::new().read_only(action.read_only))
+            });
+        Ok(ListToolsResult::with_all_items(tools.collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        asked: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Client { principal, directory } = client(&context)?;
+        // No family's name holds an underscore.
+        let request = Request::new(
+            asked.name.replacen('_', ".", 1),
+            asked.arguments.map_or(Value::Null, Value::Object),
+            principal,
+            directory,
+        );
+        let result =
+            context.ct.run_until_cancelled(self.registry.invoke(Request { through_tool: true, ..request })).await;
+        let result = result.unwrap_or_else(|| Err(Code::Cancelled.because("the call was cancelled")));
+        let result = result.and_then(|json| serde_json::from_str(&json).doing("read the result"));
+        Ok(result
+            .map_or_else(
+                |failure: Failure| CallToolResult::structured_error(failure.into_json()),
+                CallToolResult::structured,
+            )
+            .into())
+    }
+
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let mut changes = self.registry.changes();
+        tokio::spawn(self.ended.clone().run_until_cancelled_owned(async move {
+            while changes.changed().await.is_ok() && context.peer.notify_tool_list_changed().await.is_ok() {}
+        }));
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    /// What newer clients use in place of `on_initialized`.
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut changes = self.registry.changes();
+        let notify = async {
+            while changes.changed().await.is_ok() && context.sink().notify_tool_list_changed().await.is_ok() {}
+        };
+        tokio::select! {
+            () = notify => {}
+            () = context.cancelled() => {}
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,207 @@
+//! `chamberlain serve`: assembly, start-up checks and shutdown.
+
+mod agent_tool;
+mod auth;
+mod control;
+mod fit;
+mod mcp;
+mod operator;
+mod publisher;
+mod reply;
+mod routes;
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum::serve::ListenerExt;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+pub(crate) use self::control::{CALL_KEY_HEADER, Progress};
+pub(crate) use self::mcp::DIRECTORY_HEADER;
+use self::publisher::Publisher;
+pub(crate) use self::routes::{CONTROL, Health};
+use crate::audit::FLUSH_EVERY;
+use crate::contract::call::Caller;
+use crate::failure::{Code, Doing, Failure, Result, blocking};
+use crate::home::Home;
+use crate::opencode::{Source, Supervisor};
+use crate::policy::Principal;
+use crate::registry::{Registry, Request};
+use crate::secret::Secret;
+use crate::text::one_line;
+
+/// How long running calls have to finish after SIGTERM. It is well below systemd's 90 s.
+const DRAIN: Duration = Duration::from_secs(10);
+
+/// What the routes share.
+struct App {
+    registry: Arc<Registry>,
+    supervisor: Supervisor,
+    publisher: Publisher,
+    operator_token: Secret,
+    port: u16,
+    /// The start-up checks have passed.
+    started: AtomicBool,
+    trackers: control::Trackers,
+}
+
+/// Runs until a signal or a failed start-up check. `before_start` runs once the port is ours.
+pub(crate) async fn serve(home: &Home, host: &str, port: u16, before_start: impl FnOnce() -> Result<()>) -> Result<()> {
+    let _lock = home.lock()?;
+    let mut listeners = vec![bind(host, port).await?];
+    let bound = listeners[0].local_addr().doing("read the bound address")?;
+    // The agent tool's route takes loopback peers only.
+    if !reachable(bound).ip().is_loopback() {
+        listeners.push(bind("127.0.0.1", 0).await?);
+    }
+    let addresses: Vec<SocketAddr> = listeners.iter().filter_map(|listener| listener.local_addr().ok()).collect();
+    let local_url = format!("http://{}", reachable(*addresses.last().unwrap_or(&bound)));
+    before_start()?;
+    raise_descriptor_limit();
+
+    let (registry, source) = (Registry::open(home, home)?, Source::from_environment()?);
+    let services = registry.services.clone();
+    if matches!(source, Source::Attached(_)) && services.settings.current().shell_sandbox.enabled {
+        return Err(Failure::invalid(
+            "shellSandbox needs an OpenCode that Chamberlain starts; unset OPENCODE_HOST and OPENCODE_SKIP_START, or turn it off",
+        ));
+    }
+    services.own_ports.close("Chamberlain", addresses);
+    let app = Arc::new(App {
+        supervisor: Supervisor::new(source, home.clone(), services.opencode.clone(), services.own_ports.clone()),
+        publisher: Publisher::new(home.clone(), registry.clone(), format!("{local_url}{}", routes::AGENT_TOOL)),
+        registry,
+        operator_token: home.token()?,
+        port: bound.port(),
+        started: AtomicBool::new(false),
+        trackers: Default::default(),
+    });
+    home.publish_address(&local_url)?;
+    tracing::info!(address = %bound, home = %home.path().display(), "listening");
+    app.run(listeners).await
+}
+
+impl App {
+    async fn run(self: &Arc<Self>, listeners: Vec<TcpListener>) -> Result<()> {
+        let listen = |kind| signal(kind).doing("listen for signals");
+        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
+        let router = routes::router(self.clone(), closing.clone());
+        for listener in listeners {
+            let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+            let server = axum::serve(listener, router.clone().into_make_service_with_connect_info::<SocketAddr>());
+            connections.spawn(server.with_graceful_shutdown(closing.clone().cancelled_owned()).into_future());
+        }
+        tokio::spawn(self.clone().keep_house());
+
+        let first_start = self.supervisor.next_start();
+        let life = async {
+            let outcome = tokio::select! {
+                Err(failure) = self.start_up(first_start) => Err(failure),
+                _ = terminate.recv() => Ok(()),
+                _ = interrupt.recv() => Ok(()),
+            };
+            self.started.store(false, Ordering::Relaxed);
+            tracing::info!("stopping");
+            tokio::select! {
+                () = self.registry.drain(if outcome.is_ok() { DRAIN } else { Duration::ZERO }) => {}
+                _ = interrupt.recv() => self.registry.drain(Duration::ZERO).await,
+            }
+            closing.cancel();
+            outcome
+        };
+        let (outcome, ()) =
+            tokio::join!(life, self.supervisor.run(async || self.publisher.prepare_launch().await, closing.clone()));
+
+        self.registry.services.browser.stop().await;
+        self.publisher.clean_up();
+        connections.close();
+        // The answers to the last calls are still on their way.
+        _ = tokio::time::timeout(Duration::from_secs(1), connections.wait()).await;
+        outcome.and(self.registry.services.audit.flush())
+    }
+
+    async fn start_up(&self, first_start: impl Future<Output = Result<()>>) -> Result<()> {
+        tokio::try_join!(first_start, async { Ok(self.registry.preload().await) })?;
+        for action in &self.registry.services.settings.current().startup_checks {
+            let checked = self
+                .registry
+                .invoke(Request::new(action.clone(), serde_json::Value::Null, Principal::new(Caller::Operator), None))
+                .await;
+            checked.map_err(|failure| {
+                Failure::failed(format!(
+                    "the start-up check {action} failed: {failure}. Fix that, or take it out of startupChecks"
+                ))
+            })?;
+        }
+        tokio::spawn(self.registry.clone().run_background());
+        self.started.store(true, Ordering::Relaxed);
+        tracing::info!("ready");
+        Ok(())
+    }
+
+    /// Takes up changes of components and settings, and has the agents' tools follow.
+    async fn refresh(&self) -> Result<()> {
+        self.registry.reload()?;
+        self.publisher.publish().await
+    }
+
+    /// Writes the audit, and notices changes that no command announced.
+    async fn keep_house(self: Arc<Self>) {
+        let mut last_problem = None;
+        for round in 0u64.. {
+            tokio::time::sleep(FLUSH_EVERY).await;
+            let services = self.registry.services.clone();
+            let mut done =
+                if services.audit.has_queued() { blocking(move || services.audit.flush()).await } else { Ok(()) };
+            if round % 5 == 0 {
+                done = done.and(self.refresh().await);
+            }
+            if let Some(failure) = done.err().filter(|failure| last_problem.as_ref() != Some(failure)) {
+                tracing::error!("{}", one_line(&failure.message));
+                last_problem = Some(failure);
+            }
+        }
+    }
+}
+
+async fn bind(host: &str, port: u16) -> Result<TcpListener> {
+    let listen = async {
+        let address = tokio::net::lookup_host((host.trim_matches(['[', ']']), port))
+            .await?
+            .next()
+            .ok_or(std::io::ErrorKind::NotFound)?;
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        // The default backlog drops connections when a thousand waits arrive together.
+        socket.listen(4096)
+    };
+    listen.await.map_err(|error| {
+        Code::Conflict.because(format!("could not listen on {host}:{port}: {error}; choose another --host or --port"))
+    })
+}
+
+/// An address on which this machine reaches a listener.
+fn reachable(bound: SocketAddr) -> SocketAddr {
+    match bound.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => (Ipv4Addr::LOCALHOST, bound.port()).into(),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => (Ipv6Addr::LOCALHOST, bound.port()).into(),
+        _ => bound,
+    }
+}
+
+/// The usual soft limit of 1,024 is below the calls that may run at once.
+fn raise_descriptor_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    const WANTED: u64 = 10_240;
+    let limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < WANTED) {
+        _ = setrlimit(Resource::Nofile, Rlimit { current: Some(limit.maximum.unwrap_or(WANTED).min(WANTED)), ..limit });
+    }
+}

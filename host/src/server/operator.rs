@@ -1,0 +1,55 @@
+//! Routes that describe and steer the server itself.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, RawQuery, State};
+use serde_json::{Value, json};
+
+use super::App;
+use super::auth::{Bearer, Operator};
+use crate::capabilities::LogLine;
+use crate::failure::Result;
+use crate::manifest::{Audience, Commands};
+
+pub(super) async fn actions(State(app): State<Arc<App>>, _: Operator) -> Json<Value> {
+    let (catalog, settings) = (app.registry.catalog(), app.registry.services.settings.current());
+    let callable = catalog.actions().filter(|(_, action)| action.audience != Audience::Component);
+    let described = callable.map(|(family, action)| {
+        json!({
+            "name": family.manifest().full_name(action),
+            "title": action.title,
+            "description": action.description(),
+            "parameters": action.parameters,
+            "agent": family.is_open(action) && family.is_offered(&settings),
+        })
+    });
+    Json(json!({"actions": described.collect::<Vec<_>>()}))
+}
+
+/// What the CLI makes its commands from. If the query is a family's name, only that family's.
+pub(super) async fn commands(
+    State(app): State<Arc<App>>,
+    _: Bearer,
+    RawQuery(wanted): RawQuery,
+) -> Json<Vec<Commands>> {
+    let catalog = app.registry.catalog();
+    let all = || catalog.families().map(|family| &family.manifest().commands);
+    let named = all().find(|commands| Some(&commands.name) == wanted.as_ref());
+    Json(named.map_or_else(|| all().cloned().collect(), |named| vec![named.clone()]))
+}
+
+/// Answers once the change is live.
+pub(super) async fn reload(State(app): State<Arc<App>>, _: Operator) -> Result<Json<Value>> {
+    app.refresh().await?;
+    app.registry.preload().await;
+    Ok(Json(json!({})))
+}
+
+pub(super) async fn log(State(app): State<Arc<App>>, _: Operator, Path(family): Path<String>) -> Json<Vec<LogLine>> {
+    Json(app.registry.services.recent_log.of(&family))
+}
+
+pub(super) async fn restart(State(app): State<Arc<App>>, _: Operator) -> Result<Json<Value>> {
+    app.supervisor.restart().await.map(|()| Json(json!({})))
+}

@@ -1,0 +1,94 @@
+//! Changes `settings.json`, keeping its comments, layout and unknown keys.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use serde_json::{Value, json};
+
+use super::file::{options, read_text};
+use super::{Project, Settings};
+use crate::failure::{Doing, Result};
+use crate::home::{Home, replace_file};
+
+pub(crate) struct Editor {
+    path: PathBuf,
+    byte_order_mark: &'static str,
+    root: CstRootNode,
+    /// The settings before any change.
+    pub(crate) before: Settings,
+    /// Keeps two commands from losing each other's change.
+    _lock: File,
+}
+
+impl Editor {
+    /// Fails on a broken file, which is so never overwritten.
+    pub(crate) fn open(home: &Home) -> Result<Self> {
+        let lock =
+            File::open(home.path()).and_then(|folder| folder.lock().map(|()| folder)).doing("lock the settings")?;
+        // Through a symlink, which a rename would replace.
+        let path = home.settings().canonicalize().unwrap_or_else(|_| home.settings());
+        let text = read_text(&path)?;
+        let before = Settings::from_text(&text, &path)?;
+        let (byte_order_mark, text) =
+            text.strip_prefix('\u{feff}').map_or(("", text.as_str()), |rest| ("\u{feff}", rest));
+        let root = CstRootNode::parse(text, &options()).doing("read the settings")?;
+        Ok(Self { path, byte_order_mark, root, before, _lock: lock })
+    }
+
+    fn object(&self) -> CstObject {
+        self.root.object_value_or_set()
+    }
+
+    /// False if the project is there already.
+    pub(crate) fn add_project(&self, project: &Project) -> bool {
+        if self.position_of(&project.path).is_some() {
+            return false;
+        }
+        let entry = json!({"id": project.id, "path": project.path.to_string_lossy(), "label": project.label});
+        self.object().array_value_or_set("projects").append(input(&entry));
+        true
+    }
+
+    pub(crate) fn remove_project(&self, path: &Path) {
+        while let Some(entry) = self.position_of(path) {
+            entry.remove();
+        }
+    }
+
+    fn position_of(&self, path: &Path) -> Option<jsonc_parser::cst::CstNode> {
+        self.object().array_value("projects")?.elements().into_iter().find(|entry| {
+            let project = entry.to_serde_value().and_then(|value| serde_json::from_value::<Project>(value).ok());
+            project.is_some_and(|project| project.path == path)
+        })
+    }
+
+    /// False if the key has a value already.
+    pub(crate) fn set_if_absent(&self, key: &str, value: &Value) -> bool {
+        let absent = self.object().get(key).is_none();
+        if absent {
+            self.object().append(key, input(value));
+        }
+        absent
+    }
+
+    /// Fails, and writes nothing, if the result would not load.
+    pub(crate) fn save(self) -> Result<()> {
+        let text = format!("{}{}", self.byte_order_mark, self.root);
+        Settings::from_text(&text, &self.path)?;
+        replace_file(&self.path, text)
+    }
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(value) => CstInputValue::Bool(*value),
+        Value::Number(value) => CstInputValue::Number(value.to_string()),
+        Value::String(value) => CstInputValue::String(value.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(members) => {
+            CstInputValue::Object(members.iter().map(|(name, value)| (name.clone(), input(value))).collect())
+        }
+    }
+}

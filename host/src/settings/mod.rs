@@ -1,0 +1,107 @@
+//! `settings.json`: what the operator configures.
+
+mod edit;
+mod file;
+mod projects;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+pub(crate) use self::edit::Editor;
+pub(crate) use self::file::{SettingsFile, parse, read_text};
+pub(crate) use self::projects::{Project, Projects, expand_home};
+
+#[derive(Deserialize, Default)]
+#[serde(rename_all = "camelCase", default)]
+pub(crate) struct Settings {
+    pub(crate) projects: Projects,
+    pub(crate) default_model: Option<String>,
+    pub(crate) default_variant: Option<String>,
+    pub(crate) default_agent: Option<String>,
+    pub(crate) favorite_models: Vec<ModelId>,
+    pub(crate) recent_models: Vec<ModelId>,
+    /// Actions that must pass before the server is ready.
+    pub(crate) startup_checks: Vec<String>,
+    pub(crate) agent_sessions: AgentSessions,
+    pub(crate) browser: Browser,
+    pub(crate) shell_sandbox: ShellSandbox,
+    /// Tools name their own switches, so every top-level boolean is kept.
+    #[serde(skip)]
+    switches: HashMap<String, bool>,
+}
+
+impl Settings {
+    pub(crate) fn switch(&self, name: &str) -> Option<bool> {
+        self.switches.get(name).copied()
+    }
+
+    fn keep_switches(&mut self, document: &serde_json::Map<String, Value>) -> Result<(), String> {
+        for (name, value) in document {
+            match value {
+                Value::Bool(on) => _ = self.switches.insert(name.clone(), *on),
+                // `"false"` in quotes would otherwise leave a tool on.
+                Value::String(_) | Value::Number(_) if name.ends_with("ToolEnabled") => {
+                    return Err(format!("{name} must be true or false, without quotes"));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+pub(crate) struct ModelId {
+    #[serde(rename = "providerID")]
+    pub(crate) provider: String,
+    #[serde(rename = "modelID")]
+    pub(crate) model: String,
+}
+
+/// Bounds on sessions that agents create.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub(crate) struct AgentSessions {
+    pub(crate) max_depth: u32,
+    /// For all sessions that descend from one that no agent created.
+    pub(crate) per_minute: u32,
+}
+
+impl Default for AgentSessions {
+    fn default() -> Self {
+        Self { max_depth: 3, per_minute: 20 }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub(crate) struct Browser {
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) devtools_url: Option<url::Url>,
+    /// When set, pages load from these hosts only.
+    pub(crate) allowed_hosts: Option<Vec<String>>,
+    pub(crate) max_pages: usize,
+    pub(crate) idle_seconds: u64,
+    /// For containers in which Chromium's own sandbox cannot start.
+    pub(crate) no_sandbox: bool,
+}
+
+impl Default for Browser {
+    fn default() -> Self {
+        Self { path: None, devtools_url: None, allowed_hosts: None, max_pages: 8, idle_seconds: 600, no_sandbox: false }
+    }
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ShellSandbox {
+    pub(crate) enabled: bool,
+    pub(crate) read: Vec<PathBuf>,
+    pub(crate) write: Vec<PathBuf>,
+    pub(crate) network: bool,
+    /// Names of further environment variables to pass on.
+    pub(crate) env: Vec<String>,
+}

@@ -1,0 +1,40 @@
+//! Secrets that the server attaches to a component's requests.
+
+use std::collections::BTreeMap;
+
+use super::Store;
+use crate::failure::{Doing, Result};
+use crate::policy::hosts::HostPattern;
+use crate::secret::Secret;
+
+pub(crate) struct BoundSecret {
+    /// The only host that it is sent to.
+    pub(crate) host: HostPattern,
+    pub(crate) value: Secret,
+}
+
+impl Store {
+    pub(crate) fn secrets(&self, family: &str) -> Result<BTreeMap<String, BoundSecret>> {
+        self.read(|database| {
+            let mut query = database.prepare_cached("SELECT name, host, value FROM secrets WHERE family = ?")?;
+            let rows = query.query_map([family], |row| <(String, String, String)>::try_from(row))?;
+            rows.map(|row| {
+                let (name, host, value) = row?;
+                Ok((name, BoundSecret { host: host.parse().doing("read a secret's host")?, value: Secret::new(value) }))
+            })
+            .collect()
+        })
+    }
+
+    pub(crate) fn set_secret(&self, family: &str, name: &str, secret: &BoundSecret) -> Result<()> {
+        let row = [family, name, &secret.host.to_string(), secret.value.expose()];
+        self.write(|database| Ok(database.execute("REPLACE INTO secrets VALUES (?, ?, ?, ?)", row).map(drop)?))
+    }
+
+    /// False if there was none.
+    pub(crate) fn remove_secret(&self, family: &str, name: &str) -> Result<bool> {
+        self.write(|database| {
+            Ok(database.execute("DELETE FROM secrets WHERE family = ? AND name = ?", [family, name])? > 0)
+        })
+    }
+}

@@ -1,0 +1,280 @@
+//! The fake host's functions, with the signatures of the WIT imports.
+#![allow(missing_docs, reason = "the WIT package documents each function")]
+
+pub(crate) mod sessions;
+
+use std::collections::VecDeque;
+
+use super::with;
+use crate::{Failure, Result};
+
+fn next<T>(queue: &mut VecDeque<T>, field: &str) -> Result<T> {
+    queue.pop_front().ok_or_else(|| Failure::failed(format!("the fake host's `{field}` is empty")))
+}
+
+pub(crate) mod call {
+    use std::hash::{DefaultHasher, Hash, Hasher};
+
+    use super::with;
+    use crate::call::{Caller, Level, Scope};
+
+    pub fn get_caller() -> Caller {
+        with(|host| host.caller.clone())
+    }
+
+    pub fn get_scope() -> Option<Scope> {
+        with(|host| host.scope.clone())
+    }
+
+    pub fn is_own_scope() -> bool {
+        with(|host| host.is_own_scope)
+    }
+
+    pub fn awake_since() -> u64 {
+        with(|host| host.awake_since)
+    }
+
+    pub fn now() -> u64 {
+        with(|host| host.now)
+    }
+
+    pub fn time_zone() -> String {
+        "UTC".to_owned()
+    }
+
+    pub fn random() -> u64 {
+        let mut hasher = DefaultHasher::new();
+        with(|host| {
+            host.draws += 1;
+            host.draws.hash(&mut hasher);
+        });
+        hasher.finish()
+    }
+
+    pub fn sleep(milliseconds: u32) {
+        with(|host| host.now += u64::from(milliseconds));
+    }
+
+    pub fn log(_: Level, message: &str) {
+        with(|host| host.log.push(message.to_owned()));
+    }
+
+    pub fn progress(_: &str) {}
+
+    pub fn set_failure_details(details: &str) {
+        with(|host| host.failure_details = serde_json::from_str(details).unwrap_or_default());
+    }
+
+    pub fn config(key: &str) -> Option<String> {
+        with(|host| host.config.get(key).cloned())
+    }
+}
+
+pub(crate) mod settings {
+    use super::{Result, with};
+
+    pub fn projects() -> Result<Vec<crate::Project>> {
+        Ok(with(|host| host.projects.clone()))
+    }
+
+    pub fn get_preferences() -> Result<crate::settings::Preferences> {
+        Ok(with(|host| host.preferences.clone()))
+    }
+}
+
+pub(crate) mod catalog {
+    use super::{Result, with};
+    use crate::catalog::{Agent, Inventory, Model};
+
+    pub fn models() -> Result<Vec<Model>> {
+        Ok(with(|host| host.models.clone()))
+    }
+
+    pub fn agents() -> Result<Vec<Agent>> {
+        Ok(with(|host| host.agents.clone()))
+    }
+
+    pub fn commands() -> Result<Vec<String>> {
+        Ok(with(|host| host.commands.clone()))
+    }
+
+    pub fn defaults() -> Result<crate::Selection> {
+        Ok(with(|host| host.defaults.clone()))
+    }
+
+    pub fn probe(model: &crate::ModelRef) -> Result<Inventory> {
+        Ok(with(|host| host.inventories.iter().find(|(id, _)| id == model).map_or(Inventory::Listed, |found| found.1)))
+    }
+}
+
+pub(crate) mod inference {
+    use super::{Result, next, with};
+
+    pub fn generate(_: &str, _: Option<&crate::ModelRef>) -> Result<String> {
+        with(|host| next(&mut host.generations, "generations")?)
+    }
+}
+
+pub(crate) mod worktrees {
+    use super::{Failure, Result, with};
+    use crate::worktrees::{Plan, Worktree};
+
+    pub fn create(plan: &Plan) -> Result<Worktree> {
+        with(|host| {
+            if host.worktrees.iter().any(|made| made.name == plan.name || made.branch == plan.branch) {
+                return Err(Failure::new(crate::Code::Conflict, "the name or the branch is taken"));
+            }
+            host.worktrees.push(plan.clone());
+            Ok(Worktree { path: format!("/worktrees/{}", plan.name), head: "0".repeat(40) })
+        })
+    }
+}
+
+pub(crate) mod files {
+    use super::{Failure, Result, with};
+    use crate::files::{Entry, Existing};
+
+    fn missing(path: &str) -> Failure {
+        Failure::not_found(format!("{path} does not exist"))
+    }
+
+    pub fn read(path: &str) -> Result<Vec<u8>> {
+        with(|host| host.files.get(path).cloned()).ok_or_else(|| missing(path))
+    }
+
+    pub fn list_directory(path: &str) -> Result<Vec<Entry>> {
+        let prefix = if matches!(path, "" | ".") { String::new() } else { format!("{}/", path.trim_end_matches('/')) };
+        let mut entries: Vec<Entry> = with(|host| {
+            let below = host.files.iter().filter_map(|(file, bytes)| Some((file.strip_prefix(&prefix)?, bytes)));
+            let entry = |(rest, bytes): (&str, &Vec<u8>)| match rest.split_once('/') {
+                Some((name, _)) => Entry { name: name.to_owned(), is_directory: true, size: 0, modified_at: 0 },
+                None => Entry { name: rest.to_owned(), is_directory: false, size: bytes.len() as u64, modified_at: 0 },
+            };
+            below.map(entry).collect()
+        });
+        entries.dedup();
+        if entries.is_empty() && !prefix.is_empty() { Err(missing(path)) } else { Ok(entries) }
+    }
+
+    pub fn stat(path: &str) -> Result<Entry> {
+        let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+        list_directory(folder)?.into_iter().find(|entry| entry.name == name).ok_or_else(|| missing(path))
+    }
+
+    pub fn write(path: &str, contents: &[u8], existing: Existing) -> Result<()> {
+        if existing == Existing::Keep && read(path).is_ok() {
+            return Err(Failure::new(crate::Code::Conflict, format!("{path} exists")));
+        }
+        with(|host| host.files.insert(path.to_owned(), contents.to_vec()));
+        Ok(())
+    }
+}
+
+pub(crate) mod storage {
+    use super::{Failure, Result, with};
+    use crate::storage::{Item, Step};
+
+    pub fn get(key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(with(|host| host.storage.get(key).cloned()))
+    }
+
+    pub fn scan(prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<Item>> {
+        Ok(with(|host| {
+            let found = host.storage.iter().filter(|(key, _)| key.starts_with(prefix) && Some(key.as_str()) > after);
+            found.take(limit as usize).map(|(key, value)| Item { key: key.clone(), value: value.clone() }).collect()
+        }))
+    }
+
+    pub fn commit(steps: &[Step]) -> Result<()> {
+        with(|host| {
+            let (mut storage, mut wakeups) = (host.storage.clone(), host.wakeups.clone());
+            for step in steps.iter().cloned() {
+                match step {
+                    Step::Check((key, value)) if storage.get(&key) != value.as_ref() => {
+                        return Err(Failure::new(crate::Code::Conflict, format!("{key} has changed")));
+                    }
+                    Step::Check(_) => {}
+                    Step::Put(item) => _ = storage.insert(item.key, item.value),
+                    Step::Delete(key) => _ = storage.remove(&key),
+                    Step::Wake((name, wakeup)) => _ = wakeups.insert(name, wakeup),
+                    Step::CancelWakeup(name) => _ = wakeups.remove(&name),
+                }
+            }
+            (host.storage, host.wakeups) = (storage, wakeups);
+            Ok(())
+        })
+    }
+}
+
+pub(crate) mod actions {
+    use super::{Result, next, with};
+
+    pub fn invoke(action: &str, input: &str) -> Result<String> {
+        with(|host| {
+            host.invoked.push((action.to_owned(), serde_json::from_str(input)?));
+            Ok(next(&mut host.action_results, "action_results")??.to_string())
+        })
+    }
+}
+
+pub(crate) mod http {
+    use super::{Result, next, with};
+    use crate::http::{Request, Response};
+
+    pub fn fetch(request: &Request) -> Result<Response> {
+        with(|host| {
+            host.requests.push(request.clone());
+            next(&mut host.responses, "responses")?
+        })
+    }
+}
+
+pub(crate) mod browser {
+    use super::{Result, next, with};
+    use crate::browser::{Area, Modifiers, PageError, Viewport};
+
+    fn record<T>(event: String, output: T) -> Result<T> {
+        with(|host| host.page_events.push(event));
+        Ok(output)
+    }
+
+    pub fn navigate(url: &str, _: Option<Viewport>) -> Result<()> {
+        record(format!("navigate {url}"), ())
+    }
+
+    pub fn traverse(steps: i32) -> Result<bool> {
+        record(format!("traverse {steps}"), true)
+    }
+
+    pub fn set_viewport(viewport: Viewport) -> Result<()> {
+        record(format!("viewport {}x{}", viewport.width, viewport.height), ())
+    }
+
+    pub fn evaluate(_: &str, _: &str) -> Result<String> {
+        Ok(with(|host| next(&mut host.evaluations, "evaluations"))?.to_string())
+    }
+
+    pub fn click(x: f64, y: f64) -> Result<()> {
+        record(format!("click {x},{y}"), ())
+    }
+
+    pub fn type_text(text: &str) -> Result<()> {
+        record(format!("type {text}"), ())
+    }
+
+    pub fn press(key: &str, _: Modifiers) -> Result<()> {
+        record(format!("press {key}"), ())
+    }
+
+    pub fn screenshot(_: Option<Area>) -> Result<Vec<u8>> {
+        record("screenshot".to_owned(), with(|host| host.screenshot.clone()))
+    }
+
+    pub fn errors() -> Result<Vec<PageError>> {
+        Ok(Vec::new())
+    }
+
+    pub fn close() -> Result<bool> {
+        record("close".to_owned(), true)
+    }
+}

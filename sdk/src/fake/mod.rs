@@ -1,0 +1,213 @@
+//! An in-memory host for `cargo test`.
+//!
+//! Each thread, and so each test, has its own. Arrange it with [`with`], run the action as a
+//! plain function or through [`call`], and look at it again. It checks no grants and no limits.
+//!
+//! ```
+//! use chamberlain_sdk::{fake, files};
+//!
+//! fake::with(|host| host.files.insert("notes.txt".into(), b"hello".to_vec()));
+//! assert_eq!(files::read("notes.txt")?, b"hello");
+//! # Ok::<(), chamberlain_sdk::Failure>(())
+//! ```
+
+pub(crate) mod imports;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, VecDeque};
+
+use serde_json::Value;
+
+use crate::call::{Caller, Scope};
+use crate::catalog::{Agent, Inventory, Model};
+use crate::sessions::{Decision, Message, Prompt, Session, Turn};
+use crate::settings::Preferences;
+use crate::storage::{Moment, Wakeup};
+use crate::{Family, ModelRef, Project, Result, Selection, http, worktrees};
+
+/// The state of the fake host.
+#[non_exhaustive]
+pub struct Host {
+    /// The operator, at first.
+    pub caller: Caller,
+    /// The project `/project`, at first.
+    pub scope: Option<Scope>,
+    /// What `call::is_own_scope` returns. True, at first.
+    pub is_own_scope: bool,
+    /// What `call::awake_since` returns. Move it with the clock to play a restart.
+    pub awake_since: u64,
+    /// The clock. It moves only when a test moves it, or the action sleeps or waits.
+    pub now: u64,
+    /// What `call::config` returns.
+    pub config: BTreeMap<String, String>,
+    /// What the action logged.
+    pub log: Vec<String>,
+    /// What the action last gave to `call::set_failure_details`.
+    pub failure_details: Value,
+    /// The configured projects.
+    pub projects: Vec<Project>,
+    /// The operator's preferences.
+    pub preferences: Preferences,
+    /// OpenCode's models.
+    pub models: Vec<Model>,
+    /// OpenCode's agents.
+    pub agents: Vec<Agent>,
+    /// OpenCode's commands.
+    pub commands: Vec<String>,
+    /// OpenCode's defaults.
+    pub defaults: Selection,
+    /// What a probe of a model finds, where that is not `Listed`.
+    pub inventories: Vec<(ModelRef, Inventory)>,
+    /// The sessions, by id.
+    pub sessions: BTreeMap<String, FakeSession>,
+    /// The worktrees made.
+    pub worktrees: Vec<worktrees::Plan>,
+    /// File contents by relative path.
+    pub files: BTreeMap<String, Vec<u8>>,
+    /// Stored values by key.
+    pub storage: BTreeMap<String, Vec<u8>>,
+    /// Pending wake-ups by name.
+    pub wakeups: BTreeMap<String, Wakeup>,
+    /// The answers that `inference::generate` will give.
+    pub generations: VecDeque<Result<String>>,
+    /// The results that `actions::invoke` will give.
+    pub action_results: VecDeque<Result<Value>>,
+    /// The actions invoked, with their input.
+    pub invoked: Vec<(String, Value)>,
+    /// The responses that `http::fetch` will give.
+    pub responses: VecDeque<Result<http::Response>>,
+    /// The requests fetched.
+    pub requests: Vec<http::Request>,
+    /// The results that `browser::evaluate` will give.
+    pub evaluations: VecDeque<Value>,
+    /// What `browser::screenshot` returns.
+    pub screenshot: Vec<u8>,
+    /// What was done to the page, such as `navigate https://example.com/`.
+    pub page_events: Vec<String>,
+    draws: u64,
+}
+
+/// A session of the fake host. A prompt leaves its turn `Running`, until the test ends it.
+#[non_exhaustive]
+pub struct FakeSession {
+    /// What `sessions::get` returns.
+    pub info: Session,
+    /// The state of the newest turn.
+    pub turn: Turn,
+    /// The transcript.
+    pub messages: Vec<Message>,
+    /// The prompts sent.
+    pub prompts: Vec<Prompt>,
+    /// The replies given, by request id.
+    pub replies: Vec<(String, Decision)>,
+    /// What `sessions::last_tokens` returns.
+    pub tokens: u64,
+    /// The family's metadata.
+    pub metadata: Option<String>,
+}
+
+impl Host {
+    /// Adds an empty session in `/project`, with the id `ses_1`, `ses_2` and so on.
+    pub fn add_session(&mut self, title: &str) -> &mut FakeSession {
+        let id = format!("ses_{}", self.sessions.len() + 1);
+        let info = Session {
+            id: id.clone(),
+            title: title.to_owned(),
+            directory: "/project".to_owned(),
+            parent_id: None,
+            created_at: self.now,
+            updated_at: self.now,
+            archived_at: None,
+        };
+        let (messages, prompts, replies) = Default::default();
+        let session = FakeSession { info, turn: Turn::Absent, messages, prompts, replies, tokens: 0, metadata: None };
+        self.sessions.entry(id).or_insert(session)
+    }
+
+    fn new() -> Self {
+        let project = Project { id: "project".into(), path: "/project".into(), label: "project".into() };
+        let (directory, root) = (project.path.clone(), project.path.clone());
+        Self {
+            caller: Caller::Operator,
+            scope: Some(Scope { directory, root, project: Some(project.clone()), by_project_id: false }),
+            is_own_scope: true,
+            awake_since: 0,
+            // 2030-01-01T00:00:00Z
+            now: 1_893_456_000_000,
+            config: BTreeMap::new(),
+            log: Vec::new(),
+            failure_details: Value::Null,
+            projects: vec![project],
+            preferences: Preferences {
+                default_model: None,
+                default_variant: None,
+                default_agent: None,
+                favorite_models: Vec::new(),
+                recent_models: Vec::new(),
+            },
+            models: Vec::new(),
+            agents: Vec::new(),
+            commands: Vec::new(),
+            defaults: Selection::NONE,
+            inventories: Vec::new(),
+            sessions: BTreeMap::new(),
+            worktrees: Vec::new(),
+            files: BTreeMap::new(),
+            storage: BTreeMap::new(),
+            wakeups: BTreeMap::new(),
+            generations: VecDeque::new(),
+            action_results: VecDeque::new(),
+            invoked: Vec::new(),
+            responses: VecDeque::new(),
+            requests: Vec::new(),
+            evaluations: VecDeque::new(),
+            screenshot: Vec::new(),
+            page_events: Vec::new(),
+            draws: 0,
+        }
+    }
+
+    fn is_due(&self, moment: &Moment) -> bool {
+        let turn = |id: &String| self.sessions.get(id).map_or(&Turn::Absent, |session| &session.turn);
+        match moment {
+            Moment::At(time) => *time <= self.now,
+            Moment::SessionStops(id) => turn(id).is_over(),
+            Moment::SessionStopsOrBlocks(id) => turn(id).is_over() || matches!(turn(id), Turn::Waiting(_)),
+        }
+    }
+}
+
+thread_local!(static HOST: RefCell<Host> = RefCell::new(Host::new()));
+
+/// Reads or changes this thread's host.
+pub fn with<T>(change: impl FnOnce(&mut Host) -> T) -> T {
+    HOST.with_borrow_mut(change)
+}
+
+/// Calls an action by its full name, as the host would.
+///
+/// # Errors
+/// The action's failure.
+pub fn call(family: fn() -> Family, action: &str, input: Value) -> Result<Value> {
+    Ok(serde_json::from_str(&family().invoke(action, &input.to_string())?)?)
+}
+
+/// Fires the wake-ups that are due, and those that they make due.
+///
+/// # Errors
+/// The first failure. That wake-up stays set, as it would on the real host.
+pub fn fire_wakeups(family: fn() -> Family) -> Result<()> {
+    while let Some((name, wakeup)) = with(|host| {
+        let name = host.wakeups.iter().find(|(_, wakeup)| host.is_due(&wakeup.moment))?.0.clone();
+        host.wakeups.remove_entry(&name)
+    }) {
+        let caller = with(|host| std::mem::replace(&mut host.caller, Caller::Component("self".into())));
+        let result = family().invoke(&wakeup.action, &wakeup.input);
+        with(|host| host.caller = caller);
+        if let Err(failure) = result {
+            with(|host| _ = host.wakeups.entry(name).or_insert(wakeup));
+            return Err(failure);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,137 @@
+//! A component's manifest, and the dispatch of its actions.
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use crate::{Action, Failure, Result};
+
+/// When the host calls an action by itself. Triggers need the `wakeups` grant.
+#[derive(Serialize)]
+#[serde(tag = "on", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Trigger {
+    /// Once, when the server is ready or the component is installed.
+    Start,
+    /// Repeatedly, once for each project.
+    Every {
+        /// The pause between two rounds.
+        seconds: u32,
+    },
+    /// When a turn ends. The input is `sessionId`. It also needs `opencode.read`.
+    SessionStopped,
+    /// When a session waits for a permission or an answer. As for `SessionStopped`.
+    SessionBlocked,
+    /// Before an agent's model call, in the agent's directory. The result's `text` is added to
+    /// the agent's instructions. The action must be read-only, and needs `briefing`, not `wakeups`.
+    Briefing,
+}
+
+/// An agent tool of the family's own, in place of the shared `openchamber` tool.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tool {
+    /// The name that agents see.
+    pub name: &'static str,
+    /// What agents are told about it.
+    pub description: &'static str,
+    /// The boolean in `settings.json` that switches it.
+    pub switch: &'static str,
+    /// It is off until switched on, and meanwhile its actions are refused for every caller.
+    pub opt_in: bool,
+}
+
+#[derive(Serialize)]
+struct Triggered {
+    action: &'static str,
+    #[serde(flatten)]
+    trigger: Trigger,
+}
+
+/// Everything that a component declares.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+#[must_use]
+pub struct Family {
+    name: &'static str,
+    version: &'static str,
+    description: &'static str,
+    needs: Vec<&'static str>,
+    limits: Map<String, Value>,
+    tool: Option<Tool>,
+    guidance: Option<&'static str>,
+    default_action: Option<&'static str>,
+    triggers: Vec<Triggered>,
+    actions: Vec<Action>,
+}
+
+impl Family {
+    /// A family with no actions and no needs. `name` is the prefix of its actions.
+    pub fn new(name: &'static str, version: &'static str, description: &'static str) -> Self {
+        Self {
+            name,
+            version,
+            description,
+            needs: Vec::new(),
+            limits: Map::new(),
+            tool: None,
+            guidance: None,
+            default_action: None,
+            triggers: Vec::new(),
+            actions: Vec::new(),
+        }
+    }
+
+    /// Asks for grants, such as `storage` or `files.read=docs/**`.
+    pub fn needs(mut self, grants: &[&'static str]) -> Self {
+        self.needs.extend(grants);
+        self
+    }
+
+    /// Asks for a limit other than the default, such as `memory-mib`.
+    pub fn limit(mut self, name: &str, value: u32) -> Self {
+        self.limits.insert(name.to_owned(), value.into());
+        self
+    }
+
+    /// Offers the actions to agents as a tool of their own.
+    pub fn tool(self, tool: Tool) -> Self {
+        Self { tool: Some(tool), ..self }
+    }
+
+    /// Adds a sentence or two to the description of the tool that holds the actions.
+    pub fn guidance(self, guidance: &'static str) -> Self {
+        Self { guidance: Some(guidance), ..self }
+    }
+
+    /// The action that `chamberlain FAMILY` runs when no other is named.
+    pub fn default_action(self, action: &'static str) -> Self {
+        Self { default_action: Some(action), ..self }
+    }
+
+    /// Has the host call `action` by itself.
+    pub fn trigger(mut self, trigger: Trigger, action: &'static str) -> Self {
+        self.triggers.push(Triggered { action, trigger });
+        self
+    }
+
+    /// Adds an action.
+    pub fn action(mut self, action: Action) -> Self {
+        self.actions.push(action);
+        self
+    }
+
+    /// The manifest, as `describe` returns it.
+    pub fn manifest(&self) -> Value {
+        json!(self)
+    }
+
+    /// Runs the action with that full name on JSON input.
+    ///
+    /// # Errors
+    /// The action's failure, or `invalid-input` for an unknown action or input of the wrong shape.
+    pub fn invoke(&self, action: &str, input: &str) -> Result<String> {
+        let name = action.strip_prefix(self.name).and_then(|rest| rest.strip_prefix('.'));
+        let found = self.actions.iter().find(|candidate| Some(candidate.name) == name);
+        (found.ok_or_else(|| Failure::invalid(format!("{} has no action {action}", self.name)))?.handler)(input)
+    }
+}

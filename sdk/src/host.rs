@@ -1,0 +1,61 @@
+//! The host's interfaces: the WIT imports in a component, and the fake host elsewhere.
+
+macro_rules! interface {
+    ($(#[$doc:meta])* $name:ident: $($function:ident),+ $(; $($helper:ident),+)?) => {
+        $(#[$doc])*
+        pub mod $name {
+            pub use crate::bindings::chamberlain::component::$name::*;
+            // A named import wins over the glob above.
+            #[cfg(not(target_family = "wasm"))]
+            pub use crate::fake::imports::$name::{$($function),+};
+            $(pub use crate::records::{$($helper),+};)?
+        }
+    };
+}
+
+interface! {
+    /// The current call. It needs no grant.
+    call: get_caller, get_scope, is_own_scope, awake_since, now, time_zone, random, sleep, log, progress, set_failure_details, config;
+    scope, project, uuid
+}
+interface! {
+    /// Projects and model preferences. Grant: `settings`.
+    settings: projects, get_preferences
+}
+interface! {
+    /// What OpenCode offers in the scope's directory. Grant: `opencode.catalog`.
+    catalog: models, agents, commands, defaults, probe
+}
+interface! {
+    /// One model call with no tools. Grant: `opencode.generate`.
+    inference: generate
+}
+interface! {
+    /// OpenCode's sessions. Grants: `opencode.read`, `opencode.write` and `opencode.approve`.
+    sessions: list_sessions, get, get_status, messages, has_message, last_selection, last_tokens, get_turn,
+    wait_for_change, metadata, set_metadata, create, fork, check_content, send, abort, reply
+}
+interface! {
+    /// Git worktrees. Grant: `worktrees`.
+    worktrees: create
+}
+interface! {
+    /// Files below the scope's root. Grants: `files.read=GLOB` and `files.write=GLOB`.
+    files: read, list_directory, stat, write
+}
+interface! {
+    /// The family's durable keys and wake-ups. Grants: `storage` and `wakeups`.
+    storage: get, scan, commit; Transaction, load, scan_all, transact
+}
+interface! {
+    /// Other families' actions. Grant: `actions=NAME`.
+    actions: invoke; call
+}
+interface! {
+    /// A page in a real browser. Grant: `browser`.
+    browser: navigate, traverse, set_viewport, evaluate, click, type_text, press, screenshot, errors, close
+}
+interface! {
+    /// Outbound HTTP. Grant: `http=HOST`.
+    http: fetch
+}
