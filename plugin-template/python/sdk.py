@@ -1,0 +1,109 @@
+"""Turns plain functions into a Chamberlain component: its manifest, dispatch, failures and storage."""
+
+import json
+import traceback
+from collections.abc import Callable, Mapping
+from typing import Literal, TypeVar
+
+from componentize_py_types import Err
+from wit_world import WitWorld
+from wit_world.imports import call, storage
+from wit_world.imports.types import Code, Failure
+
+JsonObject = Mapping[str, object]
+Action = TypeVar("Action", bound=Callable[..., JsonObject])
+Value = TypeVar("Value")
+
+# Each round, one of the contending calls commits, so at least this many may contend.
+MAX_ATTEMPTS = 100
+
+
+def failure(code: Code, message: str, details: JsonObject | None = None) -> Err[Failure]:
+    """An exception that reaches the caller with this code, as those that host functions raise do."""
+    return Err(Failure(code, message, None if details is None else json.dumps(details)))
+
+
+def parameter(
+    name: str,
+    kind: Literal["string", "integer", "number", "boolean", "enum", "list"],
+    description: str,
+    **members: object,
+) -> JsonObject:
+    """A parameter. `members` go into the manifest as they are, such as `required=True` or `maxLength=80`."""
+    return {"name": name, "type": kind, "description": description, **members}
+
+
+def fields(**paths: str) -> JsonObject:
+    """A view with one line for each label, showing the result's member at that path."""
+    return {"view": "fields", "fields": [{"label": label, "path": path} for label, path in paths.items()]}
+
+
+def update(key: str, change: Callable[[Value], Value], *, default: Value) -> Value:
+    """Stores `change` of the key's JSON value, or of `default`, and returns it.
+
+    When another call writes the key first, `change` runs again on the newer value, so it must have no side effects.
+    """
+    for attempt in range(MAX_ATTEMPTS):
+        stored = storage.get(key)
+        value = change(default if stored is None else json.loads(stored))
+        item = storage.Item(key, json.dumps(value).encode())
+        try:
+            storage.commit([storage.Step_Check((key, stored)), storage.Step_Put(item)])
+        except Err as error:
+            if error.value.code != Code.CONFLICT:
+                raise
+            # A random pause keeps the same calls from colliding again.
+            call.sleep(call.random() % (4 * attempt + 1))
+        else:
+            return value
+    raise failure(Code.BUSY, "other calls keep changing the same key; try again")
+
+
+class Family:
+    """A family of actions. `members` go into the manifest as they are, such as `needs` or `limits`."""
+
+    def __init__(self, name: str, *, version: str, description: str, **members: object) -> None:
+        self._name = name
+        self._manifest = {"name": name, "version": version, "description": description, **members}
+        self._actions: list[JsonObject] = []
+        self._functions: dict[str, Callable[..., JsonObject]] = {}
+
+    def action(self, title: str, **members: object) -> Callable[[Action], Action]:
+        """Declares a function as the action of its name, with dashes for underscores.
+
+        It takes the input as keyword arguments, so an optional parameter needs a default.
+        `members` go into the action's manifest entry as they are, such as `scope` or `readOnly`.
+        """
+
+        def declare(function: Action) -> Action:
+            name = function.__name__.replace("_", "-")
+            self._actions.append({"name": name, "title": title, **members})
+            self._functions[f"{self._name}.{name}"] = function
+            return function
+
+        return declare
+
+    def exports(self) -> type[WitWorld]:
+        """The class that implements the world's exports."""
+        family = self
+
+        class Exports(WitWorld):
+            def describe(self) -> str:
+                return json.dumps({**family._manifest, "actions": family._actions})
+
+            def invoke(self, action: str, input: str) -> str:
+                return family._invoke(action, input)
+
+        return Exports
+
+    def _invoke(self, action: str, arguments: str) -> str:
+        if action not in self._functions:
+            raise failure(Code.NOT_FOUND, f"{self._name} has no action {action}")
+        try:
+            return json.dumps(self._functions[action](**json.loads(arguments)), allow_nan=False)
+        except Err:
+            raise
+        except Exception as error:
+            # Any other exception would trap, and the caller would not learn its message.
+            traceback.print_exc()
+            raise failure(Code.FAILED, f"{type(error).__name__}: {error}") from error
