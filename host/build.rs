@@ -20,7 +20,8 @@ const BUILT_INS: [&str; 6] = ["project", "model", "session", "schedule", "browse
 const HOST_ONLY: [&str; 4] = ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET"];
 
 /// What building or testing a template in place leaves behind.
-const LEFTOVERS: [&str; 6] = ["target", "node_modules", "__pycache__", "build", "Cargo.lock", "package-lock.json"];
+const LEFTOVERS: [&str; 7] =
+    ["target", "node_modules", "__pycache__", "build", "bindings", "Cargo.lock", "package-lock.json"];
 
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
@@ -74,7 +75,8 @@ fn built_ins(workspace: &Path, target_dir: &Path, out: &Path) -> Result<String> 
 fn templates(folder: &Path) -> Result<String> {
     let mut code = String::from("&[");
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    for entry in walk.filter_entry(|entry| !LEFTOVERS.iter().any(|name| entry.file_name() == *name)) {
+    let is_source = |name: &str| !LEFTOVERS.contains(&name) && (!name.starts_with('.') || name == ".gitignore");
+    for entry in walk.filter_entry(|entry| is_source(&entry.file_name().to_string_lossy())) {
         let entry = entry?;
         if entry.file_type().is_file() {
             writeln!(code, "({:?}, include_str!({:?})),", entry.path().strip_prefix(folder)?, entry.path())?;

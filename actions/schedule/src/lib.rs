@@ -61,6 +61,7 @@ pub fn family() -> Family {
         .needs(&["settings", "storage", "wakeups", "opencode.catalog", "opencode.read", "opencode.approve"])
         .needs(&[
             "actions=session.create",
+            "actions=session.recall",
             "actions=session.status",
             "actions=session.abort",
             "files.read=.agents/loops/*.md",

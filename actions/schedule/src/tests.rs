@@ -124,24 +124,20 @@ fn beyond_the_cap_a_slot_waits_for_room() {
 }
 
 #[test]
-fn a_crash_after_the_claim_repeats_the_same_key_or_gives_up() {
-    let task = create(json!({"daily": "0:01"}));
-    let claim = || {
+fn after_a_crash_a_claim_finds_its_session_and_starts_one_only_if_late_runs_are_wanted() {
+    for (missed, action) in [("skip", "session.recall"), ("run-once", "session.create")] {
+        let task = create(json!({"cron": "* * * * *", "missed": missed}));
         fake::with(|host| host.now += MINUTE);
         call("due", task.clone()).unwrap();
-    };
-    claim();
-    fake::with(|host| {
-        host.action_results.push_back(Err(Failure::new(Code::Conflict, "this idempotencyKey has no session yet")))
-    });
-    let key = fake::with(|host| String::from_utf8(host.storage["active"].clone()).unwrap());
-    come_back_after(1000);
-    assert!(key.contains(fake::with(|host| host.invoked[0].1["idempotencyKey"].clone()).as_str().unwrap()));
+        call("toggle", with(&task, json!({"disabled": true}))).unwrap();
+        let claim = fake::with(|host| String::from_utf8(host.storage["active"].clone()).unwrap());
 
-    fake::with(|host| host.now += 24 * 60 * MINUTE - MINUTE);
-    claim();
-    come_back_after(11 * MINUTE);
-    assert_eq!((statuses(&task), fake::with(|host| host.invoked.len())), (vec!["interrupted".to_owned(); 2], 1));
+        fake::with(|host| host.action_results.push_back(Err(Failure::not_found("no session"))));
+        come_back_after(1000);
+        let (called, input) = fake::with(|host| host.invoked.pop().unwrap());
+        assert!(called == action && claim.contains(input["idempotencyKey"].as_str().unwrap()));
+        assert_eq!(statuses(&task), ["interrupted"]);
+    }
 }
 
 #[test]

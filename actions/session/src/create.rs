@@ -1,6 +1,6 @@
-//! `session.create`.
+//! `session.create` and `session.recall`.
 
-use chamberlain_sdk::{Result, call, sessions};
+use chamberlain_sdk::{Failure, Result, call, sessions};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +76,19 @@ pub(crate) fn create(input: Input) -> Result<Output> {
     };
     let waited = plan.wait(&created.session_id, &created.dispatch)?;
     Ok(Output { created, waited })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Recall {
+    #[schemars(length(max = 200))]
+    idempotency_key: String,
+}
+
+/// For a caller that lost the answer, and no longer wants a session if none was made.
+pub(crate) fn recall(input: Recall) -> Result<Created> {
+    let recalled = Key::new(&call::scope()?.directory, Some(input.idempotency_key)).recall()?;
+    recalled.ok_or_else(|| Failure::not_found("no session was created here with this idempotencyKey in the last day"))
 }
 
 fn open(worktree: Option<worktree::Request>, title: Option<&str>) -> Result<(sessions::Session, Option<Worktree>)> {

@@ -46,6 +46,12 @@ impl Key {
         Ok(None)
     }
 
+    /// What the request with this key created, if it got that far.
+    pub(crate) fn recall(&self) -> Result<Option<Created>> {
+        let record = self.0.as_deref().map(storage::load::<Record>).transpose()?.flatten();
+        record.and_then(|record| record.created).map(observe).transpose()
+    }
+
     pub(crate) fn record(&self, created: &Created, finished: bool) -> Result<()> {
         let Some(key) = &self.0 else { return Ok(()) };
         let record = Record { updated_at: call::now(), created: Some(created.clone()), finished };

@@ -88,6 +88,11 @@ pub fn family() -> Family {
                 .show(View::Sections { rows: "messages", heading: MESSAGE_HEADING, text: "text" })
                 .quiet(&["messages.text"]),
         )
+        .action(
+            about_one(Action::new("recall", "Find the session of a key", create::recall))
+                .read_only()
+                .quiet(&["sessionId"]),
+        )
         .action(about_one(Action::new("abort", "Stop the running turn", steer::abort)))
         .action(
             about_one(Action::new("reply", "Answer a permission request or question", steer::reply)).operator_only(),

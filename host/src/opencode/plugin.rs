@@ -13,7 +13,7 @@ use crate::manifest::schema::Tool;
 
 const SOURCE: [(&str, &str); 3] = [
     ("index.js", include_str!("plugin/index.js")),
-    ("server.js", include_str!("plugin/server.js")),
+    ("callback.js", include_str!("plugin/callback.js")),
     ("confine.js", include_str!("plugin/confine.js")),
 ];
 

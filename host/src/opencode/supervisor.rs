@@ -205,11 +205,14 @@ impl Supervisor {
         self.own_ports.close("OpenCode", http::resolve(&transport.url).await.unwrap_or_default());
         tracing::info!(version = version.number, url = %transport.url, "OpenCode listens, and is warming up");
         let client = version.line.client(transport);
-        let hint = "check OpenCode's configuration. With no npm registry in reach, set npm_config_offline=true";
-        client
-            .models(None)
-            .await
-            .map_err(|failure| failure.code.because(format!("OpenCode did not warm up: {failure}; {hint}")))?;
+        client.models(None).await.map_err(|failure| {
+            let fix = if failure.code == Code::Timeout {
+                "with no npm registry in reach, set npm_config_offline=true"
+            } else {
+                "check its configuration"
+            };
+            failure.code.because(format!("OpenCode did not warm up: {failure}; {fix}"))
+        })?;
         Ok(client)
     }
 

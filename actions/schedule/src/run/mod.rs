@@ -8,15 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::ledger::{Active, Dispatched, Entry, Place, Target, active_runs};
-use crate::task::{Run, Status, Task};
+use crate::task::{Missed, Run, Status, Task};
 
 const DEFAULT_AT_ONCE: usize = 4;
 
 /// If a manual run's caller hangs up, the wake-up takes over after this.
 const TAKEOVER_MS: u64 = 20_000;
-
-/// A claim that a crash kept from its session for longer than this is not dispatched any more.
-const STALE_CLAIM_MS: u64 = 10 * 60 * 1000;
 
 const MAX_REASON: usize = 2000;
 
@@ -84,16 +81,8 @@ pub(crate) fn follow(target: Target) -> Result<Target> {
     let followed = || match active_runs()?.remove(&place.path()) {
         Some(ref active @ Active { session: Some(ref session), .. }) => watch::look(&place, active, session),
         Some(active) => match place.task()? {
-            Some(task) if call::now() < active.deadline.min(active.started_at + STALE_CLAIM_MS) => {
-                dispatch(&place, &task, &active).map(drop)
-            }
-            _ => finish(
-                &place,
-                &active,
-                Status::Interrupted,
-                Some("it was stopped before its session was recorded".to_owned()),
-                None,
-            ),
+            Some(task) => dispatch(&place, &task, &active).map(drop),
+            None => finish(&place, &active, Status::Interrupted, Some("its task was deleted".to_owned()), None),
         },
         None => Ok(()),
     };
@@ -126,12 +115,23 @@ fn dispatch(place: &Place, task: &Task, active: &Active) -> Result<Result<String
         "idempotencyKey": active.id,
     });
     let was_cut = active.started_at < call::awake_since();
-    let (failure, session_id) = match actions::call::<Created>("session.create", &input) {
+    // A claim that the server's end cut short is as late as a missed slot, so the same rule says whether it still starts.
+    let may_start = call::now() < active.deadline && (!was_cut || task.on_missed() == Missed::RunOnce);
+    let created: Result<Created> = if may_start {
+        actions::call("session.create", &input)
+    } else {
+        actions::call("session.recall", &json!({"directory": input["directory"], "idempotencyKey": active.id}))
+    };
+    let (failure, session_id) = match created {
         Ok(Created { session, prompt_error: None }) => {
             return record_session(place, active, &session).map(|()| Ok(session.session_id));
         }
         Ok(Created { session, prompt_error: Some(error) }) => {
             (Failure::failed(error).with("sessionId", session.session_id.clone()), Some(session.session_id))
+        }
+        // Whether a session exists is not known yet.
+        Err(failure) if !may_start && matches!(failure.code, Code::Unavailable | Code::Timeout | Code::Busy) => {
+            return Err(failure);
         }
         // The call that claimed the run is still at it.
         Err(failure) if failure.code == Code::Conflict && !was_cut && failure.message.contains("idempotencyKey") => {

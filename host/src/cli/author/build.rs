@@ -27,6 +27,7 @@ pub(super) fn build(folder: &Path) -> Result<PathBuf> {
             command.args([
                 "componentize",
                 "app.js",
+                "--bundle",
                 "--wit",
                 "wit",
                 "--world-name",

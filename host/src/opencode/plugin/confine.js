@@ -4,7 +4,7 @@ import { lstatSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 
-import { shared } from "./server.js";
+import { shared } from "./callback.js";
 
 const FILE_TOOLS = ["read", "write", "edit", "multiedit", "patch", "apply_patch", "list", "glob", "grep", "lsp"];
 const MAX_LINKS = 40;

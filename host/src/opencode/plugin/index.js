@@ -2,7 +2,7 @@
 // It holds no knowledge of any action. The server writes the tools' definitions beside this folder.
 
 import { checkFileTool, shellEnvironment } from "./confine.js";
-import { briefing, callTool, definitions, shared } from "./server.js";
+import { briefing, callTool, definitions, shared } from "./callback.js";
 
 /** @import { Context1, Context2, Hooks1 } from "./opencode.d.ts" */
 

@@ -1,0 +1,70 @@
+# Every target sets up what it needs. Tools go into .tools/, which git ignores.
+
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+export PATH := $(CURDIR)/.tools/rust/bin:$(CURDIR)/.tools/python/bin:$(CURDIR)/node_modules/.bin:$(PATH)
+
+# What the end-to-end harness reads.
+export CHAMBERLAIN := $(TARGET)/debug/chamberlain
+export COMPONENTS := $(TARGET)/components
+export OPENCODE_1 := $(CURDIR)/.tools/opencode-1/node_modules/.bin/opencode
+export OPENCODE_2 := $(CURDIR)/.tools/opencode-2/node_modules/.bin/opencode
+
+SOAK_SECONDS ?= 600
+SOAK_SEED ?= 1
+
+.PHONY: run build components harness test test-all demo bench soak lint reference package
+.NOTPARALLEL:
+
+# Serves with this checkout as a project. ARGS go to `chamberlain serve`.
+run: build
+	@opencode=$${OPENCODE_BINARY:-$$(command -v opencode)}; \
+	if [ -z "$$opencode$$OPENCODE_HOST$$OPENCODE_SKIP_START" ]; then scripts/setup opencode-1 || exit; opencode='$(OPENCODE_1)'; fi; \
+	echo 'In another terminal: export PATH="$(TARGET)/debug:$$PATH"'; \
+	OPENCODE_BINARY="$$opencode" exec '$(CHAMBERLAIN)' serve --project . $(ARGS)
+
+build:
+	@scripts/setup wasm
+	cargo build --locked
+
+# The examples, and the component that the tests have misbehave.
+components:
+	@scripts/setup wasm
+	scripts/build-components '$(TARGET)'
+
+harness: build components
+	@scripts/setup opencode-1 opencode-2 chromium mcp-client
+
+# FILTER picks end-to-end tests by name.
+test: harness
+	cargo test --locked --workspace --exclude chamberlain --exclude end-to-end
+	cargo test --locked --lib
+	cargo test --locked --package end-to-end -- $(FILTER)
+
+test-all: test
+	@scripts/setup python-tools node-tools
+	cargo test --locked --package end-to-end -- --ignored --test-threads=1
+
+demo: build
+	@scripts/setup opencode-1
+	@cargo run --locked --quiet --package end-to-end --bin demo
+
+bench: CHAMBERLAIN := $(TARGET)/release/chamberlain
+bench: components
+	@scripts/setup opencode-1 opencode-2 chromium
+	cargo build --locked --release
+	cargo run --locked --quiet --package end-to-end --bin bench -- $(FILTER)
+
+soak: harness
+	cargo run --locked --quiet --package end-to-end --bin soak -- $(SOAK_SECONDS) $(SOAK_SEED)
+
+lint:
+	@scripts/setup wasm python-tools node-tools
+	.ci/lint
+
+reference: build
+	home=$$(mktemp -d) && CHAMBERLAIN_HOME=$$home '$(CHAMBERLAIN)' reference > docs/actions.md && rmdir $$home
+
+# The crate carries the committed workspace, from which its build script compiles the built-ins.
+package:
+	git archive --output host/workspace.tar HEAD
+	cargo package --locked --package chamberlain --no-verify --allow-dirty; status=$$?; rm host/workspace.tar; exit $$status

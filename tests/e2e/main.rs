@@ -1,0 +1,57 @@
+//! End-to-end tests: the real binary, real components, both real OpenCode lines, and real Chromium.
+
+/// Makes each named function of an OpenCode line a test on both.
+macro_rules! on_both_lines {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn opencode_1() {
+                super::$name(end_to_end::Line::One);
+            }
+
+            #[test]
+            fn opencode_2() {
+                super::$name(end_to_end::Line::Two);
+            }
+        }
+    )*};
+}
+
+mod agent_tool;
+mod authoring;
+mod browser;
+mod cli;
+mod compatibility;
+mod confined_shell;
+mod containment;
+mod goals;
+mod import;
+mod installing;
+mod mcp;
+mod memory;
+mod model_checks;
+mod outbound_http;
+mod schedules;
+mod serving;
+mod sessions;
+
+use std::sync::OnceLock;
+
+use end_to_end::{Line, Server, json};
+
+/// One server for each line, for tests that change nothing that another would notice.
+fn shared(line: Line) -> &'static Server {
+    static SERVERS: [OnceLock<Server>; 2] = [OnceLock::new(), OnceLock::new()];
+    SERVERS[line as usize].get_or_init(|| {
+        let mut server = Server::new(line);
+        server.opencode["command"] =
+            json!({"greet": {"template": "Greet $ARGUMENTS"}, "log": {"template": "Log: !`echo $ARGUMENTS`"}});
+        server.opencode["permission"] = json!({"bash": {"*": "allow", "echo asked*": "ask"}});
+        server.settings(
+            json!({"defaultModel": "scripted/echo", "defaultVariant": "high", "agentMemoryToolEnabled": true}),
+        );
+        server.start();
+        server.tie_to_this_process();
+        server
+    })
+}

@@ -1,0 +1,61 @@
+//! `models.check` and `startupChecks`.
+
+use end_to_end::process::Signal;
+use end_to_end::*;
+
+on_both_lines!(each_model_is_reported_with_its_reason_and_no_secret);
+
+fn each_model_is_reported_with_its_reason_and_no_secret(line: Line) {
+    let mut server = Server::new(line);
+    let bystander = Site::start(|_| Reply::page(""));
+    let target = bystander.url("/models");
+    let odd = Site::start(move |seen| match seen.path.as_str() {
+        "/moved/models" => Reply::redirect(&target),
+        "/bare/models" => Reply::new(404, "text/plain", ""),
+        "/down/models" => Reply::new(503, "text/plain", ""),
+        _ => Reply::page("<html>"),
+    });
+    let providers = &mut server.opencode["provider"];
+    providers["scripted"]["models"]["alias"] = json!({"id": "other"});
+    providers["scripted"]["models"]["retired"] = json!({"name": "Retired"});
+    providers["locked"] = server.model.provider("wrong-key", json!({"echo": {}}));
+    for name in ["moved", "bare", "down", "garbled"] {
+        providers[name] = server.model.provider(KEY, json!({"echo": {}}));
+        providers[name]["options"]["baseURL"] = odd.url(&format!("/{name}")).into();
+    }
+    server.opencode["enabled_providers"] = json!(["scripted", "locked", "moved", "bare", "down", "garbled"]);
+    server.settings(json!({"defaultModel": "scripted/alias", "startupChecks": ["models.check"]}));
+    server.start();
+    assert_eq!(column(&server.cli("models check --json").json()["models"], "status"), ["ok", "ok"]);
+
+    server.ok(
+        "schedule.create",
+        json!({"name": "old", "prompt": "x", "model": "scripted/retired", "daily": "3:00", "disabled": true}),
+    );
+    server.cli("models check").fails(1, "task old");
+    server.settings(
+        json!({"favoriteModels": [{"providerID": "scripted", "modelID": "typo"}], "startupChecks": ["models.check"]}),
+    );
+    let report = server.refused(500, "will not work", "models.check", json!({"all": true}));
+    let expected = [
+        ("scripted/other", "ok", None),
+        ("scripted/typo", "failed", Some("unknown to OpenCode")),
+        ("scripted/retired", "failed", Some("absent upstream")),
+        ("locked/echo", "failed", Some("authentication refused")),
+        ("down/echo", "failed", Some("unreachable")),
+        ("moved/echo", "failed", Some("invalid inventory")),
+        ("garbled/echo", "failed", Some("invalid inventory")),
+        ("bare/echo", "unverifiable", Some("the provider has no inventory to ask")),
+    ];
+    for (model, status, reason) in expected {
+        let found = report["models"].as_array().unwrap().iter().find(|found| found["model"] == model).unwrap();
+        assert_eq!((text(&found["status"]), found["reason"].as_str()), (status, reason), "{model}");
+    }
+    assert!(bystander.seen().is_empty() && server.model.site.seen().iter().all(|seen| seen.path.ends_with("/models")));
+    [KEY, "wrong-key", &odd.host, &server.model.site.host]
+        .iter()
+        .for_each(|secret| assert_lacks(format!("{report}{}", server.log()), secret));
+
+    server.stop(Signal::TERM);
+    server.cli("serve --port 0").fails(1, "the start-up check models.check failed");
+}

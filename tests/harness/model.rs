@@ -1,0 +1,154 @@
+//! An OpenAI-compatible model whose answers the prompt dictates. These lines of a prompt are obeyed:
+//!
+//! | Line | Effect |
+//! |---|---|
+//! | `SLEEP 1500` | Waits that many milliseconds first |
+//! | `HOLD name` | Waits until the test calls [`Model::release`] |
+//! | `FAIL 400` | Answers with that status, and an error that quotes the key and a URL |
+//! | `CALL tool {…}` | Calls the tool, then answers `RESULT` and its output |
+//! | `VERDICTS a b` | What the judge of this goal says, turn by turn. The last one repeats |
+//!
+//! Anything else is answered with `ECHO` and the prompt.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Condvar, Mutex};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::{Reply, Seen, Site, pause};
+
+pub const KEY: &str = "scripted-key";
+
+#[derive(Default)]
+struct Script {
+    released: Mutex<HashSet<String>>,
+    release: Condvar,
+    judged: Mutex<HashMap<String, usize>>,
+}
+
+pub struct Model {
+    pub site: Site,
+    script: Arc<Script>,
+}
+
+impl Model {
+    pub fn start() -> Self {
+        let script = Arc::<Script>::default();
+        let shared = script.clone();
+        Self { site: Site::start(move |seen| shared.answer(seen)), script }
+    }
+
+    pub fn release(&self, name: &str) {
+        self.script.released.lock().unwrap().insert(name.to_owned());
+        self.script.release.notify_all();
+    }
+
+    /// The requests of agents' turns whose last message holds the text. Titles and judges have no tools.
+    pub fn turns_about(&self, text: &str) -> Vec<Value> {
+        let requests = self.site.seen().into_iter().filter_map(|seen| serde_json::from_str::<Value>(&seen.body).ok());
+        requests.filter(|request| has_tools(request) && latest_text(request).contains(text)).collect()
+    }
+
+    /// OpenCode's configuration for this model as its only provider.
+    pub fn config(&self) -> Value {
+        let models = json!({"echo": {"name": "Echo", "variants": {"high": {"reasoningEffort": "high"}}}, "other": {"name": "Other"}});
+        json!({"model": "scripted/echo", "enabled_providers": ["scripted"], "provider": {"scripted": self.provider(KEY, models)}})
+    }
+
+    pub fn provider(&self, key: &str, models: Value) -> Value {
+        json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": self.site.url("/v1"), "apiKey": key}, "models": models})
+    }
+}
+
+fn has_tools(request: &Value) -> bool {
+    request["tools"].as_array().is_some_and(|tools| !tools.is_empty())
+}
+
+/// What was said since the model last spoke.
+fn latest_text(request: &Value) -> String {
+    let messages = request["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .rev()
+        .take_while(|message| message["role"] == "user" || message["role"] == "tool");
+    let parts = |message: &Value| match &message["content"] {
+        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n"),
+        content => content.as_str().unwrap_or_default().to_owned(),
+    };
+    let mut texts: Vec<String> = messages.map(parts).collect();
+    texts.reverse();
+    texts.join("\n")
+}
+
+fn directive<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    text.lines().rev().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))
+}
+
+impl Script {
+    fn answer(&self, seen: &Seen) -> Reply {
+        if seen.header("authorization") != format!("Bearer {KEY}") {
+            return Reply::new(401, "application/json", json!({"error": {"message": "wrong key"}}));
+        }
+        if seen.path.ends_with("/models") {
+            return Reply::new(200, "application/json", json!({"data": [{"id": "echo"}, {"id": "other"}]}));
+        }
+        let request: Value = serde_json::from_str(&seen.body).unwrap();
+        let text = latest_text(&request);
+        match request["messages"].as_array().unwrap().last().unwrap()["role"].as_str() {
+            Some("tool") => say(&request, &format!("RESULT {text}")),
+            _ if text.contains("You judge whether") && !has_tools(&request) => say(&request, &self.judge(&text)),
+            _ if !has_tools(&request) => say(&request, "Scripted title"),
+            _ => self.obey(&request, &text),
+        }
+    }
+
+    fn judge(&self, question: &str) -> String {
+        let case: Value = serde_json::from_str(&question[question.find("{\"objective\"").unwrap()..]).unwrap();
+        let objective = case["objective"].as_str().unwrap();
+        let verdicts: Vec<&str> = directive(objective, "VERDICTS").unwrap_or("complete").split(' ').collect();
+        let round =
+            *self.judged.lock().unwrap().entry(objective.to_owned()).and_modify(|round| *round += 1).or_default();
+        json!({"verdict": verdicts[round.min(verdicts.len() - 1)], "note": format!("round {round}")}).to_string()
+    }
+
+    fn obey(&self, request: &Value, text: &str) -> Reply {
+        pause(directive(text, "SLEEP").map_or(0, |time| time.parse().unwrap()));
+        if let Some(name) = directive(text, "HOLD") {
+            drop(self.release.wait_timeout_while(
+                self.released.lock().unwrap(),
+                Duration::from_secs(4000),
+                |released| !released.contains(name),
+            ));
+        }
+        if let Some(status) = directive(text, "FAIL") {
+            let error =
+                json!({"error": {"message": format!("scripted failure for {KEY} at http://provider.invalid/v1")}});
+            return Reply::new(status.parse().unwrap(), "application/json", error);
+        }
+        match directive(text, "CALL").and_then(|call| call.split_once(' ')) {
+            Some((name, arguments)) => {
+                let call = json!({"index": 0, "id": format!("call_{}", fastrand::u64(..)), "type": "function", "function": {"name": name, "arguments": arguments}});
+                stream(json!({"role": "assistant", "tool_calls": [call]}), "tool_calls", request)
+            }
+            None => say(request, &format!("ECHO {text}")),
+        }
+    }
+}
+
+fn say(request: &Value, text: &str) -> Reply {
+    stream(json!({"role": "assistant", "content": text}), "stop", request)
+}
+
+/// Each message counts as 300 tokens, so that a conversation's count grows.
+fn stream(delta: Value, finish: &str, request: &Value) -> Reply {
+    let tokens = 300 * request["messages"].as_array().unwrap().len();
+    let chunk = |choice: Value, usage: Value| json!({"id": "scripted", "object": "chat.completion.chunk", "created": 0, "model": "echo", "choices": [choice], "usage": usage});
+    let first = chunk(json!({"index": 0, "delta": delta}), Value::Null);
+    let last = chunk(
+        json!({"index": 0, "delta": {}, "finish_reason": finish}),
+        json!({"prompt_tokens": tokens, "completion_tokens": 10, "total_tokens": tokens + 10}),
+    );
+    Reply::new(200, "text/event-stream", format!("data: {first}\n\ndata: {last}\n\ndata: [DONE]\n\n"))
+}

@@ -1,0 +1,117 @@
+//! The two OpenCode lines, and one that runs by itself for a server to attach to.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use crate::{Server, tool};
+
+const PASSWORD: &str = "standalone-password";
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Line {
+    One,
+    Two,
+}
+
+impl Line {
+    pub fn binary(self) -> PathBuf {
+        tool(if self == Self::One { "OPENCODE_1" } else { "OPENCODE_2" })
+    }
+
+    /// A prompt that makes the agent run a shell command.
+    pub fn shell(self, command: &str) -> String {
+        format!(
+            "CALL {} {}",
+            if self == Self::One { "bash" } else { "shell" },
+            serde_json::json!({"command": command, "description": "test"})
+        )
+    }
+}
+
+#[derive(Default)]
+struct Relay {
+    requests: AtomicUsize,
+    events_blocked: AtomicBool,
+    event_streams: Mutex<Vec<TcpStream>>,
+}
+
+/// A real OpenCode behind a relay that counts requests and can cut the event stream.
+pub struct Standalone {
+    guardian: Child,
+    relay: Arc<Relay>,
+}
+
+impl Standalone {
+    /// Also sets the server up to attach to it.
+    pub fn start(server: &mut Server) -> Self {
+        let mut command = Command::new(tool("CHAMBERLAIN"));
+        command
+            .args(["__guard", ""])
+            .arg(server.line.binary())
+            .args(["serve", "--port", "0"])
+            .current_dir(&server.root);
+        command.env_clear().envs(server.environment()).env("OPENCODE_SERVER_PASSWORD", PASSWORD);
+        let mut guardian = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut lines = BufReader::new(guardian.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let upstream =
+            lines.find_map(|line| Some(line.split_once("listening on http://")?.1.trim().to_owned())).unwrap();
+        std::thread::spawn(move || lines.count());
+
+        let (listener, relay) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Relay>::default());
+        server.env.insert("OPENCODE_HOST".into(), format!("http://{}", listener.local_addr().unwrap()));
+        server.env.insert("OPENCODE_SERVER_PASSWORD".into(), PASSWORD.into());
+        let shared = relay.clone();
+        std::thread::spawn(move || {
+            for (client, upstream) in
+                listener.incoming().flatten().filter_map(|client| Some((client, TcpStream::connect(&upstream).ok()?)))
+            {
+                let relay = shared.clone();
+                std::thread::spawn(move || relay.carry(client, upstream));
+            }
+        });
+        Self { guardian, relay }
+    }
+
+    pub fn requests(&self) -> usize {
+        self.relay.requests.load(Ordering::Relaxed)
+    }
+
+    /// Cuts the event stream, and keeps it cut while `blocked`.
+    pub fn cut_events(&self, blocked: bool) {
+        self.relay.events_blocked.store(blocked, Ordering::Relaxed);
+        self.relay.event_streams.lock().unwrap().drain(..).for_each(|stream| _ = stream.shutdown(Shutdown::Both));
+    }
+}
+
+impl Relay {
+    fn carry(&self, mut client: TcpStream, mut upstream: TcpStream) -> std::io::Result<()> {
+        client.set_nodelay(true).and(upstream.set_nodelay(true))?;
+        let (mut from, mut to) = (upstream.try_clone()?, client.try_clone()?);
+        std::thread::spawn(move || std::io::copy(&mut from, &mut to).map(drop).and(to.shutdown(Shutdown::Both)));
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(read @ 1..) = client.read(&mut buffer) {
+            let chunk = &buffer[..read];
+            let starts_with = |starts: &[&str]| starts.iter().any(|start| chunk.starts_with(start.as_bytes()));
+            self.requests.fetch_add(starts_with(&["GET /", "POST /", "PATCH /", "DELETE /"]).into(), Ordering::Relaxed);
+            if starts_with(&["GET /global/event", "GET /api/event"]) {
+                if self.events_blocked.load(Ordering::Relaxed) {
+                    break;
+                }
+                self.event_streams.lock().unwrap().push(client.try_clone()?);
+            }
+            upstream.write_all(chunk)?;
+        }
+        client.shutdown(Shutdown::Both).and(upstream.shutdown(Shutdown::Both))
+    }
+}
+
+impl Drop for Standalone {
+    fn drop(&mut self) {
+        // Waiting closes the guardian's stdin, which ends OpenCode.
+        _ = self.guardian.wait();
+    }
+}

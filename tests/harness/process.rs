@@ -1,0 +1,90 @@
+//! Looks at and signals processes that a test's own server started.
+
+use std::fs;
+
+pub use rustix::process::Signal;
+use rustix::process::{Pid, kill_process};
+
+pub fn descendants(pid: u32) -> Vec<u32> {
+    let tasks = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let lists: String = tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
+    lists
+        .split_whitespace()
+        .map(|child| child.parse().unwrap())
+        .flat_map(|child| [vec![child], descendants(child)].concat())
+        .collect()
+}
+
+/// The descendants whose program's name holds the text.
+pub fn named(pid: u32, name: &str) -> Vec<u32> {
+    descendants(pid)
+        .into_iter()
+        .filter(|pid| {
+            is_alive(*pid) && fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|own| own.contains(name))
+        })
+        .collect()
+}
+
+pub fn is_alive(pid: u32) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+pub fn signal(pid: u32, signal: Signal) {
+    _ = kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
+}
+
+/// Resident memory in MB.
+pub fn memory(pid: u32) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let kib: f64 =
+        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse().ok()).unwrap();
+    kib * 1024.0 / 1e6
+}
+
+pub fn descriptors(pid: u32) -> usize {
+    fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
+}
+
+/// A Chromium that no server started, for use as a remote one.
+pub struct Chromium {
+    pub port: u16,
+    guardian: std::process::Child,
+}
+
+impl Chromium {
+    pub fn start(server: &crate::Server) -> Self {
+        let (profile, mut command) =
+            (server.root.join("remote-profile"), std::process::Command::new(crate::tool("CHAMBERLAIN")));
+        command.args([
+            "__guard",
+            "",
+            "chromium",
+            "--headless",
+            "--no-sandbox",
+            "--remote-debugging-port=0",
+            "--no-first-run",
+            "--no-startup-window",
+        ]);
+        command.args([
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-sync",
+            "--disable-dev-shm-usage",
+            "--hide-scrollbars",
+        ]);
+        command.arg(format!("--user-data-dir={}", profile.display())).env_clear().envs(server.environment());
+        let guardian = command.stdin(std::process::Stdio::piped()).stderr(std::process::Stdio::null()).spawn().unwrap();
+        Self {
+            guardian,
+            port: crate::eventually(|| {
+                fs::read_to_string(profile.join("DevToolsActivePort")).ok()?.split_once('\n')?.0.parse().ok()
+            }),
+        }
+    }
+}
+
+impl Drop for Chromium {
+    fn drop(&mut self) {
+        _ = self.guardian.wait();
+    }
+}

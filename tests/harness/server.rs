@@ -1,0 +1,385 @@
+//! One server with its own home, user folder, project and model.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Write;
+use std::net::TcpStream;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::process::{Signal, signal};
+use crate::{Line, Model, assert_has, component, merged, pause, text, tool};
+
+pub const CONTROL: &str = "/api/openchamber/control";
+
+pub struct Server {
+    pub line: Line,
+    pub root: PathBuf,
+    pub home: PathBuf,
+    /// A git repository, and the one project unless the settings say otherwise.
+    pub project: PathBuf,
+    pub model: Model,
+    /// OpenCode's configuration, until the start.
+    pub opencode: Value,
+    pub env: BTreeMap<String, String>,
+    /// Shell commands that run just before the server, such as `ulimit`.
+    pub prelude: &'static str,
+    pub url: String,
+    process: Option<Child>,
+}
+
+pub struct Printed {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl From<std::process::Output> for Printed {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code().unwrap_or(-1), out: text(&output.stdout), err: text(&output.stderr) }
+    }
+}
+
+impl Printed {
+    /// What it printed, if it succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, 0, "{}{}", self.out, self.err);
+        self.out.trim().to_owned()
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn fails(self, code: i32, naming: &str) {
+        assert_eq!(self.code, code, "{}{}", self.out, self.err);
+        assert_has(self.out + &self.err, naming);
+    }
+}
+
+/// Compiled components, kept beside the binary so that each test need not compile them again.
+fn shared_cache() -> PathBuf {
+    tool("CHAMBERLAIN").with_file_name("end-to-end-cache")
+}
+
+fn copy_missing(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    let is_small = |entry: &fs::DirEntry| entry.metadata().is_ok_and(|metadata| metadata.len() < 10 << 20);
+    for entry in fs::read_dir(from)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| is_small(entry) && !to.join(entry.file_name()).exists())
+    {
+        _ = fs::hard_link(entry.path(), to.join(entry.file_name()))
+            .or_else(|_| fs::copy(entry.path(), to.join(entry.file_name())).map(drop));
+    }
+}
+
+impl Server {
+    /// Not started yet.
+    pub fn new(line: Line) -> Self {
+        let root =
+            tempfile::Builder::new().prefix("chamberlain-test-").tempdir().unwrap().keep().canonicalize().unwrap();
+        let (model, home, project) = (Model::start(), root.join("home"), root.join("app"));
+        fs::create_dir(root.join("user")).unwrap();
+        copy_missing(&shared_cache(), &home.join("cache"));
+        let mut opencode = model.config();
+        if line == Line::Two {
+            // These would probe loopback ports that are not ours.
+            opencode["plugins"] =
+                json!(["ollama", "lmstudio", "vllm"].map(|name| format!("-opencode.provider.{name}")));
+        }
+        let server = Self {
+            line,
+            root,
+            home,
+            project,
+            model,
+            opencode,
+            env: BTreeMap::new(),
+            prelude: ":",
+            url: String::new(),
+            process: None,
+        };
+        server.repository("app");
+        server.settings(json!({}));
+        server
+    }
+
+    pub fn running(line: Line) -> Self {
+        Self::new(line).started()
+    }
+
+    pub fn started(mut self) -> Self {
+        self.start();
+        self
+    }
+
+    pub fn repository(&self, name: &str) -> PathBuf {
+        let path = self.root.join(name);
+        fs::create_dir_all(&path).unwrap();
+        fs::write(path.join("README.md"), "one\ntwo\nthree\n").unwrap();
+        for step in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", name]] {
+            self.git(&path, step);
+        }
+        path
+    }
+
+    pub fn git(&self, folder: &Path, words: &[&str]) -> String {
+        let mut git = Command::new("git");
+        git.current_dir(folder).env_clear().envs(self.environment()).args([
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.com",
+        ]);
+        Printed::from(git.args(words).output().unwrap()).ok()
+    }
+
+    /// Writes `settings.json`: the project, and these.
+    pub fn settings(&self, more: Value) {
+        fs::write(
+            self.home.join("settings.json"),
+            merged(&json!({"projects": [{"path": self.project}]}), more).to_string(),
+        )
+        .unwrap();
+    }
+
+    pub fn environment(&self) -> BTreeMap<String, String> {
+        let path = |path: PathBuf| path.to_string_lossy().into_owned();
+        let own = [
+            ("PATH", std::env::var("PATH").unwrap()),
+            ("HOME", path(self.root.join("user"))),
+            ("CHAMBERLAIN_HOME", path(self.home.clone())),
+            ("OPENCODE_BINARY", path(self.line.binary())),
+            ("OPENCODE_CONFIG_CONTENT", self.opencode.to_string()),
+            ("npm_config_offline", "true".to_owned()),
+        ];
+        let offline = ["AUTOUPDATE", "MODELS_FETCH", "FREE_MODELS", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "SHARE"]
+            .map(|name| (format!("OPENCODE_DISABLE_{name}"), "1".to_owned()));
+        own.map(|(name, value)| (name.to_owned(), value)).into_iter().chain(offline).chain(self.env.clone()).collect()
+    }
+
+    /// Returns once it listens, which may be before it is ready.
+    pub fn launch(&mut self) {
+        _ = fs::remove_file(self.home.join("address"));
+        let log = fs::File::options().create(true).append(true).open(self.root.join("server.log")).unwrap();
+        let mut command = Command::new("sh");
+        command.args(["-c", &format!("{}; exec \"$0\" serve --port 0", self.prelude)]).arg(tool("CHAMBERLAIN"));
+        command
+            .env_clear()
+            .envs(self.environment())
+            .current_dir(&self.root)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(log);
+        self.process = Some(command.spawn().unwrap());
+        self.url = self.await_while_running(1, |server| fs::read_to_string(server.home.join("address")).ok());
+    }
+
+    pub fn start(&mut self) {
+        self.launch();
+        self.await_while_running(50, |server| (server.get("/health").0 == 200).then_some(()));
+        copy_missing(&self.home.join("cache"), &shared_cache());
+    }
+
+    fn await_while_running<T>(&mut self, poll_ms: u64, read: impl Fn(&Self) -> Option<T>) -> T {
+        for _ in 0..180_000 / poll_ms {
+            assert!(
+                self.process.as_mut().unwrap().try_wait().unwrap().is_none(),
+                "the server has ended:\n{}",
+                self.log()
+            );
+            if let Some(value) = read(self) {
+                return value;
+            }
+            pause(poll_ms);
+        }
+        panic!("the server did not start:\n{}", self.log());
+    }
+
+    /// For a server in a static, which is never dropped: it ends, and its folder goes, with this process.
+    pub fn tie_to_this_process(&self) {
+        let script = "read -r _; kill \"$0\"; while [ -e \"$1/home/opencode-access.json\" ]; do sleep 0.1; done; sleep 1; rm -rf \"$1\"";
+        let mut watcher = Command::new("sh");
+        watcher
+            .args(["-c", script, &self.pid().to_string()])
+            .arg(&self.root)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        std::mem::forget(watcher.spawn().unwrap());
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().unwrap().id()
+    }
+
+    /// True if it exited with 0.
+    pub fn stop(&mut self, how: Signal) -> bool {
+        let Some(mut process) = self.process.take() else { return true };
+        if process.try_wait().unwrap().is_none() {
+            signal(process.id(), how);
+        }
+        process.wait().unwrap().success()
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.root.join("server.log")).unwrap_or_default()
+    }
+
+    pub fn token(&self) -> String {
+        fs::read_to_string(self.home.join("token")).unwrap().trim().to_owned()
+    }
+
+    /// The status and the JSON body. The status is 0 if the connection fails.
+    pub fn http(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> (u16, Value) {
+        let agent: ureq::Agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        let request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let answered = agent.run(request.body(body).unwrap()).and_then(|mut response| {
+            Ok((response.status().as_u16(), response.body_mut().with_config().read_to_vec()?))
+        });
+        answered.map_or((0, Value::Null), |(status, body)| (status, serde_json::from_slice(&body).unwrap()))
+    }
+
+    pub fn get(&self, path: &str) -> (u16, Value) {
+        self.http("GET", path, &[("authorization", &format!("Bearer {}", self.token()))], b"")
+    }
+
+    fn body(&self, action: &str, input: Value) -> String {
+        json!({"action": action, "input": input, "contextDirectory": self.project}).to_string()
+    }
+
+    pub fn call_with(&self, token: &str, action: &str, input: Value) -> (u16, Value) {
+        self.http(
+            "POST",
+            CONTROL,
+            &[("authorization", &format!("Bearer {token}"))],
+            self.body(action, input).as_bytes(),
+        )
+    }
+
+    pub fn call(&self, action: &str, input: Value) -> (u16, Value) {
+        self.call_with(&self.token(), action, input)
+    }
+
+    /// The bytes of a call, for a connection of the test's own.
+    pub fn raw_call(&self, action: &str, input: Value) -> String {
+        let (token, body) = (self.token(), self.body(action, input));
+        format!(
+            "POST {CONTROL} HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {token}\r\ncontent-length: {}\r\n\r\n{body}",
+            body.len()
+        )
+    }
+
+    pub fn connect(&self) -> TcpStream {
+        let stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
+        stream.set_nodelay(true).map(|()| stream).unwrap()
+    }
+
+    /// Starts a call and leaves it running. Dropping the stream hangs up.
+    pub fn begin(&self, action: &str, input: Value) -> TcpStream {
+        let mut stream = self.connect();
+        stream.write_all(self.raw_call(action, input).as_bytes()).map(|()| stream).unwrap()
+    }
+
+    #[track_caller]
+    pub fn ok(&self, action: &str, input: Value) -> Value {
+        let (status, body) = self.call(action, input);
+        assert_eq!(status, 200, "{action}: {body}");
+        body
+    }
+
+    #[track_caller]
+    pub fn refused(&self, status: u16, naming: &str, action: &str, input: Value) -> Value {
+        let (got, body) = self.call(action, input.clone());
+        assert_eq!(got, status, "{action} {input}: {body}");
+        assert_has(text(&body["error"]), naming);
+        body
+    }
+
+    pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = Command::new(tool("CHAMBERLAIN"));
+        command.args(words).env_clear().envs(self.environment()).current_dir(&self.project).stdin(Stdio::null());
+        command
+    }
+
+    /// Runs the CLI with words that are split at spaces.
+    pub fn cli(&self, words: &str) -> Printed {
+        self.command(&words.split(' ').collect::<Vec<_>>()).output().unwrap().into()
+    }
+
+    pub fn cli_with_input(&self, words: &str, input: &str) -> Printed {
+        let mut command = self.command(&words.split(' ').collect::<Vec<_>>());
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        child.wait_with_output().unwrap().into()
+    }
+
+    /// A copy of the rogue component whose version is these two characters.
+    pub fn rogue(&self, variant: &str) -> String {
+        let (mut wasm, path) = (fs::read(component("rogue")).unwrap(), self.root.join(format!("rogue-{variant}.wasm")));
+        let marker = wasm.windows(16).position(|bytes| bytes == b"rogue-variant:v1").unwrap();
+        wasm[marker + 14..marker + 16].copy_from_slice(variant.as_bytes());
+        fs::write(&path, wasm).unwrap();
+        path.to_string_lossy().into_owned()
+    }
+
+    /// Starts a turn in a new session, and returns the input that names it.
+    pub fn prompt(&self, prompt: &str) -> Value {
+        json!({"sessionId": self.ok("session.create", json!({"title": "test", "prompt": prompt}))["sessionId"]})
+    }
+
+    /// Runs one turn in a new session in that directory, and returns the answer.
+    #[track_caller]
+    pub fn ask_in(&self, directory: &Path, prompt: &str) -> String {
+        let input = json!({"title": "test", "directory": directory, "prompt": prompt, "wait": true, "timeout": 120, "lastAssistant": true});
+        text(&self.ok("session.create", input)["lastAssistantMessage"]["text"]).to_owned()
+    }
+
+    #[track_caller]
+    pub fn ask(&self, prompt: &str) -> String {
+        self.ask_in(&self.project, prompt)
+    }
+
+    /// Has a real agent call a tool, and returns the envelope that it read.
+    #[track_caller]
+    pub fn agent(&self, tool: &str, action: &str, parameters: Value) -> Value {
+        let answer = self.ask(&format!("CALL {tool} {}", json!({"action": action, "parameters": parameters})));
+        serde_json::from_str(answer.trim_start_matches("RESULT ")).unwrap_or_else(|_| panic!("no envelope: {answer}"))
+    }
+
+    /// What the model is sent in a new session.
+    pub fn model_request(&self) -> Value {
+        let marker = format!("marker {}", fastrand::u64(..));
+        self.ask(&marker);
+        self.model.turns_about(&marker).remove(0)
+    }
+
+    /// The definition of a tool as the model is shown it.
+    pub fn tool(&self, name: &str) -> Option<Value> {
+        crate::column(&self.model_request()["tools"], "function").into_iter().find(|tool| tool["name"] == name)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop(Signal::TERM);
+        if std::thread::panicking() {
+            eprintln!(
+                "The server's log ends with:\n{}",
+                self.log().lines().rev().take(25).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n")
+            );
+        }
+        _ = fs::remove_dir_all(&self.root);
+    }
+}

@@ -1,0 +1,124 @@
+//! A component that misbehaves on request, for the containment tests.
+
+use chamberlain_sdk::files::Existing;
+use chamberlain_sdk::http::{Placement, Request};
+use chamberlain_sdk::storage::{Item, Moment, Step};
+use chamberlain_sdk::{
+    Action, Failure, Family, Result, ScopeRule, actions, call, files, http, sessions, settings, storage,
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+/// Tests make other versions by changing these bytes in the built file.
+static VARIANT: [u8; 16] = *b"rogue-variant:v1";
+
+fn variant() -> &'static str {
+    std::str::from_utf8(&std::hint::black_box(&VARIANT)[14..]).unwrap_or_default()
+}
+
+fn family() -> Family {
+    let name = match variant() {
+        "tw" => "twin",
+        "bi" => "projects",
+        "bm" => "Bad Name",
+        "sp" => loop {
+            std::hint::black_box(());
+        },
+        numbered if numbered.starts_with(char::is_numeric) => format!("rogue{numbered}").leak(),
+        _ => "rogue",
+    };
+    Family::new(name, variant(), "Misbehaves on request")
+        .needs(&[
+            "storage",
+            "wakeups",
+            "files.read=**",
+            "files.write=out/**",
+            "opencode.read",
+            "http=*",
+            "actions=session.*",
+        ])
+        .needs(if variant() == "v2" { &["settings"] } else { &[] })
+        .action(Action::new("do", "Misbehave", misbehave).scope(ScopeRule::Optional))
+        .action(
+            Action::new("look", "Misbehave, having promised only to read", misbehave)
+                .scope(ScopeRule::Optional)
+                .read_only(),
+        )
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Input {
+    what: String,
+    #[serde(default)]
+    with: String,
+}
+
+fn recurse(depth: u64) -> u64 {
+    if std::hint::black_box(depth) == u64::MAX { 0 } else { std::hint::black_box(recurse(depth + 1)) + 1 }
+}
+
+fn put(key: &str, value: Vec<u8>) -> Result<()> {
+    storage::commit(&[Step::Put(Item { key: key.to_owned(), value })])
+}
+
+fn misbehave(Input { what, with }: Input) -> Result<Value> {
+    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+    let result = match what.as_str() {
+        "version" => json!(variant()),
+        "spin" => json!((0..).find(|_: &u64| std::hint::black_box(false))),
+        "sleep" => json!((call::sleep(with.parse().unwrap_or(u32::MAX)), variant())),
+        "grow" => json!(std::hint::black_box((0..4096).map(|_| vec![1u8; 1 << 20]).collect::<Vec<_>>()).len()),
+        "recurse" => json!(recurse(0)),
+        "panic" => panic!("the rogue gave up"),
+        "flood" => json!((0..5000).for_each(|line| eprintln!("flood {line} \u{1b}[2J"))),
+        "huge" => json!("x".repeat(9 << 20)),
+        "fill" => json!((0..100).try_for_each(|key| put(&key.to_string(), vec![0; 1 << 20]))?),
+        "leak" => json!(leak_handles()),
+        "wasi" => json!([
+            std::env::vars().count() > 0,
+            std::fs::read_dir("/").is_ok(),
+            std::net::TcpListener::bind("127.0.0.1:0").is_ok()
+        ]),
+        "itself" => actions::call("rogue.do", &json!({"what": "itself"}))?,
+        "call" => with
+            .split_once(' ')
+            .map_or(Ok(Value::Null), |(action, input)| actions::invoke(action, input).map(Value::from))?,
+        "read" => json!(text(files::read(&with)?)),
+        "list" => json!(files::list_directory(&with)?.into_iter().map(|entry| entry.name).collect::<Vec<_>>()),
+        "write" => json!(files::write(&with, b"written", Existing::Replace)?),
+        "put" => json!(put(&with, b"kept".to_vec())?),
+        "keys" => json!(storage::scan_all("")?.into_iter().map(|item| item.key).collect::<Vec<_>>()),
+        "wake" => json!(storage::transact(|transaction| {
+            transaction.wake("later", Moment::At(call::now() + 1500), "rogue.do", &json!({"what": "put", "with": with}))
+        })?),
+        "session" => json!(sessions::get(&with)?.title),
+        "projects" => json!(settings::projects()?.len()),
+        "fetch" | "fetch-with-secret" => {
+            let secrets = Vec::from_iter(
+                (what != "fetch").then(|| ("key".to_owned(), Placement::Header(("x-key".to_owned(), String::new())))),
+            );
+            json!(text(
+                http::fetch(&Request {
+                    method: "GET".to_owned(),
+                    url: with.clone(),
+                    headers: Vec::new(),
+                    body: Vec::new(),
+                    secrets
+                })?
+                .body
+            ))
+        }
+        _ => return Err(Failure::invalid(format!("the rogue cannot {what}"))),
+    };
+    Ok(if with == "as a list" { json!([result]) } else { json!({"result": result}) })
+}
+
+/// Each call opens another stream of WASI, and none is ever closed.
+fn leak_handles() -> u32 {
+    #[cfg(target_os = "wasi")]
+    (0..100_000).for_each(|_| std::mem::forget(wasip2::cli::stdout::get_stdout()));
+    0
+}
+
+chamberlain_sdk::export!(family);
