@@ -1,1 +1,85 @@
-fn main() {}
+//! `make bench`: measures a release build with its default limits, grants and audit.
+//! It prints a Markdown table, with each figure beside a baseline from the same run.
+
+mod calls;
+mod growth;
+mod timed;
+mod waits;
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::time::Instant;
+
+use end_to_end::{Server, Value};
+
+const PARTS: [(&str, fn()); 5] = [
+    ("calls", calls::measure),
+    ("waits", waits::measure),
+    ("growth", growth::measure),
+    ("tasks", timed::tasks),
+    ("capture", timed::capture),
+];
+
+fn main() {
+    let filter = std::env::args().nth(1).unwrap_or_default();
+    println!("| Work | Measured | Baseline | Target | Met |\n|---|---|---|---|---|");
+    PARTS.iter().filter(|(name, _)| name.contains(&filter)).for_each(|(_, measure)| measure());
+}
+
+fn report(work: &str, measured: String, baseline: String, target: &str, is_met: bool) {
+    println!("| {work} | {measured} | {baseline} | {target} | {} |", if is_met { "yes" } else { "**no**" });
+}
+
+fn milliseconds(work: impl FnOnce()) -> f64 {
+    let began = Instant::now();
+    work();
+    began.elapsed().as_secs_f64() * 1000.0
+}
+
+fn percentile(mut samples: Vec<f64>, share: f64) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[((samples.len() - 1) as f64 * share).round() as usize]
+}
+
+fn median(rounds: usize, sample: impl FnMut() -> f64) -> f64 {
+    percentile(std::iter::repeat_with(sample).take(rounds).collect(), 0.5)
+}
+
+/// A kept-alive connection that does as little as it can, since it shares the cores with the server.
+struct Connection {
+    stream: BufReader<TcpStream>,
+    request: String,
+    body: Vec<u8>,
+}
+
+impl Connection {
+    fn new(server: &Server, request: String) -> Self {
+        Self { stream: BufReader::new(server.connect()), request, body: Vec::new() }
+    }
+
+    fn to_action(server: &Server, action: &str, input: Value) -> Self {
+        Self::new(server, server.raw_call(action, input))
+    }
+
+    fn send(&mut self) {
+        self.stream.get_mut().write_all(self.request.as_bytes()).unwrap();
+    }
+
+    /// Anything but a 200 ends the benchmark.
+    fn receive(&mut self) {
+        let mut head = String::with_capacity(256);
+        while self.stream.read_line(&mut head).unwrap() > 2 {}
+        let length =
+            head.split_once("content-length: ").and_then(|(_, rest)| rest.split_once('\r')?.0.parse().ok()).unwrap();
+        self.body.resize(length, 0);
+        self.stream.read_exact(&mut self.body).unwrap();
+        assert!(head.starts_with("HTTP/1.1 200"), "{}", String::from_utf8_lossy(&self.body));
+    }
+
+    fn time(&mut self) -> f64 {
+        milliseconds(|| {
+            self.send();
+            self.receive();
+        })
+    }
+}

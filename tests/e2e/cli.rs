@@ -22,7 +22,7 @@ fn shows_on_a_terminal(server: &Server, words: &str, expected: &str) {
         .env("TERM", "xterm")
         .env("CHAMBERLAIN", tool("CHAMBERLAIN"))
         .current_dir(&server.project);
-    let mut guardian = script.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    let mut guardian = script.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     until(|| String::from_utf8_lossy(&std::fs::read(screen.path()).unwrap()).contains(expected));
     guardian.wait().unwrap();
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use crate::{Server, tool};
 
@@ -37,6 +38,8 @@ struct Relay {
     requests: AtomicUsize,
     events_blocked: AtomicBool,
     event_streams: Mutex<Vec<TcpStream>>,
+    /// When events that tell of a turn's end came by.
+    ends: Mutex<Vec<Instant>>,
 }
 
 /// A real OpenCode behind a relay that counts requests and can cut the event stream.
@@ -80,6 +83,10 @@ impl Standalone {
         self.relay.requests.load(Ordering::Relaxed)
     }
 
+    pub fn first_end_after(&self, time: Instant) -> Instant {
+        *self.relay.ends.lock().unwrap().iter().find(|end| **end > time).unwrap()
+    }
+
     /// Cuts the event stream, and keeps it cut while `blocked`.
     pub fn cut_events(&self, blocked: bool) {
         self.relay.events_blocked.store(blocked, Ordering::Relaxed);
@@ -88,10 +95,22 @@ impl Standalone {
 }
 
 impl Relay {
-    fn carry(&self, mut client: TcpStream, mut upstream: TcpStream) -> std::io::Result<()> {
+    fn carry_back(&self, mut upstream: TcpStream, mut client: TcpStream) -> std::io::Result<()> {
+        let mut buffer = vec![0; 64 << 10];
+        while let Ok(read @ 1..) = upstream.read(&mut buffer) {
+            let chunk = String::from_utf8_lossy(&buffer[..read]);
+            if [r#""status":{"type":"idle"}"#, "session.execution.succeeded"].iter().any(|end| chunk.contains(end)) {
+                self.ends.lock().unwrap().push(Instant::now());
+            }
+            client.write_all(&buffer[..read])?;
+        }
+        client.shutdown(Shutdown::Both)
+    }
+
+    fn carry(self: Arc<Self>, mut client: TcpStream, mut upstream: TcpStream) -> std::io::Result<()> {
         client.set_nodelay(true).and(upstream.set_nodelay(true))?;
-        let (mut from, mut to) = (upstream.try_clone()?, client.try_clone()?);
-        std::thread::spawn(move || std::io::copy(&mut from, &mut to).map(drop).and(to.shutdown(Shutdown::Both)));
+        let (relay, from, to) = (self.clone(), upstream.try_clone()?, client.try_clone()?);
+        std::thread::spawn(move || relay.carry_back(from, to));
         let mut buffer = vec![0; 64 << 10];
         while let Ok(read @ 1..) = client.read(&mut buffer) {
             let chunk = &buffer[..read];

@@ -172,7 +172,7 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
     match parsed(&matches)? {
         Command::Serve(arguments) => serve::run(&context, arguments).await?,
         Command::Call(arguments) => return action::call(&context, arguments).await,
-        Command::Project(command) => project::run(&context, command)?,
+        Command::Project(command) => project::run(&context, command).await?,
         Command::Component(command) => component::run(&context, command).await?,
         Command::Token(command) => token::run(&context, command).await?,
         Command::Audit(arguments) => audit::run(&context, arguments).await?,

@@ -27,7 +27,7 @@ pub(super) enum Command {
     },
 }
 
-pub(super) fn run(context: &Context, command: Command) -> Result<()> {
+pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
     let home = context.local_home()?;
     let (project, what) = match command {
         Command::Add { folder, label } => add(&home, &folder, label)
@@ -39,6 +39,7 @@ pub(super) fn run(context: &Context, command: Command) -> Result<()> {
             editor.save().map(|()| (project, "Removed"))?
         }
     };
+    context.announce_change().await;
     let result = json!({"project": {"id": project.id, "path": project.path, "label": project.label}});
     context.output.result(result, &format!("{what} {} ({})", project.label, project.path.display()), &project.id);
     Ok(())

@@ -84,6 +84,11 @@ impl Process {
 pub(super) async fn launch(home: &Home, managed: &Managed, token: &Secret) -> Result<(Process, Version, Transport)> {
     let binary = binary()?;
     let version = Version::of_binary(&binary).await?;
+    if managed.shell.is_some() && version.line == Line::One {
+        tracing::warn!(
+            "OpenCode 1.x runs npm plugins that a project's opencode.json names, which a confined shell can write; 2.x does not"
+        );
+    }
     let password = Secret::random();
     let mut command = command(home, &binary, version.line, managed)?;
     command.envs(Access::environment(password.expose())).env("CHAMBERLAIN_AGENT_TOOL_TOKEN", token.expose());

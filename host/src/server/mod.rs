@@ -147,6 +147,8 @@ impl App {
 
     /// Takes up changes of components and settings, and has the agents' tools follow.
     async fn refresh(&self) -> Result<()> {
+        // So that the last good settings are recent, even if no call has read them.
+        self.registry.services.settings.current();
         self.registry.reload()?;
         self.publisher.publish().await
     }

@@ -9,6 +9,31 @@ import { shared } from "./callback.js";
 const FILE_TOOLS = ["read", "write", "edit", "multiedit", "patch", "apply_patch", "list", "glob", "grep", "lsp"];
 const MAX_LINKS = 40;
 
+/** @returns {{ secret: string[], shared: string[], projects: string[], write: string[], scratch: string }} */
+function readPolicy() {
+  return JSON.parse(readFileSync(new URL("../shell.json", import.meta.url), "utf8"));
+}
+
+/**
+ * OpenCode 1 imports a project's plugins even with its project configuration off. So its runtime is
+ * told to load no module from a place where a confined shell writes.
+ * @param {string} directory
+ */
+export function refuseProjectModules(directory) {
+  if (!shared.confined) return;
+  const policy = readPolicy();
+  const worktrees = policy.shared.filter((place) => basename(place) === "worktree");
+  // No shell runs in a directory that holds a secret place, and the operator's plugins are in one.
+  const writable = [directory, policy.scratch, ...worktrees, ...policy.projects, ...policy.write]
+    .filter((folder) => !policy.secret.some((place) => within(place, folder)))
+    .map((folder) => folder.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  const filter = new RegExp(`^(${writable.join("|")})/`);
+  const refuse = () => {
+    throw new Error("Chamberlain's shellSandbox setting keeps OpenCode from running a project's code");
+  };
+  Bun.plugin({ name: "chamberlain", setup: (loader) => loader.onLoad({ filter }, refuse) });
+}
+
 /**
  * The shell is told its session's directory here, because a command may choose where it starts.
  * @param {string} directory @returns {Record<string, string>}
@@ -24,8 +49,7 @@ export function shellEnvironment(directory) {
  */
 export function checkFileTool(tool, input, directory) {
   if (!shared.confined || !FILE_TOOLS.includes(tool)) return;
-  /** @type {{ secret: string[], shared: string[] }} */
-  const policy = JSON.parse(readFileSync(new URL("../shell.json", import.meta.url), "utf8"));
+  const policy = readPolicy();
   for (const named of pathsIn(input)) {
     const expanded = named.replace(/^~(?=\/|$)/, homedir());
     const whole = isAbsolute(expanded) ? expanded : `${directory}/${expanded}`;

@@ -1,13 +1,14 @@
 // Chamberlain's plugin for OpenCode: `server` is what 1.x calls, and `setup` what 2.x calls.
 // It holds no knowledge of any action. The server writes the tools' definitions beside this folder.
 
-import { checkFileTool, shellEnvironment } from "./confine.js";
+import { checkFileTool, refuseProjectModules, shellEnvironment } from "./confine.js";
 import { briefing, callTool, definitions, shared } from "./callback.js";
 
 /** @import { Context1, Context2, Hooks1 } from "./opencode.d.ts" */
 
 /** @param {Context1} context @returns {Promise<Hooks1>} */
 async function server({ directory }) {
+  refuseProjectModules(directory);
   /** @type {Hooks1["tool"]} */
   const tool = {};
   for (const { name, description } of definitions().tools) {
@@ -54,13 +55,20 @@ async function setup(context) {
         options: { codemode: false },
         async execute(input, call) {
           const caller = { sessionId: call.sessionID, contextDirectory: directory };
-          const { text, metadata } = await callTool(name, input, caller, call.signal);
+          const written = typeof input.written === "string" ? JSON.parse(input.written) : input;
+          const { text, metadata } = await callTool(name, written, caller, call.signal);
           return { content: text, metadata };
         },
       });
     }
   });
-  await context.tool.hook("execute.before", ({ tool, input }) => checkFileTool(tool, input, directory));
+  await context.tool.hook("execute.before", (call) => {
+    checkFileTool(call.tool, call.input, directory);
+    // OpenCode 2 would refuse what its schema check dislikes outside the envelope. So it is shown
+    // a call that passes, and the server judges the one that the model wrote.
+    const [action] = Object.keys(definitions().tools.find(({ name }) => name === call.tool)?.titles ?? {});
+    if (action) call.input = { action, written: JSON.stringify(call.input ?? {}) };
+  });
   await context.shell.hook("create.before", ({ env }) => {
     delete env.OPENCODE_CONFIG_CONTENT;
     Object.assign(env, shellEnvironment(directory));

@@ -47,3 +47,10 @@ export interface Context2 {
   session: { hook: Hook<"context", { sessionID: string; system: { type: string; text: string }[] }> };
   rpc: { register(definition: object, handlers: Record<string, () => Promise<unknown>>): Promise<unknown> };
 }
+
+declare global {
+  /** OpenCode's runtime. */
+  const Bun: {
+    plugin(plugin: { name: string; setup(loader: { onLoad(where: { filter: RegExp }, load: () => never): void }): void }): void;
+  };
+}

@@ -81,14 +81,14 @@ impl V2 {
     }
 
     /// The route tells no id, so the command's message is the prompt that was not there before.
-    async fn start_command(&self, session: &Session, name: &str, text: &str) -> Result<Option<String>> {
+    async fn start_command(&self, session: &Session, name: &str, text: &str, delivery: &str) -> Result<Option<String>> {
         let prompts = async || -> Result<Vec<String>> {
             let mut entries = self.queued(session).await?;
             entries.extend(self.page(session, 20, None).await?.entries);
             Ok(entries.into_iter().filter(Entry::is_prompt).map(|entry| entry.id).collect())
         };
         let before: HashSet<String> = prompts().await?.into_iter().collect();
-        self.post(&session.id, "/command", json!({"name": name, "text": text, "delivery": "queue"})).await?;
+        self.post(&session.id, "/command", json!({"name": name, "text": text, "delivery": delivery})).await?;
         let began = Instant::now();
         loop {
             let new = prompts().await?.into_iter().find(|id| !before.contains(id));
@@ -275,11 +275,12 @@ impl Client for V2 {
             )
             .await?;
         }
+        // Steering could leave an earlier prompt unanswered, but only so do a note and its prompt arrive together.
+        let delivery = if prompt.note.is_some() { "steer" } else { "queue" };
         let chosen = match &prompt.content {
-            Content::Command((name, arguments)) => self.start_command(session, name, arguments).await?,
-            // Steering, the default, could leave an earlier prompt unanswered.
+            Content::Command((name, arguments)) => self.start_command(session, name, arguments, delivery).await?,
             Content::Text(text) => self
-                .post(&session.id, "/prompt", json!({"id": prompt.id, "text": text, "delivery": "queue"}))
+                .post(&session.id, "/prompt", json!({"id": prompt.id, "text": text, "delivery": delivery}))
                 .await
                 .map(|_| None)?,
         };

@@ -1,0 +1,116 @@
+//! What one call, one start and an idle server cost.
+
+use std::time::{Duration, Instant};
+
+use end_to_end::process::{self, Signal};
+use end_to_end::*;
+
+use crate::{Connection, median, milliseconds, percentile, report};
+
+pub(crate) fn measure() {
+    let mut server = Server::new(Line::Two);
+    start(&mut server);
+    server.start();
+    pause(3000);
+    let (idle, guardian) = (process::memory(server.pid()), process::memory(process::descendants(server.pid())[0]));
+    report(
+        "Idle memory, without OpenCode",
+        format!("{idle:.0} MB"),
+        format!("{guardian:.0} MB for the guardian process"),
+        "under 40 MB",
+        idle < 40.0,
+    );
+
+    throughput(&server);
+    let times = server.cli("__baseline projects.list 20000").json();
+    let [bare, whole] = ["bare", "registry"].map(|kind| times[kind].as_f64().unwrap());
+    report(
+        "One call through the registry, in process",
+        format!("{whole:.0} µs, {:.2} times", whole / bare),
+        format!("{bare:.0} µs bare"),
+        "at most 3 times",
+        whole <= 3.0 * bare,
+    );
+
+    let [cli, nothing] =
+        ["projects --json", "--version"].map(|words| median(200, || milliseconds(|| drop(server.cli(words).ok()))));
+    report(
+        "`chamberlain projects --json`, whole process",
+        format!("{cli:.1} ms"),
+        format!("{nothing:.1} ms for `--version`"),
+        "under 15 ms",
+        cli < 15.0,
+    );
+    beside_spinners(&server);
+}
+
+/// From the launch to the answer, while OpenCode starts beside it.
+pub(crate) fn first_action(server: &mut Server) -> f64 {
+    let time = milliseconds(|| {
+        server.launch();
+        server.ok("projects.list", json!({}));
+    });
+    server.stop(Signal::TERM);
+    time
+}
+
+fn start(server: &mut Server) {
+    std::fs::remove_dir_all(server.home.join("cache")).unwrap();
+    let cold = first_action(server);
+    server.start();
+    server.stop(Signal::TERM);
+    let warm = median(9, || first_action(server));
+    report(
+        "Start to first action served, warm cache",
+        format!("{warm:.0} ms"),
+        format!("{cold:.0} ms with no cache"),
+        "under 100 ms",
+        warm < 100.0,
+    );
+}
+
+fn throughput(server: &Server) {
+    let rate = |request: &str| {
+        let end = Instant::now() + Duration::from_secs(2);
+        let load = || {
+            let mut connection = Connection::new(server, request.to_owned());
+            std::iter::repeat_with(|| connection.time()).take_while(|_| Instant::now() < end).count()
+        };
+        std::thread::scope(|scope| {
+            [(); 16].map(|()| scope.spawn(load)).into_iter().map(|thread| thread.join().unwrap()).sum::<usize>()
+        }) as f64
+            / 2.0
+    };
+    let rounds = [(); 3].map(|()| {
+        [rate("GET /health HTTP/1.1\r\nhost: test\r\n\r\n"), rate(&server.raw_call("projects.list", json!({})))]
+    });
+    let [health, list] = [0, 1].map(|kind| percentile(rounds.iter().map(|round| round[kind]).collect(), 0.5));
+    let share = 100.0 * list / health;
+    report(
+        "`projects.list` over HTTP, 16 connections",
+        format!("{list:.0}/s, {share:.0}%"),
+        format!("{health:.0}/s for `/health`"),
+        "at least 25%",
+        share >= 25.0,
+    );
+}
+
+fn beside_spinners(server: &Server) {
+    server.cli(&format!("component add {} --yes", server.rogue("v1"))).ok();
+    let mut connection = Connection::to_action(server, "projects.list", json!({}));
+    let mut p99 = || percentile((0..500).map(|_| connection.time()).collect(), 0.99);
+    let alone = p99();
+    let mut spinners = [(); 8].map(|()| server.begin("rogue.do", json!({"what": "spin"})));
+    pause(300);
+    let crowded = p99();
+    let still_spins =
+        |spinner: &mut std::net::TcpStream| spinner.set_nonblocking(true).is_ok() && spinner.peek(&mut [0]).is_err();
+    assert!(spinners.iter_mut().all(still_spins), "a spinner ended before the measurement did");
+    report(
+        "`projects.list` while 8 calls spin",
+        format!("p99 {crowded:.1} ms"),
+        format!("p99 {alone:.2} ms alone"),
+        "under 50 ms",
+        crowded < 50.0,
+    );
+}
