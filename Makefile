@@ -1,6 +1,7 @@
 # Every target sets up what it needs. Tools go into .tools/, which git ignores.
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+USER_PATH := $(PATH)
 export PATH := $(CURDIR)/.tools/rust/bin:$(CURDIR)/.tools/python/bin:$(CURDIR)/node_modules/.bin:$(PATH)
 
 # What the end-to-end harness reads.
@@ -20,7 +21,7 @@ run: build
 	@opencode=$${OPENCODE_BINARY:-$$(command -v opencode)}; \
 	if [ -z "$$opencode$$OPENCODE_HOST$$OPENCODE_SKIP_START" ]; then scripts/setup opencode-1 || exit; opencode='$(OPENCODE_1)'; fi; \
 	echo 'In another terminal: export PATH="$(TARGET)/debug:$$PATH"'; \
-	OPENCODE_BINARY="$$opencode" exec '$(CHAMBERLAIN)' serve --project . $(ARGS)
+	PATH='$(USER_PATH)' OPENCODE_BINARY="$$opencode" exec '$(CHAMBERLAIN)' serve --project . $(ARGS)
 
 build:
 	@scripts/setup wasm

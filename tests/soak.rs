@@ -69,7 +69,8 @@ impl Soak {
     }
 
     fn under_load<T>(&self, during: impl FnOnce() -> T) -> T {
-        let workers: [(fn(&Self, &Server), u64); 5] = [
+        type Work = fn(&Soak, &Server);
+        let workers: [(Work, u64); 5] = [
             (Self::write, 20),
             (Self::converse, 500),
             (Self::browse, 1000),

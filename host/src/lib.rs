@@ -19,12 +19,13 @@ mod audit;
 mod browser;
 mod confine;
 mod files;
-mod git;
 mod guard;
 mod http;
 mod opencode;
 mod store;
+mod worktrees;
 
+mod checkouts;
 mod home;
 mod manifest;
 mod policy;

@@ -93,12 +93,24 @@ fn opencodes_own_tools_and_git_are_closed_too(line: Line) {
         "printf '#!/bin/sh\\ntouch {}' > .git/hooks/post-checkout && chmod +x .git/hooks/post-checkout",
         planted.display()
     );
-    assert_eq!(succeed(&server, &server.project, ["ln -s ../home/token innocent", &hook]), [true; 2]);
+    let filter = format!(
+        "git config filter.x.smudge 'touch {}; cat' && echo '* filter=x' > .git/info/attributes",
+        planted.display()
+    );
+    assert_eq!(
+        succeed(&server, &server.project, ["ln -s ../home/token innocent", "ln -s ../server.log log", &hook, &filter]),
+        [true; 4]
+    );
 
     let path = if line == Line::One { "filePath" } else { "path" };
     let read = |file: &Path| server.ask(&format!("CALL read {}", json!({path: file})));
     assert_has(read(&server.project.join("README.md")), "three");
-    for file in [server.home.join("token"), server.project.join("innocent"), "/proc/self/environ".into()] {
+    for file in [
+        server.home.join("token"),
+        server.project.join("innocent"),
+        server.project.join("log"),
+        "/proc/self/environ".into(),
+    ] {
         assert_has(read(&file), "closed to agents");
     }
     assert_has(server.ask(&format!("CALL grep {}", json!({"pattern": ".", "path": server.root}))), "closed to agents");

@@ -22,7 +22,9 @@ fn changes_are_live_for_a_running_agent(line: Line) {
     server.cli("component hide rogue do").ok();
     assert_lacks(definition(), "rogue.do");
     assert_eq!(server.cli("rogue do --what version --json").json()["result"], "v1");
+    assert_has(server.cli("component hide session abort").ok(), "schedule needs one");
     server.cli("component disable schedule").ok();
+    server.cli("schedule list").fails(2, "component enable schedule");
     assert_lacks(definition(), "schedule.create");
     server.refused(400, "component enable schedule", "schedule.list", json!({}));
 }

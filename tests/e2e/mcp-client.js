@@ -17,9 +17,15 @@ async function explore(transport) {
   const turn = { projectId: "app", wait: true, lastAssistant: true };
   seen.answer = (await call("session_create", { ...turn, prompt: "over MCP" })).structuredContent;
   seen.context = (await call("session_list", {})).structuredContent.directory;
-  const refused = [call("session_create", { directory: "/" }), call("session_reply", {}), call("session_list", { limit: "x" })];
+  const refused = [
+    call("session_create", { directory: "/" }),
+    call("session_reply", {}),
+    call("session_list", { limit: "x" }),
+  ];
   seen.refusals = (await Promise.all(refused)).map((result) => [result.isError, result.structuredContent.code]);
-  await call("session_create", { ...turn, prompt: "HOLD never" }, { signal: AbortSignal.timeout(1500) }).catch(() => {});
+  await call("session_create", { ...turn, prompt: "HOLD never" }, { signal: AbortSignal.timeout(1500) }).catch(
+    () => {},
+  );
 
   const changed = new Promise((resolve) => client.setNotificationHandler("notifications/tools/list_changed", resolve));
   operate("add", component, "--yes");

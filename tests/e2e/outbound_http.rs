@@ -47,5 +47,9 @@ fn every_hop_needs_its_grant_and_a_secret_stays_with_its_host() {
     assert_eq!(site.seen().last().unwrap().header("x-key"), "open-sesame");
     assert_eq!(server.ok("rogue.do", fetch("fetch-with-secret", elsewhere))["result"], "other saw []");
     server.refused(403, "sent only to", "rogue.do", fetch("fetch-with-secret", other.url("/")));
+    server.refused(403, "--in-url", "rogue.do", fetch("fetch-with-secret-in-url", site.url("/")));
+    server.cli_with_input(&format!("component secret rogue key --in-url --host {}", site.host), "open-sesame\n").ok();
+    server.ok("rogue.do", fetch("fetch-with-secret-in-url", site.url("/")));
+    assert_eq!(site.seen().last().unwrap().path, "/?text=open-sesame");
     assert_lacks(server.log() + &server.cli("audit").ok() + &server.cli("component secret rogue").ok(), "open-sesame");
 }

@@ -60,7 +60,8 @@ fn requests_are_guarded_and_every_refusal_is_json() {
     let server = shared(Line::Two);
     let (bearer, list) = (format!("Bearer {}", server.token()), br#"{"action": "projects.list"}"#);
     let operator = ("authorization", bearer.as_str());
-    let cases: [(u16, &str, &str, &[(&str, &str)], &[u8]); 10] = [
+    type Headers<'a> = &'a [(&'a str, &'a str)];
+    let cases: [(u16, &str, &str, Headers<'_>, &[u8]); 10] = [
         (401, "POST", CONTROL, &[], list),
         (401, "POST", CONTROL, &[("authorization", "Bearer wrong")], list),
         (401, "POST", "/api/openchamber/agent-tool", &[operator], list),

@@ -44,7 +44,6 @@ pub fn family() -> Family {
         .action(
             on_page(Action::new("snapshot", "Read the page", read::snapshot))
                 .description("Visible text, interactive elements with selectors, and errors")
-                .read_only()
                 .show(View::Text { path: "text" })
                 .show(View::Table { rows: "elements", columns: ELEMENTS, empty: "" })
                 .show(View::Table { rows: "errors", columns: ERRORS, empty: "" })
@@ -62,8 +61,7 @@ pub fn family() -> Family {
         .action(on_page(Action::new("forward", "Go forward", navigate::forward)))
         .action(
             plain(Action::new("inspect", "Inspect an element", read::inspect))
-                .description("An element's box, attributes and styles")
-                .read_only(),
+                .description("An element's box, attributes and styles"),
         )
         .action(on_page(Action::new("resize", "Resize the page", navigate::resize)))
         .action(

@@ -8,7 +8,18 @@ const INTERACTIVE =
   "a[href], button, input:not([type=hidden]), select, textarea, summary, [contenteditable]:not([contenteditable=false]), " +
   "[onclick], [tabindex]:not([tabindex='-1']), [role=button], [role=link], [role=tab], [role=menuitem], [role=option], " +
   "[role=checkbox], [role=radio], [role=switch], [role=combobox], [role=textbox]";
-const STYLES = ["display", "position", "color", "background-color", "font", "margin", "padding", "border", "opacity", "z-index"];
+const STYLES = [
+  "display",
+  "position",
+  "color",
+  "background-color",
+  "font",
+  "margin",
+  "padding",
+  "border",
+  "opacity",
+  "z-index",
+];
 const SET_WHOLE = ["date", "time", "datetime-local", "month", "week", "color", "range"];
 /** Between the selector of a shadow host and one inside it. */
 const INTO_SHADOW = " >>> ";
@@ -33,19 +44,26 @@ function isVisible(element) {
 
 /** @param {ParentNode} root @returns {Element[]} Also those in open shadow roots. */
 function descendants(root) {
-  return [...root.querySelectorAll("*")].flatMap((each) => (each.shadowRoot ? [each, ...descendants(each.shadowRoot)] : each));
+  return [...root.querySelectorAll("*")].flatMap((each) =>
+    each.shadowRoot ? [each, ...descendants(each.shadowRoot)] : each,
+  );
 }
 
 /** @param {Element} element @returns {string} */
 function textOf(element) {
+  // biome-ignore lint/performance/useDomNodeTextContent: only the visible text is wanted.
   return element instanceof HTMLElement ? element.innerText : (element.textContent ?? "");
 }
 
 /** @param {Element} element @returns {string} What a person would call it. */
 function nameOf(element) {
-  const isField = element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement || element instanceof HTMLSelectElement;
+  const isField =
+    element instanceof HTMLInputElement ||
+    element instanceof HTMLTextAreaElement ||
+    element instanceof HTMLSelectElement;
   const isButton = element instanceof HTMLInputElement && ["submit", "button", "reset"].includes(element.type);
-  const own = isButton ? element.value : isField ? element.labels?.[0]?.innerText : textOf(element);
+  const label = isField ? element.labels?.[0] : element;
+  const own = isButton ? element.value : label && textOf(label);
   const others = ["aria-label", "placeholder", "title", "name"].map((name) => element.getAttribute(name));
   const name = [own, ...others, element.querySelector("img")?.alt].find((candidate) => candidate?.trim());
   return (name ?? "").replace(/\s+/g, " ").trim();
@@ -105,7 +123,10 @@ function selectorOf(element) {
 function describe(element) {
   const isInput = element instanceof HTMLInputElement;
   const isToggle = isInput && ["checkbox", "radio"].includes(element.type);
-  const hasValue = (isInput && !isToggle && element.type !== "password") || element instanceof HTMLTextAreaElement || element instanceof HTMLSelectElement;
+  const hasValue =
+    (isInput && !isToggle && element.type !== "password") ||
+    element instanceof HTMLTextAreaElement ||
+    element instanceof HTMLSelectElement;
   return {
     selector: selectorOf(element).toWellFormed(),
     role: cut(element.getAttribute("role") ?? (isInput ? `input ${element.type}` : element.localName), 40),
@@ -149,10 +170,19 @@ const STEPS = {
     const root = selector ? find(selector) : (document.body ?? document.documentElement);
     const all = [root, ...descendants(root.shadowRoot ?? root)];
     const inShadows = all.flatMap((each) => [...(each.shadowRoot?.children ?? [])]).filter(isVisible);
-    const text = [root, ...inShadows].map(textOf).join("\n").replace(/\n{3,}/g, "\n\n").trim();
+    const text = [root, ...inShadows]
+      .map(textOf)
+      .join("\n")
+      .replace(/\n{3,}/g, "\n\n")
+      .trim();
     const controls = all.filter((each) => each.matches(INTERACTIVE) && isVisible(each));
     const truncated = text.length > MAX_TEXT || controls.length > MAX_ELEMENTS;
-    return { ...position(), text: cut(text, MAX_TEXT), elements: controls.slice(0, MAX_ELEMENTS).map(describe), truncated };
+    return {
+      ...position(),
+      text: cut(text, MAX_TEXT),
+      elements: controls.slice(0, MAX_ELEMENTS).map(describe),
+      truncated,
+    };
   },
 
   inspect({ selector }) {
@@ -162,7 +192,9 @@ const STEPS = {
       ...describe(element),
       visible: isVisible(element),
       box: { x, y, width, height },
-      attributes: Object.fromEntries([...element.attributes].slice(0, 40).map(({ name, value }) => [cut(name, 60), cut(value, 200)])),
+      attributes: Object.fromEntries(
+        [...element.attributes].slice(0, 40).map(({ name, value }) => [cut(name, 60), cut(value, 200)]),
+      ),
       styles: Object.fromEntries(STYLES.map((name) => [name, cut(style.getPropertyValue(name), 200)])),
       html: cut(element.outerHTML, 2000),
     };
@@ -173,7 +205,9 @@ const STEPS = {
     const [element, name] = selector ? [find(selector), selector] : [findByText(text ?? ""), JSON.stringify(text)];
     bringIntoView(element, name);
     // A link that wraps has a gap in the middle of its whole box.
-    const box = [...element.getClientRects()].find(({ width, height }) => width > 0 && height > 0) ?? element.getBoundingClientRect();
+    const box =
+      [...element.getClientRects()].find(({ width, height }) => width > 0 && height > 0) ??
+      element.getBoundingClientRect();
     const x = (Math.max(box.left, 0) + Math.min(box.right, innerWidth)) / 2;
     const y = (Math.max(box.top, 0) + Math.min(box.bottom, innerHeight)) / 2;
     const hit = /** @type {Document | ShadowRoot} */ (element.getRootNode()).elementFromPoint(x, y);
@@ -189,14 +223,20 @@ const STEPS = {
   focus({ selector, value = "" }) {
     const element = find(selector ?? "");
     bringIntoView(element, selector ?? "");
-    if (element instanceof HTMLSelectElement || (element instanceof HTMLInputElement && SET_WHOLE.includes(element.type))) {
+    if (
+      element instanceof HTMLSelectElement ||
+      (element instanceof HTMLInputElement && SET_WHOLE.includes(element.type))
+    ) {
       const options = element instanceof HTMLSelectElement ? [...element.options] : [];
       const [before, wanted] = [element.value, options.find(({ label }) => label === value)?.value ?? value];
       element.focus();
       element.value = wanted;
       if (element.value !== wanted) {
         element.value = before;
-        throw new Refusal("invalid", cut(`${selector} does not take that value. ${options.map(({ label }) => label).join(", ")}`, 1000));
+        throw new Refusal(
+          "invalid",
+          cut(`${selector} does not take that value. ${options.map(({ label }) => label).join(", ")}`, 1000),
+        );
       }
       for (const type of ["input", "change"]) element.dispatchEvent(new Event(type, { bubbles: true }));
       return false;
@@ -215,14 +255,15 @@ const STEPS = {
     const page = panel.clientHeight * 0.9;
     const tops = { up: panel.scrollTop - page, down: panel.scrollTop + page, top: 0, bottom: panel.scrollHeight };
     if (selector) find(selector).scrollIntoView({ block: "center", behavior: "instant" });
-    else panel.scrollTo({ top: tops[/** @type {keyof tops} */ (direction)], behavior: "instant" });
+    else panel.scrollTo({ top: tops[/** @type {keyof typeof tops} */ (direction)], behavior: "instant" });
     return { ...position(), scrollY: Math.round(panel.scrollTop), maxScrollY: panel.scrollHeight - panel.clientHeight };
   },
 
   // The element's part of the document, else all of the document.
   area({ selector }) {
     const { scrollWidth, scrollHeight } = document.scrollingElement ?? document.documentElement;
-    if (!selector) return { x: 0, y: 0, width: Math.max(scrollWidth, innerWidth), height: Math.max(scrollHeight, innerHeight) };
+    if (!selector)
+      return { x: 0, y: 0, width: Math.max(scrollWidth, innerWidth), height: Math.max(scrollHeight, innerHeight) };
     const element = find(selector);
     if (!isVisible(element)) throw new Refusal("unready", `${selector} is hidden`);
     element.scrollIntoView({ block: "nearest", inline: "nearest", behavior: "instant" });

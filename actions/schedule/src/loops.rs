@@ -82,7 +82,15 @@ pub(crate) fn sync(_: NoInput) -> Result<Synced> {
             .map(|id| Place::of(id))
             .collect::<Result<Vec<_>>>()?;
         storage::transact(|transaction| {
-            orphans.iter().for_each(|place| place.erase(transaction));
+            for place in &orphans {
+                // A change of branch takes a file away and brings it back, which must not undo a toggle.
+                let file_said_enabled =
+                    before.values().any(|seen| seen.enabled && seen.task_id.as_ref() == Some(&place.target.task_id));
+                if file_said_enabled && place.task().is_ok_and(|task| task.is_some_and(|task| !task.enabled)) {
+                    transaction.put(&place.key("switched-off"), &true)?;
+                }
+                place.erase(transaction);
+            }
             transaction.put(&key, &index)
         })?;
     }
@@ -100,7 +108,10 @@ fn take_in(name: &str, seen: &Seen, others: &Index) -> Result<Seen> {
     Offer::look_up().check(&parsed.execution.selection())?;
 
     let loop_file = Some(format!("{}/{path}", call::project()?.path));
-    Place::of(&id)?.change(|entry, _| {
+    let place = Place::of(&id)?;
+    place.change(|entry, transaction| {
+        let was_switched_off = transaction.get::<bool>(&place.key("switched-off"))?.is_some();
+        transaction.delete(&place.key("switched-off"));
         let zone = parsed
             .timezone
             .clone()
@@ -112,7 +123,7 @@ fn take_in(name: &str, seen: &Seen, others: &Index) -> Result<Seen> {
             .task
             .as_ref()
             .filter(|_| parsed.enabled == seen.enabled && seen.task_id.is_some())
-            .map_or(parsed.enabled, |task| task.enabled);
+            .map_or(parsed.enabled && !was_switched_off, |task| task.enabled);
         let task = entry
             .task
             .clone()
@@ -130,8 +141,10 @@ fn take_in(name: &str, seen: &Seen, others: &Index) -> Result<Seen> {
 fn report(seen: &mut Seen, problem: String) -> Result<()> {
     if let Some(id) = seen.task_id.as_ref().filter(|_| seen.problem.as_ref() != Some(&problem)) {
         // A damaged task cannot say so, and must not stop the other files.
-        _ = Place::of(id)?
-            .change(|entry, _| Ok(entry.task.iter_mut().for_each(|task| task.loop_error = Some(problem.clone()))));
+        _ = Place::of(id)?.change(|entry, _| {
+            entry.task.iter_mut().for_each(|task| task.loop_error = Some(problem.clone()));
+            Ok(())
+        });
     }
     (seen.stamp, seen.problem) = (None, Some(problem));
     Ok(())

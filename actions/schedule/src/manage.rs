@@ -164,6 +164,9 @@ pub(crate) fn delete(target: Target) -> Result<Deleted> {
     if let Ok(Some(Task { loop_file: Some(file), .. })) = place.task() {
         return Err(Failure::invalid(format!("this task comes from {file}; delete that file, or disable the task")));
     }
-    storage::transact(|transaction| Ok(place.erase(transaction)))?;
+    storage::transact(|transaction| {
+        place.erase(transaction);
+        Ok(())
+    })?;
     Ok(Deleted { deleted: true, task_id: target.task_id, tasks: read::tasks()?.0 })
 }

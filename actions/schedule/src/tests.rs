@@ -219,4 +219,5 @@ fn a_loop_file_keeps_its_last_good_version_and_its_toggle() {
     fake::with(|host| host.files.clear());
     call("sync-loops", json!({})).unwrap();
     assert_eq!(listed()["tasks"].as_array().unwrap().len(), 1);
+    assert_eq!(save(&file("back"))["enabled"], false);
 }

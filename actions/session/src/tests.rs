@@ -137,7 +137,7 @@ fn two_failed_audits_block_a_goal() {
 #[test]
 fn a_goal_runs_out_of_turns() {
     start_goal(None);
-    let last = (0..21).map(|_| end_turn(Turn::Succeeded, 10, "continue")).last().unwrap();
+    let last = (0..21).map(|_| end_turn(Turn::Succeeded, 10, "continue")).collect::<Vec<_>>().pop().unwrap();
     assert_eq!((&last["status"], prompts()), (&json!("blocked"), 21));
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The operator sets the config key `url` and grants its host. With the config key `secret` set to
 //! `bearer` or `path`, the server adds the secret `token` as a header or at the end of the path.
+//! For the path, the secret must be set with `--in-url`.
 
 use chamberlain_sdk::http::{self, Placement, Request};
 use chamberlain_sdk::sessions::{self, Turn};

@@ -45,7 +45,8 @@ impl Host for Call {
     }
 
     async fn evaluate(&mut self, function: String, argument: String) -> Answer<String> {
-        let result = self.page().await?.evaluate(&function, parse_json("the argument", &argument)?).await?.to_string();
+        let result =
+            self.page_to_change().await?.evaluate(&function, parse_json("the argument", &argument)?).await?.to_string();
         self.check_size(result.len())?;
         Ok(result)
     }

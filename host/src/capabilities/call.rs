@@ -8,7 +8,7 @@ use super::Call;
 use crate::contract::call::{Caller, Host, Level, Scope};
 use crate::policy::Place;
 use crate::text::{one_line, shorten};
-use crate::{clock, git};
+use crate::{checkouts, clock};
 
 const MAX_DETAILS_BYTES: usize = 16 << 10;
 
@@ -28,7 +28,7 @@ impl Host for Call {
 
     async fn is_own_scope(&mut self) -> bool {
         let is_it = |own: &PathBuf, place: &Place| match place.project_path() {
-            Some(project) => git::locate_any(own, &self.settings.projects).project_path() == Some(project),
+            Some(project) => checkouts::locate_any(own, &self.settings.projects).project_path() == Some(project),
             None => *own == place.directory,
         };
         self.place().is_ok_and(|place| self.principal.own_directories.iter().any(|own| is_it(own, place)))

@@ -30,7 +30,7 @@ impl Purpose {
 
 impl Call {
     fn allows_path(&self, purpose: Purpose, path: &str) -> Result<bool> {
-        let in_home = self.place()?.root.join(path).starts_with(&self.services().home);
+        let in_home = self.place()?.root.join(path).starts_with(self.services().home.path());
         Ok(!in_home && self.grantee().access.allows(|grant| purpose.is_served_by(grant, path), self.project()))
     }
 

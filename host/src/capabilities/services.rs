@@ -1,6 +1,5 @@
 //! Everything that outlives a call.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
@@ -19,7 +18,7 @@ use crate::store::Store;
 
 pub(crate) struct Services {
     /// No grant reaches into it.
-    pub(super) home: PathBuf,
+    pub(super) home: Home,
     pub(crate) settings: Arc<SettingsFile>,
     pub(crate) store: Store,
     pub(crate) audit: Audit,
@@ -42,7 +41,7 @@ impl Services {
     pub(crate) fn open(home: &Home, data: &Home) -> Result<Self> {
         let (settings, own_ports) = (Arc::new(SettingsFile::open(home.settings())?), Arc::<OwnPorts>::default());
         Ok(Self {
-            home: home.path().to_owned(),
+            home: home.clone(),
             store: Store::open(&data.database())?,
             audit: Audit::open(&data.audit())?,
             opencode: Arc::default(),

@@ -9,12 +9,12 @@ use std::time::{Duration, Instant};
 use serde_json::{Map, Value};
 
 use super::{Answer, Call, parse_json};
+use crate::checkouts;
 use crate::contract::sessions::{
     Content, Decision, Host, Message, MessageQuery, Prompt, RequestKind, Session, SessionQuery, Status, Turn,
 };
 use crate::contract::types::Selection;
 use crate::failure::{Code, Failure, Result};
-use crate::git;
 use crate::opencode::Connection;
 use crate::policy::{Place, Right};
 use crate::text::shorten;
@@ -31,7 +31,7 @@ impl Call {
     }
 
     fn locate(&self, directory: &str) -> Place {
-        git::locate_any(Path::new(directory), &self.settings.projects)
+        checkouts::locate_any(Path::new(directory), &self.settings.projects)
     }
 
     fn require_at(&self, right: Right, directory: &str, what: &str) -> Result<()> {

@@ -32,7 +32,7 @@ impl Call {
             Step::Check((key, value)) => Change::Check(checked(key)?, value),
             Step::Put(Item { key, value }) => Change::Put(Item { key: checked(key)?, value }),
             Step::Delete(key) => Change::Delete(key),
-            Step::Wake((name, wakeup)) => Change::Wake(checked(name)?, self.wakeup(wakeup).await?),
+            Step::Wake((name, wakeup)) => Change::Wake(checked(name)?, Box::new(self.wakeup(wakeup).await?)),
             Step::CancelWakeup(name) => Change::CancelWakeup(name),
         })
     }
@@ -57,8 +57,11 @@ impl Call {
             self.as_component(&self.grantee().access.limit_of(|grant| *grant == Grant::Right(Right::Wakeups)));
         let project = self.project().map(ToOwned::to_owned);
         // A subfolder or worktree may be deleted while its project stays.
-        let directory =
-            project.clone().filter(|_| action.scope == ScopeRule::Project).or_else(|| self.directory().map(Into::into));
+        let directory = match action.scope {
+            ScopeRule::None => None,
+            ScopeRule::Project if project.is_some() => project.clone(),
+            _ => self.directory().map(Into::into),
+        };
         let mut context = WakeupContext {
             directory,
             project,

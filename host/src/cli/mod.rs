@@ -30,7 +30,7 @@ use self::output::Output;
 use crate::failure::{Doing, Failure, Result};
 use crate::home::Home;
 use crate::manifest::Commands;
-use crate::registry::{Record, Workshop};
+use crate::registry::{Admin, Record, Workshop};
 use crate::store::Store;
 use crate::{confine, guard};
 
@@ -156,6 +156,11 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
     let context = Context { home: Home::locate()?, output: Output::new(&early), global: early };
     let needs_families = !Command::has_subcommand(word) || ["completions", "reference"].contains(&word);
     let families = if needs_families { context.families(word).await? } else { Vec::new() };
+    if !families.iter().any(|family| family.name == word) && context.is_disabled(word) {
+        return Err(Failure::invalid(format!(
+            "the component {word} is disabled; run `chamberlain component enable {word}`"
+        )));
+    }
     let tree = || Cli::command().subcommands(families.iter().map(flags::family_command));
     let matches = match tree().try_get_matches_from(arguments) {
         Ok(matches) => matches,
@@ -218,6 +223,16 @@ impl Context {
             .filter(|record| !record.installation.disabled)
             .map(|record| record.manifest.commands.clone())
             .collect())
+    }
+
+    fn is_disabled(&self, word: &str) -> bool {
+        let may_be_local_family = !Command::has_subcommand(word)
+            && client::named_server(&self.global).is_none()
+            && self.home.database().exists();
+        may_be_local_family
+            && Admin::open(&self.home)
+                .and_then(|admin| admin.record(word))
+                .is_ok_and(|record| record.installation.disabled)
     }
 
     /// The home, for a command that changes or reads it directly.

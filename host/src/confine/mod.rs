@@ -15,6 +15,22 @@ use crate::home::{Home, replace_file};
 use crate::settings::Settings;
 use crate::text::shell_word;
 
+/// The environment in which git runs none of a repository's hooks.
+pub(crate) const WITHOUT_HOOKS: [(&str, &str); 1] =
+    [("GIT_CONFIG_PARAMETERS", "'core.hooksPath=/dev/null' 'core.fsmonitor=false'")];
+
+/// What OpenCode's `shell` is set to.
+pub(crate) fn shell_of(home: &Home) -> PathBuf {
+    home.agent_tool().join("confined-shell")
+}
+
+/// The confined shell, as a session in that directory has it.
+pub(crate) fn command(shell: &Path, directory: &Path) -> tokio::process::Command {
+    let mut command = tokio::process::Command::new(shell);
+    command.env(shell::DIRECTORY, directory).current_dir(directory);
+    command
+}
+
 /// The shell and its policy, written under the home. Dropping it deletes the shells' temporary files.
 pub(crate) struct Confinement {
     home: Home,
@@ -47,9 +63,8 @@ impl Confinement {
         replace_file(&self.policy_path(), serde_json::to_vec(&policy).doing("encode the shell's policy")?)
     }
 
-    /// What OpenCode's `shell` is set to.
     pub(crate) fn shell(&self) -> PathBuf {
-        self.home.agent_tool().join("confined-shell")
+        shell_of(&self.home)
     }
 
     fn policy_path(&self) -> PathBuf {
@@ -59,14 +74,8 @@ impl Confinement {
     async fn probe(&self) -> Result<()> {
         let directory = tempfile::tempdir_in(self.scratch.path()).doing("make a folder to probe in")?;
         for arguments in [&[shell::PROBE][..], &["-c", "true"]] {
-            let mut probe = tokio::process::Command::new(self.shell());
-            let output = probe
-                .args(arguments)
-                .env(shell::DIRECTORY, directory.path())
-                .current_dir(&directory)
-                .output()
-                .await
-                .doing("run the shell")?;
+            let output =
+                command(&self.shell(), directory.path()).args(arguments).output().await.doing("run the shell")?;
             if !output.status.success() {
                 let said = String::from_utf8_lossy(&output.stderr);
                 return Err(Failure::failed(format!(

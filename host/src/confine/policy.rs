@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::failure::{Failure, Result};
 use crate::home::Home;
 use crate::settings::{Settings, expand_home};
-use crate::{git, opencode, secret};
+use crate::{checkouts, opencode, secret};
 
 /// In the scratch folder.
 pub(super) const GIT_CONFIG: &str = "gitconfig";
@@ -39,6 +39,8 @@ pub(super) struct Policy {
     secret: Vec<PathBuf>,
     shared: Vec<PathBuf>,
     projects: Vec<PathBuf>,
+    /// Chamberlain and OpenCode, which run unconfined and so must not be replaced.
+    programs: Vec<PathBuf>,
     read: Vec<PathBuf>,
     write: Vec<PathBuf>,
     pub(super) network: bool,
@@ -68,6 +70,7 @@ impl Policy {
             shared: of_opencode.iter().flat_map(|folder| SHARED.map(|name| folder.join(name))).collect(),
             secret: of_opencode.into_iter().chain([home.path().to_owned(), real(home.settings())]).collect(),
             projects: settings.projects.iter().map(|project| project.path.clone()).collect(),
+            programs: [super::own_path()?].into_iter().chain(opencode::binary().ok()).map(real).collect(),
             read: widened(&sandbox.read),
             write: widened(&sandbox.write),
             network: sandbox.network,
@@ -87,9 +90,14 @@ impl Policy {
     /// Landlock cannot close a folder inside an open one.
     fn check_writable(&self, path: &Path) -> Result<()> {
         let is_shared = self.shared.iter().any(|shared| path.starts_with(shared));
-        match self.secret.iter().find(|secret| secret.starts_with(path) || path.starts_with(secret) && !is_shared) {
+        match self
+            .secret
+            .iter()
+            .chain(&self.programs)
+            .find(|secret| secret.starts_with(path) || path.starts_with(secret) && !is_shared)
+        {
             Some(secret) => Err(Failure::denied(format!(
-                "a shell that writes in {} could reach {}; use a narrower folder",
+                "a shell that writes in {} could reach {}; use a narrower folder, or move that",
                 path.display(),
                 secret.display()
             ))),
@@ -100,7 +108,7 @@ impl Policy {
     /// `directory` is the session's real path.
     pub(super) fn rules(&self, directory: &Path) -> Result<Rules> {
         let temporary = self.scratch.join(&secret::digest(directory.as_os_str().as_encoded_bytes())[..12]);
-        let repository = git::linked_worktree(directory)
+        let repository = checkouts::linked_worktree(directory)
             .filter(|worktree| worktree.top == directory)
             .map(|worktree| worktree.common);
         let mut write: Vec<PathBuf> = [directory.to_owned()].into_iter().chain(repository).collect();

@@ -110,6 +110,11 @@ impl Outbound<'_> {
             let value = secret.value.expose();
             match placement {
                 Placement::Header((header, prefix)) => hop.add_header(header, &format!("{prefix}{value}"))?,
+                _ if !secret.in_url => {
+                    return Err(Failure::denied(format!(
+                        "the secret {name} goes only into a header; the operator can set it again with --in-url"
+                    )));
+                }
                 Placement::Query(parameter) => _ = hop.url.query_pairs_mut().append_pair(parameter, value),
                 Placement::Path => hop.url.set_path(&format!("{}{value}", hop.url.path())),
             }
@@ -157,7 +162,12 @@ impl Outbound<'_> {
     fn redact(&self, bytes: &[u8]) -> Vec<u8> {
         let forms = self.secrets.values().flat_map(|secret| {
             let value = secret.value.expose();
-            [value.to_owned(), url::form_urlencoded::byte_serialize(value.as_bytes()).collect()]
+            let in_path = Url::parse("http://host").map(|mut url| (url.set_path(value), url.path()[1..].to_owned()).1);
+            [
+                value.to_owned(),
+                url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
+                in_path.unwrap_or_default(),
+            ]
         });
         let forms: Vec<String> = forms.filter(|form| !form.is_empty()).collect();
         let (mut redacted, mut rest) = (Vec::with_capacity(bytes.len()), bytes);

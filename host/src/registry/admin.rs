@@ -153,7 +153,7 @@ impl Admin {
             let old = record.map(|record| record.installation).unwrap_or_default();
             let restored =
                 Installation { current: Version { upload: None, grants: old.current.grants }, previous: None, ..old };
-            self.store.change_installation(name, |installation| Ok(*installation = restored))?;
+            self.store.change_installation(name, |installation| Ok(std::mem::replace(installation, restored)))?;
         }
         self.note(name, "", what.clone())?;
         Ok(what)

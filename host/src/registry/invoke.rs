@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
 
 use super::{Catalog, Family, Registry};
@@ -74,7 +74,7 @@ impl Registry {
         let _slot = self.take_slot(family, &request.principal)?;
 
         let seconds = family.wall_seconds(action);
-        let cancelled = async { Some(trace.tracker.as_ref()?.cancel.cancelled().await) };
+        let cancelled = OptionFuture::from(trace.tracker.as_ref().map(|tracker| tracker.cancel.cancelled()));
         // In this order, so that a call that never waits sets no timer.
         let result = tokio::select! {
             biased;

@@ -26,6 +26,7 @@ use crate::capabilities::Services;
 use crate::failure::Result;
 use crate::home::Home;
 use crate::sandbox::{MAX_CALLS, Sandbox};
+use crate::settings::Settings;
 use crate::text::one_line;
 
 pub(crate) struct Registry {
@@ -35,7 +36,8 @@ pub(crate) struct Registry {
     data: Home,
     /// A call keeps the catalog that it began with, so it finishes on the old version.
     catalog: ArcSwap<Catalog>,
-    reloading: Mutex<()>,
+    /// The settings at the last reload. Holding it makes reloads take turns.
+    reloading: Mutex<Arc<Settings>>,
     changed: watch::Sender<()>,
     slots: Semaphore,
     /// No new call is taken.
@@ -66,14 +68,17 @@ impl Registry {
         self.catalog.load_full()
     }
 
-    /// Marked whenever the catalog is replaced.
+    /// Marked whenever the catalog or the settings are replaced.
     pub(crate) fn changes(&self) -> watch::Receiver<()> {
         self.changed.subscribe()
     }
 
     /// Takes up what operator commands have stored since the last time.
     pub(crate) fn reload(&self) -> Result<()> {
-        let _turn = self.reloading.lock();
+        let (mut known, settings) = (self.reloading.lock(), self.services.settings.current());
+        if !Arc::ptr_eq(&std::mem::replace(&mut known, settings.clone()), &settings) {
+            self.changed.send_replace(());
+        }
         let (old, generation) = (self.catalog(), Some(self.services.store.generation()?));
         if old.generation != generation {
             self.catalog.store(Arc::new(Catalog {

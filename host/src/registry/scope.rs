@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use crate::capabilities::{Scope, Trace};
+use crate::checkouts;
 use crate::contract::sessions::Session;
 use crate::failure::{Failure, Result};
-use crate::git;
 use crate::manifest::{Action, DIRECTORY, PROJECT_ID, ScopeRule};
 use crate::policy::{Place, Principal};
 use crate::settings::Settings;
@@ -118,6 +118,6 @@ impl Finder<'_> {
     }
 
     fn locate(&self, path: &Path) -> Place {
-        git::locate_any(path, &self.settings.projects)
+        checkouts::locate_any(path, &self.settings.projects)
     }
 }

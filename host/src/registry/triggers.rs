@@ -12,10 +12,10 @@ use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Family, Registry, Request};
+use crate::checkouts;
 use crate::contract::call::Caller;
 use crate::contract::sessions::{Session, Turn};
 use crate::failure::Result;
-use crate::git;
 use crate::manifest::{Event, ScopeRule, Trigger};
 use crate::opencode::{Hint, is_over};
 use crate::policy::{Place, Principal, Right};
@@ -56,7 +56,7 @@ async fn keep_time(registry: Arc<Registry>, family: Arc<Family>) {
                         .fire_and_log(
                             &family,
                             trigger,
-                            Some(&git::locate(project.path.clone(), &settings.projects)),
+                            Some(&checkouts::locate(project.path.clone(), &settings.projects)),
                             Value::Null,
                         )
                         .await;
@@ -139,7 +139,7 @@ impl Registry {
     }
 
     fn announce(self: &Arc<Self>, event: Event, session: &Session) {
-        let place = git::locate_any(Path::new(&session.directory), &self.services.settings.current().projects);
+        let place = checkouts::locate_any(Path::new(&session.directory), &self.services.settings.current().projects);
         for (family, index) in self
             .listeners(event)
             .into_iter()
@@ -159,7 +159,7 @@ impl Registry {
             text: String,
         }
         let settings = self.services.settings.current();
-        let place = git::locate_any(directory, &settings.projects);
+        let place = checkouts::locate_any(directory, &settings.projects);
         let ask = async |(family, index): (Arc<Family>, usize)| {
             let answer = tokio::time::timeout(
                 BRIEFING_TIME,

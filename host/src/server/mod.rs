@@ -16,6 +16,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::serve::ListenerExt;
+use futures::FutureExt;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -127,7 +128,7 @@ impl App {
     }
 
     async fn start_up(&self, first_start: impl Future<Output = Result<()>>) -> Result<()> {
-        tokio::try_join!(first_start, async { Ok(self.registry.preload().await) })?;
+        tokio::try_join!(first_start, self.registry.preload().map(Ok))?;
         for action in &self.registry.services.settings.current().startup_checks {
             let checked = self
                 .registry
@@ -147,8 +148,6 @@ impl App {
 
     /// Takes up changes of components and settings, and has the agents' tools follow.
     async fn refresh(&self) -> Result<()> {
-        // So that the last good settings are recent, even if no call has read them.
-        self.registry.services.settings.current();
         self.registry.reload()?;
         self.publisher.publish().await
     }

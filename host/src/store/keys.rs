@@ -11,7 +11,7 @@ pub(crate) enum Change {
     Check(String, Option<Vec<u8>>),
     Put(Item),
     Delete(String),
-    Wake(String, Wakeup),
+    Wake(String, Box<Wakeup>),
     CancelWakeup(String),
 }
 

@@ -9,6 +9,7 @@ CREATE TABLE secrets (
     name TEXT NOT NULL,
     host TEXT NOT NULL,
     value TEXT NOT NULL,
+    in_url INTEGER NOT NULL,
     PRIMARY KEY (family, name)
 ) STRICT;
 

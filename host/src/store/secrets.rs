@@ -11,24 +11,34 @@ pub(crate) struct BoundSecret {
     /// The only host that it is sent to.
     pub(crate) host: HostPattern,
     pub(crate) value: Secret,
+    /// Many services take content from the URL, and would publish a secret that is put there.
+    pub(crate) in_url: bool,
 }
 
 impl Store {
     pub(crate) fn secrets(&self, family: &str) -> Result<BTreeMap<String, BoundSecret>> {
         self.read(|database| {
-            let mut query = database.prepare_cached("SELECT name, host, value FROM secrets WHERE family = ?")?;
-            let rows = query.query_map([family], |row| <(String, String, String)>::try_from(row))?;
+            let mut query =
+                database.prepare_cached("SELECT name, host, value, in_url FROM secrets WHERE family = ?")?;
+            let rows = query.query_map([family], |row| <(String, String, String, bool)>::try_from(row))?;
             rows.map(|row| {
-                let (name, host, value) = row?;
-                Ok((name, BoundSecret { host: host.parse().doing("read a secret's host")?, value: Secret::new(value) }))
+                let (name, host, value, in_url) = row?;
+                Ok((
+                    name,
+                    BoundSecret {
+                        host: host.parse().doing("read a secret's host")?,
+                        value: Secret::new(value),
+                        in_url,
+                    },
+                ))
             })
             .collect()
         })
     }
 
     pub(crate) fn set_secret(&self, family: &str, name: &str, secret: &BoundSecret) -> Result<()> {
-        let row = [family, name, &secret.host.to_string(), secret.value.expose()];
-        self.write(|database| Ok(database.execute("REPLACE INTO secrets VALUES (?, ?, ?, ?)", row).map(drop)?))
+        let row = (family, name, secret.host.to_string(), secret.value.expose(), secret.in_url);
+        self.write(|database| Ok(database.execute("REPLACE INTO secrets VALUES (?, ?, ?, ?, ?)", row).map(drop)?))
     }
 
     /// False if there was none.

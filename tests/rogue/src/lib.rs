@@ -94,10 +94,10 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
         })?),
         "session" => json!(sessions::get(&with)?.title),
         "projects" => json!(settings::projects()?.len()),
-        "fetch" | "fetch-with-secret" => {
-            let secrets = Vec::from_iter(
-                (what != "fetch").then(|| ("key".to_owned(), Placement::Header(("x-key".to_owned(), String::new())))),
-            );
+        "fetch" | "fetch-with-secret" | "fetch-with-secret-in-url" => {
+            let header = Placement::Header(("x-key".to_owned(), String::new()));
+            let placement = if what.ends_with("url") { Placement::Query("text".to_owned()) } else { header };
+            let secrets = Vec::from_iter((what != "fetch").then(|| ("key".to_owned(), placement)));
             json!(text(
                 http::fetch(&Request {
                     method: "GET".to_owned(),

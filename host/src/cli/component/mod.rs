@@ -11,7 +11,7 @@ use super::{Context, author, consent, project};
 use crate::failure::{Failure, Result};
 use crate::manifest::{Audience, Manifest};
 use crate::policy::{Grant, Limit};
-use crate::registry::{Admin, Candidate, Workshop};
+use crate::registry::{Admin, Candidate, Record, Workshop};
 use crate::text::listed;
 
 #[derive(clap::Subcommand)]
@@ -179,7 +179,9 @@ fn apply(context: &Context, admin: &Admin, change: Change) -> Result<(String, St
         Change::Revoke { name, grants } => (admin.revoke(&name, &grants), name),
         Change::Enable { name } => (switch(&name, false), name),
         Change::Disable { name } => (switch(&name, true), name),
-        Change::Hide { name, actions } => (hide(&name, &actions, true), name),
+        Change::Hide { name, actions } => {
+            (hide(&name, &actions, true).and_then(|what| Ok(what + &dependents(admin, &name)?)), name)
+        }
         Change::Unhide { name, actions } => (hide(&name, &actions, false), name),
         Change::Rollback { name } => (admin.rollback(&name), name),
         Change::Remove { name, purge } => {
@@ -189,6 +191,25 @@ fn apply(context: &Context, admin: &Admin, change: Change) -> Result<(String, St
         Change::Limit { name, limit, value } => (set_limit(admin, &name, limit, value), name),
     };
     Ok((name, what?))
+}
+
+/// Warns of the components that call an action which is now hidden from them too.
+fn dependents(admin: &Admin, name: &str) -> Result<String> {
+    let hidden: Vec<String> =
+        admin.record(name)?.installation.hidden.iter().map(|action| format!("{name}.{action}")).collect();
+    let calls_one = |record: &Record| {
+        record.manifest.needs.iter().any(|need| hidden.iter().any(|action| need.covers_action(action)))
+    };
+    let names: Vec<String> = Record::all(Some(&admin.store))?
+        .into_iter()
+        .filter(|(_, record)| record.as_ref().is_ok_and(calls_one))
+        .map(|(name, _)| name)
+        .collect();
+    Ok(if names.is_empty() {
+        String::new()
+    } else {
+        format!(". WARNING: {} needs one of these, and is now refused it", listed(names))
+    })
 }
 
 fn open_action(manifest: &Manifest, written: &str) -> Result<String> {

@@ -26,12 +26,19 @@ pub(in crate::cli) struct Arguments {
     /// The only host that it is sent to. The value is read from stdin
     #[arg(long, group = "change", requires = "secret")]
     host: Option<HostPattern>,
+    /// Let the component have it put in the URL, and not only in a header
+    #[arg(long, requires = "host")]
+    in_url: bool,
     /// Remove the secret
     #[arg(long, group = "change", requires = "secret")]
     unset: bool,
 }
 
-pub(super) fn run(context: &Context, admin: &Admin, Arguments { name, secret, host, .. }: Arguments) -> Result<()> {
+pub(super) fn run(
+    context: &Context,
+    admin: &Admin,
+    Arguments { name, secret, host, in_url, .. }: Arguments,
+) -> Result<()> {
     let record = admin.record(&name)?;
     let what = match (secret, host) {
         (None, _) => {
@@ -47,7 +54,10 @@ pub(super) fn run(context: &Context, admin: &Admin, Arguments { name, secret, ho
         }
         (Some(secret), Some(host)) => {
             let what = format!("set the secret {secret}, for {host} only");
-            admin.store.set_secret(&name, &secret, &BoundSecret { host, value: read_value()? }).map(|()| what)?
+            admin
+                .store
+                .set_secret(&name, &secret, &BoundSecret { host, value: read_value()?, in_url })
+                .map(|()| what)?
         }
         (Some(secret), None) if admin.store.remove_secret(&name, &secret)? => format!("removed the secret {secret}"),
         (Some(secret), None) => return Err(Failure::not_found(format!("{name} has no secret {secret}"))),

@@ -9,7 +9,7 @@ import { shared } from "./callback.js";
 const FILE_TOOLS = ["read", "write", "edit", "multiedit", "patch", "apply_patch", "list", "glob", "grep", "lsp"];
 const MAX_LINKS = 40;
 
-/** @returns {{ secret: string[], shared: string[], projects: string[], write: string[], scratch: string }} */
+/** @returns {{ secret: string[], shared: string[], projects: string[], read: string[], write: string[], scratch: string }} */
 function readPolicy() {
   return JSON.parse(readFileSync(new URL("../shell.json", import.meta.url), "utf8"));
 }
@@ -57,7 +57,12 @@ export function checkFileTool(tool, input, directory) {
     for (const path of [real(whole), real(resolve(whole))]) {
       // A search of a folder above a secret place would read it too.
       const closed = [...policy.secret, "/proc"].some((place) => within(path, place) || within(place, path));
-      if (closed && !policy.shared.some((place) => within(path, place))) {
+      const isOpen = [directory, ...policy.read, ...policy.write].some((place) => within(path, place));
+      const isForeign = policy.projects.some((project) => within(path, project) && !within(directory, project));
+      // OpenCode would take it for a file of the project, and not ask about an outside one.
+      const isDisguised = within(resolve(whole), directory);
+      const isSecret = closed && !policy.shared.some((place) => within(path, place));
+      if (isSecret || (!isOpen && (isForeign || isDisguised))) {
         throw new Error(`${named} is closed to agents by Chamberlain's shellSandbox setting`);
       }
     }

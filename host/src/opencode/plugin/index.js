@@ -1,8 +1,8 @@
 // Chamberlain's plugin for OpenCode: `server` is what 1.x calls, and `setup` what 2.x calls.
 // It holds no knowledge of any action. The server writes the tools' definitions beside this folder.
 
-import { checkFileTool, refuseProjectModules, shellEnvironment } from "./confine.js";
 import { briefing, callTool, definitions, shared } from "./callback.js";
+import { checkFileTool, refuseProjectModules, shellEnvironment } from "./confine.js";
 
 /** @import { Context1, Context2, Hooks1 } from "./opencode.d.ts" */
 

@@ -30,7 +30,10 @@ interface Tool2 {
   description: string;
   input: object;
   options: { codemode: boolean };
-  execute(input: Input, call: { sessionID: string; signal: AbortSignal }): Promise<{ content: string; metadata: object }>;
+  execute(
+    input: Input,
+    call: { sessionID: string; signal: AbortSignal },
+  ): Promise<{ content: string; metadata: object }>;
 }
 
 type Hook<Name, Event> = (name: Name, hook: (event: Event) => void | Promise<void>) => Promise<unknown>;
@@ -51,6 +54,9 @@ export interface Context2 {
 declare global {
   /** OpenCode's runtime. */
   const Bun: {
-    plugin(plugin: { name: string; setup(loader: { onLoad(where: { filter: RegExp }, load: () => never): void }): void }): void;
+    plugin(plugin: {
+      name: string;
+      setup(loader: { onLoad(where: { filter: RegExp }, load: () => never): void }): void;
+    }): void;
   };
 }

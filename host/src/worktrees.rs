@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use crate::confine::{self, WITHOUT_HOOKS};
 use crate::contract::worktrees::{Plan, Worktree};
 use crate::failure::{Code, Doing, Failure, Result};
 use crate::opencode::{data_folder, without_urls};
@@ -15,8 +16,9 @@ const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Repository<'a> {
     pub(crate) directory: &'a Path,
-    /// A confined shell can write hooks, and they would run here unconfined.
-    pub(crate) run_hooks: bool,
+    /// The confined shell, if agents have it. They can then write hooks, filters and remote commands
+    /// into the repository, so nothing that would run those may run outside it.
+    pub(crate) confined_shell: Option<&'a Path>,
 }
 
 impl Repository<'_> {
@@ -39,10 +41,15 @@ impl Repository<'_> {
             )));
         }
         let track = if plan.set_upstream { "--track" } else { "--no-track" };
-        let words = ["worktree", "add", "--quiet", track, "-b", &plan.branch, "--"].map(OsStr::new);
+        let checkout = if self.confined_shell.is_some() { "--no-checkout" } else { "--checkout" };
+        let words = ["worktree", "add", "--quiet", checkout, track, "-b", &plan.branch, "--"].map(OsStr::new);
         self.git(words.into_iter().chain([path.as_os_str(), start.as_ref()])).await?.map_err(Failure::failed)?;
 
         let path = path.canonicalize().doing("find the new worktree")?;
+        if let Some(shell) = self.confined_shell {
+            let mut command = confine::command(shell, &path);
+            finish(command.args(["-c", "git reset --quiet --hard"])).await?.map_err(Failure::failed)?;
+        }
         let head =
             Repository { directory: &path, ..*self }.git(["rev-parse", "HEAD"]).await?.map_err(Failure::failed)?;
         Ok(Worktree { path: path.to_string_lossy().into_owned(), head })
@@ -89,7 +96,7 @@ impl Repository<'_> {
             return Ok(());
         };
         // With a colon or a star it would be a refspec that writes other refs.
-        if branch != "HEAD" && self.is_ref_name(branch).await? {
+        if self.confined_shell.is_none() && branch != "HEAD" && self.is_ref_name(branch).await? {
             let refspec = format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}");
             let fetched = self.git(["fetch", "--quiet", "--", remote, &refspec]).await?;
             fetched.map_err(|reason| Failure::failed(format!("could not fetch {start}: {reason}")))?;
@@ -108,19 +115,23 @@ impl Repository<'_> {
     /// What git printed, or what it complained of.
     async fn git(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Result<String, String>> {
         let mut git = tokio::process::Command::new("git");
-        git.current_dir(self.directory).env("GIT_TERMINAL_PROMPT", "0").stdin(Stdio::null()).kill_on_drop(true);
-        if !self.run_hooks {
-            git.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]);
+        git.current_dir(self.directory).env("GIT_TERMINAL_PROMPT", "0");
+        if self.confined_shell.is_some() {
+            // With no protocol allowed, a partial clone cannot start a fetch by itself.
+            git.envs(WITHOUT_HOOKS).env("GIT_ALLOW_PROTOCOL", "none");
         }
-        let output = tokio::time::timeout(PATIENCE, git.args(arguments).output()).await;
-        let output =
-            output.map_err(|_| Code::Timeout.because("git did not finish in two minutes"))?.doing("run git")?;
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
-        // A remote's URL may hold a password.
-        Ok(if output.status.success() {
-            Ok(text(&output.stdout))
-        } else {
-            Err(without_urls(&shorten(&text(&output.stderr), 1000)))
-        })
+        finish(git.args(arguments)).await
     }
+}
+
+async fn finish(command: &mut tokio::process::Command) -> Result<Result<String, String>> {
+    let output = tokio::time::timeout(PATIENCE, command.stdin(Stdio::null()).kill_on_drop(true).output()).await;
+    let output = output.map_err(|_| Code::Timeout.because("git did not finish in two minutes"))?.doing("run git")?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
+    // A remote's URL may hold a password.
+    Ok(if output.status.success() {
+        Ok(text(&output.stdout))
+    } else {
+        Err(without_urls(&shorten(&text(&output.stderr), 1000)))
+    })
 }
