@@ -88,6 +88,14 @@ impl<T, E: Display> Doing<T> for Result<T, E> {
     }
 }
 
+/// For a read of something that may rightly be gone.
+pub(crate) fn if_found<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(failure) if failure.code == Code::NotFound => Ok(None),
+        read => read.map(Some),
+    }
+}
+
 /// Runs blocking work off the async threads. It runs to its end even if the caller is dropped.
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work).await.doing("finish a background task")?

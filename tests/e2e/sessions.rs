@@ -169,6 +169,13 @@ fn a_worktree_starts_where_it_is_told(line: Line) {
         "origin/later"
     );
     assert_ne!(create(json!({}))["directory"], made["directory"]);
+
+    // A session can still be read when its worktree is gone, also while another one is busy.
+    let (orphan, busy) = (json!({"sessionId": made["sessionId"]}), server.prompt("HOLD never"));
+    std::fs::remove_dir_all(text(&made["directory"])).unwrap();
+    assert_eq!(status(server, &orphan)["type"], "idle");
+    server.refused(409, "is gone", "session.send", merged(&orphan, json!({"prompt": "x"})));
+    server.ok("session.abort", busy);
 }
 
 fn a_subagents_request_blocks_its_parent_until_it_is_answered(line: Line) {

@@ -11,8 +11,8 @@ use crate::task::{Run, Status, Task};
 
 pub(crate) const MAX_RUNS: usize = 100;
 
-/// How often a slot that found no room asks again.
-const QUEUE_RETRY_MS: u64 = 1000;
+/// How long past its limit a run still counts as one under way.
+const OVERDUE_MS: u64 = 60_000;
 
 /// One key for the runs under way in all projects, so that their cap holds within a transaction.
 const ACTIVE: &str = "active";
@@ -100,7 +100,9 @@ impl Place {
             let active = all_active.remove(&self.path());
             let (task, runs) =
                 (transaction.get(&self.key("task"))?, transaction.get(&self.key("runs"))?.unwrap_or_default());
-            let before = Entry { task, runs, active, others_active: all_active.len() };
+            // A run that cannot be followed, as in a project that was removed, must not keep its place for good.
+            let others_active = all_active.values().filter(|other| call::now() < other.deadline + OVERDUE_MS).count();
+            let before = Entry { task, runs, active, others_active };
             let mut entry = before.clone();
             let output = change(&mut entry, transaction)?;
 
@@ -128,7 +130,6 @@ impl Place {
     /// Writes the task, and keeps its wake-up in step with its next slot.
     pub(crate) fn save(&self, transaction: &mut Transaction, task: &Task, before: Option<&Task>) -> Result<()> {
         transaction.put(&self.key("task"), task)?;
-        let due = |task: &Task| task.state.queued_at.map(|at| at + QUEUE_RETRY_MS).or(task.state.next_run_at);
         match due(task) {
             at if before.is_some_and(|before| due(before) == at) => {}
             Some(at) => {
@@ -148,4 +149,10 @@ impl Place {
         ["task", "runs", "enabled"].into_iter().for_each(|kind| transaction.delete(&self.key(kind)));
         transaction.cancel_wakeup(&self.key("due"));
     }
+}
+
+/// The task's next slot. One that found no room asks again, less often the longer it has waited.
+fn due(task: &Task) -> Option<u64> {
+    let slot = task.state.next_run_at?;
+    Some(task.state.queued_at.map_or(slot, |at| at + (at.saturating_sub(slot) / 10).clamp(1000, 30_000)))
 }

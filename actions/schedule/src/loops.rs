@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chamberlain_sdk::selection::Offer;
-use chamberlain_sdk::{Code, Failure, NoInput, Result, call, files, storage};
+use chamberlain_sdk::{Code, Failure, NoInput, Result, call, catalog, files, storage};
 use serde::{Deserialize, Serialize};
 
 use crate::calendar::Schedule;
@@ -66,7 +66,7 @@ pub(crate) fn sync(_: NoInput) -> Result<Synced> {
         let (mut seen, stamp) = (index.remove(&entry.name).unwrap_or_default(), Some((entry.size, entry.modified_at)));
         // A broken file is tried again each time, because the fault may be a model that is not set up yet.
         if seen.stamp != stamp {
-            match take_in(&entry.name, &seen, &index) {
+            match take_in(&entry.name, &before, &index) {
                 Ok(taken) => seen = Seen { stamp, ..taken },
                 Err(failure) => report(&mut seen, failure.message)?,
             }
@@ -97,7 +97,7 @@ pub(crate) fn sync(_: NoInput) -> Result<Synced> {
     Ok(Synced { files: found.len() })
 }
 
-fn take_in(name: &str, seen: &Seen, others: &Index) -> Result<Seen> {
+fn take_in(name: &str, before: &Index, others: &Index) -> Result<Seen> {
     let path = format!("{FOLDER}/{name}");
     let parsed = loop_file::parse(&files::read(&path)?)?;
     // No stored task has such an id, so none is ever overwritten.
@@ -105,6 +105,14 @@ fn take_in(name: &str, seen: &Seen, others: &Index) -> Result<Seen> {
     if let Some((other, _)) = others.iter().find(|(_, other)| other.task_id.as_ref() == Some(&id)) {
         return Err(Failure::invalid(format!("{other} has the name {} too; rename one", parsed.name)));
     }
+    // With OpenCode away every model passes, which must not clear a fault that was found before.
+    if let Some(problem) = before.get(name).and_then(|seen| seen.problem.as_ref())
+        && catalog::models().is_err_and(|failure| failure.code == Code::Unavailable)
+    {
+        return Err(Failure::invalid(problem));
+    }
+    // By task, since the file may have been renamed.
+    let said_before = before.values().find(|seen| seen.task_id.as_ref() == Some(&id)).map(|seen| seen.enabled);
     Offer::look_up().check(&parsed.execution.selection())?;
 
     let loop_file = Some(format!("{}/{path}", call::project()?.path));
@@ -122,7 +130,7 @@ fn take_in(name: &str, seen: &Seen, others: &Index) -> Result<Seen> {
         let enabled = entry
             .task
             .as_ref()
-            .filter(|_| parsed.enabled == seen.enabled && seen.task_id.is_some())
+            .filter(|_| said_before == Some(parsed.enabled))
             .map_or(parsed.enabled && !was_switched_off, |task| task.enabled);
         let task = entry
             .task

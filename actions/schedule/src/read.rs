@@ -51,7 +51,9 @@ pub(crate) struct Problem {
 /// The project's tasks, the oldest first, and those that cannot be read.
 pub(crate) fn tasks() -> Result<(Vec<Task>, Vec<Problem>)> {
     let (start, mut tasks, mut problems) = (prefix("task", &call::project()?.id), Vec::<Task>::new(), Vec::new());
-    for item in storage::scan_all(&start)? {
+    let items = storage::scan_all(&start)?;
+    tasks.reserve_exact(items.len());
+    for item in items {
         match serde_json::from_slice(&item.value) {
             Ok(task) => tasks.push(task),
             Err(error) => {

@@ -119,7 +119,7 @@ fn beyond_the_cap_a_slot_waits_for_room() {
     set_turn("ses_1", Turn::Succeeded);
     expect_dispatch();
     pass(1000);
-    pass(1000);
+    pass(30_000);
     assert_eq!((statuses(&first), statuses(&second)), (vec!["success".to_owned()], vec!["running".to_owned()]));
 }
 

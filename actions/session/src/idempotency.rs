@@ -1,14 +1,11 @@
 //! Makes a repeated `session.create` return the first session, without prompting again.
 
-use chamberlain_sdk::storage::{self, Moment};
-use chamberlain_sdk::{Code, Failure, Result, call, sessions};
-use schemars::JsonSchema;
+use chamberlain_sdk::{Code, Failure, Result, call, sessions, storage};
 use serde::{Deserialize, Serialize};
 
 use crate::create::Created;
 use crate::dispatch::note_progress;
-
-const LIFETIME_MS: u64 = 24 * 60 * 60 * 1000;
+use crate::expiry::{self, Expired};
 
 /// How long after the first request a repeat waits for it to finish.
 const PATIENCE_MS: u64 = 20_000;
@@ -61,9 +58,14 @@ impl Key {
     /// Frees the key of a request that created no session. If this fails, the claim lapses.
     pub(crate) fn release(&self) {
         if let Some(key) = &self.0 {
-            _ = forget(Expired { key: key.clone() });
+            _ = expiry::forget(Expired { key: key.clone() });
         }
     }
+}
+
+/// A request from before the server's last pause has almost surely died with it.
+fn lease(first: &Record) -> u64 {
+    if first.updated_at < call::awake_since() { PATIENCE_MS / 2 } else { ABANDONED_MS }
 }
 
 fn try_claim(key: &str) -> Result<Option<Record>> {
@@ -71,15 +73,10 @@ fn try_claim(key: &str) -> Result<Option<Record>> {
         let now = call::now();
         let holder = transaction
             .get::<Record>(key)?
-            .filter(|first| first.created.is_some() || now < first.updated_at + ABANDONED_MS);
+            .filter(|first| first.created.is_some() || now < first.updated_at + lease(first));
         if holder.is_none() {
             transaction.put(key, &Record { updated_at: now, created: None, finished: false })?;
-            transaction.wake(
-                key,
-                Moment::At(now + LIFETIME_MS),
-                "session.forget-key",
-                &Expired { key: key.to_owned() },
-            )?;
+            expiry::set(transaction, key, 1)?;
         }
         Ok(holder)
     })
@@ -95,19 +92,4 @@ fn observe(mut created: Created) -> Result<Created> {
         dispatch.prompt_error = (!dispatch.prompt_dispatched).then(|| lost.to_owned());
     }
     Ok(created)
-}
-
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Expired {
-    #[schemars(extend("verbatim" = true))]
-    key: String,
-}
-
-pub(crate) fn forget(expired: Expired) -> Result<Expired> {
-    storage::transact(|transaction| {
-        transaction.delete(&expired.key);
-        transaction.cancel_wakeup(&expired.key);
-        Ok(())
-    })?;
-    Ok(expired)
 }

@@ -2,6 +2,7 @@
 
 mod create;
 mod dispatch;
+mod expiry;
 mod follow_up;
 mod goal;
 mod idempotency;
@@ -109,7 +110,7 @@ pub fn family() -> Family {
                 .scope(ScopeRule::Directory)
                 .timeout_seconds(600),
         )
-        .action(Action::new("forget-key", "Expire an idempotency key", idempotency::forget).internal())
+        .action(Action::new("forget-key", "Delete an expired key", expiry::forget).internal())
 }
 
 fn about_one(action: Action) -> Action {

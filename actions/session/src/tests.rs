@@ -96,6 +96,26 @@ fn an_idempotency_key_prompts_once_and_expires() {
     assert_eq!(call("create", input).unwrap()["sessionId"], "ses_2");
 }
 
+#[test]
+fn a_prompt_that_never_shows_is_not_reported_as_dispatched() {
+    fake::with(|host| host.add_session("").is_broken = true);
+    let sent = call("send", json!({"sessionId": "ses_1", "prompt": "x"})).unwrap();
+    assert_eq!((&sent["promptDispatched"], sent["promptError"].is_string()), (&json!(false), true));
+    let waited = call("send", json!({"sessionId": "ses_1", "prompt": "x", "wait": true})).unwrap_err();
+    assert_eq!(waited.detail("promptDispatched"), Some(json!(false)));
+}
+
+#[test]
+fn a_failed_status_lookup_costs_only_its_directory() {
+    fake::with(|host| {
+        let broken = host.add_session("");
+        (broken.is_broken, broken.info.directory) = (true, "/broken".into());
+        host.add_session("");
+    });
+    let listed = call("list", json!({"withStatus": true, "allDirectories": true})).unwrap();
+    assert_eq!([0, 1].map(|index| listed["sessions"][index]["status"]["type"].clone()), ["unknown", "idle"]);
+}
+
 fn start_goal(budget: Option<u64>) {
     call("create", json!({"prompt": "objective", "goal": true, "goalTokenBudget": budget})).unwrap();
 }
@@ -124,7 +144,9 @@ fn a_goal_ends_by_the_judges_verdicts() {
     call("goal", json!({"sessionId": "ses_1", "paused": false})).unwrap();
     assert_eq!(end_turn(Turn::Succeeded, 10, "complete")["status"], "complete");
     assert_eq!(prompts(), 7);
-    fake::with(|host| assert!(host.wakeups.is_empty()));
+    fake::with(|host| host.now += 7 * 24 * 3_600_000);
+    fake::fire_wakeups(family).unwrap();
+    fake::with(|host| assert!(host.wakeups.is_empty() && host.storage.is_empty()));
 }
 
 #[test]

@@ -21,11 +21,8 @@ impl Call {
     pub(super) async fn admit_birth(&self, count: bool) -> Result<Option<(String, u32)>> {
         let Some(origin) = &self.principal.origin else { return Ok(None) };
         let (services, caps) = (self.services(), &self.settings.agent_sessions);
-        // A subagent stands for the session that started it. The origin of a wake-up may be deleted.
-        let parent = match services.opencode.lineage(origin).await {
-            Err(failure) if failure.code == Code::NotFound => origin.clone(),
-            lineage => lineage?.pop().unwrap_or_default(),
-        };
+        // A subagent stands for the session that started it.
+        let parent = services.opencode.lineage(origin).await?.pop().unwrap_or_default();
         let (root, depth) = services.store.lineage(&parent)?.unwrap_or((parent, 0));
         if depth >= caps.max_depth {
             return Err(self.trace.deny(format!(

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{Answer, Call, parse_json};
 use crate::checkouts;
@@ -14,7 +15,7 @@ use crate::contract::sessions::{
     Content, Decision, Host, Message, MessageQuery, Prompt, RequestKind, Session, SessionQuery, Status, Turn,
 };
 use crate::contract::types::Selection;
-use crate::failure::{Code, Failure, Result};
+use crate::failure::{Code, Doing, Failure, Result};
 use crate::opencode::Connection;
 use crate::policy::{Place, Right};
 use crate::text::shorten;
@@ -163,12 +164,14 @@ impl Host for Call {
         timeout_ms: u32,
     ) -> Answer<Turn> {
         let session = self.session(&id, Right::Read).await?;
-        let changed = self
-            .services()
-            .opencode
-            .wait_until(&session, prompt_id.as_deref(), self.fresh_since, |turn| *turn != known);
-        let changed = tokio::time::timeout(Duration::from_millis(timeout_ms.into()), changed).await;
-        Ok(changed.unwrap_or(Ok(known))?)
+        let (opencode, since) = (self.services().opencode.clone(), self.fresh_since);
+        // In a task of its own, so that a day of looking at OpenCode does not count as the guest's CPU time.
+        let waiting = tokio::spawn(async move {
+            let changed = opencode.wait_until(&session, prompt_id.as_deref(), since, |turn| *turn != known);
+            let changed = tokio::time::timeout(Duration::from_millis(timeout_ms.into()), changed).await;
+            changed.unwrap_or(Ok(known))
+        });
+        Ok(AbortOnDropHandle::new(waiting).await.doing("wait for the session")??)
     }
 
     async fn metadata(&mut self, id: String) -> Answer<Option<String>> {

@@ -154,7 +154,8 @@ fn glance(arguments: &[OsString]) -> (Global, String) {
 
 async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCode> {
     let context = Context { home: Home::locate()?, output: Output::new(&early), global: early };
-    let needs_families = !Command::has_subcommand(word) || ["completions", "reference"].contains(&word);
+    let is_version = arguments.get(1).is_some_and(|first| first == "--version" || first == "-V");
+    let needs_families = !(is_version || Command::has_subcommand(word)) || ["completions", "reference"].contains(&word);
     let families = if needs_families { context.families(word).await? } else { Vec::new() };
     if !families.iter().any(|family| family.name == word) && context.is_disabled(word) {
         return Err(Failure::invalid(format!(

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::{Client, OpenCode};
 use crate::contract::sessions::{Request, Retry, Session, Status};
-use crate::failure::Result;
+use crate::failure::{Result, if_found};
 
 /// With no hint and no write since, a read this young is as good as a new one.
 const FRESH: Duration = Duration::from_millis(100);
@@ -48,7 +48,7 @@ impl Activity {
 async fn lineage(client: &dyn Client, session: &str) -> Result<Vec<String>> {
     let (mut ids, mut next) = (Vec::new(), Some(session.to_owned()));
     while let Some(id) = next.filter(|_| ids.len() < MAX_ANCESTORS) {
-        next = client.get(&id).await?.session.parent_id;
+        next = if_found(client.get(&id).await)?.and_then(|stored| stored.session.parent_id);
         ids.push(id);
     }
     Ok(ids)

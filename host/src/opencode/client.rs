@@ -65,6 +65,9 @@ pub(crate) trait Client: Send + Sync {
     /// The tools that agents are really offered. Has the plugin load its definitions again first.
     async fn refresh_tools(&self) -> Result<Vec<String>>;
 
+    /// Frees what OpenCode would keep for good. It is called every few seconds.
+    async fn tidy_up(&self) {}
+
     async fn models(&self, directory: Option<&str>) -> Result<Vec<Offered>>;
     async fn agents(&self, directory: Option<&str>) -> Result<Vec<Agent>>;
     async fn commands(&self, directory: Option<&str>) -> Result<Vec<String>>;

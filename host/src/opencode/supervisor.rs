@@ -143,17 +143,12 @@ impl Supervisor {
             _ = listener.send(connected.clone().map(drop));
         }
         let connection = connected?;
-        let ticks = async {
-            loop {
-                tokio::time::sleep(TICK).await;
-                self.opencode.events.tick();
-            }
-        };
         tokio::select! {
             Some(ended) = async { Some(process.as_mut()?.ended().await) } => Err(ended),
             lost = self.follow_events(&*connection.client) => Err(lost),
             () = self.restart.notified() => Ok(()),
-            () = ticks => Ok(()),
+            () = every_tick(async || self.opencode.events.tick()) => Ok(()),
+            () = every_tick(async || connection.client.tidy_up().await) => Ok(()),
         }
     }
 
@@ -231,6 +226,13 @@ impl Supervisor {
             tracing::debug!("OpenCode's event stream ended; subscribing again");
             tokio::time::sleep(if followed.is_ok() { FIRST_BACKOFF } else { TICK }).await;
         }
+    }
+}
+
+async fn every_tick(work: impl AsyncFn()) {
+    loop {
+        tokio::time::sleep(TICK).await;
+        work().await;
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use super::redact;
-use crate::failure::{Code, Doing, Failure, Result};
+use crate::failure::{Code, Doing, Failure, Result, if_found};
 use crate::http;
 use crate::secret::Secret;
 use crate::text::shorten;
@@ -66,10 +66,7 @@ impl Transport {
 
     /// Whether the route finds something.
     pub(super) async fn exists(&self, request: RequestBuilder) -> Result<bool> {
-        match self.read::<serde::de::IgnoredAny>(request).await {
-            Err(failure) if failure.code == Code::NotFound => Ok(false),
-            read => read.map(|_| true),
-        }
+        Ok(if_found(self.read::<serde::de::IgnoredAny>(request).await)?.is_some())
     }
 }
 

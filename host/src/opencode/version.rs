@@ -23,7 +23,7 @@ pub(crate) enum Line {
 impl Line {
     pub(super) fn client(self, transport: Transport) -> Box<dyn Client> {
         match self {
-            Self::One => Box::new(v1::V1(transport)),
+            Self::One => Box::new(v1::V1::new(transport)),
             Self::Two => Box::new(v2::V2(transport)),
         }
     }

@@ -102,6 +102,8 @@ pub struct FakeSession {
     pub replies: Vec<(String, Decision)>,
     /// What `sessions::last_tokens` returns.
     pub tokens: u64,
+    /// OpenCode does not work here: its status cannot be read, and its prompts never show.
+    pub is_broken: bool,
     /// The family's metadata.
     pub metadata: Option<String>,
 }
@@ -120,7 +122,16 @@ impl Host {
             archived_at: None,
         };
         let (messages, prompts, replies) = Default::default();
-        let session = FakeSession { info, turn: Turn::Absent, messages, prompts, replies, tokens: 0, metadata: None };
+        let session = FakeSession {
+            info,
+            turn: Turn::Absent,
+            messages,
+            prompts,
+            replies,
+            tokens: 0,
+            is_broken: false,
+            metadata: None,
+        };
         self.sessions.entry(id).or_insert(session)
     }
 

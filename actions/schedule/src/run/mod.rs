@@ -139,6 +139,10 @@ fn dispatch(place: &Place, task: &Task, active: &Active) -> Result<Result<String
         }
         Err(failure) => (failure.clone(), failure.detail("sessionId").and_then(|id| id.as_str().map(str::to_owned))),
     };
+    if let Some(id) = &session_id {
+        // The prompt may yet arrive, and nobody would watch that turn. The run has failed either way.
+        _ = actions::invoke("session.abort", &json!({"sessionId": id}).to_string());
+    }
     let (status, reason) = if was_cut {
         (Status::Interrupted, "the server stopped before its prompt was sent".to_owned())
     } else {

@@ -12,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::pursue::pursue;
+use crate::expiry;
 use crate::read::{self, State};
 use crate::wire::Target;
 
@@ -22,6 +23,11 @@ pub(crate) const NOTE: &str = "Goal Mode is on. Work until the objective in the 
 
 /// A first prompt that is not confirmed by then was lost with the call that sent it.
 const DISPATCH_MS: u64 = 60_000;
+
+/// A complete goal cannot be resumed, so the start of its objective is enough to know it by.
+const KEPT_OBJECTIVE_BYTES: usize = 1000;
+
+const ABORTED: &str = "the turn was aborted";
 
 #[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Debug)]
 #[serde(rename_all = "camelCase")]
@@ -88,10 +94,13 @@ impl Goal {
     fn save(&mut self, transaction: &mut storage::Transaction, session_id: &str) -> Result<()> {
         let (key, now) = (key(session_id), call::now());
         self.summary.updated_at = now;
+        if self.summary.status == Status::Complete {
+            self.summary.objective.truncate(self.summary.objective.floor_char_boundary(KEPT_OBJECTIVE_BYTES));
+        }
         transaction.put(&key, self)?;
         if !self.is_active() {
-            transaction.cancel_wakeup(&key);
-            return Ok(());
+            let days = if self.summary.status == Status::Paused { 90 } else { 7 };
+            return expiry::set(transaction, &key, days);
         }
         let moment = match self.phase {
             Phase::Dispatching(_) => Moment::At(now + DISPATCH_MS),
@@ -171,7 +180,7 @@ pub(crate) fn pause_for_abort(session_id: &str) -> Result<()> {
     }
     update(session_id, |goal| {
         if goal.is_active() {
-            goal.settle(Status::Paused, "the turn was aborted");
+            goal.settle(Status::Paused, ABORTED);
         }
         Ok(())
     })

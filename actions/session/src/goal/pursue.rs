@@ -1,10 +1,10 @@
 //! The wake-up that moves a goal one step on. It may run twice, and sends nothing twice.
 
 use chamberlain_sdk::sessions::{self, Content, Prompt, Turn};
-use chamberlain_sdk::{Failure, Result, storage};
+use chamberlain_sdk::{Code, Failure, Result, storage};
 
 use super::judge::{self, Verdict};
-use super::{Goal, Phase, Status, dispatched, key, load};
+use super::{ABORTED, Goal, Phase, Status, dispatched, key, load};
 use crate::dispatch::{deliver, new_prompt_id};
 use crate::wait;
 use crate::wire::Target;
@@ -17,13 +17,17 @@ pub(crate) fn pursue(target: Target) -> Result<Target> {
     let id = &target.session_id;
     let Some(before) = load(id)?.filter(Goal::is_active) else { return Ok(target) };
     let mut goal = before.clone();
-    match &before.phase {
+    let stepped = match &before.phase {
         Phase::Dispatching(prompt_id) => return dispatched(id, sessions::has_message(id, prompt_id)?).map(|()| target),
-        Phase::Continuing(prompt_id) => {
-            send_continuation(id, prompt_id, &goal)?;
-            goal.phase = Phase::Working;
+        Phase::Continuing(prompt_id) => send_continuation(id, prompt_id, &goal).map(|()| goal.phase = Phase::Working),
+        Phase::Working | Phase::Resuming => review(id, &mut goal),
+    };
+    match stepped {
+        // Trying again would not help, and the goal must not stay active with nothing to move it.
+        Err(failure) if matches!(failure.code, Code::InvalidInput | Code::NotFound | Code::Conflict) => {
+            goal.settle(Status::Blocked, failure.message)
         }
-        Phase::Working | Phase::Resuming => review(id, &mut goal)?,
+        stepped => stepped?,
     }
     // If the goal was paused or replaced meanwhile, that change stands, with its own wake-up.
     storage::transact(|transaction| {
@@ -41,7 +45,7 @@ fn review(session_id: &str, goal: &mut Goal) -> Result<()> {
     count_tokens(goal, sessions::last_tokens(session_id)?);
     let resumed = goal.phase == Phase::Resuming;
     match turn {
-        Turn::Aborted if !resumed => goal.settle(Status::Paused, "the turn was aborted"),
+        Turn::Aborted if !resumed => goal.settle(Status::Paused, ABORTED),
         Turn::Failed(reason) if !resumed => goal.settle(Status::Blocked, format!("the turn failed: {reason}")),
         _ if goal.summary.token_budget.is_some_and(|budget| goal.summary.tokens_used >= budget) => {
             goal.settle(Status::BudgetLimited, "the token budget is used up");
@@ -110,8 +114,11 @@ fn send_continuation(session_id: &str, prompt_id: &str, goal: &Goal) -> Result<(
         )),
         selection: sessions::last_selection(session_id)?,
     };
+    let delivered = deliver(session_id, &prompt)?;
+    // An abort that came meanwhile found no turn to stop.
+    if load(session_id)?.is_some_and(|goal| goal.summary.status_reason.as_deref() == Some(ABORTED)) {
+        return sessions::abort(session_id);
+    }
     // The failure has this wake-up retried, with the same prompt id.
-    deliver(session_id, &prompt)?
-        .map(drop)
-        .ok_or_else(|| Failure::failed("the continuation did not appear in the session"))
+    delivered.map(drop).ok_or_else(|| Failure::failed("the continuation did not appear in the session"))
 }

@@ -1,5 +1,6 @@
 //! OpenCode 1.x. Status, requests and catalogs are kept for each directory.
 
+mod instances;
 mod verdict;
 mod wire;
 
@@ -17,17 +18,25 @@ use super::transport::{Transport, checked_id, compact, json, no_such, send};
 use crate::contract::catalog::Agent;
 use crate::contract::sessions::{Content, Decision, Prompt, Request, RequestKind, Retry, Session, Turn};
 use crate::contract::types::{ModelRef, Selection};
-use crate::failure::{Code, Failure, Result};
+use crate::failure::{Failure, Result, if_found};
 
-pub(super) struct V1(pub(super) Transport);
+pub(super) struct V1 {
+    transport: Transport,
+    instances: instances::Instances,
+}
 
 impl V1 {
+    pub(super) fn new(transport: Transport) -> Self {
+        Self { transport, instances: instances::Instances::default() }
+    }
+
     fn at(&self, method: Method, path: &str, directory: Option<&str>) -> RequestBuilder {
-        self.0.request(method, path).query(&[("directory", directory)])
+        directory.into_iter().for_each(|directory| self.instances.touch(directory));
+        self.transport.request(method, path).query(&[("directory", directory)])
     }
 
     async fn read<T: serde::de::DeserializeOwned>(&self, path: &str, directory: Option<&str>) -> Result<T> {
-        self.0.read(self.at(Method::GET, path, directory)).await
+        self.transport.read(self.at(Method::GET, path, directory)).await
     }
 
     fn on(&self, method: Method, session: &Session, rest: &str) -> RequestBuilder {
@@ -57,7 +66,8 @@ impl V1 {
     async fn is_stale(&self, pending: &wire::Pending, directory: &str) -> Result<bool> {
         let Some(tool) = &pending.tool else { return Ok(false) };
         let path = format!("/session/{}/message/{}", pending.session, tool.message);
-        Ok(self.read::<wire::Message>(&path, Some(directory)).await?.info.time.completed.is_some())
+        Ok(if_found(self.read::<wire::Message>(&path, Some(directory)).await)?
+            .is_none_or(|step| step.info.time.completed.is_some()))
     }
 
     /// The route answers only when the turn ends, and the turn survives a hang-up.
@@ -85,7 +95,7 @@ fn model_json(model: Option<&ModelRef>) -> Value {
 #[async_trait]
 impl Client for V1 {
     fn transport(&self) -> &Transport {
-        &self.0
+        &self.transport
     }
 
     fn events_path(&self) -> String {
@@ -99,6 +109,10 @@ impl Client for V1 {
     /// The plugin reads its definitions before every model call by itself.
     async fn refresh_tools(&self) -> Result<Vec<String>> {
         self.read("/experimental/tool/ids", None).await
+    }
+
+    async fn tidy_up(&self) {
+        self.instances.release_idle(&self.transport).await;
     }
 
     async fn models(&self, directory: Option<&str>) -> Result<Vec<Offered>> {
@@ -160,14 +174,14 @@ impl Client for V1 {
 
     async fn list(&self, directory: Option<&str>, archived: bool, limit: u32) -> Result<Vec<Stored>> {
         let request = self.at(Method::GET, "/experimental/session", directory).query(&[("limit", limit)]);
-        let listed: Vec<wire::Session> = self.0.read(request.query(&[("archived", archived.then_some(true))])).await?;
+        let listed: Vec<wire::Session> =
+            self.transport.read(request.query(&[("archived", archived.then_some(true))])).await?;
         Ok(listed.into_iter().map(Stored::from).collect())
     }
 
     async fn get(&self, id: &str) -> Result<Stored> {
         let read = self.read::<wire::Session>(&format!("/session/{}", checked_id(id, "ses", "session")?), None).await;
-        read.map(Stored::from)
-            .map_err(|failure| if failure.code == Code::NotFound { no_such("session", id) } else { failure })
+        if_found(read)?.map(Stored::from).ok_or_else(|| no_such("session", id))
     }
 
     async fn running(&self, directory: &str) -> Result<Running> {
@@ -187,13 +201,13 @@ impl Client for V1 {
 
     async fn page(&self, session: &Session, limit: u32, cursor: Option<&str>) -> Result<Page> {
         let request = self.on(Method::GET, session, "/message").query(&[("limit", limit)]).query(&[("before", cursor)]);
-        let (messages, next): (Vec<wire::Message>, _) = self.0.read_page(request).await?;
+        let (messages, next): (Vec<wire::Message>, _) = self.transport.read_page(request).await?;
         Ok(Page { entries: messages.into_iter().rev().map(Entry::from).collect(), next })
     }
 
     async fn has_message(&self, session: &Session, id: &str) -> Result<bool> {
         let Ok(id) = checked_id(id, "msg", "message") else { return Ok(false) };
-        self.0.exists(self.on(Method::GET, session, &format!("/message/{id}"))).await
+        self.transport.exists(self.on(Method::GET, session, &format!("/message/{id}"))).await
     }
 
     async fn queued(&self, _: &Session) -> Result<Vec<Entry>> {

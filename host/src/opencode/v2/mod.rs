@@ -19,7 +19,7 @@ use super::transport::{Transport, checked_id, compact, json, no_such, send};
 use crate::contract::catalog::Agent;
 use crate::contract::sessions::{Content, Decision, Prompt, Request, RequestKind, Retry, Session};
 use crate::contract::types::{ModelRef, Selection};
-use crate::failure::{Code, Failure, Result};
+use crate::failure::{Code, Failure, Result, if_found};
 
 /// How long to look for what OpenCode adds in the background.
 const SETTLING: Duration = Duration::from_secs(10);
@@ -202,18 +202,19 @@ impl Client for V2 {
     async fn get(&self, id: &str) -> Result<Stored> {
         let read =
             self.0.read::<Data<wire::Session>>(self.on(Method::GET, checked_id(id, "ses", "session")?, "")).await;
-        read.map(|read| read.data.into())
-            .map_err(|failure| if failure.code == Code::NotFound { no_such("session", id) } else { failure })
+        if_found(read)?.map(|read| read.data.into()).ok_or_else(|| no_such("session", id))
     }
 
     async fn running(&self, directory: &str) -> Result<Running> {
         let active: HashMap<String, IgnoredAny> = self.read("/api/session/active", None).await?;
         let mut running = Running { busy: active.into_keys().map(|id| (id, None)).collect(), requests: Vec::new() };
         if !running.busy.is_empty() {
-            let (permissions, forms): (Vec<wire::Permission>, Vec<wire::Form>) = tokio::try_join!(
+            // A directory that is gone is not found, and has no requests.
+            let (permissions, forms): (Vec<wire::Permission>, Vec<wire::Form>) = if_found(tokio::try_join!(
                 self.read("/api/permission/request", Some(directory)),
                 self.read("/api/form", Some(directory))
-            )?;
+            ))?
+            .unwrap_or_default();
             let requests = permissions.into_iter().map(Request::from).chain(forms.into_iter().map(Request::from));
             running.requests = requests.filter(|request| running.busy.contains_key(&request.session_id)).collect();
         }

@@ -21,6 +21,9 @@ pub fn get(id: &str) -> Result<Session> {
 }
 
 pub fn get_status(id: &str) -> Result<Status> {
+    if session(id, |session| session.is_broken)? {
+        return Err(Failure::failed("the status cannot be read"));
+    }
     Ok(match get_turn(id, None)? {
         Turn::Running => Status::Busy,
         Turn::Waiting(requests) => Status::Waiting(requests),
@@ -39,7 +42,7 @@ pub fn messages(id: &str, query: &MessageQuery) -> Result<Vec<Message>> {
 }
 
 pub fn has_message(id: &str, message_id: &str) -> Result<bool> {
-    session(id, |session| session.messages.iter().any(|message| message.id == message_id))
+    session(id, |session| !session.is_broken && session.messages.iter().any(|message| message.id == message_id))
 }
 
 pub fn last_selection(id: &str) -> Result<Selection> {
