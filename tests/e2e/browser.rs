@@ -98,6 +98,10 @@ fn input_is_real_waits_for_the_page_and_stays_data() {
         site.url("/sent?name=+%60%24%7B1%7D%60%22%C3%A9x&size=l")
     );
 
+    // With no viewport tag, a phone shows the page zoomed out.
+    ok(browser("open", json!({"url": site.url("/form"), "viewport": "mobile"})));
+    assert_eq!(ok(browser("click", json!({"text": "Next page"})))["title"], "/slow");
+
     ok(browser("open", json!({"url": site.url("/long")})));
     let long = ok(browser("snapshot", json!({})));
     assert!(long["truncated"] == true && long.to_string().len() < 45_000);

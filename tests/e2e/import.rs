@@ -8,7 +8,10 @@ fn their_folder(server: &Server) -> String {
     std::fs::create_dir_all(folder.join("projects/path_app")).unwrap();
     let task = |id: &str, schedule: Value| json!({"id": id, "name": id, "enabled": true, "schedule": schedule, "execution": {"prompt": "work", "providerID": "scripted", "modelID": "echo"}});
     let tasks = [
-        task("weekly", json!({"kind": "weekly", "time": "14:30", "weekdays": [1, 3], "timezone": "America/New_York"})),
+        task(
+            "weekly",
+            json!({"kind": "weekly", "time": " 14:30", "weekdays": [1.0, "3"], "timezone": "America/New_York"}),
+        ),
         task("past", json!({"kind": "once", "date": "2020-01-01", "time": "08:00", "timezone": "UTC"})),
         task("loop:project:digest", json!({"kind": "cron", "cron": "0 3 * * *"})),
         json!(7),

@@ -22,7 +22,7 @@ fn changes_are_live_for_a_running_agent(line: Line) {
     server.cli("component hide rogue do").ok();
     assert_lacks(definition(), "rogue.do");
     assert_eq!(server.cli("rogue do --what version --json").json()["result"], "v1");
-    assert_has(server.cli("component hide session abort").ok(), "schedule needs one");
+    assert_has(server.cli("component hide session abort").ok(), "refused it too: schedule");
     server.cli("component disable schedule").ok();
     server.cli("schedule list").fails(2, "component enable schedule");
     assert_lacks(definition(), "schedule.create");

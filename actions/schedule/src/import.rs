@@ -70,16 +70,31 @@ pub(crate) fn import(input: Input) -> Result<Report> {
     import::each(&input.records, "name", take)
 }
 
+/// As the host treats input: text is trimmed, and a number may be written as `"1"` or `1.0`.
+fn tidy(value: &Value, member: &str) -> Value {
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    let whole = number
+        .filter(|number| number.fract() == 0.0 && *number >= 0.0 && ["weekdays", "goalTokenBudget"].contains(&member));
+    match (whole, value) {
+        (Some(whole), _) => (whole as u64).into(),
+        (_, Value::String(text)) => text.trim().into(),
+        (_, Value::Array(items)) => items.iter().map(|item| tidy(item, member)).collect(),
+        (_, Value::Object(members)) => members.iter().map(|(name, value)| (name.clone(), tidy(value, name))).collect(),
+        _ => value.clone(),
+    }
+}
+
 fn convert(record: &Value, enable: bool) -> Result<Task> {
-    let theirs = Theirs::deserialize(record).map_err(|error| Failure::invalid(format!("it is no task: {error}")))?;
+    let theirs =
+        Theirs::deserialize(tidy(record, "")).map_err(|error| Failure::invalid(format!("it is no task: {error}")))?;
     if theirs.loop_file.is_some() || theirs.id.starts_with("loop:") {
         return Err(Failure::invalid(
             "it comes from a loop file. One in the project's .agents/loops becomes a task by itself, enabled if the file says so",
         ));
     }
-    check_length("its id", theirs.id.trim(), 200)?;
-    check_length("its name", theirs.name.trim(), MAX_NAME)?;
-    check_length("its prompt", theirs.execution.prompt.trim(), MAX_PROMPT)?;
+    check_length("its id", &theirs.id, 200)?;
+    check_length("its name", &theirs.name, MAX_NAME)?;
+    check_length("its prompt", &theirs.execution.prompt, MAX_PROMPT)?;
     let mut execution = theirs.execution;
     execution.set_model(&execution.model_ref().to_string())?;
     execution.goal_token_budget = execution.goal_token_budget.filter(|_| execution.goal_enabled);
@@ -95,6 +110,6 @@ fn convert(record: &Value, enable: bool) -> Result<Task> {
     };
     let schedule = Schedule::new(rule, &timezone.unwrap_or_else(call::time_zone))?;
     schedule.first_after(call::now())?;
-    let mut task = Task::new(theirs.id.trim().to_owned(), theirs.name.trim().to_owned(), schedule, execution);
+    let mut task = Task::new(theirs.id, theirs.name, schedule, execution);
     task.switch(enable && theirs.enabled != Some(false)).map(|()| task)
 }

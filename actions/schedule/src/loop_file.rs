@@ -25,7 +25,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
     let text = std::str::from_utf8(bytes)
         .ok()
         .filter(|text| !text.contains('\0'))
-        .ok_or_else(|| Failure::invalid("it is not UTF-8 text; save it as UTF-8"))?;
+        .ok_or_else(|| Failure::invalid("it is not UTF-8 text, or holds a NUL character; save it as UTF-8"))?;
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
     let (mut fields, prompt) = split(&text)?;
     let unknown_keys = fields.keys().filter(|key| !KEYS.contains(&key.as_str())).cloned().collect();

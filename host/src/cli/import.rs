@@ -27,7 +27,7 @@ const PREFERENCES: [&str; 8] = [
     "agentMemoryToolEnabled",
 ];
 
-/// Twenty prompts of the longest kind, escaped twice, stay below a request's limit.
+/// Escaped a second time, this much JSON stays below a request's limit.
 const BATCH_BYTES: usize = 300_000;
 
 #[derive(clap::Subcommand)]
@@ -153,9 +153,12 @@ fn report(context: &Context, Importer { items, dry_run, .. }: &Importer, enable:
     context.output.result(json!({"dryRun": dry_run, "items": items}), human.trim(), "");
 }
 
-/// None if the file is missing or empty.
+/// None if the file is missing.
 fn read(path: &Path) -> Result<Option<Map<String, Value>>> {
-    settings::parse(&settings::read_text(path)?, path)
+    match settings::parse(&settings::read_text(path)?, path)? {
+        None if path.exists() => Err(Failure::invalid(format!("{} is empty", path.display()))),
+        document => Ok(document),
+    }
 }
 
 impl Importer {

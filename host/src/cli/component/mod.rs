@@ -208,7 +208,7 @@ fn dependents(admin: &Admin, name: &str) -> Result<String> {
     Ok(if names.is_empty() {
         String::new()
     } else {
-        format!(". WARNING: {} needs one of these, and is now refused it", listed(names))
+        format!(". WARNING: these components may need a hidden action, and are refused it too: {}", listed(names))
     })
 }
 
