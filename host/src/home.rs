@@ -86,7 +86,11 @@ impl Home {
         // A command that only looks whether a server runs holds the lock for an instant.
         for _ in 0..20 {
             match file.try_lock() {
-                Ok(()) => return Ok(Lock(file)),
+                Ok(()) => {
+                    // The last server's address must not pass for this one's.
+                    _ = fs::remove_file(self.0.join("address"));
+                    return Ok(Lock(file));
+                }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(std::time::Duration::from_millis(10)),
                 Err(TryLockError::Error(error)) => return Err(error).doing("lock the home"),
             }
@@ -94,6 +98,11 @@ impl Home {
         let (home, address) = (self.0.display(), self.server_address().unwrap_or_default());
         Err(Code::Conflict
             .because(format!("a server already runs for {home} at {address}; stop it, or set CHAMBERLAIN_HOME")))
+    }
+
+    /// Makes commands that change the home's files take turns, until the result is dropped.
+    pub(crate) fn take_turn(&self) -> Result<File> {
+        File::open(&self.0).and_then(|folder| folder.lock().map(|()| folder)).doing("lock the home")
     }
 
     pub(crate) fn publish_address(&self, url: &str) -> Result<()> {

@@ -15,7 +15,7 @@ use crate::registry::{Admin, Record};
 use crate::server::Health;
 use crate::settings::{Settings, SettingsFile};
 use crate::text::listed;
-use crate::{browser, secret, wasm_target};
+use crate::{browser, wasm_target};
 
 struct Finding {
     name: &'static str,
@@ -89,12 +89,11 @@ fn projects(settings: &Settings) -> Result<String> {
 
 fn components(home: &Home) -> Result<String> {
     let records = Record::all(Some(&Admin::open(home)?.store))?;
-    let is_whole = |record: &Record| {
-        record.is_built_in()
-            || std::fs::read(home.component(&record.digest)).is_ok_and(|wasm| secret::digest(wasm) == record.digest)
-    };
-    let damaged: Vec<_> =
-        records.iter().filter(|(_, record)| !record.as_ref().is_ok_and(is_whole)).map(|(name, _)| name).collect();
+    let damaged: Vec<_> = records
+        .iter()
+        .filter(|(_, record)| !record.as_ref().is_ok_and(|record| record.is_whole(home)))
+        .map(|(name, _)| name)
+        .collect();
     if damaged.is_empty() {
         return Ok(listed(records.iter().map(|(name, _)| name)));
     }

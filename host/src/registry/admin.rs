@@ -1,11 +1,10 @@
 //! What the operator changes: components, their grants, and tokens. Each change is one transaction.
 
 use std::collections::HashSet;
-use std::fs::File;
 
 use super::{Candidate, Record, built_in};
 use crate::audit::{Audit, Entry, Kind};
-use crate::failure::{Code, Doing, Failure, Result};
+use crate::failure::{Code, Failure, Result};
 use crate::home::{Home, replace_file};
 use crate::manifest::{Manifest, check_neighbours};
 use crate::policy::{Grant, Granted, ProjectLimit};
@@ -74,7 +73,8 @@ impl Admin {
     /// Grants the needs that are new, which the operator must have agreed to.
     pub(crate) fn install(&self, candidate: &Candidate) -> Result<()> {
         let Candidate { wasm, digest, manifest_json, manifest } = candidate;
-        let _turn = self.lock()?;
+        // No other command may prune the file before it is recorded.
+        let _turn = self.home.take_turn()?;
         replace_file(&self.home.component(digest), wasm)?;
         let granted = self.store.change_installation(&manifest.name, |installation| {
             let old = Record::of(&manifest.name, installation.clone()).ok();
@@ -161,7 +161,7 @@ impl Admin {
 
     /// Deletes component files and compiled code that no current or previous version uses.
     pub(crate) fn prune(&self) -> Result<()> {
-        let _turn = self.lock()?;
+        let _turn = self.home.take_turn()?;
         let mut used: HashSet<String> = built_in::ALL.iter().map(|(built_in, _)| built_in.digest.to_owned()).collect();
         for installation in self.store.installations()?.into_values() {
             // It is not known which files a damaged record names.
@@ -186,10 +186,5 @@ impl Admin {
             }
         }
         Ok(())
-    }
-
-    /// Keeps one command from pruning the file that another is about to record.
-    fn lock(&self) -> Result<File> {
-        File::open(self.home.path()).and_then(|folder| folder.lock().map(|()| folder)).doing("lock the home")
     }
 }

@@ -62,6 +62,12 @@ impl Record {
         self.installation.current.upload.is_none()
     }
 
+    /// Whether its file is still the one that was installed.
+    pub(crate) fn is_whole(&self, home: &Home) -> bool {
+        self.is_built_in()
+            || std::fs::read(home.component(&self.digest)).is_ok_and(|wasm| secret::digest(wasm) == self.digest)
+    }
+
     pub(crate) fn grantee(&self) -> Grantee {
         Grantee {
             manifest: self.manifest.clone(),

@@ -24,8 +24,7 @@ pub(crate) struct Editor {
 impl Editor {
     /// Fails on a broken file, which is so never overwritten.
     pub(crate) fn open(home: &Home) -> Result<Self> {
-        let lock =
-            File::open(home.path()).and_then(|folder| folder.lock().map(|()| folder)).doing("lock the settings")?;
+        let lock = home.take_turn()?;
         // Through a symlink, which a rename would replace.
         let path = home.settings().canonicalize().unwrap_or_else(|_| home.settings());
         let text = read_text(&path)?;

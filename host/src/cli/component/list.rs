@@ -38,13 +38,9 @@ pub(super) fn run(context: &Context, admin: &Admin, name: Option<&str>) -> Resul
 }
 
 fn state(context: &Context, record: &Record) -> &'static str {
-    let is_whole = || {
-        std::fs::read(context.home.component(&record.digest))
-            .is_ok_and(|wasm| crate::secret::digest(wasm) == record.digest)
-    };
     match record.installation.disabled {
         true => "disabled",
-        false if record.is_built_in() || is_whole() => "enabled",
+        false if record.is_whole(&context.home) => "enabled",
         false => "damaged",
     }
 }
