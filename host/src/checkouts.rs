@@ -6,6 +6,10 @@ use std::path::{Component, Path, PathBuf};
 use crate::policy::Place;
 use crate::settings::Projects;
 
+/// The environment in which git runs none of a repository's hooks.
+pub(crate) const WITHOUT_HOOKS: [(&str, &str); 1] =
+    [("GIT_CONFIG_PARAMETERS", "'core.hooksPath=/dev/null' 'core.fsmonitor=false'")];
+
 pub(crate) struct LinkedWorktree {
     pub(crate) top: PathBuf,
     /// The repository's shared `.git` folder.

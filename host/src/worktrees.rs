@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use crate::confine::{self, WITHOUT_HOOKS};
+use crate::checkouts::WITHOUT_HOOKS;
+use crate::confine;
 use crate::contract::worktrees::{Plan, Worktree};
 use crate::failure::{Code, Doing, Failure, Result};
 use crate::opencode::{data_folder, without_urls};

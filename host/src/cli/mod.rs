@@ -227,7 +227,8 @@ impl Context {
     }
 
     fn is_disabled(&self, word: &str) -> bool {
-        let may_be_local_family = !Command::has_subcommand(word)
+        let may_be_local_family = crate::manifest::is_name(word)
+            && !Command::has_subcommand(word)
             && client::named_server(&self.global).is_none()
             && self.home.database().exists();
         may_be_local_family

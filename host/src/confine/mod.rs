@@ -15,10 +15,6 @@ use crate::home::{Home, replace_file};
 use crate::settings::Settings;
 use crate::text::shell_word;
 
-/// The environment in which git runs none of a repository's hooks.
-pub(crate) const WITHOUT_HOOKS: [(&str, &str); 1] =
-    [("GIT_CONFIG_PARAMETERS", "'core.hooksPath=/dev/null' 'core.fsmonitor=false'")];
-
 /// What OpenCode's `shell` is set to.
 pub(crate) fn shell_of(home: &Home) -> PathBuf {
     home.agent_tool().join("confined-shell")

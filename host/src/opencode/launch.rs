@@ -13,6 +13,7 @@ use url::Url;
 use super::transport::Transport;
 use super::version::INSTALL;
 use super::{Line, Version, plugin, redact};
+use crate::checkouts::WITHOUT_HOOKS;
 use crate::failure::{Doing, Failure, Result};
 use crate::guard::{self, Guarded};
 use crate::home::{Home, replace_file};
@@ -29,8 +30,6 @@ pub(crate) struct Managed {
     pub(crate) tools: Vec<String>,
     /// The program that confines agents' shell commands.
     pub(crate) shell: Option<PathBuf>,
-    /// For OpenCode's own git calls, while the shell is confined.
-    pub(crate) git_environment: [(&'static str, &'static str); 1],
 }
 
 /// What `chamberlain attach` needs. It is kept in the home, so that no reply holds the password.
@@ -138,7 +137,8 @@ fn command(home: &Home, binary: &Path, line: Line, managed: &Managed) -> Result<
     if managed.shell.is_some() {
         // The shell can write a project's plugins, which OpenCode would then run unconfined.
         command.env("CHAMBERLAIN_SHELL_CONFINED", "1").env("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
-        command.envs(managed.git_environment);
+        // The same goes for hooks, in OpenCode's own git calls.
+        command.envs(WITHOUT_HOOKS);
     }
     Ok(command)
 }

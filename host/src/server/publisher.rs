@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use tokio::sync::Mutex;
 
-use crate::confine::{Confinement, WITHOUT_HOOKS};
+use crate::confine::Confinement;
 use crate::failure::Result;
 use crate::home::Home;
 use crate::opencode::{Definitions, Managed};
@@ -51,7 +51,7 @@ impl Publisher {
             at_launch: settings,
             catalog,
         });
-        Ok(Managed { callback_url: self.callback_url.clone(), tools, shell, git_environment: WITHOUT_HOOKS })
+        Ok(Managed { callback_url: self.callback_url.clone(), tools, shell })
     }
 
     /// Returns once a running agent's next model call will see the current tools.
