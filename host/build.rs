@@ -14,22 +14,42 @@ mod wasm_target;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const BUILT_INS: [&str; 6] = ["project", "model", "session", "schedule", "browser", "memory"];
+const BUILT_INS: [&str; 6] = [
+    "project", "model", "session", "schedule", "browser", "memory",
+];
 
 /// What cargo sets for this script, and what must not reach the nested build.
-const HOST_ONLY: [&str; 4] = ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET"];
+const HOST_ONLY: [&str; 4] = [
+    "CARGO_ENCODED_RUSTFLAGS",
+    "RUSTFLAGS",
+    "RUSTC_WORKSPACE_WRAPPER",
+    "CARGO_BUILD_TARGET",
+];
 
 /// What building or testing a template in place leaves behind.
-const LEFTOVERS: [&str; 7] =
-    ["target", "node_modules", "__pycache__", "build", "bindings", "Cargo.lock", "package-lock.json"];
+const LEFTOVERS: [&str; 7] = [
+    "target",
+    "node_modules",
+    "__pycache__",
+    "build",
+    "bindings",
+    "Cargo.lock",
+    "package-lock.json",
+];
 
 fn main() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let workspace = workspace(&out)?;
     // Beside the profiles' folders, so that check, test and release builds share it.
     let target_dir = out.ancestors().nth(4).unwrap_or(&out).join("guests");
-    fs::write(out.join("built_ins.rs"), built_ins(&workspace, &target_dir, &out)?)?;
-    fs::write(out.join("templates.rs"), templates(&workspace.join("plugin-template"))?)?;
+    fs::write(
+        out.join("built_ins.rs"),
+        built_ins(&workspace, &target_dir, &out)?,
+    )?;
+    fs::write(
+        out.join("templates.rs"),
+        templates(&workspace.join("plugin-template"))?,
+    )?;
     Ok(())
 }
 
@@ -44,14 +64,21 @@ fn workspace(out: &Path) -> Result<PathBuf> {
     }
     let unpacked = out.join("workspace");
     fs::create_dir_all(&unpacked)?;
-    run(Command::new("tar").arg("-xf").arg(package.join("workspace.tar")).arg("-C").arg(&unpacked))?;
+    run(Command::new("tar")
+        .arg("-xf")
+        .arg(package.join("workspace.tar"))
+        .arg("-C")
+        .arg(&unpacked))?;
     Ok(unpacked)
 }
 
 fn built_ins(workspace: &Path, target_dir: &Path, out: &Path) -> Result<String> {
     let cargo = |verb: &str| -> Result<Command> {
         let mut command = Command::new(env::var("CARGO")?);
-        command.current_dir(workspace).args([verb, "--locked", "--quiet", "--target-dir"]).arg(target_dir);
+        command
+            .current_dir(workspace)
+            .args([verb, "--locked", "--quiet", "--target-dir"])
+            .arg(target_dir);
         for name in HOST_ONLY {
             command.env_remove(name);
         }
@@ -60,26 +87,44 @@ fn built_ins(workspace: &Path, target_dir: &Path, out: &Path) -> Result<String> 
     let target = wasm_target::installed().ok_or(wasm_target::MISSING)?;
     let packages = BUILT_INS.map(|name| format!("--package=action-{name}"));
     run(target.select(cargo("build")?.args(["--profile", "guest"]).args(packages)))?;
-    let manifests = run(cargo("run")?.args(["--package", "describe", "--"]).args(BUILT_INS))?;
+    let manifests = run(cargo("run")?
+        .args(["--package", "describe", "--"])
+        .args(BUILT_INS))?;
 
     let mut code = String::from("[");
     for (name, manifest) in BUILT_INS.iter().zip(manifests.lines()) {
-        let wasm = fs::read(target_dir.join(format!("{}/guest/action_{name}.wasm", target.triple)))?;
-        let (digest, copy) = (hex::encode(Sha256::digest(&wasm)), out.join(format!("{name}.wasm")));
+        let wasm =
+            fs::read(target_dir.join(format!("{}/guest/action_{name}.wasm", target.triple)))?;
+        let (digest, copy) = (
+            hex::encode(Sha256::digest(&wasm)),
+            out.join(format!("{name}.wasm")),
+        );
         fs::write(&copy, wasm)?;
-        writeln!(code, "BuiltIn {{ wasm: include_bytes!({copy:?}), digest: {digest:?}, manifest: {manifest:?} }},")?;
+        writeln!(
+            code,
+            "BuiltIn {{ wasm: include_bytes!({copy:?}), digest: {digest:?}, manifest: {manifest:?} }},"
+        )?;
     }
     Ok(code + "]")
 }
 
 fn templates(folder: &Path) -> Result<String> {
     let mut code = String::from("&[");
-    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    let is_source = |name: &str| !LEFTOVERS.contains(&name) && (!name.starts_with('.') || name == ".gitignore");
+    let walk = WalkDir::new(folder)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter();
+    let is_source =
+        |name: &str| !LEFTOVERS.contains(&name) && (!name.starts_with('.') || name == ".gitignore");
     for entry in walk.filter_entry(|entry| is_source(&entry.file_name().to_string_lossy())) {
         let entry = entry?;
         if entry.file_type().is_file() {
-            writeln!(code, "({:?}, include_str!({:?})),", entry.path().strip_prefix(folder)?, entry.path())?;
+            writeln!(
+                code,
+                "({:?}, include_str!({:?})),",
+                entry.path().strip_prefix(folder)?,
+                entry.path()
+            )?;
         }
     }
     Ok(code + "]")

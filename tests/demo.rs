@@ -34,8 +34,16 @@ fn main() {
         &["audit"],
     ];
     for words in steps {
-        let shown: Vec<String> =
-            words.iter().map(|word| if word.contains(' ') { format!("'{word}'") } else { word.to_string() }).collect();
+        let shown: Vec<String> = words
+            .iter()
+            .map(|word| {
+                if word.contains(' ') {
+                    format!("'{word}'")
+                } else {
+                    word.to_string()
+                }
+            })
+            .collect();
         println!(
             "\n$ chamberlain {}\n{}",
             shown.join(" "),

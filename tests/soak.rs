@@ -38,14 +38,25 @@ struct Soak {
 
 fn main() {
     let [seconds, seed] = [1, 2].map(|index| {
-        std::env::args().nth(index).and_then(|number| number.parse().ok()).expect("usage: soak SECONDS SEED")
+        std::env::args()
+            .nth(index)
+            .and_then(|number| number.parse().ok())
+            .expect("usage: soak SECONDS SEED")
     });
-    let lines = if seed % 2 == 1 { [Line::One, Line::Two] } else { [Line::Two, Line::One] };
+    let lines = if seed % 2 == 1 {
+        [Line::One, Line::Two]
+    } else {
+        [Line::Two, Line::One]
+    };
     let mut random = fastrand::Rng::with_seed(seed);
     for (line, is_attached) in lines.into_iter().zip([false, true]) {
         let soak = Soak::start(line, is_attached);
-        let faults = soak.under_load(|| soak.inject_faults(&mut random, Duration::from_secs(seconds) / 2));
-        println!("OpenCode {line:?}, {}: {faults:?}", if is_attached { "attached" } else { "managed" });
+        let faults =
+            soak.under_load(|| soak.inject_faults(&mut random, Duration::from_secs(seconds) / 2));
+        println!(
+            "OpenCode {line:?}, {}: {faults:?}",
+            if is_attached { "attached" } else { "managed" }
+        );
         soak.check_flatness(seconds / 20 + 5);
         soak.check_and_stop();
     }
@@ -56,7 +67,8 @@ impl Soak {
         let mut server = Server::new(line);
         let attached = is_attached.then(|| Standalone::start(&mut server));
         server.prelude = "trap '' XFSZ";
-        let versions = ["v1", "v2"].map(|variant| format!("component add {} --yes", server.rogue(variant)));
+        let versions =
+            ["v1", "v2"].map(|variant| format!("component add {} --yes", server.rogue(variant)));
         versions.iter().for_each(|add| drop(server.cli(add).ok()));
         server.start();
         let task = server.ok(
@@ -64,8 +76,21 @@ impl Soak {
             json!({"name": "soak", "prompt": TASK_PROMPT, "model": "scripted/echo", "cron": "*/2 * * * * *"}),
         );
         let (next_key, answered, acknowledged, slots) = Default::default();
-        let (site, task) = (Site::start(|_| Reply::page("<h1>Soak</h1>")), json!({"taskId": task["task"]["id"]}));
-        Self { server: RwLock::new(server), attached, site, task, versions, next_key, answered, acknowledged, slots }
+        let (site, task) = (
+            Site::start(|_| Reply::page("<h1>Soak</h1>")),
+            json!({"taskId": task["task"]["id"]}),
+        );
+        Self {
+            server: RwLock::new(server),
+            attached,
+            site,
+            task,
+            versions,
+            next_key,
+            answered,
+            acknowledged,
+            slots,
+        }
     }
 
     fn under_load<T>(&self, during: impl FnOnce() -> T) -> T {
@@ -95,7 +120,11 @@ impl Soak {
 
     fn write(&self, server: &Server) {
         let key = format!("key-{}", self.next_key.fetch_add(1, Ordering::Relaxed));
-        if server.call("rogue.do", json!({"what": "put", "with": key})).0 == 200 {
+        if server
+            .call("rogue.do", json!({"what": "put", "with": key}))
+            .0
+            == 200
+        {
             self.acknowledged.lock().unwrap().insert(key);
         }
     }
@@ -115,7 +144,10 @@ impl Soak {
     fn browse(&self, server: &Server) {
         if let (200, saved) = server.call("browser.capture", json!({"url": self.site.url("/")})) {
             let path = server.project.join(text(&saved["path"]));
-            assert!(std::fs::read(&path).unwrap().ends_with(b"IEND\xaeB`\x82"), "an acknowledged capture is not whole");
+            assert!(
+                std::fs::read(&path).unwrap().ends_with(b"IEND\xaeB`\x82"),
+                "an acknowledged capture is not whole"
+            );
             std::fs::remove_file(path).unwrap();
         }
     }
@@ -125,25 +157,39 @@ impl Soak {
     }
 
     fn note_runs(&self, server: &Server) {
-        let runs = server.call("schedule.runs", merged(&self.task, json!({"limit": 100}))).1;
+        let runs = server
+            .call("schedule.runs", merged(&self.task, json!({"limit": 100})))
+            .1;
         for (slot, began) in runs["runs"]
             .as_array()
             .into_iter()
             .flatten()
             .filter_map(|run| run["scheduledFor"].as_u64().zip(run["startedAt"].as_u64()))
         {
-            assert_eq!(*self.slots.lock().unwrap().entry(slot).or_insert(began), began, "a slot was claimed twice");
+            assert_eq!(
+                *self.slots.lock().unwrap().entry(slot).or_insert(began),
+                began,
+                "a slot was claimed twice"
+            );
         }
     }
 
     /// In shuffled rounds, so that even a short run has each fault.
-    fn inject_faults(&self, random: &mut fastrand::Rng, length: Duration) -> BTreeMap<Fault, usize> {
+    fn inject_faults(
+        &self,
+        random: &mut fastrand::Rng,
+        length: Duration,
+    ) -> BTreeMap<Fault, usize> {
         let (began, mut counts) = (Instant::now(), BTreeMap::new());
         let mut round = [
             Fault::KillServer,
             Fault::KillChromium,
             Fault::FillDisk,
-            if self.attached.is_some() { Fault::CutEvents } else { Fault::KillOpenCode },
+            if self.attached.is_some() {
+                Fault::CutEvents
+            } else {
+                Fault::KillOpenCode
+            },
         ];
         while began.elapsed() < length {
             random.shuffle(&mut round);
@@ -159,15 +205,29 @@ impl Soak {
 
     fn inject(&self, fault: Fault) {
         let pid = self.server.read().unwrap().pid();
-        let kill_all =
-            |name: &str| process::named(pid, name).into_iter().for_each(|child| process::signal(child, Signal::KILL));
+        let kill_all = |name: &str| {
+            process::named(pid, name)
+                .into_iter()
+                .for_each(|child| process::signal(child, Signal::KILL))
+        };
         match fault {
             Fault::KillOpenCode => kill_all("opencode"),
             Fault::KillChromium => kill_all("chrom"),
-            Fault::CutEvents => self.attached.iter().for_each(|opencode| opencode.cut_events(false)),
+            Fault::CutEvents => self
+                .attached
+                .iter()
+                .for_each(|opencode| opencode.cut_events(false)),
             Fault::FillDisk => {
                 let limit = |current| {
-                    prlimit(Pid::from_raw(pid as i32), Resource::Fsize, Rlimit { current, maximum: None }).unwrap()
+                    prlimit(
+                        Pid::from_raw(pid as i32),
+                        Resource::Fsize,
+                        Rlimit {
+                            current,
+                            maximum: None,
+                        },
+                    )
+                    .unwrap()
                 };
                 limit(Some(0));
                 pause(2500);
@@ -190,31 +250,71 @@ impl Soak {
             self.under_load(|| pause(seconds * 1000));
             let pid = self.server.read().unwrap().pid();
             // The task goes on, so the lowest of several readings counts.
-            let readings = [(); 10].map(|()| (pause(500), (process::memory(pid), process::descriptors(pid))).1);
-            readings.into_iter().reduce(|low, next| (low.0.min(next.0), low.1.min(next.1))).unwrap()
+            let readings = [(); 10].map(|()| {
+                (
+                    pause(500),
+                    (process::memory(pid), process::descriptors(pid)),
+                )
+                    .1
+            });
+            readings
+                .into_iter()
+                .reduce(|low, next| (low.0.min(next.0), low.1.min(next.1)))
+                .unwrap()
         });
-        println!("  memory {:.0} MB, then {:.0} MB; descriptors {}, then {}", before.0, after.0, before.1, after.1);
-        assert!(after.0 < before.0 * 1.15 && after.1 <= before.1 + 8, "memory or descriptors grow");
+        println!(
+            "  memory {:.0} MB, then {:.0} MB; descriptors {}, then {}",
+            before.0, after.0, before.1, after.1
+        );
+        assert!(
+            after.0 < before.0 * 1.15 && after.1 <= before.1 + 8,
+            "memory or descriptors grow"
+        );
     }
 
     fn check_and_stop(&self) {
         let mut server = self.server.write().unwrap();
-        server.ok("schedule.toggle", merged(&self.task, json!({"disabled": true})));
+        server.ok(
+            "schedule.toggle",
+            merged(&self.task, json!({"disabled": true})),
+        );
         until(|| server.ok("schedule.status", json!({}))["runningScheduledTasksCount"] == 0);
-        assert_lacks(server.ok("schedule.runs", merged(&self.task, json!({"limit": 1000}))), "\"running\"");
+        assert_lacks(
+            server.ok("schedule.runs", merged(&self.task, json!({"limit": 1000}))),
+            "\"running\"",
+        );
         self.note_runs(&server);
 
         let stored = server.ok("rogue.do", json!({"what": "keys"}));
-        let stored: BTreeSet<String> =
-            stored["result"].as_array().unwrap().iter().map(|key| text(key).to_owned()).collect();
-        let (acknowledged, slots) = (self.acknowledged.lock().unwrap(), self.slots.lock().unwrap().len());
-        assert!(acknowledged.is_subset(&stored), "an acknowledged write is lost");
-        let (prompted, answered) = (server.model.turns_about(TASK_PROMPT).len(), self.answered.load(Ordering::Relaxed));
+        let stored: BTreeSet<String> = stored["result"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|key| text(key).to_owned())
+            .collect();
+        let (acknowledged, slots) = (
+            self.acknowledged.lock().unwrap(),
+            self.slots.lock().unwrap().len(),
+        );
+        assert!(
+            acknowledged.is_subset(&stored),
+            "an acknowledged write is lost"
+        );
+        let (prompted, answered) = (
+            server.model.turns_about(TASK_PROMPT).len(),
+            self.answered.load(Ordering::Relaxed),
+        );
         assert!(prompted <= slots, "{prompted} prompts for {slots} slots");
-        assert!(prompted > 0 && answered > 0 && !acknowledged.is_empty(), "nothing got done");
+        assert!(
+            prompted > 0 && answered > 0 && !acknowledged.is_empty(),
+            "nothing got done"
+        );
 
         let children = process::descendants(server.pid());
-        assert!(server.stop(Signal::TERM) && !children.into_iter().any(process::is_alive), "a child is left");
+        assert!(
+            server.stop(Signal::TERM) && !children.into_iter().any(process::is_alive),
+            "a child is left"
+        );
         println!(
             "  {} acknowledged writes kept, {answered} turns answered, {slots} slots claimed, {prompted} prompted",
             acknowledged.len()

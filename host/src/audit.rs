@@ -34,7 +34,11 @@ pub(crate) enum Kind {
     Change,
 }
 
-const KINDS: [(Kind, &str); 3] = [(Kind::Call, "call"), (Kind::Denial, "denial"), (Kind::Change, "change")];
+const KINDS: [(Kind, &str); 3] = [
+    (Kind::Call, "call"),
+    (Kind::Denial, "denial"),
+    (Kind::Change, "change"),
+];
 
 #[derive(Serialize, Default)]
 #[serde(rename_all = "camelCase")]
@@ -81,12 +85,18 @@ pub(crate) struct Audit {
 
 impl Audit {
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        Ok(Self { database: Mutex::new(open_database(path, &MIGRATIONS, "NORMAL")?), queue: Mutex::default() })
+        Ok(Self {
+            database: Mutex::new(open_database(path, &MIGRATIONS, "NORMAL")?),
+            queue: Mutex::default(),
+        })
     }
 
     /// Queues the entry, with the current time.
     pub(crate) fn record(&self, entry: Entry) {
-        let entry = Entry { time: clock::now(), ..entry };
+        let entry = Entry {
+            time: clock::now(),
+            ..entry
+        };
         let mut queue = self.queue.lock();
         if queue.len() < MAX_QUEUED {
             queue.push(entry);
@@ -101,13 +111,24 @@ impl Audit {
     pub(crate) fn flush(&self) -> Result<()> {
         let mut database = self.database.lock();
         let entries = std::mem::take(&mut *self.queue.lock());
-        let transaction = database.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+        let transaction =
+            database.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
         for (kind, name) in KINDS {
             let mut number = last_number(&transaction, name)?;
-            let mut insert = transaction.prepare_cached("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+            let mut insert = transaction
+                .prepare_cached("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
             for entry in entries.iter().filter(|entry| entry.kind == kind) {
                 number += 1;
-                let Entry { time, call_id, who, action, digest, outcome, duration_us, .. } = entry;
+                let Entry {
+                    time,
+                    call_id,
+                    who,
+                    action,
+                    digest,
+                    outcome,
+                    duration_us,
+                    ..
+                } = entry;
                 insert.execute(params![
                     name,
                     number,
@@ -120,7 +141,10 @@ impl Audit {
                     duration_us
                 ])?;
             }
-            transaction.execute("DELETE FROM entries WHERE kind = ? AND number <= ?", params![name, number - KEPT])?;
+            transaction.execute(
+                "DELETE FROM entries WHERE kind = ? AND number <= ?",
+                params![name, number - KEPT],
+            )?;
         }
         Ok(transaction.commit()?)
     }
@@ -142,14 +166,45 @@ impl Audit {
              ORDER BY number DESC",
         )?;
         let mut entries = Vec::new();
-        for (kind, name) in KINDS.into_iter().filter(|(kind, _)| filter.kind.is_none_or(|wanted| wanted == *kind)) {
+        for (kind, name) in KINDS
+            .into_iter()
+            .filter(|(kind, _)| filter.kind.is_none_or(|wanted| wanted == *kind))
+        {
             let last = last_number(&database, name)?;
             let seen = std::mem::replace(&mut position.0[kind as usize], last);
-            let parameters =
-                params![name, seen, last, since as i64, filter.action, filter.who, filter.outcome, filter.call];
-            for row in query.query_map(parameters, |row| row.try_into())?.take(limit) {
-                let (time, call_id, who, action, digest, outcome, duration_us): (i64, _, _, _, _, _, _) = row?;
-                entries.push(Entry { kind, time: time as u64, call_id, who, action, digest, outcome, duration_us });
+            let parameters = params![
+                name,
+                seen,
+                last,
+                since as i64,
+                filter.action,
+                filter.who,
+                filter.outcome,
+                filter.call
+            ];
+            for row in query
+                .query_map(parameters, |row| row.try_into())?
+                .take(limit)
+            {
+                let (time, call_id, who, action, digest, outcome, duration_us): (
+                    i64,
+                    _,
+                    _,
+                    _,
+                    _,
+                    _,
+                    _,
+                ) = row?;
+                entries.push(Entry {
+                    kind,
+                    time: time as u64,
+                    call_id,
+                    who,
+                    action,
+                    digest,
+                    outcome,
+                    duration_us,
+                });
             }
         }
         entries.reverse();
@@ -160,7 +215,9 @@ impl Audit {
 
 fn last_number(database: &Connection, kind: &str) -> Result<i64> {
     let mut query = database.prepare_cached("SELECT max(number) FROM entries WHERE kind = ?")?;
-    Ok(query.query_row([kind], |row| row.get::<_, Option<i64>>(0))?.unwrap_or(0))
+    Ok(query
+        .query_row([kind], |row| row.get::<_, Option<i64>>(0))?
+        .unwrap_or(0))
 }
 
 #[cfg(test)]
@@ -170,14 +227,27 @@ mod tests {
     #[test]
     fn calls_are_bounded_and_push_out_no_change() {
         let audit = Audit::open(Path::new(":memory:")).unwrap();
-        audit.record(Entry { kind: Kind::Change, ..Entry::default() });
+        audit.record(Entry {
+            kind: Kind::Change,
+            ..Entry::default()
+        });
         for _ in 0..3 {
             (0..40_000).for_each(|_| audit.record(Entry::default()));
             audit.flush().unwrap();
         }
         let mut position = Position::default();
-        let entries = audit.read(&Filter::default(), 0, usize::MAX, &mut position).unwrap();
-        assert_eq!((entries.len(), entries[0].kind == Kind::Change), (KEPT as usize + 1, true));
-        assert!(audit.read(&Filter::default(), 0, usize::MAX, &mut position).unwrap().is_empty());
+        let entries = audit
+            .read(&Filter::default(), 0, usize::MAX, &mut position)
+            .unwrap();
+        assert_eq!(
+            (entries.len(), entries[0].kind == Kind::Change),
+            (KEPT as usize + 1, true)
+        );
+        assert!(
+            audit
+                .read(&Filter::default(), 0, usize::MAX, &mut position)
+                .unwrap()
+                .is_empty()
+        );
     }
 }

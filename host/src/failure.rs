@@ -39,11 +39,18 @@ impl Code {
     }
 
     pub(crate) fn from_name(name: &str) -> Option<Self> {
-        CODES.iter().find(|entry| entry.1 == name).map(|entry| entry.0)
+        CODES
+            .iter()
+            .find(|entry| entry.1 == name)
+            .map(|entry| entry.0)
     }
 
     pub(crate) fn because(self, message: impl Into<String>) -> Failure {
-        Failure { code: self, message: message.into(), details: Box::default() }
+        Failure {
+            code: self,
+            message: message.into(),
+            details: Box::default(),
+        }
     }
 }
 
@@ -97,19 +104,36 @@ pub(crate) fn if_found<T>(read: Result<T>) -> Result<Option<T>> {
 }
 
 /// Runs blocking work off the async threads. It runs to its end even if the caller is dropped.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.doing("finish a background task")?
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .doing("finish a background task")?
 }
 
 impl From<crate::contract::types::Failure> for Failure {
     fn from(failure: crate::contract::types::Failure) -> Self {
-        failure.code.because(failure.message).with_details(failure.details.as_deref().unwrap_or_default())
+        failure
+            .code
+            .because(failure.message)
+            .with_details(failure.details.as_deref().unwrap_or_default())
     }
 }
 
 impl From<Failure> for crate::contract::types::Failure {
-    fn from(Failure { code, message, details }: Failure) -> Self {
-        Self { code, message, details: (!details.is_empty()).then(|| Value::Object(*details).to_string()) }
+    fn from(
+        Failure {
+            code,
+            message,
+            details,
+        }: Failure,
+    ) -> Self {
+        Self {
+            code,
+            message,
+            details: (!details.is_empty()).then(|| Value::Object(*details).to_string()),
+        }
     }
 }
 
@@ -120,7 +144,10 @@ mod tests {
     #[test]
     fn the_table_follows_the_wit_order() {
         for (code, name, status) in CODES {
-            assert_eq!((code.as_str(), code.status(), Code::from_name(name)), (name, status, Some(code)));
+            assert_eq!(
+                (code.as_str(), code.status(), Code::from_name(name)),
+                (name, status, Some(code))
+            );
         }
     }
 }

@@ -24,16 +24,21 @@ impl Root {
     /// The normal path with its links resolved. Its end need not exist.
     pub(crate) fn resolve(&self, path: &str) -> Result<String> {
         let full = Path::new(path);
-        for existing in full.ancestors().filter(|existing| !existing.as_os_str().is_empty()) {
+        for existing in full
+            .ancestors()
+            .filter(|existing| !existing.as_os_str().is_empty())
+        {
             match self.0.canonicalize(existing) {
                 Ok(real) => {
                     let missing = full.components().skip(existing.components().count());
-                    let real: PathBuf =
-                        real.components().chain(missing).filter(|part| part.as_os_str() != ".").collect();
-                    return real
-                        .into_os_string()
-                        .into_string()
-                        .map_err(|_| Failure::denied(format!("{path} leads to a name that is not UTF-8")));
+                    let real: PathBuf = real
+                        .components()
+                        .chain(missing)
+                        .filter(|part| part.as_os_str() != ".")
+                        .collect();
+                    return real.into_os_string().into_string().map_err(|_| {
+                        Failure::denied(format!("{path} leads to a name that is not UTF-8"))
+                    });
                 }
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 Err(error) => return Err(explain(path, &error)),
@@ -48,8 +53,13 @@ impl Root {
             let (folder, name) = self.parent_of(path, false)?;
             require_regular(&folder.symlink_metadata(name)?)?;
             // Not blocking, in case a FIFO has taken its place.
-            let file =
-                folder.open_with(name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))?;
+            let file = folder.open_with(
+                name,
+                OpenOptions::new()
+                    .read(true)
+                    .follow(FollowSymlinks::No)
+                    .nonblock(true),
+            )?;
             require_regular(&file.metadata()?)?;
             let mut contents = Vec::new();
             file.take(most as u64 + 1).read_to_end(&mut contents)?;
@@ -65,7 +75,11 @@ impl Root {
             if !metadata.is_dir() {
                 require_regular(&metadata)?;
             }
-            let modified = metadata.modified()?.into_std().duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+            let modified = metadata
+                .modified()?
+                .into_std()
+                .duration_since(std::time::UNIX_EPOCH)
+                .unwrap_or_default();
             Ok(Entry {
                 name: name.to_owned(),
                 is_directory: metadata.is_dir(),
@@ -79,8 +93,13 @@ impl Root {
     /// The names in a folder, sorted.
     pub(crate) fn names(&self, path: &str) -> Result<Vec<String>> {
         let list = || {
-            let names = self.folder(path, false)?.entries()?.map(|entry| Ok(entry?.file_name().into_string().ok()));
-            names.filter_map(Result::transpose).collect::<io::Result<Vec<_>>>()
+            let names = self
+                .folder(path, false)?
+                .entries()?
+                .map(|entry| Ok(entry?.file_name().into_string().ok()));
+            names
+                .filter_map(Result::transpose)
+                .collect::<io::Result<Vec<_>>>()
         };
         let mut names = list().map_err(|error| explain(path, &error))?;
         names.sort();
@@ -93,9 +112,11 @@ impl Root {
             let old = folder.symlink_metadata(name).ok();
             old.as_ref().map_or(Ok(()), require_regular)?;
             let temporary = format!(".chamberlain-{:016x}.tmp", rand::random::<u64>());
-            let mut file = folder.open_with(&temporary, OpenOptions::new().write(true).create_new(true))?;
+            let mut file =
+                folder.open_with(&temporary, OpenOptions::new().write(true).create_new(true))?;
             let mut place = || {
-                old.as_ref().map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
+                old.as_ref()
+                    .map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
                 file.write_all(contents)?;
                 file.sync_data()?;
                 match existing {
@@ -113,18 +134,28 @@ impl Root {
 
     fn parent_of<'a>(&self, path: &'a str, create: bool) -> io::Result<(Dir, &'a str)> {
         let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
-        Ok((self.folder(parent, create)?, if name.is_empty() { "." } else { name }))
+        Ok((
+            self.folder(parent, create)?,
+            if name.is_empty() { "." } else { name },
+        ))
     }
 
     fn folder(&self, path: &str, create: bool) -> io::Result<Dir> {
-        path.split('/').filter(|part| !part.is_empty()).try_fold(self.0.try_clone()?, |folder, part| {
-            if create {
-                folder
-                    .create_dir(part)
-                    .or_else(|error| if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })?;
-            }
-            folder.open_dir_nofollow(part)
-        })
+        path.split('/').filter(|part| !part.is_empty()).try_fold(
+            self.0.try_clone()?,
+            |folder, part| {
+                if create {
+                    folder.create_dir(part).or_else(|error| {
+                        if error.kind() == ErrorKind::AlreadyExists {
+                            Ok(())
+                        } else {
+                            Err(error)
+                        }
+                    })?;
+                }
+                folder.open_dir_nofollow(part)
+            },
+        )
     }
 }
 

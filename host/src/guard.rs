@@ -20,11 +20,22 @@ const GRACE: Duration = Duration::from_secs(3);
 
 /// A command whose arguments, environment and output are the child's.
 /// The guardian deletes the folder `scratch` once the child has ended.
-pub(crate) fn command(program: &Path, scratch: Option<&Path>) -> io::Result<tokio::process::Command> {
+pub(crate) fn command(
+    program: &Path,
+    scratch: Option<&Path>,
+) -> io::Result<tokio::process::Command> {
     // This still works after an upgrade has replaced the file.
-    let own = if cfg!(target_os = "linux") { PathBuf::from("/proc/self/exe") } else { std::env::current_exe()? };
+    let own = if cfg!(target_os = "linux") {
+        PathBuf::from("/proc/self/exe")
+    } else {
+        std::env::current_exe()?
+    };
     let mut command = tokio::process::Command::new(own);
-    command.arg0("chamberlain").arg(COMMAND).arg(scratch.map_or(OsStr::new(""), Path::as_os_str)).arg(program);
+    command
+        .arg0("chamberlain")
+        .arg(COMMAND)
+        .arg(scratch.map_or(OsStr::new(""), Path::as_os_str))
+        .arg(program);
     // Its own group keeps a terminal's Ctrl-C from the child, until the server has drained.
     command.process_group(0).stdin(Stdio::piped());
     Ok(command)
@@ -39,7 +50,10 @@ pub(crate) struct Guarded {
 impl Guarded {
     pub(crate) fn spawn(command: &mut tokio::process::Command) -> io::Result<Self> {
         let mut guardian = command.spawn()?;
-        Ok(Self { lifeline: guardian.stdin.take(), guardian })
+        Ok(Self {
+            lifeline: guardian.stdin.take(),
+            guardian,
+        })
     }
 
     /// Resolves once the child and all that it started are gone. Cancel safe.
@@ -55,7 +69,9 @@ impl Guarded {
 
 /// The guardian's `main`. It exits as the child did.
 pub(crate) fn run(arguments: &[OsString]) -> ExitCode {
-    let [scratch, program, arguments @ ..] = arguments else { return ExitCode::FAILURE };
+    let [scratch, program, arguments @ ..] = arguments else {
+        return ExitCode::FAILURE;
+    };
     let code = watch(program, arguments).unwrap_or_else(|error| {
         eprintln!("could not run {}: {error}", program.display());
         127
@@ -69,7 +85,10 @@ pub(crate) fn run(arguments: &[OsString]) -> ExitCode {
 fn watch(program: &OsStr, arguments: &[OsString]) -> io::Result<u8> {
     let mut command = std::process::Command::new(program);
     // OpenCode 2 runs until its stdin closes.
-    command.args(arguments).stdin(Stdio::piped()).process_group(0);
+    command
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .process_group(0);
     #[cfg(target_os = "linux")]
     linux::adopt_orphans(&mut command)?;
     let child = command.spawn()?;
@@ -91,7 +110,10 @@ fn watch(program: &OsStr, arguments: &[OsString]) -> io::Result<u8> {
     _ = kill_process_group(pid, Signal::KILL);
     #[cfg(target_os = "linux")]
     linux::kill_orphans();
-    Ok(status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+    Ok(status
+        .exit_status()
+        .or(status.terminating_signal().map(|signal| 128 + signal))
+        .unwrap_or(1) as u8)
 }
 
 #[cfg(target_os = "linux")]
@@ -99,20 +121,36 @@ mod linux {
     use super::*;
 
     /// Makes descendants that leave the child's group, such as agents' shells, fall to the guardian.
-    #[expect(unsafe_code, reason = "only pre_exec can ask for a signal on the guardian's own death")]
+    #[expect(
+        unsafe_code,
+        reason = "only pre_exec can ask for a signal on the guardian's own death"
+    )]
     pub(super) fn adopt_orphans(child: &mut std::process::Command) -> io::Result<()> {
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
-        unsafe { child.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?)) };
+        unsafe {
+            child.pre_exec(|| {
+                Ok(rustix::process::set_parent_process_death_signal(Some(
+                    Signal::KILL,
+                ))?)
+            })
+        };
         Ok(())
     }
 
     /// Each round orphans the next generation.
     pub(super) fn kill_orphans() {
         let list = format!("/proc/self/task/{}/children", std::process::id());
-        while let Some(children) = std::fs::read_to_string(&list).ok().filter(|children| !children.trim().is_empty()) {
-            let pids = children.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?));
-            let killed = pids.filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).count();
+        while let Some(children) = std::fs::read_to_string(&list)
+            .ok()
+            .filter(|children| !children.trim().is_empty())
+        {
+            let pids = children
+                .split_whitespace()
+                .filter_map(|pid| Pid::from_raw(pid.parse().ok()?));
+            let killed = pids
+                .filter(|pid| kill_process(*pid, Signal::KILL).is_ok())
+                .count();
             if killed == 0 || wait(WaitOptions::empty()).is_err() {
                 return;
             }

@@ -17,9 +17,12 @@ pub(crate) struct Lock(#[expect(dead_code, reason = "held for its drop")] File);
 impl Home {
     /// `$CHAMBERLAIN_HOME`, else the platform's data folder. It may not exist yet.
     pub(crate) fn locate() -> Result<Self> {
-        let named = std::env::var_os("CHAMBERLAIN_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+        let named = std::env::var_os("CHAMBERLAIN_HOME")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from);
         let path = named.or_else(|| Some(dirs::data_dir()?.join("chamberlain")));
-        path.map(Self).ok_or_else(|| Failure::failed("this user has no data folder; set CHAMBERLAIN_HOME"))
+        path.map(Self)
+            .ok_or_else(|| Failure::failed("this user has no data folder; set CHAMBERLAIN_HOME"))
     }
 
     /// The same home, made if it is missing.
@@ -29,8 +32,13 @@ impl Home {
 
     pub(crate) fn at(path: &Path) -> Result<Self> {
         let making = format!("make the home {}", path.display());
-        DirBuilder::new().recursive(true).mode(0o700).create(path).doing(&making)?;
-        fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700)).doing(&making)?;
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(path)
+            .doing(&making)?;
+        fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .doing(&making)?;
         path.canonicalize().map(Self).doing(&making)
     }
 
@@ -68,7 +76,9 @@ impl Home {
 
     pub(crate) fn read_token(&self) -> Option<Secret> {
         let text = fs::read_to_string(self.0.join("token")).ok()?;
-        Some(text.trim()).filter(|token| !token.is_empty()).map(Secret::new)
+        Some(text.trim())
+            .filter(|token| !token.is_empty())
+            .map(Secret::new)
     }
 
     /// The operator's token, made on first use.
@@ -91,18 +101,23 @@ impl Home {
                     _ = fs::remove_file(self.0.join("address"));
                     return Ok(Lock(file));
                 }
-                Err(TryLockError::WouldBlock) => std::thread::sleep(std::time::Duration::from_millis(10)),
+                Err(TryLockError::WouldBlock) => {
+                    std::thread::sleep(std::time::Duration::from_millis(10))
+                }
                 Err(TryLockError::Error(error)) => return Err(error).doing("lock the home"),
             }
         }
         let (home, address) = (self.0.display(), self.server_address().unwrap_or_default());
-        Err(Code::Conflict
-            .because(format!("a server already runs for {home} at {address}; stop it, or set CHAMBERLAIN_HOME")))
+        Err(Code::Conflict.because(format!(
+            "a server already runs for {home} at {address}; stop it, or set CHAMBERLAIN_HOME"
+        )))
     }
 
     /// Makes commands that change the home's files take turns, until the result is dropped.
     pub(crate) fn take_turn(&self) -> Result<File> {
-        File::open(&self.0).and_then(|folder| folder.lock().map(|()| folder)).doing("lock the home")
+        File::open(&self.0)
+            .and_then(|folder| folder.lock().map(|()| folder))
+            .doing("lock the home")
     }
 
     pub(crate) fn publish_address(&self, url: &str) -> Result<()> {
@@ -111,8 +126,13 @@ impl Home {
 
     /// The running server's URL. A dead server's is never returned: another program may have its port.
     pub(crate) fn server_address(&self) -> Option<String> {
-        let locked = matches!(File::open(self.0.join("lock")).ok()?.try_lock_shared(), Err(TryLockError::WouldBlock));
-        locked.then(|| fs::read_to_string(self.0.join("address")).ok()).flatten()
+        let locked = matches!(
+            File::open(self.0.join("lock")).ok()?.try_lock_shared(),
+            Err(TryLockError::WouldBlock)
+        );
+        locked
+            .then(|| fs::read_to_string(self.0.join("address")).ok())
+            .flatten()
     }
 }
 

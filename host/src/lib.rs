@@ -44,5 +44,10 @@ pub use cli::main;
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { cases: 2000, rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases: 2000,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

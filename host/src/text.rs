@@ -4,7 +4,11 @@ use std::borrow::Cow;
 
 /// At most `bytes` of the text, and a mark if that is not all.
 pub(crate) fn shorten(text: &str, bytes: usize) -> Cow<'_, str> {
-    if text.len() <= bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]).into() }
+    if text.len() <= bytes {
+        text.into()
+    } else {
+        format!("{}…", &text[..text.floor_char_boundary(bytes)]).into()
+    }
 }
 
 /// Escapes what a terminal would obey, or would reorder text by. Line breaks and tabs stay.
@@ -13,7 +17,9 @@ pub(crate) fn printable(text: &str) -> String {
     for character in text.replace("\r\n", "\n").chars() {
         match character {
             '\n' | '\t' => safe.push(character),
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => safe.extend(character.escape_unicode()),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                safe.extend(character.escape_unicode())
+            }
             _ if character.is_control() => safe.extend(character.escape_unicode()),
             _ => safe.push(character),
         }
@@ -29,13 +35,24 @@ pub(crate) fn one_line(text: &str) -> String {
 /// The items with commas between them, or `none`.
 pub(crate) fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    if items.is_empty() { "none".to_owned() } else { items.join(", ") }
+    if items.is_empty() {
+        "none".to_owned()
+    } else {
+        items.join(", ")
+    }
 }
 
 /// One word for a POSIX shell.
 pub(crate) fn shell_word(text: &str) -> Cow<'_, str> {
-    let plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=:".contains(c));
-    if plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")).into() }
+    let plain = !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_./=:".contains(c));
+    if plain {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''")).into()
+    }
 }
 
 /// Decodes a file as editors save it: UTF-8, or UTF-16 with a byte order mark. The mark stays.
@@ -55,17 +72,26 @@ mod tests {
 
     #[test]
     fn terminal_codes_become_text() {
-        assert_eq!(printable("a\u{1b}[2J\r\nb\u{202e}\r"), "a\\u{1b}[2J\nb\\u{202e}\\u{d}");
+        assert_eq!(
+            printable("a\u{1b}[2J\r\nb\u{202e}\r"),
+            "a\\u{1b}[2J\nb\\u{202e}\\u{d}"
+        );
         assert_eq!(one_line("a\nb"), "a b");
     }
 
     #[test]
     fn shortening_keeps_whole_characters() {
-        assert_eq!((shorten("héllo", 2), shorten("hi", 2)), ("h…".into(), "hi".into()));
+        assert_eq!(
+            (shorten("héllo", 2), shorten("hi", 2)),
+            ("h…".into(), "hi".into())
+        );
     }
 
     #[test]
     fn shell_words_are_quoted() {
-        assert_eq!((shell_word("a=b"), shell_word("it's *")), ("a=b".into(), r"'it'\''s *'".into()));
+        assert_eq!(
+            (shell_word("a=b"), shell_word("it's *")),
+            ("a=b".into(), r"'it'\''s *'".into())
+        );
     }
 }

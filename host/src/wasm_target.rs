@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-pub(crate) const MISSING: &str = "Rust has no WebAssembly target; install it with `rustup target add wasm32-wasip2`";
+pub(crate) const MISSING: &str =
+    "Rust has no WebAssembly target; install it with `rustup target add wasm32-wasip2`";
 
 pub(crate) struct Target {
     pub(crate) triple: &'static str,
@@ -12,15 +13,25 @@ pub(crate) struct Target {
 }
 
 const TARGETS: [Target; 2] = [
-    Target { triple: "wasm32-wasip2", linker: None },
-    Target { triple: "wasm32-unknown-unknown", linker: Some("wasm-component-ld") },
+    Target {
+        triple: "wasm32-wasip2",
+        linker: None,
+    },
+    Target {
+        triple: "wasm32-unknown-unknown",
+        linker: Some("wasm-component-ld"),
+    },
 ];
 
 pub(crate) fn installed() -> Option<Target> {
     let rustc = std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
     TARGETS.into_iter().find(|target| {
-        let printed = Command::new(&rustc).args(["--print", "target-libdir", "--target", target.triple]).output();
-        printed.is_ok_and(|printed| Path::new(String::from_utf8_lossy(&printed.stdout).trim()).is_dir())
+        let printed = Command::new(&rustc)
+            .args(["--print", "target-libdir", "--target", target.triple])
+            .output();
+        printed.is_ok_and(|printed| {
+            Path::new(String::from_utf8_lossy(&printed.stdout).trim()).is_dir()
+        })
     })
 }
 
@@ -28,6 +39,9 @@ impl Target {
     /// Makes a `cargo build` build for this target.
     pub(crate) fn select<'a>(&self, cargo: &'a mut Command) -> &'a mut Command {
         cargo.args(["--target", self.triple]);
-        cargo.args(self.linker.map(|linker| format!("--config=target.{}.linker=\"{linker}\"", self.triple)))
+        cargo.args(
+            self.linker
+                .map(|linker| format!("--config=target.{}.linker=\"{linker}\"", self.triple)),
+        )
     }
 }

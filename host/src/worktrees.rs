@@ -31,9 +31,10 @@ impl Repository<'_> {
             return Err(Code::Conflict.because(format!("a worktree named {} exists", plan.name)));
         }
         if self.has(&format!("refs/heads/{}", plan.branch)).await? {
-            return Err(
-                Code::Conflict.because(format!("the branch {} exists; a worktree needs a new one", plan.branch))
-            );
+            return Err(Code::Conflict.because(format!(
+                "the branch {} exists; a worktree needs a new one",
+                plan.branch
+            )));
         }
         self.fetch_if_remote(start).await?;
         if !self.has(&format!("{start}^{{commit}}")).await? {
@@ -41,30 +42,65 @@ impl Repository<'_> {
                 "startRef \"{start}\" is no commit, branch or tag of this repository"
             )));
         }
-        let track = if plan.set_upstream { "--track" } else { "--no-track" };
-        let checkout = if self.confined_shell.is_some() { "--no-checkout" } else { "--checkout" };
-        let words = ["worktree", "add", "--quiet", checkout, track, "-b", &plan.branch, "--"].map(OsStr::new);
-        self.git(words.into_iter().chain([path.as_os_str(), start.as_ref()])).await?.map_err(Failure::failed)?;
+        let track = if plan.set_upstream {
+            "--track"
+        } else {
+            "--no-track"
+        };
+        let checkout = if self.confined_shell.is_some() {
+            "--no-checkout"
+        } else {
+            "--checkout"
+        };
+        let words = [
+            "worktree",
+            "add",
+            "--quiet",
+            checkout,
+            track,
+            "-b",
+            &plan.branch,
+            "--",
+        ]
+        .map(OsStr::new);
+        self.git(words.into_iter().chain([path.as_os_str(), start.as_ref()]))
+            .await?
+            .map_err(Failure::failed)?;
 
         let path = path.canonicalize().doing("find the new worktree")?;
         if let Some(shell) = self.confined_shell {
             let mut command = confine::command(shell, &path);
-            finish(command.args(["-c", "git reset --quiet --hard"])).await?.map_err(Failure::failed)?;
+            finish(command.args(["-c", "git reset --quiet --hard"]))
+                .await?
+                .map_err(Failure::failed)?;
         }
-        let head =
-            Repository { directory: &path, ..*self }.git(["rev-parse", "HEAD"]).await?.map_err(Failure::failed)?;
-        Ok(Worktree { path: path.to_string_lossy().into_owned(), head })
+        let head = Repository {
+            directory: &path,
+            ..*self
+        }
+        .git(["rev-parse", "HEAD"])
+        .await?
+        .map_err(Failure::failed)?;
+        Ok(Worktree {
+            path: path.to_string_lossy().into_owned(),
+            head,
+        })
     }
 
     async fn check(&self, plan: &Plan, start: &str) -> Result<()> {
-        let plain = plan.name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+        let plain = plan
+            .name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
         if !plain || !(1..=100).contains(&plan.name.len()) || plan.name.starts_with(['.', '-']) {
             return Err(Failure::invalid(format!(
                 "the worktree name {:?} must be up to 100 of A-Za-z0-9._-",
                 shorten(&plan.name, 100)
             )));
         }
-        let is_word = |text: &str| text.len() <= 255 && !text.starts_with('-') && !text.contains(char::is_control);
+        let is_word = |text: &str| {
+            text.len() <= 255 && !text.starts_with('-') && !text.contains(char::is_control)
+        };
         if !is_word(&plan.branch) || !self.is_ref_name(&plan.branch).await? {
             return Err(Failure::invalid(format!(
                 "branch {:?} is no name that git accepts",
@@ -72,51 +108,81 @@ impl Repository<'_> {
             )));
         }
         if !is_word(start) {
-            return Err(Failure::invalid(format!("startRef {:?} is no name that git accepts", shorten(start, 100))));
+            return Err(Failure::invalid(format!(
+                "startRef {:?} is no name that git accepts",
+                shorten(start, 100)
+            )));
         }
         Ok(())
     }
 
     /// Where OpenCode and OpenChamber keep this repository's worktrees.
     async fn worktrees_folder(&self) -> Result<PathBuf> {
-        let roots = self.git(["rev-list", "--max-parents=0", "HEAD"]).await?.map_err(|reason| {
-            Failure::invalid(format!(
-                "a worktree needs a git repository with a commit in {}: {reason}",
-                self.directory.display()
-            ))
-        })?;
-        Ok(data_folder()?.join("worktree").join(roots.lines().min().unwrap_or_default()))
+        let roots = self
+            .git(["rev-list", "--max-parents=0", "HEAD"])
+            .await?
+            .map_err(|reason| {
+                Failure::invalid(format!(
+                    "a worktree needs a git repository with a commit in {}: {reason}",
+                    self.directory.display()
+                ))
+            })?;
+        Ok(data_folder()?
+            .join("worktree")
+            .join(roots.lines().min().unwrap_or_default()))
     }
 
     async fn fetch_if_remote(&self, start: &str) -> Result<()> {
-        let name = start.trim_start_matches("refs/").trim_start_matches("remotes/");
+        let name = start
+            .trim_start_matches("refs/")
+            .trim_start_matches("remotes/");
         let remotes = self.git(["remote"]).await?.unwrap_or_default();
-        let Some((remote, branch)) =
-            name.split_once('/').filter(|(remote, _)| remotes.lines().any(|known| known == *remote))
+        let Some((remote, branch)) = name
+            .split_once('/')
+            .filter(|(remote, _)| remotes.lines().any(|known| known == *remote))
         else {
             return Ok(());
         };
         // With a colon or a star it would be a refspec that writes other refs.
         if self.confined_shell.is_none() && branch != "HEAD" && self.is_ref_name(branch).await? {
             let refspec = format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}");
-            let fetched = self.git(["fetch", "--quiet", "--", remote, &refspec]).await?;
-            fetched.map_err(|reason| Failure::failed(format!("could not fetch {start}: {reason}")))?;
+            let fetched = self
+                .git(["fetch", "--quiet", "--", remote, &refspec])
+                .await?;
+            fetched
+                .map_err(|reason| Failure::failed(format!("could not fetch {start}: {reason}")))?;
         }
         Ok(())
     }
 
     async fn is_ref_name(&self, branch: &str) -> Result<bool> {
-        Ok(self.git(["check-ref-format", &format!("refs/heads/{branch}")]).await?.is_ok())
+        Ok(self
+            .git(["check-ref-format", &format!("refs/heads/{branch}")])
+            .await?
+            .is_ok())
     }
 
     async fn has(&self, revision: &str) -> Result<bool> {
-        Ok(self.git(["rev-parse", "--quiet", "--verify", "--end-of-options", revision]).await?.is_ok())
+        Ok(self
+            .git([
+                "rev-parse",
+                "--quiet",
+                "--verify",
+                "--end-of-options",
+                revision,
+            ])
+            .await?
+            .is_ok())
     }
 
     /// What git printed, or what it complained of.
-    async fn git(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Result<String, String>> {
+    async fn git(
+        &self,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<Result<String, String>> {
         let mut git = tokio::process::Command::new("git");
-        git.current_dir(self.directory).env("GIT_TERMINAL_PROMPT", "0");
+        git.current_dir(self.directory)
+            .env("GIT_TERMINAL_PROMPT", "0");
         if self.confined_shell.is_some() {
             // With no protocol allowed, a partial clone cannot start a fetch by itself.
             git.envs(WITHOUT_HOOKS).env("GIT_ALLOW_PROTOCOL", "none");
@@ -126,8 +192,14 @@ impl Repository<'_> {
 }
 
 async fn finish(command: &mut tokio::process::Command) -> Result<Result<String, String>> {
-    let output = tokio::time::timeout(PATIENCE, command.stdin(Stdio::null()).kill_on_drop(true).output()).await;
-    let output = output.map_err(|_| Code::Timeout.because("git did not finish in two minutes"))?.doing("run git")?;
+    let output = tokio::time::timeout(
+        PATIENCE,
+        command.stdin(Stdio::null()).kill_on_drop(true).output(),
+    )
+    .await;
+    let output = output
+        .map_err(|_| Code::Timeout.because("git did not finish in two minutes"))?
+        .doing("run git")?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
     // A remote's URL may hold a password.
     Ok(if output.status.success() {

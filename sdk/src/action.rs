@@ -64,7 +64,10 @@ pub struct Action {
     pub(crate) handler: Handler,
 }
 
-fn list_parameters<S: Serializer>(list: &fn() -> Vec<Value>, serializer: S) -> Result<S::Ok, S::Error> {
+fn list_parameters<S: Serializer>(
+    list: &fn() -> Vec<Value>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     list().serialize(serializer)
 }
 
@@ -79,7 +82,8 @@ impl Action {
         O: Serialize + 'static,
     {
         let handler = move |input: &str| {
-            let input = serde_json::from_str(input).map_err(|error| Failure::invalid(error.to_string()))?;
+            let input =
+                serde_json::from_str(input).map_err(|error| Failure::invalid(error.to_string()))?;
             Ok(serde_json::to_string(&function(input)?)?)
         };
         Self {
@@ -100,22 +104,34 @@ impl Action {
 
     /// What an agent is told about it, in place of the title. Every byte costs context.
     pub fn description(self, description: &'static str) -> Self {
-        Self { description, ..self }
+        Self {
+            description,
+            ..self
+        }
     }
 
     /// Only the operator may call it.
     pub fn operator_only(self) -> Self {
-        Self { audience: Audience::Operator, ..self }
+        Self {
+            audience: Audience::Operator,
+            ..self
+        }
     }
 
     /// Only the family's own triggers and wake-ups may call it.
     pub fn internal(self) -> Self {
-        Self { audience: Audience::Component, ..self }
+        Self {
+            audience: Audience::Component,
+            ..self
+        }
     }
 
     /// It changes nothing, and the host gives it no writing capability.
     pub fn read_only(self) -> Self {
-        Self { read_only: true, ..self }
+        Self {
+            read_only: true,
+            ..self
+        }
     }
 
     /// Whether it works in a directory.
@@ -125,7 +141,10 @@ impl Action {
 
     /// It may last this long, in place of the default 60 seconds.
     pub fn timeout_seconds(self, seconds: u32) -> Self {
-        Self { timeout_seconds: Some(seconds), ..self }
+        Self {
+            timeout_seconds: Some(seconds),
+            ..self
+        }
     }
 
     /// Adds a CLI command that calls it with `input` already filled in.

@@ -10,7 +10,11 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 impl Failure {
     /// A failure of any kind. The message should name the cause and the fix.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), details: None }
+        Self {
+            code,
+            message: message.into(),
+            details: None,
+        }
     }
 
     /// The caller asked for something that cannot be right.
@@ -43,7 +47,10 @@ impl Failure {
     }
 
     fn members(&self) -> Map<String, Value> {
-        self.details.as_deref().and_then(|details| serde_json::from_str(details).ok()).unwrap_or_default()
+        self.details
+            .as_deref()
+            .and_then(|details| serde_json::from_str(details).ok())
+            .unwrap_or_default()
     }
 }
 

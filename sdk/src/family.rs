@@ -95,17 +95,26 @@ impl Family {
 
     /// Offers the actions to agents as a tool of their own.
     pub fn tool(self, tool: Tool) -> Self {
-        Self { tool: Some(tool), ..self }
+        Self {
+            tool: Some(tool),
+            ..self
+        }
     }
 
     /// Adds a sentence or two to the description of the tool that holds the actions.
     pub fn guidance(self, guidance: &'static str) -> Self {
-        Self { guidance: Some(guidance), ..self }
+        Self {
+            guidance: Some(guidance),
+            ..self
+        }
     }
 
     /// The action that `chamberlain FAMILY` runs when no other is named.
     pub fn default_action(self, action: &'static str) -> Self {
-        Self { default_action: Some(action), ..self }
+        Self {
+            default_action: Some(action),
+            ..self
+        }
     }
 
     /// Has the host call `action` by itself.
@@ -130,8 +139,15 @@ impl Family {
     /// # Errors
     /// The action's failure, or `invalid-input` for an unknown action or input of the wrong shape.
     pub fn invoke(&self, action: &str, input: &str) -> Result<String> {
-        let name = action.strip_prefix(self.name).and_then(|rest| rest.strip_prefix('.'));
-        let found = self.actions.iter().find(|candidate| Some(candidate.name) == name);
-        (found.ok_or_else(|| Failure::invalid(format!("{} has no action {action}", self.name)))?.handler)(input)
+        let name = action
+            .strip_prefix(self.name)
+            .and_then(|rest| rest.strip_prefix('.'));
+        let found = self
+            .actions
+            .iter()
+            .find(|candidate| Some(candidate.name) == name);
+        (found
+            .ok_or_else(|| Failure::invalid(format!("{} has no action {action}", self.name)))?
+            .handler)(input)
     }
 }

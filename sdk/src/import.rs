@@ -24,13 +24,35 @@ struct Item {
 ///
 /// # Errors
 /// `invalid-input` when `records` is no JSON list.
-pub fn each(records: &str, name: &str, mut take: impl FnMut(&Value) -> Result<bool>) -> Result<Report> {
+pub fn each(
+    records: &str,
+    name: &str,
+    mut take: impl FnMut(&Value) -> Result<bool>,
+) -> Result<Report> {
     let records: Vec<Value> = serde_json::from_str(records)
         .map_err(|error| Failure::invalid(format!("records must be a JSON list: {error}")))?;
     let item = |record: &Value| {
-        let (name, taken) = (record[name].as_str().unwrap_or("(unnamed)").chars().take(100).collect(), take(record));
-        let outcome = taken.as_ref().map_or("refused", |is_new| if *is_new { "imported" } else { "present" });
-        Item { name, outcome, reason: taken.err().map(|failure| failure.message) }
+        let (name, taken) = (
+            record[name]
+                .as_str()
+                .unwrap_or("(unnamed)")
+                .chars()
+                .take(100)
+                .collect(),
+            take(record),
+        );
+        let outcome =
+            taken.as_ref().map_or(
+                "refused",
+                |is_new| if *is_new { "imported" } else { "present" },
+            );
+        Item {
+            name,
+            outcome,
+            reason: taken.err().map(|failure| failure.message),
+        }
     };
-    Ok(Report { items: records.iter().map(item).collect() })
+    Ok(Report {
+        items: records.iter().map(item).collect(),
+    })
 }

@@ -54,12 +54,17 @@ pub use action::{Action, NoInput, ScopeRule};
 pub use bindings::chamberlain::component::types::{Code, Failure, ModelRef, Project, Selection};
 pub use failure::Result;
 pub use family::{Family, Tool, Trigger};
-pub use host::{actions, browser, call, catalog, files, http, inference, sessions, settings, storage, worktrees};
+pub use host::{
+    actions, browser, call, catalog, files, http, inference, sessions, settings, storage, worktrees,
+};
 pub use view::{Cell, View};
 
 /// The generated bindings, public only for [`export!`].
 #[doc(hidden)]
-#[allow(missing_docs, reason = "generated; the WIT package holds the documentation")]
+#[allow(
+    missing_docs,
+    reason = "generated; the WIT package holds the documentation"
+)]
 pub mod bindings {
     wit_bindgen::generate!({
         path: "wit",
@@ -102,5 +107,7 @@ macro_rules! export {
 /// Sends a panic's message to the host, which otherwise sees only a trap.
 #[doc(hidden)]
 pub fn report_panics() {
-    std::panic::set_hook(Box::new(|panic| call::log(call::Level::Error, &panic.to_string())));
+    std::panic::set_hook(Box::new(|panic| {
+        call::log(call::Level::Error, &panic.to_string())
+    }));
 }

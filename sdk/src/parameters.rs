@@ -5,16 +5,32 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 /// Schema keywords, standard or set with `#[schemars(extend(…))]`, that the manifest takes as they are.
-const COPIED: [&str; 8] =
-    ["minimum", "maximum", "maxLength", "verbatim", "operatorOnly", "namesSession", "flags", "fromFile"];
+const COPIED: [&str; 8] = [
+    "minimum",
+    "maximum",
+    "maxLength",
+    "verbatim",
+    "operatorOnly",
+    "namesSession",
+    "flags",
+    "fromFile",
+];
 
 pub(crate) fn of<I: JsonSchema>() -> Vec<Value> {
     let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
-    let schema = settings.into_generator().into_root_schema_for::<I>().to_value();
-    let required =
-        |name: &str| schema["required"].as_array().is_some_and(|names| names.iter().any(|other| other == name));
+    let schema = settings
+        .into_generator()
+        .into_root_schema_for::<I>()
+        .to_value();
+    let required = |name: &str| {
+        schema["required"]
+            .as_array()
+            .is_some_and(|names| names.iter().any(|other| other == name))
+    };
     let properties = schema["properties"].as_object().into_iter().flatten();
-    properties.map(|(name, property)| parameter(name, property, required(name))).collect()
+    properties
+        .map(|(name, property)| parameter(name, property, required(name)))
+        .collect()
 }
 
 fn parameter(name: &str, property: &Value, required: bool) -> Value {
@@ -44,7 +60,10 @@ fn parameter(name: &str, property: &Value, required: bool) -> Value {
 /// A type that the manifest lacks is passed on by name, for the host to refuse at install.
 fn type_name(property: &Value) -> &str {
     let name = match &property["type"] {
-        Value::Array(names) => names.iter().filter_map(Value::as_str).find(|name| *name != "null"),
+        Value::Array(names) => names
+            .iter()
+            .filter_map(Value::as_str)
+            .find(|name| *name != "null"),
         name => name.as_str(),
     };
     match name {
@@ -56,8 +75,11 @@ fn type_name(property: &Value) -> &str {
 /// schemars writes an enum as `enum`, or as nested alternatives when its variants have doc comments.
 fn enum_values(schema: &Value) -> Vec<&str> {
     let list = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
-    let own = list("enum").chain(schema.get("const")).filter_map(Value::as_str);
-    own.chain(list("oneOf").chain(list("anyOf")).flat_map(enum_values)).collect()
+    let own = list("enum")
+        .chain(schema.get("const"))
+        .filter_map(Value::as_str);
+    own.chain(list("oneOf").chain(list("anyOf")).flat_map(enum_values))
+        .collect()
 }
 
 #[cfg(test)]

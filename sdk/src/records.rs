@@ -38,7 +38,14 @@ pub fn uuid() -> String {
     let high = crate::call::random() & !0xf000 | 0x4000;
     let low = crate::call::random() >> 2 | 1 << 63;
     let hex = format!("{high:016x}{low:016x}");
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
+    [
+        &hex[..8],
+        &hex[8..12],
+        &hex[12..16],
+        &hex[16..20],
+        &hex[20..],
+    ]
+    .join("-")
 }
 
 /// Calls another family's action with typed input and output.
@@ -46,7 +53,10 @@ pub fn uuid() -> String {
 /// # Errors
 /// That action's failure, or `failed` when its result is not an `O`.
 pub fn call<O: DeserializeOwned>(action: &str, input: &impl Serialize) -> Result<O> {
-    Ok(serde_json::from_str(&actions::invoke(action, &serde_json::to_string(input)?)?)?)
+    Ok(serde_json::from_str(&actions::invoke(
+        action,
+        &serde_json::to_string(input)?,
+    )?)?)
 }
 
 /// The JSON value stored under `key`.
@@ -81,7 +91,11 @@ pub fn transact<T>(mut change: impl FnMut(&mut Transaction) -> Result<T>) -> Res
     for attempt in 0..MAX_ATTEMPTS {
         let mut transaction = Transaction::default();
         let output = change(&mut transaction)?;
-        if transaction.steps.iter().all(|step| matches!(step, Step::Check(_))) {
+        if transaction
+            .steps
+            .iter()
+            .all(|step| matches!(step, Step::Check(_)))
+        {
             return Ok(output);
         }
         match storage::commit(&transaction.steps) {
@@ -91,7 +105,10 @@ pub fn transact<T>(mut change: impl FnMut(&mut Transaction) -> Result<T>) -> Res
             committed => return committed.map(|()| output),
         }
     }
-    Err(Failure::new(Code::Busy, "other calls keep changing the same keys; try again"))
+    Err(Failure::new(
+        Code::Busy,
+        "other calls keep changing the same keys; try again",
+    ))
 }
 
 /// Reads and writes that [`transact`] commits together. Reads do not see its own writes.
@@ -120,7 +137,10 @@ impl Transaction {
     /// # Errors
     /// `failed` when the value has no JSON form.
     pub fn put(&mut self, key: &str, value: &impl Serialize) -> Result<()> {
-        self.steps.push(Step::Put(Item { key: key.to_owned(), value: serde_json::to_vec(value)? }));
+        self.steps.push(Step::Put(Item {
+            key: key.to_owned(),
+            value: serde_json::to_vec(value)?,
+        }));
         Ok(())
     }
 
@@ -133,8 +153,18 @@ impl Transaction {
     ///
     /// # Errors
     /// `failed` when the input has no JSON form.
-    pub fn wake(&mut self, name: &str, moment: Moment, action: &str, input: &impl Serialize) -> Result<()> {
-        let wakeup = Wakeup { moment, action: action.to_owned(), input: serde_json::to_string(input)? };
+    pub fn wake(
+        &mut self,
+        name: &str,
+        moment: Moment,
+        action: &str,
+        input: &impl Serialize,
+    ) -> Result<()> {
+        let wakeup = Wakeup {
+            moment,
+            action: action.to_owned(),
+            input: serde_json::to_string(input)?,
+        };
         self.steps.push(Step::Wake((name.to_owned(), wakeup)));
         Ok(())
     }

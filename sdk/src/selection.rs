@@ -11,10 +11,13 @@ impl FromStr for ModelRef {
 
     fn from_str(text: &str) -> Result<Self> {
         match text.split_once('/') {
-            Some((provider, model)) if !provider.is_empty() && !model.is_empty() => {
-                Ok(Self { provider: provider.to_owned(), model: model.to_owned() })
-            }
-            _ => Err(Failure::invalid(format!("model \"{text}\" must be written as provider/model"))),
+            Some((provider, model)) if !provider.is_empty() && !model.is_empty() => Ok(Self {
+                provider: provider.to_owned(),
+                model: model.to_owned(),
+            }),
+            _ => Err(Failure::invalid(format!(
+                "model \"{text}\" must be written as provider/model"
+            ))),
         }
     }
 }
@@ -36,7 +39,10 @@ pub struct Offer {
 impl Offer {
     /// Looks both lists up. A lookup that fails gives an empty list, which rejects nothing.
     pub fn look_up() -> Self {
-        Self { models: catalog::models().unwrap_or_default(), agents: catalog::agents().unwrap_or_default() }
+        Self {
+            models: catalog::models().unwrap_or_default(),
+            agents: catalog::agents().unwrap_or_default(),
+        }
     }
 
     /// The listed model with that id.
@@ -57,14 +63,24 @@ impl Offer {
         if let Some(name) = &selection.agent {
             self.check_agent(name)?;
         }
-        let Some(id) = selection.model.as_ref().filter(|_| !self.models.is_empty()) else { return Ok(()) };
+        let Some(id) = selection.model.as_ref().filter(|_| !self.models.is_empty()) else {
+            return Ok(());
+        };
         let model = self.model(id).ok_or_else(|| {
-            Failure::invalid(format!("OpenCode offers no model \"{id}\" here; models.search lists those that it does"))
+            Failure::invalid(format!(
+                "OpenCode offers no model \"{id}\" here; models.search lists those that it does"
+            ))
         })?;
         match &selection.variant {
             Some(variant) if !model.variants.contains(variant) => {
-                let known = if model.variants.is_empty() { "none".to_owned() } else { model.variants.join(", ") };
-                Err(Failure::invalid(format!("{id} has no variant \"{variant}\"; it has {known}")))
+                let known = if model.variants.is_empty() {
+                    "none".to_owned()
+                } else {
+                    model.variants.join(", ")
+                };
+                Err(Failure::invalid(format!(
+                    "{id} has no variant \"{variant}\"; it has {known}"
+                )))
             }
             _ => Ok(()),
         }
@@ -76,13 +92,23 @@ impl Offer {
             None if !self.agents.is_empty() => "is unknown",
             _ => return Ok(()),
         };
-        let usable = self.agents.iter().filter(|agent| agent.primary && !agent.hidden);
+        let usable = self
+            .agents
+            .iter()
+            .filter(|agent| agent.primary && !agent.hidden);
         let names: Vec<&str> = usable.map(|agent| agent.name.as_str()).collect();
-        Err(Failure::invalid(format!("agent \"{name}\" {problem}; use one of {}", names.join(", "))))
+        Err(Failure::invalid(format!(
+            "agent \"{name}\" {problem}; use one of {}",
+            names.join(", ")
+        )))
     }
 }
 
 impl Selection {
     /// Names nothing.
-    pub const NONE: Self = Self { model: None, variant: None, agent: None };
+    pub const NONE: Self = Self {
+        model: None,
+        variant: None,
+        agent: None,
+    };
 }

@@ -13,7 +13,9 @@ impl Turn {
         match self {
             Self::Failed(reason) => Some(format!("the turn failed: {reason}")),
             Self::Aborted => Some("the turn was aborted".to_owned()),
-            Self::Interrupted => Some("the turn was interrupted before it finished, as when OpenCode stops".to_owned()),
+            Self::Interrupted => Some(
+                "the turn was interrupted before it finished, as when OpenCode stops".to_owned(),
+            ),
             _ => None,
         }
     }

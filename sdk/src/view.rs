@@ -49,16 +49,31 @@ pub struct Cell {
 impl Cell {
     /// The value at `path`.
     pub const fn new(label: &'static str, path: &'static str) -> Self {
-        Self { label, path, time: false, zone: None }
+        Self {
+            label,
+            path,
+            time: false,
+            zone: None,
+        }
     }
 
     /// Epoch milliseconds, shown in the reader's zone.
     pub const fn time(label: &'static str, path: &'static str) -> Self {
-        Self { label, path, time: true, zone: None }
+        Self {
+            label,
+            path,
+            time: true,
+            zone: None,
+        }
     }
 
     /// Epoch milliseconds, shown in the zone named at the path `zone`.
     pub const fn time_in(label: &'static str, path: &'static str, zone: &'static str) -> Self {
-        Self { label, path, time: true, zone: Some(zone) }
+        Self {
+            label,
+            path,
+            time: true,
+            zone: Some(zone),
+        }
     }
 }

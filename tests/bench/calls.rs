@@ -12,7 +12,10 @@ pub(crate) fn measure() {
     start(&mut server);
     server.start();
     pause(3000);
-    let (idle, guardian) = (process::memory(server.pid()), process::memory(process::descendants(server.pid())[0]));
+    let (idle, guardian) = (
+        process::memory(server.pid()),
+        process::memory(process::descendants(server.pid())[0]),
+    );
     report(
         "Idle memory, without OpenCode",
         format!("{idle:.0} MB"),
@@ -32,8 +35,8 @@ pub(crate) fn measure() {
         whole <= 3.0 * bare,
     );
 
-    let [cli, nothing] =
-        ["projects --json", "--version"].map(|words| median(200, || milliseconds(|| drop(server.cli(words).ok()))));
+    let [cli, nothing] = ["projects --json", "--version"]
+        .map(|words| median(200, || milliseconds(|| drop(server.cli(words).ok()))));
     report(
         "`chamberlain projects --json`, whole process",
         format!("{cli:.1} ms"),
@@ -74,17 +77,27 @@ fn throughput(server: &Server) {
         let end = Instant::now() + Duration::from_secs(2);
         let load = || {
             let mut connection = Connection::new(server, request.to_owned());
-            std::iter::repeat_with(|| connection.time()).take_while(|_| Instant::now() < end).count()
+            std::iter::repeat_with(|| connection.time())
+                .take_while(|_| Instant::now() < end)
+                .count()
         };
         std::thread::scope(|scope| {
-            [(); 16].map(|()| scope.spawn(load)).into_iter().map(|thread| thread.join().unwrap()).sum::<usize>()
+            [(); 16]
+                .map(|()| scope.spawn(load))
+                .into_iter()
+                .map(|thread| thread.join().unwrap())
+                .sum::<usize>()
         }) as f64
             / 2.0
     };
     let rounds = [(); 3].map(|()| {
-        [rate("GET /health HTTP/1.1\r\nhost: test\r\n\r\n"), rate(&server.raw_call("projects.list", json!({})))]
+        [
+            rate("GET /health HTTP/1.1\r\nhost: test\r\n\r\n"),
+            rate(&server.raw_call("projects.list", json!({}))),
+        ]
     });
-    let [health, list] = [0, 1].map(|kind| percentile(rounds.iter().map(|round| round[kind]).collect(), 0.5));
+    let [health, list] =
+        [0, 1].map(|kind| percentile(rounds.iter().map(|round| round[kind]).collect(), 0.5));
     let share = 100.0 * list / health;
     report(
         "`projects.list` over HTTP, 16 connections",
@@ -96,16 +109,22 @@ fn throughput(server: &Server) {
 }
 
 fn beside_spinners(server: &Server) {
-    server.cli(&format!("component add {} --yes", server.rogue("v1"))).ok();
+    server
+        .cli(&format!("component add {} --yes", server.rogue("v1")))
+        .ok();
     let mut connection = Connection::to_action(server, "projects.list", json!({}));
     let mut p99 = || percentile((0..500).map(|_| connection.time()).collect(), 0.99);
     let alone = p99();
     let mut spinners = [(); 8].map(|()| server.begin("rogue.do", json!({"what": "spin"})));
     pause(300);
     let crowded = p99();
-    let still_spins =
-        |spinner: &mut std::net::TcpStream| spinner.set_nonblocking(true).is_ok() && spinner.peek(&mut [0]).is_err();
-    assert!(spinners.iter_mut().all(still_spins), "a spinner ended before the measurement did");
+    let still_spins = |spinner: &mut std::net::TcpStream| {
+        spinner.set_nonblocking(true).is_ok() && spinner.peek(&mut [0]).is_err()
+    };
+    assert!(
+        spinners.iter_mut().all(still_spins),
+        "a spinner ended before the measurement did"
+    );
     report(
         "`projects.list` while 8 calls spin",
         format!("p99 {crowded:.1} ms"),

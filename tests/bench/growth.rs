@@ -9,9 +9,14 @@ use crate::{Connection, median, report};
 const LINEAR: f64 = 12.0;
 
 pub(crate) fn measure() {
-    compare("`projects.list`, projects", &[100, 1000], ("projects.list", json!({})), |server, _, count| {
-        server.settings(json!({"projects": (0..count).map(|number| json!({"path": server.root.join(number.to_string())})).collect::<Value>()}));
-    });
+    compare(
+        "`projects.list`, projects",
+        &[100, 1000],
+        ("projects.list", json!({})),
+        |server, _, count| {
+            server.settings(json!({"projects": (0..count).map(|number| json!({"path": server.root.join(number.to_string())})).collect::<Value>()}));
+        },
+    );
     let tasks = compare(
         "`schedule.list`, tasks",
         &[100, 1000, 10_000],
@@ -69,11 +74,15 @@ fn compare(
 
 fn sample(server: &Server, connection: &mut Connection) -> (f64, f64) {
     pause(500);
-    (median(31, || connection.time()), process::memory(server.pid()))
+    (
+        median(31, || connection.time()),
+        process::memory(server.pid()),
+    )
 }
 
 fn row(work: &str, sizes: [usize; 2], [small, large]: [(f64, f64); 2]) {
-    let shown = |size: usize, (time, memory): (f64, f64)| format!("{size}: {time:.1} ms, {memory:.0} MB");
+    let shown =
+        |size: usize, (time, memory): (f64, f64)| format!("{size}: {time:.1} ms, {memory:.0} MB");
     report(
         work,
         shown(sizes[1], large),
@@ -85,11 +94,20 @@ fn row(work: &str, sizes: [usize; 2], [small, large]: [(f64, f64); 2]) {
 
 fn messages() {
     let server = Server::running(Line::Two);
-    let session = json!({"sessionId": server.ok("session.create", json!({"title": "Long"}))["sessionId"]});
-    let mut connection = Connection::to_action(&server, "session.messages", merged(&session, json!({"all": true})));
+    let session =
+        json!({"sessionId": server.ok("session.create", json!({"title": "Long"}))["sessionId"]});
+    let mut connection = Connection::to_action(
+        &server,
+        "session.messages",
+        merged(&session, json!({"all": true})),
+    );
     let samples = [20, 180].map(|turns| {
-        (0..turns)
-            .for_each(|_| drop(server.ok("session.send", merged(&session, json!({"prompt": "Go on.", "wait": true})))));
+        (0..turns).for_each(|_| {
+            drop(server.ok(
+                "session.send",
+                merged(&session, json!({"prompt": "Go on.", "wait": true})),
+            ))
+        });
         sample(&server, &mut connection)
     });
     row("`session.messages`, messages", [40, 400], samples);
@@ -99,12 +117,22 @@ fn components() {
     let mut server = Server::new(Line::Two);
     let samples = [0..5, 5..50].map(|numbers| {
         numbers.for_each(|number| {
-            drop(server.cli(&format!("component add {} --yes", server.rogue(&format!("{number:02}")))).ok())
+            drop(
+                server
+                    .cli(&format!(
+                        "component add {} --yes",
+                        server.rogue(&format!("{number:02}"))
+                    ))
+                    .ok(),
+            )
         });
         server.start();
         let memory = process::memory(server.pid());
         server.stop(Signal::TERM);
-        (median(5, || crate::calls::first_action(&mut server)), memory)
+        (
+            median(5, || crate::calls::first_action(&mut server)),
+            memory,
+        )
     });
     row("Start to first action, added components", [5, 50], samples);
 }

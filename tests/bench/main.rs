@@ -23,11 +23,17 @@ const PARTS: [(&str, fn()); 5] = [
 fn main() {
     let filter = std::env::args().nth(1).unwrap_or_default();
     println!("| Work | Measured | Baseline | Target | Met |\n|---|---|---|---|---|");
-    PARTS.iter().filter(|(name, _)| name.contains(&filter)).for_each(|(_, measure)| measure());
+    PARTS
+        .iter()
+        .filter(|(name, _)| name.contains(&filter))
+        .for_each(|(_, measure)| measure());
 }
 
 fn report(work: &str, measured: String, baseline: String, target: &str, is_met: bool) {
-    println!("| {work} | {measured} | {baseline} | {target} | {} |", if is_met { "yes" } else { "**no**" });
+    println!(
+        "| {work} | {measured} | {baseline} | {target} | {} |",
+        if is_met { "yes" } else { "**no**" }
+    );
 }
 
 fn milliseconds(work: impl FnOnce()) -> f64 {
@@ -54,7 +60,11 @@ struct Connection {
 
 impl Connection {
     fn new(server: &Server, request: String) -> Self {
-        Self { stream: BufReader::new(server.connect()), request, body: Vec::new() }
+        Self {
+            stream: BufReader::new(server.connect()),
+            request,
+            body: Vec::new(),
+        }
     }
 
     fn to_action(server: &Server, action: &str, input: Value) -> Self {
@@ -62,18 +72,27 @@ impl Connection {
     }
 
     fn send(&mut self) {
-        self.stream.get_mut().write_all(self.request.as_bytes()).unwrap();
+        self.stream
+            .get_mut()
+            .write_all(self.request.as_bytes())
+            .unwrap();
     }
 
     /// Anything but a 200 ends the benchmark.
     fn receive(&mut self) {
         let mut head = String::with_capacity(256);
         while self.stream.read_line(&mut head).unwrap() > 2 {}
-        let length =
-            head.split_once("content-length: ").and_then(|(_, rest)| rest.split_once('\r')?.0.parse().ok()).unwrap();
+        let length = head
+            .split_once("content-length: ")
+            .and_then(|(_, rest)| rest.split_once('\r')?.0.parse().ok())
+            .unwrap();
         self.body.resize(length, 0);
         self.stream.read_exact(&mut self.body).unwrap();
-        assert!(head.starts_with("HTTP/1.1 200"), "{}", String::from_utf8_lossy(&self.body));
+        assert!(
+            head.starts_with("HTTP/1.1 200"),
+            "{}",
+            String::from_utf8_lossy(&self.body)
+        );
     }
 
     fn time(&mut self) -> f64 {

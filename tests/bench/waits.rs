@@ -14,7 +14,10 @@ pub(crate) fn measure() {
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
     rustix::process::setrlimit(
         rustix::process::Resource::Nofile,
-        rustix::process::Rlimit { current: limit.maximum, ..limit },
+        rustix::process::Rlimit {
+            current: limit.maximum,
+            ..limit
+        },
     )
     .unwrap();
     for (line, name) in [(Line::One, "1.x"), (Line::Two, "2.x")] {
@@ -56,7 +59,8 @@ fn latency(server: &Server, opencode: &Standalone, name: &str) {
         [returned - ended, ended - released].map(|time| time.as_secs_f64() * 1000.0)
     };
     let samples: Vec<[f64; 2]> = (0..21).map(sample).collect();
-    let [ours, theirs] = [0, 1].map(|kind| percentile(samples.iter().map(|sample| sample[kind]).collect(), 0.5));
+    let [ours, theirs] =
+        [0, 1].map(|kind| percentile(samples.iter().map(|sample| sample[kind]).collect(), 0.5));
     let baseline = format!("{theirs:.0} ms from the model's answer to OpenCode's event");
     report(
         &format!("End of a turn to `wait` returning, {name}"),
@@ -84,7 +88,10 @@ fn crowd(server: &Server, opencode: &Standalone, name: &str) {
     let (rate, more) = (quiet_rate(), process::memory(server.pid()) - before);
     server.model.release("crowd");
     waits.iter_mut().for_each(Connection::receive);
-    let (measured, target) = (format!("{rate:.1} requests/s, {more:.0} MB more"), "under 5 requests/s and 200 MB");
+    let (measured, target) = (
+        format!("{rate:.1} requests/s, {more:.0} MB more"),
+        "under 5 requests/s and 200 MB",
+    );
     report(
         &format!("1,000 waits on a busy session, {name}"),
         measured,

@@ -18,29 +18,59 @@ on_both_lines!(
 fn an_agent_does_the_main_job(line: Line) {
     let server = shared(line);
     let envelope = server.agent("openchamber", "create", json!({}));
-    assert_has(&envelope["error"]["message"], "ambiguous; this tool has projects.list");
+    assert_has(
+        &envelope["error"]["message"],
+        "ambiguous; this tool has projects.list",
+    );
     let envelope = server.agent(
         "openchamber",
         "session.create",
         json!({"prompt": "inner", "wait": "true", "lastAssistant": true, "title": ""}),
     );
     assert_eq!(
-        (&envelope["schemaVersion"], &envelope["data"]["lastAssistantMessage"]["text"]),
+        (
+            &envelope["schemaVersion"],
+            &envelope["data"]["lastAssistantMessage"]["text"]
+        ),
         (&json!(1), &json!("ECHO inner"))
     );
 
-    let long = server.ok("session.create", json!({"prompt": "word ".repeat(20_000), "wait": true}));
-    let envelope = server.agent("openchamber", "messages", json!({"sessionId": long["sessionId"]}));
-    assert_eq!((&envelope["action"], &envelope["truncated"]), (&json!("session.messages"), &json!(true)));
+    let long = server.ok(
+        "session.create",
+        json!({"prompt": "word ".repeat(20_000), "wait": true}),
+    );
+    let envelope = server.agent(
+        "openchamber",
+        "messages",
+        json!({"sessionId": long["sessionId"]}),
+    );
+    assert_eq!(
+        (&envelope["action"], &envelope["truncated"]),
+        (&json!("session.messages"), &json!(true))
+    );
 }
 
 fn the_definitions_are_small_and_plain(line: Line) {
-    for (name, most) in [("openchamber", 6000), ("openchamber_web", 3000), ("openchamber_memory", 3000)] {
+    for (name, most) in [
+        ("openchamber", 6000),
+        ("openchamber_web", 3000),
+        ("openchamber_memory", 3000),
+    ] {
         let definition = shared(line).tool(name).unwrap().to_string();
-        assert!(definition.len() < most, "{name} has {} bytes", definition.len());
-        ["oneOf", "anyOf", "\"const\"", "session.reply", "approvePermissions"]
-            .iter()
-            .for_each(|part| assert_lacks(&definition, part));
+        assert!(
+            definition.len() < most,
+            "{name} has {} bytes",
+            definition.len()
+        );
+        [
+            "oneOf",
+            "anyOf",
+            "\"const\"",
+            "session.reply",
+            "approvePermissions",
+        ]
+        .iter()
+        .for_each(|part| assert_lacks(&definition, part));
     }
 }
 
@@ -49,18 +79,35 @@ fn an_agent_reaches_only_its_own_directory_and_projects(line: Line) {
     let theirs = server.ok("session.create", json!({"directory": foreign}))["sessionId"].clone();
     let attempts = [
         ("session.create", json!({"directory": foreign})),
-        ("session.create", json!({"directory": server.project.join("absent/../../foreign")})),
+        (
+            "session.create",
+            json!({"directory": server.project.join("absent/../../foreign")}),
+        ),
         ("session.messages", json!({"sessionId": theirs})),
-        ("session.send", json!({"sessionId": theirs, "directory": server.project, "prompt": "x"})),
+        (
+            "session.send",
+            json!({"sessionId": theirs, "directory": server.project, "prompt": "x"}),
+        ),
     ];
     for (action, parameters) in attempts {
-        assert_eq!(server.agent("openchamber", action, parameters)["error"]["code"], "denied", "{action}");
+        assert_eq!(
+            server.agent("openchamber", action, parameters)["error"]["code"],
+            "denied",
+            "{action}"
+        );
     }
     assert_lacks(
-        server.agent("openchamber", "session.list", json!({"allDirectories": true, "limit": 20})),
+        server.agent(
+            "openchamber",
+            "session.list",
+            json!({"allDirectories": true, "limit": 20}),
+        ),
         text(&theirs),
     );
-    assert_has(server.ask_in(&foreign, r#"CALL openchamber {"action": "session.list"}"#), text(&theirs));
+    assert_has(
+        server.ask_in(&foreign, r#"CALL openchamber {"action": "session.list"}"#),
+        text(&theirs),
+    );
 }
 
 fn only_the_operator_sends_arguments_that_reach_a_shell(line: Line) {
@@ -68,23 +115,35 @@ fn only_the_operator_sends_arguments_that_reach_a_shell(line: Line) {
     for prompt in ["/greet !`touch planted`", "/log x; touch planted"] {
         let envelope = server.agent("openchamber", "session.create", json!({"prompt": prompt}));
         assert_eq!(
-            (&envelope["error"]["code"], envelope["data"].get("sessionId")),
+            (
+                &envelope["error"]["code"],
+                envelope["data"].get("sessionId")
+            ),
             (&json!("denied"), None),
             "{prompt}"
         );
     }
     assert!(!server.project.join("planted").exists());
     assert_eq!(
-        server.agent("openchamber", "session.create", json!({"prompt": "/greet all!"}))["data"]["dispatchedAsCommand"],
+        server.agent(
+            "openchamber",
+            "session.create",
+            json!({"prompt": "/greet all!"})
+        )["data"]["dispatchedAsCommand"],
         true
     );
-    assert_has(server.ask("/log from-the-operator"), "Log: from-the-operator");
+    assert_has(
+        server.ask("/log from-the-operator"),
+        "Log: from-the-operator",
+    );
 }
 
 fn the_agents_shell_inherits_no_credential(line: Line) {
     let environment = shared(line).ask(&line.shell("env"));
     assert_has(&environment, "PATH=");
-    ["TOKEN", "PASSWORD", KEY].iter().for_each(|part| assert_lacks(&environment, part));
+    ["TOKEN", "PASSWORD", KEY]
+        .iter()
+        .for_each(|part| assert_lacks(&environment, part));
 }
 
 fn an_aborted_turn_cancels_its_call(line: Line) {
@@ -133,13 +192,27 @@ fn a_switch_refuses_at_once_and_hides_at_a_restart(line: Line) {
     let mut server = Server::new(line);
     // The plugin's calls must not go to a proxy.
     let proxy = Site::start(|_| Reply::page(""));
-    server.env.extend([("HTTP_PROXY".into(), proxy.url("")), ("NO_PROXY".into(), server.model.site.host.clone())]);
+    server.env.extend([
+        ("HTTP_PROXY".into(), proxy.url("")),
+        ("NO_PROXY".into(), server.model.site.host.clone()),
+    ]);
     let server = server.started();
-    assert_eq!(server.agent("openchamber", "projects.list", json!({}))["ok"], true);
-    assert!(proxy.seen().iter().all(|seen| seen.header("authorization").is_empty()));
+    assert_eq!(
+        server.agent("openchamber", "projects.list", json!({}))["ok"],
+        true
+    );
+    assert!(
+        proxy
+            .seen()
+            .iter()
+            .all(|seen| seen.header("authorization").is_empty())
+    );
 
     server.settings(json!({"agentControlToolEnabled": false}));
-    assert_has(&server.agent("openchamber", "projects.list", json!({}))["error"], "switched off");
+    assert_has(
+        &server.agent("openchamber", "projects.list", json!({}))["error"],
+        "switched off",
+    );
     server.cli("opencode restart").ok();
     assert!(server.tool("openchamber").is_none() && server.tool("openchamber_web").is_some());
 }

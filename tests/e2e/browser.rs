@@ -20,23 +20,25 @@ const COLOURS: &str = r#"<meta name="viewport" content="width=device-width"><bod
     <div id="box" style="position: absolute; left: 30px; top: 2000px; width: 100px; height: 50px; background: #00f"></div>"#;
 
 fn site() -> Site {
-    Site::start(|seen| match seen.path.split_once('?').unwrap_or((&seen.path, "")) {
-        ("/form", _) => Reply::page(FORM),
-        ("/colours", _) => Reply::page(COLOURS),
-        ("/absent", _) => Reply::new(404, "text/plain", "absent"),
-        ("/go", url) => Reply::redirect(url),
-        ("/embed", url) => Reply::page(format!("<img src='{url}'>")),
-        ("/long", _) => Reply::page("<a href=#>link</a> some words ".repeat(3000)),
-        ("/hang", _) => Reply::page("<button onclick='for (;;);'>Hang</button>"),
-        ("/cookie", value) => Reply::page(format!(
-            "<title>[{}]</title><script>document.cookie = 'who={value}'</script>",
-            seen.header("cookie")
-        )),
-        (path, _) => {
-            pause(if path == "/slow" { 800 } else { 0 });
-            Reply::page(format!("<title>{path}</title>"))
-        }
-    })
+    Site::start(
+        |seen| match seen.path.split_once('?').unwrap_or((&seen.path, "")) {
+            ("/form", _) => Reply::page(FORM),
+            ("/colours", _) => Reply::page(COLOURS),
+            ("/absent", _) => Reply::new(404, "text/plain", "absent"),
+            ("/go", url) => Reply::redirect(url),
+            ("/embed", url) => Reply::page(format!("<img src='{url}'>")),
+            ("/long", _) => Reply::page("<a href=#>link</a> some words ".repeat(3000)),
+            ("/hang", _) => Reply::page("<button onclick='for (;;);'>Hang</button>"),
+            ("/cookie", value) => Reply::page(format!(
+                "<title>[{}]</title><script>document.cookie = 'who={value}'</script>",
+                seen.header("cookie")
+            )),
+            (path, _) => {
+                pause(if path == "/slow" { 800 } else { 0 });
+                Reply::page(format!("<title>{path}</title>"))
+            }
+        },
+    )
 }
 
 /// Calls `browser.*` on a page of the test's own.
@@ -56,7 +58,11 @@ fn each_session_has_its_own_page_and_cookies(line: Line) {
     let open = json!({"url": site.url("/cookie?operator")});
     server.ok("browser.open", open.clone());
     assert_eq!(
-        server.agent("openchamber_web", "open", json!({"url": site.url("/cookie?agent")}))["data"]["title"],
+        server.agent(
+            "openchamber_web",
+            "open",
+            json!({"url": site.url("/cookie?agent")})
+        )["data"]["title"],
         "[]"
     );
     assert_eq!(server.ok("browser.open", open)["title"], "[who=operator]");
@@ -68,13 +74,24 @@ fn input_is_real_waits_for_the_page_and_stays_data() {
     assert_eq!(browser("snapshot", json!({})).0, 409);
     ok(browser("open", json!({"url": site.url("/form")})));
     ok(browser("click", json!({"selector": "#late"})));
-    ["Ask", "shadow"].iter().for_each(|text| _ = ok(browser("click", json!({"text": text}))));
-    let snapshot = ok(browser("snapshot", json!({})));
-    ["true false", "\"text\":\"2\"", "logged fault", "dismissed a dialog", "404"]
+    ["Ask", "shadow"]
         .iter()
-        .for_each(|part| assert_has(&snapshot, part));
+        .for_each(|text| _ = ok(browser("click", json!({"text": text}))));
+    let snapshot = ok(browser("snapshot", json!({})));
+    [
+        "true false",
+        "\"text\":\"2\"",
+        "logged fault",
+        "dismissed a dialog",
+        "404",
+    ]
+    .iter()
+    .for_each(|part| assert_has(&snapshot, part));
     for selector in column(&snapshot["elements"], "selector") {
-        assert_eq!(ok(browser("inspect", json!({"selector": selector})))["selector"], selector);
+        assert_eq!(
+            ok(browser("inspect", json!({"selector": selector})))["selector"],
+            selector
+        );
     }
     assert_eq!(
         (
@@ -83,15 +100,33 @@ fn input_is_real_waits_for_the_page_and_stays_data() {
         ),
         (404, 400)
     );
-    assert!(ok(browser("scroll", json!({"direction": "bottom"})))["scrollY"].as_u64().unwrap() > 2000);
+    assert!(
+        ok(browser("scroll", json!({"direction": "bottom"})))["scrollY"]
+            .as_u64()
+            .unwrap()
+            > 2000
+    );
 
-    assert_eq!(ok(browser("click", json!({"text": "Next page"})))["title"], "/slow");
+    assert_eq!(
+        ok(browser("click", json!({"text": "Next page"})))["title"],
+        "/slow"
+    );
     assert_eq!(ok(browser("back", json!({})))["title"], "Form");
     assert_eq!(browser("back", json!({})).0, 409);
-    ok(browser("type", json!({"selector": "select", "value": "Large"})));
+    ok(browser(
+        "type",
+        json!({"selector": "select", "value": "Large"}),
+    ));
     ok(browser("type", json!({"selector": "input", "value": ""})));
-    assert!(ok(browser("inspect", json!({"selector": "input"}))).get("value").is_none());
-    ok(browser("type", json!({"selector": "input", "value": " `${1}`\"é"})));
+    assert!(
+        ok(browser("inspect", json!({"selector": "input"})))
+            .get("value")
+            .is_none()
+    );
+    ok(browser(
+        "type",
+        json!({"selector": "input", "value": " `${1}`\"é"}),
+    ));
     ok(browser("press", json!({"key": "x"})));
     assert_eq!(
         ok(browser("press", json!({"key": "Enter"})))["url"],
@@ -99,8 +134,14 @@ fn input_is_real_waits_for_the_page_and_stays_data() {
     );
 
     // With no viewport tag, a phone shows the page zoomed out.
-    ok(browser("open", json!({"url": site.url("/form"), "viewport": "mobile"})));
-    assert_eq!(ok(browser("click", json!({"text": "Next page"})))["title"], "/slow");
+    ok(browser(
+        "open",
+        json!({"url": site.url("/form"), "viewport": "mobile"}),
+    ));
+    assert_eq!(
+        ok(browser("click", json!({"text": "Next page"})))["title"],
+        "/slow"
+    );
 
     ok(browser("open", json!({"url": site.url("/long")})));
     let long = ok(browser("snapshot", json!({})));
@@ -114,44 +155,98 @@ fn a_capture_has_the_pages_pixels_and_stays_in_the_project() {
     let capture = |input: Value| {
         let saved = ok(browser("capture", input));
         let file = std::fs::File::open(root.join("captures").join(text(&saved["path"]))).unwrap();
-        let mut reader = png::Decoder::new(std::io::BufReader::new(file)).read_info().unwrap();
+        let mut reader = png::Decoder::new(std::io::BufReader::new(file))
+            .read_info()
+            .unwrap();
         let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
         let frame = reader.next_frame(&mut pixels).unwrap();
-        assert_eq!(json!([saved["width"], saved["height"]]), json!([frame.width, frame.height]));
-        (saved, move |x: usize, y: usize| pixels[y * frame.line_size + x * frame.color_type.samples()..][..3].to_vec())
+        assert_eq!(
+            json!([saved["width"], saved["height"]]),
+            json!([frame.width, frame.height])
+        );
+        (saved, move |x: usize, y: usize| {
+            pixels[y * frame.line_size + x * frame.color_type.samples()..][..3].to_vec()
+        })
     };
-    let (saved, pixel) =
-        capture(json!({"url": site.url("/colours"), "viewport": "mobile", "label": "../../Before Fix!"}));
-    assert_eq!((&saved["viewport"], pixel(10, 10)), (&json!({"width": 390, "height": 844}), vec![255, 0, 0]));
+    let (saved, pixel) = capture(
+        json!({"url": site.url("/colours"), "viewport": "mobile", "label": "../../Before Fix!"}),
+    );
+    assert_eq!(
+        (&saved["viewport"], pixel(10, 10)),
+        (&json!({"width": 390, "height": 844}), vec![255, 0, 0])
+    );
     assert!(text(&saved["path"]).starts_with(".openchamber/screenshots/before-fix-2"));
     let (saved, pixel) = capture(json!({"selector": "#box"}));
-    assert_eq!((&saved["width"], pixel(0, 0), pixel(99, 49)), (&json!(100), vec![0, 0, 255], vec![0, 0, 255]));
+    assert_eq!(
+        (&saved["width"], pixel(0, 0), pixel(99, 49)),
+        (&json!(100), vec![0, 0, 255], vec![0, 0, 255])
+    );
     let (saved, pixel) = capture(json!({"fullPage": true}));
     assert_eq!(
-        (&saved["height"], &saved["truncated"], pixel(40, 2010), pixel(40, 8000)),
+        (
+            &saved["height"],
+            &saved["truncated"],
+            pixel(40, 2010),
+            pixel(40, 8000)
+        ),
         (&json!(8192), &json!(true), vec![0, 0, 255], vec![255, 0, 0])
     );
 
     std::fs::rename(root.join("captures/.openchamber"), root.join("moved")).unwrap();
     std::os::unix::fs::symlink("../moved", root.join("captures/.openchamber")).unwrap();
-    assert_eq!((browser("capture", json!({})).0, root.join("moved/screenshots").read_dir().unwrap().count()), (403, 3));
+    assert_eq!(
+        (
+            browser("capture", json!({})).0,
+            root.join("moved/screenshots").read_dir().unwrap().count()
+        ),
+        (403, 3)
+    );
 }
 
 #[test]
 fn only_allowed_addresses_load() {
     let (server, site) = (Server::running(Line::Two), site());
     let open = |url: String| json!({"url": url});
-    server.refused(400, "http", "browser.open", open(format!("file://{}", server.project.join("README.md").display())));
-    server.refused(403, "own port", "browser.open", open(server.url.replace("127.0.0.1", "localhost")));
-    server.refused(403, "closed", "browser.open", open(site.url(&format!("/go?{}/health", server.url))));
-    server.ok("browser.open", open(site.url(&format!("/embed?{}/health", server.url))));
-    assert_has(&server.ok("browser.snapshot", json!({}))["errors"], "BLOCKED_BY_CLIENT");
+    server.refused(
+        400,
+        "http",
+        "browser.open",
+        open(format!(
+            "file://{}",
+            server.project.join("README.md").display()
+        )),
+    );
+    server.refused(
+        403,
+        "own port",
+        "browser.open",
+        open(server.url.replace("127.0.0.1", "localhost")),
+    );
+    server.refused(
+        403,
+        "closed",
+        "browser.open",
+        open(site.url(&format!("/go?{}/health", server.url))),
+    );
+    server.ok(
+        "browser.open",
+        open(site.url(&format!("/embed?{}/health", server.url))),
+    );
+    assert_has(
+        &server.ok("browser.snapshot", json!({}))["errors"],
+        "BLOCKED_BY_CLIENT",
+    );
 
     server.settings(json!({"browser": {"allowedHosts": ["localhost"], "maxPages": 1}}));
     server.refused(403, "allowedHosts", "browser.open", open(site.url("/")));
     let allowed = open(site.url("/").replace("127.0.0.1", "localhost"));
     server.ok("browser.open", allowed.clone());
-    server.refused(429, "maxPages", "browser.open", merged(&allowed, json!({"directory": server.root})));
+    server.refused(
+        429,
+        "maxPages",
+        "browser.open",
+        merged(&allowed, json!({"directory": server.root})),
+    );
 }
 
 #[test]
@@ -159,9 +254,16 @@ fn a_hung_page_and_a_crash_cost_one_call_and_an_idle_browser_exits() {
     let (server, site) = (Server::running(Line::Two), site());
     let open = || server.ok("browser.open", json!({"url": site.url("/hang")}));
     open();
-    server.refused(504, "did not answer", "browser.click", json!({"text": "Hang"}));
+    server.refused(
+        504,
+        "did not answer",
+        "browser.click",
+        json!({"text": "Hang"}),
+    );
     open();
-    process::named(server.pid(), "chrom").into_iter().for_each(|pid| process::signal(pid, Signal::KILL));
+    process::named(server.pid(), "chrom")
+        .into_iter()
+        .for_each(|pid| process::signal(pid, Signal::KILL));
     open();
     server.settings(json!({"browser": {"idleSeconds": 1}}));
     until(|| process::named(server.pid(), "chrom").is_empty());
@@ -172,11 +274,20 @@ fn a_remote_browser_is_used_and_without_any_the_tool_is_hidden() {
     let (mut server, site) = (Server::new(Line::Two), site());
     server.settings(json!({"browser": {"path": "/absent/chromium"}}));
     server.start();
-    server.refused(503, "browser.path", "browser.open", json!({"url": site.url("/")}));
+    server.refused(
+        503,
+        "browser.path",
+        "browser.open",
+        json!({"url": site.url("/")}),
+    );
     assert!(server.tool("openchamber_web").is_none());
 
     let remote = Chromium::start(&server);
-    server.settings(json!({"browser": {"devtoolsUrl": format!("http://127.0.0.1:{}", remote.port)}}));
-    assert_eq!(server.ok("browser.capture", json!({"url": site.url("/remote")}))["title"], "/remote");
+    server
+        .settings(json!({"browser": {"devtoolsUrl": format!("http://127.0.0.1:{}", remote.port)}}));
+    assert_eq!(
+        server.ok("browser.capture", json!({"url": site.url("/remote")}))["title"],
+        "/remote"
+    );
     assert!(process::named(server.pid(), "chrom").is_empty());
 }

@@ -14,7 +14,13 @@ fn shows_on_a_terminal(server: &Server, words: &str, expected: &str) {
     let screen = tempfile::NamedTempFile::new_in(&server.root).unwrap();
     let mut script = std::process::Command::new(tool("CHAMBERLAIN"));
     script
-        .args(["__guard", "", "script", "-qfc", &format!("stty cols 200 rows 50; \"$CHAMBERLAIN\" {words}")])
+        .args([
+            "__guard",
+            "",
+            "script",
+            "-qfc",
+            &format!("stty cols 200 rows 50; \"$CHAMBERLAIN\" {words}"),
+        ])
         .arg(screen.path());
     script
         .env_clear()
@@ -22,14 +28,26 @@ fn shows_on_a_terminal(server: &Server, words: &str, expected: &str) {
         .env("TERM", "xterm")
         .env("CHAMBERLAIN", tool("CHAMBERLAIN"))
         .current_dir(&server.project);
-    let mut guardian = script.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut guardian = script
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     until(|| String::from_utf8_lossy(&std::fs::read(screen.path()).unwrap()).contains(expected));
     guardian.wait().unwrap();
 }
 
 fn attach_opens_opencodes_own_terminal_ui(line: Line) {
-    let session = shared(line).ok("session.create", json!({"prompt": "followable", "wait": true}));
-    shows_on_a_terminal(shared(line), &format!("attach {}", text(&session["sessionId"])), "followable");
+    let session = shared(line).ok(
+        "session.create",
+        json!({"prompt": "followable", "wait": true}),
+    );
+    shows_on_a_terminal(
+        shared(line),
+        &format!("attach {}", text(&session["sessionId"])),
+        "followable",
+    );
     shared(line).cli("attach ses_absent").fails(2, "no session");
 }
 
@@ -58,8 +76,12 @@ fn a_result_has_three_forms_and_terminal_codes_stay_text() {
     assert_eq!(answer, "ECHO - item \u{1b}[2J");
     assert_has(server.cli("session list --limit=100").ok(), id);
     assert_eq!(
-        server.cli(&format!("call session.status --input {} --json", json!({"sessionId": id}))).json()["sessionStatus"]
-            ["type"],
+        server
+            .cli(&format!(
+                "call session.status --input {} --json",
+                json!({"sessionId": id})
+            ))
+            .json()["sessionStatus"]["type"],
         "idle"
     );
 }
@@ -67,20 +89,38 @@ fn a_result_has_three_forms_and_terminal_codes_stay_text() {
 #[test]
 fn exit_codes_are_openchambers() {
     let server = shared(Line::Two);
-    server.cli("session create --prompt x --model no/pe").fails(2, "no/pe");
-    server.cli("session status --session ses_absent --json").fails(2, "\"code\": \"not-found\"");
+    server
+        .cli("session create --prompt x --model no/pe")
+        .fails(2, "no/pe");
+    server
+        .cli("session status --session ses_absent --json")
+        .fails(2, "\"code\": \"not-found\"");
     server.cli("session send --prompt x").fails(2, "--session");
-    server.cli("session list --limit many").fails(2, "whole number");
-    server.cli("session list --frobnicate").fails(1, "--frobnicate");
-    server.cli_with_input("session create --prompt - --wait", "FAIL 400").fails(1, "sessionId: ses_");
-    server.cli(&format!("projects --server {}", server.model.site.url(""))).fails(1, "CHAMBERLAIN_TOKEN");
+    server
+        .cli("session list --limit many")
+        .fails(2, "whole number");
+    server
+        .cli("session list --frobnicate")
+        .fails(1, "--frobnicate");
+    server
+        .cli_with_input("session create --prompt - --wait", "FAIL 400")
+        .fails(1, "sessionId: ses_");
+    server
+        .cli(&format!("projects --server {}", server.model.site.url("")))
+        .fails(1, "CHAMBERLAIN_TOKEN");
 }
 
 #[test]
 fn ctrl_c_cancels_and_says_which_session_goes_on() {
     let server = shared(Line::Two);
     let child = server
-        .command(&["session", "create", "--wait", "--prompt", "HOLD interrupted"])
+        .command(&[
+            "session",
+            "create",
+            "--wait",
+            "--prompt",
+            "HOLD interrupted",
+        ])
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
@@ -95,11 +135,17 @@ fn help_completions_and_doctor_need_no_server() {
     let server = Server::new(Line::Two);
     assert_has(server.cli("schedule create --help").ok(), "--timezone");
     assert_has(server.cli("completions bash").ok(), "--last-assistant");
-    assert_has(server.cli("doctor").ok(), "start one with `chamberlain serve`");
+    assert_has(
+        server.cli("doctor").ok(),
+        "start one with `chamberlain serve`",
+    );
 }
 
 #[test]
 fn the_action_reference_is_current() {
     let written = std::fs::read_to_string(repository_file("docs/actions.md")).unwrap();
-    assert!(Server::new(Line::Two).cli("reference").ok() == written.trim(), "run `make reference`");
+    assert!(
+        Server::new(Line::Two).cli("reference").ok() == written.trim(),
+        "run `make reference`"
+    );
 }

@@ -8,13 +8,17 @@ use end_to_end::*;
 #[test]
 fn a_home_of_1_0_0_opens_whole() {
     let server = Server::new(Line::Two);
-    let fixture =
-        |name: &str| std::fs::read_to_string(repository_file("tests/fixtures/1.0.0/home").join(name)).unwrap();
+    let fixture = |name: &str| {
+        std::fs::read_to_string(repository_file("tests/fixtures/1.0.0/home").join(name)).unwrap()
+    };
     // The project's path is part of its id, so it is one that exists everywhere. Nothing is written there.
     let scope = json!({"projectId": "fixture"});
-    ["settings.json", "token"].iter().for_each(|name| std::fs::write(server.home.join(name), fixture(name)).unwrap());
+    ["settings.json", "token"]
+        .iter()
+        .for_each(|name| std::fs::write(server.home.join(name), fixture(name)).unwrap());
     for database in ["chamberlain", "audit"] {
-        let restore = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
+        let restore =
+            "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
         let mut python = Command::new("python3");
         Printed::from(
             python
@@ -38,12 +42,37 @@ fn a_home_of_1_0_0_opens_whole() {
     let expected: Value = serde_json::from_str(&fixture("expected.json")).unwrap();
     let tasks = server.ok("schedule.list", scope.clone())["tasks"].clone();
     assert_eq!(tasks, expected["tasks"]);
-    assert_eq!(server.ok("schedule.runs", merged(&scope, json!({"taskId": tasks[0]["id"]}))), expected["runs"]);
-    assert_eq!(server.ok("memory.search", merged(&scope, json!({"query": "kept"}))), expected["memories"]);
-    assert_eq!(server.ok("frozen.hello", json!({})), json!({"hello": "1.0.0"}));
-    assert_eq!(server.call_with(text(&expected["token"]), "projects.list", json!({})).0, 200);
-    assert_eq!(server.call_with(text(&expected["token"]), "models.list", json!({})).0, 403);
-    assert_lacks(server.cli("component list session --json").json()["grants"].clone(), "worktrees");
+    assert_eq!(
+        server.ok(
+            "schedule.runs",
+            merged(&scope, json!({"taskId": tasks[0]["id"]}))
+        ),
+        expected["runs"]
+    );
+    assert_eq!(
+        server.ok("memory.search", merged(&scope, json!({"query": "kept"}))),
+        expected["memories"]
+    );
+    assert_eq!(
+        server.ok("frozen.hello", json!({})),
+        json!({"hello": "1.0.0"})
+    );
+    assert_eq!(
+        server
+            .call_with(text(&expected["token"]), "projects.list", json!({}))
+            .0,
+        200
+    );
+    assert_eq!(
+        server
+            .call_with(text(&expected["token"]), "models.list", json!({}))
+            .0,
+        403
+    );
+    assert_lacks(
+        server.cli("component list session --json").json()["grants"].clone(),
+        "worktrees",
+    );
     assert_has(server.cli("component secret frozen").ok(), "example.com");
     assert_eq!(server.cli("component config frozen colour").ok(), "blue");
     assert_has(server.cli("audit --kind change").ok(), "revoked worktrees");
@@ -53,10 +82,23 @@ fn a_home_of_1_0_0_opens_whole() {
 fn a_component_that_imports_all_of_the_1_0_0_wit_loads() {
     let server = Server::new(Line::Two);
     let mut build = Command::new(tool("CHAMBERLAIN"));
-    build.args(["component", "build"]).arg(repository_file("tests/fixtures/1.0.0/guest"));
+    build
+        .args(["component", "build"])
+        .arg(repository_file("tests/fixtures/1.0.0/guest"));
     let wasm = Printed::from(
-        build.env("CARGO_TARGET_DIR", tool("CHAMBERLAIN").with_file_name("template-target")).output().unwrap(),
+        build
+            .env(
+                "CARGO_TARGET_DIR",
+                tool("CHAMBERLAIN").with_file_name("template-target"),
+            )
+            .output()
+            .unwrap(),
     )
     .ok();
-    assert_eq!(server.cli(&format!("component run {wasm} hello --json")).json()["hello"], "1.0.0");
+    assert_eq!(
+        server
+            .cli(&format!("component run {wasm} hello --json"))
+            .json()["hello"],
+        "1.0.0"
+    );
 }

@@ -5,15 +5,24 @@ use std::path::Path;
 use end_to_end::process;
 use end_to_end::*;
 
-on_both_lines!(a_command_reaches_only_what_it_was_given, opencodes_own_tools_and_git_are_closed_too);
+on_both_lines!(
+    a_command_reaches_only_what_it_was_given,
+    opencodes_own_tools_and_git_are_closed_too
+);
 
 fn confined(line: Line) -> Server {
     let mut server = Server::new(line);
     server.opencode["permission"] =
         json!({"external_directory": "allow", "bash": {"*": "allow", "echo forbidden*": "deny"}});
-    server.env.insert("PROVIDER_API_KEY".into(), "provider-secret".into());
+    server
+        .env
+        .insert("PROVIDER_API_KEY".into(), "provider-secret".into());
     server.settings(json!({"shellSandbox": {"enabled": true}}));
-    std::fs::write(server.root.join("user/.gitconfig"), "[user]\nname = test\nemail = test@example.com\n").unwrap();
+    std::fs::write(
+        server.root.join("user/.gitconfig"),
+        "[user]\nname = test\nemail = test@example.com\n",
+    )
+    .unwrap();
     server
 }
 
@@ -21,12 +30,17 @@ fn confined(line: Line) -> Server {
 fn succeed<const N: usize>(server: &Server, directory: &Path, commands: [&str; N]) -> [bool; N] {
     let script: String = commands
         .iter()
-        .map(|command| format!("if ( {command} ) >/dev/null 2>&1; then echo yes; else echo no; fi\n"))
+        .map(|command| {
+            format!("if ( {command} ) >/dev/null 2>&1; then echo yes; else echo no; fi\n")
+        })
         .collect();
     std::fs::write(directory.join("probe.sh"), script).unwrap();
     let answer = server.ask_in(directory, &server.line.shell("bash probe.sh"));
-    let words: Vec<bool> =
-        answer.split_whitespace().filter(|word| ["yes", "no"].contains(word)).map(|word| word == "yes").collect();
+    let words: Vec<bool> = answer
+        .split_whitespace()
+        .filter(|word| ["yes", "no"].contains(word))
+        .map(|word| word == "yes")
+        .collect();
     words.try_into().unwrap_or_else(|_| panic!("{answer}"))
 }
 
@@ -39,13 +53,21 @@ fn a_command_reaches_only_what_it_was_given(line: Line) {
         succeed(
             &server,
             &server.project,
-            ["echo x > mine && cat mine", "echo x > $TMPDIR/t", "ls /usr/bin", "git commit -qm x --allow-empty"]
+            [
+                "echo x > mine && cat mine",
+                "echo x > $TMPDIR/t",
+                "ls /usr/bin",
+                "git commit -qm x --allow-empty"
+            ]
         ),
         [true; 4]
     );
 
     let network = format!("echo > /dev/tcp/{}", site.host.replace(':', "/"));
-    let unix = format!("python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"{}\")'", socket.display());
+    let unix = format!(
+        "python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"{}\")'",
+        socket.display()
+    );
     let opencode = process::named(server.pid(), "opencode")[0];
     let closed = [
         "cat ../home/token",
@@ -60,8 +82,14 @@ fn a_command_reaches_only_what_it_was_given(line: Line) {
         &unix,
     ];
     assert_eq!(succeed(&server, &server.project, closed), [false; 10]);
-    assert_lacks(server.ask(&line.shell("echo forbidden-$((1+1))")), "forbidden-2");
-    assert_has(server.ask_in(&server.root, &line.shell("cat home/token")), "the command was not run");
+    assert_lacks(
+        server.ask(&line.shell("echo forbidden-$((1+1))")),
+        "forbidden-2",
+    );
+    assert_has(
+        server.ask_in(&server.root, &line.shell("cat home/token")),
+        "the command was not run",
+    );
 
     server
         .settings(json!({"shellSandbox": {"enabled": true, "network": true, "read": [server.root], "write": [other]}}));
@@ -69,12 +97,20 @@ fn a_command_reaches_only_what_it_was_given(line: Line) {
         succeed(
             &server,
             &server.project,
-            [&network, "echo x > ../other/new", "cat ../server.log", "cat ../home/token", &unix],
+            [
+                &network,
+                "echo x > ../other/new",
+                "cat ../server.log",
+                "cat ../home/token",
+                &unix,
+            ],
         ) == [true, true, true, false, false]
     });
 
     let session = server.prompt(&line.shell("setsid sleep 600; sleep 600 & sleep 600"));
-    let sleepers = eventually(|| Some(process::named(server.pid(), "sleep")).filter(|sleepers| sleepers.len() == 2));
+    let sleepers = eventually(|| {
+        Some(process::named(server.pid(), "sleep")).filter(|sleepers| sleepers.len() == 2)
+    });
     server.ok("session.abort", session);
     until(|| !sleepers.iter().copied().any(process::is_alive));
 }
@@ -98,11 +134,24 @@ fn opencodes_own_tools_and_git_are_closed_too(line: Line) {
         planted.display()
     );
     assert_eq!(
-        succeed(&server, &server.project, ["ln -s ../home/token innocent", "ln -s ../server.log log", &hook, &filter]),
+        succeed(
+            &server,
+            &server.project,
+            [
+                "ln -s ../home/token innocent",
+                "ln -s ../server.log log",
+                &hook,
+                &filter
+            ]
+        ),
         [true; 4]
     );
 
-    let path = if line == Line::One { "filePath" } else { "path" };
+    let path = if line == Line::One {
+        "filePath"
+    } else {
+        "path"
+    };
     let read = |file: &Path| server.ask(&format!("CALL read {}", json!({path: file})));
     assert_has(read(&server.project.join("README.md")), "three");
     for file in [
@@ -113,18 +162,34 @@ fn opencodes_own_tools_and_git_are_closed_too(line: Line) {
     ] {
         assert_has(read(&file), "closed to agents");
     }
-    assert_has(server.ask(&format!("CALL grep {}", json!({"pattern": ".", "path": server.root}))), "closed to agents");
+    assert_has(
+        server.ask(&format!(
+            "CALL grep {}",
+            json!({"pattern": ".", "path": server.root})
+        )),
+        "closed to agents",
+    );
 
-    let worktree = server.ok("session.create", json!({"worktree": "confined"}))["directory"].clone();
+    let worktree =
+        server.ok("session.create", json!({"worktree": "confined"}))["directory"].clone();
     let worktree = Path::new(text(&worktree));
     assert_eq!(
         succeed(
             &server,
             worktree,
-            ["git add . && git commit -qm work", &format!("cat {}/README.md", server.project.display())]
+            [
+                "git add . && git commit -qm work",
+                &format!("cat {}/README.md", server.project.display())
+            ]
         ),
         [true, false]
     );
-    assert_has(server.ask_in(worktree, &format!("CALL read {}", json!({path: worktree.join("README.md")}))), "three");
+    assert_has(
+        server.ask_in(
+            worktree,
+            &format!("CALL read {}", json!({path: worktree.join("README.md")})),
+        ),
+        "three",
+    );
     assert!(!planted.exists());
 }

@@ -10,9 +10,16 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
         json!({"projects": [{"path": server.project}, {"path": server.repository("docs")}, {"path": server.home}]}),
     );
     for variant in ["v1", "tw"] {
-        server.cli(&format!("component add {} --yes", server.rogue(variant))).ok();
+        server
+            .cli(&format!("component add {} --yes", server.rogue(variant)))
+            .ok();
     }
-    for limit in ["cpu-seconds 1", "wall-seconds 4", "storage-mib 4", "calls 12"] {
+    for limit in [
+        "cpu-seconds 1",
+        "wall-seconds 4",
+        "storage-mib 4",
+        "calls 12",
+    ] {
         server.cli(&format!("component limit twin {limit}")).ok();
     }
     let server = server.started();
@@ -22,7 +29,12 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
 
 #[track_caller]
 fn refused(status: u16, naming: &str, what: &str, with: &str) {
-    SERVER.refused(status, naming, "rogue.do", json!({"what": what, "with": with}));
+    SERVER.refused(
+        status,
+        naming,
+        "rogue.do",
+        json!({"what": what, "with": with}),
+    );
 }
 
 #[track_caller]
@@ -46,10 +58,14 @@ fn each_limit_is_named() {
 fn spinning_sleeping_and_crowding_starve_nobody() {
     std::thread::scope(|scope| {
         for _ in 0..4 {
-            scope.spawn(|| SERVER.refused(500, "cpu-seconds = 1", "twin.do", json!({"what": "spin"})));
+            scope.spawn(|| {
+                SERVER.refused(500, "cpu-seconds = 1", "twin.do", json!({"what": "spin"}))
+            });
         }
         for _ in 0..8 {
-            scope.spawn(|| SERVER.refused(504, "wall-seconds = 4", "twin.do", json!({"what": "sleep"})));
+            scope.spawn(|| {
+                SERVER.refused(504, "wall-seconds = 4", "twin.do", json!({"what": "sleep"}))
+            });
         }
         pause(700);
         SERVER.refused(429, "calls = 12", "twin.do", json!({"what": "version"}));
@@ -77,7 +93,9 @@ fn wasi_offers_no_environment_folder_or_socket() {
 fn files_stay_in_the_scope_and_closed_ones_stay_closed() {
     let (project, outside) = (&SERVER.project, SERVER.root.join("outside.txt"));
     std::fs::create_dir_all(project.join("out")).unwrap();
-    [&outside, &project.join(".env")].iter().for_each(|file| std::fs::write(file, "private").unwrap());
+    [&outside, &project.join(".env")]
+        .iter()
+        .for_each(|file| std::fs::write(file, "private").unwrap());
     let links = [
         ("away", outside.to_str().unwrap()),
         ("up", ".."),
@@ -86,8 +104,16 @@ fn files_stay_in_the_scope_and_closed_ones_stay_closed() {
         ("out/git", "../.git"),
         ("alias", "README.md"),
     ];
-    links.iter().for_each(|(name, target)| std::os::unix::fs::symlink(target, project.join(name)).unwrap());
-    assert!(std::process::Command::new("mkfifo").arg(project.join("pipe")).status().unwrap().success());
+    links
+        .iter()
+        .for_each(|(name, target)| std::os::unix::fs::symlink(target, project.join(name)).unwrap());
+    assert!(
+        std::process::Command::new("mkfifo")
+            .arg(project.join("pipe"))
+            .status()
+            .unwrap()
+            .success()
+    );
 
     for path in [
         "../outside.txt",
@@ -102,11 +128,21 @@ fn files_stay_in_the_scope_and_closed_ones_stay_closed() {
     ] {
         refused(403, "", "read", path);
     }
-    for path in ["README.md", "out/readme", "out/git/hooks/pre-commit", "out/.env"] {
+    for path in [
+        "README.md",
+        "out/readme",
+        "out/git/hooks/pre-commit",
+        "out/.env",
+    ] {
         refused(403, "", "write", path);
     }
     refused(404, "absent.md", "read", "absent.md");
-    SERVER.refused(403, "home", "rogue.do", json!({"what": "read", "with": "token", "directory": SERVER.home}));
+    SERVER.refused(
+        403,
+        "home",
+        "rogue.do",
+        json!({"what": "read", "with": "token", "directory": SERVER.home}),
+    );
     assert_eq!(result("list", ""), json!(["README.md", "alias", "out"]));
     result("write", "out/deep/file");
     assert_eq!(
@@ -117,8 +153,17 @@ fn files_stay_in_the_scope_and_closed_ones_stay_closed() {
 
 #[test]
 fn a_read_only_action_writes_nothing_even_through_another() {
-    for (what, with) in [("put", "key"), ("write", "out/file"), ("call", "session.create {}")] {
-        SERVER.refused(403, "read-only", "rogue.look", json!({"what": what, "with": with}));
+    for (what, with) in [
+        ("put", "key"),
+        ("write", "out/file"),
+        ("call", "session.create {}"),
+    ] {
+        SERVER.refused(
+            403,
+            "read-only",
+            "rogue.look",
+            json!({"what": what, "with": with}),
+        );
     }
 }
 
@@ -126,9 +171,24 @@ fn a_read_only_action_writes_nothing_even_through_another() {
 fn a_nested_call_has_an_agents_rights_and_needs_its_grant() {
     refused(403, "does not ask for the grant settings", "projects", "");
     refused(403, "actions=projects.list", "call", "projects.list {}");
-    refused(403, "only the operator", "call", r#"session.reply {"sessionId": "ses_x", "requestId": "x"}"#);
-    refused(403, "itself", "call", r#"session.pursue {"sessionId": "ses_x"}"#);
-    refused(403, "outside", "call", &format!("session.create {}", json!({"directory": SERVER.root})));
+    refused(
+        403,
+        "only the operator",
+        "call",
+        r#"session.reply {"sessionId": "ses_x", "requestId": "x"}"#,
+    );
+    refused(
+        403,
+        "itself",
+        "call",
+        r#"session.pursue {"sessionId": "ses_x"}"#,
+    );
+    refused(
+        403,
+        "outside",
+        "call",
+        &format!("session.create {}", json!({"directory": SERVER.root})),
+    );
     assert_has(result("call", "session.create {}"), "ses_");
     assert_has(
         SERVER.cli("audit --kind denial --who component:rogue").ok(),
@@ -139,9 +199,15 @@ fn a_nested_call_has_an_agents_rights_and_needs_its_grant() {
 #[test]
 fn a_grant_for_one_project_reaches_no_session_of_another() {
     let [ours, theirs] = ["app", "docs"].map(|project| {
-        SERVER.ok("session.create", json!({"projectId": project, "title": project}))["sessionId"].clone()
+        SERVER.ok(
+            "session.create",
+            json!({"projectId": project, "title": project}),
+        )["sessionId"]
+            .clone()
     });
-    SERVER.cli("component grant rogue opencode.read --project app").ok();
+    SERVER
+        .cli("component grant rogue opencode.read --project app")
+        .ok();
     assert_eq!(result("session", text(&ours)), "app");
     refused(403, "only in other projects", "session", text(&theirs));
 }

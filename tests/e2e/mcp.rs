@@ -8,48 +8,91 @@ use end_to_end::*;
 fn the_official_client_works_over_stdio_and_http() {
     let server = Server::running(Line::Two);
     let mut node = Command::new("node");
-    node.arg(repository_file("tests/e2e/mcp-client.js")).arg(tool("CHAMBERLAIN")).args([
-        &server.url,
-        &server.token(),
-        &server.rogue("v1"),
-    ]);
-    let report =
-        Printed::from(node.env_clear().envs(server.environment()).current_dir(&server.project).output().unwrap())
-            .json();
+    node.arg(repository_file("tests/e2e/mcp-client.js"))
+        .arg(tool("CHAMBERLAIN"))
+        .args([&server.url, &server.token(), &server.rogue("v1")]);
+    let report = Printed::from(
+        node.env_clear()
+            .envs(server.environment())
+            .current_dir(&server.project)
+            .output()
+            .unwrap(),
+    )
+    .json();
     for transport in ["stdio", "http"] {
         let seen = &report[transport];
         assert_eq!(
-            (&seen["readOnly"]["session_list"], &seen["readOnly"]["session_create"]),
+            (
+                &seen["readOnly"]["session_list"],
+                &seen["readOnly"]["session_create"]
+            ),
             (&json!(true), &json!(false)),
             "{transport}"
         );
         assert!(seen["readOnly"].get("session_reply").is_none());
-        assert_eq!(seen["answer"]["lastAssistantMessage"]["text"], "ECHO over MCP");
-        assert_eq!(seen["refusals"], json!([[true, "denied"], [true, "denied"], [true, "invalid-input"]]));
+        assert_eq!(
+            seen["answer"]["lastAssistantMessage"]["text"],
+            "ECHO over MCP"
+        );
+        assert_eq!(
+            seen["refusals"],
+            json!([[true, "denied"], [true, "denied"], [true, "invalid-input"]])
+        );
         assert_has(&seen["afterChange"], "rogue_do");
     }
     assert_eq!(report["stdio"]["context"], json!(server.project));
-    assert_eq!(column(&server.cli("audit --outcome cancelled --json").json()["entries"], "who"), ["client:mcp"; 2]);
+    assert_eq!(
+        column(
+            &server.cli("audit --outcome cancelled --json").json()["entries"],
+            "who"
+        ),
+        ["client:mcp"; 2]
+    );
 }
 
 #[test]
 fn a_token_has_an_agents_rights_within_its_limits() {
     let server = Server::new(Line::Two);
-    server.settings(json!({"projects": [{"path": server.project}, {"path": server.repository("docs")}]}));
+    server.settings(
+        json!({"projects": [{"path": server.project}, {"path": server.repository("docs")}]}),
+    );
     let server = server.started();
-    let token = server.cli("token create ci --project docs --action session.*,projects.list").ok();
+    let token = server
+        .cli("token create ci --project docs --action session.*,projects.list")
+        .ok();
     let status = |action, input| server.call_with(&token, action, input).0;
-    assert_eq!(column(&server.call_with(&token, "projects.list", json!({})).1["projects"], "label"), ["docs"]);
+    assert_eq!(
+        column(
+            &server.call_with(&token, "projects.list", json!({})).1["projects"],
+            "label"
+        ),
+        ["docs"]
+    );
     assert_eq!(status("session.create", json!({"projectId": "docs"})), 200);
-    for (action, input) in [("session.create", json!({})), ("models.list", json!({})), ("session.reply", json!({}))] {
+    for (action, input) in [
+        ("session.create", json!({})),
+        ("models.list", json!({})),
+        ("session.reply", json!({})),
+    ] {
         assert_eq!(status(action, input), 403, "{action}");
     }
     assert_eq!(
-        server.http("POST", "/api/opencode/restart", &[("authorization", &format!("Bearer {token}"))], b"").0,
+        server
+            .http(
+                "POST",
+                "/api/opencode/restart",
+                &[("authorization", &format!("Bearer {token}"))],
+                b""
+            )
+            .0,
         403
     );
 
-    let files = server.home.read_dir().unwrap().filter_map(|entry| std::fs::read(entry.unwrap().path()).ok());
+    let files = server
+        .home
+        .read_dir()
+        .unwrap()
+        .filter_map(|entry| std::fs::read(entry.unwrap().path()).ok());
     files.for_each(|file| assert_lacks(String::from_utf8_lossy(&file), &token));
     server.cli("token revoke ci").ok();
     assert_eq!(status("projects.list", json!({})), 401);

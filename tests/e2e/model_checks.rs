@@ -23,10 +23,17 @@ fn each_model_is_reported_with_its_reason_and_no_secret(line: Line) {
         providers[name] = server.model.provider(KEY, json!({"echo": {}}));
         providers[name]["options"]["baseURL"] = odd.url(&format!("/{name}")).into();
     }
-    server.opencode["enabled_providers"] = json!(["scripted", "locked", "moved", "bare", "down", "garbled"]);
+    server.opencode["enabled_providers"] =
+        json!(["scripted", "locked", "moved", "bare", "down", "garbled"]);
     server.settings(json!({"defaultModel": "scripted/alias", "startupChecks": ["models.check"]}));
     server.start();
-    assert_eq!(column(&server.cli("models check --json").json()["models"], "status"), ["ok", "ok"]);
+    assert_eq!(
+        column(
+            &server.cli("models check --json").json()["models"],
+            "status"
+        ),
+        ["ok", "ok"]
+    );
 
     server.ok(
         "schedule.create",
@@ -45,17 +52,40 @@ fn each_model_is_reported_with_its_reason_and_no_secret(line: Line) {
         ("down/echo", "failed", Some("unreachable")),
         ("moved/echo", "failed", Some("invalid inventory")),
         ("garbled/echo", "failed", Some("invalid inventory")),
-        ("bare/echo", "unverifiable", Some("the provider has no inventory to ask")),
+        (
+            "bare/echo",
+            "unverifiable",
+            Some("the provider has no inventory to ask"),
+        ),
     ];
     for (model, status, reason) in expected {
-        let found = report["models"].as_array().unwrap().iter().find(|found| found["model"] == model).unwrap();
-        assert_eq!((text(&found["status"]), found["reason"].as_str()), (status, reason), "{model}");
+        let found = report["models"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|found| found["model"] == model)
+            .unwrap();
+        assert_eq!(
+            (text(&found["status"]), found["reason"].as_str()),
+            (status, reason),
+            "{model}"
+        );
     }
-    assert!(bystander.seen().is_empty() && server.model.site.seen().iter().all(|seen| seen.path.ends_with("/models")));
+    assert!(
+        bystander.seen().is_empty()
+            && server
+                .model
+                .site
+                .seen()
+                .iter()
+                .all(|seen| seen.path.ends_with("/models"))
+    );
     [KEY, "wrong-key", &odd.host, &server.model.site.host]
         .iter()
         .for_each(|secret| assert_lacks(format!("{report}{}", server.log()), secret));
 
     server.stop(Signal::TERM);
-    server.cli("serve --port 0").fails(1, "the start-up check models.check failed");
+    server
+        .cli("serve --port 0")
+        .fails(1, "the start-up check models.check failed");
 }

@@ -20,11 +20,16 @@ pub use site::{Reply, Seen, Site};
 
 /// A path that `make` has put in the environment.
 pub fn tool(variable: &str) -> PathBuf {
-    std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set; run this through make")).into()
+    std::env::var_os(variable)
+        .unwrap_or_else(|| panic!("{variable} is not set; run this through make"))
+        .into()
 }
 
 pub fn repository_file(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .parent()
+        .unwrap()
+        .join(path)
 }
 
 /// An example or the rogue, as `make` built it.
@@ -40,7 +45,10 @@ pub fn eventually<T>(mut read: impl FnMut() -> Option<T>) -> T {
         if let Some(value) = read() {
             return value;
         }
-        assert!(began.elapsed() < Duration::from_secs(60), "it did not happen within a minute");
+        assert!(
+            began.elapsed() < Duration::from_secs(60),
+            "it did not happen within a minute"
+        );
         pause(50);
     }
 }
@@ -56,28 +64,48 @@ pub fn pause(milliseconds: u64) {
 
 #[track_caller]
 pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is no text"))
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is no text"))
 }
 
 /// One member of each element of a list.
 #[track_caller]
 pub fn column(list: &Value, member: &str) -> Vec<Value> {
-    list.as_array().unwrap_or_else(|| panic!("{list} is no list")).iter().map(|item| item[member].clone()).collect()
+    list.as_array()
+        .unwrap_or_else(|| panic!("{list} is no list"))
+        .iter()
+        .map(|item| item[member].clone())
+        .collect()
 }
 
 /// The members of both objects.
 pub fn merged(first: &Value, second: Value) -> Value {
-    first.as_object().unwrap().clone().into_iter().chain(second.as_object().unwrap().clone()).collect()
+    first
+        .as_object()
+        .unwrap()
+        .clone()
+        .into_iter()
+        .chain(second.as_object().unwrap().clone())
+        .collect()
 }
 
 #[track_caller]
 pub fn assert_has(whole: impl ToString, part: &str) {
     let whole = whole.to_string();
-    assert!(whole.contains(part), "{part:?} is not in: {}", &whole[..whole.floor_char_boundary(3000)]);
+    assert!(
+        whole.contains(part),
+        "{part:?} is not in: {}",
+        &whole[..whole.floor_char_boundary(3000)]
+    );
 }
 
 #[track_caller]
 pub fn assert_lacks(whole: impl ToString, part: &str) {
     let whole = whole.to_string();
-    assert!(!whole.contains(part), "{part:?} is in: {}", &whole[..whole.floor_char_boundary(3000)]);
+    assert!(
+        !whole.contains(part),
+        "{part:?} is in: {}",
+        &whole[..whole.floor_char_boundary(3000)]
+    );
 }

@@ -36,7 +36,10 @@ impl Model {
     pub fn start() -> Self {
         let script = Arc::<Script>::default();
         let shared = script.clone();
-        Self { site: Site::start(move |seen| shared.answer(seen)), script }
+        Self {
+            site: Site::start(move |seen| shared.answer(seen)),
+            script,
+        }
     }
 
     pub fn release(&self, name: &str) {
@@ -46,8 +49,14 @@ impl Model {
 
     /// The requests of agents' turns whose last message holds the text. Titles and judges have no tools.
     pub fn turns_about(&self, text: &str) -> Vec<Value> {
-        let requests = self.site.seen().into_iter().filter_map(|seen| serde_json::from_str::<Value>(&seen.body).ok());
-        requests.filter(|request| has_tools(request) && latest_text(request).contains(text)).collect()
+        let requests = self
+            .site
+            .seen()
+            .into_iter()
+            .filter_map(|seen| serde_json::from_str::<Value>(&seen.body).ok());
+        requests
+            .filter(|request| has_tools(request) && latest_text(request).contains(text))
+            .collect()
     }
 
     /// OpenCode's configuration for this model as its only provider.
@@ -62,7 +71,9 @@ impl Model {
 }
 
 fn has_tools(request: &Value) -> bool {
-    request["tools"].as_array().is_some_and(|tools| !tools.is_empty())
+    request["tools"]
+        .as_array()
+        .is_some_and(|tools| !tools.is_empty())
 }
 
 /// What was said since the model last spoke.
@@ -74,7 +85,11 @@ fn latest_text(request: &Value) -> String {
         .rev()
         .take_while(|message| message["role"] == "user" || message["role"] == "tool");
     let parts = |message: &Value| match &message["content"] {
-        Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n"),
+        Value::Array(parts) => parts
+            .iter()
+            .filter_map(|part| part["text"].as_str())
+            .collect::<Vec<_>>()
+            .join("\n"),
         content => content.as_str().unwrap_or_default().to_owned(),
     };
     let mut texts: Vec<String> = messages.map(parts).collect();
@@ -83,33 +98,54 @@ fn latest_text(request: &Value) -> String {
 }
 
 fn directive<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    text.lines().rev().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))
+    text.lines()
+        .rev()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))
 }
 
 impl Script {
     fn answer(&self, seen: &Seen) -> Reply {
         if seen.header("authorization") != format!("Bearer {KEY}") {
-            return Reply::new(401, "application/json", json!({"error": {"message": "wrong key"}}));
+            return Reply::new(
+                401,
+                "application/json",
+                json!({"error": {"message": "wrong key"}}),
+            );
         }
         if seen.path.ends_with("/models") {
-            return Reply::new(200, "application/json", json!({"data": [{"id": "echo"}, {"id": "other"}]}));
+            return Reply::new(
+                200,
+                "application/json",
+                json!({"data": [{"id": "echo"}, {"id": "other"}]}),
+            );
         }
         let request: Value = serde_json::from_str(&seen.body).unwrap();
         let text = latest_text(&request);
         match request["messages"].as_array().unwrap().last().unwrap()["role"].as_str() {
             Some("tool") => say(&request, &format!("RESULT {text}")),
-            _ if text.contains("You judge whether") && !has_tools(&request) => say(&request, &self.judge(&text)),
+            _ if text.contains("You judge whether") && !has_tools(&request) => {
+                say(&request, &self.judge(&text))
+            }
             _ if !has_tools(&request) => say(&request, "Scripted title"),
             _ => self.obey(&request, &text),
         }
     }
 
     fn judge(&self, question: &str) -> String {
-        let case: Value = serde_json::from_str(&question[question.find("{\"objective\"").unwrap()..]).unwrap();
+        let case: Value =
+            serde_json::from_str(&question[question.find("{\"objective\"").unwrap()..]).unwrap();
         let objective = case["objective"].as_str().unwrap();
-        let verdicts: Vec<&str> = directive(objective, "VERDICTS").unwrap_or("complete").split(' ').collect();
-        let round =
-            *self.judged.lock().unwrap().entry(objective.to_owned()).and_modify(|round| *round += 1).or_default();
+        let verdicts: Vec<&str> = directive(objective, "VERDICTS")
+            .unwrap_or("complete")
+            .split(' ')
+            .collect();
+        let round = *self
+            .judged
+            .lock()
+            .unwrap()
+            .entry(objective.to_owned())
+            .and_modify(|round| *round += 1)
+            .or_default();
         json!({"verdict": verdicts[round.min(verdicts.len() - 1)], "note": format!("round {round}")}).to_string()
     }
 
@@ -123,14 +159,17 @@ impl Script {
             ));
         }
         if let Some(status) = directive(text, "FAIL") {
-            let error =
-                json!({"error": {"message": format!("scripted failure for {KEY} at http://provider.invalid/v1")}});
+            let error = json!({"error": {"message": format!("scripted failure for {KEY} at http://provider.invalid/v1")}});
             return Reply::new(status.parse().unwrap(), "application/json", error);
         }
         match directive(text, "CALL").and_then(|call| call.split_once(' ')) {
             Some((name, arguments)) => {
                 let call = json!({"index": 0, "id": format!("call_{}", fastrand::u64(..)), "type": "function", "function": {"name": name, "arguments": arguments}});
-                stream(json!({"role": "assistant", "tool_calls": [call]}), "tool_calls", request)
+                stream(
+                    json!({"role": "assistant", "tool_calls": [call]}),
+                    "tool_calls",
+                    request,
+                )
             }
             None => say(request, &format!("ECHO {text}")),
         }
@@ -138,7 +177,11 @@ impl Script {
 }
 
 fn say(request: &Value, text: &str) -> Reply {
-    stream(json!({"role": "assistant", "content": text}), "stop", request)
+    stream(
+        json!({"role": "assistant", "content": text}),
+        "stop",
+        request,
+    )
 }
 
 /// Each message counts as 300 tokens, so that a conversation's count grows.
@@ -150,5 +193,9 @@ fn stream(delta: Value, finish: &str, request: &Value) -> Reply {
         json!({"index": 0, "delta": {}, "finish_reason": finish}),
         json!({"prompt_tokens": tokens, "completion_tokens": 10, "total_tokens": tokens + 10}),
     );
-    Reply::new(200, "text/event-stream", format!("data: {first}\n\ndata: {last}\n\ndata: [DONE]\n\n"))
+    Reply::new(
+        200,
+        "text/event-stream",
+        format!("data: {first}\n\ndata: {last}\n\ndata: [DONE]\n\n"),
+    )
 }

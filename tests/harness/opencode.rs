@@ -20,7 +20,11 @@ pub enum Line {
 
 impl Line {
     pub fn binary(self) -> PathBuf {
-        tool(if self == Self::One { "OPENCODE_1" } else { "OPENCODE_2" })
+        tool(if self == Self::One {
+            "OPENCODE_1"
+        } else {
+            "OPENCODE_2"
+        })
     }
 
     /// A prompt that makes the agent run a shell command.
@@ -57,20 +61,41 @@ impl Standalone {
             .arg(server.line.binary())
             .args(["serve", "--port", "0"])
             .current_dir(&server.root);
-        command.env_clear().envs(server.environment()).env("OPENCODE_SERVER_PASSWORD", PASSWORD);
-        let mut guardian = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let mut lines = BufReader::new(guardian.stdout.take().unwrap()).lines().map_while(Result::ok);
-        let upstream =
-            lines.find_map(|line| Some(line.split_once("listening on http://")?.1.trim().to_owned())).unwrap();
+        command
+            .env_clear()
+            .envs(server.environment())
+            .env("OPENCODE_SERVER_PASSWORD", PASSWORD);
+        let mut guardian = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(guardian.stdout.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
+        let upstream = lines
+            .find_map(|line| Some(line.split_once("listening on http://")?.1.trim().to_owned()))
+            .unwrap();
         std::thread::spawn(move || lines.count());
 
-        let (listener, relay) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Relay>::default());
-        server.env.insert("OPENCODE_HOST".into(), format!("http://{}", listener.local_addr().unwrap()));
-        server.env.insert("OPENCODE_SERVER_PASSWORD".into(), PASSWORD.into());
+        let (listener, relay) = (
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+            Arc::<Relay>::default(),
+        );
+        server.env.insert(
+            "OPENCODE_HOST".into(),
+            format!("http://{}", listener.local_addr().unwrap()),
+        );
+        server
+            .env
+            .insert("OPENCODE_SERVER_PASSWORD".into(), PASSWORD.into());
         let shared = relay.clone();
         std::thread::spawn(move || {
-            for (client, upstream) in
-                listener.incoming().flatten().filter_map(|client| Some((client, TcpStream::connect(&upstream).ok()?)))
+            for (client, upstream) in listener
+                .incoming()
+                .flatten()
+                .filter_map(|client| Some((client, TcpStream::connect(&upstream).ok()?)))
             {
                 let relay = shared.clone();
                 std::thread::spawn(move || relay.carry(client, upstream));
@@ -84,13 +109,25 @@ impl Standalone {
     }
 
     pub fn first_end_after(&self, time: Instant) -> Instant {
-        *self.relay.ends.lock().unwrap().iter().find(|end| **end > time).unwrap()
+        *self
+            .relay
+            .ends
+            .lock()
+            .unwrap()
+            .iter()
+            .find(|end| **end > time)
+            .unwrap()
     }
 
     /// Cuts the event stream, and keeps it cut while `blocked`.
     pub fn cut_events(&self, blocked: bool) {
         self.relay.events_blocked.store(blocked, Ordering::Relaxed);
-        self.relay.event_streams.lock().unwrap().drain(..).for_each(|stream| _ = stream.shutdown(Shutdown::Both));
+        self.relay
+            .event_streams
+            .lock()
+            .unwrap()
+            .drain(..)
+            .for_each(|stream| _ = stream.shutdown(Shutdown::Both));
     }
 }
 
@@ -99,7 +136,10 @@ impl Relay {
         let mut buffer = vec![0; 64 << 10];
         while let Ok(read @ 1..) = upstream.read(&mut buffer) {
             let chunk = String::from_utf8_lossy(&buffer[..read]);
-            if [r#""status":{"type":"idle"}"#, "session.execution.succeeded"].iter().any(|end| chunk.contains(end)) {
+            if [r#""status":{"type":"idle"}"#, "session.execution.succeeded"]
+                .iter()
+                .any(|end| chunk.contains(end))
+            {
                 self.ends.lock().unwrap().push(Instant::now());
             }
             client.write_all(&buffer[..read])?;
@@ -107,15 +147,26 @@ impl Relay {
         client.shutdown(Shutdown::Both)
     }
 
-    fn carry(self: Arc<Self>, mut client: TcpStream, mut upstream: TcpStream) -> std::io::Result<()> {
+    fn carry(
+        self: Arc<Self>,
+        mut client: TcpStream,
+        mut upstream: TcpStream,
+    ) -> std::io::Result<()> {
         client.set_nodelay(true).and(upstream.set_nodelay(true))?;
         let (relay, from, to) = (self.clone(), upstream.try_clone()?, client.try_clone()?);
         std::thread::spawn(move || relay.carry_back(from, to));
         let mut buffer = vec![0; 64 << 10];
         while let Ok(read @ 1..) = client.read(&mut buffer) {
             let chunk = &buffer[..read];
-            let starts_with = |starts: &[&str]| starts.iter().any(|start| chunk.starts_with(start.as_bytes()));
-            self.requests.fetch_add(starts_with(&["GET /", "POST /", "PATCH /", "DELETE /"]).into(), Ordering::Relaxed);
+            let starts_with = |starts: &[&str]| {
+                starts
+                    .iter()
+                    .any(|start| chunk.starts_with(start.as_bytes()))
+            };
+            self.requests.fetch_add(
+                starts_with(&["GET /", "POST /", "PATCH /", "DELETE /"]).into(),
+                Ordering::Relaxed,
+            );
             if starts_with(&["GET /global/event", "GET /api/event"]) {
                 if self.events_blocked.load(Ordering::Relaxed) {
                     break;
@@ -124,7 +175,9 @@ impl Relay {
             }
             upstream.write_all(chunk)?;
         }
-        client.shutdown(Shutdown::Both).and(upstream.shutdown(Shutdown::Both))
+        client
+            .shutdown(Shutdown::Both)
+            .and(upstream.shutdown(Shutdown::Both))
     }
 }
 

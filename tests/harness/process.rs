@@ -6,8 +6,13 @@ pub use rustix::process::Signal;
 use rustix::process::{Pid, kill_process};
 
 pub fn descendants(pid: u32) -> Vec<u32> {
-    let tasks = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists: String = tasks.filter_map(|task| fs::read_to_string(task.path().join("children")).ok()).collect();
+    let tasks = fs::read_dir(format!("/proc/{pid}/task"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let lists: String = tasks
+        .filter_map(|task| fs::read_to_string(task.path().join("children")).ok())
+        .collect();
     lists
         .split_whitespace()
         .map(|child| child.parse().unwrap())
@@ -20,7 +25,9 @@ pub fn named(pid: u32, name: &str) -> Vec<u32> {
     descendants(pid)
         .into_iter()
         .filter(|pid| {
-            is_alive(*pid) && fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|own| own.contains(name))
+            is_alive(*pid)
+                && fs::read_to_string(format!("/proc/{pid}/comm"))
+                    .is_ok_and(|own| own.contains(name))
         })
         .collect()
 }
@@ -36,8 +43,16 @@ pub fn signal(pid: u32, signal: Signal) {
 /// Resident memory in MB.
 pub fn memory(pid: u32) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kib: f64 =
-        status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse().ok()).unwrap();
+    let kib: f64 = status
+        .lines()
+        .find_map(|line| {
+            line.strip_prefix("VmRSS:")?
+                .trim()
+                .strip_suffix(" kB")?
+                .parse()
+                .ok()
+        })
+        .unwrap();
     kib * 1024.0 / 1e6
 }
 
@@ -53,8 +68,10 @@ pub struct Chromium {
 
 impl Chromium {
     pub fn start(server: &crate::Server) -> Self {
-        let (profile, mut command) =
-            (server.root.join("remote-profile"), std::process::Command::new(crate::tool("CHAMBERLAIN")));
+        let (profile, mut command) = (
+            server.root.join("remote-profile"),
+            std::process::Command::new(crate::tool("CHAMBERLAIN")),
+        );
         command.args([
             "__guard",
             "",
@@ -72,12 +89,24 @@ impl Chromium {
             "--disable-dev-shm-usage",
             "--hide-scrollbars",
         ]);
-        command.arg(format!("--user-data-dir={}", profile.display())).env_clear().envs(server.environment());
-        let guardian = command.stdin(std::process::Stdio::piped()).stderr(std::process::Stdio::null()).spawn().unwrap();
+        command
+            .arg(format!("--user-data-dir={}", profile.display()))
+            .env_clear()
+            .envs(server.environment());
+        let guardian = command
+            .stdin(std::process::Stdio::piped())
+            .stderr(std::process::Stdio::null())
+            .spawn()
+            .unwrap();
         Self {
             guardian,
             port: crate::eventually(|| {
-                fs::read_to_string(profile.join("DevToolsActivePort")).ok()?.split_once('\n')?.0.parse().ok()
+                fs::read_to_string(profile.join("DevToolsActivePort"))
+                    .ok()?
+                    .split_once('\n')?
+                    .0
+                    .parse()
+                    .ok()
             }),
         }
     }

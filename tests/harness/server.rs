@@ -40,7 +40,11 @@ pub struct Printed {
 impl From<std::process::Output> for Printed {
     fn from(output: std::process::Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), out: text(&output.stdout), err: text(&output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
     }
 }
 
@@ -71,7 +75,11 @@ fn shared_cache() -> PathBuf {
 
 fn copy_missing(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
-    let is_small = |entry: &fs::DirEntry| entry.metadata().is_ok_and(|metadata| metadata.len() < 10 << 20);
+    let is_small = |entry: &fs::DirEntry| {
+        entry
+            .metadata()
+            .is_ok_and(|metadata| metadata.len() < 10 << 20)
+    };
     for entry in fs::read_dir(from)
         .into_iter()
         .flatten()
@@ -86,16 +94,22 @@ fn copy_missing(from: &Path, to: &Path) {
 impl Server {
     /// Not started yet.
     pub fn new(line: Line) -> Self {
-        let root =
-            tempfile::Builder::new().prefix("chamberlain-test-").tempdir().unwrap().keep().canonicalize().unwrap();
+        let root = tempfile::Builder::new()
+            .prefix("chamberlain-test-")
+            .tempdir()
+            .unwrap()
+            .keep()
+            .canonicalize()
+            .unwrap();
         let (model, home, project) = (Model::start(), root.join("home"), root.join("app"));
         fs::create_dir(root.join("user")).unwrap();
         copy_missing(&shared_cache(), &home.join("cache"));
         let mut opencode = model.config();
         if line == Line::Two {
             // These would probe loopback ports that are not ours.
-            opencode["plugins"] =
-                json!(["ollama", "lmstudio", "vllm"].map(|name| format!("-opencode.provider.{name}")));
+            opencode["plugins"] = json!(
+                ["ollama", "lmstudio", "vllm"].map(|name| format!("-opencode.provider.{name}"))
+            );
         }
         let server = Self {
             line,
@@ -135,12 +149,10 @@ impl Server {
 
     pub fn git(&self, folder: &Path, words: &[&str]) -> String {
         let mut git = Command::new("git");
-        git.current_dir(folder).env_clear().envs(self.environment()).args([
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.com",
-        ]);
+        git.current_dir(folder)
+            .env_clear()
+            .envs(self.environment())
+            .args(["-c", "user.name=test", "-c", "user.email=test@example.com"]);
         Printed::from(git.args(words).output().unwrap()).ok()
     }
 
@@ -163,17 +175,37 @@ impl Server {
             ("OPENCODE_CONFIG_CONTENT", self.opencode.to_string()),
             ("npm_config_offline", "true".to_owned()),
         ];
-        let offline = ["AUTOUPDATE", "MODELS_FETCH", "FREE_MODELS", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "SHARE"]
-            .map(|name| (format!("OPENCODE_DISABLE_{name}"), "1".to_owned()));
-        own.map(|(name, value)| (name.to_owned(), value)).into_iter().chain(offline).chain(self.env.clone()).collect()
+        let offline = [
+            "AUTOUPDATE",
+            "MODELS_FETCH",
+            "FREE_MODELS",
+            "DEFAULT_PLUGINS",
+            "LSP_DOWNLOAD",
+            "SHARE",
+        ]
+        .map(|name| (format!("OPENCODE_DISABLE_{name}"), "1".to_owned()));
+        own.map(|(name, value)| (name.to_owned(), value))
+            .into_iter()
+            .chain(offline)
+            .chain(self.env.clone())
+            .collect()
     }
 
     /// Returns once it listens, which may be before it is ready.
     pub fn launch(&mut self) {
         _ = fs::remove_file(self.home.join("address"));
-        let log = fs::File::options().create(true).append(true).open(self.root.join("server.log")).unwrap();
+        let log = fs::File::options()
+            .create(true)
+            .append(true)
+            .open(self.root.join("server.log"))
+            .unwrap();
         let mut command = Command::new("sh");
-        command.args(["-c", &format!("{}; exec \"$0\" serve --port 0", self.prelude)]).arg(tool("CHAMBERLAIN"));
+        command
+            .args([
+                "-c",
+                &format!("{}; exec \"$0\" serve --port 0", self.prelude),
+            ])
+            .arg(tool("CHAMBERLAIN"));
         command
             .env_clear()
             .envs(self.environment())
@@ -182,7 +214,9 @@ impl Server {
             .stdout(Stdio::null())
             .stderr(log);
         self.process = Some(command.spawn().unwrap());
-        self.url = self.await_while_running(1, |server| fs::read_to_string(server.home.join("address")).ok());
+        self.url = self.await_while_running(1, |server| {
+            fs::read_to_string(server.home.join("address")).ok()
+        });
     }
 
     pub fn start(&mut self) {
@@ -225,7 +259,9 @@ impl Server {
 
     /// True if it exited with 0.
     pub fn stop(&mut self, how: Signal) -> bool {
-        let Some(mut process) = self.process.take() else { return true };
+        let Some(mut process) = self.process.take() else {
+            return true;
+        };
         if process.try_wait().unwrap().is_none() {
             signal(process.id(), how);
         }
@@ -237,22 +273,51 @@ impl Server {
     }
 
     pub fn token(&self) -> String {
-        fs::read_to_string(self.home.join("token")).unwrap().trim().to_owned()
+        fs::read_to_string(self.home.join("token"))
+            .unwrap()
+            .trim()
+            .to_owned()
     }
 
     /// The status and the JSON body. The status is 0 if the connection fails.
-    pub fn http(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> (u16, Value) {
-        let agent: ureq::Agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
-        let request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let answered = agent.run(request.body(body).unwrap()).and_then(|mut response| {
-            Ok((response.status().as_u16(), response.body_mut().with_config().read_to_vec()?))
+    pub fn http(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> (u16, Value) {
+        let agent: ureq::Agent = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None)
+            .build()
+            .into();
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("{}{path}", self.url));
+        let request = headers.iter().fold(request, |request, (name, value)| {
+            request.header(*name, *value)
         });
-        answered.map_or((0, Value::Null), |(status, body)| (status, serde_json::from_slice(&body).unwrap()))
+        let answered = agent
+            .run(request.body(body).unwrap())
+            .and_then(|mut response| {
+                Ok((
+                    response.status().as_u16(),
+                    response.body_mut().with_config().read_to_vec()?,
+                ))
+            });
+        answered.map_or((0, Value::Null), |(status, body)| {
+            (status, serde_json::from_slice(&body).unwrap())
+        })
     }
 
     pub fn get(&self, path: &str) -> (u16, Value) {
-        self.http("GET", path, &[("authorization", &format!("Bearer {}", self.token()))], b"")
+        self.http(
+            "GET",
+            path,
+            &[("authorization", &format!("Bearer {}", self.token()))],
+            b"",
+        )
     }
 
     fn body(&self, action: &str, input: Value) -> String {
@@ -289,7 +354,10 @@ impl Server {
     /// Starts a call and leaves it running. Dropping the stream hangs up.
     pub fn begin(&self, action: &str, input: Value) -> TcpStream {
         let mut stream = self.connect();
-        stream.write_all(self.raw_call(action, input).as_bytes()).map(|()| stream).unwrap()
+        stream
+            .write_all(self.raw_call(action, input).as_bytes())
+            .map(|()| stream)
+            .unwrap()
     }
 
     #[track_caller]
@@ -309,26 +377,50 @@ impl Server {
 
     pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Command {
         let mut command = Command::new(tool("CHAMBERLAIN"));
-        command.args(words).env_clear().envs(self.environment()).current_dir(&self.project).stdin(Stdio::null());
+        command
+            .args(words)
+            .env_clear()
+            .envs(self.environment())
+            .current_dir(&self.project)
+            .stdin(Stdio::null());
         command
     }
 
     /// Runs the CLI with words that are split at spaces.
     pub fn cli(&self, words: &str) -> Printed {
-        self.command(&words.split(' ').collect::<Vec<_>>()).output().unwrap().into()
+        self.command(&words.split(' ').collect::<Vec<_>>())
+            .output()
+            .unwrap()
+            .into()
     }
 
     pub fn cli_with_input(&self, words: &str, input: &str) -> Printed {
         let mut command = self.command(&words.split(' ').collect::<Vec<_>>());
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(input.as_bytes())
+            .unwrap();
         child.wait_with_output().unwrap().into()
     }
 
     /// A copy of the rogue component whose version is these two characters.
     pub fn rogue(&self, variant: &str) -> String {
-        let (mut wasm, path) = (fs::read(component("rogue")).unwrap(), self.root.join(format!("rogue-{variant}.wasm")));
-        let marker = wasm.windows(16).position(|bytes| bytes == b"rogue-variant:v1").unwrap();
+        let (mut wasm, path) = (
+            fs::read(component("rogue")).unwrap(),
+            self.root.join(format!("rogue-{variant}.wasm")),
+        );
+        let marker = wasm
+            .windows(16)
+            .position(|bytes| bytes == b"rogue-variant:v1")
+            .unwrap();
         wasm[marker + 14..marker + 16].copy_from_slice(variant.as_bytes());
         fs::write(&path, wasm).unwrap();
         path.to_string_lossy().into_owned()
@@ -354,8 +446,12 @@ impl Server {
     /// Has a real agent call a tool, and returns the envelope that it read.
     #[track_caller]
     pub fn agent(&self, tool: &str, action: &str, parameters: Value) -> Value {
-        let answer = self.ask(&format!("CALL {tool} {}", json!({"action": action, "parameters": parameters})));
-        serde_json::from_str(answer.trim_start_matches("RESULT ")).unwrap_or_else(|_| panic!("no envelope: {answer}"))
+        let answer = self.ask(&format!(
+            "CALL {tool} {}",
+            json!({"action": action, "parameters": parameters})
+        ));
+        serde_json::from_str(answer.trim_start_matches("RESULT "))
+            .unwrap_or_else(|_| panic!("no envelope: {answer}"))
     }
 
     /// What the model is sent in a new session.
@@ -367,7 +463,9 @@ impl Server {
 
     /// The definition of a tool as the model is shown it.
     pub fn tool(&self, name: &str) -> Option<Value> {
-        crate::column(&self.model_request()["tools"], "function").into_iter().find(|tool| tool["name"] == name)
+        crate::column(&self.model_request()["tools"], "function")
+            .into_iter()
+            .find(|tool| tool["name"] == name)
     }
 }
 
@@ -377,7 +475,15 @@ impl Drop for Server {
         if std::thread::panicking() {
             eprintln!(
                 "The server's log ends with:\n{}",
-                self.log().lines().rev().take(25).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n")
+                self.log()
+                    .lines()
+                    .rev()
+                    .take(25)
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .rev()
+                    .collect::<Vec<_>>()
+                    .join("\n")
             );
         }
         _ = fs::remove_dir_all(&self.root);

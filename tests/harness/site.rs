@@ -7,8 +7,13 @@ use axum::extract::DefaultBodyLimit;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use tokio::runtime::Runtime;
 
-static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_io().build().unwrap());
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(1)
+        .enable_io()
+        .build()
+        .unwrap()
+});
 
 #[derive(Clone)]
 pub struct Seen {
@@ -20,7 +25,9 @@ pub struct Seen {
 
 impl Seen {
     pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+        self.headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
     }
 }
 
@@ -28,7 +35,11 @@ pub struct Reply(StatusCode, (&'static str, String), String);
 
 impl Reply {
     pub fn new(status: u16, kind: &str, body: impl ToString) -> Self {
-        Self(status.try_into().unwrap(), ("content-type", kind.to_owned()), body.to_string())
+        Self(
+            status.try_into().unwrap(),
+            ("content-type", kind.to_owned()),
+            body.to_string(),
+        )
     }
 
     pub fn page(html: impl ToString) -> Self {
@@ -36,7 +47,11 @@ impl Reply {
     }
 
     pub fn redirect(url: &str) -> Self {
-        Self(StatusCode::FOUND, ("location", url.to_owned()), String::new())
+        Self(
+            StatusCode::FOUND,
+            ("location", url.to_owned()),
+            String::new(),
+        )
     }
 }
 
@@ -53,15 +68,31 @@ impl Site {
         let (seen, answer) = (Arc::<Mutex<Vec<Seen>>>::default(), Arc::new(answer));
         let log = seen.clone();
         let handler = async move |uri: Uri, headers: HeaderMap, body: Bytes| {
-            let asked = Seen { path: uri.to_string(), headers, body: String::from_utf8_lossy(&body).into_owned() };
+            let asked = Seen {
+                path: uri.to_string(),
+                headers,
+                body: String::from_utf8_lossy(&body).into_owned(),
+            };
             log.lock().unwrap().push(asked.clone());
-            let Reply(status, header, body) = tokio::task::spawn_blocking(move || answer(&asked)).await.unwrap();
+            let Reply(status, header, body) = tokio::task::spawn_blocking(move || answer(&asked))
+                .await
+                .unwrap();
             (status, [header], body)
         };
-        let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let listener = RUNTIME
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let host = listener.local_addr().unwrap().to_string();
-        let router = axum::Router::new().fallback(handler).layer(DefaultBodyLimit::disable());
-        Self { host, seen, task: RUNTIME.spawn(axum::serve(listener, router).into_future()).abort_handle() }
+        let router = axum::Router::new()
+            .fallback(handler)
+            .layer(DefaultBodyLimit::disable());
+        Self {
+            host,
+            seen,
+            task: RUNTIME
+                .spawn(axum::serve(listener, router).into_future())
+                .abort_handle(),
+        }
     }
 
     pub fn url(&self, path: &str) -> String {

@@ -63,48 +63,88 @@ pub(crate) fn capture(input: Input) -> Result<Saved> {
     let wanted = (input.full_page || input.selector.is_some())
         .then(|| page::run::<Measured>("area", json!({"selector": input.selector})))
         .transpose()?;
-    let truncated = wanted.as_ref().is_some_and(|area| area.width > MAX_WIDTH || area.height > MAX_HEIGHT);
-    let area = wanted.map(|Measured { x, y, width, height }| Area {
-        x,
-        y,
-        width: width.clamp(1.0, MAX_WIDTH),
-        height: height.clamp(1.0, MAX_HEIGHT),
-    });
+    let truncated = wanted
+        .as_ref()
+        .is_some_and(|area| area.width > MAX_WIDTH || area.height > MAX_HEIGHT);
+    let area = wanted.map(
+        |Measured {
+             x,
+             y,
+             width,
+             height,
+         }| Area {
+            x,
+            y,
+            width: width.clamp(1.0, MAX_WIDTH),
+            height: height.clamp(1.0, MAX_HEIGHT),
+        },
+    );
 
     let (position, image) = (position()?, browser::screenshot(area)?);
-    let (width, height) = size_of_png(&image).ok_or_else(|| Failure::failed("the browser returned no PNG"))?;
+    let (width, height) =
+        size_of_png(&image).ok_or_else(|| Failure::failed("the browser returned no PNG"))?;
     let path = save(&slug(input.label.as_deref().unwrap_or_default()), &image)?;
-    let hint = format!("Saving shows the image to nobody. To show it, write ![screenshot]({path}) in your answer.");
-    Ok(Saved { path, hint, position, width, height, truncated })
+    let hint = format!(
+        "Saving shows the image to nobody. To show it, write ![screenshot]({path}) in your answer."
+    );
+    Ok(Saved {
+        path,
+        hint,
+        position,
+        width,
+        height,
+        truncated,
+    })
 }
 
 /// A name that is taken gives way to the next millisecond's.
 fn save(slug: &str, image: &[u8]) -> Result<String> {
     let now = call::now();
     for time in now..now + MAX_ATTEMPTS {
-        let stamp =
-            jiff::Timestamp::from_millisecond(time as i64).map_err(|error| Failure::failed(error.to_string()))?;
-        let path =
-            format!("{FOLDER}/{slug}-{}.png", format!("{stamp:.3}").trim_end_matches('Z').replace([':', '.'], "-"));
+        let stamp = jiff::Timestamp::from_millisecond(time as i64)
+            .map_err(|error| Failure::failed(error.to_string()))?;
+        let path = format!(
+            "{FOLDER}/{slug}-{}.png",
+            format!("{stamp:.3}")
+                .trim_end_matches('Z')
+                .replace([':', '.'], "-")
+        );
         match files::write(&path, image, Existing::Keep) {
             Err(failure) if failure.code == Code::Conflict => {}
             written => return written.map(|()| path),
         }
     }
-    Err(Failure::new(Code::Conflict, "every file name that was tried is taken; give another label"))
+    Err(Failure::new(
+        Code::Conflict,
+        "every file name that was tried is taken; give another label",
+    ))
 }
 
 /// A fragment of a file name, and never a path.
 fn slug(label: &str) -> String {
-    let words: Vec<&str> = label.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let slug: String = words.join("-").to_ascii_lowercase().chars().take(MAX_SLUG).collect();
-    if slug.is_empty() { "page".to_owned() } else { slug.trim_end_matches('-').to_owned() }
+    let words: Vec<&str> = label
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    let slug: String = words
+        .join("-")
+        .to_ascii_lowercase()
+        .chars()
+        .take(MAX_SLUG)
+        .collect();
+    if slug.is_empty() {
+        "page".to_owned()
+    } else {
+        slug.trim_end_matches('-').to_owned()
+    }
 }
 
 /// A PNG starts with its signature and then the chunk that holds its size.
 fn size_of_png(image: &[u8]) -> Option<(u32, u32)> {
     let number = |at: usize| Some(u32::from_be_bytes(image.get(at..at + 4)?.try_into().ok()?));
-    image.starts_with(b"\x89PNG").then(|| number(16).zip(number(20)))?
+    image
+        .starts_with(b"\x89PNG")
+        .then(|| number(16).zip(number(20)))?
 }
 
 #[cfg(test)]
@@ -120,7 +160,8 @@ mod tests {
         let paths = [save("page", b"one").unwrap(), save("page", b"two").unwrap()];
         assert_eq!(
             paths,
-            ["000", "001"].map(|millisecond| format!("{FOLDER}/page-2030-01-01T00-00-00-{millisecond}.png"))
+            ["000", "001"]
+                .map(|millisecond| format!("{FOLDER}/page-2030-01-01T00-00-00-{millisecond}.png"))
         );
         assert_eq!(fake::with(|host| host.files[&paths[0]].clone()), b"one");
     }

@@ -68,15 +68,20 @@ pub(crate) fn press(input: Press) -> Result<Position> {
 fn chord(mut written: &str) -> Result<(&str, Modifiers)> {
     let mut held = Modifiers::empty();
     // The key itself may be a plus.
-    while let Some((modifier, rest)) =
-        written.split_once('+').filter(|(modifier, rest)| !modifier.is_empty() && !rest.is_empty())
+    while let Some((modifier, rest)) = written
+        .split_once('+')
+        .filter(|(modifier, rest)| !modifier.is_empty() && !rest.is_empty())
     {
         let named: Modifiers = match modifier.to_lowercase().as_str() {
             "alt" | "option" => Modifiers::ALT,
             "control" | "ctrl" => Modifiers::CONTROL,
             "meta" | "cmd" => Modifiers::META,
             "shift" => Modifiers::SHIFT,
-            _ => return Err(Failure::invalid(format!("\"{modifier}\" must be Control, Shift, Alt or Meta"))),
+            _ => {
+                return Err(Failure::invalid(format!(
+                    "\"{modifier}\" must be Control, Shift, Alt or Meta"
+                )));
+            }
         };
         (held, written) = (held | named, rest);
     }
@@ -121,7 +126,10 @@ mod tests {
 
     #[test]
     fn a_chord_may_end_in_a_plus() {
-        assert_eq!(chord("ctrl+Shift++"), Ok(("+", Modifiers::CONTROL | Modifiers::SHIFT)));
+        assert_eq!(
+            chord("ctrl+Shift++"),
+            Ok(("+", Modifiers::CONTROL | Modifiers::SHIFT))
+        );
         assert_eq!(chord("+"), Ok(("+", Modifiers::empty())));
         assert!(chord("Hyper+a").is_err());
     }

@@ -28,48 +28,93 @@ const ELEMENTS: &[Cell] = &[
     Cell::new("TEXT", "text"),
     Cell::new("VALUE", "value"),
 ];
-const ERRORS: &[Cell] = &[Cell::new("ERROR FROM", "source"), Cell::new("MESSAGE", "message")];
-const SAVED: &[Cell] = &[Cell::new("Saved", "path"), Cell::new("Width", "width"), Cell::new("Height", "height")];
+const ERRORS: &[Cell] = &[
+    Cell::new("ERROR FROM", "source"),
+    Cell::new("MESSAGE", "message"),
+];
+const SAVED: &[Cell] = &[
+    Cell::new("Saved", "path"),
+    Cell::new("Width", "width"),
+    Cell::new("Height", "height"),
+];
 
 /// The manifest and actions.
 pub fn family() -> Family {
     let plain = |action: Action| action.scope(ScopeRule::Optional).timeout_seconds(SECONDS);
-    let on_page = |action: Action| plain(action).show(View::Fields { fields: WHERE }).quiet(&["url"]);
-    Family::new("browser", env!("CARGO_PKG_VERSION"), "Drive a real browser, and save screenshots")
-        .needs(&["browser", "files.write=.openchamber/screenshots/*"])
-        // A full-page PNG.
-        .limit("data-mib", 32)
-        .tool(TOOL)
-        .action(on_page(Action::new("open", "Open a page", navigate::open)))
-        .action(
-            on_page(Action::new("snapshot", "Read the page", read::snapshot))
-                .description("Visible text, interactive elements with selectors, and errors")
-                .show(View::Text { path: "text" })
-                .show(View::Table { rows: "elements", columns: ELEMENTS, empty: "" })
-                .show(View::Table { rows: "errors", columns: ERRORS, empty: "" })
-                .show(View::Text { path: "hint" })
-                .quiet(&["text"]),
-        )
-        .action(on_page(Action::new("click", "Click", input::click)).description("By selector or by visible text"))
-        .action(
-            on_page(Action::new("type", "Type into a field", input::type_into))
-                .description("Replace a field's value, or pick an option"),
-        )
-        .action(on_page(Action::new("press", "Press a key", input::press)))
-        .action(on_page(Action::new("scroll", "Scroll", input::scroll)).description("By direction, or to selector"))
-        .action(on_page(Action::new("back", "Go back", navigate::back)))
-        .action(on_page(Action::new("forward", "Go forward", navigate::forward)))
-        .action(
-            plain(Action::new("inspect", "Inspect an element", read::inspect))
-                .description("An element's box, attributes and styles"),
-        )
-        .action(on_page(Action::new("resize", "Resize the page", navigate::resize)))
-        .action(
-            on_page(Action::new("capture", "Save a screenshot", capture::capture))
-                .description("Save a screenshot in the project; with url, open that first")
-                .scope(ScopeRule::Directory)
-                .show(View::Fields { fields: SAVED })
-                .quiet(&["path"]),
-        )
-        .action(plain(Action::new("close", "Close the page", navigate::close)))
+    let on_page = |action: Action| {
+        plain(action)
+            .show(View::Fields { fields: WHERE })
+            .quiet(&["url"])
+    };
+    Family::new(
+        "browser",
+        env!("CARGO_PKG_VERSION"),
+        "Drive a real browser, and save screenshots",
+    )
+    .needs(&["browser", "files.write=.openchamber/screenshots/*"])
+    // A full-page PNG.
+    .limit("data-mib", 32)
+    .tool(TOOL)
+    .action(on_page(Action::new("open", "Open a page", navigate::open)))
+    .action(
+        on_page(Action::new("snapshot", "Read the page", read::snapshot))
+            .description("Visible text, interactive elements with selectors, and errors")
+            .show(View::Text { path: "text" })
+            .show(View::Table {
+                rows: "elements",
+                columns: ELEMENTS,
+                empty: "",
+            })
+            .show(View::Table {
+                rows: "errors",
+                columns: ERRORS,
+                empty: "",
+            })
+            .show(View::Text { path: "hint" })
+            .quiet(&["text"]),
+    )
+    .action(
+        on_page(Action::new("click", "Click", input::click))
+            .description("By selector or by visible text"),
+    )
+    .action(
+        on_page(Action::new("type", "Type into a field", input::type_into))
+            .description("Replace a field's value, or pick an option"),
+    )
+    .action(on_page(Action::new("press", "Press a key", input::press)))
+    .action(
+        on_page(Action::new("scroll", "Scroll", input::scroll))
+            .description("By direction, or to selector"),
+    )
+    .action(on_page(Action::new("back", "Go back", navigate::back)))
+    .action(on_page(Action::new(
+        "forward",
+        "Go forward",
+        navigate::forward,
+    )))
+    .action(
+        plain(Action::new("inspect", "Inspect an element", read::inspect))
+            .description("An element's box, attributes and styles"),
+    )
+    .action(on_page(Action::new(
+        "resize",
+        "Resize the page",
+        navigate::resize,
+    )))
+    .action(
+        on_page(Action::new(
+            "capture",
+            "Save a screenshot",
+            capture::capture,
+        ))
+        .description("Save a screenshot in the project; with url, open that first")
+        .scope(ScopeRule::Directory)
+        .show(View::Fields { fields: SAVED })
+        .quiet(&["path"]),
+    )
+    .action(plain(Action::new(
+        "close",
+        "Close the page",
+        navigate::close,
+    )))
 }

@@ -25,7 +25,11 @@ impl From<Device> for Viewport {
             // There is no window to fill, so it is the size that a new page has.
             Device::Fill => (1280, 800, false),
         };
-        Self { width, height, mobile }
+        Self {
+            width,
+            height,
+            mobile,
+        }
     }
 }
 
@@ -53,7 +57,10 @@ fn traverse(steps: i32, which: &str) -> Result<Position> {
     if browser::traverse(steps)? {
         position()
     } else {
-        Err(Failure::new(Code::Conflict, format!("the history has no {which} page")))
+        Err(Failure::new(
+            Code::Conflict,
+            format!("the history has no {which} page"),
+        ))
     }
 }
 
@@ -73,5 +80,7 @@ pub(crate) struct Closed {
 }
 
 pub(crate) fn close(_: NoInput) -> Result<Closed> {
-    Ok(Closed { closed: browser::close()? })
+    Ok(Closed {
+        closed: browser::close()?,
+    })
 }

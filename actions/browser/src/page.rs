@@ -38,14 +38,21 @@ enum Reply<T> {
 
 /// Runs a step of the script, again and again while its element is not ready.
 pub(crate) fn run<T: DeserializeOwned>(step: &str, arguments: Value) -> Result<T> {
-    let function =
-        format!("(request) => {{ {} }}", SCRIPT.replace("export default perform;", "return perform(request);"));
-    let (request, deadline) = (json!({"step": step, "arguments": arguments}).to_string(), call::now() + PATIENCE_MS);
+    let function = format!(
+        "(request) => {{ {} }}",
+        SCRIPT.replace("export default perform;", "return perform(request);")
+    );
+    let (request, deadline) = (
+        json!({"step": step, "arguments": arguments}).to_string(),
+        call::now() + PATIENCE_MS,
+    );
     loop {
         let failure = match serde_json::from_str(&browser::evaluate(&function, &request)?)? {
             Reply::Done(result) => return Ok(result),
             Reply::Invalid(problem) => return Err(Failure::invalid(problem)),
-            Reply::Absent(problem) => Failure::not_found(format!("{problem}; browser.snapshot lists what is there")),
+            Reply::Absent(problem) => {
+                Failure::not_found(format!("{problem}; browser.snapshot lists what is there"))
+            }
             Reply::Unready(problem) => Failure::new(Code::Conflict, problem),
         };
         if call::now() >= deadline {

@@ -43,13 +43,19 @@ pub(crate) fn snapshot(input: Part) -> Result<Snapshot> {
     let errors = browser::errors()?;
     let older = errors.len().saturating_sub(MAX_ERRORS);
     for browser::PageError { source, message } in errors.into_iter().skip(older) {
-        snapshot
-            .errors
-            .push(PageError { source: if source == ErrorSource::Network { "network" } else { "console" }, message });
+        snapshot.errors.push(PageError {
+            source: if source == ErrorSource::Network {
+                "network"
+            } else {
+                "console"
+            },
+            message,
+        });
     }
     snapshot.truncated |= older > 0;
-    snapshot.hint =
-        snapshot.truncated.then_some("This snapshot was cut. Give a selector to read one part of the page.");
+    snapshot.hint = snapshot
+        .truncated
+        .then_some("This snapshot was cut. Give a selector to read one part of the page.");
     Ok(snapshot)
 }
 

@@ -27,23 +27,38 @@ pub(crate) fn import(input: Input) -> Result<Report> {
     } else {
         Shelf::of(input.scope)?
     };
-    let take_all =
-        |memories: &mut Vec<Memory>| import::each(&input.records, "title", |record| take(&shelf, memories, record));
-    if input.dry_run { take_all(&mut shelf.memories()?) } else { shelf.change(take_all) }
+    let take_all = |memories: &mut Vec<Memory>| {
+        import::each(&input.records, "title", |record| {
+            take(&shelf, memories, record)
+        })
+    };
+    if input.dry_run {
+        take_all(&mut shelf.memories()?)
+    } else {
+        shelf.change(take_all)
+    }
 }
 
 /// False if it is there already. What was saved here is never overwritten.
 fn take(shelf: &Shelf, memories: &mut Vec<Memory>, record: &Value) -> Result<bool> {
-    let memory = Memory::deserialize(record).map_err(|error| Failure::invalid(format!("it is no memory: {error}")))?;
+    let memory = Memory::deserialize(record)
+        .map_err(|error| Failure::invalid(format!("it is no memory: {error}")))?;
     if record["flagged"] == true {
         return Err(Failure::invalid(
             "OpenChamber flagged it as an instruction to the model, and hid it; save it by hand if it is harmless",
         ));
     }
-    if !(1..=MAX_TITLE).contains(&memory.title.chars().count()) || memory.body.chars().count() > MAX_BODY {
-        return Err(Failure::invalid(format!("a title has 1 to {MAX_TITLE} characters, and a body up to {MAX_BODY}")));
+    if !(1..=MAX_TITLE).contains(&memory.title.chars().count())
+        || memory.body.chars().count() > MAX_BODY
+    {
+        return Err(Failure::invalid(format!(
+            "a title has 1 to {MAX_TITLE} characters, and a body up to {MAX_BODY}"
+        )));
     }
-    match memories.iter().find(|present| present.id == memory.id || present.is_titled(&memory.title)) {
+    match memories
+        .iter()
+        .find(|present| present.id == memory.id || present.is_titled(&memory.title))
+    {
         Some(present) if present.id == memory.id || present.body == memory.body => Ok(false),
         Some(_) => Err(Failure::invalid("another memory has this title")),
         None => shelf.add(memories, memory).map(|()| true),

@@ -18,8 +18,12 @@ const TOOL: Tool = Tool {
     opt_in: true,
 };
 
-const COLUMNS: &[Cell] =
-    &[Cell::new("ID", "memoryId"), Cell::new("SCOPE", "scope"), Cell::new("TYPE", "type"), Cell::new("TITLE", "title")];
+const COLUMNS: &[Cell] = &[
+    Cell::new("ID", "memoryId"),
+    Cell::new("SCOPE", "scope"),
+    Cell::new("TYPE", "type"),
+    Cell::new("TITLE", "title"),
+];
 const ONE: &[Cell] = &[
     Cell::new("Memory", "memory.memoryId"),
     Cell::new("Title", "memory.title"),
@@ -34,41 +38,59 @@ pub fn family() -> Family {
         action
             .scope(ScopeRule::Optional)
             .read_only()
-            .show(View::Table { rows: "memories", columns: COLUMNS, empty: "No memories." })
+            .show(View::Table {
+                rows: "memories",
+                columns: COLUMNS,
+                empty: "No memories.",
+            })
             .quiet(&["memories.memoryId"])
     };
-    let one = |action: Action| action.scope(ScopeRule::Optional).show(View::Fields { fields: ONE });
-    Family::new("memory", env!("CARGO_PKG_VERSION"), "Notes that agents keep across sessions")
-        .needs(&["storage", "briefing"])
-        .tool(TOOL)
-        .trigger(Trigger::Briefing, "brief")
-        .action(many(Action::new("list", "List memories", actions::list)))
-        .action(
-            many(Action::new("search", "Search memories", actions::search))
-                .description("Those whose title or body holds every word"),
-        )
-        .action(
-            one(Action::new("read", "Read a memory", actions::read))
-                .description("By memoryId or title")
-                .read_only()
-                .show(View::Text { path: "memory.body" })
-                .quiet(&["memory.body"]),
-        )
-        .action(
-            one(Action::new("save", "Save a memory", actions::save))
-                .description("The same title replaces an entry")
-                .quiet(&["memory.memoryId"]),
-        )
-        .action(one(Action::new("delete", "Delete a memory", actions::delete)))
-        .action(
-            Action::new("import", "Take over OpenChamber's memories", import::import)
-                .operator_only()
-                .scope(ScopeRule::Optional),
-        )
-        .action(
-            Action::new("brief", "Tell an agent the titles", actions::brief)
-                .internal()
-                .read_only()
-                .scope(ScopeRule::Optional),
-        )
+    let one = |action: Action| {
+        action
+            .scope(ScopeRule::Optional)
+            .show(View::Fields { fields: ONE })
+    };
+    Family::new(
+        "memory",
+        env!("CARGO_PKG_VERSION"),
+        "Notes that agents keep across sessions",
+    )
+    .needs(&["storage", "briefing"])
+    .tool(TOOL)
+    .trigger(Trigger::Briefing, "brief")
+    .action(many(Action::new("list", "List memories", actions::list)))
+    .action(
+        many(Action::new("search", "Search memories", actions::search))
+            .description("Those whose title or body holds every word"),
+    )
+    .action(
+        one(Action::new("read", "Read a memory", actions::read))
+            .description("By memoryId or title")
+            .read_only()
+            .show(View::Text {
+                path: "memory.body",
+            })
+            .quiet(&["memory.body"]),
+    )
+    .action(
+        one(Action::new("save", "Save a memory", actions::save))
+            .description("The same title replaces an entry")
+            .quiet(&["memory.memoryId"]),
+    )
+    .action(one(Action::new(
+        "delete",
+        "Delete a memory",
+        actions::delete,
+    )))
+    .action(
+        Action::new("import", "Take over OpenChamber's memories", import::import)
+            .operator_only()
+            .scope(ScopeRule::Optional),
+    )
+    .action(
+        Action::new("brief", "Tell an agent the titles", actions::brief)
+            .internal()
+            .read_only()
+            .scope(ScopeRule::Optional),
+    )
 }

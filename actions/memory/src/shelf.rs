@@ -55,14 +55,21 @@ impl Shelf {
             Scope::Global => "global".to_owned(),
             Scope::Project => {
                 let place = call::scope()?;
-                project_key(&place.project.map_or(place.directory, |project| project.path))
+                project_key(
+                    &place
+                        .project
+                        .map_or(place.directory, |project| project.path),
+                )
             }
         };
         Ok(Self { scope, key })
     }
 
     pub(crate) fn of_directory(path: &str) -> Self {
-        Self { scope: Scope::Project, key: project_key(path) }
+        Self {
+            scope: Scope::Project,
+            key: project_key(path),
+        }
     }
 
     /// The newest first.
@@ -71,7 +78,10 @@ impl Shelf {
     }
 
     /// `change` may run more than once.
-    pub(crate) fn change<T>(&self, mut change: impl FnMut(&mut Vec<Memory>) -> Result<T>) -> Result<T> {
+    pub(crate) fn change<T>(
+        &self,
+        mut change: impl FnMut(&mut Vec<Memory>) -> Result<T>,
+    ) -> Result<T> {
         storage::transact(|transaction| {
             let mut memories = transaction.get(&self.key)?.unwrap_or_default();
             let output = change(&mut memories)?;
@@ -86,7 +96,9 @@ impl Shelf {
         if memories.len() >= most {
             return Err(Failure::new(
                 Code::TooLarge,
-                format!("this scope holds its limit of {most} memories; delete one, or save over one by its title"),
+                format!(
+                    "this scope holds its limit of {most} memories; delete one, or save over one by its title"
+                ),
             ));
         }
         if memory.title.contains(char::is_control) {

@@ -11,35 +11,63 @@ fn call(action: &str, input: Value) -> Result<Value> {
 }
 
 fn save(scope: &str, title: &str, body: &str) -> Result<Value> {
-    call("save", json!({"scope": scope, "title": title, "body": body}))
+    call(
+        "save",
+        json!({"scope": scope, "title": title, "body": body}),
+    )
 }
 
 fn titles(action: &str, input: Value) -> Vec<Value> {
-    call(action, input).unwrap()["memories"].as_array().unwrap().iter().map(|memory| memory["title"].clone()).collect()
+    call(action, input).unwrap()["memories"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|memory| memory["title"].clone())
+        .collect()
 }
 
 #[test]
 fn only_the_same_title_replaces() {
     let first = save("project", "Tests", "run make check before every commit").unwrap();
-    assert_eq!(save("project", "Checks", "run make check before every commit").unwrap()["replaced"], false);
+    assert_eq!(
+        save("project", "Checks", "run make check before every commit").unwrap()["replaced"],
+        false
+    );
     let second = save("project", "tests", "run make test").unwrap();
-    assert_eq!((&second["replaced"], &second["memory"]["memoryId"]), (&json!(true), &first["memory"]["memoryId"]));
-    assert_eq!(titles("search", json!({"query": "COMMIT make"})), ["Checks"]);
+    assert_eq!(
+        (&second["replaced"], &second["memory"]["memoryId"]),
+        (&json!(true), &first["memory"]["memoryId"])
+    );
+    assert_eq!(
+        titles("search", json!({"query": "COMMIT make"})),
+        ["Checks"]
+    );
 }
 
 #[test]
 fn the_project_is_read_first_and_listed_last() {
     save("project", "Style", "tabs").unwrap();
     save("global", "style", "spaces").unwrap();
-    assert_eq!(call("read", json!({"title": "STYLE"})).unwrap()["memory"]["body"], "tabs");
+    assert_eq!(
+        call("read", json!({"title": "STYLE"})).unwrap()["memory"]["body"],
+        "tabs"
+    );
     assert_eq!(titles("list", json!({})), ["style", "Style"]);
 }
 
 #[test]
 fn one_project_never_sees_anothers() {
     save("project", "Ours", "x").unwrap();
-    fake::with(|host| host.scope.as_mut().unwrap().project.as_mut().unwrap().path = "/other".into());
-    assert_eq!((titles("list", json!({})).len(), &call("brief", json!({})).unwrap()["text"]), (0, &json!("")));
+    fake::with(|host| {
+        host.scope.as_mut().unwrap().project.as_mut().unwrap().path = "/other".into()
+    });
+    assert_eq!(
+        (
+            titles("list", json!({})).len(),
+            &call("brief", json!({})).unwrap()["text"]
+        ),
+        (0, &json!(""))
+    );
 
     fake::with(|host| (host.caller, host.is_own_scope) = (Caller::Agent("ses_1".into()), false));
     assert_eq!(call("list", json!({})).unwrap_err().code, Code::Denied);
@@ -48,6 +76,15 @@ fn one_project_never_sees_anothers() {
 #[test]
 fn a_full_shelf_refuses_and_loses_nothing() {
     (0..60).for_each(|number| _ = save("global", &number.to_string(), "x").unwrap());
-    assert_eq!(save("global", "one more", "x").unwrap_err().code, Code::TooLarge);
-    assert_eq!((&save("global", "7", "y").unwrap()["replaced"], titles("list", json!({})).len()), (&json!(true), 60));
+    assert_eq!(
+        save("global", "one more", "x").unwrap_err().code,
+        Code::TooLarge
+    );
+    assert_eq!(
+        (
+            &save("global", "7", "y").unwrap()["replaced"],
+            titles("list", json!({})).len()
+        ),
+        (&json!(true), 60)
+    );
 }

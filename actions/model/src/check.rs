@@ -45,7 +45,10 @@ struct References(BTreeMap<String, Vec<String>>);
 impl References {
     fn add(&mut self, model: impl IntoIterator<Item = impl ToString>, user: &str) {
         for model in model {
-            self.0.entry(model.to_string()).or_default().push(user.to_owned());
+            self.0
+                .entry(model.to_string())
+                .or_default()
+                .push(user.to_owned());
         }
     }
 
@@ -61,9 +64,16 @@ impl References {
     fn probe(self) -> Result<Vec<Finding>> {
         let probe = |(model, used_by): (String, Vec<String>)| {
             call::progress(&format!("Checking {model}"));
-            let inventory = model.parse().map_or(Ok(Inventory::UnknownToOpencode), |id| catalog::probe(&id))?;
+            let inventory = model
+                .parse()
+                .map_or(Ok(Inventory::UnknownToOpencode), |id| catalog::probe(&id))?;
             let (status, reason) = judge(inventory);
-            Ok(Finding { model, status, reason: reason.map(str::to_owned), used_by })
+            Ok(Finding {
+                model,
+                status,
+                reason: reason.map(str::to_owned),
+                used_by,
+            })
         };
         self.0.into_iter().map(probe).collect()
     }
@@ -77,7 +87,10 @@ fn judge(inventory: Inventory) -> (Status, Option<&'static str>) {
         Inventory::AuthenticationRefused => (Status::Failed, Some("authentication refused")),
         Inventory::Unreachable => (Status::Failed, Some("unreachable")),
         Inventory::Invalid => (Status::Failed, Some("invalid inventory")),
-        Inventory::Unsupported => (Status::Unverifiable, Some("the provider has no inventory to ask")),
+        Inventory::Unsupported => (
+            Status::Unverifiable,
+            Some("the provider has no inventory to ask"),
+        ),
     }
 }
 
@@ -92,14 +105,21 @@ pub(crate) fn check(input: Input) -> Result<Report> {
             references.0.entry(model.id.to_string()).or_default();
         }
     }
-    let mut report = Report { models: references.probe()? };
+    let mut report = Report {
+        models: references.probe()?,
+    };
 
     // A project may configure providers of its own, so each is checked in its own scope.
     for project in settings::projects()? {
         match actions::call::<Report>("models.check-project", &json!({"projectId": project.id})) {
-            Ok(found) => found.models.into_iter().for_each(|finding| report.merge(finding)),
+            Ok(found) => found
+                .models
+                .into_iter()
+                .for_each(|finding| report.merge(finding)),
             // Its folder is gone, so nothing can run there.
-            Err(failure) if failure.code == Code::InvalidInput => call::log(call::Level::Warn, &failure.message),
+            Err(failure) if failure.code == Code::InvalidInput => {
+                call::log(call::Level::Warn, &failure.message)
+            }
             Err(failure) => return Err(failure),
         }
     }
@@ -108,7 +128,11 @@ pub(crate) fn check(input: Input) -> Result<Report> {
 
 impl Report {
     fn merge(&mut self, finding: Finding) {
-        match self.models.iter_mut().find(|known| known.model == finding.model && known.reason == finding.reason) {
+        match self
+            .models
+            .iter_mut()
+            .find(|known| known.model == finding.model && known.reason == finding.reason)
+        {
             Some(known) => {
                 known.used_by.retain(|user| !finding.used_by.contains(user));
                 known.used_by.extend(finding.used_by);
@@ -118,15 +142,26 @@ impl Report {
     }
 
     fn into_result(self) -> Result<Self> {
-        let failed = self.models.iter().filter(|finding| finding.status == Status::Failed);
+        let failed = self
+            .models
+            .iter()
+            .filter(|finding| finding.status == Status::Failed);
         let failed: Vec<String> = failed
-            .map(|finding| format!("{} ({})", finding.model, finding.reason.as_deref().unwrap_or_default()))
+            .map(|finding| {
+                format!(
+                    "{} ({})",
+                    finding.model,
+                    finding.reason.as_deref().unwrap_or_default()
+                )
+            })
             .collect();
         if failed.is_empty() {
             return Ok(self);
         }
-        Err(Failure::failed(format!("these models will not work: {}", failed.join(", ")))
-            .with("models", json!(self.models)))
+        Err(
+            Failure::failed(format!("these models will not work: {}", failed.join(", ")))
+                .with("models", json!(self.models)),
+        )
     }
 }
 
@@ -157,7 +192,12 @@ pub(crate) fn check_project(_: NoInput) -> Result<Report> {
         listed => listed?,
     };
     for Task { name, execution } in listed.tasks {
-        references.add([format!("{}/{}", execution.provider, execution.model)], &format!("task {name}"));
+        references.add(
+            [format!("{}/{}", execution.provider, execution.model)],
+            &format!("task {name}"),
+        );
     }
-    Ok(Report { models: references.probe()? })
+    Ok(Report {
+        models: references.probe()?,
+    })
 }

@@ -24,7 +24,13 @@ struct ModelId {
 pub(crate) fn list(_: NoInput) -> Result<Preferences> {
     let stored = settings::get_preferences()?;
     let ids = |models: Vec<ModelRef>| {
-        models.into_iter().map(|id| ModelId { provider: id.provider, model: id.model }).collect()
+        models
+            .into_iter()
+            .map(|id| ModelId {
+                provider: id.provider,
+                model: id.model,
+            })
+            .collect()
     };
     Ok(Preferences {
         default_model: stored.default_model,

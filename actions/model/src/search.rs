@@ -33,7 +33,11 @@ pub(crate) fn search(input: Input) -> Result<Found> {
     let query = input.query.unwrap_or_default().to_lowercase();
     let offered = catalog::models()?.into_iter();
     let mut models: Vec<Model> = offered
-        .map(|model| Model { model: model.id.to_string(), name: model.name, variants: model.variants })
+        .map(|model| Model {
+            model: model.id.to_string(),
+            name: model.name,
+            variants: model.variants,
+        })
         .collect();
     models.retain(|model| {
         let text = format!("{} {}", model.model, model.name).to_lowercase();

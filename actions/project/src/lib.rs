@@ -5,20 +5,32 @@ use serde::Serialize;
 
 chamberlain_sdk::export!(family);
 
-const COLUMNS: &[Cell] = &[Cell::new("LABEL", "label"), Cell::new("PATH", "path"), Cell::new("ID", "id")];
+const COLUMNS: &[Cell] = &[
+    Cell::new("LABEL", "label"),
+    Cell::new("PATH", "path"),
+    Cell::new("ID", "id"),
+];
 
 /// The manifest and actions.
 pub fn family() -> Family {
     let empty = "No projects. Add one with `chamberlain project add DIR`.";
-    Family::new("projects", env!("CARGO_PKG_VERSION"), "The folders that the operator has registered")
-        .needs(&["settings"])
-        .default_action("list")
-        .action(
-            Action::new("list", "List projects", list)
-                .read_only()
-                .show(View::Table { rows: "projects", columns: COLUMNS, empty })
-                .quiet(&["projects.id"]),
-        )
+    Family::new(
+        "projects",
+        env!("CARGO_PKG_VERSION"),
+        "The folders that the operator has registered",
+    )
+    .needs(&["settings"])
+    .default_action("list")
+    .action(
+        Action::new("list", "List projects", list)
+            .read_only()
+            .show(View::Table {
+                rows: "projects",
+                columns: COLUMNS,
+                empty,
+            })
+            .quiet(&["projects.id"]),
+    )
 }
 
 #[derive(Serialize)]
@@ -35,5 +47,13 @@ struct Project {
 
 fn list(_: NoInput) -> Result<Listing> {
     let projects = settings::projects()?.into_iter();
-    Ok(Listing { projects: projects.map(|it| Project { id: it.id, path: it.path, label: it.label }).collect() })
+    Ok(Listing {
+        projects: projects
+            .map(|it| Project {
+                id: it.id,
+                path: it.path,
+                label: it.label,
+            })
+            .collect(),
+    })
 }

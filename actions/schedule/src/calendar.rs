@@ -8,7 +8,15 @@ use jiff::civil::{Date, Time};
 use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
-const DAYS: [&str; 7] = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
+const DAYS: [&str; 7] = [
+    "sunday",
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+];
 
 /// As it is stored and shown.
 #[derive(Serialize, Deserialize, Clone, PartialEq, Debug)]
@@ -40,19 +48,29 @@ pub(crate) enum Rule {
 
 impl Rule {
     pub(crate) fn daily(times: &str) -> Result<Self> {
-        Ok(Self::Daily { times: times_of(times)? })
+        Ok(Self::Daily {
+            times: times_of(times)?,
+        })
     }
 
     pub(crate) fn weekly(days: &str, times: &str) -> Result<Self> {
-        Ok(Self::Weekly { weekdays: weekdays_of(days)?, times: times_of(times)? })
+        Ok(Self::Weekly {
+            weekdays: weekdays_of(days)?,
+            times: times_of(times)?,
+        })
     }
 
     pub(crate) fn once(date: &str, time: &str) -> Result<Self> {
-        Ok(Self::Once { date: date_of(date)?.to_string(), time: written(time_of(time)?) })
+        Ok(Self::Once {
+            date: date_of(date)?.to_string(),
+            time: written(time_of(time)?),
+        })
     }
 
     pub(crate) fn cron(cron: &str) -> Result<Self> {
-        cron_of(cron).map(|_| Self::Cron { cron: cron.split_whitespace().collect::<Vec<_>>().join(" ") })
+        cron_of(cron).map(|_| Self::Cron {
+            cron: cron.split_whitespace().collect::<Vec<_>>().join(" "),
+        })
     }
 
     /// Its times of day, as they would be typed.
@@ -67,7 +85,13 @@ impl Rule {
 
 impl Schedule {
     pub(crate) fn new(rule: Rule, timezone: &str) -> Result<Self> {
-        Ok(Self { rule, timezone: zone_of(timezone)?.iana_name().unwrap_or(timezone).to_owned() })
+        Ok(Self {
+            rule,
+            timezone: zone_of(timezone)?
+                .iana_name()
+                .unwrap_or(timezone)
+                .to_owned(),
+        })
     }
 
     /// The slots after that time, in order.
@@ -82,18 +106,22 @@ impl Schedule {
 
     /// Fails if the schedule will never be due again.
     pub(crate) fn first_after(&self, time: u64) -> Result<u64> {
-        self.slots_after(time)?.next().ok_or_else(|| match &self.rule {
-            Rule::Once { date, time } => {
-                Failure::invalid(format!("once {date} {time} is in the past in {}", self.timezone))
-            }
-            Rule::Cron { cron } => Failure::invalid(format!("cron \"{cron}\" matches no date")),
-            _ => Failure::invalid("the schedule names no time"),
-        })
+        self.slots_after(time)?
+            .next()
+            .ok_or_else(|| match &self.rule {
+                Rule::Once { date, time } => Failure::invalid(format!(
+                    "once {date} {time} is in the past in {}",
+                    self.timezone
+                )),
+                Rule::Cron { cron } => Failure::invalid(format!("cron \"{cron}\" matches no date")),
+                _ => Failure::invalid("the schedule names no time"),
+            })
     }
 
     /// As `YYYY-MM-DD HH:mm` in the schedule's zone.
     pub(crate) fn local(&self, time: u64) -> Result<String> {
-        let time = Timestamp::from_millisecond(time as i64).map_err(|error| Failure::failed(error.to_string()))?;
+        let time = Timestamp::from_millisecond(time as i64)
+            .map_err(|error| Failure::failed(error.to_string()))?;
         let local = zone_of(&self.timezone)?.to_datetime(time);
         Ok(format!("{} {}", local.date(), written(local.time())))
     }
@@ -107,10 +135,21 @@ enum Pattern {
 
 impl Pattern {
     fn of(rule: &Rule) -> Result<Self> {
-        let parsed = |times: &[String]| times.iter().map(|time| time_of(time)).collect::<Result<_>>();
+        let parsed = |times: &[String]| {
+            times
+                .iter()
+                .map(|time| time_of(time))
+                .collect::<Result<_>>()
+        };
         Ok(match rule {
-            Rule::Daily { times } => Self::Days { weekdays: (0..7).collect(), times: parsed(times)? },
-            Rule::Weekly { times, weekdays } => Self::Days { weekdays: weekdays.clone(), times: parsed(times)? },
+            Rule::Daily { times } => Self::Days {
+                weekdays: (0..7).collect(),
+                times: parsed(times)?,
+            },
+            Rule::Weekly { times, weekdays } => Self::Days {
+                weekdays: weekdays.clone(),
+                times: parsed(times)?,
+            },
             Rule::Once { date, time } => Self::Once(date_of(date)?, time_of(time)?),
             Rule::Cron { cron } => Self::Cron(Box::new(cron_of(cron)?)),
         })
@@ -118,20 +157,31 @@ impl Pattern {
 
     fn next(&self, after: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
         // A time that the clocks skip moves on by the gap, and of a repeated one the first counts.
-        let instant =
-            |date: Date, time: Time| zone.to_timestamp(date.to_datetime(time)).ok().filter(|instant| *instant > after);
+        let instant = |date: Date, time: Time| {
+            zone.to_timestamp(date.to_datetime(time))
+                .ok()
+                .filter(|instant| *instant > after)
+        };
         match self {
             Self::Once(date, time) => instant(*date, *time),
             Self::Days { weekdays, times } => {
                 // From yesterday, whose skipped time may have moved into today.
-                let dates =
-                    std::iter::successors(zone.to_datetime(after).date().yesterday().ok(), |date| date.tomorrow().ok())
-                        .take(10);
-                let dates = dates.filter(|date| weekdays.contains(&(date.weekday().to_sunday_zero_offset() as u8)));
-                dates.flat_map(|date| times.iter().filter_map(move |time| instant(date, *time))).min()
+                let dates = std::iter::successors(
+                    zone.to_datetime(after).date().yesterday().ok(),
+                    |date| date.tomorrow().ok(),
+                )
+                .take(10);
+                let dates = dates.filter(|date| {
+                    weekdays.contains(&(date.weekday().to_sunday_zero_offset() as u8))
+                });
+                dates
+                    .flat_map(|date| times.iter().filter_map(move |time| instant(date, *time)))
+                    .min()
             }
             Self::Cron(cron) => {
-                let whole_second = Timestamp::from_second(after.as_second()).ok()?.to_zoned_datetime(zone.clone());
+                let whole_second = Timestamp::from_second(after.as_second())
+                    .ok()?
+                    .to_zoned_datetime(zone.clone());
                 cron.find_next_occurrence(&whole_second, false)
                     .ok()
                     .map(|found| found.timestamp())
@@ -142,7 +192,10 @@ impl Pattern {
 }
 
 fn cron_of(text: &str) -> Result<Cron> {
-    let parser = CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed).sloppy_ranges(true);
+    let parser = CronParser::builder()
+        .seconds(Seconds::Optional)
+        .year(Year::Disallowed)
+        .sloppy_ranges(true);
     parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(text).map_err(|error| {
         Failure::invalid(format!("cron \"{text}\" is not valid: {error} Write five fields, as in \"0 9 * * mon-fri\", or six with seconds first"))
     })
@@ -153,7 +206,8 @@ fn zone_of(name: &str) -> Result<TimeZone> {
     let offset = || {
         let sign = if name.starts_with('-') { -1 } else { 1 };
         let time = time_of(name.strip_prefix(['+', '-'])?).ok()?;
-        Offset::from_seconds(sign * (i32::from(time.hour()) * 3600 + i32::from(time.minute()) * 60)).ok()
+        Offset::from_seconds(sign * (i32::from(time.hour()) * 3600 + i32::from(time.minute()) * 60))
+            .ok()
     };
     let known = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
     known.or_else(|| offset().map(TimeZone::fixed)).ok_or_else(|| {
@@ -165,14 +219,15 @@ fn zone_of(name: &str) -> Result<TimeZone> {
 
 /// Digits only, so that `+9` is no hour.
 fn number<T: std::str::FromStr>(text: &str, digits: std::ops::RangeInclusive<usize>) -> Option<T> {
-    text.parse().ok().filter(|_| digits.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit()))
+    text.parse()
+        .ok()
+        .filter(|_| digits.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 fn time_of(text: &str) -> Result<Time> {
-    let time = text
-        .trim()
-        .split_once(':')
-        .and_then(|(hour, minute)| Time::new(number(hour, 1..=2)?, number(minute, 2..=2)?, 0, 0).ok());
+    let time = text.trim().split_once(':').and_then(|(hour, minute)| {
+        Time::new(number(hour, 1..=2)?, number(minute, 2..=2)?, 0, 0).ok()
+    });
     time.ok_or_else(|| Failure::invalid(format!("the time \"{text}\" must be from 0:00 to 23:59")))
 }
 
@@ -181,31 +236,46 @@ fn written(time: Time) -> String {
 }
 
 fn times_of(list: &str) -> Result<Vec<String>> {
-    let times: std::collections::BTreeSet<String> =
-        list.split(',').map(|time| time_of(time).map(written)).collect::<Result<_>>()?;
+    let times: std::collections::BTreeSet<String> = list
+        .split(',')
+        .map(|time| time_of(time).map(written))
+        .collect::<Result<_>>()?;
     Ok(times.into_iter().collect())
 }
 
 fn date_of(text: &str) -> Result<Date> {
     let date = || match text.split('-').collect::<Vec<_>>()[..] {
-        [year, month, day] => Date::new(number(year, 4..=4)?, number(month, 1..=2)?, number(day, 1..=2)?).ok(),
+        [year, month, day] => Date::new(
+            number(year, 4..=4)?,
+            number(month, 1..=2)?,
+            number(day, 1..=2)?,
+        )
+        .ok(),
         _ => None,
     };
-    date().ok_or_else(|| Failure::invalid(format!("the date \"{text}\" must be a day that exists, as YYYY-MM-DD")))
+    date().ok_or_else(|| {
+        Failure::invalid(format!(
+            "the date \"{text}\" must be a day that exists, as YYYY-MM-DD"
+        ))
+    })
 }
 
 /// Such as `1-5`, `mon,wed` or `fri-sun`.
 fn weekdays_of(list: &str) -> Result<Vec<u8>> {
     let day = |word: &str| {
         let word = word.trim().to_lowercase();
-        let named =
-            (0..).zip(DAYS).find(|(_, name)| word.len() >= 3 && name.starts_with(&word)).map(|(number, _)| number);
+        let named = (0..)
+            .zip(DAYS)
+            .find(|(_, name)| word.len() >= 3 && name.starts_with(&word))
+            .map(|(number, _)| number);
         let invalid = || {
             Failure::invalid(format!(
                 "weekly \"{list}\" must name days from 0 (Sunday) to 7, or mon to sun, as in 1-5 or mon,wed"
             ))
         };
-        named.or(number::<u8>(&word, 1..=1).filter(|day| *day <= 7)).ok_or_else(invalid)
+        named
+            .or(number::<u8>(&word, 1..=1).filter(|day| *day <= 7))
+            .ok_or_else(invalid)
     };
     let mut days = std::collections::BTreeSet::new();
     for part in list.split(',') {
@@ -242,12 +312,20 @@ mod tests {
 
     fn local(rule: Result<Rule>, after: &str, count: usize) -> Vec<String> {
         let schedule = Schedule::new(rule.unwrap(), "europe/BERLIN").unwrap();
-        schedule.slots_after(at(after)).unwrap().take(count).map(|slot| schedule.local(slot).unwrap()).collect()
+        schedule
+            .slots_after(at(after))
+            .unwrap()
+            .take(count)
+            .map(|slot| schedule.local(slot).unwrap())
+            .collect()
     }
 
     #[test]
     fn input_is_taken_as_people_type_it() {
-        assert_eq!(Rule::daily("17:00, 9:00,09:00").unwrap().times().unwrap(), "09:00,17:00");
+        assert_eq!(
+            Rule::daily("17:00, 9:00,09:00").unwrap().times().unwrap(),
+            "09:00,17:00"
+        );
         for (typed, days) in [
             ("1-5", &[1, 2, 3, 4, 5][..]),
             ("Mon, wednesday", &[1, 3]),
@@ -257,7 +335,12 @@ mod tests {
         ] {
             assert_eq!(weekdays_of(typed).unwrap(), days, "{typed}");
         }
-        assert_eq!(Schedule::new(Rule::daily("9:00").unwrap(), "asia/tokyo").unwrap().timezone, "Asia/Tokyo");
+        assert_eq!(
+            Schedule::new(Rule::daily("9:00").unwrap(), "asia/tokyo")
+                .unwrap()
+                .timezone,
+            "Asia/Tokyo"
+        );
     }
 
     #[test]
@@ -270,10 +353,22 @@ mod tests {
             ("61 * * * *", Rule::cron("61 * * * *")),
         ];
         for (typed, parsed) in faults {
-            assert!(parsed.unwrap_err().message.contains(&format!("\"{typed}\"")), "{typed}");
+            assert!(
+                parsed
+                    .unwrap_err()
+                    .message
+                    .contains(&format!("\"{typed}\"")),
+                "{typed}"
+            );
         }
         let impossible = Schedule::new(Rule::cron("0 0 30 2 *").unwrap(), "UTC").unwrap();
-        assert!(impossible.first_after(0).unwrap_err().message.contains("matches no date"));
+        assert!(
+            impossible
+                .first_after(0)
+                .unwrap_err()
+                .message
+                .contains("matches no date")
+        );
     }
 
     #[test]
@@ -288,13 +383,20 @@ mod tests {
             ("30 15 9 * * *", "2030-01-01 09:15"),
         ];
         for (cron, first) in cases {
-            assert_eq!(local(Rule::cron(cron), "2030-01-01T00:00Z", 1), [first], "{cron}");
+            assert_eq!(
+                local(Rule::cron(cron), "2030-01-01T00:00Z", 1),
+                [first],
+                "{cron}"
+            );
         }
     }
 
     #[test]
     fn a_skipped_time_moves_on_by_the_gap() {
-        assert_eq!(local(Rule::daily("2:30"), "2030-03-30T12:00Z", 2), ["2030-03-31 03:30", "2030-04-01 02:30"]);
+        assert_eq!(
+            local(Rule::daily("2:30"), "2030-03-30T12:00Z", 2),
+            ["2030-03-31 03:30", "2030-04-01 02:30"]
+        );
     }
 
     proptest! {

@@ -51,42 +51,58 @@ struct TheirSchedule {
 pub(crate) fn import(input: Input) -> Result<Report> {
     // In a dry run the directory is not a project yet.
     let scope = call::scope()?;
-    let is_project = scope.project.is_some_and(|project| project.path == scope.directory);
+    let is_project = scope
+        .project
+        .is_some_and(|project| project.path == scope.directory);
     let take = |record: &Value| {
         let task = convert(record, input.enable)?;
         if input.dry_run && !is_project {
             return Ok(true);
         }
         let place = Place::of(&task.id)?;
-        storage::transact(|transaction| match transaction.get::<Task>(&place.key("task"))? {
-            Some(present) if present.name != task.name && present.state.created_at == present.state.updated_at => {
-                Err(Failure::new(Code::Conflict, format!("the task {} has its id", present.name)))
-            }
-            Some(_) => Ok(false),
-            None if input.dry_run => Ok(true),
-            None => place.save(transaction, &task, None).map(|()| true),
-        })
+        storage::transact(
+            |transaction| match transaction.get::<Task>(&place.key("task"))? {
+                Some(present)
+                    if present.name != task.name
+                        && present.state.created_at == present.state.updated_at =>
+                {
+                    Err(Failure::new(
+                        Code::Conflict,
+                        format!("the task {} has its id", present.name),
+                    ))
+                }
+                Some(_) => Ok(false),
+                None if input.dry_run => Ok(true),
+                None => place.save(transaction, &task, None).map(|()| true),
+            },
+        )
     };
     import::each(&input.records, "name", take)
 }
 
 /// As the host treats input: text is trimmed, and a number may be written as `"1"` or `1.0`.
 fn tidy(value: &Value, member: &str) -> Value {
-    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
-    let whole = number
-        .filter(|number| number.fract() == 0.0 && *number >= 0.0 && ["weekdays", "goalTokenBudget"].contains(&member));
+    let number = value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok());
+    let whole = number.filter(|number| {
+        number.fract() == 0.0 && *number >= 0.0 && ["weekdays", "goalTokenBudget"].contains(&member)
+    });
     match (whole, value) {
         (Some(whole), _) => (whole as u64).into(),
         (_, Value::String(text)) => text.trim().into(),
         (_, Value::Array(items)) => items.iter().map(|item| tidy(item, member)).collect(),
-        (_, Value::Object(members)) => members.iter().map(|(name, value)| (name.clone(), tidy(value, name))).collect(),
+        (_, Value::Object(members)) => members
+            .iter()
+            .map(|(name, value)| (name.clone(), tidy(value, name)))
+            .collect(),
         _ => value.clone(),
     }
 }
 
 fn convert(record: &Value, enable: bool) -> Result<Task> {
-    let theirs =
-        Theirs::deserialize(tidy(record, "")).map_err(|error| Failure::invalid(format!("it is no task: {error}")))?;
+    let theirs = Theirs::deserialize(tidy(record, ""))
+        .map_err(|error| Failure::invalid(format!("it is no task: {error}")))?;
     if theirs.loop_file.is_some() || theirs.id.starts_with("loop:") {
         return Err(Failure::invalid(
             "it comes from a loop file. One in the project's .agents/loops becomes a task by itself, enabled if the file says so",
@@ -97,19 +113,45 @@ fn convert(record: &Value, enable: bool) -> Result<Task> {
     check_length("its prompt", &theirs.execution.prompt, MAX_PROMPT)?;
     let mut execution = theirs.execution;
     execution.set_model(&execution.model_ref().to_string())?;
-    execution.goal_token_budget = execution.goal_token_budget.filter(|_| execution.goal_enabled);
+    execution.goal_token_budget = execution
+        .goal_token_budget
+        .filter(|_| execution.goal_enabled);
 
-    let TheirSchedule { kind, timezone, times, time, weekdays, date, cron } = theirs.schedule;
-    let times = if times.is_empty() { time } else { times.join(",") };
+    let TheirSchedule {
+        kind,
+        timezone,
+        times,
+        time,
+        weekdays,
+        date,
+        cron,
+    } = theirs.schedule;
+    let times = if times.is_empty() {
+        time
+    } else {
+        times.join(",")
+    };
     let rule = match kind.as_str() {
         "daily" => Rule::daily(&times)?,
-        "weekly" => Rule::weekly(&weekdays.iter().map(u8::to_string).collect::<Vec<_>>().join(","), &times)?,
+        "weekly" => Rule::weekly(
+            &weekdays
+                .iter()
+                .map(u8::to_string)
+                .collect::<Vec<_>>()
+                .join(","),
+            &times,
+        )?,
         "once" => Rule::once(&date, &times)?,
         "cron" => Rule::cron(&cron)?,
-        _ => return Err(Failure::invalid(format!("its schedule's kind \"{kind}\" is unknown"))),
+        _ => {
+            return Err(Failure::invalid(format!(
+                "its schedule's kind \"{kind}\" is unknown"
+            )));
+        }
     };
     let schedule = Schedule::new(rule, &timezone.unwrap_or_else(call::time_zone))?;
     schedule.first_after(call::now())?;
     let mut task = Task::new(theirs.id, theirs.name, schedule, execution);
-    task.switch(enable && theirs.enabled != Some(false)).map(|()| task)
+    task.switch(enable && theirs.enabled != Some(false))
+        .map(|()| task)
 }

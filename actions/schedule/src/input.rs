@@ -38,18 +38,30 @@ impl When {
             let kept = self.time.clone().or_else(|| old?.times());
             kept.ok_or_else(|| Failure::invalid(format!("{selector} needs time, such as 9:00")))
         };
-        let rule = match (&self.daily, &self.weekly, &self.once, &self.cron, &self.time) {
+        let rule = match (
+            &self.daily,
+            &self.weekly,
+            &self.once,
+            &self.cron,
+            &self.time,
+        ) {
             (Some(times), None, None, None, None) => Rule::daily(times)?,
             (None, Some(days), None, None, _) => Rule::weekly(days, &time("weekly")?)?,
             (None, None, Some(date), None, _) => Rule::once(date, &time("once")?)?,
             (None, None, None, Some(cron), None) => Rule::cron(cron)?,
-            (Some(_), None, None, None, _) | (None, None, None, Some(_), _) => return Err(time_is_misplaced()),
-            (None, None, None, None, time) => {
-                retimed(old.ok_or_else(|| Failure::invalid(format!("give one of {SELECTORS}")))?, time.as_deref())?
+            (Some(_), None, None, None, _) | (None, None, None, Some(_), _) => {
+                return Err(time_is_misplaced());
             }
+            (None, None, None, None, time) => retimed(
+                old.ok_or_else(|| Failure::invalid(format!("give one of {SELECTORS}")))?,
+                time.as_deref(),
+            )?,
             _ => return Err(Failure::invalid(format!("give only one of {SELECTORS}"))),
         };
-        let zone = self.timezone.clone().or_else(|| Some(before?.timezone.clone()));
+        let zone = self
+            .timezone
+            .clone()
+            .or_else(|| Some(before?.timezone.clone()));
         Schedule::new(rule, &zone.unwrap_or_else(call::time_zone))
     }
 }
@@ -62,9 +74,14 @@ fn retimed(rule: &Rule, time: Option<&str>) -> Result<Rule> {
     match (rule, time) {
         (_, None) => Ok(rule.clone()),
         (Rule::Daily { .. }, Some(time)) => Rule::daily(time),
-        (Rule::Weekly { weekdays, .. }, Some(time)) => {
-            Rule::weekly(&weekdays.iter().map(u8::to_string).collect::<Vec<_>>().join(","), time)
-        }
+        (Rule::Weekly { weekdays, .. }, Some(time)) => Rule::weekly(
+            &weekdays
+                .iter()
+                .map(u8::to_string)
+                .collect::<Vec<_>>()
+                .join(","),
+            time,
+        ),
         (Rule::Once { date, .. }, Some(time)) => Rule::once(date, time),
         (Rule::Cron { .. }, Some(_)) => Err(time_is_misplaced()),
     }
@@ -100,12 +117,15 @@ impl How {
         execution.agent = self.agent.clone().or(execution.agent.take());
         execution.variant = self.variant.clone().or(execution.variant.take());
         execution.goal_enabled = self.goal.unwrap_or(execution.goal_enabled);
-        execution.goal_token_budget =
-            self.goal_token_budget.or(execution.goal_token_budget.filter(|_| execution.goal_enabled));
+        execution.goal_token_budget = self.goal_token_budget.or(execution
+            .goal_token_budget
+            .filter(|_| execution.goal_enabled));
         execution.missed = self.missed.or(execution.missed);
         execution.run_timeout = self.run_timeout.or(execution.run_timeout);
         execution.fresh_worktree = self.fresh_worktree.unwrap_or(execution.fresh_worktree);
-        execution.permission_auto_accept = self.approve_permissions.unwrap_or(execution.permission_auto_accept);
+        execution.permission_auto_accept = self
+            .approve_permissions
+            .unwrap_or(execution.permission_auto_accept);
         if execution.goal_token_budget.is_some() && !execution.goal_enabled {
             return Err(Failure::invalid("goalTokenBudget needs goal"));
         }

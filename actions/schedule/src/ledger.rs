@@ -74,7 +74,12 @@ pub(crate) struct Entry {
 
 impl Place {
     pub(crate) fn of(task_id: &str) -> Result<Self> {
-        Ok(Self { project_id: call::project()?.id, target: Target { task_id: task_id.to_owned() } })
+        Ok(Self {
+            project_id: call::project()?.id,
+            target: Target {
+                task_id: task_id.to_owned(),
+            },
+        })
     }
 
     pub(crate) fn path(&self) -> String {
@@ -90,19 +95,36 @@ impl Place {
     }
 
     pub(crate) fn missing(&self) -> Failure {
-        Failure::not_found(format!("this project has no task {}; schedule.list has the ids", self.target.task_id))
+        Failure::not_found(format!(
+            "this project has no task {}; schedule.list has the ids",
+            self.target.task_id
+        ))
     }
 
     /// `change` may run more than once.
-    pub(crate) fn change<T>(&self, mut change: impl FnMut(&mut Entry, &mut Transaction) -> Result<T>) -> Result<T> {
+    pub(crate) fn change<T>(
+        &self,
+        mut change: impl FnMut(&mut Entry, &mut Transaction) -> Result<T>,
+    ) -> Result<T> {
         storage::transact(|transaction| {
-            let mut all_active: BTreeMap<String, Active> = transaction.get(ACTIVE)?.unwrap_or_default();
+            let mut all_active: BTreeMap<String, Active> =
+                transaction.get(ACTIVE)?.unwrap_or_default();
             let active = all_active.remove(&self.path());
-            let (task, runs) =
-                (transaction.get(&self.key("task"))?, transaction.get(&self.key("runs"))?.unwrap_or_default());
+            let (task, runs) = (
+                transaction.get(&self.key("task"))?,
+                transaction.get(&self.key("runs"))?.unwrap_or_default(),
+            );
             // A run that cannot be followed, as in a project that was removed, must not keep its place for good.
-            let others_active = all_active.values().filter(|other| call::now() < other.deadline + OVERDUE_MS).count();
-            let before = Entry { task, runs, active, others_active };
+            let others_active = all_active
+                .values()
+                .filter(|other| call::now() < other.deadline + OVERDUE_MS)
+                .count();
+            let before = Entry {
+                task,
+                runs,
+                active,
+                others_active,
+            };
             let mut entry = before.clone();
             let output = change(&mut entry, transaction)?;
 
@@ -110,7 +132,11 @@ impl Place {
                 all_active.extend(entry.active.map(|active| (self.path(), active)));
                 transaction.put(ACTIVE, &all_active)?;
             }
-            if let Some(task) = entry.task.as_mut().filter(|task| before.task.as_ref() != Some(task)) {
+            if let Some(task) = entry
+                .task
+                .as_mut()
+                .filter(|task| before.task.as_ref() != Some(task))
+            {
                 task.state.updated_at = call::now();
                 self.save(transaction, task, before.task.as_ref())?;
             }
@@ -121,20 +147,33 @@ impl Place {
                     .iter()
                     .enumerate()
                     .filter(|(index, run)| *index < MAX_RUNS || run.status == Status::Running);
-                transaction.put(&self.key("runs"), &kept.map(|(_, run)| run).collect::<Vec<_>>())?;
+                transaction.put(
+                    &self.key("runs"),
+                    &kept.map(|(_, run)| run).collect::<Vec<_>>(),
+                )?;
             }
             Ok(output)
         })
     }
 
     /// Writes the task, and keeps its wake-up in step with its next slot.
-    pub(crate) fn save(&self, transaction: &mut Transaction, task: &Task, before: Option<&Task>) -> Result<()> {
+    pub(crate) fn save(
+        &self,
+        transaction: &mut Transaction,
+        task: &Task,
+        before: Option<&Task>,
+    ) -> Result<()> {
         transaction.put(&self.key("task"), task)?;
         match due(task) {
             at if before.is_some_and(|before| due(before) == at) => {}
             Some(at) => {
                 transaction.put(&self.key("enabled"), &true)?;
-                transaction.wake(&self.key("due"), Moment::At(at), "schedule.due", &self.target)?;
+                transaction.wake(
+                    &self.key("due"),
+                    Moment::At(at),
+                    "schedule.due",
+                    &self.target,
+                )?;
             }
             None => {
                 transaction.delete(&self.key("enabled"));
@@ -146,7 +185,9 @@ impl Place {
 
     /// It reads nothing, so it also works on a damaged task. A run under way is still followed to its end.
     pub(crate) fn erase(&self, transaction: &mut Transaction) {
-        ["task", "runs", "enabled"].into_iter().for_each(|kind| transaction.delete(&self.key(kind)));
+        ["task", "runs", "enabled"]
+            .into_iter()
+            .for_each(|kind| transaction.delete(&self.key(kind)));
         transaction.cancel_wakeup(&self.key("due"));
     }
 }
@@ -154,5 +195,7 @@ impl Place {
 /// The task's next slot. One that found no room asks again, less often the longer it has waited.
 fn due(task: &Task) -> Option<u64> {
     let slot = task.state.next_run_at?;
-    Some(task.state.queued_at.map_or(slot, |at| at + (at.saturating_sub(slot) / 10).clamp(1000, 30_000)))
+    Some(task.state.queued_at.map_or(slot, |at| {
+        at + (at.saturating_sub(slot) / 10).clamp(1000, 30_000)
+    }))
 }

@@ -30,7 +30,11 @@ const TASKS: &[Cell] = &[
     Cell::new("ZONE", "schedule.timezone"),
     Cell::new("LAST", "state.lastStatus"),
 ];
-const PROBLEMS: &[Cell] = &[Cell::new("TASK", "taskId"), Cell::new("FILE", "file"), Cell::new("PROBLEM", "error")];
+const PROBLEMS: &[Cell] = &[
+    Cell::new("TASK", "taskId"),
+    Cell::new("FILE", "file"),
+    Cell::new("PROBLEM", "error"),
+];
 const TASK: &[Cell] = &[
     Cell::new("Task", "task.id"),
     Cell::new("Name", "task.name"),
@@ -56,71 +60,110 @@ const STATUS: &[Cell] = &[
 /// The manifest and actions.
 pub fn family() -> Family {
     let in_project = |action: Action| action.scope(ScopeRule::Project);
-    let on_task = |action: Action| in_project(action).show(View::Fields { fields: TASK }).quiet(&["task.id"]);
-    Family::new("schedule", env!("CARGO_PKG_VERSION"), "Run prompts by the clock")
-        .needs(&["settings", "storage", "wakeups", "opencode.catalog", "opencode.read", "opencode.approve"])
-        .needs(&[
-            "actions=session.create",
-            "actions=session.recall",
-            "actions=session.status",
-            "actions=session.abort",
-            "files.read=.agents/loops/*.md",
-        ])
-        // A list of 10,000 tasks.
-        .limit("data-mib", 64)
-        .limit("memory-mib", 256)
-        .trigger(Trigger::Every { seconds: 15 }, "sync-loops")
-        .action(
-            Action::new("status", "Count enabled and running tasks", read::status)
-                .operator_only()
-                .read_only()
-                .show(View::Fields { fields: STATUS }),
-        )
-        .action(
-            in_project(Action::new("list", "List scheduled tasks", read::list))
-                .read_only()
-                .show(View::Table { rows: "tasks", columns: TASKS, empty: "No tasks." })
-                .show(View::Table { rows: "problems", columns: PROBLEMS, empty: "" })
-                .quiet(&["tasks.id"]),
-        )
-        .action(
-            on_task(Action::new("create", "Schedule a task", manage::create))
-                .description("Needs one of daily, weekly, once, cron"),
-        )
-        .action(
-            on_task(Action::new("update", "Change a task", manage::update))
-                .description("Takes create's inputs; the rest stays"),
-        )
-        .action(
-            on_task(Action::new("toggle", "Enable or disable a task", manage::toggle))
-                .preset("enable", "Enable a task", json!({"disabled": false}))
-                .preset("disable", "Disable a task", json!({"disabled": true})),
-        )
-        .action(
-            on_task(Action::new("run", "Run a task now", run::now))
-                .timeout_seconds(DISPATCH_SECONDS)
-                .quiet(&["sessionId"]),
-        )
-        .action(
-            in_project(Action::new("runs", "List a task's runs", read::runs))
-                .read_only()
-                .show(View::Table { rows: "runs", columns: RUNS, empty: "No runs yet." })
-                .quiet(&["runs.status"]),
-        )
-        .action(
-            in_project(Action::new("delete", "Delete a task", manage::delete))
-                .show(View::Fields { fields: &[const { Cell::new("Deleted", "taskId") }] }),
-        )
-        .action(
-            Action::new("import", "Take over OpenChamber's tasks", import::import)
-                .operator_only()
-                .scope(ScopeRule::Directory),
-        )
-        .action(in_project(Action::new("due", "Claim a slot", slots::due)).internal())
-        .action(
-            in_project(Action::new("follow", "Move a run on", run::follow))
-                .internal()
-                .timeout_seconds(DISPATCH_SECONDS),
-        )
-        .action(in_project(Action::new("sync-loops", "Read the loop files", loops::sync)).internal())
+    let on_task = |action: Action| {
+        in_project(action)
+            .show(View::Fields { fields: TASK })
+            .quiet(&["task.id"])
+    };
+    Family::new(
+        "schedule",
+        env!("CARGO_PKG_VERSION"),
+        "Run prompts by the clock",
+    )
+    .needs(&[
+        "settings",
+        "storage",
+        "wakeups",
+        "opencode.catalog",
+        "opencode.read",
+        "opencode.approve",
+    ])
+    .needs(&[
+        "actions=session.create",
+        "actions=session.recall",
+        "actions=session.status",
+        "actions=session.abort",
+        "files.read=.agents/loops/*.md",
+    ])
+    // A list of 10,000 tasks.
+    .limit("data-mib", 64)
+    .limit("memory-mib", 256)
+    .trigger(Trigger::Every { seconds: 15 }, "sync-loops")
+    .action(
+        Action::new("status", "Count enabled and running tasks", read::status)
+            .operator_only()
+            .read_only()
+            .show(View::Fields { fields: STATUS }),
+    )
+    .action(
+        in_project(Action::new("list", "List scheduled tasks", read::list))
+            .read_only()
+            .show(View::Table {
+                rows: "tasks",
+                columns: TASKS,
+                empty: "No tasks.",
+            })
+            .show(View::Table {
+                rows: "problems",
+                columns: PROBLEMS,
+                empty: "",
+            })
+            .quiet(&["tasks.id"]),
+    )
+    .action(
+        on_task(Action::new("create", "Schedule a task", manage::create))
+            .description("Needs one of daily, weekly, once, cron"),
+    )
+    .action(
+        on_task(Action::new("update", "Change a task", manage::update))
+            .description("Takes create's inputs; the rest stays"),
+    )
+    .action(
+        on_task(Action::new(
+            "toggle",
+            "Enable or disable a task",
+            manage::toggle,
+        ))
+        .preset("enable", "Enable a task", json!({"disabled": false}))
+        .preset("disable", "Disable a task", json!({"disabled": true})),
+    )
+    .action(
+        on_task(Action::new("run", "Run a task now", run::now))
+            .timeout_seconds(DISPATCH_SECONDS)
+            .quiet(&["sessionId"]),
+    )
+    .action(
+        in_project(Action::new("runs", "List a task's runs", read::runs))
+            .read_only()
+            .show(View::Table {
+                rows: "runs",
+                columns: RUNS,
+                empty: "No runs yet.",
+            })
+            .quiet(&["runs.status"]),
+    )
+    .action(
+        in_project(Action::new("delete", "Delete a task", manage::delete)).show(View::Fields {
+            fields: &[const { Cell::new("Deleted", "taskId") }],
+        }),
+    )
+    .action(
+        Action::new("import", "Take over OpenChamber's tasks", import::import)
+            .operator_only()
+            .scope(ScopeRule::Directory),
+    )
+    .action(in_project(Action::new("due", "Claim a slot", slots::due)).internal())
+    .action(
+        in_project(Action::new("follow", "Move a run on", run::follow))
+            .internal()
+            .timeout_seconds(DISPATCH_SECONDS),
+    )
+    .action(
+        in_project(Action::new(
+            "sync-loops",
+            "Read the loop files",
+            loops::sync,
+        ))
+        .internal(),
+    )
 }

@@ -9,7 +9,16 @@ use chamberlain_sdk::{Failure, Result};
 use crate::calendar::Rule;
 use crate::task::{Execution, MAX_CRON, MAX_NAME, MAX_PROMPT, check_length};
 
-const KEYS: [&str; 8] = ["name", "schedule", "model", "enabled", "agent", "variant", "timezone", "description"];
+const KEYS: [&str; 8] = [
+    "name",
+    "schedule",
+    "model",
+    "enabled",
+    "agent",
+    "variant",
+    "timezone",
+    "description",
+];
 
 pub(crate) struct Loop {
     pub(crate) name: String,
@@ -25,50 +34,103 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
     let text = std::str::from_utf8(bytes)
         .ok()
         .filter(|text| !text.contains('\0'))
-        .ok_or_else(|| Failure::invalid("it is not UTF-8 text, or holds a NUL character; save it as UTF-8"))?;
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        .ok_or_else(|| {
+            Failure::invalid("it is not UTF-8 text, or holds a NUL character; save it as UTF-8")
+        })?;
+    let text = text
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n");
     let (mut fields, prompt) = split(&text)?;
-    let unknown_keys = fields.keys().filter(|key| !KEYS.contains(&key.as_str())).cloned().collect();
+    let unknown_keys = fields
+        .keys()
+        .filter(|key| !KEYS.contains(&key.as_str()))
+        .cloned()
+        .collect();
     let mut take = |key: &str| fields.remove(key).filter(|value| !value.is_empty());
-    let mut required = |key: &str| take(key).ok_or_else(|| Failure::invalid(format!("its front matter needs {key}")));
+    let mut required = |key: &str| {
+        take(key).ok_or_else(|| Failure::invalid(format!("its front matter needs {key}")))
+    };
 
     let (name, cron, model) = (required("name")?, required("schedule")?, required("model")?);
     check_length("its name", &name, MAX_NAME)?;
     check_length("its schedule", &cron, MAX_CRON)?;
-    check_length("its prompt, the text below the front matter,", &prompt, MAX_PROMPT)?;
+    check_length(
+        "its prompt, the text below the front matter,",
+        &prompt,
+        MAX_PROMPT,
+    )?;
     let enabled = match take("enabled").map(|value| value.to_lowercase()).as_deref() {
         Some("true" | "yes" | "on") => true,
         None | Some("false" | "no" | "off") => false,
-        Some(other) => return Err(Failure::invalid(format!("enabled must be true or false, not \"{other}\""))),
+        Some(other) => {
+            return Err(Failure::invalid(format!(
+                "enabled must be true or false, not \"{other}\""
+            )));
+        }
     };
-    let mut execution = Execution { prompt, agent: take("agent"), variant: take("variant"), ..Execution::default() };
+    let mut execution = Execution {
+        prompt,
+        agent: take("agent"),
+        variant: take("variant"),
+        ..Execution::default()
+    };
     execution.set_model(&model)?;
-    Ok(Loop { name, enabled, rule: Rule::cron(&cron)?, timezone: take("timezone"), execution, unknown_keys })
+    Ok(Loop {
+        name,
+        enabled,
+        rule: Rule::cron(&cron)?,
+        timezone: take("timezone"),
+        execution,
+        unknown_keys,
+    })
 }
 
 fn split(text: &str) -> Result<(BTreeMap<String, String>, String)> {
-    let mut lines = (1..).zip(text.lines()).skip_while(|(_, line)| line.trim().is_empty());
+    let mut lines = (1..)
+        .zip(text.lines())
+        .skip_while(|(_, line)| line.trim().is_empty());
     if lines.next().is_none_or(|(_, line)| line.trim() != "---") {
-        return Err(Failure::invalid("it must start with front matter between two lines of ---"));
+        return Err(Failure::invalid(
+            "it must start with front matter between two lines of ---",
+        ));
     }
     let (mut fields, mut last_key) = (BTreeMap::new(), String::new());
     while let Some((number, line)) = lines.next() {
-        let belongs_to_another_tool =
-            line.starts_with([' ', '\t', '-']) && !last_key.is_empty() && !KEYS[..7].contains(&last_key.as_str());
+        let belongs_to_another_tool = line.starts_with([' ', '\t', '-'])
+            && !last_key.is_empty()
+            && !KEYS[..7].contains(&last_key.as_str());
         match line.trim().split_once(':') {
             _ if line.trim() == "---" => {
-                return Ok((fields, lines.map(|(_, line)| line).collect::<Vec<_>>().join("\n").trim().to_owned()));
+                return Ok((
+                    fields,
+                    lines
+                        .map(|(_, line)| line)
+                        .collect::<Vec<_>>()
+                        .join("\n")
+                        .trim()
+                        .to_owned(),
+                ));
             }
-            _ if line.trim().is_empty() || line.trim().starts_with('#') || belongs_to_another_tool => {}
+            _ if line.trim().is_empty()
+                || line.trim().starts_with('#')
+                || belongs_to_another_tool => {}
             Some((key, value)) => {
                 last_key = key.trim().to_lowercase();
-                let value = scalar(value.trim())
-                    .ok_or_else(|| Failure::invalid(format!("line {number} has a quote that is not closed")))?;
+                let value = scalar(value.trim()).ok_or_else(|| {
+                    Failure::invalid(format!("line {number} has a quote that is not closed"))
+                })?;
                 if fields.insert(last_key.clone(), value).is_some() {
-                    return Err(Failure::invalid(format!("line {number} sets {last_key} a second time")));
+                    return Err(Failure::invalid(format!(
+                        "line {number} sets {last_key} a second time"
+                    )));
                 }
             }
-            None => return Err(Failure::invalid(format!("line {number} must be written as key: value"))),
+            None => {
+                return Err(Failure::invalid(format!(
+                    "line {number} must be written as key: value"
+                )));
+            }
         }
     }
     Err(Failure::invalid("its front matter has no closing ---"))
@@ -77,10 +139,26 @@ fn split(text: &str) -> Result<(BTreeMap<String, String>, String)> {
 /// Without its quotes, or without its comment. `1#2` in a cron is no comment.
 fn scalar(value: &str) -> Option<String> {
     match value.chars().next() {
-        Some('"') => serde_json::Deserializer::from_str(value).into_iter().next()?.ok(),
-        Some('\'') => Some(value[1..].replace("''", "\0").split_once('\'')?.0.replace('\0', "'")),
+        Some('"') => serde_json::Deserializer::from_str(value)
+            .into_iter()
+            .next()?
+            .ok(),
+        Some('\'') => Some(
+            value[1..]
+                .replace("''", "\0")
+                .split_once('\'')?
+                .0
+                .replace('\0', "'"),
+        ),
         Some('#') => Some(String::new()),
-        _ => Some(value.replace('\t', " ").split(" #").next()?.trim().to_owned()),
+        _ => Some(
+            value
+                .replace('\t', " ")
+                .split(" #")
+                .next()?
+                .trim()
+                .to_owned(),
+        ),
     }
 }
 
@@ -93,12 +171,21 @@ mod tests {
         let text = "\u{feff}---\r\nname: 'It''s: late' # mine\r\nschedule: */5 * * * 1#2  # often\r\ntags:\r\n  - a\r\nmodel: \"p/m\"\r\nEnabled: Yes\r\n--- \r\n\r\nOne\r\n---\r\ntwo\r\n";
         let parsed = parse(text.as_bytes()).unwrap();
         assert_eq!(
-            (parsed.name.as_str(), parsed.enabled, parsed.execution.prompt.as_str()),
+            (
+                parsed.name.as_str(),
+                parsed.enabled,
+                parsed.execution.prompt.as_str()
+            ),
             ("It's: late", true, "One\n---\ntwo")
         );
         assert_eq!(
             (parsed.rule, parsed.unknown_keys),
-            (Rule::Cron { cron: "*/5 * * * 1#2".into() }, vec!["tags".to_owned()])
+            (
+                Rule::Cron {
+                    cron: "*/5 * * * 1#2".into()
+                },
+                vec!["tags".to_owned()]
+            )
         );
     }
 
@@ -107,10 +194,16 @@ mod tests {
         let faults = [
             ("Just text", "must start with front matter"),
             ("---\nname: a\n", "no closing"),
-            ("---\nname: a\nname: b\n---\nx", "line 3 sets name a second time"),
+            (
+                "---\nname: a\nname: b\n---\nx",
+                "line 3 sets name a second time",
+            ),
             ("---\nname: \"a\n---\nx", "line 2 has a quote"),
             ("---\nname: a\nmodel: p/m\n---\nx", "needs schedule"),
-            ("---\nname: a\nmodel: p/m\nschedule: @daily\n---\n", "its prompt"),
+            (
+                "---\nname: a\nmodel: p/m\nschedule: @daily\n---\n",
+                "its prompt",
+            ),
         ];
         for (text, naming) in faults {
             let message = parse(text.as_bytes()).err().unwrap().message;

@@ -37,7 +37,11 @@ fn index_key() -> Result<String> {
 pub(crate) fn problems() -> Result<Vec<Problem>> {
     let index: Index = storage::load(&index_key()?)?.unwrap_or_default();
     let problem = |(name, seen): (String, Seen)| {
-        Some(Problem { error: seen.problem?, task_id: seen.task_id, file: Some(format!("{FOLDER}/{name}")) })
+        Some(Problem {
+            error: seen.problem?,
+            task_id: seen.task_id,
+            file: Some(format!("{FOLDER}/{name}")),
+        })
     };
     Ok(index.into_iter().filter_map(problem).collect())
 }
@@ -51,19 +55,34 @@ pub(crate) struct Synced {
 pub(crate) fn sync(_: NoInput) -> Result<Synced> {
     let found = match files::list_directory(FOLDER) {
         // Without the grant, or with the folder linked out of the project, there are no loop files to run.
-        Err(failure) if matches!(failure.code, Code::NotFound | Code::Denied | Code::InvalidInput) => Vec::new(),
+        Err(failure)
+            if matches!(
+                failure.code,
+                Code::NotFound | Code::Denied | Code::InvalidInput
+            ) =>
+        {
+            Vec::new()
+        }
         listed => listed?,
     };
     // Editors keep their lock files beside the real ones.
-    let found: Vec<files::Entry> =
-        found.into_iter().filter(|entry| !entry.is_directory && !entry.name.starts_with('.')).collect();
+    let found: Vec<files::Entry> = found
+        .into_iter()
+        .filter(|entry| !entry.is_directory && !entry.name.starts_with('.'))
+        .collect();
     let key = index_key()?;
     let before: Index = storage::load(&key)?.unwrap_or_default();
-    let mut index: Index =
-        before.clone().into_iter().filter(|(name, _)| found.iter().any(|entry| entry.name == *name)).collect();
+    let mut index: Index = before
+        .clone()
+        .into_iter()
+        .filter(|(name, _)| found.iter().any(|entry| entry.name == *name))
+        .collect();
 
     for entry in &found {
-        let (mut seen, stamp) = (index.remove(&entry.name).unwrap_or_default(), Some((entry.size, entry.modified_at)));
+        let (mut seen, stamp) = (
+            index.remove(&entry.name).unwrap_or_default(),
+            Some((entry.size, entry.modified_at)),
+        );
         // A broken file is tried again each time, because the fault may be a model that is not set up yet.
         if seen.stamp != stamp {
             match take_in(&entry.name, &before, &index) {
@@ -74,7 +93,8 @@ pub(crate) fn sync(_: NoInput) -> Result<Synced> {
         index.insert(entry.name.clone(), seen);
     }
     if index != before {
-        let is_orphan = |id: &&String| !index.values().any(|seen| seen.task_id.as_ref() == Some(id));
+        let is_orphan =
+            |id: &&String| !index.values().any(|seen| seen.task_id.as_ref() == Some(id));
         let orphans = before
             .values()
             .filter_map(|seen| seen.task_id.as_ref())
@@ -84,9 +104,14 @@ pub(crate) fn sync(_: NoInput) -> Result<Synced> {
         storage::transact(|transaction| {
             for place in &orphans {
                 // A change of branch takes a file away and brings it back, which must not undo a toggle.
-                let file_said_enabled =
-                    before.values().any(|seen| seen.enabled && seen.task_id.as_ref() == Some(&place.target.task_id));
-                if file_said_enabled && place.task().is_ok_and(|task| task.is_some_and(|task| !task.enabled)) {
+                let file_said_enabled = before.values().any(|seen| {
+                    seen.enabled && seen.task_id.as_ref() == Some(&place.target.task_id)
+                });
+                if file_said_enabled
+                    && place
+                        .task()
+                        .is_ok_and(|task| task.is_some_and(|task| !task.enabled))
+                {
                     transaction.put(&place.key("switched-off"), &true)?;
                 }
                 place.erase(transaction);
@@ -102,8 +127,14 @@ fn take_in(name: &str, before: &Index, others: &Index) -> Result<Seen> {
     let parsed = loop_file::parse(&files::read(&path)?)?;
     // No stored task has such an id, so none is ever overwritten.
     let id = format!("loop:project:{}", parsed.name);
-    if let Some((other, _)) = others.iter().find(|(_, other)| other.task_id.as_ref() == Some(&id)) {
-        return Err(Failure::invalid(format!("{other} has the name {} too; rename one", parsed.name)));
+    if let Some((other, _)) = others
+        .iter()
+        .find(|(_, other)| other.task_id.as_ref() == Some(&id))
+    {
+        return Err(Failure::invalid(format!(
+            "{other} has the name {} too; rename one",
+            parsed.name
+        )));
     }
     // With OpenCode away every model passes, which must not clear a fault that was found before.
     if let Some(problem) = before.get(name).and_then(|seen| seen.problem.as_ref())
@@ -112,13 +143,18 @@ fn take_in(name: &str, before: &Index, others: &Index) -> Result<Seen> {
         return Err(Failure::invalid(problem));
     }
     // By task, since the file may have been renamed.
-    let said_before = before.values().find(|seen| seen.task_id.as_ref() == Some(&id)).map(|seen| seen.enabled);
+    let said_before = before
+        .values()
+        .find(|seen| seen.task_id.as_ref() == Some(&id))
+        .map(|seen| seen.enabled);
     Offer::look_up().check(&parsed.execution.selection())?;
 
     let loop_file = Some(format!("{}/{path}", call::project()?.path));
     let place = Place::of(&id)?;
     place.change(|entry, transaction| {
-        let was_switched_off = transaction.get::<bool>(&place.key("switched-off"))?.is_some();
+        let was_switched_off = transaction
+            .get::<bool>(&place.key("switched-off"))?
+            .is_some();
         transaction.delete(&place.key("switched-off"));
         let zone = parsed
             .timezone
@@ -132,25 +168,50 @@ fn take_in(name: &str, before: &Index, others: &Index) -> Result<Seen> {
             .as_ref()
             .filter(|_| said_before == Some(parsed.enabled))
             .map_or(parsed.enabled && !was_switched_off, |task| task.enabled);
-        let task = entry
-            .task
-            .clone()
-            .unwrap_or_else(|| Task::new(id.clone(), parsed.name.clone(), schedule.clone(), parsed.execution.clone()));
-        let task = Task { execution: parsed.execution.clone(), loop_file: loop_file.clone(), loop_error: None, ..task };
+        let task = entry.task.clone().unwrap_or_else(|| {
+            Task::new(
+                id.clone(),
+                parsed.name.clone(),
+                schedule.clone(),
+                parsed.execution.clone(),
+            )
+        });
+        let task = Task {
+            execution: parsed.execution.clone(),
+            loop_file: loop_file.clone(),
+            loop_error: None,
+            ..task
+        };
         entry.task = Some(reschedule(entry, task, schedule, enabled)?);
         Ok(())
     })?;
-    let problem = (!parsed.unknown_keys.is_empty())
-        .then(|| format!("these keys have no effect: {}", parsed.unknown_keys.join(", ")));
-    Ok(Seen { stamp: None, task_id: Some(id), enabled: parsed.enabled, problem })
+    let problem = (!parsed.unknown_keys.is_empty()).then(|| {
+        format!(
+            "these keys have no effect: {}",
+            parsed.unknown_keys.join(", ")
+        )
+    });
+    Ok(Seen {
+        stamp: None,
+        task_id: Some(id),
+        enabled: parsed.enabled,
+        problem,
+    })
 }
 
 /// The task stays as it last was, and says what is wrong.
 fn report(seen: &mut Seen, problem: String) -> Result<()> {
-    if let Some(id) = seen.task_id.as_ref().filter(|_| seen.problem.as_ref() != Some(&problem)) {
+    if let Some(id) = seen
+        .task_id
+        .as_ref()
+        .filter(|_| seen.problem.as_ref() != Some(&problem))
+    {
         // A damaged task cannot say so, and must not stop the other files.
         _ = Place::of(id)?.change(|entry, _| {
-            entry.task.iter_mut().for_each(|task| task.loop_error = Some(problem.clone()));
+            entry
+                .task
+                .iter_mut()
+                .for_each(|task| task.loop_error = Some(problem.clone()));
             Ok(())
         });
     }

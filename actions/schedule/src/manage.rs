@@ -29,10 +29,20 @@ pub(crate) struct Saved {
 impl Saved {
     fn of(task: Task) -> Result<Self> {
         let next_runs = match task.state.next_run_at {
-            Some(next) => [next].into_iter().chain(task.schedule.slots_after(next)?).take(SHOWN_RUNS).collect(),
+            Some(next) => [next]
+                .into_iter()
+                .chain(task.schedule.slots_after(next)?)
+                .take(SHOWN_RUNS)
+                .collect(),
             None => Vec::new(),
         };
-        Ok(Self { enabled: task.enabled, task, created: false, next_runs, warning: None })
+        Ok(Self {
+            enabled: task.enabled,
+            task,
+            created: false,
+            next_runs,
+            warning: None,
+        })
     }
 }
 
@@ -56,7 +66,10 @@ pub(crate) struct Create {
 pub(crate) fn create(input: Create) -> Result<Saved> {
     let schedule = input.when.schedule(None)?;
     schedule.first_after(call::now())?;
-    let mut execution = Execution { prompt: input.prompt, ..Execution::default() };
+    let mut execution = Execution {
+        prompt: input.prompt,
+        ..Execution::default()
+    };
     execution.set_model(&input.model)?;
     input.how.apply(&mut execution)?;
     Offer::look_up().check(&execution.selection())?;
@@ -65,7 +78,10 @@ pub(crate) fn create(input: Create) -> Result<Saved> {
     task.switch(!input.disabled)?;
     let place = Place::of(&task.id)?;
     storage::transact(|transaction| place.save(transaction, &task, None))?;
-    Ok(Saved { created: true, ..Saved::of(task)? })
+    Ok(Saved {
+        created: true,
+        ..Saved::of(task)?
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -89,12 +105,21 @@ pub(crate) struct Update {
 pub(crate) fn update(input: Update) -> Result<Saved> {
     edit(&input.target, |task| {
         if let Some(file) = &task.loop_file {
-            return Err(Failure::invalid(format!("this task comes from {file}; edit that file")));
+            return Err(Failure::invalid(format!(
+                "this task comes from {file}; edit that file"
+            )));
         }
         let before = task.execution.selection();
         task.name = input.name.clone().unwrap_or(task.name.clone());
-        task.execution.prompt = input.prompt.clone().unwrap_or(task.execution.prompt.clone());
-        if let Some(model) = input.model.as_ref().filter(|model| **model != task.execution.model_ref().to_string()) {
+        task.execution.prompt = input
+            .prompt
+            .clone()
+            .unwrap_or(task.execution.prompt.clone());
+        if let Some(model) = input
+            .model
+            .as_ref()
+            .filter(|model| **model != task.execution.model_ref().to_string())
+        {
             task.execution.set_model(model)?;
             task.execution.variant = None;
         }
@@ -106,7 +131,10 @@ pub(crate) fn update(input: Update) -> Result<Saved> {
         if schedule != task.schedule {
             schedule.first_after(call::now())?;
         }
-        Ok((schedule, input.disabled.map_or(task.enabled, |disabled| !disabled)))
+        Ok((
+            schedule,
+            input.disabled.map_or(task.enabled, |disabled| !disabled),
+        ))
     })
 }
 
@@ -118,7 +146,9 @@ pub(crate) struct Toggle {
 }
 
 pub(crate) fn toggle(input: Toggle) -> Result<Saved> {
-    edit(&input.target, |task| Ok((task.schedule.clone(), !input.disabled)))
+    edit(&input.target, |task| {
+        Ok((task.schedule.clone(), !input.disabled))
+    })
 }
 
 /// `change` edits the task, and returns the schedule that it is to have and whether it is to be enabled.
@@ -141,7 +171,12 @@ fn edit(target: &Target, change: impl Fn(&mut Task) -> Result<(Schedule, bool)>)
 }
 
 /// A slot that is due stays due unless the timing changes. If it does, what has passed is recorded first.
-pub(crate) fn reschedule(entry: &mut Entry, mut task: Task, schedule: Schedule, enabled: bool) -> Result<Task> {
+pub(crate) fn reschedule(
+    entry: &mut Entry,
+    mut task: Task,
+    schedule: Schedule,
+    enabled: bool,
+) -> Result<Task> {
     if (&schedule, enabled) != (&task.schedule, task.enabled) {
         slots::write_off(entry, &mut task)?;
         task.schedule = schedule;
@@ -161,12 +196,22 @@ pub(crate) struct Deleted {
 pub(crate) fn delete(target: Target) -> Result<Deleted> {
     let place = Place::of(&target.task_id)?;
     storage::get(&place.key("task"))?.ok_or_else(|| place.missing())?;
-    if let Ok(Some(Task { loop_file: Some(file), .. })) = place.task() {
-        return Err(Failure::invalid(format!("this task comes from {file}; delete that file, or disable the task")));
+    if let Ok(Some(Task {
+        loop_file: Some(file),
+        ..
+    })) = place.task()
+    {
+        return Err(Failure::invalid(format!(
+            "this task comes from {file}; delete that file, or disable the task"
+        )));
     }
     storage::transact(|transaction| {
         place.erase(transaction);
         Ok(())
     })?;
-    Ok(Deleted { deleted: true, task_id: target.task_id, tasks: read::tasks()?.0 })
+    Ok(Deleted {
+        deleted: true,
+        task_id: target.task_id,
+        tasks: read::tasks()?.0,
+    })
 }

@@ -21,14 +21,24 @@ pub(crate) struct Scheduler {
 
 /// Over the projects that the caller may see.
 pub(crate) fn status(_: NoInput) -> Result<Scheduler> {
-    let projects: HashSet<String> = settings::projects()?.into_iter().map(|project| project.id).collect();
-    let counts = |path: &&str| path.split_once('/').is_some_and(|(project, _)| projects.contains(project));
+    let projects: HashSet<String> = settings::projects()?
+        .into_iter()
+        .map(|project| project.id)
+        .collect();
+    let counts = |path: &&str| {
+        path.split_once('/')
+            .is_some_and(|(project, _)| projects.contains(project))
+    };
     let enabled = storage::scan_all("enabled/")?
         .iter()
         .filter_map(|item| item.key.strip_prefix("enabled/"))
         .filter(counts)
         .count();
-    let running = active_runs()?.keys().map(String::as_str).filter(counts).count();
+    let running = active_runs()?
+        .keys()
+        .map(String::as_str)
+        .filter(counts)
+        .count();
     Ok(Scheduler {
         has_enabled_scheduled_tasks: enabled > 0,
         has_running_scheduled_tasks: running > 0,
@@ -50,15 +60,25 @@ pub(crate) struct Problem {
 
 /// The project's tasks, the oldest first, and those that cannot be read.
 pub(crate) fn tasks() -> Result<(Vec<Task>, Vec<Problem>)> {
-    let (start, mut tasks, mut problems) = (prefix("task", &call::project()?.id), Vec::<Task>::new(), Vec::new());
+    let (start, mut tasks, mut problems) = (
+        prefix("task", &call::project()?.id),
+        Vec::<Task>::new(),
+        Vec::new(),
+    );
     let items = storage::scan_all(&start)?;
     tasks.reserve_exact(items.len());
     for item in items {
         match serde_json::from_slice(&item.value) {
             Ok(task) => tasks.push(task),
             Err(error) => {
-                let error = format!("it is damaged and does not run: {error}. It is kept until it is deleted");
-                problems.push(Problem { task_id: Some(item.key[start.len()..].to_owned()), file: None, error });
+                let error = format!(
+                    "it is damaged and does not run: {error}. It is kept until it is deleted"
+                );
+                problems.push(Problem {
+                    task_id: Some(item.key[start.len()..].to_owned()),
+                    file: None,
+                    error,
+                });
             }
         }
     }
@@ -77,7 +97,11 @@ pub(crate) struct Listing {
 pub(crate) fn list(_: NoInput) -> Result<Listing> {
     let (tasks, mut problems) = tasks()?;
     problems.extend(loops::problems()?);
-    Ok(Listing { scheduler: status(NoInput {})?, tasks, problems })
+    Ok(Listing {
+        scheduler: status(NoInput {})?,
+        tasks,
+        problems,
+    })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -22,7 +22,9 @@ const DOWN: &str = "the server was down or asleep";
 pub(crate) fn due(target: Target) -> Result<Target> {
     let place = Place::of(&target.task_id)?;
     place.change(|entry, transaction| {
-        let Some(mut task) = entry.task.clone() else { return Ok(()) };
+        let Some(mut task) = entry.task.clone() else {
+            return Ok(());
+        };
         match pass_to_latest(entry, &mut task)? {
             Some(slot) => {
                 if decide(entry, &mut task, slot)? {
@@ -49,12 +51,23 @@ fn decide(entry: &mut Entry, task: &mut Task, slot: u64) -> Result<bool> {
         .as_ref()
         .is_some_and(|active| active.started_at >= awake_since || now > awake_since + RECOVERY_MS)
     {
-        record(entry, task, slot, Status::Skipped, "the previous run was still going");
+        record(
+            entry,
+            task,
+            slot,
+            Status::Skipped,
+            "the previous run was still going",
+        );
     } else if entry.active.is_some() || entry.others_active >= run::most_at_once() {
         (task.state.next_run_at, task.state.queued_at) = (Some(slot), Some(now));
         return Ok(false);
     } else {
-        run::claim(entry, task, Some(slot), is_late.then(|| format!("late, because {DOWN}")));
+        run::claim(
+            entry,
+            task,
+            Some(slot),
+            is_late.then(|| format!("late, because {DOWN}")),
+        );
         return advance(task, slot).map(|()| true);
     }
     advance(task, slot).map(|()| false)
@@ -63,7 +76,12 @@ fn decide(entry: &mut Entry, task: &mut Task, slot: u64) -> Result<bool> {
 /// Records the slots that have passed, for a task whose timing is about to change.
 pub(crate) fn write_off(entry: &mut Entry, task: &mut Task) -> Result<()> {
     if let Some(slot) = pass_to_latest(entry, task)? {
-        forgo(entry, task, slot, "the task was changed before it could start");
+        forgo(
+            entry,
+            task,
+            slot,
+            "the task was changed before it could start",
+        );
     }
     Ok(())
 }
@@ -71,18 +89,35 @@ pub(crate) fn write_off(entry: &mut Entry, task: &mut Task) -> Result<()> {
 /// Records every slot that has passed but the latest, which it returns.
 fn pass_to_latest(entry: &mut Entry, task: &mut Task) -> Result<Option<u64>> {
     let now = call::now();
-    let Some(mut latest) = task.state.next_run_at.filter(|first| *first <= now) else { return Ok(None) };
-    let mut passed: Vec<u64> =
-        task.schedule.slots_after(latest)?.take_while(|slot| *slot <= now).take(RECORDED_MISSES).collect();
+    let Some(mut latest) = task.state.next_run_at.filter(|first| *first <= now) else {
+        return Ok(None);
+    };
+    let mut passed: Vec<u64> = task
+        .schedule
+        .slots_after(latest)?
+        .take_while(|slot| *slot <= now)
+        .take(RECORDED_MISSES)
+        .collect();
     let resume_from = call::awake_since().max(now.saturating_sub(LATEST_START_MS));
     let last_recorded = passed.get(RECORDED_MISSES - 1).copied();
     if let Some(last) = last_recorded {
-        passed.extend(task.schedule.slots_after(last.max(resume_from))?.take_while(|slot| *slot <= now));
+        passed.extend(
+            task.schedule
+                .slots_after(last.max(resume_from))?
+                .take_while(|slot| *slot <= now),
+        );
     }
     for slot in passed {
-        forgo(entry, task, latest, "the next slot came before it could start");
-        if let Some(run) =
-            entry.runs.first_mut().filter(|run| Some(slot) == last_recorded && run.status == Status::Missed)
+        forgo(
+            entry,
+            task,
+            latest,
+            "the next slot came before it could start",
+        );
+        if let Some(run) = entry
+            .runs
+            .first_mut()
+            .filter(|run| Some(slot) == last_recorded && run.status == Status::Missed)
         {
             run.reason = Some(format!("{DOWN}; further missed slots are not listed"));
         }
@@ -99,12 +134,24 @@ fn is_lost(task: &Task, slot: u64) -> bool {
 }
 
 fn forgo(entry: &mut Entry, task: &mut Task, slot: u64, why_skipped: &str) {
-    let (status, reason) = if is_lost(task, slot) { (Status::Missed, DOWN) } else { (Status::Skipped, why_skipped) };
+    let (status, reason) = if is_lost(task, slot) {
+        (Status::Missed, DOWN)
+    } else {
+        (Status::Skipped, why_skipped)
+    };
     record(entry, task, slot, status, reason);
 }
 
 fn record(entry: &mut Entry, task: &mut Task, slot: u64, status: Status, reason: &str) {
-    entry.runs.insert(0, Run { status, scheduled_for: Some(slot), reason: Some(reason.to_owned()), ..Run::default() });
+    entry.runs.insert(
+        0,
+        Run {
+            status,
+            scheduled_for: Some(slot),
+            reason: Some(reason.to_owned()),
+            ..Run::default()
+        },
+    );
     task.state.last_scheduled_for = Some(slot);
     if entry.active.is_none() {
         task.state.last_status = status;
@@ -114,7 +161,10 @@ fn record(entry: &mut Entry, task: &mut Task, slot: u64, status: Status, reason:
 /// A task with no further slot is disabled.
 fn advance(task: &mut Task, slot: u64) -> Result<()> {
     task.state.next_run_at = task.schedule.slots_after(slot.max(call::now()))?.next();
-    (task.enabled, task.state.last_scheduled_for, task.state.queued_at) =
-        (task.state.next_run_at.is_some(), Some(slot), None);
+    (
+        task.enabled,
+        task.state.last_scheduled_for,
+        task.state.queued_at,
+    ) = (task.state.next_run_at.is_some(), Some(slot), None);
     Ok(())
 }

@@ -117,40 +117,67 @@ pub(crate) struct Run {
 impl Task {
     /// Disabled, and never run.
     pub(crate) fn new(id: String, name: String, schedule: Schedule, execution: Execution) -> Self {
-        let state = State { created_at: call::now(), updated_at: call::now(), ..State::default() };
-        Self { id, name, enabled: false, schedule, execution, state, loop_file: None, loop_error: None }
+        let state = State {
+            created_at: call::now(),
+            updated_at: call::now(),
+            ..State::default()
+        };
+        Self {
+            id,
+            name,
+            enabled: false,
+            schedule,
+            execution,
+            state,
+            loop_file: None,
+            loop_error: None,
+        }
     }
 
     /// Fails if it is to be enabled and will never be due.
     pub(crate) fn switch(&mut self, enabled: bool) -> Result<()> {
         // Never at or before a slot that has had its turn, even if the clock was set back.
         let from = call::now().max(self.state.last_scheduled_for.unwrap_or(0));
-        self.state.next_run_at = enabled.then(|| self.schedule.first_after(from)).transpose()?;
+        self.state.next_run_at = enabled
+            .then(|| self.schedule.first_after(from))
+            .transpose()?;
         (self.enabled, self.state.queued_at) = (enabled, None);
         Ok(())
     }
 
     pub(crate) fn on_missed(&self) -> Missed {
-        self.execution.missed.unwrap_or(if matches!(self.schedule.rule, Rule::Once { .. }) {
-            Missed::RunOnce
-        } else {
-            Missed::Skip
-        })
+        self.execution
+            .missed
+            .unwrap_or(if matches!(self.schedule.rule, Rule::Once { .. }) {
+                Missed::RunOnce
+            } else {
+                Missed::Skip
+            })
     }
 }
 
 impl Execution {
     pub(crate) fn model_ref(&self) -> ModelRef {
-        ModelRef { provider: self.provider.clone(), model: self.model.clone() }
+        ModelRef {
+            provider: self.provider.clone(),
+            model: self.model.clone(),
+        }
     }
 
     pub(crate) fn set_model(&mut self, written: &str) -> Result<()> {
-        ModelRef { provider: self.provider, model: self.model } = written.parse()?;
+        ModelRef {
+            provider: self.provider,
+            model: self.model,
+        } = written.parse()?;
         Ok(())
     }
 
     pub(crate) fn selection(&self) -> Selection {
-        Selection { model: Some(self.model_ref()), variant: self.variant.clone(), agent: self.agent.clone() }
+        Selection {
+            model: Some(self.model_ref()),
+            variant: self.variant.clone(),
+            agent: self.agent.clone(),
+        }
     }
 
     pub(crate) fn run_seconds(&self) -> u32 {
@@ -162,8 +189,8 @@ impl Execution {
 pub(crate) fn check_length(what: &str, text: &str, most: usize) -> Result<()> {
     match text.chars().count() {
         length if (1..=most).contains(&length) => Ok(()),
-        length => {
-            Err(chamberlain_sdk::Failure::invalid(format!("{what} has {length} characters, and must have 1 to {most}")))
-        }
+        length => Err(chamberlain_sdk::Failure::invalid(format!(
+            "{what} has {length} characters, and must have 1 to {most}"
+        ))),
     }
 }

@@ -15,14 +15,24 @@ fn call(action: &str, input: Value) -> Result<Value> {
 
 /// The clock starts at midnight UTC.
 fn create(mut input: Value) -> Value {
-    for (name, value) in [("name", "task"), ("prompt", "work"), ("model", "p/m"), ("timezone", "UTC")] {
+    for (name, value) in [
+        ("name", "task"),
+        ("prompt", "work"),
+        ("model", "p/m"),
+        ("timezone", "UTC"),
+    ] {
         input[name] = value.into();
     }
     json!({"taskId": call("create", input).unwrap()["task"]["id"]})
 }
 
 fn with(task: &Value, more: Value) -> Value {
-    task.as_object().unwrap().clone().into_iter().chain(more.as_object().unwrap().clone()).collect()
+    task.as_object()
+        .unwrap()
+        .clone()
+        .into_iter()
+        .chain(more.as_object().unwrap().clone())
+        .collect()
 }
 
 /// Has the next `session.create` succeed, with a turn that runs.
@@ -51,7 +61,12 @@ fn come_back_after(milliseconds: u64) {
 
 fn statuses(task: &Value) -> Vec<String> {
     let runs = call("runs", with(task, json!({"limit": 1000}))).unwrap();
-    runs["runs"].as_array().unwrap().iter().map(|run| run["status"].as_str().unwrap().to_owned()).collect()
+    runs["runs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|run| run["status"].as_str().unwrap().to_owned())
+        .collect()
 }
 
 fn listed() -> Value {
@@ -71,13 +86,18 @@ fn a_run_follows_its_turn_and_never_overlaps_itself() {
     set_turn("ses_1", Turn::Failed("no credit".into()));
     pass(1);
     assert_eq!(statuses(&task), ["skipped", "error"]);
-    assert_eq!(listed()["tasks"][0]["state"]["lastError"], "the turn failed: no credit");
+    assert_eq!(
+        listed()["tasks"][0]["state"]["lastError"],
+        "the turn failed: no credit"
+    );
 }
 
 #[test]
 fn missed_slots_are_recorded_and_the_policy_says_what_follows() {
-    let (skipping, catching_up) =
-        (create(json!({"cron": "0 * * * *"})), create(json!({"cron": "0 * * * *", "missed": "run-once"})));
+    let (skipping, catching_up) = (
+        create(json!({"cron": "0 * * * *"})),
+        create(json!({"cron": "0 * * * *", "missed": "run-once"})),
+    );
     let once = create(json!({"once": "2030-01-01", "time": "0:30"}));
     expect_dispatch();
     expect_dispatch();
@@ -93,24 +113,38 @@ fn a_long_outage_leaves_a_bounded_record_that_says_so() {
     let task = create(json!({"cron": "* * * * * *"}));
     come_back_after(30 * 24 * 60 * MINUTE + 1);
     assert_eq!(statuses(&task), ["missed"; 51]);
-    assert!(call("runs", task).unwrap().to_string().contains("further missed slots"));
+    assert!(
+        call("runs", task)
+            .unwrap()
+            .to_string()
+            .contains("further missed slots")
+    );
 }
 
 #[test]
 fn an_edit_keeps_a_due_slot_and_a_toggle_records_it() {
-    let (edited, toggled) = (create(json!({"daily": "0:01"})), create(json!({"daily": "0:01"})));
+    let (edited, toggled) = (
+        create(json!({"daily": "0:01"})),
+        create(json!({"daily": "0:01"})),
+    );
     fake::with(|host| host.now += MINUTE);
     call("update", with(&edited, json!({"prompt": "other"}))).unwrap();
     call("toggle", with(&toggled, json!({"disabled": true}))).unwrap();
     expect_dispatch();
     pass(0);
-    assert_eq!((statuses(&edited), statuses(&toggled)), (vec!["running".to_owned()], vec!["skipped".to_owned()]));
+    assert_eq!(
+        (statuses(&edited), statuses(&toggled)),
+        (vec!["running".to_owned()], vec!["skipped".to_owned()])
+    );
 }
 
 #[test]
 fn beyond_the_cap_a_slot_waits_for_room() {
     fake::with(|host| host.config.insert("maxRuns".into(), "1".into()));
-    let (first, second) = (create(json!({"daily": "0:01"})), create(json!({"daily": "0:02"})));
+    let (first, second) = (
+        create(json!({"daily": "0:01"})),
+        create(json!({"daily": "0:02"})),
+    );
     expect_dispatch();
     (0..20).for_each(|_| pass(MINUTE));
     assert_eq!((statuses(&first).len(), statuses(&second).len()), (1, 0));
@@ -120,7 +154,10 @@ fn beyond_the_cap_a_slot_waits_for_room() {
     expect_dispatch();
     pass(1000);
     pass(30_000);
-    assert_eq!((statuses(&first), statuses(&second)), (vec!["success".to_owned()], vec!["running".to_owned()]));
+    assert_eq!(
+        (statuses(&first), statuses(&second)),
+        (vec!["success".to_owned()], vec!["running".to_owned()])
+    );
 }
 
 #[test]
@@ -132,7 +169,10 @@ fn after_a_crash_a_claim_finds_its_session_and_starts_one_only_if_late_runs_are_
         call("toggle", with(&task, json!({"disabled": true}))).unwrap();
         let claim = fake::with(|host| String::from_utf8(host.storage["active"].clone()).unwrap());
 
-        fake::with(|host| host.action_results.push_back(Err(Failure::not_found("no session"))));
+        fake::with(|host| {
+            host.action_results
+                .push_back(Err(Failure::not_found("no session")))
+        });
         come_back_after(1000);
         let (called, input) = fake::with(|host| host.invoked.pop().unwrap());
         assert!(called == action && claim.contains(input["idempotencyKey"].as_str().unwrap()));
@@ -148,7 +188,10 @@ fn a_run_is_aborted_at_its_limit() {
     fake::with(|host| host.action_results.push_back(Ok(json!({}))));
     pass(MINUTE);
     assert_eq!(
-        (statuses(&task), fake::with(|host| host.invoked[1].0.clone())),
+        (
+            statuses(&task),
+            fake::with(|host| host.invoked[1].0.clone())
+        ),
         (vec!["timeout".to_owned()], "session.abort".to_owned())
     );
 }
@@ -174,10 +217,17 @@ fn only_a_task_that_no_agent_has_edited_approves() {
     ask("first", RequestKind::Permission);
     ask("question", RequestKind::Question);
     fake::with(|host| host.caller = Caller::Agent("ses_9".into()));
-    assert!(call("update", with(&task, json!({"prompt": "other"}))).unwrap()["warning"].is_string());
+    assert!(
+        call("update", with(&task, json!({"prompt": "other"}))).unwrap()["warning"].is_string()
+    );
     ask("second", RequestKind::Permission);
     let allowed = fake::with(|host| {
-        Vec::from_iter(host.sessions["ses_1"].replies.iter().map(|(_, decision)| *decision == Decision::AllowOnce))
+        Vec::from_iter(
+            host.sessions["ses_1"]
+                .replies
+                .iter()
+                .map(|(_, decision)| *decision == Decision::AllowOnce),
+        )
     });
     assert_eq!(allowed, [true, false, false]);
 }
@@ -185,9 +235,15 @@ fn only_a_task_that_no_agent_has_edited_approves() {
 #[test]
 fn a_damaged_task_is_reported_and_harms_no_other() {
     create(json!({"daily": "9:00"}));
-    fake::with(|host| host.storage.insert("task/project/broken".into(), b"{".to_vec()));
+    fake::with(|host| {
+        host.storage
+            .insert("task/project/broken".into(), b"{".to_vec())
+    });
     assert_eq!(
-        (listed()["tasks"].as_array().unwrap().len(), &listed()["problems"][0]["taskId"]),
+        (
+            listed()["tasks"].as_array().unwrap().len(),
+            &listed()["problems"][0]["taskId"]
+        ),
         (1, &json!("broken"))
     );
     call("delete", json!({"taskId": "broken"})).unwrap();
@@ -203,15 +259,27 @@ fn a_loop_file_keeps_its_last_good_version_and_its_toggle() {
     };
     create(json!({"daily": "9:00"}));
     pass(1);
-    let file = |prompt: &str| format!("---\nname: task\nschedule: @daily\nmodel: p/m\nenabled: true\n---\n{prompt}");
+    let file = |prompt: &str| {
+        format!("---\nname: task\nschedule: @daily\nmodel: p/m\nenabled: true\n---\n{prompt}")
+    };
     let task = json!({"taskId": save(&file("one"))["id"]});
     call("toggle", with(&task, json!({"disabled": true}))).unwrap();
 
     let broken = save("---\nname: task");
-    assert_eq!((&broken["execution"]["prompt"], broken["loopError"].is_string()), (&json!("one"), true));
+    assert_eq!(
+        (
+            &broken["execution"]["prompt"],
+            broken["loopError"].is_string()
+        ),
+        (&json!("one"), true)
+    );
     let mended = save(&file("three"));
     assert_eq!(
-        (&mended["execution"]["prompt"], &mended["enabled"], mended.get("loopError")),
+        (
+            &mended["execution"]["prompt"],
+            &mended["enabled"],
+            mended.get("loopError")
+        ),
         (&json!("three"), &json!(false), None)
     );
     assert_eq!(call("delete", task).unwrap_err().code, Code::InvalidInput);

@@ -58,18 +58,24 @@ pub(crate) fn create(input: Input) -> Result<Output> {
     let created = match key.claim()? {
         Some(first) => first,
         None => {
-            let (session, worktree) = open(worktree, input.title.as_deref()).inspect_err(|_| key.release())?;
+            let (session, worktree) =
+                open(worktree, input.title.as_deref()).inspect_err(|_| key.release())?;
             note_progress(&session, Some("session-created"));
             let mut created = Created {
                 session_id: session.id.clone(),
                 directory: session.directory.clone(),
-                project_id: scope.project.filter(|_| scope.by_project_id).map(|project| project.id),
+                project_id: scope
+                    .project
+                    .filter(|_| scope.by_project_id)
+                    .map(|project| project.id),
                 title: input.title,
                 worktree,
                 dispatch: plan.intent(),
             };
             key.record(&created, false)?;
-            created.dispatch = plan.dispatch(&session).inspect_err(|_| _ = key.record(&created, true))?;
+            created.dispatch = plan
+                .dispatch(&session)
+                .inspect_err(|_| _ = key.record(&created, true))?;
             key.record(&created, true)?;
             created
         }
@@ -88,10 +94,15 @@ pub(crate) struct Recall {
 /// For a caller that lost the answer, and no longer wants a session if none was made.
 pub(crate) fn recall(input: Recall) -> Result<Created> {
     let recalled = Key::new(&call::scope()?.directory, Some(input.idempotency_key)).recall()?;
-    recalled.ok_or_else(|| Failure::not_found("no session was created here with this idempotencyKey in the last day"))
+    recalled.ok_or_else(|| {
+        Failure::not_found("no session was created here with this idempotencyKey in the last day")
+    })
 }
 
-fn open(worktree: Option<worktree::Request>, title: Option<&str>) -> Result<(sessions::Session, Option<Worktree>)> {
+fn open(
+    worktree: Option<worktree::Request>,
+    title: Option<&str>,
+) -> Result<(sessions::Session, Option<Worktree>)> {
     let worktree = worktree.map(worktree::Request::create).transpose()?;
     let session = sessions::create(worktree.as_ref().map(|made| made.path.as_str()), title)?;
     Ok((session, worktree))

@@ -78,10 +78,22 @@ pub(crate) struct Plan {
 
 impl Plan {
     /// `source` is the session whose last selection is reused.
-    pub(crate) fn new(text: Option<String>, options: Options, source: Option<&str>) -> Result<Self> {
+    pub(crate) fn new(
+        text: Option<String>,
+        options: Options,
+        source: Option<&str>,
+    ) -> Result<Self> {
         options.waiting.check()?;
-        require("wait", options.waiting.wait, &[("lastAssistant", options.last_assistant)])?;
-        require("goal", options.goal, &[("goalTokenBudget", options.goal_token_budget.is_some())])?;
+        require(
+            "wait",
+            options.waiting.wait,
+            &[("lastAssistant", options.last_assistant)],
+        )?;
+        require(
+            "goal",
+            options.goal,
+            &[("goalTokenBudget", options.goal_token_budget.is_some())],
+        )?;
         let asked = Selection {
             model: options.model.as_deref().map(str::parse).transpose()?,
             variant: options.variant.clone(),
@@ -94,7 +106,13 @@ impl Plan {
             ("variant", asked.variant.is_some()),
         ];
         require("a prompt", text.is_some(), &for_prompt)?;
-        let Some(text) = text else { return Ok(Self { prompt: None, objective: None, options }) };
+        let Some(text) = text else {
+            return Ok(Self {
+                prompt: None,
+                objective: None,
+                options,
+            });
+        };
 
         let last = source.map_or(Ok(Selection::NONE), sessions::last_selection)?;
         let objective = options.goal.then(|| text.clone());
@@ -105,13 +123,23 @@ impl Plan {
             note: options.goal.then(|| goal::NOTE.to_owned()),
         };
         sessions::check_content(&prompt.content)?;
-        Ok(Self { prompt: Some(prompt), objective, options })
+        Ok(Self {
+            prompt: Some(prompt),
+            objective,
+            options,
+        })
     }
 
     /// The result as it stands before the prompt is sent.
     pub(crate) fn intent(&self) -> Dispatch {
-        let Some(prompt) = &self.prompt else { return Dispatch::default() };
-        let Selection { model, variant, agent } = prompt.selection.clone();
+        let Some(prompt) = &self.prompt else {
+            return Dispatch::default();
+        };
+        let Selection {
+            model,
+            variant,
+            agent,
+        } = prompt.selection.clone();
         Dispatch {
             model: model.map(ModelId::from),
             agent,
@@ -130,7 +158,12 @@ impl Plan {
         let mut dispatch = self.intent();
         if let Some(prompt) = &self.prompt {
             if let Some(objective) = &self.objective {
-                goal::start(&session.id, objective, self.options.goal_token_budget, &prompt.id)?;
+                goal::start(
+                    &session.id,
+                    objective,
+                    self.options.goal_token_budget,
+                    &prompt.id,
+                )?;
                 note_progress(session, Some("goal-configured"));
             }
             let delivered = deliver(&session.id, prompt);
@@ -141,7 +174,9 @@ impl Plan {
             dispatch.prompt_dispatched = dispatch.prompt_id.is_some();
             if !dispatch.prompt_dispatched {
                 let seconds = CONFIRM_MS / 1000;
-                dispatch.prompt_error = Some(format!("the prompt did not appear in the session within {seconds} s"));
+                dispatch.prompt_error = Some(format!(
+                    "the prompt did not appear in the session within {seconds} s"
+                ));
             }
         }
         note_progress(session, None);
@@ -160,7 +195,11 @@ impl Plan {
         }
         let mut answer = None;
         if let Some(prompt_id) = &dispatch.prompt_id {
-            let answered = self.options.waiting.until_settled(session_id, Some(prompt_id), self.options.goal)?;
+            let answered = self.options.waiting.until_settled(
+                session_id,
+                Some(prompt_id),
+                self.options.goal,
+            )?;
             if self.options.last_assistant {
                 answer = wait::answer(session_id, answered)?;
             }
@@ -168,7 +207,10 @@ impl Plan {
         Ok(Some(Waited {
             session_status: Status::of(session_id)?,
             goal: goal::summary(session_id)?,
-            last_assistant_message: self.options.last_assistant.then(|| answer.map(Message::from)),
+            last_assistant_message: self
+                .options
+                .last_assistant
+                .then(|| answer.map(Message::from)),
         }))
     }
 }
@@ -207,7 +249,10 @@ fn content_of(text: String) -> Result<Content> {
     if let Some(rest) = text.strip_prefix('/') {
         let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
         if catalog::commands()?.iter().any(|command| command == name) {
-            return Ok(Content::Command((name.to_owned(), arguments.trim_start().to_owned())));
+            return Ok(Content::Command((
+                name.to_owned(),
+                arguments.trim_start().to_owned(),
+            )));
         }
     }
     Ok(Content::Text(text))

@@ -74,7 +74,10 @@ pub(crate) fn fork(input: Fork) -> Result<Output> {
     }
     let session = sessions::fork(&source, input.message_id.as_deref())?;
     note_progress(&session, Some("fork-created"));
-    let forked = Forked { source_session_id: source, title: session.title.clone() };
+    let forked = Forked {
+        source_session_id: source,
+        title: session.title.clone(),
+    };
     carry_out(&plan, session, Some(forked))
 }
 
@@ -82,5 +85,12 @@ fn carry_out(plan: &Plan, session: Session, forked: Option<Forked>) -> Result<Ou
     let dispatch = plan.dispatch(&session)?;
     let waited = plan.wait(&session.id, &dispatch)?;
     let action = if forked.is_some() { "fork" } else { "send" };
-    Ok(Output { action, session_id: session.id, directory: session.directory, forked, dispatch, waited })
+    Ok(Output {
+        action,
+        session_id: session.id,
+        directory: session.directory,
+        forked,
+        dispatch,
+        waited,
+    })
 }

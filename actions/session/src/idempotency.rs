@@ -36,7 +36,12 @@ impl Key {
         while let Some(first) = try_claim(key)? {
             if first.finished || call::now() > first.updated_at + PATIENCE_MS {
                 let busy = "a request with this idempotencyKey has begun and has no session yet; try again later";
-                return observe(first.created.ok_or_else(|| Failure::new(Code::Conflict, busy))?).map(Some);
+                return observe(
+                    first
+                        .created
+                        .ok_or_else(|| Failure::new(Code::Conflict, busy))?,
+                )
+                .map(Some);
             }
             call::sleep(100);
         }
@@ -45,13 +50,25 @@ impl Key {
 
     /// What the request with this key created, if it got that far.
     pub(crate) fn recall(&self) -> Result<Option<Created>> {
-        let record = self.0.as_deref().map(storage::load::<Record>).transpose()?.flatten();
-        record.and_then(|record| record.created).map(observe).transpose()
+        let record = self
+            .0
+            .as_deref()
+            .map(storage::load::<Record>)
+            .transpose()?
+            .flatten();
+        record
+            .and_then(|record| record.created)
+            .map(observe)
+            .transpose()
     }
 
     pub(crate) fn record(&self, created: &Created, finished: bool) -> Result<()> {
         let Some(key) = &self.0 else { return Ok(()) };
-        let record = Record { updated_at: call::now(), created: Some(created.clone()), finished };
+        let record = Record {
+            updated_at: call::now(),
+            created: Some(created.clone()),
+            finished,
+        };
         storage::transact(|transaction| transaction.put(key, &record))
     }
 
@@ -65,7 +82,11 @@ impl Key {
 
 /// A request from before the server's last pause has almost surely died with it.
 fn lease(first: &Record) -> u64 {
-    if first.updated_at < call::awake_since() { PATIENCE_MS / 2 } else { ABANDONED_MS }
+    if first.updated_at < call::awake_since() {
+        PATIENCE_MS / 2
+    } else {
+        ABANDONED_MS
+    }
 }
 
 fn try_claim(key: &str) -> Result<Option<Record>> {
@@ -75,7 +96,14 @@ fn try_claim(key: &str) -> Result<Option<Record>> {
             .get::<Record>(key)?
             .filter(|first| first.created.is_some() || now < first.updated_at + lease(first));
         if holder.is_none() {
-            transaction.put(key, &Record { updated_at: now, created: None, finished: false })?;
+            transaction.put(
+                key,
+                &Record {
+                    updated_at: now,
+                    created: None,
+                    finished: false,
+                },
+            )?;
             expiry::set(transaction, key, 1)?;
         }
         Ok(holder)
@@ -86,7 +114,11 @@ fn try_claim(key: &str) -> Result<Option<Record>> {
 fn observe(mut created: Created) -> Result<Created> {
     note_progress(&sessions::get(&created.session_id)?, None);
     let dispatch = &mut created.dispatch;
-    if let Some(prompt_id) = dispatch.prompt_id.as_deref().filter(|_| !dispatch.prompt_dispatched) {
+    if let Some(prompt_id) = dispatch
+        .prompt_id
+        .as_deref()
+        .filter(|_| !dispatch.prompt_dispatched)
+    {
         dispatch.prompt_dispatched = sessions::has_message(&created.session_id, prompt_id)?;
         let lost = "the first request with this idempotencyKey stopped before its prompt was seen";
         dispatch.prompt_error = (!dispatch.prompt_dispatched).then(|| lost.to_owned());

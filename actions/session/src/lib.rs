@@ -49,77 +49,132 @@ const REQUESTS: &[Cell] = &[
     Cell::new("ASKS", "summary"),
     Cell::new("OPTIONS", "options"),
 ];
-const MESSAGE_HEADING: &[Cell] = &[Cell::new("", "role"), Cell::time("", "createdAt"), Cell::new("", "id")];
+const MESSAGE_HEADING: &[Cell] = &[
+    Cell::new("", "role"),
+    Cell::time("", "createdAt"),
+    Cell::new("", "id"),
+];
 
 /// The manifest and actions.
 pub fn family() -> Family {
-    Family::new("session", env!("CARGO_PKG_VERSION"), "Start, follow and steer OpenCode sessions")
-        .needs(&["settings", "opencode.catalog", "opencode.read", "opencode.write", "opencode.approve"])
-        .needs(&["opencode.generate", "worktrees", "storage", "wakeups"])
-        .guidance(GUIDANCE)
-        .action(
-            Action::new("list", "List sessions", read::list)
-                .read_only()
-                .scope(ScopeRule::Optional)
-                .show(View::Table { rows: "sessions", columns: SESSIONS, empty: "No sessions." })
-                .quiet(&["sessions.id"]),
+    Family::new(
+        "session",
+        env!("CARGO_PKG_VERSION"),
+        "Start, follow and steer OpenCode sessions",
+    )
+    .needs(&[
+        "settings",
+        "opencode.catalog",
+        "opencode.read",
+        "opencode.write",
+        "opencode.approve",
+    ])
+    .needs(&["opencode.generate", "worktrees", "storage", "wakeups"])
+    .guidance(GUIDANCE)
+    .action(
+        Action::new("list", "List sessions", read::list)
+            .read_only()
+            .scope(ScopeRule::Optional)
+            .show(View::Table {
+                rows: "sessions",
+                columns: SESSIONS,
+                empty: "No sessions.",
+            })
+            .quiet(&["sessions.id"]),
+    )
+    .action(
+        dispatching(Action::new("create", "Create a session", create::create))
+            .description("New session; prompt optional"),
+    )
+    .action(dispatching(Action::new(
+        "send",
+        "Send a prompt",
+        follow_up::send,
+    )))
+    .action(
+        dispatching(Action::new("fork", "Fork a session", follow_up::fork))
+            .description("Copy a session; prompt optional"),
+    )
+    .action(
+        about_one(Action::new(
+            "status",
+            "Show a session's status",
+            read::status,
+        ))
+        .description("idle, busy, retry or waiting")
+        .read_only()
+        .show(View::Table {
+            rows: "sessionStatus.requests",
+            columns: REQUESTS,
+            empty: "",
+        })
+        .quiet(&["sessionStatus.type"]),
+    )
+    .action(
+        Action::new("messages", "Read messages", read::messages)
+            .description("The newest text messages")
+            .read_only()
+            .scope(ScopeRule::Directory)
+            .timeout_seconds(WAITING_SECONDS)
+            .show(View::Sections {
+                rows: "messages",
+                heading: MESSAGE_HEADING,
+                text: "text",
+            })
+            .quiet(&["messages.text"]),
+    )
+    .action(
+        about_one(Action::new(
+            "recall",
+            "Find the session of a key",
+            create::recall,
+        ))
+        .read_only()
+        .quiet(&["sessionId"]),
+    )
+    .action(about_one(Action::new(
+        "abort",
+        "Stop the running turn",
+        steer::abort,
+    )))
+    .action(
+        about_one(Action::new(
+            "reply",
+            "Answer a permission request or question",
+            steer::reply,
+        ))
+        .operator_only(),
+    )
+    .action(
+        about_one(Action::new("goal", "Pause or resume a goal", goal::switch))
+            .operator_only()
+            .preset("pause", "Pause a goal", json!({"paused": true}))
+            .preset("resume", "Resume a goal", json!({"paused": false})),
+    )
+    .action(
+        Action::new(
+            "pursue",
+            "Judge a turn and go on with the goal",
+            goal::pursue,
         )
-        .action(
-            dispatching(Action::new("create", "Create a session", create::create))
-                .description("New session; prompt optional"),
-        )
-        .action(dispatching(Action::new("send", "Send a prompt", follow_up::send)))
-        .action(
-            dispatching(Action::new("fork", "Fork a session", follow_up::fork))
-                .description("Copy a session; prompt optional"),
-        )
-        .action(
-            about_one(Action::new("status", "Show a session's status", read::status))
-                .description("idle, busy, retry or waiting")
-                .read_only()
-                .show(View::Table { rows: "sessionStatus.requests", columns: REQUESTS, empty: "" })
-                .quiet(&["sessionStatus.type"]),
-        )
-        .action(
-            Action::new("messages", "Read messages", read::messages)
-                .description("The newest text messages")
-                .read_only()
-                .scope(ScopeRule::Directory)
-                .timeout_seconds(WAITING_SECONDS)
-                .show(View::Sections { rows: "messages", heading: MESSAGE_HEADING, text: "text" })
-                .quiet(&["messages.text"]),
-        )
-        .action(
-            about_one(Action::new("recall", "Find the session of a key", create::recall))
-                .read_only()
-                .quiet(&["sessionId"]),
-        )
-        .action(about_one(Action::new("abort", "Stop the running turn", steer::abort)))
-        .action(
-            about_one(Action::new("reply", "Answer a permission request or question", steer::reply)).operator_only(),
-        )
-        .action(
-            about_one(Action::new("goal", "Pause or resume a goal", goal::switch))
-                .operator_only()
-                .preset("pause", "Pause a goal", json!({"paused": true}))
-                .preset("resume", "Resume a goal", json!({"paused": false})),
-        )
-        .action(
-            Action::new("pursue", "Judge a turn and go on with the goal", goal::pursue)
-                .internal()
-                .scope(ScopeRule::Directory)
-                .timeout_seconds(600),
-        )
-        .action(Action::new("forget-key", "Delete an expired key", expiry::forget).internal())
+        .internal()
+        .scope(ScopeRule::Directory)
+        .timeout_seconds(600),
+    )
+    .action(Action::new("forget-key", "Delete an expired key", expiry::forget).internal())
 }
 
 fn about_one(action: Action) -> Action {
-    action.scope(ScopeRule::Directory).show(View::Fields { fields: SUMMARY })
+    action
+        .scope(ScopeRule::Directory)
+        .show(View::Fields { fields: SUMMARY })
 }
 
 fn dispatching(action: Action) -> Action {
     about_one(action)
         .timeout_seconds(WAITING_SECONDS)
-        .show(View::Text { path: "lastAssistantMessage.text" })
+        .show(View::Text {
+            path: "lastAssistantMessage.text",
+        })
         .quiet(&["sessionId", "lastAssistantMessage.text"])
 }

@@ -58,26 +58,40 @@ struct Times {
 
 pub(crate) fn list(input: ListInput) -> Result<Listing> {
     let limit = input.limit.unwrap_or(DEFAULT_LIMIT);
-    let directory = call::get_scope().filter(|_| !input.all_directories).map(|scope| scope.directory);
-    let query = SessionQuery { all_directories: directory.is_none(), include_archived: input.all, limit };
+    let directory = call::get_scope()
+        .filter(|_| !input.all_directories)
+        .map(|scope| scope.directory);
+    let query = SessionQuery {
+        all_directories: directory.is_none(),
+        include_archived: input.all,
+        limit,
+    };
 
     // Status is read by directory, so after one failure the rest there would fail too, as slowly.
     let mut unreadable = HashSet::new();
     let mut status_of = |session: &sessions::Session| {
-        let status = (!unreadable.contains(&session.directory)).then(|| Status::of(&session.id).ok()).flatten();
+        let status = (!unreadable.contains(&session.directory))
+            .then(|| Status::of(&session.id).ok())
+            .flatten();
         status.unwrap_or_else(|| {
             unreadable.insert(session.directory.clone());
             Status::Unknown
         })
     };
-    let listed = sessions::list_sessions(query)?.into_iter().map(|session| Listed {
-        status: input.with_status.then(|| status_of(&session)),
-        time: Times { created: session.created_at, updated: session.updated_at, archived: session.archived_at },
-        id: session.id,
-        title: session.title,
-        directory: session.directory,
-        parent_id: session.parent_id,
-    });
+    let listed = sessions::list_sessions(query)?
+        .into_iter()
+        .map(|session| Listed {
+            status: input.with_status.then(|| status_of(&session)),
+            time: Times {
+                created: session.created_at,
+                updated: session.updated_at,
+                archived: session.archived_at,
+            },
+            id: session.id,
+            title: session.title,
+            directory: session.directory,
+            parent_id: session.parent_id,
+        });
     Ok(Listing {
         sessions: listed.collect(),
         limit,
@@ -99,7 +113,12 @@ pub(crate) struct State {
 pub(crate) fn status(target: Target) -> Result<State> {
     let session = sessions::get(&target.session_id)?;
     let (session_status, goal) = (Status::of(&session.id)?, goal::summary(&session.id)?);
-    Ok(State { session_id: session.id, directory: session.directory, session_status, goal })
+    Ok(State {
+        session_id: session.id,
+        directory: session.directory,
+        session_status,
+        goal,
+    })
 }
 
 #[derive(Deserialize, Serialize, JsonSchema, Clone, Copy, PartialEq)]
@@ -143,8 +162,15 @@ pub(crate) struct Transcript {
 pub(crate) fn messages(input: MessagesInput) -> Result<Transcript> {
     input.waiting.check()?;
     let last = input.last || input.last_assistant;
-    if [input.all, last, input.limit.is_some()].into_iter().filter(|given| *given).count() > 1 {
-        return Err(Failure::invalid("give only one of all, limit, and last or lastAssistant"));
+    if [input.all, last, input.limit.is_some()]
+        .into_iter()
+        .filter(|given| *given)
+        .count()
+        > 1
+    {
+        return Err(Failure::invalid(
+            "give only one of all, limit, and last or lastAssistant",
+        ));
     }
     let role = match input.role {
         Some(RoleFilter::User) if input.last_assistant => {
@@ -161,13 +187,30 @@ pub(crate) fn messages(input: MessagesInput) -> Result<Transcript> {
     let messages = if input.waiting.wait && input.last_assistant {
         Vec::from_iter(wait::answer(id, None)?)
     } else {
-        let limit = (!input.all).then(|| if last { 1 } else { input.limit.unwrap_or(DEFAULT_LIMIT) });
+        let limit = (!input.all).then(|| {
+            if last {
+                1
+            } else {
+                input.limit.unwrap_or(DEFAULT_LIMIT)
+            }
+        });
         let role = match role {
             RoleFilter::All => None,
             RoleFilter::User => Some(Role::User),
             RoleFilter::Assistant => Some(Role::Assistant),
         };
-        sessions::messages(id, &MessageQuery { role, limit, after: None })?
+        sessions::messages(
+            id,
+            &MessageQuery {
+                role,
+                limit,
+                after: None,
+            },
+        )?
     };
-    Ok(Transcript { state: status(input.target)?, role, messages: messages.into_iter().map(Message::from).collect() })
+    Ok(Transcript {
+        state: status(input.target)?,
+        role,
+        messages: messages.into_iter().map(Message::from).collect(),
+    })
 }

@@ -14,8 +14,16 @@ pub(crate) fn resolve(asked: Selection, last: Selection) -> Result<Selection> {
     let preferences = settings::get_preferences()?;
     let defaults = catalog::defaults().unwrap_or(Selection::NONE);
 
-    let agent =
-        asked.agent.or_else(|| choose_agent(&offer, [last.agent, preferences.default_agent.clone(), defaults.agent]));
+    let agent = asked.agent.or_else(|| {
+        choose_agent(
+            &offer,
+            [
+                last.agent,
+                preferences.default_agent.clone(),
+                defaults.agent,
+            ],
+        )
+    });
     let of_agent = agent.as_deref().and_then(|name| offer.agent(name));
     let (model, variant) = match asked.model {
         Some(model) => {
@@ -27,14 +35,21 @@ pub(crate) fn resolve(asked: Selection, last: Selection) -> Result<Selection> {
             [
                 (last.model, last.variant),
                 preferred(preferences),
-                of_agent.map(|agent| (agent.model.clone(), agent.variant.clone())).unwrap_or_default(),
+                of_agent
+                    .map(|agent| (agent.model.clone(), agent.variant.clone()))
+                    .unwrap_or_default(),
                 (defaults.model, defaults.variant),
             ],
         ),
     };
     let offered = model.as_ref().and_then(|id| offer.model(id));
-    let inherited = variant.filter(|variant| offered.is_none_or(|model| model.variants.contains(variant)));
-    let selection = Selection { model, variant: asked.variant.or(inherited), agent };
+    let inherited =
+        variant.filter(|variant| offered.is_none_or(|model| model.variants.contains(variant)));
+    let selection = Selection {
+        model,
+        variant: asked.variant.or(inherited),
+        agent,
+    };
     // A variant that was named alone can only be checked now that its model is known.
     offer.check(&selection)?;
     Ok(selection)
@@ -43,7 +58,12 @@ pub(crate) fn resolve(asked: Selection, last: Selection) -> Result<Selection> {
 type Choice = (Option<ModelRef>, Option<String>);
 
 fn preferred(preferences: Preferences) -> Choice {
-    (preferences.default_model.and_then(|model| model.parse().ok()), preferences.default_variant)
+    (
+        preferences
+            .default_model
+            .and_then(|model| model.parse().ok()),
+        preferences.default_variant,
+    )
 }
 
 fn choose_agent(offer: &Offer, candidates: [Option<String>; 3]) -> Option<String> {
@@ -51,13 +71,22 @@ fn choose_agent(offer: &Offer, candidates: [Option<String>; 3]) -> Option<String
     if offer.agents.is_empty() {
         return named.next();
     }
-    let visible = offer.agents.iter().filter(|agent| !agent.hidden).map(|agent| agent.name.clone());
-    named.chain(["build".to_owned()]).chain(visible).find(|name| offer.agent(name).is_some_and(|agent| agent.primary))
+    let visible = offer
+        .agents
+        .iter()
+        .filter(|agent| !agent.hidden)
+        .map(|agent| agent.name.clone());
+    named
+        .chain(["build".to_owned()])
+        .chain(visible)
+        .find(|name| offer.agent(name).is_some_and(|agent| agent.primary))
 }
 
 fn choose_model(offer: &Offer, candidates: [Choice; 4]) -> Choice {
     let mut named = candidates.into_iter().filter(|(model, _)| model.is_some());
-    let Some(first) = offer.models.first() else { return named.next().unwrap_or_default() };
+    let Some(first) = offer.models.first() else {
+        return named.next().unwrap_or_default();
+    };
     let mut all = named.chain([(FALLBACK_MODEL.parse().ok(), None)]);
     all.find(|(model, _)| model.as_ref().is_some_and(|id| offer.model(id).is_some()))
         .unwrap_or((Some(first.id.clone()), None))

@@ -58,24 +58,42 @@ pub(crate) struct Replied {
 pub(crate) fn reply(input: Reply) -> Result<Replied> {
     let (id, request_id) = (&input.target.session_id, input.request_id);
     if input.decision.is_some() != input.answer.is_empty() {
-        return Err(Failure::invalid("give either decision (once or reject) or answer"));
+        return Err(Failure::invalid(
+            "give either decision (once or reject) or answer",
+        ));
     }
-    let pending = if let Status::Waiting(requests) = sessions::get_status(id)? { requests } else { Vec::new() };
+    let pending = if let Status::Waiting(requests) = sessions::get_status(id)? {
+        requests
+    } else {
+        Vec::new()
+    };
     let request = pending.iter().find(|request| request.id == request_id);
     let request = request.ok_or_else(|| {
-        Failure::not_found(format!("{id} is not waiting on {request_id}; session.status lists its requests"))
+        Failure::not_found(format!(
+            "{id} is not waiting on {request_id}; session.status lists its requests"
+        ))
     })?;
     let decision = match (request.kind, input.decision) {
-        (_, Some(Verdict::Reject)) => Decision::Refuse("The operator refused this. Go on without it.".to_owned()),
+        (_, Some(Verdict::Reject)) => {
+            Decision::Refuse("The operator refused this. Go on without it.".to_owned())
+        }
         (RequestKind::Permission, Some(Verdict::Once)) => Decision::AllowOnce,
         (RequestKind::Question, None) => Decision::Answer(input.answer),
         (RequestKind::Permission, None) => {
-            return Err(Failure::invalid(format!("{request_id} is a permission request; give decision, not answer")));
+            return Err(Failure::invalid(format!(
+                "{request_id} is a permission request; give decision, not answer"
+            )));
         }
         (RequestKind::Question, Some(_)) => {
-            return Err(Failure::invalid(format!("{request_id} is a question; give answer, or decision reject")));
+            return Err(Failure::invalid(format!(
+                "{request_id} is a question; give answer, or decision reject"
+            )));
         }
     };
     sessions::reply(id, &request_id, &decision)?;
-    Ok(Replied { request_id, replied: true, state: read::status(input.target)? })
+    Ok(Replied {
+        request_id,
+        replied: true,
+        state: read::status(input.target)?,
+    })
 }

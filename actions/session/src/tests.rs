@@ -17,15 +17,29 @@ fn offer() {
         name: id.into(),
         variants: variants.iter().map(|variant| variant.to_string()).collect(),
     };
-    let agent = |name: &str, primary| Agent { name: name.into(), primary, hidden: false, model: None, variant: None };
+    let agent = |name: &str, primary| Agent {
+        name: name.into(),
+        primary,
+        hidden: false,
+        model: None,
+        variant: None,
+    };
     fake::with(|host| {
         host.models = vec![model("p/first", &[]), model("p/second", &["high"])];
-        host.agents = vec![agent("plan", true), agent("build", true), agent("helper", false)];
+        host.agents = vec![
+            agent("plan", true),
+            agent("build", true),
+            agent("helper", false),
+        ];
     });
 }
 
 fn chosen(result: &Value) -> Value {
-    json!([result["model"]["modelID"], result["variant"], result["agent"]])
+    json!([
+        result["model"]["modelID"],
+        result["variant"],
+        result["agent"]
+    ])
 }
 
 #[test]
@@ -36,25 +50,40 @@ fn defaults_skip_what_opencode_does_not_offer() {
         host.preferences.default_agent = Some("gone".into());
         host.defaults.model = Some("p/second".parse().unwrap());
     });
-    assert_eq!(chosen(&call("create", json!({"prompt": "x"})).unwrap()), json!(["second", null, "build"]));
+    assert_eq!(
+        chosen(&call("create", json!({"prompt": "x"})).unwrap()),
+        json!(["second", null, "build"])
+    );
 }
 
 #[test]
 fn send_reuses_the_last_selection_before_any_default() {
     offer();
     fake::with(|host| host.preferences.default_model = Some("p/first".into()));
-    call("create", json!({"prompt": "x", "model": "p/second", "variant": "high", "agent": "plan"})).unwrap();
+    call(
+        "create",
+        json!({"prompt": "x", "model": "p/second", "variant": "high", "agent": "plan"}),
+    )
+    .unwrap();
     assert_eq!(
         chosen(&call("send", json!({"sessionId": "ses_1", "prompt": "y"})).unwrap()),
         json!(["second", "high", "plan"])
     );
-    let switched = call("send", json!({"sessionId": "ses_1", "prompt": "y", "model": "p/first"})).unwrap();
+    let switched = call(
+        "send",
+        json!({"sessionId": "ses_1", "prompt": "y", "model": "p/first"}),
+    )
+    .unwrap();
     assert_eq!(chosen(&switched), json!(["first", null, "plan"]));
 }
 
 #[test]
 fn an_empty_catalog_rejects_nothing() {
-    let created = call("create", json!({"prompt": "x", "model": "a/b/c", "variant": "v", "agent": "any"})).unwrap();
+    let created = call(
+        "create",
+        json!({"prompt": "x", "model": "a/b/c", "variant": "v", "agent": "any"}),
+    )
+    .unwrap();
     assert_eq!(chosen(&created), json!(["b/c", "v", "any"]));
 }
 
@@ -68,28 +97,54 @@ fn bad_input_has_no_side_effect() {
         json!({"goalTokenBudget": 5000}),
     ] {
         let mut input = json!({"prompt": "x", "worktree": "w", "idempotencyKey": "k"});
-        input.as_object_mut().unwrap().extend(bad.as_object().unwrap().clone());
-        assert_eq!(call("create", input).unwrap_err().code, Code::InvalidInput, "{bad}");
+        input
+            .as_object_mut()
+            .unwrap()
+            .extend(bad.as_object().unwrap().clone());
+        assert_eq!(
+            call("create", input).unwrap_err().code,
+            Code::InvalidInput,
+            "{bad}"
+        );
     }
-    fake::with(|host| assert!(host.sessions.is_empty() && host.worktrees.is_empty() && host.storage.is_empty()));
+    fake::with(|host| {
+        assert!(host.sessions.is_empty() && host.worktrees.is_empty() && host.storage.is_empty())
+    });
 }
 
 #[test]
 fn a_wait_of_an_hour_times_out_on_time_and_names_the_session() {
     let start = fake::with(|host| host.now);
-    assert_eq!(call("create", json!({"prompt": "x", "wait": true, "timeout": 3600})).unwrap_err().code, Code::Timeout);
+    assert_eq!(
+        call(
+            "create",
+            json!({"prompt": "x", "wait": true, "timeout": 3600})
+        )
+        .unwrap_err()
+        .code,
+        Code::Timeout
+    );
     fake::with(|host| {
         assert_eq!(host.now - start, 3_600_000);
-        assert_eq!(host.failure_details, json!({"sessionId": "ses_1", "directory": "/project"}));
+        assert_eq!(
+            host.failure_details,
+            json!({"sessionId": "ses_1", "directory": "/project"})
+        );
     });
 }
 
 #[test]
 fn an_idempotency_key_prompts_once_and_expires() {
     let input = json!({"prompt": "x", "idempotencyKey": "k"});
-    assert_eq!(call("create", input.clone()).unwrap(), call("create", input.clone()).unwrap());
+    assert_eq!(
+        call("create", input.clone()).unwrap(),
+        call("create", input.clone()).unwrap()
+    );
     fake::with(|host| {
-        assert_eq!((host.sessions.len(), host.sessions["ses_1"].prompts.len()), (1, 1));
+        assert_eq!(
+            (host.sessions.len(), host.sessions["ses_1"].prompts.len()),
+            (1, 1)
+        );
         host.now += 25 * 3_600_000;
     });
     fake::fire_wakeups(family).unwrap();
@@ -100,8 +155,15 @@ fn an_idempotency_key_prompts_once_and_expires() {
 fn a_prompt_that_never_shows_is_not_reported_as_dispatched() {
     fake::with(|host| host.add_session("").is_broken = true);
     let sent = call("send", json!({"sessionId": "ses_1", "prompt": "x"})).unwrap();
-    assert_eq!((&sent["promptDispatched"], sent["promptError"].is_string()), (&json!(false), true));
-    let waited = call("send", json!({"sessionId": "ses_1", "prompt": "x", "wait": true})).unwrap_err();
+    assert_eq!(
+        (&sent["promptDispatched"], sent["promptError"].is_string()),
+        (&json!(false), true)
+    );
+    let waited = call(
+        "send",
+        json!({"sessionId": "ses_1", "prompt": "x", "wait": true}),
+    )
+    .unwrap_err();
     assert_eq!(waited.detail("promptDispatched"), Some(json!(false)));
 }
 
@@ -113,11 +175,18 @@ fn a_failed_status_lookup_costs_only_its_directory() {
         host.add_session("");
     });
     let listed = call("list", json!({"withStatus": true, "allDirectories": true})).unwrap();
-    assert_eq!([0, 1].map(|index| listed["sessions"][index]["status"]["type"].clone()), ["unknown", "idle"]);
+    assert_eq!(
+        [0, 1].map(|index| listed["sessions"][index]["status"]["type"].clone()),
+        ["unknown", "idle"]
+    );
 }
 
 fn start_goal(budget: Option<u64>) {
-    call("create", json!({"prompt": "objective", "goal": true, "goalTokenBudget": budget})).unwrap();
+    call(
+        "create",
+        json!({"prompt": "objective", "goal": true, "goalTokenBudget": budget}),
+    )
+    .unwrap();
 }
 
 fn end_turn(turn: Turn, tokens: u64, judge_says: &str) -> Value {
@@ -137,12 +206,24 @@ fn prompts() -> usize {
 #[test]
 fn a_goal_ends_by_the_judges_verdicts() {
     start_goal(None);
-    for verdict in ["blocked", "blocked", "continue", "blocked", "garbage", "blocked"] {
-        assert_eq!(end_turn(Turn::Succeeded, 10, verdict)["status"], "active", "{verdict}");
+    for verdict in [
+        "blocked", "blocked", "continue", "blocked", "garbage", "blocked",
+    ] {
+        assert_eq!(
+            end_turn(Turn::Succeeded, 10, verdict)["status"],
+            "active",
+            "{verdict}"
+        );
     }
-    assert_eq!(end_turn(Turn::Succeeded, 10, "blocked")["status"], "blocked");
+    assert_eq!(
+        end_turn(Turn::Succeeded, 10, "blocked")["status"],
+        "blocked"
+    );
     call("goal", json!({"sessionId": "ses_1", "paused": false})).unwrap();
-    assert_eq!(end_turn(Turn::Succeeded, 10, "complete")["status"], "complete");
+    assert_eq!(
+        end_turn(Turn::Succeeded, 10, "complete")["status"],
+        "complete"
+    );
     assert_eq!(prompts(), 7);
     fake::with(|host| host.now += 7 * 24 * 3_600_000);
     fake::fire_wakeups(family).unwrap();
@@ -153,35 +234,60 @@ fn a_goal_ends_by_the_judges_verdicts() {
 fn two_failed_audits_block_a_goal() {
     start_goal(None);
     end_turn(Turn::Succeeded, 10, "garbage");
-    assert_eq!(end_turn(Turn::Succeeded, 10, "garbage")["status"], "blocked");
+    assert_eq!(
+        end_turn(Turn::Succeeded, 10, "garbage")["status"],
+        "blocked"
+    );
 }
 
 #[test]
 fn a_goal_runs_out_of_turns() {
     start_goal(None);
-    let last = (0..21).map(|_| end_turn(Turn::Succeeded, 10, "continue")).collect::<Vec<_>>().pop().unwrap();
+    let last = (0..21)
+        .map(|_| end_turn(Turn::Succeeded, 10, "continue"))
+        .collect::<Vec<_>>()
+        .pop()
+        .unwrap();
     assert_eq!((&last["status"], prompts()), (&json!("blocked"), 21));
 }
 
 #[test]
 fn tokens_are_carried_across_a_compaction() {
     start_goal(Some(1000));
-    assert_eq!(end_turn(Turn::Succeeded, 700, "continue")["tokensUsed"], 700);
-    assert_eq!(end_turn(Turn::Succeeded, 200, "continue")["tokensUsed"], 900);
-    assert_eq!(end_turn(Turn::Succeeded, 300, "continue")["status"], "budgetLimited");
+    assert_eq!(
+        end_turn(Turn::Succeeded, 700, "continue")["tokensUsed"],
+        700
+    );
+    assert_eq!(
+        end_turn(Turn::Succeeded, 200, "continue")["tokensUsed"],
+        900
+    );
+    assert_eq!(
+        end_turn(Turn::Succeeded, 300, "continue")["status"],
+        "budgetLimited"
+    );
     assert!(
-        call("goal", json!({"sessionId": "ses_1", "paused": false})).unwrap_err().message.contains("goalTokenBudget")
+        call("goal", json!({"sessionId": "ses_1", "paused": false}))
+            .unwrap_err()
+            .message
+            .contains("goalTokenBudget")
     );
 }
 
 #[test]
 fn how_a_turn_ends_decides_before_the_judge() {
     start_goal(None);
-    assert_eq!(end_turn(Turn::Interrupted, 0, "complete")["status"], "active");
+    assert_eq!(
+        end_turn(Turn::Interrupted, 0, "complete")["status"],
+        "active"
+    );
     assert_eq!(end_turn(Turn::Aborted, 0, "complete")["status"], "paused");
     call("goal", json!({"sessionId": "ses_1", "paused": false})).unwrap();
     fake::fire_wakeups(family).unwrap();
-    assert_eq!(end_turn(Turn::Failed("boom".into()), 0, "complete")["status"], "blocked");
+    assert_eq!(
+        end_turn(Turn::Failed("boom".into()), 0, "complete")["status"],
+        "blocked"
+    );
 }
 
 #[test]

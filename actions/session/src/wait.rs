@@ -37,15 +37,23 @@ impl Options {
         has_goal: bool,
     ) -> Result<Option<&'a str>> {
         let seconds = self.timeout.unwrap_or(DEFAULT_SECONDS);
-        let wait = Wait { session_id, seconds, deadline: call::now() + u64::from(seconds) * 1000 };
+        let wait = Wait {
+            session_id,
+            seconds,
+            deadline: call::now() + u64::from(seconds) * 1000,
+        };
         let mut prompt_id = prompt_id.filter(|_| !has_goal);
         while goal::is_active(session_id)? {
             prompt_id = None;
             wait.for_turn(None)?;
-            call::progress(&format!("Waiting for the goal of {session_id} to be judged"));
+            call::progress(&format!(
+                "Waiting for the goal of {session_id} to be judged"
+            ));
             call::sleep(wait.remaining_ms()?.min(GOAL_POLL_MS));
         }
-        wait.for_turn(prompt_id)?.problem().map_or(Ok(prompt_id), |problem| Err(Failure::failed(problem)))
+        wait.for_turn(prompt_id)?
+            .problem()
+            .map_or(Ok(prompt_id), |problem| Err(Failure::failed(problem)))
     }
 }
 
@@ -62,9 +70,14 @@ impl Wait<'_> {
         while !turn.is_over() {
             call::progress(&match &turn {
                 Turn::Waiting(requests) => {
-                    let asked: Vec<String> =
-                        requests.iter().map(|request| format!("{} ({})", request.id, request.summary)).collect();
-                    format!("Waiting for the operator's reply in {id} to {}", asked.join(", "))
+                    let asked: Vec<String> = requests
+                        .iter()
+                        .map(|request| format!("{} ({})", request.id, request.summary))
+                        .collect();
+                    format!(
+                        "Waiting for the operator's reply in {id} to {}",
+                        asked.join(", ")
+                    )
                 }
                 _ => format!("Waiting for the answer in {id}"),
             });
@@ -89,8 +102,11 @@ impl Wait<'_> {
 
 /// The last text that answers the prompt, or the newest prompt. Never an earlier turn's.
 pub(crate) fn answer(session_id: &str, prompt_id: Option<&str>) -> Result<Option<Message>> {
-    let query =
-        MessageQuery { role: None, limit: prompt_id.is_none().then_some(1), after: prompt_id.map(str::to_owned) };
+    let query = MessageQuery {
+        role: None,
+        limit: prompt_id.is_none().then_some(1),
+        after: prompt_id.map(str::to_owned),
+    };
     let messages = sessions::messages(session_id, &query)?.into_iter();
     // Prompts that were queued together share the answer that follows the last of them.
     Ok(messages

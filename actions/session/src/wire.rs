@@ -23,7 +23,10 @@ pub(crate) struct ModelId {
 
 impl From<ModelRef> for ModelId {
     fn from(id: ModelRef) -> Self {
-        Self { provider: id.provider, model: id.model }
+        Self {
+            provider: id.provider,
+            model: id.model,
+        }
     }
 }
 
@@ -32,8 +35,14 @@ impl From<ModelRef> for ModelId {
 pub(crate) enum Status {
     Idle,
     Busy,
-    Retry { attempt: u32, message: String, next: u64 },
-    Waiting { requests: Vec<Request> },
+    Retry {
+        attempt: u32,
+        message: String,
+        next: u64,
+    },
+    Waiting {
+        requests: Vec<Request>,
+    },
     Unknown,
 }
 
@@ -42,12 +51,14 @@ impl Status {
         Ok(match sessions::get_status(session_id)? {
             sessions::Status::Idle => Self::Idle,
             sessions::Status::Busy => Self::Busy,
-            sessions::Status::Retrying(retry) => {
-                Self::Retry { attempt: retry.attempt, message: retry.message, next: retry.next_at }
-            }
-            sessions::Status::Waiting(requests) => {
-                Self::Waiting { requests: requests.into_iter().map(Request::from).collect() }
-            }
+            sessions::Status::Retrying(retry) => Self::Retry {
+                attempt: retry.attempt,
+                message: retry.message,
+                next: retry.next_at,
+            },
+            sessions::Status::Waiting(requests) => Self::Waiting {
+                requests: requests.into_iter().map(Request::from).collect(),
+            },
         })
     }
 }
@@ -65,7 +76,11 @@ pub(crate) struct Request {
 
 impl From<sessions::Request> for Request {
     fn from(request: sessions::Request) -> Self {
-        let kind = if request.kind == RequestKind::Permission { "permission" } else { "question" };
+        let kind = if request.kind == RequestKind::Permission {
+            "permission"
+        } else {
+            "question"
+        };
         Self {
             id: request.id,
             session_id: request.session_id,
@@ -91,7 +106,11 @@ impl From<sessions::Message> for Message {
     fn from(message: sessions::Message) -> Self {
         Self {
             id: message.id,
-            role: if message.role == Role::User { "user" } else { "assistant" },
+            role: if message.role == Role::User {
+                "user"
+            } else {
+                "assistant"
+            },
             created_at: message.created_at,
             completed_at: message.completed_at,
             model: message.model.map(|model| model.to_string()),

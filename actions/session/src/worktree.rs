@@ -49,13 +49,24 @@ impl Options {
             ("setUpstream", self.set_upstream),
         ];
         require("worktree", self.worktree.is_some(), &dependent)?;
-        require("startRef", self.start_ref.is_some(), &[("setUpstream", self.set_upstream)])?;
-        let Some(typed) = &self.worktree else { return Ok(None) };
+        require(
+            "startRef",
+            self.start_ref.is_some(),
+            &[("setUpstream", self.set_upstream)],
+        )?;
+        let Some(typed) = &self.worktree else {
+            return Ok(None);
+        };
         let name = folder_name(typed);
         if name.is_empty() {
-            return Err(Failure::invalid(format!("worktree \"{typed}\" needs a letter or digit from A-Z or 0-9")));
+            return Err(Failure::invalid(format!(
+                "worktree \"{typed}\" needs a letter or digit from A-Z or 0-9"
+            )));
         }
-        Ok(Some(Request { name, options: self }))
+        Ok(Some(Request {
+            name,
+            options: self,
+        }))
     }
 }
 
@@ -69,24 +80,48 @@ impl Request {
             made => made,
         }?;
         call::set_failure_details(
-            &json!({"partial": true, "partialAction": "worktree-created", "directory": made.path}).to_string(),
+            &json!({"partial": true, "partialAction": "worktree-created", "directory": made.path})
+                .to_string(),
         );
         Ok(made)
     }
 
     fn create_as(&self, name: String) -> Result<Worktree> {
-        let branch = self.options.branch.clone().unwrap_or_else(|| format!("openchamber/{name}"));
-        let plan =
-            Plan { name, branch, start_ref: self.options.start_ref.clone(), set_upstream: self.options.set_upstream };
+        let branch = self
+            .options
+            .branch
+            .clone()
+            .unwrap_or_else(|| format!("openchamber/{name}"));
+        let plan = Plan {
+            name,
+            branch,
+            start_ref: self.options.start_ref.clone(),
+            set_upstream: self.options.set_upstream,
+        };
         let made = worktrees::create(&plan)?;
-        Ok(Worktree { head: made.head, name: plan.name, branch: plan.branch, path: made.path, directory_created: true })
+        Ok(Worktree {
+            head: made.head,
+            name: plan.name,
+            branch: plan.branch,
+            path: made.path,
+            directory_created: true,
+        })
     }
 }
 
 fn folder_name(typed: &str) -> String {
-    let words = typed.split(|character: char| !character.is_ascii_alphanumeric() && !"._-".contains(character));
-    let joined = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-").replace("..", "-");
-    let name: String = joined.trim_start_matches(['-', '.']).chars().take(MAX_NAME).collect();
+    let words = typed
+        .split(|character: char| !character.is_ascii_alphanumeric() && !"._-".contains(character));
+    let joined = words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join("-")
+        .replace("..", "-");
+    let name: String = joined
+        .trim_start_matches(['-', '.'])
+        .chars()
+        .take(MAX_NAME)
+        .collect();
     name.trim_end_matches(['-', '.']).to_owned()
 }
 

@@ -12,15 +12,21 @@ const EXCERPT_CHARACTERS: usize = 300;
 
 fn family() -> Family {
     let recent = Action::new("recent", "Sum up recent sessions", recent)
-        .description("How each recent session in this directory ended, with the start of its last answer")
+        .description(
+            "How each recent session in this directory ended, with the start of its last answer",
+        )
         .read_only()
         .scope(ScopeRule::Directory)
         .show(View::Text { path: "markdown" })
         .quiet(&["markdown"]);
-    Family::new("digest", env!("CARGO_PKG_VERSION"), "Sum up a project's recent sessions")
-        .needs(&["opencode.read"])
-        .default_action("recent")
-        .action(recent)
+    Family::new(
+        "digest",
+        env!("CARGO_PKG_VERSION"),
+        "Sum up a project's recent sessions",
+    )
+    .needs(&["opencode.read"])
+    .default_action("recent")
+    .action(recent)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -39,16 +45,25 @@ struct Digest {
 fn recent(input: Input) -> Result<Digest> {
     let hours = input.hours.unwrap_or(24);
     let since = call::now().saturating_sub(hours * 3_600_000);
-    let mut listed =
-        sessions::list_sessions(SessionQuery { all_directories: false, include_archived: false, limit: MAX_SESSIONS })?;
+    let mut listed = sessions::list_sessions(SessionQuery {
+        all_directories: false,
+        include_archived: false,
+        limit: MAX_SESSIONS,
+    })?;
     listed.retain(|session| session.updated_at >= since);
     let is_cut = listed.len() == MAX_SESSIONS as usize;
     listed.retain(|session| session.parent_id.is_none());
 
-    let mut parts = vec![format!("# Sessions in the last {hours} hours: {}", listed.len())];
+    let mut parts = vec![format!(
+        "# Sessions in the last {hours} hours: {}",
+        listed.len()
+    )];
     parts.extend(listed.iter().map(section).collect::<Result<Vec<_>>>()?);
     parts.extend(is_cut.then(|| format!("Only the newest {MAX_SESSIONS} were read.")));
-    Ok(Digest { sessions: listed.len(), markdown: parts.join("\n\n") })
+    Ok(Digest {
+        sessions: listed.len(),
+        markdown: parts.join("\n\n"),
+    })
 }
 
 fn section(session: &Session) -> Result<String> {
@@ -59,19 +74,42 @@ fn section(session: &Session) -> Result<String> {
         Turn::Waiting(_) => "waiting for you".to_owned(),
         _ => turn.problem().unwrap_or_else(|| "done".to_owned()),
     };
-    let answer =
-        sessions::messages(&session.id, &MessageQuery { role: Some(Role::Assistant), limit: Some(1), after: None })?
-            .pop();
-    let quote = answer.map(|answer| format!("\n\n> {}", excerpt(&answer.text))).unwrap_or_default();
-    Ok(format!("## {}\n\n`{}`: {}{quote}", excerpt(&session.title), session.id, excerpt(&state)))
+    let answer = sessions::messages(
+        &session.id,
+        &MessageQuery {
+            role: Some(Role::Assistant),
+            limit: Some(1),
+            after: None,
+        },
+    )?
+    .pop();
+    let quote = answer
+        .map(|answer| format!("\n\n> {}", excerpt(&answer.text)))
+        .unwrap_or_default();
+    Ok(format!(
+        "## {}\n\n`{}`: {}{quote}",
+        excerpt(&session.title),
+        session.id,
+        excerpt(&state)
+    ))
 }
 
 /// On one line, with Markdown's marks escaped, so that an answer cannot add a section or an image.
 fn excerpt(text: &str) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let escape = |c: char| if r"\`*[]<#".contains(c) { format!("\\{c}") } else { c.to_string() };
+    let escape = |c: char| {
+        if r"\`*[]<#".contains(c) {
+            format!("\\{c}")
+        } else {
+            c.to_string()
+        }
+    };
     let kept: String = line.chars().take(EXCERPT_CHARACTERS).map(escape).collect();
-    if line.chars().count() > EXCERPT_CHARACTERS { kept + "…" } else { kept }
+    if line.chars().count() > EXCERPT_CHARACTERS {
+        kept + "…"
+    } else {
+        kept
+    }
 }
 
 #[cfg(test)]

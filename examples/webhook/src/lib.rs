@@ -18,13 +18,21 @@ chamberlain_sdk::export!(family);
 const FRESH_MS: u64 = 60 * 60 * 1000;
 
 fn family() -> Family {
-    Family::new("webhook", env!("CARGO_PKG_VERSION"), "Post to a URL when a session stops or is blocked")
-        .needs(&["wakeups", "opencode.read", "http=*"])
-        .trigger(Trigger::SessionStopped, "notice")
-        .trigger(Trigger::SessionBlocked, "notice")
-        .action(Action::new("test", "Send a test message", test).operator_only())
-        .action(Action::new("notice", "Queue a message", notice).internal().scope(ScopeRule::Directory))
-        .action(Action::new("deliver", "Send a queued message", deliver).internal())
+    Family::new(
+        "webhook",
+        env!("CARGO_PKG_VERSION"),
+        "Post to a URL when a session stops or is blocked",
+    )
+    .needs(&["wakeups", "opencode.read", "http=*"])
+    .trigger(Trigger::SessionStopped, "notice")
+    .trigger(Trigger::SessionBlocked, "notice")
+    .action(Action::new("test", "Send a test message", test).operator_only())
+    .action(
+        Action::new("notice", "Queue a message", notice)
+            .internal()
+            .scope(ScopeRule::Directory),
+    )
+    .action(Action::new("deliver", "Send a queued message", deliver).internal())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -45,29 +53,53 @@ fn notice(input: Noticed) -> Result<Value> {
     if call::config("url").is_none() {
         return Ok(json!({}));
     }
-    let (session, turn) = (sessions::get(&input.session_id)?, sessions::get_turn(&input.session_id, None)?);
+    let (session, turn) = (
+        sessions::get(&input.session_id)?,
+        sessions::get_turn(&input.session_id, None)?,
+    );
     let (event, detail) = match &turn {
-        Turn::Waiting(requests) => {
-            ("blocked", requests.iter().map(|request| request.summary.as_str()).collect::<Vec<_>>().join("; "))
-        }
-        _ if turn.is_over() => ("stopped", turn.problem().unwrap_or_else(|| "done".to_owned())),
+        Turn::Waiting(requests) => (
+            "blocked",
+            requests
+                .iter()
+                .map(|request| request.summary.as_str())
+                .collect::<Vec<_>>()
+                .join("; "),
+        ),
+        _ if turn.is_over() => (
+            "stopped",
+            turn.problem().unwrap_or_else(|| "done".to_owned()),
+        ),
         // It has gone on already.
         _ => return Ok(json!({})),
     };
     // Chat services show `text`, and read these three characters as markup that can notify everyone.
-    let text =
-        format!("{} {event}: {detail}", session.title).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let text = format!("{} {event}: {detail}", session.title)
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
     let body = json!({"event": event, "sessionId": session.id, "title": session.title, "directory": session.directory, "detail": detail, "text": text});
-    let queued = Queued { body: body.to_string(), at: call::now() };
+    let queued = Queued {
+        body: body.to_string(),
+        at: call::now(),
+    };
     storage::transact(|transaction| {
-        transaction.wake(&call::uuid(), Moment::At(queued.at), "webhook.deliver", &queued)
+        transaction.wake(
+            &call::uuid(),
+            Moment::At(queued.at),
+            "webhook.deliver",
+            &queued,
+        )
     })?;
     Ok(json!({}))
 }
 
 fn deliver(queued: Queued) -> Result<Value> {
     if call::now() > queued.at + FRESH_MS {
-        call::log(call::Level::Warn, "a message is dropped, because it could not be delivered for an hour");
+        call::log(
+            call::Level::Warn,
+            "a message is dropped, because it could not be delivered for an hour",
+        );
         return Ok(json!({}));
     }
     post(queued.body)
@@ -78,19 +110,35 @@ fn test(_: NoInput) -> Result<Value> {
 }
 
 fn post(body: String) -> Result<Value> {
-    let url = call::config("url")
-        .ok_or_else(|| Failure::invalid("set the URL with `chamberlain component config webhook url URL`"))?;
+    let url = call::config("url").ok_or_else(|| {
+        Failure::invalid("set the URL with `chamberlain component config webhook url URL`")
+    })?;
     let placement = match call::config("secret").as_deref() {
         None => None,
-        Some("bearer") => Some(Placement::Header(("authorization".into(), "Bearer ".into()))),
+        Some("bearer") => Some(Placement::Header((
+            "authorization".into(),
+            "Bearer ".into(),
+        ))),
         Some("path") => Some(Placement::Path),
-        Some(_) => return Err(Failure::invalid("the config key secret must be bearer or path")),
+        Some(_) => {
+            return Err(Failure::invalid(
+                "the config key secret must be bearer or path",
+            ));
+        }
     };
     let (headers, secrets) = (
         vec![("content-type".into(), "application/json".into())],
         Vec::from_iter(placement.map(|placement| ("token".into(), placement))),
     );
-    match http::fetch(&Request { method: "POST".into(), url, headers, body: body.into(), secrets })?.status {
+    match http::fetch(&Request {
+        method: "POST".into(),
+        url,
+        headers,
+        body: body.into(),
+        secrets,
+    })?
+    .status
+    {
         status @ 200..300 => Ok(json!({"httpStatus": status})),
         status => Err(Failure::failed(format!("the webhook answered {status}"))),
     }
@@ -105,14 +153,27 @@ mod tests {
     #[test]
     fn a_message_stays_queued_until_it_is_delivered() {
         fake::with(|host| {
-            host.config.insert("url".into(), "https://example.com/hook".into());
+            host.config
+                .insert("url".into(), "https://example.com/hook".into());
             host.add_session("<!channel>").turn = Turn::Aborted;
-            host.responses
-                .extend([503, 200].map(|status| Ok(http::Response { status, headers: vec![], body: vec![] })));
+            host.responses.extend([503, 200].map(|status| {
+                Ok(http::Response {
+                    status,
+                    headers: vec![],
+                    body: vec![],
+                })
+            }));
         });
-        notice(Noticed { session_id: "ses_1".into() }).unwrap();
+        notice(Noticed {
+            session_id: "ses_1".into(),
+        })
+        .unwrap();
         assert!(fake::fire_wakeups(family).is_err() && fake::fire_wakeups(family).is_ok());
-        let sent: Value = fake::with(|host| serde_json::from_slice(&host.requests[1].body).unwrap());
-        assert_eq!(sent["text"], "&lt;!channel&gt; stopped: the turn was aborted");
+        let sent: Value =
+            fake::with(|host| serde_json::from_slice(&host.requests[1].body).unwrap());
+        assert_eq!(
+            sent["text"],
+            "&lt;!channel&gt; stopped: the turn was aborted"
+        );
     }
 }

@@ -42,10 +42,13 @@ pub(super) fn is_gone(failure: &Failure) -> bool {
 
 impl DevTools {
     pub(super) async fn connect(url: &Url, listener: Arc<Listener>) -> Result<Self> {
-        let connected =
-            tokio::time::timeout(PATIENCE, Connection::<Event>::connect(url.as_str())).await.ok().and_then(Result::ok);
-        let connection =
-            connected.ok_or_else(|| Failure::unavailable("the browser's DevTools address refuses the connection"))?;
+        let connected = tokio::time::timeout(PATIENCE, Connection::<Event>::connect(url.as_str()))
+            .await
+            .ok()
+            .and_then(Result::ok);
+        let connection = connected.ok_or_else(|| {
+            Failure::unavailable("the browser's DevTools address refuses the connection")
+        })?;
         let (orders, inbox) = mpsc::unbounded_channel();
         tokio::spawn(relay(connection, inbox, orders.downgrade(), listener));
         Ok(Self(orders))
@@ -71,7 +74,8 @@ impl DevTools {
         let sent = order.map(|order| _ = self.0.send(order));
         async {
             sent.doing("encode a browser command")?;
-            C::response_from_value(answer.await.map_err(|_| gone())??).doing("read the browser's answer")
+            C::response_from_value(answer.await.map_err(|_| gone())??)
+                .doing("read the browser's answer")
         }
     }
 
@@ -80,7 +84,11 @@ impl DevTools {
         drop(self.send(session, command));
     }
 
-    pub(super) async fn call<C: Command>(&self, session: Option<&SessionId>, command: C) -> Result<C::Response> {
+    pub(super) async fn call<C: Command>(
+        &self,
+        session: Option<&SessionId>,
+        command: C,
+    ) -> Result<C::Response> {
         let answer = tokio::time::timeout(PATIENCE, self.send(session, command)).await;
         answer.map_err(|_| Code::Timeout.because("the browser did not answer within 15 s"))?
     }

@@ -65,19 +65,33 @@ pub(super) struct Listener {
 
 impl Listener {
     pub(super) fn new(gate: Arc<Gate>) -> Self {
-        Self { gate, pages: Mutex::default() }
+        Self {
+            gate,
+            pages: Mutex::default(),
+        }
     }
 
     pub(super) fn observe(&self, session: SessionId, main_frame: String) -> Arc<Observed> {
-        let observed =
-            Arc::new(Observed { main_frame, load: watch::Sender::new(Load::Idle), errors: Mutex::default() });
+        let observed = Arc::new(Observed {
+            main_frame,
+            load: watch::Sender::new(Load::Idle),
+            errors: Mutex::default(),
+        });
         let mut pages = self.pages.lock();
         pages.retain(|_, page| page.strong_count() > 0);
         pages.insert(session, Arc::downgrade(&observed));
         observed
     }
 
-    pub(super) fn take(&self, Event { method, session_id, params }: Event, devtools: &DevTools) {
+    pub(super) fn take(
+        &self,
+        Event {
+            method,
+            session_id,
+            params,
+        }: Event,
+        devtools: &DevTools,
+    ) {
         match &*method {
             "Fetch.requestPaused" => return self.judge(&params, devtools.clone()),
             // Accepting could confirm what nobody has read. Only leaving the page is agreed to.
@@ -90,18 +104,26 @@ impl Listener {
             _ => {}
         }
         let session = session_id.or_else(|| params["sessionId"].as_str().map(SessionId::new));
-        if let Some(observed) = session.and_then(|session| self.pages.lock().get(&session)?.upgrade()) {
+        if let Some(observed) =
+            session.and_then(|session| self.pages.lock().get(&session)?.upgrade())
+        {
             observed.take(&method, &params);
         }
     }
 
     fn judge(&self, paused: &Value, devtools: DevTools) {
-        let (id, url, gate) =
-            (text(&paused["requestId"]).to_owned(), text(&paused["request"]["url"]).to_owned(), self.gate.clone());
+        let (id, url, gate) = (
+            text(&paused["requestId"]).to_owned(),
+            text(&paused["request"]["url"]).to_owned(),
+            self.gate.clone(),
+        );
         tokio::spawn(async move {
             match gate.check_address(&url).await {
                 Ok(_) => devtools.tell(None, fetch::ContinueRequestParams::new(id)),
-                Err(_) => devtools.tell(None, fetch::FailRequestParams::new(id, ErrorReason::BlockedByClient)),
+                Err(_) => devtools.tell(
+                    None,
+                    fetch::FailRequestParams::new(id, ErrorReason::BlockedByClient),
+                ),
             }
         });
     }
@@ -122,15 +144,25 @@ impl Observed {
             }
             "Page.frameStartedLoading" if is_main => self.set(Load::Loading),
             "Page.domContentEventFired" if load == Load::Loading => self.set(Load::Parsed),
-            "Page.frameStoppedLoading" if is_main && load != Load::Requested => self.set(Load::Idle),
-            "Page.frameNavigated" if params["frame"]["id"] == self.main_frame => self.errors.lock().clear(),
+            "Page.frameStoppedLoading" if is_main && load != Load::Requested => {
+                self.set(Load::Idle)
+            }
+            "Page.frameNavigated" if params["frame"]["id"] == self.main_frame => {
+                self.errors.lock().clear()
+            }
             "Page.javascriptDialogOpening" => {
                 self.report(
                     ErrorSource::Console,
-                    &format!("dismissed a dialog ({}): {}", text(&params["type"]), text(&params["message"])),
+                    &format!(
+                        "dismissed a dialog ({}): {}",
+                        text(&params["type"]),
+                        text(&params["message"])
+                    ),
                 );
             }
-            "Runtime.consoleAPICalled" if params["type"] == "error" || params["type"] == "assert" => {
+            "Runtime.consoleAPICalled"
+                if params["type"] == "error" || params["type"] == "assert" =>
+            {
                 let shown = |argument: &Value| {
                     argument["value"]
                         .as_str()
@@ -139,18 +171,32 @@ impl Observed {
                 };
                 self.report(
                     ErrorSource::Console,
-                    &params["args"].as_array().into_iter().flatten().map(shown).collect::<Vec<_>>().join(" "),
+                    &params["args"]
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .map(shown)
+                        .collect::<Vec<_>>()
+                        .join(" "),
                 );
             }
-            "Runtime.exceptionThrown" => {
-                self.report(ErrorSource::Console, describe_exception(&params["exceptionDetails"]))
-            }
+            "Runtime.exceptionThrown" => self.report(
+                ErrorSource::Console,
+                describe_exception(&params["exceptionDetails"]),
+            ),
             "Log.entryAdded" if params["entry"]["level"] == "error" => {
                 let entry = &params["entry"];
-                let source = if entry["source"] == "network" { ErrorSource::Network } else { ErrorSource::Console };
+                let source = if entry["source"] == "network" {
+                    ErrorSource::Network
+                } else {
+                    ErrorSource::Console
+                };
                 // Chromium asks for the icon by itself.
                 if !text(&entry["url"]).ends_with("/favicon.ico") {
-                    self.report(source, format!("{} {}", text(&entry["text"]), text(&entry["url"])).trim());
+                    self.report(
+                        source,
+                        format!("{} {}", text(&entry["text"]), text(&entry["url"])).trim(),
+                    );
                 }
             }
             _ => {}
@@ -158,7 +204,8 @@ impl Observed {
     }
 
     pub(super) fn set(&self, new: Load) {
-        self.load.send_modify(|load| *load = if *load == Load::Dead { Load::Dead } else { new });
+        self.load
+            .send_modify(|load| *load = if *load == Load::Dead { Load::Dead } else { new });
     }
 
     fn report(&self, source: ErrorSource, message: &str) {
@@ -166,7 +213,10 @@ impl Observed {
         if errors.len() == KEPT_ERRORS {
             errors.pop_front();
         }
-        errors.push_back(PageError { source, message: shorten(message, 500).into_owned() });
+        errors.push_back(PageError {
+            source,
+            message: shorten(message, 500).into_owned(),
+        });
     }
 }
 

@@ -17,9 +17,14 @@ pub(super) struct Gate {
 
 impl Gate {
     pub(super) async fn check_address(&self, address: &str) -> Result<Url> {
-        let url = Url::parse(address).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = Url::parse(address)
+            .ok()
+            .filter(|url| ["http", "https"].contains(&url.scheme()));
         let url = url.ok_or_else(|| {
-            Failure::invalid(format!("only an absolute http or https URL opens, not {:?}", shorten(address, 100)))
+            Failure::invalid(format!(
+                "only an absolute http or https URL opens, not {:?}",
+                shorten(address, 100)
+            ))
         })?;
         let (host, settings) = (url.host_str().unwrap_or_default(), self.settings.current());
         if settings
@@ -32,9 +37,15 @@ impl Gate {
                 "{host} is not among browser.allowedHosts in the operator's settings"
             )));
         }
-        if url.port_or_known_default().is_some_and(|port| self.own_ports.has_port(port)) {
+        if url
+            .port_or_known_default()
+            .is_some_and(|port| self.own_ports.has_port(port))
+        {
             let addresses = resolve(&url).await.unwrap_or_default();
-            if let Some(owner) = addresses.into_iter().find_map(|address| self.own_ports.owner(address)) {
+            if let Some(owner) = addresses
+                .into_iter()
+                .find_map(|address| self.own_ports.owner(address))
+            {
                 return Err(Failure::denied(format!(
                     "{} is {owner}'s own port, which is always closed",
                     url.authority()

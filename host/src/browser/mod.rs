@@ -46,13 +46,22 @@ pub(crate) fn is_available(settings: &Settings) -> bool {
 
 impl Browser {
     pub(crate) fn new(settings: Arc<SettingsFile>, own_ports: Arc<OwnPorts>) -> Self {
-        Self { gate: Arc::new(Gate { settings, own_ports }), running: Arc::default() }
+        Self {
+            gate: Arc::new(Gate {
+                settings,
+                own_ports,
+            }),
+            running: Arc::default(),
+        }
     }
 
     /// The owner's page, if it has a living one.
     pub(crate) async fn page(&self, owner: &str) -> Result<Arc<Page>> {
         let running = self.running.lock().await;
-        if let Some(page) = running.as_ref().and_then(|running| running.pages.get(owner)).filter(|page| page.is_alive())
+        if let Some(page) = running
+            .as_ref()
+            .and_then(|running| running.pages.get(owner))
+            .filter(|page| page.is_alive())
         {
             return Ok(page.clone());
         }
@@ -118,12 +127,18 @@ impl Browser {
 
     async fn start(&self) -> Result<Running> {
         let (address, process) = launch::start(&self.gate.settings.current().browser).await?;
-        self.gate.own_ports.close("the browser", crate::http::resolve(&address).await.unwrap_or_default());
+        self.gate.own_ports.close(
+            "the browser",
+            crate::http::resolve(&address).await.unwrap_or_default(),
+        );
         let listener = Arc::new(Listener::new(self.gate.clone()));
         let devtools = DevTools::connect(&address, listener.clone()).await?;
         // On the browser itself, so that frames, workers and redirects pass the gate too.
         devtools.call(None, fetch::EnableParams::default()).await?;
-        let sweeper = tokio::spawn(sweep(Arc::downgrade(&self.running), self.gate.settings.clone()));
+        let sweeper = tokio::spawn(sweep(
+            Arc::downgrade(&self.running),
+            self.gate.settings.clone(),
+        ));
         Ok(Running {
             devtools,
             listener,
@@ -144,7 +159,12 @@ impl Browser {
     }
 
     pub(crate) async fn stop(&self) {
-        let process = self.running.lock().await.take().and_then(|running| running.process);
+        let process = self
+            .running
+            .lock()
+            .await
+            .take()
+            .and_then(|running| running.process);
         if let Some(process) = process {
             process.stop().await;
         }
@@ -152,15 +172,29 @@ impl Browser {
 }
 
 /// Closes idle pages, and the browser once it has been without a page for as long.
-async fn sweep(running: std::sync::Weak<tokio::sync::Mutex<Option<Running>>>, settings: Arc<SettingsFile>) {
+async fn sweep(
+    running: std::sync::Weak<tokio::sync::Mutex<Option<Running>>>,
+    settings: Arc<SettingsFile>,
+) {
     let mut last_used = std::time::Instant::now();
     loop {
         tokio::time::sleep(SWEEP).await;
-        let Some(slot) = running.upgrade() else { return };
-        let (mut slot, idle) = (slot.lock().await, Duration::from_secs(settings.current().browser.idle_seconds));
+        let Some(slot) = running.upgrade() else {
+            return;
+        };
+        let (mut slot, idle) = (
+            slot.lock().await,
+            Duration::from_secs(settings.current().browser.idle_seconds),
+        );
         let Some(running) = slot.as_mut() else { return };
-        last_used = running.pages.values().map(|page| page.last_used()).fold(last_used, Ord::max);
-        running.pages.retain(|_, page| Arc::strong_count(page) > 1 || page.is_alive() && page.idle_for() < idle);
+        last_used = running
+            .pages
+            .values()
+            .map(|page| page.last_used())
+            .fold(last_used, Ord::max);
+        running.pages.retain(|_, page| {
+            Arc::strong_count(page) > 1 || page.is_alive() && page.idle_for() < idle
+        });
         if !running.devtools.is_open() || running.pages.is_empty() && last_used.elapsed() >= idle {
             *slot = None;
         }

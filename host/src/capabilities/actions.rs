@@ -36,11 +36,18 @@ impl Host for Call {
                 |grant| grant.covers_action(&action),
                 self.project(),
             )?;
-            self.grantee().access.limit_of(|grant| grant.covers_action(&action))
+            self.grantee()
+                .access
+                .limit_of(|grant| grant.covers_action(&action))
         };
-        let invoker = self.invoker.clone().filter(|_| self.principal.depth < MAX_DEPTH);
+        let invoker = self
+            .invoker
+            .clone()
+            .filter(|_| self.principal.depth < MAX_DEPTH);
         let invoker = invoker.ok_or_else(|| {
-            Failure::failed(format!("actions may nest to a depth of {MAX_DEPTH}, and {action} would go deeper"))
+            Failure::failed(format!(
+                "actions may nest to a depth of {MAX_DEPTH}, and {action} would go deeper"
+            ))
         })?;
         let nested = invoker.invoke_nested(
             action,
@@ -50,7 +57,9 @@ impl Host for Call {
             self.trace.tracker.clone(),
         );
         // A task of its own has its own stack and its own CPU time. It still ends with this call.
-        let result = AbortOnDropHandle::new(tokio::spawn(nested)).await.doing("finish the nested call")?;
+        let result = AbortOnDropHandle::new(tokio::spawn(nested))
+            .await
+            .doing("finish the nested call")?;
         self.fresh_since = std::time::Instant::now();
         let result = result?;
         self.check_size(result.len())?;

@@ -12,11 +12,13 @@ impl Call {
     /// A caller that is no agent has a page for each directory.
     fn page_owner(&self) -> Result<String> {
         self.require(Right::Browser)?;
-        let caller = self
-            .principal
-            .origin
-            .clone()
-            .unwrap_or_else(|| format!("{} {}", self.trace.who, self.directory().unwrap_or_default()));
+        let caller = self.principal.origin.clone().unwrap_or_else(|| {
+            format!(
+                "{} {}",
+                self.trace.who,
+                self.directory().unwrap_or_default()
+            )
+        });
         Ok(format!("{} {caller}", self.grantee().name()))
     }
 
@@ -33,7 +35,11 @@ impl Call {
 impl Host for Call {
     async fn navigate(&mut self, url: String, viewport: Option<Viewport>) -> Answer<()> {
         self.require_writable()?;
-        Ok(self.services().browser.open(&self.page_owner()?, &url, viewport).await?)
+        Ok(self
+            .services()
+            .browser
+            .open(&self.page_owner()?, &url, viewport)
+            .await?)
     }
 
     async fn traverse(&mut self, steps: i32) -> Answer<bool> {
@@ -45,8 +51,12 @@ impl Host for Call {
     }
 
     async fn evaluate(&mut self, function: String, argument: String) -> Answer<String> {
-        let result =
-            self.page_to_change().await?.evaluate(&function, parse_json("the argument", &argument)?).await?.to_string();
+        let result = self
+            .page_to_change()
+            .await?
+            .evaluate(&function, parse_json("the argument", &argument)?)
+            .await?
+            .to_string();
         self.check_size(result.len())?;
         Ok(result)
     }

@@ -28,14 +28,24 @@ impl Host for Call {
 
     async fn is_own_scope(&mut self) -> bool {
         let is_it = |own: &PathBuf, place: &Place| match place.project_path() {
-            Some(project) => checkouts::locate_any(own, &self.settings.projects).project_path() == Some(project),
+            Some(project) => {
+                checkouts::locate_any(own, &self.settings.projects).project_path() == Some(project)
+            }
             None => *own == place.directory,
         };
-        self.place().is_ok_and(|place| self.principal.own_directories.iter().any(|own| is_it(own, place)))
+        self.place().is_ok_and(|place| {
+            self.principal
+                .own_directories
+                .iter()
+                .any(|own| is_it(own, place))
+        })
     }
 
     async fn awake_since(&mut self) -> u64 {
-        self.services().awake_since.load(Ordering::Relaxed).min(clock::now())
+        self.services()
+            .awake_since
+            .load(Ordering::Relaxed)
+            .min(clock::now())
     }
 
     async fn now(&mut self) -> u64 {
@@ -43,7 +53,10 @@ impl Host for Call {
     }
 
     async fn time_zone(&mut self) -> String {
-        jiff::tz::TimeZone::system().iana_name().unwrap_or("UTC").to_owned()
+        jiff::tz::TimeZone::system()
+            .iana_name()
+            .unwrap_or("UTC")
+            .to_owned()
     }
 
     async fn random(&mut self) -> u64 {
@@ -67,7 +80,9 @@ impl Host for Call {
 
     async fn set_failure_details(&mut self, details: String) {
         if details.len() > MAX_DETAILS_BYTES {
-            return self.trace.log(Level::Warn, "failure details above 16 KiB are dropped");
+            return self
+                .trace
+                .log(Level::Warn, "failure details above 16 KiB are dropped");
         }
         self.trace.notes.lock().failure_details = details;
     }

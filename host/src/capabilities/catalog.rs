@@ -25,42 +25,69 @@ impl Call {
 
 impl Host for Call {
     async fn models(&mut self) -> Answer<Vec<Model>> {
-        let offered = self.opencode_with(Right::Catalog).await?.client.models(self.directory().as_deref()).await?;
+        let offered = self
+            .opencode_with(Right::Catalog)
+            .await?
+            .client
+            .models(self.directory().as_deref())
+            .await?;
         Ok(offered.into_iter().map(|offered| offered.model).collect())
     }
 
     async fn agents(&mut self) -> Answer<Vec<Agent>> {
-        Ok(self.opencode_with(Right::Catalog).await?.client.agents(self.directory().as_deref()).await?)
+        Ok(self
+            .opencode_with(Right::Catalog)
+            .await?
+            .client
+            .agents(self.directory().as_deref())
+            .await?)
     }
 
     async fn commands(&mut self) -> Answer<Vec<String>> {
-        Ok(self.opencode_with(Right::Catalog).await?.client.commands(self.directory().as_deref()).await?)
+        Ok(self
+            .opencode_with(Right::Catalog)
+            .await?
+            .client
+            .commands(self.directory().as_deref())
+            .await?)
     }
 
     async fn defaults(&mut self) -> Answer<Selection> {
-        Ok(self.opencode_with(Right::Catalog).await?.client.defaults(self.directory().as_deref()).await?)
+        Ok(self
+            .opencode_with(Right::Catalog)
+            .await?
+            .client
+            .defaults(self.directory().as_deref())
+            .await?)
     }
 
     async fn probe(&mut self, model: ModelRef) -> Answer<Inventory> {
         let opencode = self.opencode_with(Right::Probe).await?;
         let probes = match self.probes.take() {
             Some(probes) => probes,
-            None => {
-                Probes { models: opencode.client.models(self.directory().as_deref()).await?, prober: Prober::default() }
-            }
+            None => Probes {
+                models: opencode.client.models(self.directory().as_deref()).await?,
+                prober: Prober::default(),
+            },
         };
         let Probes { models, prober } = self.probes.insert(probes);
-        Ok(match models.iter().find(|offered| offered.model.id == model) {
-            Some(offered) => prober.probe(offered).await,
-            None => Inventory::UnknownToOpencode,
-        })
+        Ok(
+            match models.iter().find(|offered| offered.model.id == model) {
+                Some(offered) => prober.probe(offered).await,
+                None => Inventory::UnknownToOpencode,
+            },
+        )
     }
 }
 
 impl inference::Host for Call {
     async fn generate(&mut self, prompt: String, model: Option<ModelRef>) -> Answer<String> {
         self.require(Right::Generate)?;
-        let answer = self.services().opencode.generate(self.directory(), prompt, model).await?;
+        let answer = self
+            .services()
+            .opencode
+            .generate(self.directory(), prompt, model)
+            .await?;
         self.check_size(answer.len())?;
         Ok(answer)
     }

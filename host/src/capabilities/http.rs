@@ -19,31 +19,52 @@ impl Rules for Call {
 
     /// Only the operator can know which private address is meant, so the manifest need not name it.
     fn check_private_address(&self, address: SocketAddr) -> Result<()> {
-        let mut granted =
-            self.grantee().access.granted.iter().filter(|granted| granted.projects.admits(self.project()));
-        if granted.any(|granted| matches!(&granted.grant, Grant::Http(host) if host.names(address))) {
+        let mut granted = self
+            .grantee()
+            .access
+            .granted
+            .iter()
+            .filter(|granted| granted.projects.admits(self.project()));
+        if granted.any(|granted| matches!(&granted.grant, Grant::Http(host) if host.names(address)))
+        {
             return Ok(());
         }
-        let command = format!("chamberlain component grant {} http={address}", self.grantee().name());
+        let command = format!(
+            "chamberlain component grant {} http={address}",
+            self.grantee().name()
+        );
         Err(self.trace.deny(format!(
             "{address} is not a public address, and no grant names it; the operator can with `{command}`"
         )))
     }
 
     fn check_size(&self, fits: bool) -> Result<()> {
-        if fits { Ok(()) } else { Err(self.too_much_data()) }
+        if fits {
+            Ok(())
+        } else {
+            Err(self.too_much_data())
+        }
     }
 }
 
 impl Host for Call {
     async fn fetch(&mut self, request: Request) -> Answer<Response> {
-        if !["GET", "HEAD"].iter().any(|method| request.method.eq_ignore_ascii_case(method)) {
+        if !["GET", "HEAD"]
+            .iter()
+            .any(|method| request.method.eq_ignore_ascii_case(method))
+        {
             self.require_writable()?;
         }
         let (family, services) = (self.grantee().name(), self.services());
         let secrets = services.store.secrets(family)?;
-        Ok(Outbound { family, rules: self, own_ports: &services.own_ports, secrets, most_bytes: self.data_limit() }
-            .fetch(request)
-            .await?)
+        Ok(Outbound {
+            family,
+            rules: self,
+            own_ports: &services.own_ports,
+            secrets,
+            most_bytes: self.data_limit(),
+        }
+        .fetch(request)
+        .await?)
     }
 }

@@ -53,12 +53,16 @@ impl Grantee {
     }
 
     pub(crate) fn holds(&self, right: Right, project: Option<&Path>) -> bool {
-        self.access.allows(|grant| *grant == Grant::Right(right), project)
+        self.access
+            .allows(|grant| *grant == Grant::Right(right), project)
     }
 
     /// In some project at least.
     pub(crate) fn holds_somewhere(&self, right: Right) -> bool {
-        self.access.covering(|grant| *grant == Grant::Right(right)).next().is_some()
+        self.access
+            .covering(|grant| *grant == Grant::Right(right))
+            .next()
+            .is_some()
     }
 }
 
@@ -125,7 +129,10 @@ impl Call {
                 self.trace.action
             ))
         };
-        self.scope.as_ref().map(|scope| &scope.place).ok_or_else(missing)
+        self.scope
+            .as_ref()
+            .map(|scope| &scope.place)
+            .ok_or_else(missing)
     }
 
     fn project(&self) -> Option<&Path> {
@@ -133,7 +140,14 @@ impl Call {
     }
 
     fn directory(&self) -> Option<String> {
-        Some(self.scope.as_ref()?.place.directory.to_string_lossy().into_owned())
+        Some(
+            self.scope
+                .as_ref()?
+                .place
+                .directory
+                .to_string_lossy()
+                .into_owned(),
+        )
     }
 
     /// In the scope's project.
@@ -147,7 +161,11 @@ impl Call {
     }
 
     fn require_somewhere(&self, right: Right) -> Result<()> {
-        if self.grantee().holds_somewhere(right) { Ok(()) } else { self.require(right) }
+        if self.grantee().holds_somewhere(right) {
+            Ok(())
+        } else {
+            self.require(right)
+        }
     }
 
     /// `wanted` is the grant that a denial names.
@@ -162,7 +180,10 @@ impl Call {
             return Ok(());
         }
         let wanted = wanted.to_string();
-        let command = format!("`chamberlain component grant {family} {}`", shell_word(&wanted));
+        let command = format!(
+            "`chamberlain component grant {family} {}`",
+            shell_word(&wanted)
+        );
         Err(self.trace.deny(match access.covering(&covers).next() {
             Some(_) => format!(
                 "{family} holds the grant {wanted} only in other projects; the operator can widen it with {command}"
@@ -178,9 +199,10 @@ impl Call {
 
     fn require_writable(&self) -> Result<()> {
         if self.principal.read_only {
-            return Err(self
-                .trace
-                .deny(format!("{} runs as read-only, so it cannot change anything", self.trace.action)));
+            return Err(self.trace.deny(format!(
+                "{} runs as read-only, so it cannot change anything",
+                self.trace.action
+            )));
         }
         Ok(())
     }
@@ -195,7 +217,11 @@ impl Call {
 
     /// For data on its way to the guest, which wasmtime does not bound.
     fn check_size(&self, bytes: usize) -> Result<()> {
-        if bytes <= self.data_limit() { Ok(()) } else { Err(self.too_much_data()) }
+        if bytes <= self.data_limit() {
+            Ok(())
+        } else {
+            Err(self.too_much_data())
+        }
     }
 
     /// Who this component is in a nested call or a wake-up: itself, with this call's scope and limits.
@@ -203,7 +229,12 @@ impl Call {
         let own_directories = match &self.scope {
             Some(scope) => [scope.place.directory.clone()]
                 .into_iter()
-                .chain(scope.session.as_ref().map(|session| PathBuf::from(&session.directory)))
+                .chain(
+                    scope
+                        .session
+                        .as_ref()
+                        .map(|session| PathBuf::from(&session.directory)),
+                )
                 .collect(),
             None => self.principal.own_directories.clone(),
         };
@@ -222,5 +253,6 @@ impl Call {
 impl types::Host for Call {}
 
 fn parse_json(what: &str, json: &str) -> Result<serde_json::Value> {
-    serde_json::from_str(json).map_err(|error| Failure::invalid(format!("{what} is not JSON: {error}")))
+    serde_json::from_str(json)
+        .map_err(|error| Failure::invalid(format!("{what} is not JSON: {error}")))
 }

@@ -19,10 +19,17 @@ impl Call {
     /// The root and depth of a session that this call would create. None if no agent is behind the call.
     /// `count` takes one from the minute's allowance.
     pub(super) async fn admit_birth(&self, count: bool) -> Result<Option<(String, u32)>> {
-        let Some(origin) = &self.principal.origin else { return Ok(None) };
+        let Some(origin) = &self.principal.origin else {
+            return Ok(None);
+        };
         let (services, caps) = (self.services(), &self.settings.agent_sessions);
         // A subagent stands for the session that started it.
-        let parent = services.opencode.lineage(origin).await?.pop().unwrap_or_default();
+        let parent = services
+            .opencode
+            .lineage(origin)
+            .await?
+            .pop()
+            .unwrap_or_default();
         let (root, depth) = services.store.lineage(&parent)?.unwrap_or((parent, 0));
         if depth >= caps.max_depth {
             return Err(self.trace.deny(format!(
@@ -46,7 +53,10 @@ impl Call {
         Ok(Some((root, depth + 1)))
     }
 
-    pub(super) async fn with_birth(&self, create: impl Future<Output = Result<Session>>) -> Result<Session> {
+    pub(super) async fn with_birth(
+        &self,
+        create: impl Future<Output = Result<Session>>,
+    ) -> Result<Session> {
         let lineage = self.admit_birth(true).await?;
         let session = create.await?;
         if let Some((root, depth)) = lineage {

@@ -39,7 +39,10 @@ pub(crate) struct Services {
 impl Services {
     /// Settings come from `home`, and data goes to `data`, which differs only for a trial run.
     pub(crate) fn open(home: &Home, data: &Home) -> Result<Self> {
-        let (settings, own_ports) = (Arc::new(SettingsFile::open(home.settings())?), Arc::<OwnPorts>::default());
+        let (settings, own_ports) = (
+            Arc::new(SettingsFile::open(home.settings())?),
+            Arc::<OwnPorts>::default(),
+        );
         Ok(Self {
             home: home.clone(),
             store: Store::open(&data.database())?,

@@ -12,7 +12,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Answer, Call, parse_json};
 use crate::checkouts;
 use crate::contract::sessions::{
-    Content, Decision, Host, Message, MessageQuery, Prompt, RequestKind, Session, SessionQuery, Status, Turn,
+    Content, Decision, Host, Message, MessageQuery, Prompt, RequestKind, Session, SessionQuery,
+    Status, Turn,
 };
 use crate::contract::types::Selection;
 use crate::failure::{Code, Doing, Failure, Result};
@@ -38,7 +39,9 @@ impl Call {
     fn require_at(&self, right: Right, directory: &str, what: &str) -> Result<()> {
         let place = self.locate(directory);
         if !self.principal.reaches(&place) {
-            return Err(self.trace.deny(format!("{what} is outside this caller's own directory and projects")));
+            return Err(self.trace.deny(format!(
+                "{what} is outside this caller's own directory and projects"
+            )));
         }
         self.require_in(right, place.project_path())
     }
@@ -68,7 +71,9 @@ impl Call {
     }
 
     async fn check_command(&self, directory: Option<&str>, content: &Content) -> Result<()> {
-        let Content::Command((name, arguments)) = content else { return Ok(()) };
+        let Content::Command((name, arguments)) = content else {
+            return Ok(());
+        };
         if name.split('/').any(|part| part == "..") {
             return Err(Failure::invalid("that is no command's name"));
         }
@@ -76,7 +81,13 @@ impl Call {
             return Ok(());
         }
         let name = shorten(name, 80);
-        if self.opencode().await?.client.arguments_reach_a_shell(directory, &name, arguments).await? {
+        if self
+            .opencode()
+            .await?
+            .client
+            .arguments_reach_a_shell(directory, &name, arguments)
+            .await?
+        {
             return Err(self.trace.deny(format!(
                 "OpenCode would run these arguments of /{name} in a shell; only the operator may send them"
             )));
@@ -100,24 +111,38 @@ impl Host for Call {
         let (opencode, mut visible) = (self.opencode().await?, HashMap::new());
         let mut asked = query.limit.clamp(1, MAX_LISTED);
         let sessions = loop {
-            let stored = opencode.client.list(directory.as_deref(), query.include_archived, asked).await?;
+            let stored = opencode
+                .client
+                .list(directory.as_deref(), query.include_archived, asked)
+                .await?;
             let is_all = stored.len() < asked as usize || asked == MAX_LISTED;
-            let kept = stored.into_iter().filter(|stored| !stored.is_temporary()).map(|stored| stored.session).filter(
-                |session| {
+            let kept = stored
+                .into_iter()
+                .filter(|stored| !stored.is_temporary())
+                .map(|stored| stored.session)
+                .filter(|session| {
                     *visible.entry(session.directory.clone()).or_insert_with(|| {
                         let place = self.locate(&session.directory);
-                        self.principal.reaches(&place) && self.grantee().holds(Right::Read, place.project_path())
+                        self.principal.reaches(&place)
+                            && self.grantee().holds(Right::Read, place.project_path())
                     })
-                },
-            );
+                });
             let kept: Vec<Session> = kept.take(query.limit as usize).collect();
             if is_all || kept.len() == query.limit as usize {
                 break kept;
             }
             asked = asked.saturating_mul(4).min(MAX_LISTED);
         };
-        self.check_size(sessions.iter().map(|session| session.title.len() + session.directory.len() + 100).sum())?;
-        Ok(sessions.into_iter().map(|session| self.remember(session)).collect())
+        self.check_size(
+            sessions
+                .iter()
+                .map(|session| session.title.len() + session.directory.len() + 100)
+                .sum(),
+        )?;
+        Ok(sessions
+            .into_iter()
+            .map(|session| self.remember(session))
+            .collect())
     }
 
     async fn get(&mut self, id: String) -> Answer<Session> {
@@ -126,24 +151,43 @@ impl Host for Call {
 
     async fn get_status(&mut self, id: String) -> Answer<Status> {
         let session = self.session(&id, Right::Read).await?;
-        Ok(self.services().opencode.status(&session, self.fresh_since).await?)
+        Ok(self
+            .services()
+            .opencode
+            .status(&session, self.fresh_since)
+            .await?)
     }
 
     async fn messages(&mut self, id: String, query: MessageQuery) -> Answer<Vec<Message>> {
         let session = self.session(&id, Right::Read).await?;
-        let messages = self.opencode().await?.client.messages(&session, &query, self.data_limit()).await?;
+        let messages = self
+            .opencode()
+            .await?
+            .client
+            .messages(&session, &query, self.data_limit())
+            .await?;
         self.check_size(messages.iter().map(|message| message.text.len()).sum())?;
         Ok(messages)
     }
 
     async fn has_message(&mut self, id: String, message_id: String) -> Answer<bool> {
         let session = self.session(&id, Right::Read).await?;
-        Ok(self.opencode().await?.client.has_message(&session, &message_id).await?)
+        Ok(self
+            .opencode()
+            .await?
+            .client
+            .has_message(&session, &message_id)
+            .await?)
     }
 
     async fn last_selection(&mut self, id: String) -> Answer<Selection> {
         let session = self.session(&id, Right::Read).await?;
-        Ok(self.opencode().await?.client.last_selection(&session).await?)
+        Ok(self
+            .opencode()
+            .await?
+            .client
+            .last_selection(&session)
+            .await?)
     }
 
     async fn last_tokens(&mut self, id: String) -> Answer<u64> {
@@ -153,7 +197,11 @@ impl Host for Call {
 
     async fn get_turn(&mut self, id: String, prompt_id: Option<String>) -> Answer<Turn> {
         let session = self.session(&id, Right::Read).await?;
-        Ok(self.services().opencode.turn(&session, prompt_id.as_deref(), self.fresh_since).await?)
+        Ok(self
+            .services()
+            .opencode
+            .turn(&session, prompt_id.as_deref(), self.fresh_since)
+            .await?)
     }
 
     async fn wait_for_change(
@@ -167,17 +215,24 @@ impl Host for Call {
         let (opencode, since) = (self.services().opencode.clone(), self.fresh_since);
         // In a task of its own, so that a day of looking at OpenCode does not count as the guest's CPU time.
         let waiting = tokio::spawn(async move {
-            let changed = opencode.wait_until(&session, prompt_id.as_deref(), since, |turn| *turn != known);
-            let changed = tokio::time::timeout(Duration::from_millis(timeout_ms.into()), changed).await;
+            let changed =
+                opencode.wait_until(&session, prompt_id.as_deref(), since, |turn| *turn != known);
+            let changed =
+                tokio::time::timeout(Duration::from_millis(timeout_ms.into()), changed).await;
             changed.unwrap_or(Ok(known))
         });
-        Ok(AbortOnDropHandle::new(waiting).await.doing("wait for the session")??)
+        Ok(AbortOnDropHandle::new(waiting)
+            .await
+            .doing("wait for the session")??)
     }
 
     async fn metadata(&mut self, id: String) -> Answer<Option<String>> {
         self.session(&id, Right::Read).await?;
         let metadata = self.opencode().await?.client.get(&id).await?.metadata;
-        Ok(metadata.get(METADATA).and_then(|families| families.get(self.grantee().name())).map(Value::to_string))
+        Ok(metadata
+            .get(METADATA)
+            .and_then(|families| families.get(self.grantee().name()))
+            .map(Value::to_string))
     }
 
     async fn set_metadata(&mut self, id: String, value: String) -> Answer<()> {
@@ -190,59 +245,93 @@ impl Host for Call {
         let (value, opencode) = (parse_json("the metadata", &value)?, self.opencode().await?);
         let _turn = self.services().metadata_turn.lock().await;
         let mut metadata = opencode.client.get(&id).await?.metadata;
-        let mut families: Map<String, Value> =
-            metadata.get(METADATA).and_then(Value::as_object).cloned().unwrap_or_default();
+        let mut families: Map<String, Value> = metadata
+            .get(METADATA)
+            .and_then(Value::as_object)
+            .cloned()
+            .unwrap_or_default();
         families.insert(self.grantee().name().to_owned(), value);
         metadata.insert(METADATA.to_owned(), families.into());
         Ok(opencode.client.set_metadata(&session, metadata).await?)
     }
 
-    async fn create(&mut self, directory: Option<String>, title: Option<String>) -> Answer<Session> {
+    async fn create(
+        &mut self,
+        directory: Option<String>,
+        title: Option<String>,
+    ) -> Answer<Session> {
         self.require_somewhere(Right::Write)?;
         self.require_writable()?;
-        let named = directory
-            .map_or_else(|| self.place().map(|place| place.directory.clone()), |named| Ok(PathBuf::from(named)))?;
-        let real = named.canonicalize().ok().filter(|real| named.is_absolute() && real.is_dir());
+        let named = directory.map_or_else(
+            || self.place().map(|place| place.directory.clone()),
+            |named| Ok(PathBuf::from(named)),
+        )?;
+        let real = named
+            .canonicalize()
+            .ok()
+            .filter(|real| named.is_absolute() && real.is_dir());
         let directory = real.as_ref().unwrap_or(&named).to_string_lossy();
         self.require_at(Right::Write, &directory, &shorten(&directory, 200))?;
         real.as_ref().ok_or_else(|| {
-            Failure::invalid(format!("{directory} must be the absolute path of a directory that exists"))
+            Failure::invalid(format!(
+                "{directory} must be the absolute path of a directory that exists"
+            ))
         })?;
 
         let opencode = self.opencode().await?;
-        let session = self.with_birth(opencode.client.create(&directory, title.as_deref())).await?;
+        let session = self
+            .with_birth(opencode.client.create(&directory, title.as_deref()))
+            .await?;
         Ok(self.remember(session))
     }
 
     async fn fork(&mut self, id: String, before: Option<String>) -> Answer<Session> {
-        let (session, opencode) = (self.session(&id, Right::Write).await?, self.opencode().await?);
+        let (session, opencode) = (
+            self.session(&id, Right::Write).await?,
+            self.opencode().await?,
+        );
         // With an unknown boundary, 1.x would copy everything.
         if let Some(before) = &before
             && !opencode.client.has_message(&session, before).await?
         {
-            return Err(Failure::not_found(format!("{id} has no message {}", shorten(before, 80))).into());
+            return Err(
+                Failure::not_found(format!("{id} has no message {}", shorten(before, 80))).into(),
+            );
         }
-        let fork = self.with_birth(opencode.client.fork(&session, before.as_deref())).await?;
+        let fork = self
+            .with_birth(opencode.client.fork(&session, before.as_deref()))
+            .await?;
         Ok(self.remember(fork))
     }
 
     async fn check_content(&mut self, content: Content) -> Answer<()> {
         self.require_somewhere(Right::Write)?;
-        Ok(self.check_command(self.directory().as_deref(), &content).await?)
+        Ok(self
+            .check_command(self.directory().as_deref(), &content)
+            .await?)
     }
 
     async fn send(&mut self, id: String, prompt: Prompt) -> Answer<String> {
         let session = self.session(&id, Right::Write).await?;
-        let is_id = |rest: &str| (1..=60).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_alphanumeric());
+        let is_id = |rest: &str| {
+            (1..=60).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_alphanumeric())
+        };
         if !prompt.id.strip_prefix("msg_").is_some_and(is_id) {
-            return Err(Failure::invalid("a prompt's id must be msg_ and then up to 60 letters and digits").into());
+            return Err(Failure::invalid(
+                "a prompt's id must be msg_ and then up to 60 letters and digits",
+            )
+            .into());
         }
         if !Path::new(&session.directory).is_dir() {
             return Err(Code::Conflict
-                .because(format!("the directory of {id}, {}, is gone", session.directory))
+                .because(format!(
+                    "the directory of {id}, {}, is gone",
+                    session.directory
+                ))
                 .into());
         }
-        self.check_command(Some(&session.directory), &prompt.content).await?;
+        self.check_command(Some(&session.directory), &prompt.content)
+            .await?;
         let sent = self.services().opencode.send(&session, &prompt).await;
         self.wrote(sent)
     }
@@ -255,14 +344,24 @@ impl Host for Call {
 
     async fn reply(&mut self, id: String, request_id: String, decision: Decision) -> Answer<()> {
         let session = self.session(&id, Right::Approve).await?;
-        let status = self.services().opencode.status(&session, self.fresh_since).await?;
+        let status = self
+            .services()
+            .opencode
+            .status(&session, self.fresh_since)
+            .await?;
         let request = if let Status::Waiting(requests) = status {
-            requests.into_iter().find(|request| request.id == request_id)
+            requests
+                .into_iter()
+                .find(|request| request.id == request_id)
         } else {
             None
         };
-        let request = request
-            .ok_or_else(|| Failure::not_found(format!("{id} is not waiting on {}", shorten(&request_id, 80))))?;
+        let request = request.ok_or_else(|| {
+            Failure::not_found(format!(
+                "{id} is not waiting on {}",
+                shorten(&request_id, 80)
+            ))
+        })?;
         let questions = request.summary.lines().count();
         match (request.kind, &decision) {
             (RequestKind::Permission, Decision::Answer(_)) => {
@@ -276,7 +375,12 @@ impl Host for Call {
             }
             _ => {}
         }
-        let replied = self.opencode().await?.client.reply(&session.directory, &request, &decision).await;
+        let replied = self
+            .opencode()
+            .await?
+            .client
+            .reply(&session.directory, &request, &decision)
+            .await;
         self.wrote(replied)
     }
 }

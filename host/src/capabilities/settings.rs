@@ -9,10 +9,12 @@ use crate::settings::ModelId;
 impl Host for Call {
     async fn projects(&mut self) -> Answer<Vec<Project>> {
         self.require_somewhere(Right::Settings)?;
-        let limit = self
-            .principal
-            .projects
-            .and(&self.grantee().access.limit_of(|grant| *grant == Grant::Right(Right::Settings)));
+        let limit = self.principal.projects.and(
+            &self
+                .grantee()
+                .access
+                .limit_of(|grant| *grant == Grant::Right(Right::Settings)),
+        );
         Ok(self
             .settings
             .projects
@@ -24,10 +26,20 @@ impl Host for Call {
 
     async fn get_preferences(&mut self) -> Answer<Preferences> {
         self.require_somewhere(Right::Settings)?;
-        let text =
-            |value: &Option<String>| value.as_deref().map(str::trim).filter(|text| !text.is_empty()).map(str::to_owned);
+        let text = |value: &Option<String>| {
+            value
+                .as_deref()
+                .map(str::trim)
+                .filter(|text| !text.is_empty())
+                .map(str::to_owned)
+        };
         let models = |ids: &[ModelId]| {
-            ids.iter().map(|id| ModelRef { provider: id.provider.clone(), model: id.model.clone() }).collect()
+            ids.iter()
+                .map(|id| ModelRef {
+                    provider: id.provider.clone(),
+                    model: id.model.clone(),
+                })
+                .collect()
         };
         Ok(Preferences {
             default_model: text(&self.settings.default_model),

@@ -30,9 +30,14 @@ impl Call {
         })?;
         Ok(match step {
             Step::Check((key, value)) => Change::Check(checked(key)?, value),
-            Step::Put(Item { key, value }) => Change::Put(Item { key: checked(key)?, value }),
+            Step::Put(Item { key, value }) => Change::Put(Item {
+                key: checked(key)?,
+                value,
+            }),
             Step::Delete(key) => Change::Delete(key),
-            Step::Wake((name, wakeup)) => Change::Wake(checked(name)?, Box::new(self.wakeup(wakeup).await?)),
+            Step::Wake((name, wakeup)) => {
+                Change::Wake(checked(name)?, Box::new(self.wakeup(wakeup).await?))
+            }
             Step::CancelWakeup(name) => Change::CancelWakeup(name),
         })
     }
@@ -44,17 +49,25 @@ impl Call {
             .split_once('.')
             .filter(|(family, _)| *family == manifest.name)
             .and_then(|(_, action)| manifest.action(action));
-        let action = own.filter(|action| action.audience != Audience::Operator).ok_or_else(|| {
-            Failure::invalid(format!(
-                "a wake-up calls an action of {} that is not operator-only, and {} is none",
-                manifest.name,
-                shorten(&asked.action, 80)
-            ))
-        })?;
-        let input = action.check_input(parse_json("the wake-up's input", &asked.input)?, false)?.into();
+        let action = own
+            .filter(|action| action.audience != Audience::Operator)
+            .ok_or_else(|| {
+                Failure::invalid(format!(
+                    "a wake-up calls an action of {} that is not operator-only, and {} is none",
+                    manifest.name,
+                    shorten(&asked.action, 80)
+                ))
+            })?;
+        let input = action
+            .check_input(parse_json("the wake-up's input", &asked.input)?, false)?
+            .into();
 
-        let principal =
-            self.as_component(&self.grantee().access.limit_of(|grant| *grant == Grant::Right(Right::Wakeups)));
+        let principal = self.as_component(
+            &self
+                .grantee()
+                .access
+                .limit_of(|grant| *grant == Grant::Right(Right::Wakeups)),
+        );
         let project = self.project().map(ToOwned::to_owned);
         // A subfolder or worktree may be deleted while its project stays.
         let directory = match action.scope {
@@ -75,10 +88,19 @@ impl Call {
             Moment::SessionStopsOrBlocks(id) => (0, Some(id), true),
         };
         if let Some(id) = &session {
-            context.own_directories.push(self.session(id, Right::Read).await?.directory.into());
+            context
+                .own_directories
+                .push(self.session(id, Right::Read).await?.directory.into());
             context.own_directories.dedup();
         }
-        Ok(Wakeup { at, session, on_block, action: asked.action, input, context })
+        Ok(Wakeup {
+            at,
+            session,
+            on_block,
+            action: asked.action,
+            input,
+            context,
+        })
     }
 }
 
@@ -88,7 +110,12 @@ impl Host for Call {
         Ok(self.services().store.get(self.grantee().name(), &key)?)
     }
 
-    async fn scan(&mut self, prefix: String, after: Option<String>, limit: u32) -> Answer<Vec<Item>> {
+    async fn scan(
+        &mut self,
+        prefix: String,
+        after: Option<String>,
+        limit: u32,
+    ) -> Answer<Vec<Item>> {
         self.require(Right::Storage)?;
         Ok(self.services().store.scan(
             self.grantee().name(),
@@ -102,7 +129,9 @@ impl Host for Call {
     async fn commit(&mut self, steps: Vec<Step>) -> Answer<()> {
         self.require_writable()?;
         if steps.len() > MAX_STEPS {
-            return Err(Code::TooLarge.because(format!("a transaction has at most {MAX_STEPS} steps")).into());
+            return Err(Code::TooLarge
+                .because(format!("a transaction has at most {MAX_STEPS} steps"))
+                .into());
         }
         let mut changes = Vec::with_capacity(steps.len());
         for step in steps {
@@ -111,8 +140,16 @@ impl Host for Call {
         let (services, grantee) = (self.services().clone(), self.trace.grantee.clone());
         Ok(blocking(move || {
             let over_quota = || grantee.exceeded(Code::TooLarge, Limit::StorageMib);
-            services.store.commit(grantee.name(), &changes, grantee.limits.bytes(Limit::StorageMib), over_quota)?;
-            if changes.iter().any(|change| matches!(change, Change::Wake(..) | Change::CancelWakeup(_))) {
+            services.store.commit(
+                grantee.name(),
+                &changes,
+                grantee.limits.bytes(Limit::StorageMib),
+                over_quota,
+            )?;
+            if changes
+                .iter()
+                .any(|change| matches!(change, Change::Wake(..) | Change::CancelWakeup(_)))
+            {
                 services.wakeups_changed.notify_one();
             }
             Ok(())

@@ -66,7 +66,10 @@ pub(crate) struct Notes {
 
 impl Trace {
     pub(crate) fn log(&self, level: Level, message: &str) {
-        let (most, message) = (self.grantee.limits.bytes(Limit::LogKib), one_line(&shorten(message, MAX_LINE_BYTES)));
+        let (most, message) = (
+            self.grantee.limits.bytes(Limit::LogKib),
+            one_line(&shorten(message, MAX_LINE_BYTES)),
+        );
         let mut notes = self.notes.lock();
         if level == Level::Error {
             notes.last_error.clone_from(&message);
@@ -92,9 +95,16 @@ impl Trace {
         notes.denials += 1;
         if notes.denials <= RECORDED_DENIALS {
             // What follows the semicolon is the fix.
-            let outcome = one_line(&shorten(message.split("; ").next().unwrap_or_default(), 300));
-            let (call_id, who, action, digest) =
-                (self.id.to_string(), self.who.clone(), self.action.clone(), self.grantee.digest.clone());
+            let outcome = one_line(&shorten(
+                message.split("; ").next().unwrap_or_default(),
+                300,
+            ));
+            let (call_id, who, action, digest) = (
+                self.id.to_string(),
+                self.who.clone(),
+                self.action.clone(),
+                self.grantee.digest.clone(),
+            );
             self.services.audit.record(Entry {
                 kind: Kind::Denial,
                 call_id,
@@ -104,7 +114,10 @@ impl Trace {
                 outcome,
                 ..Entry::default()
             });
-            self.services.recent_log.push(self, format!("denied: {}", one_line(&shorten(&message, MAX_LINE_BYTES))));
+            self.services.recent_log.push(
+                self,
+                format!("denied: {}", one_line(&shorten(&message, MAX_LINE_BYTES))),
+            );
         }
         Failure::denied(message)
     }
@@ -140,10 +153,19 @@ impl RecentLog {
         if lines.len() == RECENT_LINES {
             lines.pop_front();
         }
-        lines.push_back(LogLine { number, action: trace.action.clone(), message });
+        lines.push_back(LogLine {
+            number,
+            action: trace.action.clone(),
+            message,
+        });
     }
 
     pub(crate) fn of(&self, family: &str) -> Vec<LogLine> {
-        self.0.lock().iter().filter(|line| line.action.split('.').next() == Some(family)).cloned().collect()
+        self.0
+            .lock()
+            .iter()
+            .filter(|line| line.action.split('.').next() == Some(family))
+            .cloned()
+            .collect()
     }
 }

@@ -7,7 +7,9 @@ use super::output::{self, Output, table, time};
 use crate::audit::{Audit, Entry, FLUSH_EVERY, Filter, Kind, Position};
 use crate::failure::Result;
 
-const HEADER: [&str; 7] = ["TIME", "CALL", "WHO", "ACTION", "DIGEST", "DURATION", "OUTCOME"];
+const HEADER: [&str; 7] = [
+    "TIME", "CALL", "WHO", "ACTION", "DIGEST", "DURATION", "OUTCOME",
+];
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -24,18 +26,36 @@ pub(super) struct Arguments {
     follow: bool,
 }
 
-pub(super) async fn run(context: &Context, Arguments { filter, since, limit, follow }: Arguments) -> Result<()> {
+pub(super) async fn run(
+    context: &Context,
+    Arguments {
+        filter,
+        since,
+        limit,
+        follow,
+    }: Arguments,
+) -> Result<()> {
     let home = context.local_home()?;
     if home.server_address().is_some() {
         // The call that was made just now is still in the server's queue.
         tokio::time::sleep(FLUSH_EVERY * 3 / 2).await;
     }
     let (audit, mut position) = (Audit::open(&home.audit())?, Position::default());
-    let since = since.map_or(0, |age| crate::clock::now().saturating_sub(age.unsigned_abs().as_millis() as u64));
+    let since = since.map_or(0, |age| {
+        crate::clock::now().saturating_sub(age.unsigned_abs().as_millis() as u64)
+    });
     let mut entries = audit.read(&filter, since, limit, &mut position)?;
     if !follow {
-        let human = if entries.is_empty() { "No entries.".to_owned() } else { table(&HEADER, entries.iter().map(row)) };
-        context.output.result(json!({"entries": entries}), &human, &table(&[], entries.iter().map(row)));
+        let human = if entries.is_empty() {
+            "No entries.".to_owned()
+        } else {
+            table(&HEADER, entries.iter().map(row))
+        };
+        context.output.result(
+            json!({"entries": entries}),
+            &human,
+            &table(&[], entries.iter().map(row)),
+        );
         return Ok(());
     }
     loop {
@@ -52,9 +72,16 @@ pub(super) async fn run(context: &Context, Arguments { filter, since, limit, fol
 }
 
 fn row(entry: &Entry) -> Vec<String> {
-    let duration =
-        if entry.kind == Kind::Call { format!("{:.1} ms", entry.duration_us as f64 / 1000.0) } else { String::new() };
-    let outcome = if entry.kind == Kind::Denial { format!("denial: {}", entry.outcome) } else { entry.outcome.clone() };
+    let duration = if entry.kind == Kind::Call {
+        format!("{:.1} ms", entry.duration_us as f64 / 1000.0)
+    } else {
+        String::new()
+    };
+    let outcome = if entry.kind == Kind::Denial {
+        format!("denial: {}", entry.outcome)
+    } else {
+        entry.outcome.clone()
+    };
     let digest = entry.digest.chars().take(12).collect();
     vec![
         time(entry.time as i64, None),

@@ -15,32 +15,62 @@ use crate::text;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub(super) fn family_command(family: &Commands) -> Command {
-    let mut command = Command::new(family.name.clone()).about(family.description.clone()).display_order(0);
-    for action in family.actions.iter().filter(|action| action.audience != Audience::Component) {
+    let mut command = Command::new(family.name.clone())
+        .about(family.description.clone())
+        .display_order(0);
+    for action in family
+        .actions
+        .iter()
+        .filter(|action| action.audience != Audience::Component)
+    {
         command = command.subcommand(
-            Command::new(action.name.clone()).about(action.title.clone()).args(arguments(action, &Map::new())),
+            Command::new(action.name.clone())
+                .about(action.title.clone())
+                .args(arguments(action, &Map::new())),
         );
         for preset in &action.presets {
             command = command.subcommand(
-                Command::new(preset.name.clone()).about(preset.title.clone()).args(arguments(action, &preset.input)),
+                Command::new(preset.name.clone())
+                    .about(preset.title.clone())
+                    .args(arguments(action, &preset.input)),
             );
         }
     }
-    match family.default_action.as_deref().and_then(|name| family.action(name)) {
-        Some(default) => command.args(arguments(default, &Map::new())).subcommand_negates_reqs(true),
-        None => command.subcommand_required(true).arg_required_else_help(true),
+    match family
+        .default_action
+        .as_deref()
+        .and_then(|name| family.action(name))
+    {
+        Some(default) => command
+            .args(arguments(default, &Map::new()))
+            .subcommand_negates_reqs(true),
+        None => command
+            .subcommand_required(true)
+            .arg_required_else_help(true),
     }
 }
 
 /// The action that was chosen, and its input.
-pub(super) fn chosen<'a>(family: &'a Commands, matches: &ArgMatches) -> Result<(&'a Action, Map<String, Value>)> {
-    let (name, matches) =
-        matches.subcommand().unwrap_or((family.default_action.as_deref().unwrap_or_default(), matches));
-    let mut presets =
-        family.actions.iter().flat_map(|action| action.presets.iter().map(move |preset| (action, preset)));
-    let found = family.action(name).map(|action| (action, Map::new())).or_else(|| {
-        presets.find(|(_, preset)| preset.name == name).map(|(action, preset)| (action, preset.input.clone()))
-    });
+pub(super) fn chosen<'a>(
+    family: &'a Commands,
+    matches: &ArgMatches,
+) -> Result<(&'a Action, Map<String, Value>)> {
+    let (name, matches) = matches.subcommand().unwrap_or((
+        family.default_action.as_deref().unwrap_or_default(),
+        matches,
+    ));
+    let mut presets = family
+        .actions
+        .iter()
+        .flat_map(|action| action.presets.iter().map(move |preset| (action, preset)));
+    let found = family
+        .action(name)
+        .map(|action| (action, Map::new()))
+        .or_else(|| {
+            presets
+                .find(|(_, preset)| preset.name == name)
+                .map(|(action, preset)| (action, preset.input.clone()))
+        });
     let (action, mut input) =
         found.ok_or_else(|| Failure::invalid(format!("{} has no command {name}", family.name)))?;
     for parameter in &action.parameters {
@@ -52,12 +82,20 @@ pub(super) fn chosen<'a>(family: &'a Commands, matches: &ArgMatches) -> Result<(
 }
 
 fn arguments(action: &Action, preset: &Map<String, Value>) -> Vec<Arg> {
-    action.parameters.iter().filter(|parameter| !preset.contains_key(&parameter.name)).flat_map(flags).collect()
+    action
+        .parameters
+        .iter()
+        .filter(|parameter| !preset.contains_key(&parameter.name))
+        .flat_map(flags)
+        .collect()
 }
 
 /// With a prefix, so that no parameter's name is that of a common option.
 fn ids(parameter: &Parameter) -> (String, String) {
-    (format!("value:{}", parameter.name), format!("companion:{}", parameter.name))
+    (
+        format!("value:{}", parameter.name),
+        format!("companion:{}", parameter.name),
+    )
 }
 
 fn named(id: &str, flags: Vec<String>) -> Option<Arg> {
@@ -71,31 +109,51 @@ fn flags(parameter: &Parameter) -> Vec<Arg> {
         DIRECTORY => "Default: the working directory".to_owned(),
         _ => parameter.description.clone().unwrap_or_default(),
     };
-    let Some(main) = named(&id, parameter.flags()) else { return Vec::new() };
-    let companion = named(&companion_id, parameter.companion_flags()).map(|companion| companion.conflicts_with(id));
-    let main = main.help(help).value_name(parameter.flags()[0].to_uppercase().replace('-', "_"));
+    let Some(main) = named(&id, parameter.flags()) else {
+        return Vec::new();
+    };
+    let companion = named(&companion_id, parameter.companion_flags())
+        .map(|companion| companion.conflicts_with(id));
+    let main = main
+        .help(help)
+        .value_name(parameter.flags()[0].to_uppercase().replace('-', "_"));
     let (main, companion) = match parameter.kind {
         Kind::Boolean => {
-            let main = main.num_args(0..=1).require_equals(true).default_missing_value("true").value_name("BOOL");
+            let main = main
+                .num_args(0..=1)
+                .require_equals(true)
+                .default_missing_value("true")
+                .value_name("BOOL");
             return [main]
                 .into_iter()
                 .chain(companion.map(|negation| negation.action(ArgAction::SetTrue).hide(true)))
                 .collect();
         }
-        Kind::Enum => (main.value_parser(PossibleValuesParser::new(parameter.values.clone())), None),
+        Kind::Enum => (
+            main.value_parser(PossibleValuesParser::new(parameter.values.clone())),
+            None,
+        ),
         Kind::Integer | Kind::Number => (main.allow_negative_numbers(true).value_name("N"), None),
-        Kind::List => (main.action(ArgAction::Append).allow_hyphen_values(true), None),
+        Kind::List => (
+            main.action(ArgAction::Append).allow_hyphen_values(true),
+            None,
+        ),
         Kind::String if parameter.name == DIRECTORY => (main.value_hint(ValueHint::DirPath), None),
         Kind::String => {
             let file = |file: Arg| {
-                file.value_name("FILE").value_parser(value_parser!(PathBuf)).help("The same, from a file; - is stdin")
+                file.value_name("FILE")
+                    .value_parser(value_parser!(PathBuf))
+                    .help("The same, from a file; - is stdin")
             };
             (main.allow_hyphen_values(true), companion.map(file))
         }
     };
     match companion {
         Some(file) if parameter.required => vec![main.required_unless_present(companion_id), file],
-        companion => [main.required(parameter.required)].into_iter().chain(companion).collect(),
+        companion => [main.required(parameter.required)]
+            .into_iter()
+            .chain(companion)
+            .collect(),
     }
 }
 
@@ -103,35 +161,58 @@ fn flags(parameter: &Parameter) -> Vec<Arg> {
 fn typed(parameter: &Parameter, matches: &ArgMatches) -> Result<Option<Value>> {
     let (id, companion) = ids(parameter);
     if parameter.kind == Kind::List {
-        return Ok(matches.get_many::<String>(&id).map(|items| items.cloned().collect()));
+        return Ok(matches
+            .get_many::<String>(&id)
+            .map(|items| items.cloned().collect()));
     }
     Ok(match matches.get_one::<String>(&id) {
-        Some(path) if parameter.name == DIRECTORY => Some(super::absolute(Path::new(path))?.to_string_lossy().into()),
-        Some(dash) if dash == "-" && parameter.from_file => Some(read_text(Path::new(dash))?.into()),
-        Some(text) => Some(text.as_str().into()),
-        None if parameter.kind == Kind::Boolean => matches.get_flag(&companion).then_some(false.into()),
-        None if parameter.from_file => {
-            matches.get_one::<PathBuf>(&companion).map(|path| read_text(path)).transpose()?.map(Into::into)
+        Some(path) if parameter.name == DIRECTORY => {
+            Some(super::absolute(Path::new(path))?.to_string_lossy().into())
         }
+        Some(dash) if dash == "-" && parameter.from_file => {
+            Some(read_text(Path::new(dash))?.into())
+        }
+        Some(text) => Some(text.as_str().into()),
+        None if parameter.kind == Kind::Boolean => {
+            matches.get_flag(&companion).then_some(false.into())
+        }
+        None if parameter.from_file => matches
+            .get_one::<PathBuf>(&companion)
+            .map(|path| read_text(path))
+            .transpose()?
+            .map(Into::into),
         None => None,
     })
 }
 
 /// `-` is stdin.
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    let name = if path == Path::new("-") { "stdin".into() } else { path.display().to_string() };
-    let unreadable = |error: &dyn std::fmt::Display| Failure::invalid(format!("could not read {name}: {error}"));
+    let name = if path == Path::new("-") {
+        "stdin".into()
+    } else {
+        path.display().to_string()
+    };
+    let unreadable =
+        |error: &dyn std::fmt::Display| Failure::invalid(format!("could not read {name}: {error}"));
     let source: Box<dyn Read> = if path == Path::new("-") {
         Box::new(std::io::stdin())
     } else {
         Box::new(std::fs::File::open(path).map_err(|error| unreadable(&error))?)
     };
     let mut bytes = Vec::new();
-    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| unreadable(&error))?;
+    source
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| unreadable(&error))?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(Code::TooLarge.because(format!("{name} is larger than 1 MiB, the most that a request holds")));
+        return Err(Code::TooLarge.because(format!(
+            "{name} is larger than 1 MiB, the most that a request holds"
+        )));
     }
-    match text::decode(bytes).map_err(|error| unreadable(&error))?.trim_start_matches('\u{feff}') {
+    match text::decode(bytes)
+        .map_err(|error| unreadable(&error))?
+        .trim_start_matches('\u{feff}')
+    {
         text if text.trim().is_empty() => Err(Failure::invalid(format!("{name} is empty"))),
         text => Ok(text.to_owned()),
     }

@@ -59,7 +59,11 @@ struct Item {
 
 impl Item {
     fn new(kind: &str, name: &str, taken: Result<bool>) -> Self {
-        let outcome = taken.as_ref().map_or("refused", |is_new| if *is_new { "imported" } else { "present" });
+        let outcome =
+            taken.as_ref().map_or(
+                "refused",
+                |is_new| if *is_new { "imported" } else { "present" },
+            );
         Self {
             kind: kind.into(),
             name: name.into(),
@@ -81,19 +85,40 @@ struct Importer {
     items: Vec<Item>,
 }
 
-pub(super) async fn run(context: &Context, Command::Openchamber { folder, dry_run, enable }: Command) -> Result<()> {
+pub(super) async fn run(
+    context: &Context,
+    Command::Openchamber {
+        folder,
+        dry_run,
+        enable,
+    }: Command,
+) -> Result<()> {
     let (home, folder) = (context.local_home()?, absolute(&folder)?);
     let theirs = read(&folder.join("settings.json"))?;
     let theirs = theirs.ok_or_else(|| {
-        Failure::not_found(format!("{} has no settings.json; name OpenChamber's folder", folder.display()))
+        Failure::not_found(format!(
+            "{} has no settings.json; name OpenChamber's folder",
+            folder.display()
+        ))
     })?;
-    let target =
-        Client::of_home(&home).map(Target::Server).or_else(|_| Registry::open(&home, &home).map(Target::Local))?;
-    let mut importer = Importer { target, dry_run, items: Vec::new() };
+    let target = Client::of_home(&home)
+        .map(Target::Server)
+        .or_else(|_| Registry::open(&home, &home).map(Target::Local))?;
+    let mut importer = Importer {
+        target,
+        dry_run,
+        items: Vec::new(),
+    };
 
     let projects = importer.take_settings(&home, &theirs)?;
     importer
-        .hand_over("memory", "memory.import", &folder.join("memory.json"), "entries", json!({"scope": "global"}))
+        .hand_over(
+            "memory",
+            "memory.import",
+            &folder.join("memory.json"),
+            "entries",
+            json!({"scope": "global"}),
+        )
         .await;
     for (id, project) in &projects {
         let (own, directory) = (folder.join("projects"), &project.path);
@@ -116,13 +141,25 @@ pub(super) async fn run(context: &Context, Command::Openchamber { folder, dry_ru
             )
             .await;
     }
-    for entry in folder.join("projects").read_dir().into_iter().flatten().flatten() {
+    for entry in folder
+        .join("projects")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+    {
         let name = entry.file_name().to_string_lossy().into_owned();
-        if !name.ends_with(".lock") && !projects.iter().any(|(id, _)| id == name.trim_end_matches(".json")) {
+        if !name.ends_with(".lock")
+            && !projects
+                .iter()
+                .any(|(id, _)| id == name.trim_end_matches(".json"))
+        {
             importer.items.push(Item::new(
                 "file",
                 &entry.path().to_string_lossy(),
-                Err(Failure::not_found("it belongs to no project in settings.json")),
+                Err(Failure::not_found(
+                    "it belongs to no project in settings.json",
+                )),
             ));
         }
     }
@@ -135,7 +172,12 @@ pub(super) async fn run(context: &Context, Command::Openchamber { folder, dry_ru
 
 fn report(context: &Context, Importer { items, dry_run, .. }: &Importer, enable: bool) {
     let rows = items.iter().map(|item| {
-        vec![item.outcome.clone(), item.kind.clone(), item.name.clone(), item.reason.clone().unwrap_or_default()]
+        vec![
+            item.outcome.clone(),
+            item.kind.clone(),
+            item.name.clone(),
+            item.reason.clone().unwrap_or_default(),
+        ]
     });
     let count = |outcome: &str| items.iter().filter(|item| item.outcome == outcome).count();
     let mut human = format!(
@@ -147,10 +189,16 @@ fn report(context: &Context, Importer { items, dry_run, .. }: &Importer, enable:
     );
     if *dry_run {
         human += " This was a dry run: nothing has changed.";
-    } else if !enable && items.iter().any(|item| item.kind == "task" && item.outcome == "imported") {
+    } else if !enable
+        && items
+            .iter()
+            .any(|item| item.kind == "task" && item.outcome == "imported")
+    {
         human += " Tasks arrive disabled; `chamberlain schedule enable` starts one.";
     }
-    context.output.result(json!({"dryRun": dry_run, "items": items}), human.trim(), "");
+    context
+        .output
+        .result(json!({"dryRun": dry_run, "items": items}), human.trim(), "");
 }
 
 /// None if the file is missing.
@@ -163,20 +211,36 @@ fn read(path: &Path) -> Result<Option<Map<String, Value>>> {
 
 impl Importer {
     /// Returns the projects, each with the id that names its files.
-    fn take_settings(&mut self, home: &Home, theirs: &Map<String, Value>) -> Result<Vec<(String, Project)>> {
+    fn take_settings(
+        &mut self,
+        home: &Home,
+        theirs: &Map<String, Value>,
+    ) -> Result<Vec<(String, Project)>> {
         let (editor, mut projects) = (Editor::open(home)?, Vec::new());
-        for entry in theirs.get("projects").and_then(Value::as_array).into_iter().flatten() {
+        for entry in theirs
+            .get("projects")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+        {
             let project = Project::deserialize(entry).doing("read it");
             self.items.push(Item::new(
                 "project",
                 entry["path"].as_str().unwrap_or_default(),
                 project.clone().map(|project| editor.add_project(&project)),
             ));
-            let id = entry["id"].as_str().filter(|id| id.starts_with("path_") && !id.contains(['/', '.']));
-            projects.extend(project.ok().map(|project| (id.unwrap_or(&project.id).to_owned(), project.clone())));
+            let id = entry["id"]
+                .as_str()
+                .filter(|id| id.starts_with("path_") && !id.contains(['/', '.']));
+            projects.extend(
+                project
+                    .ok()
+                    .map(|project| (id.unwrap_or(&project.id).to_owned(), project.clone())),
+            );
         }
-        for (key, value) in
-            PREFERENCES.into_iter().filter_map(|key| Some((key, theirs.get(key).filter(|value| !value.is_null())?)))
+        for (key, value) in PREFERENCES
+            .into_iter()
+            .filter_map(|key| Some((key, theirs.get(key).filter(|value| !value.is_null())?)))
         {
             let taken = Settings::from_text(&json!({key: value}).to_string(), Path::new(key))
                 .map(|_| editor.set_if_absent(key, value));
@@ -189,9 +253,17 @@ impl Importer {
     }
 
     /// Gives the list under `member` in the file to an action. A failure costs only that file.
-    async fn hand_over(&mut self, kind: &str, action: &str, file: &Path, member: &str, input: Value) {
+    async fn hand_over(
+        &mut self,
+        kind: &str,
+        action: &str,
+        file: &Path,
+        member: &str,
+        input: Value,
+    ) {
         if let Err(failure) = self.try_hand_over(kind, action, file, member, input).await {
-            self.items.push(Item::new("file", &file.to_string_lossy(), Err(failure)));
+            self.items
+                .push(Item::new("file", &file.to_string_lossy(), Err(failure)));
         }
     }
 
@@ -218,17 +290,28 @@ impl Importer {
                 *total += record.to_string().len();
                 Some(*total)
             });
-            let count = sizes.take_while(|total| *total <= BATCH_BYTES).count().max(1);
+            let count = sizes
+                .take_while(|total| *total <= BATCH_BYTES)
+                .count()
+                .max(1);
             input["records"] = rest.drain(..count).collect::<Value>().to_string().into();
             let report: Report = match &self.target {
                 Target::Server(client) => client.send(client.action(action, input.clone())).await?,
                 Target::Local(registry) => {
-                    let request =
-                        Request::new(action.to_owned(), input.clone(), Principal::new(Caller::Operator), None);
-                    serde_json::from_str(&registry.invoke(request).await?).doing("read the report")?
+                    let request = Request::new(
+                        action.to_owned(),
+                        input.clone(),
+                        Principal::new(Caller::Operator),
+                        None,
+                    );
+                    serde_json::from_str(&registry.invoke(request).await?)
+                        .doing("read the report")?
                 }
             };
-            self.items.extend(report.items.into_iter().map(|item| Item { kind: kind.to_owned(), ..item }));
+            self.items.extend(report.items.into_iter().map(|item| Item {
+                kind: kind.to_owned(),
+                ..item
+            }));
         }
         Ok(())
     }

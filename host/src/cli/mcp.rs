@@ -19,16 +19,22 @@ pub(super) async fn run(context: &Context) -> Result<()> {
     // A wrong token is named now, where the MCP client shows it.
     client.get::<serde::de::IgnoredAny>("/api/commands").await?;
     let directory = std::env::current_dir().doing("read the working directory")?;
-    let directory =
-        HeaderValue::try_from(percent_encode(directory.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC).to_string());
+    let directory = HeaderValue::try_from(
+        percent_encode(directory.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC).to_string(),
+    );
     let config = StreamableHttpClientTransportConfig::with_uri(client.address("/mcp"))
         .auth_header(client.token.expose())
         .custom_headers(
-            [(HeaderName::from_static(DIRECTORY_HEADER), directory.doing("send the working directory")?)].into(),
+            [(
+                HeaderName::from_static(DIRECTORY_HEADER),
+                directory.doing("send the working directory")?,
+            )]
+            .into(),
         )
         .reinit_on_expired_session(true);
     let mut server = StreamableHttpClientTransport::with_client(client.http, config);
-    let mut stdio = AsyncRwTransport::<RoleServer, _, _>::new_server(tokio::io::stdin(), tokio::io::stdout());
+    let mut stdio =
+        AsyncRwTransport::<RoleServer, _, _>::new_server(tokio::io::stdin(), tokio::io::stdout());
 
     // A send lasts until the server begins to answer, and must not hold up a cancellation.
     let mut sending = JoinSet::new();

@@ -36,7 +36,12 @@ use crate::{confine, guard};
 
 /// Control OpenCode from the command line, scripts and agents
 #[derive(Parser)]
-#[command(name = "chamberlain", version, arg_required_else_help = true, subcommand_required = true)]
+#[command(
+    name = "chamberlain",
+    version,
+    arg_required_else_help = true,
+    subcommand_required = true
+)]
 struct Cli {
     #[command(flatten)]
     global: Global,
@@ -122,11 +127,18 @@ pub fn main() -> ExitCode {
     } else {
         tokio::runtime::Builder::new_current_thread()
     };
-    let runtime = match builder.max_blocking_threads(64).enable_all().build().doing("start the runtime") {
+    let runtime = match builder
+        .max_blocking_threads(64)
+        .enable_all()
+        .build()
+        .doing("start the runtime")
+    {
         Ok(runtime) => runtime,
         Err(failure) => return output.fail(&failure),
     };
-    let code = runtime.block_on(run(&arguments, early, &word)).unwrap_or_else(|failure| output.fail(&failure));
+    let code = runtime
+        .block_on(run(&arguments, early, &word))
+        .unwrap_or_else(|failure| output.fail(&failure));
     // A read of stdin or a compilation may still be under way.
     runtime.shutdown_background();
     code
@@ -137,13 +149,18 @@ fn glance(arguments: &[OsString]) -> (Global, String) {
     let (mut global, mut first) = (Global::default(), None);
     let mut words = arguments.iter().skip(1).map(|word| word.to_string_lossy());
     while let Some(word) = words.next() {
-        let (flag, attached) =
-            word.split_once('=').map_or((&*word, None), |(flag, value)| (flag, Some(value.to_owned())));
+        let (flag, attached) = word
+            .split_once('=')
+            .map_or((&*word, None), |(flag, value)| {
+                (flag, Some(value.to_owned()))
+            });
         match flag {
             "--json" => global.json = true,
             "--server" => global.server = attached.or_else(|| words.next().map(Into::into)),
             "--port" | "-p" => {
-                global.port = attached.or_else(|| words.next().map(Into::into)).and_then(|port| port.parse().ok())
+                global.port = attached
+                    .or_else(|| words.next().map(Into::into))
+                    .and_then(|port| port.parse().ok())
             }
             _ if !word.starts_with('-') => _ = first.get_or_insert(word.into_owned()),
             _ => {}
@@ -153,10 +170,21 @@ fn glance(arguments: &[OsString]) -> (Global, String) {
 }
 
 async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCode> {
-    let context = Context { home: Home::locate()?, output: Output::new(&early), global: early };
-    let is_version = arguments.get(1).is_some_and(|first| first == "--version" || first == "-V");
-    let needs_families = !(is_version || Command::has_subcommand(word)) || ["completions", "reference"].contains(&word);
-    let families = if needs_families { context.families(word).await? } else { Vec::new() };
+    let context = Context {
+        home: Home::locate()?,
+        output: Output::new(&early),
+        global: early,
+    };
+    let is_version = arguments
+        .get(1)
+        .is_some_and(|first| first == "--version" || first == "-V");
+    let needs_families = !(is_version || Command::has_subcommand(word))
+        || ["completions", "reference"].contains(&word);
+    let families = if needs_families {
+        context.families(word).await?
+    } else {
+        Vec::new()
+    };
     if !families.iter().any(|family| family.name == word) && context.is_disabled(word) {
         return Err(Failure::invalid(format!(
             "the component {word} is disabled; run `chamberlain component enable {word}`"
@@ -168,11 +196,14 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
         Err(error) => return Ok(context.usage(&error)),
     };
     let global = parsed::<Global>(&matches)?;
-    let context = Context { output: Output::new(&global), global, ..context };
-    if let Some((family, matches)) = matches
-        .subcommand()
-        .and_then(|(name, matches)| Some((families.iter().find(|family| family.name == name)?, matches)))
-    {
+    let context = Context {
+        output: Output::new(&global),
+        global,
+        ..context
+    };
+    if let Some((family, matches)) = matches.subcommand().and_then(|(name, matches)| {
+        Some((families.iter().find(|family| family.name == name)?, matches))
+    }) {
         return action::run(&context, family, matches).await;
     }
     match parsed(&matches)? {
@@ -195,8 +226,11 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
         Command::Reference => output::print(&reference::render(&families)),
         Command::Baseline { action, rounds } => {
             let workshop = Workshop::open(&context.home.create()?)?;
-            let [bare, registry] =
-                workshop.registry.time_against_bare(&action, rounds).await?.map(|time| time.as_secs_f64() * 1e6);
+            let [bare, registry] = workshop
+                .registry
+                .time_against_bare(&action, rounds)
+                .await?
+                .map(|time| time.as_secs_f64() * 1e6);
             output::print(&json!({"bare": bare, "registry": registry}).to_string());
         }
     }
@@ -212,14 +246,28 @@ impl Context {
     async fn families(&self, word: &str) -> Result<Vec<Commands>> {
         let asked = async {
             Client::find(self)?
-                .get(&format!("/api/commands?{}", if crate::manifest::is_name(word) { word } else { "" }))
+                .get(&format!(
+                    "/api/commands?{}",
+                    if crate::manifest::is_name(word) {
+                        word
+                    } else {
+                        ""
+                    }
+                ))
                 .await
         };
         if let Ok(families) = asked.await {
             return Ok(families);
         }
-        let store = self.home.database().exists().then(|| Store::open(&self.home.database())).transpose()?;
-        let records = Record::all(store.as_ref())?.into_iter().filter_map(|(_, record)| record.ok());
+        let store = self
+            .home
+            .database()
+            .exists()
+            .then(|| Store::open(&self.home.database()))
+            .transpose()?;
+        let records = Record::all(store.as_ref())?
+            .into_iter()
+            .filter_map(|(_, record)| record.ok());
         Ok(records
             .filter(|record| !record.installation.disabled)
             .map(|record| record.manifest.commands.clone())
@@ -249,20 +297,37 @@ impl Context {
 
     /// Has a running server take up a change now. It would by itself within a second or two.
     async fn announce_change(&self) {
-        let Ok(client) = Client::of_home(&self.home) else { return };
-        if let Err(failure) = client.post::<serde::de::IgnoredAny>("/api/components/reload").await {
-            self.output.remark(&format!("The change is saved, but the server has not confirmed it: {failure}"));
+        let Ok(client) = Client::of_home(&self.home) else {
+            return;
+        };
+        if let Err(failure) = client
+            .post::<serde::de::IgnoredAny>("/api/components/reload")
+            .await
+        {
+            self.output.remark(&format!(
+                "The change is saved, but the server has not confirmed it: {failure}"
+            ));
         }
     }
 
     fn usage(&self, error: &clap::Error) -> ExitCode {
         if self.global.json && error.use_stderr() {
-            self.output.fail(&Failure::invalid(error.render().to_string().trim().trim_start_matches("error: ")));
+            self.output.fail(&Failure::invalid(
+                error
+                    .render()
+                    .to_string()
+                    .trim()
+                    .trim_start_matches("error: "),
+            ));
         } else {
             _ = error.print();
         }
         // OpenChamber's scripts expect 1 for an unknown flag.
-        ExitCode::from(if error.kind() == ErrorKind::UnknownArgument { 1 } else { error.exit_code() as u8 })
+        ExitCode::from(if error.kind() == ErrorKind::UnknownArgument {
+            1
+        } else {
+            error.exit_code() as u8
+        })
     }
 }
 

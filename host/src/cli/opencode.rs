@@ -20,7 +20,9 @@ pub(super) struct Attach {
 }
 
 pub(super) async fn run(context: &Context, Command::Restart: Command) -> Result<()> {
-    Client::find(context)?.post::<serde::de::IgnoredAny>("/api/opencode/restart").await?;
+    Client::find(context)?
+        .post::<serde::de::IgnoredAny>("/api/opencode/restart")
+        .await?;
     context.output.done("OpenCode has restarted.");
     Ok(())
 }
@@ -29,7 +31,9 @@ pub(super) async fn run(context: &Context, Command::Restart: Command) -> Result<
 pub(super) async fn attach(context: &Context, Attach { session }: Attach) -> Result<()> {
     let home = context.local_home()?;
     Client::of_home(&home)?;
-    let access = std::fs::read(Access::path(&home)).ok().and_then(|json| serde_json::from_slice::<Access>(&json).ok());
+    let access = std::fs::read(Access::path(&home))
+        .ok()
+        .and_then(|json| serde_json::from_slice::<Access>(&json).ok());
     let access = access.ok_or_else(|| {
         Failure::unavailable(
             "the server runs no OpenCode of its own now; with OPENCODE_HOST, use `opencode attach` there",
@@ -39,15 +43,25 @@ pub(super) async fn attach(context: &Context, Attach { session }: Attach) -> Res
         Some(id) => access.directory_of(id).await?.into(),
         None => std::env::current_dir().doing("read the working directory")?,
     };
-    let (mut command, url) = (std::process::Command::new(&access.binary), access.url.as_str().trim_end_matches('/'));
+    let (mut command, url) = (
+        std::process::Command::new(&access.binary),
+        access.url.as_str().trim_end_matches('/'),
+    );
     match access.line {
         Line::One => command.args(["attach", url, "--dir"]).arg(directory),
         Line::Two => command.args(["--server", url]).arg(directory),
     };
     // In the environment, because anyone can read a command line.
-    command.args(session.iter().flat_map(|id| ["--session", id])).envs(Access::environment(&access.password));
+    command
+        .args(session.iter().flat_map(|id| ["--session", id]))
+        .envs(Access::environment(&access.password));
     for name in ["NO_PROXY", "no_proxy"] {
-        command.env(name, std::env::var(name).map_or("127.0.0.1".to_owned(), |others| format!("{others},127.0.0.1")));
+        command.env(
+            name,
+            std::env::var(name).map_or("127.0.0.1".to_owned(), |others| {
+                format!("{others},127.0.0.1")
+            }),
+        );
     }
     Err(command.exec()).doing("start OpenCode's terminal UI")
 }

@@ -34,11 +34,27 @@ impl Output {
             Self::Quiet if !std::io::stdout().is_terminal() => print(quiet),
             Self::Quiet => print(&printable(quiet)),
             Self::Json => {
-                let members = if let Value::Object(members) = result { members } else { Map::new() };
-                let own = members
-                    .into_iter()
-                    .map(|(name, value)| (if name == "status" { "resultStatus".to_owned() } else { name }, value));
-                print_json(&[("status".to_owned(), "ok".into())].into_iter().chain(own).collect());
+                let members = if let Value::Object(members) = result {
+                    members
+                } else {
+                    Map::new()
+                };
+                let own = members.into_iter().map(|(name, value)| {
+                    (
+                        if name == "status" {
+                            "resultStatus".to_owned()
+                        } else {
+                            name
+                        },
+                        value,
+                    )
+                });
+                print_json(
+                    &[("status".to_owned(), "ok".into())]
+                        .into_iter()
+                        .chain(own)
+                        .collect(),
+                );
             }
         }
     }
@@ -71,9 +87,15 @@ impl Output {
             self.remark(&format!("error: {}", failure.message));
             // The call's id helps only where the log has more to say.
             let is_shown = |name: &str, value: &Value| {
-                !value.is_array() && !value.is_object() && (name != "callId" || failure.code.status() >= 500)
+                !value.is_array()
+                    && !value.is_object()
+                    && (name != "callId" || failure.code.status() >= 500)
             };
-            for (name, value) in failure.details.iter().filter(|(name, value)| is_shown(name, value)) {
+            for (name, value) in failure
+                .details
+                .iter()
+                .filter(|(name, value)| is_shown(name, value))
+            {
                 self.remark(&one_line(&format!(
                     "  {name}: {}",
                     value.as_str().map_or(value.to_string(), str::to_owned)
@@ -91,7 +113,11 @@ impl Output {
 /// A closed pipe, as after `| head`, is no error.
 pub(super) fn print(text: &str) {
     if !text.is_empty() {
-        _ = writeln!(std::io::stdout(), "{}", text.strip_suffix('\n').unwrap_or(text));
+        _ = writeln!(
+            std::io::stdout(),
+            "{}",
+            text.strip_suffix('\n').unwrap_or(text)
+        );
     }
 }
 
@@ -102,27 +128,47 @@ pub(super) fn print_json(value: &Value) {
 
 pub(super) fn escape_c1(json: &str) -> String {
     json.chars()
-        .map(|c| if ('\u{7f}'..='\u{9f}').contains(&c) { format!("\\u{:04x}", c as u32) } else { c.to_string() })
+        .map(|c| {
+            if ('\u{7f}'..='\u{9f}').contains(&c) {
+                format!("\\u{:04x}", c as u32)
+            } else {
+                c.to_string()
+            }
+        })
         .collect()
 }
 
 /// Plain columns. Nothing is wrapped or cut, so that an id can be copied.
 pub(super) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Disabled);
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Disabled);
     if !header.is_empty() {
         table.set_header(header.iter().map(|label| one_line(label)));
     }
-    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| one_line(cell)).collect::<Vec<_>>()));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.add_rows(
+        rows.into_iter()
+            .map(|row| row.iter().map(|cell| one_line(cell)).collect::<Vec<_>>()),
+    );
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
 }
 
 /// Epoch milliseconds, in the named zone or else the reader's.
 pub(super) fn time(milliseconds: i64, zone: Option<&str>) -> String {
     use jiff::tz::TimeZone;
-    let named = zone.and_then(|zone| jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(zone).ok());
+    let named = zone.and_then(|zone| {
+        jiff::fmt::temporal::DateTimeParser::new()
+            .parse_time_zone(zone)
+            .ok()
+    });
     let shown = jiff::Timestamp::from_millisecond(milliseconds)
         .map(|time| time.to_zoned_datetime(named.unwrap_or_else(TimeZone::system)));
-    shown.map_or_else(|_| milliseconds.to_string(), |time| time.strftime("%Y-%m-%d %H:%M:%S %Z").to_string())
+    shown.map_or_else(
+        |_| milliseconds.to_string(),
+        |time| time.strftime("%Y-%m-%d %H:%M:%S %Z").to_string(),
+    )
 }

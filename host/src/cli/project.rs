@@ -40,8 +40,13 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
         }
     };
     context.announce_change().await;
-    let result = json!({"project": {"id": project.id, "path": project.path, "label": project.label}});
-    context.output.result(result, &format!("{what} {} ({})", project.label, project.path.display()), &project.id);
+    let result =
+        json!({"project": {"id": project.id, "path": project.path, "label": project.label}});
+    context.output.result(
+        result,
+        &format!("{what} {} ({})", project.label, project.path.display()),
+        &project.id,
+    );
     Ok(())
 }
 
@@ -49,7 +54,10 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
 pub(super) fn add(home: &Home, folder: &Path, label: Option<String>) -> Result<(Project, bool)> {
     let project = Project::at(&absolute(folder)?, label);
     if !project.path.is_dir() || project.path.to_str().is_none() {
-        return Err(Failure::invalid(format!("{} is not a directory with a UTF-8 path", project.path.display())));
+        return Err(Failure::invalid(format!(
+            "{} is not a directory with a UTF-8 path",
+            project.path.display()
+        )));
     }
     let editor = Editor::open(home)?;
     if let Some(known) = editor.before.projects.at(&project.path) {
@@ -60,15 +68,23 @@ pub(super) fn add(home: &Home, folder: &Path, label: Option<String>) -> Result<(
 }
 
 fn find(settings: &Settings, name: &str) -> Result<Project> {
-    let by_path = settings.projects.at(&Project::at(&absolute(Path::new(name))?, None).path);
+    let by_path = settings
+        .projects
+        .at(&Project::at(&absolute(Path::new(name))?, None).path);
     let found = settings.projects.named(name).or(by_path).cloned();
     found.ok_or_else(|| {
-        Failure::not_found(format!("{name} is no project's path, id or label; `chamberlain projects` lists them"))
+        Failure::not_found(format!(
+            "{name} is no project's path, id or label; `chamberlain projects` lists them"
+        ))
     })
 }
 
 /// From the values of `--project`.
 pub(super) fn limit(home: &Home, names: &[String]) -> Result<ProjectLimit> {
     let settings = SettingsFile::open(home.settings())?.current();
-    names.iter().map(|name| Ok(find(&settings, name)?.path)).collect::<Result<_>>().map(ProjectLimit::to)
+    names
+        .iter()
+        .map(|name| Ok(find(&settings, name)?.path))
+        .collect::<Result<_>>()
+        .map(ProjectLimit::to)
 }

@@ -1,6 +1,8 @@
 //! The action reference, as Markdown.
 
-use crate::manifest::{Action, Audience, Commands, DIRECTORY, Kind, PROJECT_ID, Parameter, ScopeRule};
+use crate::manifest::{
+    Action, Audience, Commands, DIRECTORY, Kind, PROJECT_ID, Parameter, ScopeRule,
+};
 
 const INTRODUCTION: &str = "# Actions
 
@@ -31,12 +33,25 @@ fn section(family: &Commands, action: &Action) -> String {
         ScopeRule::Directory => "Scope: a directory",
         ScopeRule::Project => "Scope: a project",
     };
-    let traits =
-        [(true, scope), (action.read_only, "Only reads"), (action.audience == Audience::Operator, "Operator only")];
+    let traits = [
+        (true, scope),
+        (action.read_only, "Only reads"),
+        (action.audience == Audience::Operator, "Operator only"),
+    ];
     let mut text = format!("### `{}`\n\n{}.", family.full_name(action), action.title);
-    text.extend(traits.iter().filter(|(holds, _)| *holds).map(|(_, what)| format!(" {what}.")));
+    text.extend(
+        traits
+            .iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, what)| format!(" {what}.")),
+    );
     text.extend(action.presets.iter().map(|preset| {
-        format!(" `{} {}` sets `{}`.", family.name, preset.name, serde_json::Value::from(preset.input.clone()))
+        format!(
+            " `{} {}` sets `{}`.",
+            family.name,
+            preset.name,
+            serde_json::Value::from(preset.input.clone())
+        )
     }));
     let rows: String = action
         .parameters
@@ -52,9 +67,20 @@ fn section(family: &Commands, action: &Action) -> String {
 }
 
 fn row(parameter: &Parameter) -> String {
-    let file_flag = parameter.companion_flags().into_iter().take(usize::from(parameter.kind != Kind::Boolean));
-    let flags: Vec<String> = parameter.flags().into_iter().chain(file_flag).map(|flag| format!("`--{flag}`")).collect();
-    let marks = [(parameter.required, "Required"), (parameter.operator_only, "Operator only")];
+    let file_flag = parameter
+        .companion_flags()
+        .into_iter()
+        .take(usize::from(parameter.kind != Kind::Boolean));
+    let flags: Vec<String> = parameter
+        .flags()
+        .into_iter()
+        .chain(file_flag)
+        .map(|flag| format!("`--{flag}`"))
+        .collect();
+    let marks = [
+        (parameter.required, "Required"),
+        (parameter.operator_only, "Operator only"),
+    ];
     let notes: Vec<&str> = marks
         .iter()
         .filter(|(holds, _)| *holds)

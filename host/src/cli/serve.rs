@@ -24,20 +24,40 @@ pub(super) struct Arguments {
 pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     start_log(context.global.json);
     let home = context.home.create()?;
-    let register = || arguments.project.iter().try_for_each(|folder| project::add(&home, folder, None).map(drop));
-    server::serve(&home, &arguments.host, context.global.port.unwrap_or(DEFAULT_PORT), register).await
+    let register = || {
+        arguments
+            .project
+            .iter()
+            .try_for_each(|folder| project::add(&home, folder, None).map(drop))
+    };
+    server::serve(
+        &home,
+        &arguments.host,
+        context.global.port.unwrap_or(DEFAULT_PORT),
+        register,
+    )
+    .await
 }
 
 /// On stderr. `CHAMBERLAIN_LOG` is the level of Chamberlain's own lines.
 pub(super) fn start_log(json: bool) {
-    let level =
-        std::env::var("CHAMBERLAIN_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
+    let level = std::env::var("CHAMBERLAIN_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok())
+        .unwrap_or(tracing::Level::INFO);
     // Libraries stay silent: at their lower levels they print headers and bodies.
-    let filter = EnvFilter::new(format!("off,chamberlain={level},component={level},opencode={level}"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
+    let filter = EnvFilter::new(format!(
+        "off,chamberlain={level},component={level},opencode={level}"
+    ));
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
     _ = if json {
         log.json().flatten_event(true).try_init()
     } else {
-        log.with_target(false).with_ansi(std::io::stderr().is_terminal()).try_init()
+        log.with_target(false)
+            .with_ansi(std::io::stderr().is_terminal())
+            .try_init()
     };
 }

@@ -34,17 +34,32 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
     let home = context.local_home()?;
     let admin = Admin::open(&home)?;
     match command {
-        Command::Create { name, project, action } => {
+        Command::Create {
+            name,
+            project,
+            action,
+        } => {
             if !is_name(&name) || name == "mcp" {
                 return Err(Failure::invalid(
                     "a token's name is up to 30 lower-case letters, digits and dashes, and not mcp",
                 ));
             }
-            let actions = action.iter().map(|action| checked_action(&admin, action)).collect::<Result<Vec<_>>>()?;
+            let actions = action
+                .iter()
+                .map(|action| checked_action(&admin, action))
+                .collect::<Result<Vec<_>>>()?;
             let secret = format!("chamberlain_{}", Secret::random().expose());
-            let (projects, actions) =
-                (project::limit(&home, &project)?, Some(actions).filter(|actions| !actions.is_empty()));
-            let token = Token { name, sha256: digest(&secret), created_at: crate::clock::now(), projects, actions };
+            let (projects, actions) = (
+                project::limit(&home, &project)?,
+                Some(actions).filter(|actions| !actions.is_empty()),
+            );
+            let token = Token {
+                name,
+                sha256: digest(&secret),
+                created_at: crate::clock::now(),
+                projects,
+                actions,
+            };
             admin.store.add_token(&token)?;
             let [projects, actions] = limits(&token);
             admin.note(
@@ -53,13 +68,22 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
                 format!("created; projects: {projects}; actions: {actions}"),
             )?;
             context.announce_change().await;
-            context.output.remark("Keep this token now. Only its hash is stored.");
-            context.output.result(json!({"name": token.name, "token": secret}), &secret, &secret);
+            context
+                .output
+                .remark("Keep this token now. Only its hash is stored.");
+            context.output.result(
+                json!({"name": token.name, "token": secret}),
+                &secret,
+                &secret,
+            );
         }
         Command::List => {
             let tokens = admin.store.tokens()?;
             let rows = tokens.iter().map(|token| {
-                [token.name.clone(), time(token.created_at as i64, None)].into_iter().chain(limits(token)).collect()
+                [token.name.clone(), time(token.created_at as i64, None)]
+                    .into_iter()
+                    .chain(limits(token))
+                    .collect()
             });
             let human = if tokens.is_empty() {
                 "No tokens.".to_owned()
@@ -67,8 +91,16 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
                 table(&["NAME", "CREATED", "PROJECTS", "ACTIONS"], rows)
             };
             let described = |token: &Token| json!({"name": token.name, "createdAt": token.created_at, "projects": token.projects, "actions": action_names(token)});
-            let names = tokens.iter().map(|token| token.name.as_str()).collect::<Vec<_>>().join("\n");
-            context.output.result(json!({"tokens": tokens.iter().map(described).collect::<Value>()}), &human, &names);
+            let names = tokens
+                .iter()
+                .map(|token| token.name.as_str())
+                .collect::<Vec<_>>()
+                .join("\n");
+            context.output.result(
+                json!({"tokens": tokens.iter().map(described).collect::<Value>()}),
+                &human,
+                &names,
+            );
         }
         Command::Revoke { name } => {
             if !admin.store.remove_token(&name)? {
@@ -85,22 +117,43 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
 }
 
 fn checked_action(admin: &Admin, name: &str) -> Result<Grant> {
-    let grant: Grant = format!("actions={name}").parse().map_err(Failure::invalid)?;
-    let manifest = admin.record(name.split('.').next().unwrap_or_default())?.manifest;
-    let open = manifest.actions.iter().filter(|action| action.audience == crate::manifest::Audience::Agents);
+    let grant: Grant = format!("actions={name}")
+        .parse()
+        .map_err(Failure::invalid)?;
+    let manifest = admin
+        .record(name.split('.').next().unwrap_or_default())?
+        .manifest;
+    let open = manifest
+        .actions
+        .iter()
+        .filter(|action| action.audience == crate::manifest::Audience::Agents);
     let names: Vec<String> = open.map(|action| manifest.full_name(action)).collect();
     if names.iter().any(|name| grant.covers_action(name)) {
         Ok(grant)
     } else {
-        Err(Failure::invalid(format!("a token cannot call {name}; it can call {}", listed(names))))
+        Err(Failure::invalid(format!(
+            "a token cannot call {name}; it can call {}",
+            listed(names)
+        )))
     }
 }
 
 fn action_names(token: &Token) -> Option<Vec<String>> {
-    Some(token.actions.as_ref()?.iter().map(|grant| grant.to_string().replace("actions=", "")).collect())
+    Some(
+        token
+            .actions
+            .as_ref()?
+            .iter()
+            .map(|grant| grant.to_string().replace("actions=", ""))
+            .collect(),
+    )
 }
 
 fn limits(token: &Token) -> [String; 2] {
-    let projects = token.projects.paths().map(|paths| listed(paths.iter().map(|path| path.display())));
-    [projects, action_names(token).map(listed)].map(|limit| limit.unwrap_or_else(|| "all".to_owned()))
+    let projects = token
+        .projects
+        .paths()
+        .map(|paths| listed(paths.iter().map(|path| path.display())));
+    [projects, action_names(token).map(listed)]
+        .map(|limit| limit.unwrap_or_else(|| "all".to_owned()))
 }

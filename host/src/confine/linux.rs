@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use landlock::{
-    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr, Scope, path_beneath_rules,
+    ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
+    Scope, path_beneath_rules,
 };
 use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+    SeccompRule,
 };
 
 use super::policy::Rules;
@@ -34,7 +36,8 @@ const REFUSED: [i64; 9] = [
 
 /// Restricts this process and all that it starts, for good.
 pub(super) fn restrict(rules: &Rules, network: bool) -> Result<()> {
-    landlock(rules).doing("apply Landlock, which needs Linux 6.2 or later with Landlock enabled")?;
+    landlock(rules)
+        .doing("apply Landlock, which needs Linux 6.2 or later with Landlock enabled")?;
     drop_capabilities().doing("drop root's capabilities")?;
     seccomp(network).doing("apply seccomp")
 }
@@ -48,8 +51,14 @@ fn landlock(rules: &Rules) -> Result<(), landlock::RulesetError> {
         .set_compatibility(CompatLevel::BestEffort)
         .scope(Scope::Signal | Scope::AbstractUnixSocket)?
         .create()?
-        .add_rules(path_beneath_rules(&rules.read, AccessFs::from_read(LANDLOCK)))?
-        .add_rules(path_beneath_rules(&rules.write, all & !(AccessFs::MakeChar | AccessFs::MakeBlock)))?
+        .add_rules(path_beneath_rules(
+            &rules.read,
+            AccessFs::from_read(LANDLOCK),
+        ))?
+        .add_rules(path_beneath_rules(
+            &rules.write,
+            all & !(AccessFs::MakeChar | AccessFs::MakeBlock),
+        ))?
         .restrict_self()
         .map(drop)
 }
@@ -59,18 +68,29 @@ fn landlock(rules: &Rules) -> Result<(), landlock::RulesetError> {
 fn drop_capabilities() -> rustix::io::Result<()> {
     use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
     let none = CapabilitySet::empty();
-    set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })
+    set_capabilities(
+        None,
+        CapabilitySets {
+            effective: none,
+            permitted: none,
+            inheritable: none,
+        },
+    )
 }
 
 fn seccomp(network: bool) -> Result<(), seccompiler::Error> {
-    let argument =
-        |index, comparison, value: i32| SeccompCondition::new(index, SeccompCmpArgLen::Dword, comparison, value as u64);
-    let mut refused: BTreeMap<i64, Vec<SeccompRule>> = REFUSED.into_iter().map(|call| (call, Vec::new())).collect();
+    let argument = |index, comparison, value: i32| {
+        SeccompCondition::new(index, SeccompCmpArgLen::Dword, comparison, value as u64)
+    };
+    let mut refused: BTreeMap<i64, Vec<SeccompRule>> =
+        REFUSED.into_iter().map(|call| (call, Vec::new())).collect();
     // Unix sockets stay closed even with the network open: they lead to Docker, D-Bus and ssh-agent.
-    let other_families =
-        [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].map(|family| argument(0, SeccompCmpOp::Ne, family));
+    let other_families = [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK]
+        .map(|family| argument(0, SeccompCmpOp::Ne, family));
     let sockets = if network {
-        vec![SeccompRule::new(other_families.into_iter().collect::<Result<_, _>>()?)?]
+        vec![SeccompRule::new(
+            other_families.into_iter().collect::<Result<_, _>>()?,
+        )?]
     } else {
         Vec::new()
     };
@@ -78,9 +98,17 @@ fn seccomp(network: bool) -> Result<(), seccompiler::Error> {
     // A pair of datagram sockets can send to any named one. A raw Unix socket is a datagram one too.
     let datagrams = [libc::SOCK_DGRAM, libc::SOCK_RAW]
         .map(|kind| SeccompRule::new(vec![argument(1, SeccompCmpOp::MaskedEq(0xf), kind)?]));
-    refused.insert(libc::SYS_socketpair, datagrams.into_iter().collect::<Result<_, _>>()?);
+    refused.insert(
+        libc::SYS_socketpair,
+        datagrams.into_iter().collect::<Result<_, _>>()?,
+    );
     if cfg!(target_arch = "x86_64") {
-        refused.extend(refused.clone().into_iter().map(|(call, rules)| (call | X32, rules)));
+        refused.extend(
+            refused
+                .clone()
+                .into_iter()
+                .map(|(call, rules)| (call | X32, rules)),
+        );
     }
     let filter = SeccompFilter::new(
         refused,

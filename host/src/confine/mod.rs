@@ -23,7 +23,9 @@ pub(crate) fn shell_of(home: &Home) -> PathBuf {
 /// The confined shell, as a session in that directory has it.
 pub(crate) fn command(shell: &Path, directory: &Path) -> tokio::process::Command {
     let mut command = tokio::process::Command::new(shell);
-    command.env(shell::DIRECTORY, directory).current_dir(directory);
+    command
+        .env(shell::DIRECTORY, directory)
+        .current_dir(directory);
     command
 }
 
@@ -40,13 +42,20 @@ impl Confinement {
             .prefix("chamberlain-shell-")
             .tempdir()
             .doing("make the shells' temporary folder")?;
-        let confinement = Self { home: home.clone(), scratch };
+        let confinement = Self {
+            home: home.clone(),
+            scratch,
+        };
         confinement.update(settings)?;
         write_git_identity(&confinement.scratch.path().join(policy::GIT_CONFIG)).await;
 
         let (own, policy) = (own_path()?, confinement.policy_path());
-        let [own, policy] = [&own, &policy].map(|path| shell_word(&path.to_string_lossy()).into_owned());
-        replace_file(&confinement.shell(), format!("#!/bin/sh\nexec {own} {COMMAND} {policy} \"$@\"\n"))?;
+        let [own, policy] =
+            [&own, &policy].map(|path| shell_word(&path.to_string_lossy()).into_owned());
+        replace_file(
+            &confinement.shell(),
+            format!("#!/bin/sh\nexec {own} {COMMAND} {policy} \"$@\"\n"),
+        )?;
         std::fs::set_permissions(confinement.shell(), PermissionsExt::from_mode(0o700))
             .doing("make the shell runnable")?;
         confinement.probe().await?;
@@ -56,7 +65,10 @@ impl Confinement {
     /// The next command runs under these settings.
     pub(crate) fn update(&self, settings: &Settings) -> Result<()> {
         let policy = Policy::new(&self.home, settings, self.scratch.path())?;
-        replace_file(&self.policy_path(), serde_json::to_vec(&policy).doing("encode the shell's policy")?)
+        replace_file(
+            &self.policy_path(),
+            serde_json::to_vec(&policy).doing("encode the shell's policy")?,
+        )
     }
 
     pub(crate) fn shell(&self) -> PathBuf {
@@ -68,10 +80,14 @@ impl Confinement {
     }
 
     async fn probe(&self) -> Result<()> {
-        let directory = tempfile::tempdir_in(self.scratch.path()).doing("make a folder to probe in")?;
+        let directory =
+            tempfile::tempdir_in(self.scratch.path()).doing("make a folder to probe in")?;
         for arguments in [&[shell::PROBE][..], &["-c", "true"]] {
-            let output =
-                command(&self.shell(), directory.path()).args(arguments).output().await.doing("run the shell")?;
+            let output = command(&self.shell(), directory.path())
+                .args(arguments)
+                .output()
+                .await
+                .doing("run the shell")?;
             if !output.status.success() {
                 let said = String::from_utf8_lossy(&output.stderr);
                 return Err(Failure::failed(format!(
@@ -87,7 +103,10 @@ impl Confinement {
 /// Linux marks the path of a program that an upgrade has replaced.
 fn own_path() -> Result<PathBuf> {
     let path = std::env::current_exe().doing("find this program")?;
-    Ok(path.to_str().and_then(|path| path.strip_suffix(" (deleted)")).map_or(path.clone(), PathBuf::from))
+    Ok(path
+        .to_str()
+        .and_then(|path| path.strip_suffix(" (deleted)"))
+        .map_or(path.clone(), PathBuf::from))
 }
 
 /// The user's own git configuration is closed, since it may hold tokens, and commits need an author.

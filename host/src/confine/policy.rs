@@ -27,7 +27,13 @@ const SYSTEM: [&str; 13] = [
     "/run/systemd/resolve",
     "/run/current-system",
 ];
-const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+const DEVICES: [&str; 5] = [
+    "/dev/null",
+    "/dev/zero",
+    "/dev/full",
+    "/dev/random",
+    "/dev/urandom",
+];
 
 /// Below OpenCode's own folders, and meant for agents.
 const SHARED: [&str; 5] = ["worktree", "tool-output", "plans", "skill", "skills"];
@@ -64,26 +70,49 @@ impl Policy {
     pub(super) fn new(home: &Home, settings: &Settings, scratch: &Path) -> Result<Self> {
         let sandbox = &settings.shell_sandbox;
         let of_opencode: Vec<PathBuf> = opencode::secret_folders()?.into_iter().map(real).collect();
-        let widened = |paths: &[PathBuf]| paths.iter().map(|path| real(expand_home(path))).collect();
+        let widened =
+            |paths: &[PathBuf]| paths.iter().map(|path| real(expand_home(path))).collect();
         let policy = Self {
             home: home.path().to_owned(),
-            shared: of_opencode.iter().flat_map(|folder| SHARED.map(|name| folder.join(name))).collect(),
-            secret: of_opencode.into_iter().chain([home.path().to_owned(), real(home.settings())]).collect(),
-            projects: settings.projects.iter().map(|project| project.path.clone()).collect(),
-            programs: [super::own_path()?].into_iter().chain(opencode::binary().ok()).map(real).collect(),
+            shared: of_opencode
+                .iter()
+                .flat_map(|folder| SHARED.map(|name| folder.join(name)))
+                .collect(),
+            secret: of_opencode
+                .into_iter()
+                .chain([home.path().to_owned(), real(home.settings())])
+                .collect(),
+            projects: settings
+                .projects
+                .iter()
+                .map(|project| project.path.clone())
+                .collect(),
+            programs: [super::own_path()?]
+                .into_iter()
+                .chain(opencode::binary().ok())
+                .map(real)
+                .collect(),
             read: widened(&sandbox.read),
             write: widened(&sandbox.write),
             network: sandbox.network,
             env: sandbox.env.clone(),
             scratch: real(scratch.to_owned()),
         };
-        if let Some(path) = policy.read.iter().chain(&policy.write).find(|path| !path.is_absolute()) {
+        if let Some(path) = policy
+            .read
+            .iter()
+            .chain(&policy.write)
+            .find(|path| !path.is_absolute())
+        {
             return Err(Failure::invalid(format!(
                 "shellSandbox names {}, which must be absolute or start with ~",
                 path.display()
             )));
         }
-        policy.write.iter().try_for_each(|path| policy.check_writable(path))?;
+        policy
+            .write
+            .iter()
+            .try_for_each(|path| policy.check_writable(path))?;
         Ok(policy)
     }
 
@@ -107,23 +136,45 @@ impl Policy {
 
     /// `directory` is the session's real path.
     pub(super) fn rules(&self, directory: &Path) -> Result<Rules> {
-        let temporary = self.scratch.join(&secret::digest(directory.as_os_str().as_encoded_bytes())[..12]);
+        let temporary = self
+            .scratch
+            .join(&secret::digest(directory.as_os_str().as_encoded_bytes())[..12]);
         let repository = checkouts::linked_worktree(directory)
             .filter(|worktree| worktree.top == directory)
             .map(|worktree| worktree.common);
-        let mut write: Vec<PathBuf> = [directory.to_owned()].into_iter().chain(repository).collect();
-        write.iter().try_for_each(|path| self.check_writable(path))?;
-        write.extend(self.write.iter().cloned().chain(DEVICES.map(PathBuf::from)).chain([temporary.clone()]));
+        let mut write: Vec<PathBuf> = [directory.to_owned()]
+            .into_iter()
+            .chain(repository)
+            .collect();
+        write
+            .iter()
+            .try_for_each(|path| self.check_writable(path))?;
+        write.extend(
+            self.write
+                .iter()
+                .cloned()
+                .chain(DEVICES.map(PathBuf::from))
+                .chain([temporary.clone()]),
+        );
 
         let mut read = vec![self.scratch.join(GIT_CONFIG)];
-        let closed: Vec<&Path> = self.secret.iter().chain(&self.projects).map(PathBuf::as_path).collect();
+        let closed: Vec<&Path> = self
+            .secret
+            .iter()
+            .chain(&self.projects)
+            .map(PathBuf::as_path)
+            .collect();
         for folder in SYSTEM {
             open_around(real(folder.into()), &closed, &mut read);
         }
         for path in &self.read {
             open_around(path.clone(), &closed[..self.secret.len()], &mut read);
         }
-        Ok(Rules { read, write, temporary })
+        Ok(Rules {
+            read,
+            write,
+            temporary,
+        })
     }
 }
 
@@ -155,7 +206,9 @@ mod tests {
     fn a_closed_folder_inside_an_open_one_stays_closed() {
         let opt = tempfile::tempdir().unwrap();
         let at = |path: &str| opt.path().join(path);
-        ["tools", "apps/home", "apps/other"].iter().for_each(|folder| std::fs::create_dir_all(at(folder)).unwrap());
+        ["tools", "apps/home", "apps/other"]
+            .iter()
+            .for_each(|folder| std::fs::create_dir_all(at(folder)).unwrap());
         std::os::unix::fs::symlink(at("apps/home"), at("link")).unwrap();
         let mut open = Vec::new();
         open_around(opt.path().to_owned(), &[&at("apps/home")], &mut open);

@@ -35,19 +35,27 @@ const PASSED_ON: [&str; 12] = [
 ];
 
 pub(crate) fn run(arguments: &[OsString]) -> ExitCode {
-    let Err(failure) = confine_and_run(arguments) else { return ExitCode::SUCCESS };
+    let Err(failure) = confine_and_run(arguments) else {
+        return ExitCode::SUCCESS;
+    };
     eprintln!("chamberlain: the command was not run: {failure}");
     ExitCode::from(126)
 }
 
 fn confine_and_run(arguments: &[OsString]) -> Result<()> {
-    let (policy, arguments) = arguments.split_first().ok_or("none is named").doing("read the shell's policy")?;
+    let (policy, arguments) = arguments
+        .split_first()
+        .ok_or("none is named")
+        .doing("read the shell's policy")?;
     let policy: Policy =
-        serde_json::from_slice(&fs::read(policy).doing("read the shell's policy")?).doing("read the shell's policy")?;
+        serde_json::from_slice(&fs::read(policy).doing("read the shell's policy")?)
+            .doing("read the shell's policy")?;
     let directory = env::var_os(DIRECTORY)
         .map(PathBuf::from)
         .ok_or_else(|| Failure::denied("it belongs to no session's directory"))?;
-    let directory = directory.canonicalize().doing("find the session's directory")?;
+    let directory = directory
+        .canonicalize()
+        .doing("find the session's directory")?;
     let rules = policy.rules(&directory)?;
     fs::create_dir_all(&rules.temporary).doing("make the temporary folder")?;
 
@@ -55,31 +63,60 @@ fn confine_and_run(arguments: &[OsString]) -> Result<()> {
     if arguments == [PROBE] {
         return probe(&policy, &rules);
     }
-    let shell = ["/bin/bash", "/bin/sh"].into_iter().find(|shell| Path::new(shell).exists()).unwrap_or("sh");
+    let shell = ["/bin/bash", "/bin/sh"]
+        .into_iter()
+        .find(|shell| Path::new(shell).exists())
+        .unwrap_or("sh");
     let kept = PASSED_ON
         .into_iter()
         .chain(policy.env.iter().map(String::as_str))
         .filter_map(|name| Some((name, env::var_os(name)?)));
     let mut command = Command::new(shell);
-    command.args(arguments).env_clear().env("SHELL", shell).env("GIT_CONFIG_GLOBAL", policy.scratch.join(GIT_CONFIG));
-    command.envs(["HOME", "TMPDIR"].map(|name| (name, &rules.temporary))).envs(kept);
+    command
+        .args(arguments)
+        .env_clear()
+        .env("SHELL", shell)
+        .env("GIT_CONFIG_GLOBAL", policy.scratch.join(GIT_CONFIG));
+    command
+        .envs(["HOME", "TMPDIR"].map(|name| (name, &rules.temporary)))
+        .envs(kept);
     Err(command.exec()).doing("start the shell")
 }
 
 #[cfg(not(target_os = "linux"))]
 fn restrict(_: &Rules, _: bool) -> Result<()> {
-    Err(Failure::unavailable("the confined shell is available on Linux only"))
+    Err(Failure::unavailable(
+        "the confined shell is available on Linux only",
+    ))
 }
 
 /// Tries, from inside, what must and must not work.
 fn probe(policy: &Policy, rules: &Rules) -> Result<()> {
     let parent = format!("/proc/{}/environ", std::os::unix::process::parent_id());
     let faults = [
-        (fs::write(rules.temporary.join("probe"), "").is_err(), "it cannot write in its temporary folder"),
-        (fs::read_dir(&policy.home).is_ok(), "it can read Chamberlain's home"),
-        (fs::write(policy.home.join("probe"), "").is_ok(), "it can write in Chamberlain's home"),
-        (fs::read(parent).is_ok(), "it can read the server's environment"),
-        (!policy.network && std::net::UdpSocket::bind("127.0.0.1:0").is_ok(), "it can open a socket"),
+        (
+            fs::write(rules.temporary.join("probe"), "").is_err(),
+            "it cannot write in its temporary folder",
+        ),
+        (
+            fs::read_dir(&policy.home).is_ok(),
+            "it can read Chamberlain's home",
+        ),
+        (
+            fs::write(policy.home.join("probe"), "").is_ok(),
+            "it can write in Chamberlain's home",
+        ),
+        (
+            fs::read(parent).is_ok(),
+            "it can read the server's environment",
+        ),
+        (
+            !policy.network && std::net::UdpSocket::bind("127.0.0.1:0").is_ok(),
+            "it can open a socket",
+        ),
     ];
-    faults.iter().find(|(found, _)| *found).map_or(Ok(()), |(_, fault)| Err(Failure::failed(*fault)))
+    faults
+        .iter()
+        .find(|(found, _)| *found)
+        .map_or(Ok(()), |(_, fault)| Err(Failure::failed(*fault)))
 }

@@ -11,7 +11,10 @@ pub(crate) use self::own_ports::{OwnPorts, resolve};
 
 /// A client for talking to `url`. It follows no redirect, and loopback traffic ignores proxy variables.
 pub(crate) fn client_for(url: &Url) -> reqwest::ClientBuilder {
-    #[expect(deprecated, reason = "ring has no post-quantum key exchange, and builds in a fraction of aws-lc's time")]
+    #[expect(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, and builds in a fraction of aws-lc's time"
+    )]
     let provider = rustls::crypto::ring::default_provider();
     _ = provider.install_default();
     let mut builder = reqwest::Client::builder()
@@ -26,18 +29,27 @@ pub(crate) fn client_for(url: &Url) -> reqwest::ClientBuilder {
         Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unspecified(),
         host => host == Some(Host::Domain("localhost")),
     };
-    if loopback { builder.no_proxy() } else { builder }
+    if loopback {
+        builder.no_proxy()
+    } else {
+        builder
+    }
 }
 
 /// The innermost cause of a failed request. Unlike the error itself, it names no URL.
 pub(crate) fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+        error.source()
+    });
     chain.last().map(ToString::to_string).unwrap_or_default()
 }
 
 /// The body, or none if it has more than `most` bytes.
-pub(crate) async fn body_up_to(mut response: reqwest::Response, most: usize) -> reqwest::Result<Option<Vec<u8>>> {
+pub(crate) async fn body_up_to(
+    mut response: reqwest::Response,
+    most: usize,
+) -> reqwest::Result<Option<Vec<u8>>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > most {

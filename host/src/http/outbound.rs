@@ -16,8 +16,16 @@ use crate::store::BoundSecret;
 const MAX_REDIRECTS: usize = 5;
 
 /// These decide where a request goes and ends, or let a secret come back in pieces or compressed.
-const HOST_SET_HEADERS: [&str; 8] =
-    ["host", "content-length", "transfer-encoding", "connection", "upgrade", "te", "range", "accept-encoding"];
+const HOST_SET_HEADERS: [&str; 8] = [
+    "host",
+    "content-length",
+    "transfer-encoding",
+    "connection",
+    "upgrade",
+    "te",
+    "range",
+    "accept-encoding",
+];
 
 /// What the component's grants allow.
 pub(crate) trait Rules: Sync {
@@ -44,7 +52,8 @@ struct Hop {
 impl Outbound<'_> {
     pub(crate) async fn fetch(&self, request: Request) -> Result<Response> {
         let mut response = self.follow(request).await.map_err(|mut failure| {
-            failure.message = String::from_utf8_lossy(&self.redact(failure.message.as_bytes())).into_owned();
+            failure.message =
+                String::from_utf8_lossy(&self.redact(failure.message.as_bytes())).into_owned();
             failure
         })?;
         response.body = self.redact(&response.body);
@@ -58,11 +67,17 @@ impl Outbound<'_> {
         let mut hop = self.first_hop(request)?;
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send(&hop).await?;
-            let location =
-                response.headers().get(header::LOCATION).and_then(|value| hop.url.join(value.to_str().ok()?).ok());
-            let (status, is_redirect) =
-                (response.status(), [301, 302, 303, 307, 308].contains(&response.status().as_u16()));
-            let Some(url) = location.filter(|_| is_redirect) else { return self.read(response).await };
+            let location = response
+                .headers()
+                .get(header::LOCATION)
+                .and_then(|value| hop.url.join(value.to_str().ok()?).ok());
+            let (status, is_redirect) = (
+                response.status(),
+                [301, 302, 303, 307, 308].contains(&response.status().as_u16()),
+            );
+            let Some(url) = location.filter(|_| is_redirect) else {
+                return self.read(response).await;
+            };
             if url.origin() != hop.url.origin() {
                 // Secrets are among them.
                 hop.headers = hop
@@ -72,17 +87,25 @@ impl Outbound<'_> {
                     .into_iter()
                     .collect();
                 if self.redact(url.as_str().as_bytes()) != url.as_str().as_bytes() {
-                    return Err(Failure::denied("a redirect would carry a secret to another host"));
+                    return Err(Failure::denied(
+                        "a redirect would carry a secret to another host",
+                    ));
                 }
             }
-            if ![StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT].contains(&status)
+            if ![
+                StatusCode::TEMPORARY_REDIRECT,
+                StatusCode::PERMANENT_REDIRECT,
+            ]
+            .contains(&status)
                 && hop.method != Method::HEAD
             {
                 (hop.method, hop.body) = (Method::GET, Vec::new());
             }
             hop.url = url;
         }
-        Err(Failure::failed(format!("more than {MAX_REDIRECTS} redirects")))
+        Err(Failure::failed(format!(
+            "more than {MAX_REDIRECTS} redirects"
+        )))
     }
 
     fn first_hop(&self, request: Request) -> Result<Hop> {
@@ -92,10 +115,16 @@ impl Outbound<'_> {
             .parse()
             .ok()
             .filter(|method| ![Method::CONNECT, Method::TRACE].contains(method));
-        let method = method.ok_or_else(|| Failure::invalid("the method must be one such as GET or POST"))?;
-        let url =
-            Url::parse(&request.url).map_err(|error| Failure::invalid(format!("the URL is not valid: {error}")))?;
-        let mut hop = Hop { method, url, headers: HeaderMap::new(), body: request.body };
+        let method =
+            method.ok_or_else(|| Failure::invalid("the method must be one such as GET or POST"))?;
+        let url = Url::parse(&request.url)
+            .map_err(|error| Failure::invalid(format!("the URL is not valid: {error}")))?;
+        let mut hop = Hop {
+            method,
+            url,
+            headers: HeaderMap::new(),
+            body: request.body,
+        };
         for (name, value) in &request.headers {
             hop.add_header(name, value)?;
         }
@@ -105,17 +134,24 @@ impl Outbound<'_> {
                 Failure::not_found(format!("{family} has no secret {name}; the operator sets it with `chamberlain component secret {family} {name} --host HOST`"))
             })?;
             if !secret.host.matches(&hop.url) {
-                return Err(Failure::denied(format!("the secret {name} is sent only to {}", secret.host)));
+                return Err(Failure::denied(format!(
+                    "the secret {name} is sent only to {}",
+                    secret.host
+                )));
             }
             let value = secret.value.expose();
             match placement {
-                Placement::Header((header, prefix)) => hop.add_header(header, &format!("{prefix}{value}"))?,
+                Placement::Header((header, prefix)) => {
+                    hop.add_header(header, &format!("{prefix}{value}"))?
+                }
                 _ if !secret.in_url => {
                     return Err(Failure::denied(format!(
                         "the secret {name} goes only into a header; the operator can set it again with --in-url"
                     )));
                 }
-                Placement::Query(parameter) => _ = hop.url.query_pairs_mut().append_pair(parameter, value),
+                Placement::Query(parameter) => {
+                    _ = hop.url.query_pairs_mut().append_pair(parameter, value)
+                }
                 Placement::Path => hop.url.set_path(&format!("{}{value}", hop.url.path())),
             }
         }
@@ -128,41 +164,62 @@ impl Outbound<'_> {
         }
         self.rules.check_url(&hop.url)?;
         let host = hop.url.host_str().unwrap_or_default();
-        let addresses =
-            resolve(&hop.url).await.map_err(|error| Failure::unavailable(format!("could not find {host}: {error}")))?;
+        let addresses = resolve(&hop.url)
+            .await
+            .map_err(|error| Failure::unavailable(format!("could not find {host}: {error}")))?;
         for address in &addresses {
             if let Some(owner) = self.own_ports.owner(*address) {
-                return Err(Failure::denied(format!("{address} is {owner}'s own port, which is always closed")));
+                return Err(Failure::denied(format!(
+                    "{address} is {owner}'s own port, which is always closed"
+                )));
             }
             if !is_public(address.ip()) {
                 self.rules.check_private_address(*address)?;
             }
         }
         // A proxy would look the name up again.
-        let builder = client_for(&hop.url).no_proxy().resolve_to_addrs(host, &addresses);
+        let builder = client_for(&hop.url)
+            .no_proxy()
+            .resolve_to_addrs(host, &addresses);
         let client = blocking(|| builder.build().doing("set up TLS")).await?;
-        let request =
-            client.request(hop.method.clone(), hop.url.clone()).headers(hop.headers.clone()).body(hop.body.clone());
-        request.send().await.map_err(|error| Failure::unavailable(format!("could not reach {host}: {}", cause(error))))
+        let request = client
+            .request(hop.method.clone(), hop.url.clone())
+            .headers(hop.headers.clone())
+            .body(hop.body.clone());
+        request.send().await.map_err(|error| {
+            Failure::unavailable(format!("could not reach {host}: {}", cause(error)))
+        })
     }
 
     async fn read(&self, response: reqwest::Response) -> Result<Response> {
         let text = |(name, value): (&HeaderName, &HeaderValue)| {
-            (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned())
+            (
+                name.to_string(),
+                String::from_utf8_lossy(value.as_bytes()).into_owned(),
+            )
         };
-        let (status, headers) = (response.status().as_u16(), response.headers().iter().map(text).collect());
+        let (status, headers) = (
+            response.status().as_u16(),
+            response.headers().iter().map(text).collect(),
+        );
         let body = body_up_to(response, self.most_bytes).await;
-        let body =
-            body.map_err(|error| Code::Unavailable.because(format!("the response broke off: {}", cause(error))))?;
+        let body = body.map_err(|error| {
+            Code::Unavailable.because(format!("the response broke off: {}", cause(error)))
+        })?;
         self.rules.check_size(body.is_some())?;
-        Ok(Response { status, headers, body: body.unwrap_or_default() })
+        Ok(Response {
+            status,
+            headers,
+            body: body.unwrap_or_default(),
+        })
     }
 
     /// Servers echo what they were sent, as it was or as the URL had it.
     fn redact(&self, bytes: &[u8]) -> Vec<u8> {
         let forms = self.secrets.values().flat_map(|secret| {
             let value = secret.value.expose();
-            let in_path = Url::parse("http://host").map(|mut url| (url.set_path(value), url.path()[1..].to_owned()).1);
+            let in_path = Url::parse("http://host")
+                .map(|mut url| (url.set_path(value), url.path()[1..].to_owned()).1);
             [
                 value.to_owned(),
                 url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
@@ -172,7 +229,10 @@ impl Outbound<'_> {
         let forms: Vec<String> = forms.filter(|form| !form.is_empty()).collect();
         let (mut redacted, mut rest) = (Vec::with_capacity(bytes.len()), bytes);
         while let [first, others @ ..] = rest {
-            if let Some(after) = forms.iter().find_map(|form| rest.strip_prefix(form.as_bytes())) {
+            if let Some(after) = forms
+                .iter()
+                .find_map(|form| rest.strip_prefix(form.as_bytes()))
+            {
                 redacted.extend(b"[secret]");
                 rest = after;
             } else {
@@ -186,12 +246,18 @@ impl Outbound<'_> {
 
 impl Hop {
     fn add_header(&mut self, name: &str, value: &str) -> Result<()> {
-        let name = HeaderName::try_from(name).map_err(|_| Failure::invalid("a header's name is not valid"))?;
+        let name = HeaderName::try_from(name)
+            .map_err(|_| Failure::invalid("a header's name is not valid"))?;
         if HOST_SET_HEADERS.contains(&name.as_str()) {
-            return Err(Failure::invalid(format!("a component cannot set the header {name}")));
+            return Err(Failure::invalid(format!(
+                "a component cannot set the header {name}"
+            )));
         }
         let value = HeaderValue::try_from(value)
             .map_err(|_| Failure::invalid(format!("the header {name} must be one line")))?;
-        self.headers.try_append(name, value).map(drop).map_err(|_| Failure::invalid("there are too many headers"))
+        self.headers
+            .try_append(name, value)
+            .map(drop)
+            .map_err(|_| Failure::invalid("there are too many headers"))
     }
 }

@@ -16,15 +16,24 @@ impl OwnPorts {
     }
 
     pub(crate) fn has_port(&self, port: u16) -> bool {
-        self.0.read().values().flatten().any(|own| own.port() == port)
+        self.0
+            .read()
+            .values()
+            .flatten()
+            .any(|own| own.port() == port)
     }
 
     /// The service that listens there, under any of this machine's addresses.
     pub(crate) fn owner(&self, address: SocketAddr) -> Option<&'static str> {
         let ip = address.ip().to_canonical();
-        let is_it =
-            |own: &SocketAddr| own.port() == address.port() && (own.ip() == ip || is_local(own.ip()) && is_local(ip));
-        self.0.read().iter().find(|(_, addresses)| addresses.iter().any(is_it)).map(|(service, _)| *service)
+        let is_it = |own: &SocketAddr| {
+            own.port() == address.port() && (own.ip() == ip || is_local(own.ip()) && is_local(ip))
+        };
+        self.0
+            .read()
+            .iter()
+            .find(|(_, addresses)| addresses.iter().any(is_it))
+            .map(|(service, _)| *service)
     }
 }
 
@@ -39,8 +48,13 @@ pub(crate) async fn resolve(url: &Url) -> std::io::Result<Vec<SocketAddr>> {
         Some(Host::Ipv4(address)) => vec![(address, port).into()],
         Some(Host::Ipv6(address)) => vec![(address, port).into()],
         // Browsers take every such name for loopback, whatever the resolver says.
-        Some(Host::Domain(name)) if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") => {
-            vec![(std::net::Ipv4Addr::LOCALHOST, port).into(), (std::net::Ipv6Addr::LOCALHOST, port).into()]
+        Some(Host::Domain(name))
+            if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") =>
+        {
+            vec![
+                (std::net::Ipv4Addr::LOCALHOST, port).into(),
+                (std::net::Ipv6Addr::LOCALHOST, port).into(),
+            ]
         }
         Some(Host::Domain(name)) => tokio::net::lookup_host((name, port)).await?.collect(),
         None => Vec::new(),
@@ -56,9 +70,18 @@ mod tests {
         let ports = OwnPorts::default();
         ports.close("Chamberlain", vec!["127.0.0.1:3000".parse().unwrap()]);
         let owner = |address: &str| ports.owner(address.parse().unwrap());
-        for address in ["127.0.0.1:3000", "127.9.9.9:3000", "0.0.0.0:3000", "[::1]:3000", "[::ffff:127.0.0.1]:3000"] {
+        for address in [
+            "127.0.0.1:3000",
+            "127.9.9.9:3000",
+            "0.0.0.0:3000",
+            "[::1]:3000",
+            "[::ffff:127.0.0.1]:3000",
+        ] {
             assert_eq!(owner(address), Some("Chamberlain"), "{address}");
         }
-        assert_eq!((owner("127.0.0.1:3001"), owner("203.0.113.7:3000")), (None, None));
+        assert_eq!(
+            (owner("127.0.0.1:3001"), owner("203.0.113.7:3000")),
+            (None, None)
+        );
     }
 }

@@ -8,27 +8,44 @@ use crate::text::{listed, shorten};
 
 impl Action {
     /// The input with blanks dropped and every value in its declared type.
-    pub(crate) fn check_input(&self, input: Value, is_operator: bool) -> Result<Map<String, Value>> {
+    pub(crate) fn check_input(
+        &self,
+        input: Value,
+        is_operator: bool,
+    ) -> Result<Map<String, Value>> {
         let given = match input {
             Value::Null => Map::new(),
             Value::Object(given) => given,
-            other => return Err(Failure::invalid(format!("the input must be a JSON object, not {}", quoted(&other)))),
+            other => {
+                return Err(Failure::invalid(format!(
+                    "the input must be a JSON object, not {}",
+                    quoted(&other)
+                )));
+            }
         };
         let mut checked = Map::new();
         for (name, value) in given {
             // Clients and models send what they have not set as null, blank or false.
             let unset = is_blank(&value) || value == false;
-            match self.parameters.iter().find(|parameter| parameter.name == name) {
+            match self
+                .parameters
+                .iter()
+                .find(|parameter| parameter.name == name)
+            {
                 Some(parameter) if parameter.operator_only && !is_operator => {
                     if !unset {
                         return Err(Failure::denied(format!("only the operator may set {name}")));
                     }
                 }
-                Some(parameter) if is_blank(&value) && !(parameter.verbatim && value.is_string()) => {}
+                Some(parameter)
+                    if is_blank(&value) && !(parameter.verbatim && value.is_string()) => {}
                 Some(parameter) => _ = checked.insert(name, parameter.convert(value)?),
                 None if unset => {}
                 None => {
-                    let known = self.parameters.iter().filter(|parameter| is_operator || !parameter.operator_only);
+                    let known = self
+                        .parameters
+                        .iter()
+                        .filter(|parameter| is_operator || !parameter.operator_only);
                     let known = listed(known.map(|parameter| &parameter.name));
                     return Err(Failure::invalid(format!(
                         "unknown parameter \"{}\"; this action takes {known}",
@@ -37,9 +54,14 @@ impl Action {
                 }
             }
         }
-        let missing =
-            self.parameters.iter().filter(|parameter| parameter.required && !checked.contains_key(&parameter.name));
-        match missing.map(|parameter| parameter.name.as_str()).collect::<Vec<_>>()[..] {
+        let missing = self
+            .parameters
+            .iter()
+            .filter(|parameter| parameter.required && !checked.contains_key(&parameter.name));
+        match missing
+            .map(|parameter| parameter.name.as_str())
+            .collect::<Vec<_>>()[..]
+        {
             [] => Ok(checked),
             [name] => Err(Failure::invalid(format!("{name} is required"))),
             ref names => Err(Failure::invalid(format!("{} are required", listed(names)))),
@@ -64,32 +86,49 @@ impl Parameter {
     fn convert(&self, value: Value) -> Result<Value> {
         let converted = match (self.kind, &value) {
             (Kind::String, Value::String(text)) => Some(self.text(text)?),
-            (Kind::Enum, Value::String(text)) => {
-                self.values.iter().find(|allowed| *allowed == text.trim()).cloned().map(Value::from)
-            }
+            (Kind::Enum, Value::String(text)) => self
+                .values
+                .iter()
+                .find(|allowed| *allowed == text.trim())
+                .cloned()
+                .map(Value::from),
             (Kind::Boolean, Value::Bool(_)) => Some(value.clone()),
-            (Kind::Boolean, Value::String(text)) => text.trim().parse::<bool>().ok().map(Value::from),
+            (Kind::Boolean, Value::String(text)) => {
+                text.trim().parse::<bool>().ok().map(Value::from)
+            }
             (Kind::Integer | Kind::Number, Value::Number(number)) => self.number(number.clone()),
-            (Kind::Integer | Kind::Number, Value::String(text)) => {
-                text.trim().parse().ok().and_then(|number| self.number(number))
-            }
+            (Kind::Integer | Kind::Number, Value::String(text)) => text
+                .trim()
+                .parse()
+                .ok()
+                .and_then(|number| self.number(number)),
             (Kind::List, Value::String(text)) => Some(vec![self.text(text)?].into()),
-            (Kind::List, Value::Array(items)) if items.iter().all(Value::is_string) => {
-                Some(items.iter().filter_map(Value::as_str).map(|item| self.text(item)).collect::<Result<_>>()?)
-            }
+            (Kind::List, Value::Array(items)) if items.iter().all(Value::is_string) => Some(
+                items
+                    .iter()
+                    .filter_map(Value::as_str)
+                    .map(|item| self.text(item))
+                    .collect::<Result<_>>()?,
+            ),
             _ => None,
         };
         converted.ok_or_else(|| {
-            Failure::invalid(format!("{} must be {}, not {}", self.name, self.expectation(), quoted(&value)))
+            Failure::invalid(format!(
+                "{} must be {}, not {}",
+                self.name,
+                self.expectation(),
+                quoted(&value)
+            ))
         })
     }
 
     fn text(&self, text: &str) -> Result<Value> {
         let text = if self.verbatim { text } else { text.trim() };
         match self.max_length.map(|most| (most, text.chars().count())) {
-            Some((most, length)) if length > most => {
-                Err(Failure::invalid(format!("{} has {length} characters; shorten it to {most}", self.name)))
-            }
+            Some((most, length)) if length > most => Err(Failure::invalid(format!(
+                "{} has {length} characters; shorten it to {most}",
+                self.name
+            ))),
             _ => Ok(text.into()),
         }
     }
@@ -97,7 +136,9 @@ impl Parameter {
     fn number(&self, number: Number) -> Option<Value> {
         /// Up to here a float holds every whole number exactly.
         const EXACT: f64 = (1u64 << 53) as f64;
-        let (value, bound) = (number.as_f64()?, |bound: &Option<Number>| bound.as_ref().and_then(Number::as_f64));
+        let (value, bound) = (number.as_f64()?, |bound: &Option<Number>| {
+            bound.as_ref().and_then(Number::as_f64)
+        });
         if bound(&self.minimum).is_some_and(|least| value < least)
             || bound(&self.maximum).is_some_and(|most| value > most)
         {
@@ -138,40 +179,59 @@ mod tests {
     use crate::failure::Code;
 
     fn check(input: Value) -> Result<Value> {
-        let action: Action = serde_json::from_value(json!({"name": "a", "title": "A", "parameters": [
-            {"name": "text", "type": "string", "maxLength": 5},
-            {"name": "raw", "type": "string", "verbatim": true},
-            {"name": "count", "type": "integer", "minimum": 1, "maximum": 9},
-            {"name": "flag", "type": "boolean"},
-            {"name": "role", "type": "enum", "values": ["user"]},
-            {"name": "tags", "type": "list"},
-            {"name": "approve", "type": "boolean", "operatorOnly": true},
-        ]}))
-        .unwrap();
+        let action: Action =
+            serde_json::from_value(json!({"name": "a", "title": "A", "parameters": [
+                {"name": "text", "type": "string", "maxLength": 5},
+                {"name": "raw", "type": "string", "verbatim": true},
+                {"name": "count", "type": "integer", "minimum": 1, "maximum": 9},
+                {"name": "flag", "type": "boolean"},
+                {"name": "role", "type": "enum", "values": ["user"]},
+                {"name": "tags", "type": "list"},
+                {"name": "approve", "type": "boolean", "operatorOnly": true},
+            ]}))
+            .unwrap();
         action.check_input(input, false).map(Value::from)
     }
 
     #[test]
     fn blanks_go_and_values_take_their_declared_type() {
         let input = json!({"text": " 12 ", "raw": "", "count": "2", "flag": "true", "role": " ", "tags": "a", "other": false, "approve": false});
-        assert_eq!(check(input), Ok(json!({"text": "12", "raw": "", "count": 2, "flag": true, "tags": ["a"]})));
+        assert_eq!(
+            check(input),
+            Ok(json!({"text": "12", "raw": "", "count": 2, "flag": true, "tags": ["a"]}))
+        );
     }
 
     #[test]
     fn a_refusal_names_the_parameter_and_what_would_be_right() {
         let faults = [
-            (json!({"count": 1.5}), "count must be a whole number from 1 to 9, not 1.5"),
+            (
+                json!({"count": 1.5}),
+                "count must be a whole number from 1 to 9, not 1.5",
+            ),
             (json!({"text": 5}), "text must be text"),
-            (json!({"text": "toolong"}), "text has 7 characters; shorten it to 5"),
+            (
+                json!({"text": "toolong"}),
+                "text has 7 characters; shorten it to 5",
+            ),
             (json!({"role": "root"}), "one of user"),
-            (json!({"txet": "a"}), "\"txet\"; this action takes text, raw, count, flag, role, tags"),
+            (
+                json!({"txet": "a"}),
+                "\"txet\"; this action takes text, raw, count, flag, role, tags",
+            ),
             (json!([1]), "must be a JSON object"),
         ];
         for (input, naming) in faults {
             let failure = check(input).unwrap_err();
-            assert!(failure.code == Code::InvalidInput && failure.message.contains(naming), "{failure}");
+            assert!(
+                failure.code == Code::InvalidInput && failure.message.contains(naming),
+                "{failure}"
+            );
         }
-        assert_eq!(check(json!({"approve": "true"})).unwrap_err().code, Code::Denied);
+        assert_eq!(
+            check(json!({"approve": "true"})).unwrap_err().code,
+            Code::Denied
+        );
     }
 
     proptest! {

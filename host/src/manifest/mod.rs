@@ -186,9 +186,18 @@ impl Manifest {
             return Err(format!("it is larger than {} KiB", check::MAX_BYTES >> 10));
         }
         let mut manifest: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
-        for action in manifest.commands.actions.iter_mut().filter(|action| action.scope != ScopeRule::None) {
+        for action in manifest
+            .commands
+            .actions
+            .iter_mut()
+            .filter(|action| action.scope != ScopeRule::None)
+        {
             action.parameters.extend([
-                Parameter::for_scope(PROJECT_ID, "project", "From projects.list; or give directory"),
+                Parameter::for_scope(
+                    PROJECT_ID,
+                    "project",
+                    "From projects.list; or give directory",
+                ),
                 Parameter::for_scope(DIRECTORY, "dir", "Absolute. Default: the current directory"),
             ]);
         }
@@ -201,7 +210,9 @@ impl Manifest {
     }
 
     pub(crate) fn switch(&self) -> &str {
-        self.tool.as_ref().map_or(SHARED_SWITCH, |tool| &tool.switch)
+        self.tool
+            .as_ref()
+            .map_or(SHARED_SWITCH, |tool| &tool.switch)
     }
 
     pub(crate) fn is_opt_in(&self) -> bool {
@@ -230,20 +241,37 @@ impl Action {
 
     /// The parameters that agents are shown.
     pub(crate) fn open_parameters(&self) -> impl Iterator<Item = &Parameter> + Clone {
-        self.parameters.iter().filter(|parameter| !parameter.operator_only)
+        self.parameters
+            .iter()
+            .filter(|parameter| !parameter.operator_only)
     }
 }
 
 impl Parameter {
     fn for_scope(name: &str, flag: &str, description: &str) -> Self {
-        Self { name: name.into(), description: Some(description.into()), flags: vec![flag.into()], ..Self::default() }
+        Self {
+            name: name.into(),
+            description: Some(description.into()),
+            flags: vec![flag.into()],
+            ..Self::default()
+        }
     }
 
     /// Its CLI flags without dashes. There is always one.
     pub(crate) fn flags(&self) -> Vec<String> {
-        let dashed =
-            |c: char| if c.is_ascii_uppercase() { format!("-{}", c.to_ascii_lowercase()) } else { c.to_string() };
-        let from_name = self.name.chars().map(dashed).collect::<String>().replace('_', "-");
+        let dashed = |c: char| {
+            if c.is_ascii_uppercase() {
+                format!("-{}", c.to_ascii_lowercase())
+            } else {
+                c.to_string()
+            }
+        };
+        let from_name = self
+            .name
+            .chars()
+            .map(dashed)
+            .collect::<String>()
+            .replace('_', "-");
         let mut flags = self.flags.clone();
         flags.extend((!flags.contains(&from_name)).then_some(from_name));
         flags

@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Action, DIRECTORY, Kind, Manifest, PROJECT_ID, Parameter};
 
-const SHARED_DESCRIPTION: &str = "Control OpenCode's projects, models, sessions and scheduled tasks.";
+const SHARED_DESCRIPTION: &str =
+    "Control OpenCode's projects, models, sessions and scheduled tasks.";
 
 /// An action with more optional parameters than this leaves them to the schema.
 const NAMED_OPTIONS: usize = 3;
@@ -36,7 +37,9 @@ fn property(parameter: &Parameter) -> Value {
 }
 
 /// The exact schema of one action's input.
-pub(crate) fn of_input<'a>(parameters: impl Iterator<Item = &'a Parameter> + Clone) -> Map<String, Value> {
+pub(crate) fn of_input<'a>(
+    parameters: impl Iterator<Item = &'a Parameter> + Clone,
+) -> Map<String, Value> {
     let properties = parameters.clone().map(|parameter| {
         let mut schema = property(parameter);
         let bounds = [
@@ -49,9 +52,18 @@ pub(crate) fn of_input<'a>(parameters: impl Iterator<Item = &'a Parameter> + Clo
         }
         (parameter.name.clone(), schema)
     });
-    let required = parameters.filter(|parameter| parameter.required).map(|parameter| parameter.name.as_str());
-    let members = [("type", "object".into()), ("properties", properties.collect()), ("required", required.collect())];
-    members.into_iter().map(|(keyword, value)| (keyword.to_owned(), value)).collect()
+    let required = parameters
+        .filter(|parameter| parameter.required)
+        .map(|parameter| parameter.name.as_str());
+    let members = [
+        ("type", "object".into()),
+        ("properties", properties.collect()),
+        ("required", required.collect()),
+    ];
+    members
+        .into_iter()
+        .map(|(keyword, value)| (keyword.to_owned(), value))
+        .collect()
 }
 
 /// An agent tool, as the plugin registers it.
@@ -67,7 +79,9 @@ pub(crate) struct Tool {
 impl Tool {
     /// What it costs in an agent's context.
     pub(crate) fn bytes(&self) -> usize {
-        json!({"name": self.name, "description": self.description, "parameters": self.schema}).to_string().len()
+        json!({"name": self.name, "description": self.description, "parameters": self.schema})
+            .to_string()
+            .len()
     }
 }
 
@@ -75,28 +89,51 @@ impl Tool {
 pub(crate) fn tools<'a>(actions: impl Iterator<Item = (&'a Manifest, &'a Action)>) -> Vec<Tool> {
     let mut by_tool: BTreeMap<&str, Vec<(&Manifest, &Action)>> = BTreeMap::new();
     for (manifest, action) in actions {
-        by_tool.entry(manifest.tool_name()).or_default().push((manifest, action));
+        by_tool
+            .entry(manifest.tool_name())
+            .or_default()
+            .push((manifest, action));
     }
-    by_tool.into_iter().map(|(name, actions)| tool(name, &actions)).collect()
+    by_tool
+        .into_iter()
+        .map(|(name, actions)| tool(name, &actions))
+        .collect()
 }
 
 fn tool(name: &str, actions: &[(&Manifest, &Action)]) -> Tool {
-    let own = actions.iter().find_map(|(manifest, _)| manifest.tool.as_ref());
+    let own = actions
+        .iter()
+        .find_map(|(manifest, _)| manifest.tool.as_ref());
     let mut sentences = vec![own.map_or(SHARED_DESCRIPTION, |tool| &tool.description)];
-    sentences.extend(actions.iter().filter_map(|(manifest, _)| manifest.guidance.as_deref()));
+    sentences.extend(
+        actions
+            .iter()
+            .filter_map(|(manifest, _)| manifest.guidance.as_deref()),
+    );
     sentences.dedup();
-    let lines: Vec<String> = actions.iter().map(|(manifest, action)| signature(manifest, action)).collect();
-    let names: Vec<String> = actions.iter().map(|(manifest, action)| manifest.full_name(action)).collect();
+    let lines: Vec<String> = actions
+        .iter()
+        .map(|(manifest, action)| signature(manifest, action))
+        .collect();
+    let names: Vec<String> = actions
+        .iter()
+        .map(|(manifest, action)| manifest.full_name(action))
+        .collect();
 
     let mut merged: Vec<Parameter> = Vec::new();
-    for parameter in actions.iter().flat_map(|(_, action)| action.open_parameters()) {
+    for parameter in actions
+        .iter()
+        .flat_map(|(_, action)| action.open_parameters())
+    {
         match merged.iter_mut().find(|first| first.name == parameter.name) {
             Some(first) => merge(first, parameter),
             None => merged.push(parameter.clone()),
         }
     }
-    let properties: Map<String, Value> =
-        merged.iter().map(|parameter| (parameter.name.clone(), property(parameter))).collect();
+    let properties: Map<String, Value> = merged
+        .iter()
+        .map(|parameter| (parameter.name.clone(), property(parameter)))
+        .collect();
     Tool {
         name: name.to_owned(),
         description: format!("{}\n{}", sentences.join(" "), lines.join("\n")),
@@ -106,21 +143,38 @@ fn tool(name: &str, actions: &[(&Manifest, &Action)]) -> Tool {
             "properties": {"action": {"type": "string", "enum": names}, "parameters": {"type": "object", "properties": properties}},
             "required": ["action"],
         }),
-        titles: names.into_iter().zip(actions.iter().map(|(_, action)| action.title.clone())).collect(),
+        titles: names
+            .into_iter()
+            .zip(actions.iter().map(|(_, action)| action.title.clone()))
+            .collect(),
     }
 }
 
 /// Such as `session.send(sessionId, prompt, …): Send a prompt`.
 fn signature(manifest: &Manifest, action: &Action) -> String {
-    let own = action.open_parameters().filter(|parameter| ![PROJECT_ID, DIRECTORY].contains(&parameter.name.as_str()));
+    let own = action
+        .open_parameters()
+        .filter(|parameter| ![PROJECT_ID, DIRECTORY].contains(&parameter.name.as_str()));
     let (required, optional): (Vec<_>, Vec<_>) = own.partition(|parameter| parameter.required);
-    let mut names: Vec<String> = required.iter().map(|parameter| parameter.name.clone()).collect();
+    let mut names: Vec<String> = required
+        .iter()
+        .map(|parameter| parameter.name.clone())
+        .collect();
     if optional.len() <= NAMED_OPTIONS {
-        names.extend(optional.iter().map(|parameter| format!("{}?", parameter.name)));
+        names.extend(
+            optional
+                .iter()
+                .map(|parameter| format!("{}?", parameter.name)),
+        );
     } else {
         names.push("…".to_owned());
     }
-    format!("{}({}): {}", manifest.full_name(action), names.join(", "), action.description())
+    format!(
+        "{}({}): {}",
+        manifest.full_name(action),
+        names.join(", "),
+        action.description()
+    )
 }
 
 /// Widens `first` until it admits `other` too. Text converts to every type, so it is the widest.
@@ -128,7 +182,12 @@ fn merge(first: &mut Parameter, other: &Parameter) {
     if first.kind != other.kind {
         first.kind = Kind::String;
     }
-    let new: Vec<String> = other.values.iter().filter(|value| !first.values.contains(value)).cloned().collect();
+    let new: Vec<String> = other
+        .values
+        .iter()
+        .filter(|value| !first.values.contains(value))
+        .cloned()
+        .collect();
     first.values.extend(new);
 }
 
@@ -140,14 +199,20 @@ mod tests {
     fn third_parties_that_disagree_share_a_string() {
         let family = |name: &str, kind: &str| {
             let action = json!({"name": "run", "title": "Run", "parameters": [{"name": "size", "type": kind, "description": name}]});
-            Manifest::parse(&json!({"name": name, "version": "1", "description": "", "actions": [action]}).to_string())
-                .unwrap()
+            Manifest::parse(
+                &json!({"name": name, "version": "1", "description": "", "actions": [action]})
+                    .to_string(),
+            )
+            .unwrap()
         };
         let families = [family("one", "integer"), family("two", "boolean")];
         let [tool] = &tools(families.iter().map(|family| (family, &family.actions[0])))[..] else {
             panic!("not one tool")
         };
-        assert_eq!(tool.schema["properties"]["action"]["enum"], json!(["one.run", "two.run"]));
+        assert_eq!(
+            tool.schema["properties"]["action"]["enum"],
+            json!(["one.run", "two.run"])
+        );
         assert_eq!(
             tool.schema["properties"]["parameters"]["properties"]["size"],
             json!({"type": "string", "description": "one"})

@@ -29,11 +29,17 @@ impl Activity {
             let blocked = lineage(client, &request.session_id).await?;
             requests.push((request, blocked));
         }
-        Ok(Self { busy: running.busy, requests })
+        Ok(Self {
+            busy: running.busy,
+            requests,
+        })
     }
 
     pub(super) fn status_of(&self, session: &str) -> Status {
-        let blocking = self.requests.iter().filter(|(_, blocked)| blocked.iter().any(|id| id == session));
+        let blocking = self
+            .requests
+            .iter()
+            .filter(|(_, blocked)| blocked.iter().any(|id| id == session));
         let requests: Vec<Request> = blocking.map(|(request, _)| request.clone()).collect();
         match self.busy.get(session) {
             _ if !requests.is_empty() => Status::Waiting(requests),
@@ -65,7 +71,10 @@ impl Activities {
         let mut slots = self.0.lock();
         if !slots.contains_key(directory) {
             let is_old = |slot: &Slot| {
-                slot.try_lock().is_ok_and(|read| read.as_ref().is_some_and(|(began, _)| began.elapsed() > KEPT))
+                slot.try_lock().is_ok_and(|read| {
+                    read.as_ref()
+                        .is_some_and(|(began, _)| began.elapsed() > KEPT)
+                })
             };
             slots.retain(|_, slot| !is_old(slot));
         }
@@ -81,13 +90,20 @@ impl OpenCode {
         session: &Session,
         since: Instant,
     ) -> Result<Arc<Activity>> {
-        let since = since.max(self.events.last_hint()).max(Instant::now() - FRESH);
+        let since = since
+            .max(self.events.last_hint())
+            .max(Instant::now() - FRESH);
         let slot = self.activities.slot(&session.directory);
         let mut slot = slot.lock().await;
         if let Some((_, read)) = slot.as_ref().filter(|(began, _)| *began >= since) {
             return read.clone();
         }
-        let (began, read) = (Instant::now(), Activity::read(client, &session.directory).await.map(Arc::new));
+        let (began, read) = (
+            Instant::now(),
+            Activity::read(client, &session.directory)
+                .await
+                .map(Arc::new),
+        );
         *slot = Some((began, read.clone()));
         read
     }

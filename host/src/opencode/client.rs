@@ -75,10 +75,20 @@ pub(crate) trait Client: Send + Sync {
     async fn templates(&self, directory: Option<&str>, command: &str) -> Result<Vec<String>>;
     async fn defaults(&self, directory: Option<&str>) -> Result<Selection>;
     /// It cleans up after itself only if it is polled to its end.
-    async fn generate(&self, directory: Option<&str>, prompt: &str, model: Option<&ModelRef>) -> Result<String>;
+    async fn generate(
+        &self,
+        directory: Option<&str>,
+        prompt: &str,
+        model: Option<&ModelRef>,
+    ) -> Result<String>;
 
     /// The last updated first. Here `None` is every directory.
-    async fn list(&self, directory: Option<&str>, archived: bool, limit: u32) -> Result<Vec<Stored>>;
+    async fn list(
+        &self,
+        directory: Option<&str>,
+        archived: bool,
+        limit: u32,
+    ) -> Result<Vec<Stored>>;
     async fn get(&self, id: &str) -> Result<Stored>;
     async fn running(&self, directory: &str) -> Result<Running>;
     async fn page(&self, session: &Session, limit: u32, cursor: Option<&str>) -> Result<Page>;

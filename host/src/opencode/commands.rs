@@ -12,18 +12,24 @@ impl dyn Client + '_ {
         arguments: &str,
     ) -> Result<bool> {
         let templates = self.templates(directory, command).await?;
-        Ok(templates.iter().map(String::as_str).chain([""]).any(|template| reach_a_shell(template, arguments)))
+        Ok(templates
+            .iter()
+            .map(String::as_str)
+            .chain([""])
+            .any(|template| reach_a_shell(template, arguments)))
     }
 }
 
 fn reach_a_shell(template: &str, arguments: &str) -> bool {
     let has_placeholder = |text: &str| {
-        text.split('$')
-            .skip(1)
-            .any(|rest| rest.starts_with("ARGUMENTS") || rest.starts_with(|c: char| c.is_ascii_digit()))
+        text.split('$').skip(1).any(|rest| {
+            rest.starts_with("ARGUMENTS") || rest.starts_with(|c: char| c.is_ascii_digit())
+        })
     };
-    let inside_a_block =
-        template.split("!`").skip(1).any(|block| has_placeholder(block.split('`').next().unwrap_or_default()));
+    let inside_a_block = template
+        .split("!`")
+        .skip(1)
+        .any(|block| has_placeholder(block.split('`').next().unwrap_or_default()));
     // Substitution drops quotes and joins words, so the two characters need not be neighbours yet.
     let opens_a_block = arguments.contains('`') && (arguments.contains('!') || template.contains("!$"))
         || arguments.contains('!') && follows_a_placeholder(template, '`')
@@ -34,8 +40,9 @@ fn reach_a_shell(template: &str, arguments: &str) -> bool {
 
 fn follows_a_placeholder(template: &str, wanted: char) -> bool {
     template.split('$').skip(1).any(|rest| {
-        let after =
-            rest.strip_prefix("ARGUMENTS").unwrap_or_else(|| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
+        let after = rest
+            .strip_prefix("ARGUMENTS")
+            .unwrap_or_else(|| rest.trim_start_matches(|c: char| c.is_ascii_digit()));
         after.len() < rest.len() && after.starts_with(wanted)
     })
 }
@@ -60,10 +67,15 @@ mod tests {
 
     #[test]
     fn ordinary_arguments_pass() {
-        for (template, arguments) in
-            [("Greet $ARGUMENTS", "the team!"), ("!`git status` then $1", "fix `main`"), ("!`ls $1`", "")]
-        {
-            assert!(!reach_a_shell(template, arguments), "{template} {arguments}");
+        for (template, arguments) in [
+            ("Greet $ARGUMENTS", "the team!"),
+            ("!`git status` then $1", "fix `main`"),
+            ("!`ls $1`", ""),
+        ] {
+            assert!(
+                !reach_a_shell(template, arguments),
+                "{template} {arguments}"
+            );
         }
     }
 }

@@ -54,7 +54,11 @@ pub(super) struct Events {
 
 impl Default for Events {
     fn default() -> Self {
-        Self { hints: broadcast::Sender::new(1024), last_hint: Mutex::new(Instant::now()), heard: Mutex::default() }
+        Self {
+            hints: broadcast::Sender::new(1024),
+            last_hint: Mutex::new(Instant::now()),
+            heard: Mutex::default(),
+        }
     }
 }
 
@@ -83,7 +87,9 @@ impl Events {
     /// The slow timer that covers lost events.
     pub(super) fn tick(&self) {
         let now = clock::now();
-        self.heard.lock().retain(|_, heard| heard.at + REMEMBERED_MS > now);
+        self.heard
+            .lock()
+            .retain(|_, heard| heard.at + REMEMBERED_MS > now);
         self.hint(Hint::All);
     }
 
@@ -91,12 +97,17 @@ impl Events {
     pub(super) async fn follow(&self, client: &dyn Client) -> Result<()> {
         let silent = |_| Failure::unavailable("OpenCode's event stream is silent");
         let request = client.transport().open(Method::GET, &client.events_path());
-        let response = tokio::time::timeout(SILENCE, send(request)).await.map_err(silent)??;
+        let response = tokio::time::timeout(SILENCE, send(request))
+            .await
+            .map_err(silent)??;
         // Nothing is replayed, so whatever happened meanwhile must be read.
         self.hint(Hint::All);
         // On bytes, not events, because the heartbeat of 2.x is a comment.
         let chunks = futures::stream::unfold(response, async |mut response| {
-            let chunk = tokio::time::timeout(SILENCE, response.chunk()).await.ok()?.transpose()?;
+            let chunk = tokio::time::timeout(SILENCE, response.chunk())
+                .await
+                .ok()?
+                .transpose()?;
             Some((chunk, response))
         });
         let mut events = std::pin::pin!(chunks.eventsource());
@@ -111,7 +122,9 @@ impl Events {
     fn take(&self, event: Event) {
         match &event {
             Event::Started(session) | Event::Changed(session) => self.note(session, |_, _| {}),
-            Event::Ended(session, turn) => self.note(session, |heard, now| heard.ending = Some((now, turn.clone()))),
+            Event::Ended(session, turn) => self.note(session, |heard, now| {
+                heard.ending = Some((now, turn.clone()))
+            }),
             Event::Request => {}
         }
         self.hint(match event {

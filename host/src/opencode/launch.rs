@@ -47,20 +47,43 @@ impl Access {
     }
 
     pub(crate) async fn directory_of(&self, session: &str) -> Result<String> {
-        let transport = Transport::new(self.url.clone(), USER.to_owned(), Some(Secret::new(&self.password)))?;
-        Ok(self.line.client(transport).get(session).await?.session.directory)
+        let transport = Transport::new(
+            self.url.clone(),
+            USER.to_owned(),
+            Some(Secret::new(&self.password)),
+        )?;
+        Ok(self
+            .line
+            .client(transport)
+            .get(session)
+            .await?
+            .session
+            .directory)
     }
 
     pub(crate) fn environment(password: &str) -> [(&str, &str); 3] {
-        [("OPENCODE_SERVER_USERNAME", USER), ("OPENCODE_SERVER_PASSWORD", password), ("OPENCODE_PASSWORD", password)]
+        [
+            ("OPENCODE_SERVER_USERNAME", USER),
+            ("OPENCODE_SERVER_PASSWORD", password),
+            ("OPENCODE_PASSWORD", password),
+        ]
     }
 }
 
 /// `$OPENCODE_BINARY`, else `opencode` on PATH.
 pub(crate) fn binary() -> Result<PathBuf> {
-    let name = std::env::var_os("OPENCODE_BINARY").filter(|name| !name.is_empty()).unwrap_or_else(|| "opencode".into());
-    let found = which::which(&name).ok().and_then(|path| std::path::absolute(path).ok());
-    found.ok_or_else(|| Failure::failed(format!("OpenCode was not found as {}; {INSTALL}", name.display())))
+    let name = std::env::var_os("OPENCODE_BINARY")
+        .filter(|name| !name.is_empty())
+        .unwrap_or_else(|| "opencode".into());
+    let found = which::which(&name)
+        .ok()
+        .and_then(|path| std::path::absolute(path).ok());
+    found.ok_or_else(|| {
+        Failure::failed(format!(
+            "OpenCode was not found as {}; {INSTALL}",
+            name.display()
+        ))
+    })
 }
 
 pub(super) struct Process {
@@ -71,18 +94,30 @@ pub(super) struct Process {
 impl Process {
     /// Waits for the end, and says how it came. Cancel safe until the process has ended.
     pub(super) async fn ended(&mut self) -> Failure {
-        let status = self.child.ended().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+        let status = self
+            .child
+            .ended()
+            .await
+            .map_or_else(|error| error.to_string(), |status| status.to_string());
         let said = tokio::time::timeout(Duration::from_secs(1), &mut self.last_words)
             .await
             .ok()
             .and_then(Result::ok)
             .unwrap_or_default();
-        let said = if said.is_empty() { String::new() } else { format!("; it said: {}", Vec::from(said).join(" | ")) };
+        let said = if said.is_empty() {
+            String::new()
+        } else {
+            format!("; it said: {}", Vec::from(said).join(" | "))
+        };
         Failure::unavailable(format!("OpenCode ended with {status}{said}"))
     }
 }
 
-pub(super) async fn launch(home: &Home, managed: &Managed, token: &Secret) -> Result<(Process, Version, Transport)> {
+pub(super) async fn launch(
+    home: &Home,
+    managed: &Managed,
+    token: &Secret,
+) -> Result<(Process, Version, Transport)> {
     let binary = binary()?;
     let version = Version::of_binary(&binary).await?;
     if managed.shell.is_some() && version.line == Line::One {
@@ -92,12 +127,22 @@ pub(super) async fn launch(home: &Home, managed: &Managed, token: &Secret) -> Re
     }
     let password = Secret::random();
     let mut command = command(home, &binary, version.line, managed)?;
-    command.envs(Access::environment(password.expose())).env("CHAMBERLAIN_AGENT_TOOL_TOKEN", token.expose());
+    command
+        .envs(Access::environment(password.expose()))
+        .env("CHAMBERLAIN_AGENT_TOOL_TOKEN", token.expose());
 
     let mut child = Guarded::spawn(&mut command).doing("start OpenCode")?;
-    let (stdout, stderr) =
-        child.guardian.stdout.take().zip(child.guardian.stderr.take()).ok_or("no pipe").doing("start OpenCode")?;
-    let mut process = Process { child, last_words: tokio::spawn(drain(stderr)) };
+    let (stdout, stderr) = child
+        .guardian
+        .stdout
+        .take()
+        .zip(child.guardian.stderr.take())
+        .ok_or("no pipe")
+        .doing("start OpenCode")?;
+    let mut process = Process {
+        child,
+        last_words: tokio::spawn(drain(stderr)),
+    };
     let mut stdout = BufReader::new(stdout);
     // A request that comes before this line hangs.
     let url = match tokio::time::timeout(LISTENING, announced_url(&mut stdout)).await {
@@ -111,32 +156,60 @@ pub(super) async fn launch(home: &Home, managed: &Managed, token: &Secret) -> Re
     };
     tokio::spawn(drain(stdout));
 
-    let access = Access { binary, line: version.line, url: url.clone(), password: password.expose().to_owned() };
-    if let Err(failure) =
-        serde_json::to_vec(&access).doing("encode the address").and_then(|json| replace_file(&Access::path(home), json))
+    let access = Access {
+        binary,
+        line: version.line,
+        url: url.clone(),
+        password: password.expose().to_owned(),
+    };
+    if let Err(failure) = serde_json::to_vec(&access)
+        .doing("encode the address")
+        .and_then(|json| replace_file(&Access::path(home), json))
     {
         tracing::warn!("`chamberlain attach` will not work: {failure}");
     }
-    Ok((process, version, Transport::new(url, USER.to_owned(), Some(password))?))
+    Ok((
+        process,
+        version,
+        Transport::new(url, USER.to_owned(), Some(password))?,
+    ))
 }
 
-fn command(home: &Home, binary: &Path, line: Line, managed: &Managed) -> Result<tokio::process::Command> {
+fn command(
+    home: &Home,
+    binary: &Path,
+    line: Line,
+    managed: &Managed,
+) -> Result<tokio::process::Command> {
     let existing = std::env::var("OPENCODE_CONFIG_CONTENT").unwrap_or_default();
-    let config = plugin::configure(&existing, line, &plugin::install(home)?, managed.shell.as_deref())?;
+    let config = plugin::configure(
+        &existing,
+        line,
+        &plugin::install(home)?,
+        managed.shell.as_deref(),
+    )?;
     // An empty folder, so that OpenCode loads no project that nobody asked for.
     let empty = home.path().join("opencode-cwd");
     std::fs::create_dir_all(&empty).doing("make OpenCode's working directory")?;
 
     let mut command = guard::command(binary, None).doing("start OpenCode")?;
-    command.args(["serve", "--hostname", "127.0.0.1", "--port", "0"]).args((line == Line::Two).then_some("--stdio"));
-    command.current_dir(&empty).env("PWD", &empty).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .args(["serve", "--hostname", "127.0.0.1", "--port", "0"])
+        .args((line == Line::Two).then_some("--stdio"));
+    command
+        .current_dir(&empty)
+        .env("PWD", &empty)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     command
         .env("OPENCODE_CONFIG_CONTENT", config)
         .env("CHAMBERLAIN_AGENT_TOOL_URL", &managed.callback_url)
         .env_remove("CHAMBERLAIN_TOKEN");
     if managed.shell.is_some() {
         // The shell can write a project's plugins, which OpenCode would then run unconfined.
-        command.env("CHAMBERLAIN_SHELL_CONFINED", "1").env("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
+        command
+            .env("CHAMBERLAIN_SHELL_CONFINED", "1")
+            .env("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
         // The same goes for hooks, in OpenCode's own git calls.
         command.envs(WITHOUT_HOOKS);
     }

@@ -91,12 +91,16 @@ impl OpenCode {
     /// Waits briefly if OpenCode is not ready.
     pub(crate) async fn connection(&self) -> Result<Arc<Connection>> {
         let mut state = self.state.subscribe();
-        _ = tokio::time::timeout(PATIENCE, state.wait_for(|state| !matches!(state, State::Starting))).await;
+        _ = tokio::time::timeout(
+            PATIENCE,
+            state.wait_for(|state| !matches!(state, State::Starting)),
+        )
+        .await;
         match &*state.borrow() {
             State::Ready(connection) => Ok(connection.clone()),
-            State::Starting => {
-                Err(Failure::unavailable("OpenCode is not running now; try again, and see the server's log for why"))
-            }
+            State::Starting => Err(Failure::unavailable(
+                "OpenCode is not running now; try again, and see the server's log for why",
+            )),
             State::Absent => Err(Failure::unavailable(
                 "there is no OpenCode here; install the component and call it through a server",
             )),
@@ -113,10 +117,16 @@ impl OpenCode {
         let connection = self.connection().await?;
         // In a task of its own, so that a temporary session is removed even if the caller hangs up.
         let generating = tokio::spawn(async move {
-            match connection.client.generate(directory.as_deref(), &prompt, model.as_ref()).await {
-                Err(failure) => {
-                    Err(failure.code.because(connection.scrub(directory.as_deref(), &failure.message).await))
-                }
+            match connection
+                .client
+                .generate(directory.as_deref(), &prompt, model.as_ref())
+                .await
+            {
+                Err(failure) => Err(failure.code.because(
+                    connection
+                        .scrub(directory.as_deref(), &failure.message)
+                        .await,
+                )),
                 answer => answer,
             }
         });
@@ -131,19 +141,29 @@ pub(crate) fn data_folder() -> Result<PathBuf> {
 
 /// The folders that hold OpenCode's logins, keys and transcripts.
 pub(crate) fn secret_folders() -> Result<Vec<PathBuf>> {
-    let mut folders =
-        vec![data_folder()?, own_folder("XDG_CONFIG_HOME", ".config")?, own_folder("XDG_STATE_HOME", ".local/state")?];
+    let mut folders = vec![
+        data_folder()?,
+        own_folder("XDG_CONFIG_HOME", ".config")?,
+        own_folder("XDG_STATE_HOME", ".local/state")?,
+    ];
     folders.extend(
         ["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_DB"]
             .into_iter()
             .filter_map(std::env::var_os)
             .map(PathBuf::from),
     );
-    Ok(folders.into_iter().filter(|folder| folder.is_absolute()).collect())
+    Ok(folders
+        .into_iter()
+        .filter(|folder| folder.is_absolute())
+        .collect())
 }
 
 fn own_folder(variable: &str, below_home: &str) -> Result<PathBuf> {
-    let named = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let named = std::env::var_os(variable)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute());
     let base = named.or_else(|| Some(dirs::home_dir()?.join(below_home)));
-    Ok(base.ok_or_else(|| Failure::failed(format!("this user has no home folder; set {variable}")))?.join("opencode"))
+    Ok(base
+        .ok_or_else(|| Failure::failed(format!("this user has no home folder; set {variable}")))?
+        .join("opencode"))
 }

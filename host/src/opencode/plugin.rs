@@ -27,23 +27,37 @@ pub(crate) struct Definitions {
 
 impl Definitions {
     pub(crate) fn write(&self, home: &Home) -> Result<()> {
-        replace_file(&home.agent_tool().join("tools.json"), serde_json::to_vec(self).doing("encode the tools")?)
+        replace_file(
+            &home.agent_tool().join("tools.json"),
+            serde_json::to_vec(self).doing("encode the tools")?,
+        )
     }
 }
 
 /// Returns the plugin's folder.
 pub(super) fn install(home: &Home) -> Result<PathBuf> {
     let folder = home.agent_tool().join("plugin");
-    SOURCE.iter().try_for_each(|(name, source)| replace_file(&folder.join(name), source))?;
+    SOURCE
+        .iter()
+        .try_for_each(|(name, source)| replace_file(&folder.join(name), source))?;
     Ok(folder)
 }
 
 /// `existing` is the operator's `OPENCODE_CONFIG_CONTENT`, all of which is kept.
-pub(super) fn configure(existing: &str, line: Line, plugin: &Path, shell: Option<&Path>) -> Result<String> {
-    let broken =
-        || Failure::invalid("OPENCODE_CONFIG_CONTENT must be a JSON object, and its plugins a list; fix or unset it");
+pub(super) fn configure(
+    existing: &str,
+    line: Line,
+    plugin: &Path,
+    shell: Option<&Path>,
+) -> Result<String> {
+    let broken = || {
+        Failure::invalid(
+            "OPENCODE_CONFIG_CONTENT must be a JSON object, and its plugins a list; fix or unset it",
+        )
+    };
     // The parser's own message could quote a key.
-    let config: Option<Map<String, Value>> = crate::settings::parse(existing, Path::new("")).map_err(|_| broken())?;
+    let config: Option<Map<String, Value>> =
+        crate::settings::parse(existing, Path::new("")).map_err(|_| broken())?;
     let mut config = config.unwrap_or_default();
     let (key, entry) = match line {
         Line::One => (
@@ -54,7 +68,12 @@ pub(super) fn configure(existing: &str, line: Line, plugin: &Path, shell: Option
         ),
         Line::Two => ("plugins", plugin.to_string_lossy().into_owned()),
     };
-    config.entry(key).or_insert(Value::Array(Vec::new())).as_array_mut().ok_or_else(broken)?.push(entry.into());
+    config
+        .entry(key)
+        .or_insert(Value::Array(Vec::new()))
+        .as_array_mut()
+        .ok_or_else(broken)?
+        .push(entry.into());
     config.extend(shell.map(|shell| ("shell".to_owned(), shell.to_string_lossy().into())));
     Ok(Value::Object(config).to_string())
 }
@@ -65,9 +84,16 @@ mod tests {
 
     #[test]
     fn the_operators_configuration_is_kept() {
-        let merged =
-            configure(r#"{"model": "a/b", /* mine */ "plugin": ["theirs"],}"#, Line::One, Path::new("/a b"), None);
-        assert_eq!(merged.unwrap(), r#"{"model":"a/b","plugin":["theirs","file:///a%20b/index.js"]}"#);
+        let merged = configure(
+            r#"{"model": "a/b", /* mine */ "plugin": ["theirs"],}"#,
+            Line::One,
+            Path::new("/a b"),
+            None,
+        );
+        assert_eq!(
+            merged.unwrap(),
+            r#"{"model":"a/b","plugin":["theirs","file:///a%20b/index.js"]}"#
+        );
         assert!(configure(r#"{"plugins": 1}"#, Line::Two, Path::new("/a"), None).is_err());
     }
 }

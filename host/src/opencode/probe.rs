@@ -32,17 +32,26 @@ pub(super) struct Provider {
 
 impl Endpoint {
     pub(super) fn secrets(&self) -> impl Iterator<Item = &str> {
-        let Provider { base_url, key, headers, .. } = &self.provider;
+        let Provider {
+            base_url,
+            key,
+            headers,
+            ..
+        } = &self.provider;
         let host = base_url.as_deref().and_then(|url| url.split('/').nth(2));
-        let header_words =
-            headers.values().flat_map(|value| [value.as_str(), value.rsplit(' ').next().unwrap_or_default()]);
+        let header_words = headers
+            .values()
+            .flat_map(|value| [value.as_str(), value.rsplit(' ').next().unwrap_or_default()]);
         key.as_deref().into_iter().chain(host).chain(header_words)
     }
 }
 
 /// The strings of a free-form map.
 pub(super) fn strings(map: &Value) -> impl Iterator<Item = (String, String)> {
-    map.as_object().into_iter().flatten().filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned())))
+    map.as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(name, value)| Some((name.clone(), value.as_str()?.to_owned())))
 }
 
 /// Asks each provider once.
@@ -57,7 +66,11 @@ impl Prober {
         }
         match &self.0[provider] {
             // Ollama lists `name:latest`, and answers to `name`.
-            Ok(names) if names.contains(upstream) || names.contains(&format!("{upstream}:latest")) => Inventory::Listed,
+            Ok(names)
+                if names.contains(upstream) || names.contains(&format!("{upstream}:latest")) =>
+            {
+                Inventory::Listed
+            }
             Ok(_) => Inventory::Absent,
             Err(problem) => *problem,
         }
@@ -84,11 +97,18 @@ struct Named {
 
 impl Provider {
     async fn inventory(&self) -> Result<HashSet<String>, Inventory> {
-        let response = self.request()?.timeout(TIMEOUT).send().await.map_err(|_| Inventory::Unreachable)?;
+        let response = self
+            .request()?
+            .timeout(TIMEOUT)
+            .send()
+            .await
+            .map_err(|_| Inventory::Unreachable)?;
         match response.status().as_u16() {
             200 => {}
             // OpenCode may hold a login that it does not show.
-            401 | 403 if self.key.is_none() && self.headers.is_empty() => return Err(Inventory::Unsupported),
+            401 | 403 if self.key.is_none() && self.headers.is_empty() => {
+                return Err(Inventory::Unsupported);
+            }
             401 | 403 => return Err(Inventory::AuthenticationRefused),
             404 | 405 | 501 => return Err(Inventory::Unsupported),
             429 | 500.. => return Err(Inventory::Unreachable),
@@ -98,12 +118,17 @@ impl Provider {
             .await
             .map_err(|_| Inventory::Unreachable)?
             .ok_or(Inventory::Invalid)?;
-        Ok(match serde_json::from_slice(&body).map_err(|_| Inventory::Invalid)? {
-            Listing::OpenAi { data } | Listing::Bare(data) => data.into_iter().map(|model| model.id).collect(),
-            Listing::Google { models } => {
-                models.iter().map(|model| model.name.trim_start_matches("models/").to_owned()).collect()
-            }
-        })
+        Ok(
+            match serde_json::from_slice(&body).map_err(|_| Inventory::Invalid)? {
+                Listing::OpenAi { data } | Listing::Bare(data) => {
+                    data.into_iter().map(|model| model.id).collect()
+                }
+                Listing::Google { models } => models
+                    .iter()
+                    .map(|model| model.name.trim_start_matches("models/").to_owned())
+                    .collect(),
+            },
+        )
     }
 
     fn request(&self) -> Result<reqwest::RequestBuilder, Inventory> {
@@ -112,27 +137,61 @@ impl Provider {
             return Err(Inventory::Unsupported);
         }
         let (default_url, key_header, key_prefix, paging) = match () {
-            () if speaks("anthropic") => (Some("https://api.anthropic.com/v1"), "x-api-key", "", Some("limit")),
-            () if speaks("google") => {
-                (Some("https://generativelanguage.googleapis.com/v1beta"), "x-goog-api-key", "", Some("pageSize"))
-            }
+            () if speaks("anthropic") => (
+                Some("https://api.anthropic.com/v1"),
+                "x-api-key",
+                "",
+                Some("limit"),
+            ),
+            () if speaks("google") => (
+                Some("https://generativelanguage.googleapis.com/v1beta"),
+                "x-goog-api-key",
+                "",
+                Some("pageSize"),
+            ),
             () => (
-                self.package.ends_with("/openai").then_some("https://api.openai.com/v1"),
+                self.package
+                    .ends_with("/openai")
+                    .then_some("https://api.openai.com/v1"),
                 "authorization",
                 "Bearer ",
                 None,
             ),
         };
-        let base = self.base_url.as_deref().filter(|url| !url.is_empty()).or(default_url);
-        let mut url: Url = base.and_then(|base| base.parse().ok()).ok_or(Inventory::Unsupported)?;
-        url.path_segments_mut().map_err(|()| Inventory::Unsupported)?.pop_if_empty().push("models");
+        let base = self
+            .base_url
+            .as_deref()
+            .filter(|url| !url.is_empty())
+            .or(default_url);
+        let mut url: Url = base
+            .and_then(|base| base.parse().ok())
+            .ok_or(Inventory::Unsupported)?;
+        url.path_segments_mut()
+            .map_err(|()| Inventory::Unsupported)?
+            .pop_if_empty()
+            .push("models");
 
         let mut headers = BTreeMap::new();
-        headers.extend(speaks("anthropic").then(|| ("anthropic-version".to_owned(), "2023-06-01".to_owned())));
-        headers.extend(self.key.as_ref().map(|key| (key_header.to_owned(), format!("{key_prefix}{key}"))));
-        headers.extend(self.headers.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.clone())));
-        let request = http::client_for(&url).build().map_err(|_| Inventory::Unreachable)?.get(url);
+        headers.extend(
+            speaks("anthropic").then(|| ("anthropic-version".to_owned(), "2023-06-01".to_owned())),
+        );
+        headers.extend(
+            self.key
+                .as_ref()
+                .map(|key| (key_header.to_owned(), format!("{key_prefix}{key}"))),
+        );
+        headers.extend(
+            self.headers
+                .iter()
+                .map(|(name, value)| (name.to_ascii_lowercase(), value.clone())),
+        );
+        let request = http::client_for(&url)
+            .build()
+            .map_err(|_| Inventory::Unreachable)?
+            .get(url);
         let request = request.query(&Vec::from_iter(paging.map(|parameter| (parameter, 1000))));
-        Ok(headers.into_iter().fold(request, |request, (name, value)| request.header(name, value)))
+        Ok(headers.into_iter().fold(request, |request, (name, value)| {
+            request.header(name, value)
+        }))
     }
 }

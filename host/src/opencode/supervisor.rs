@@ -36,11 +36,17 @@ pub(crate) enum Source {
 
 impl Source {
     pub(crate) fn from_environment() -> Result<Self> {
-        let variable =
-            |name: &str| std::env::var(name).ok().filter(|value| !["", "0", "false"].contains(&value.as_str()));
+        let variable = |name: &str| {
+            std::env::var(name)
+                .ok()
+                .filter(|value| !["", "0", "false"].contains(&value.as_str()))
+        };
         let address = match (variable("OPENCODE_HOST"), variable("OPENCODE_SKIP_START")) {
             (Some(host), _) => host,
-            (None, Some(_)) => format!("http://127.0.0.1:{}", variable("OPENCODE_PORT").as_deref().unwrap_or("4096")),
+            (None, Some(_)) => format!(
+                "http://127.0.0.1:{}",
+                variable("OPENCODE_PORT").as_deref().unwrap_or("4096")
+            ),
             (None, None) => return Ok(Self::Managed),
         };
         let url = Url::parse(&address)
@@ -66,7 +72,12 @@ pub(crate) struct Supervisor {
 }
 
 impl Supervisor {
-    pub(crate) fn new(source: Source, home: Home, opencode: Arc<OpenCode>, own_ports: Arc<OwnPorts>) -> Self {
+    pub(crate) fn new(
+        source: Source,
+        home: Home,
+        opencode: Arc<OpenCode>,
+        own_ports: Arc<OwnPorts>,
+    ) -> Self {
         opencode.state.send_replace(State::Starting);
         Self {
             source,
@@ -81,14 +92,21 @@ impl Supervisor {
 
     /// Whether this is the token of the OpenCode that runs now.
     pub(crate) fn is_tool_token(&self, presented: &str) -> bool {
-        self.tool_token.load().as_ref().is_some_and(|token| token.matches(presented))
+        self.tool_token
+            .load()
+            .as_ref()
+            .is_some_and(|token| token.matches(presented))
     }
 
     /// Resolves with the outcome of the next start.
     pub(crate) fn next_start(&self) -> impl Future<Output = Result<()>> + use<> {
         let (sender, receiver) = oneshot::channel();
         self.listeners.lock().push(sender);
-        async { receiver.await.unwrap_or_else(|_| Err(Failure::unavailable("the server is stopping"))) }
+        async {
+            receiver
+                .await
+                .unwrap_or_else(|_| Err(Failure::unavailable("the server is stopping")))
+        }
     }
 
     pub(crate) async fn restart(&self) -> Result<()> {
@@ -104,13 +122,19 @@ impl Supervisor {
     }
 
     /// Runs until `stop`, and returns once no child is left. `prepare` is called before each launch.
-    pub(crate) async fn run(&self, prepare: impl AsyncFn() -> Result<Managed>, stop: CancellationToken) {
+    pub(crate) async fn run(
+        &self,
+        prepare: impl AsyncFn() -> Result<Managed>,
+        stop: CancellationToken,
+    ) {
         let mut backoff = FIRST_BACKOFF;
         // A server that was killed has left it.
         _ = std::fs::remove_file(launch::Access::path(&self.home));
         loop {
             let (began, mut process) = (Instant::now(), None);
-            let outcome = stop.run_until_cancelled(self.run_once(&prepare, &mut process)).await;
+            let outcome = stop
+                .run_until_cancelled(self.run_once(&prepare, &mut process))
+                .await;
             self.opencode.state.send_replace(State::Starting);
             self.tool_token.store(None);
             _ = std::fs::remove_file(launch::Access::path(&self.home));
@@ -118,7 +142,11 @@ impl Supervisor {
             if let Some(process) = process {
                 process.child.stop().await;
             }
-            backoff = if began.elapsed() > STABLE { FIRST_BACKOFF } else { (backoff * 2).min(MAX_BACKOFF) };
+            backoff = if began.elapsed() > STABLE {
+                FIRST_BACKOFF
+            } else {
+                (backoff * 2).min(MAX_BACKOFF)
+            };
             match outcome {
                 None => return,
                 Some(Ok(())) => backoff = FIRST_BACKOFF,
@@ -131,13 +159,19 @@ impl Supervisor {
     }
 
     /// Returns `Ok` when a restart is asked for.
-    async fn run_once(&self, prepare: &impl AsyncFn() -> Result<Managed>, process: &mut Option<Process>) -> Result<()> {
+    async fn run_once(
+        &self,
+        prepare: &impl AsyncFn() -> Result<Managed>,
+        process: &mut Option<Process>,
+    ) -> Result<()> {
         let connected = match &self.source {
             Source::Managed => async { self.launch(prepare().await?, process).await }.await,
             Source::Attached(url) => self.attach(url).await,
         };
         if let Ok(connection) = &connected {
-            self.opencode.state.send_replace(State::Ready(connection.clone()));
+            self.opencode
+                .state
+                .send_replace(State::Ready(connection.clone()));
         }
         for listener in self.listeners.lock().drain(..) {
             _ = listener.send(connected.clone().map(drop));
@@ -152,17 +186,27 @@ impl Supervisor {
         }
     }
 
-    async fn launch(&self, managed: Managed, slot: &mut Option<Process>) -> Result<Arc<Connection>> {
+    async fn launch(
+        &self,
+        managed: Managed,
+        slot: &mut Option<Process>,
+    ) -> Result<Arc<Connection>> {
         let (token, launched_at) = (Secret::random(), clock::now());
         let (process, version, transport) = launch::launch(&self.home, &managed, &token).await?;
         let process = slot.insert(process);
         self.tool_token.store(Some(Arc::new(token)));
         let check = async {
             let client = self.warm_up(&version, transport).await?;
-            let listed = client.refresh_tools().await.map_err(|failure| plugin_failure(&failure.message))?;
+            let listed = client
+                .refresh_tools()
+                .await
+                .map_err(|failure| plugin_failure(&failure.message))?;
             match managed.tools.iter().find(|tool| !listed.contains(tool)) {
                 Some(tool) => Err(plugin_failure(&format!("it does not list the tool {tool}"))),
-                None => Ok(Arc::new(Connection { client, launched_at })),
+                None => Ok(Arc::new(Connection {
+                    client,
+                    launched_at,
+                })),
             }
         };
         tokio::select! {
@@ -173,10 +217,16 @@ impl Supervisor {
 
     async fn attach(&self, url: &Url) -> Result<Arc<Connection>> {
         let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let password = variable("OPENCODE_SERVER_PASSWORD").or_else(|| variable("OPENCODE_PASSWORD")).map(Secret::new);
-        let transport =
-            Transport::new(url.clone(), variable("OPENCODE_SERVER_USERNAME").unwrap_or("opencode".into()), password)?;
-        self.own_ports.close("OpenCode", http::resolve(url).await.unwrap_or_default());
+        let password = variable("OPENCODE_SERVER_PASSWORD")
+            .or_else(|| variable("OPENCODE_PASSWORD"))
+            .map(Secret::new);
+        let transport = Transport::new(
+            url.clone(),
+            variable("OPENCODE_SERVER_USERNAME").unwrap_or("opencode".into()),
+            password,
+        )?;
+        self.own_ports
+            .close("OpenCode", http::resolve(url).await.unwrap_or_default());
         let began = Instant::now();
         let version = loop {
             match Version::of_server(&transport).await {
@@ -187,17 +237,26 @@ impl Supervisor {
                     tokio::time::sleep(FIRST_BACKOFF).await;
                 }
                 found => {
-                    break found
-                        .map_err(|failure| failure.code.because(format!("could not attach to {url}: {failure}")))?;
+                    break found.map_err(|failure| {
+                        failure
+                            .code
+                            .because(format!("could not attach to {url}: {failure}"))
+                    })?;
                 }
             }
         };
-        Ok(Arc::new(Connection { client: self.warm_up(&version, transport).await?, launched_at: 0 }))
+        Ok(Arc::new(Connection {
+            client: self.warm_up(&version, transport).await?,
+            launched_at: 0,
+        }))
     }
 
     /// The first catalog request is the slow one, so it is made before any caller's.
     async fn warm_up(&self, version: &Version, transport: Transport) -> Result<Box<dyn Client>> {
-        self.own_ports.close("OpenCode", http::resolve(&transport.url).await.unwrap_or_default());
+        self.own_ports.close(
+            "OpenCode",
+            http::resolve(&transport.url).await.unwrap_or_default(),
+        );
         tracing::info!(version = version.number, url = %transport.url, "OpenCode listens, and is warming up");
         let client = version.line.client(transport);
         client.models(None).await.map_err(|failure| {
@@ -206,7 +265,9 @@ impl Supervisor {
             } else {
                 "check its configuration"
             };
-            failure.code.because(format!("OpenCode did not warm up: {failure}; {fix}"))
+            failure
+                .code
+                .because(format!("OpenCode did not warm up: {failure}; {fix}"))
         })?;
         Ok(client)
     }
@@ -216,7 +277,11 @@ impl Supervisor {
         let mut answered = Instant::now();
         loop {
             let followed = self.opencode.events.follow(client).await;
-            let patience = if let Source::Managed = self.source { HUNG } else { Duration::ZERO };
+            let patience = if let Source::Managed = self.source {
+                HUNG
+            } else {
+                Duration::ZERO
+            };
             match Version::of_server(client.transport()).await {
                 Ok(_) => answered = Instant::now(),
                 Err(_) if followed.is_ok() && !patience.is_zero() => answered = Instant::now(),
@@ -224,7 +289,12 @@ impl Supervisor {
                 Err(_) => {}
             }
             tracing::debug!("OpenCode's event stream ended; subscribing again");
-            tokio::time::sleep(if followed.is_ok() { FIRST_BACKOFF } else { TICK }).await;
+            tokio::time::sleep(if followed.is_ok() {
+                FIRST_BACKOFF
+            } else {
+                TICK
+            })
+            .await;
         }
     }
 }

@@ -50,7 +50,15 @@ impl Entry {
     }
 
     pub(super) fn last_touched(&self) -> u64 {
-        if let Kind::Step(Step { completed_at: Some(time), .. }) = self.kind { time } else { self.created_at }
+        if let Kind::Step(Step {
+            completed_at: Some(time),
+            ..
+        }) = self.kind
+        {
+            time
+        } else {
+            self.created_at
+        }
     }
 
     /// None if it is nothing that a reader is shown.
@@ -66,16 +74,31 @@ impl Entry {
     fn into_message(self) -> Option<Message> {
         let role = self.role()?;
         let (completed_at, model) = match self.kind {
-            Kind::Step(step) => (step.completed_at, self.selection.and_then(|selection| selection.model)),
+            Kind::Step(step) => (
+                step.completed_at,
+                self.selection.and_then(|selection| selection.model),
+            ),
             _ => (None, None),
         };
-        Some(Message { id: self.id, role, created_at: self.created_at, completed_at, model, text: self.text })
+        Some(Message {
+            id: self.id,
+            role,
+            created_at: self.created_at,
+            completed_at,
+            model,
+            text: self.text,
+        })
     }
 }
 
 /// Joins a message's text parts in their order.
 pub(super) fn join_text<'a>(parts: impl Iterator<Item = &'a str>) -> String {
-    parts.filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n").trim().to_owned()
+    parts
+        .filter(|part| !part.trim().is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n")
+        .trim()
+        .to_owned()
 }
 
 impl dyn Client + '_ {
@@ -89,7 +112,8 @@ impl dyn Client + '_ {
         let found = loop {
             let mut page = self.page(session, limit, cursor.as_deref()).await?;
             let position = page.entries.iter().position(&mut stop);
-            page.entries.truncate(position.map_or(usize::MAX, |position| position + 1));
+            page.entries
+                .truncate(position.map_or(usize::MAX, |position| position + 1));
             entries.append(&mut page.entries);
             (cursor, limit) = (page.next, LATER_PAGES);
             if position.is_some() || cursor.is_none() {
@@ -109,7 +133,10 @@ impl dyn Client + '_ {
     ) -> Result<Vec<Message>> {
         let is_anchor = |entry: &Entry| Some(&entry.id) == query.after.as_ref();
         let is_wanted = |entry: &Entry| {
-            !is_anchor(entry) && entry.role().is_some_and(|role| query.role.is_none_or(|wanted| wanted == role))
+            !is_anchor(entry)
+                && entry
+                    .role()
+                    .is_some_and(|role| query.role.is_none_or(|wanted| wanted == role))
         };
         let (mut count, mut bytes) = (0, 0);
         let (entries, stopped) = self
@@ -124,24 +151,54 @@ impl dyn Client + '_ {
         if query.limit == Some(0) || query.after.is_some() && !stopped {
             return Ok(Vec::new());
         }
-        Ok(entries.into_iter().filter(is_wanted).filter_map(Entry::into_message).collect())
+        Ok(entries
+            .into_iter()
+            .filter(is_wanted)
+            .filter_map(Entry::into_message)
+            .collect())
     }
 
     pub(crate) async fn last_selection(&self, session: &Session) -> Result<Selection> {
         let own = self.get(&session.id).await?.selection;
         // 1.x records it on each prompt, and 2.x on each step.
-        let records_it = |entry: &Entry| entry.selection.is_some() && (own.is_some() || entry.is_prompt());
+        let records_it =
+            |entry: &Entry| entry.selection.is_some() && (own.is_some() || entry.is_prompt());
         let (entries, found) = self.read_back(session, records_it).await?;
-        let last = entries.into_iter().next().filter(|_| found).and_then(|entry| entry.selection);
-        let last = last.unwrap_or(Selection { model: None, variant: None, agent: None });
+        let last = entries
+            .into_iter()
+            .next()
+            .filter(|_| found)
+            .and_then(|entry| entry.selection);
+        let last = last.unwrap_or(Selection {
+            model: None,
+            variant: None,
+            agent: None,
+        });
         Ok(match own {
-            Some(own) if own.model.is_some() => Selection { agent: own.agent.or(last.agent), ..own },
-            own => Selection { agent: own.and_then(|own| own.agent).or(last.agent), ..last },
+            Some(own) if own.model.is_some() => Selection {
+                agent: own.agent.or(last.agent),
+                ..own
+            },
+            own => Selection {
+                agent: own.and_then(|own| own.agent).or(last.agent),
+                ..last
+            },
         })
     }
 
     pub(crate) async fn last_tokens(&self, session: &Session) -> Result<u64> {
-        let tokens = |entry: &Entry| if let Kind::Step(step) = &entry.kind { step.tokens } else { 0 };
-        Ok(self.read_back(session, |entry| tokens(entry) > 0).await?.0.first().map_or(0, tokens))
+        let tokens = |entry: &Entry| {
+            if let Kind::Step(step) = &entry.kind {
+                step.tokens
+            } else {
+                0
+            }
+        };
+        Ok(self
+            .read_back(session, |entry| tokens(entry) > 0)
+            .await?
+            .0
+            .first()
+            .map_or(0, tokens))
     }
 }

@@ -36,12 +36,21 @@ impl Transport {
             .pool_idle_timeout(Duration::from_secs(4))
             .build()
             .doing("set up the client for OpenCode")?;
-        Ok(Self { http, url, user, password, reads: Semaphore::new(READS_AT_ONCE) })
+        Ok(Self {
+            http,
+            url,
+            user,
+            password,
+            reads: Semaphore::new(READS_AT_ONCE),
+        })
     }
 
     /// A request with no time limit.
     pub(super) fn open(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = self.http.request(method, format!("{}{path}", self.url.as_str().trim_end_matches('/')));
+        let request = self.http.request(
+            method,
+            format!("{}{path}", self.url.as_str().trim_end_matches('/')),
+        );
         match &self.password {
             Some(password) => request.basic_auth(&self.user, Some(password.expose())),
             None => request,
@@ -57,10 +66,16 @@ impl Transport {
     }
 
     /// The body, and the cursor that 1.x sends in a header.
-    pub(super) async fn read_page<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<(T, Option<String>)> {
+    pub(super) async fn read_page<T: DeserializeOwned>(
+        &self,
+        request: RequestBuilder,
+    ) -> Result<(T, Option<String>)> {
         let _turn = self.reads.acquire().await;
         let response = send(request).await?;
-        let cursor = response.headers().get("x-next-cursor").and_then(|value| Some(value.to_str().ok()?.to_owned()));
+        let cursor = response
+            .headers()
+            .get("x-next-cursor")
+            .and_then(|value| Some(value.to_str().ok()?.to_owned()));
         Ok((json(response).await?, cursor))
     }
 
@@ -76,7 +91,9 @@ pub(super) async fn send(request: RequestBuilder) -> Result<Response> {
     let code = match status {
         _ if status.is_success() => return Ok(response),
         StatusCode::UNAUTHORIZED => {
-            return Err(Failure::denied("OpenCode refused the password; set OPENCODE_SERVER_PASSWORD to its own"));
+            return Err(Failure::denied(
+                "OpenCode refused the password; set OPENCODE_SERVER_PASSWORD to its own",
+            ));
         }
         StatusCode::BAD_REQUEST => Code::InvalidInput,
         StatusCode::NOT_FOUND => Code::NotFound,
@@ -85,15 +102,26 @@ pub(super) async fn send(request: RequestBuilder) -> Result<Response> {
         StatusCode::BAD_GATEWAY | StatusCode::SERVICE_UNAVAILABLE => Code::Unavailable,
         _ => Code::Failed,
     };
-    let reason = response.json::<Problem>().await.unwrap_or_default().reason();
-    Err(code.because(format!("OpenCode answered {}: {}", status.as_u16(), redact::scrub(&reason, &[]))))
+    let reason = response
+        .json::<Problem>()
+        .await
+        .unwrap_or_default()
+        .reason();
+    Err(code.because(format!(
+        "OpenCode answered {}: {}",
+        status.as_u16(),
+        redact::scrub(&reason, &[])
+    )))
 }
 
 pub(super) async fn json<T: DeserializeOwned>(response: Response) -> Result<T> {
     let route = response.url().path().to_owned();
     // serde's message would quote the value that it met, which may be a key.
     serde_json::from_slice(&response.bytes().await.map_err(broken)?).map_err(|error| {
-        Failure::failed(format!("OpenCode's answer to {route} has an unknown shape at column {}", error.column()))
+        Failure::failed(format!(
+            "OpenCode's answer to {route} has an unknown shape at column {}",
+            error.column()
+        ))
     })
 }
 
@@ -101,7 +129,10 @@ fn broken(error: reqwest::Error) -> Failure {
     if error.is_timeout() {
         return Code::Timeout.because("OpenCode did not answer in time");
     }
-    Failure::unavailable(format!("OpenCode cannot be reached: {}", http::cause(error)))
+    Failure::unavailable(format!(
+        "OpenCode cannot be reached: {}",
+        http::cause(error)
+    ))
 }
 
 /// An error of either line, in a response or on a message.
@@ -116,15 +147,26 @@ pub(super) struct Problem {
 
 impl Problem {
     pub(super) fn reason(&self) -> String {
-        self.message.as_deref().or(self.data["message"].as_str()).unwrap_or(&self.name).to_owned()
+        self.message
+            .as_deref()
+            .or(self.data["message"].as_str())
+            .unwrap_or(&self.name)
+            .to_owned()
     }
 }
 
 /// An id that is safe in a path. Anything else names nothing that OpenCode has.
 pub(super) fn checked_id<'a>(id: &'a str, prefix: &str, what: &str) -> Result<&'a str> {
-    let plain =
-        id.starts_with(prefix) && id.len() <= 200 && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    if plain { Ok(id) } else { Err(no_such(what, id)) }
+    let plain = id.starts_with(prefix)
+        && id.len() <= 200
+        && id
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    if plain {
+        Ok(id)
+    } else {
+        Err(no_such(what, id))
+    }
 }
 
 pub(super) fn no_such(what: &str, id: &str) -> Failure {

@@ -27,27 +27,46 @@ impl OpenCode {
     pub(crate) async fn status(&self, session: &Session, since: Instant) -> Result<Status> {
         let connection = self.connection().await?;
         let client = &*connection.client;
-        let mut status = self.activity(client, session, since).await?.status_of(&session.id);
+        let mut status = self
+            .activity(client, session, since)
+            .await?
+            .status_of(&session.id);
         if status == Status::Busy {
-            status = client.retry(session).await?.map_or(Status::Busy, Status::Retrying);
+            status = client
+                .retry(session)
+                .await?
+                .map_or(Status::Busy, Status::Retrying);
         }
         let just_prompted = self.events.heard(&session.id).prompted_at + GRACE_MS > clock::now();
         match &mut status {
-            Status::Retrying(retry) => retry.message = connection.scrub(Some(&session.directory), &retry.message).await,
+            Status::Retrying(retry) => {
+                retry.message = connection
+                    .scrub(Some(&session.directory), &retry.message)
+                    .await
+            }
             // OpenCode reads as idle between taking a prompt and beginning on it.
-            Status::Idle if just_prompted && !is_over(&self.turn(session, None, since).await?) => status = Status::Busy,
+            Status::Idle if just_prompted && !is_over(&self.turn(session, None, since).await?) => {
+                status = Status::Busy
+            }
             _ => {}
         }
         Ok(status)
     }
 
     /// The turn of that prompt, else of the newest.
-    pub(crate) async fn turn(&self, session: &Session, prompt: Option<&str>, since: Instant) -> Result<Turn> {
+    pub(crate) async fn turn(
+        &self,
+        session: &Session,
+        prompt: Option<&str>,
+        since: Instant,
+    ) -> Result<Turn> {
         let connection = self.connection().await?;
         let mut turn = self.observe(&connection, session, prompt, since).await?;
         if turn == Turn::Interrupted {
             tokio::time::sleep(SECOND_LOOK).await;
-            turn = self.observe(&connection, session, prompt, Instant::now()).await?;
+            turn = self
+                .observe(&connection, session, prompt, Instant::now())
+                .await?;
         }
         if let Turn::Failed(reason) = &mut turn {
             *reason = connection.scrub(Some(&session.directory), reason).await;
@@ -64,11 +83,17 @@ impl OpenCode {
     ) -> Result<Turn> {
         let client = &*connection.client;
         let under_way = async |since| -> Result<Option<Turn>> {
-            Ok(match self.activity(client, session, since).await?.status_of(&session.id) {
-                Status::Idle => None,
-                Status::Waiting(requests) => Some(Turn::Waiting(requests)),
-                Status::Busy | Status::Retrying(_) => Some(Turn::Running),
-            })
+            Ok(
+                match self
+                    .activity(client, session, since)
+                    .await?
+                    .status_of(&session.id)
+                {
+                    Status::Idle => None,
+                    Status::Waiting(requests) => Some(Turn::Waiting(requests)),
+                    Status::Busy | Status::Retrying(_) => Some(Turn::Running),
+                },
+            )
         };
         if let Some(turn) = under_way(since).await? {
             return Ok(turn);
@@ -92,10 +117,18 @@ impl OpenCode {
     fn unrecorded(&self, connection: &Connection, session: &Session, entries: &[Entry]) -> Turn {
         let (heard, now) = (self.events.heard(&session.id), clock::now());
         let prompted_at = entries.first().map_or(0, |prompt| prompt.created_at);
-        let touched_at = entries.iter().map(Entry::last_touched).max().unwrap_or_default();
+        let touched_at = entries
+            .iter()
+            .map(Entry::last_touched)
+            .max()
+            .unwrap_or_default();
         match heard.ending {
             Some((at, turn)) if at >= prompted_at && now >= heard.at + ERROR_GRACE_MS => turn,
-            _ if touched_at < connection.launched_at || now >= touched_at.max(heard.at) + GRACE_MS => Turn::Interrupted,
+            _ if touched_at < connection.launched_at
+                || now >= touched_at.max(heard.at) + GRACE_MS =>
+            {
+                Turn::Interrupted
+            }
             _ => Turn::Starting,
         }
     }
@@ -140,7 +173,11 @@ impl OpenCode {
         }
     }
 
-    pub(crate) async fn wait_until_over(&self, session: &Session, or_blocked: bool) -> Result<Turn> {
+    pub(crate) async fn wait_until_over(
+        &self,
+        session: &Session,
+        or_blocked: bool,
+    ) -> Result<Turn> {
         self.wait_until(session, None, Instant::now(), |turn| {
             is_over(turn) || or_blocked && matches!(turn, Turn::Waiting(_))
         })
@@ -148,18 +185,28 @@ impl OpenCode {
     }
 
     pub(crate) async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
-        let id = self.connection().await?.client.send(session, prompt).await?;
-        self.events.note(&session.id, |heard, now| heard.prompted_at = now);
+        let id = self
+            .connection()
+            .await?
+            .client
+            .send(session, prompt)
+            .await?;
+        self.events
+            .note(&session.id, |heard, now| heard.prompted_at = now);
         self.events.hint(Hint::Changed(session.id.clone()));
         Ok(id)
     }
 
     pub(crate) async fn abort(&self, session: &Session) -> Result<()> {
         // An abort does nothing to a turn that is about to begin.
-        let begun = self.wait_until(session, None, Instant::now(), |turn| *turn != Turn::Starting);
+        let begun = self.wait_until(session, None, Instant::now(), |turn| {
+            *turn != Turn::Starting
+        });
         _ = tokio::time::timeout(Duration::from_secs(5), begun).await;
         self.connection().await?.client.abort(session).await?;
-        self.events.note(&session.id, |heard, now| heard.ending = Some((now, Turn::Aborted)));
+        self.events.note(&session.id, |heard, now| {
+            heard.ending = Some((now, Turn::Aborted))
+        });
         self.events.hint(Hint::Changed(session.id.clone()));
         Ok(())
     }

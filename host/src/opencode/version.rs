@@ -12,7 +12,8 @@ use super::{Client, v1, v2};
 use crate::failure::{Code, Failure, Result};
 use crate::text::{one_line, shorten};
 
-pub(super) const INSTALL: &str = "install it with `npm install -g opencode-ai`, or set OPENCODE_BINARY";
+pub(super) const INSTALL: &str =
+    "install it with `npm install -g opencode-ai`, or set OPENCODE_BINARY";
 
 #[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
 pub(crate) enum Line {
@@ -36,10 +37,21 @@ pub(crate) struct Version {
 
 impl Version {
     fn parse(printed: &str) -> Result<Self> {
-        let number = printed.split_whitespace().last().unwrap_or_default().trim_start_matches('v').to_owned();
+        let number = printed
+            .split_whitespace()
+            .last()
+            .unwrap_or_default()
+            .trim_start_matches('v')
+            .to_owned();
         match number.split_once('.') {
-            Some(("1", _)) => Ok(Self { line: Line::One, number }),
-            Some(("2", _)) => Ok(Self { line: Line::Two, number }),
+            Some(("1", _)) => Ok(Self {
+                line: Line::One,
+                number,
+            }),
+            Some(("2", _)) => Ok(Self {
+                line: Line::Two,
+                number,
+            }),
             _ => Err(Failure::failed(format!(
                 "OpenCode version \"{}\" is not supported; use 1.x (tested: 1.19.5) or 2.x (tested: 2.2.5)",
                 one_line(&shorten(printed.trim(), 80))
@@ -51,15 +63,24 @@ impl Version {
         let mut command = tokio::process::Command::new(binary);
         let asked = tokio::time::timeout(
             Duration::from_secs(60),
-            command.arg("--version").stdin(Stdio::null()).kill_on_drop(true).output(),
+            command
+                .arg("--version")
+                .stdin(Stdio::null())
+                .kill_on_drop(true)
+                .output(),
         );
         let problem = match asked.await {
-            Ok(Ok(output)) if output.status.success() => return Self::parse(&String::from_utf8_lossy(&output.stdout)),
+            Ok(Ok(output)) if output.status.success() => {
+                return Self::parse(&String::from_utf8_lossy(&output.stdout));
+            }
             Ok(Ok(output)) => format!("ended with {}", output.status),
             Ok(Err(error)) => format!("could not be run: {error}"),
             Err(_) => "did not answer".to_owned(),
         };
-        Err(Failure::failed(format!("`{} --version` {problem}; {INSTALL}", binary.display())))
+        Err(Failure::failed(format!(
+            "`{} --version` {problem}; {INSTALL}",
+            binary.display()
+        )))
     }
 
     /// Each line answers the other's health route with a web page.
@@ -69,13 +90,22 @@ impl Version {
             version: String,
         }
         for route in ["/global/health", "/api/info"] {
-            match transport.read::<Health>(transport.open(Method::GET, route).timeout(Duration::from_secs(10))).await {
+            match transport
+                .read::<Health>(
+                    transport
+                        .open(Method::GET, route)
+                        .timeout(Duration::from_secs(10)),
+                )
+                .await
+            {
                 Ok(health) => return Self::parse(&health.version),
                 Err(failure) if matches!(failure.code, Code::Failed | Code::NotFound) => {}
                 Err(failure) => return Err(failure),
             }
         }
-        Err(Failure::failed("what answers there is not OpenCode; check OPENCODE_HOST"))
+        Err(Failure::failed(
+            "what answers there is not OpenCode; check OPENCODE_HOST",
+        ))
     }
 }
 
@@ -87,6 +117,12 @@ mod tests {
     fn both_lines_are_known_and_others_are_named() {
         assert_eq!(Version::parse("1.19.5\n").unwrap().line, Line::One);
         assert_eq!(Version::parse("opencode v2.2.5\n").unwrap().line, Line::Two);
-        assert!(Version::parse("0.15.2").err().unwrap().message.contains("\"0.15.2\" is not supported"));
+        assert!(
+            Version::parse("0.15.2")
+                .err()
+                .unwrap()
+                .message
+                .contains("\"0.15.2\" is not supported")
+        );
     }
 }

@@ -15,7 +15,9 @@ pub(super) struct Times {
 
 impl Times {
     pub(super) fn archived(self) -> Option<u64> {
-        self.archived.map(|time| time as u64).filter(|time| *time > 0)
+        self.archived
+            .map(|time| time as u64)
+            .filter(|time| *time > 0)
     }
 }
 
@@ -45,5 +47,8 @@ pub(super) struct Labelled {
 }
 
 pub(super) fn permission_summary(permission: &str, resources: &[String]) -> String {
-    one_line(&shorten(&format!("{permission}: {}", resources.join(", ")), 4000))
+    one_line(&shorten(
+        &format!("{permission}: {}", resources.join(", ")),
+        4000,
+    ))
 }

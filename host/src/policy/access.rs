@@ -22,15 +22,23 @@ pub(crate) struct Grants {
 
 impl Grants {
     pub(crate) fn unseen<'a>(&self, needs: &'a [Grant]) -> Vec<&'a Grant> {
-        needs.iter().filter(|need| !self.offered.contains(need)).collect()
+        needs
+            .iter()
+            .filter(|need| !self.offered.contains(need))
+            .collect()
     }
 
     /// Grants the needs that are new. What was narrowed or revoked stays so.
     pub(crate) fn adopt(&mut self, needs: &[Grant]) {
         for need in self.unseen(needs) {
             self.offered.push(need.clone());
-            if !need.is_left_to_the_operator() && !self.granted.iter().any(|granted| granted.grant == *need) {
-                self.granted.push(Granted { grant: need.clone(), projects: ProjectLimit::NONE });
+            if !need.is_left_to_the_operator()
+                && !self.granted.iter().any(|granted| granted.grant == *need)
+            {
+                self.granted.push(Granted {
+                    grant: need.clone(),
+                    projects: ProjectLimit::NONE,
+                });
             }
         }
     }
@@ -43,7 +51,9 @@ impl Grants {
     /// Takes away one grant, or all of a kind such as `http`. False if there was none.
     pub(crate) fn revoke(&mut self, written: &str) -> bool {
         let (before, parsed) = (self.granted.len(), written.parse::<Grant>().ok());
-        self.granted.retain(|granted| Some(&granted.grant) != parsed.as_ref() && granted.grant.kind() != written);
+        self.granted.retain(|granted| {
+            Some(&granted.grant) != parsed.as_ref() && granted.grant.kind() != written
+        });
         self.granted.len() < before
     }
 }
@@ -60,20 +70,31 @@ impl Access {
     }
 
     /// The grants that cover something that the manifest asks for too.
-    pub(crate) fn covering(&self, covers: impl Fn(&Grant) -> bool) -> impl Iterator<Item = &Granted> {
+    pub(crate) fn covering(
+        &self,
+        covers: impl Fn(&Grant) -> bool,
+    ) -> impl Iterator<Item = &Granted> {
         let asked = self.asks_for(&covers);
-        self.granted.iter().filter(move |granted| asked && covers(&granted.grant))
+        self.granted
+            .iter()
+            .filter(move |granted| asked && covers(&granted.grant))
     }
 
     /// The projects in which those grants hold, all together. At least one must exist.
     pub(crate) fn limit_of(&self, covers: impl Fn(&Grant) -> bool) -> ProjectLimit {
-        let limits: Option<Vec<_>> = self.covering(covers).map(|granted| granted.projects.paths()).collect();
-        limits.map_or(ProjectLimit::NONE, |limits| ProjectLimit::to(limits.concat()))
+        let limits: Option<Vec<_>> = self
+            .covering(covers)
+            .map(|granted| granted.projects.paths())
+            .collect();
+        limits.map_or(ProjectLimit::NONE, |limits| {
+            ProjectLimit::to(limits.concat())
+        })
     }
 
     /// Whether such a grant holds in the project with that path, or outside all projects.
     pub(crate) fn allows(&self, covers: impl Fn(&Grant) -> bool, project: Option<&Path>) -> bool {
-        self.covering(covers).any(|granted| granted.projects.admits(project))
+        self.covering(covers)
+            .any(|granted| granted.projects.admits(project))
     }
 }
 
@@ -86,7 +107,11 @@ mod tests {
     }
 
     fn held(grants: &Grants) -> Vec<String> {
-        grants.granted.iter().map(|granted| granted.grant.to_string()).collect()
+        grants
+            .granted
+            .iter()
+            .map(|granted| granted.grant.to_string())
+            .collect()
     }
 
     #[test]
@@ -102,7 +127,10 @@ mod tests {
 
     #[test]
     fn access_takes_both_the_need_and_the_grant_in_that_project() {
-        let granted = |grant: &str, projects| Granted { grant: grant.parse().unwrap(), projects };
+        let granted = |grant: &str, projects| Granted {
+            grant: grant.parse().unwrap(),
+            projects,
+        };
         let access = Access {
             needs: parsed(&["storage", "wakeups"]),
             granted: vec![
@@ -110,8 +138,9 @@ mod tests {
                 granted("settings", ProjectLimit::NONE),
             ],
         };
-        let allows =
-            |kind: &str, project: Option<&str>| access.allows(|grant| grant.kind() == kind, project.map(Path::new));
+        let allows = |kind: &str, project: Option<&str>| {
+            access.allows(|grant| grant.kind() == kind, project.map(Path::new))
+        };
         assert!(allows("storage", Some("/a")));
         assert!(!allows("storage", Some("/b")) && !allows("storage", None));
         assert!(!allows("wakeups", Some("/a")) && !allows("settings", Some("/a")));

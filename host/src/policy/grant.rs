@@ -27,18 +27,62 @@ pub(crate) enum Right {
 }
 
 const RIGHTS: [(Right, &str, &str); 12] = [
-    (Right::Settings, "settings", "see your projects and model preferences"),
-    (Right::Catalog, "opencode.catalog", "see OpenCode's models, agents and commands"),
-    (Right::Probe, "opencode.probe", "have the server ask your providers which models they have"),
-    (Right::Generate, "opencode.generate", "call your models, at your cost"),
-    (Right::Read, "opencode.read", "read sessions, with everything said in them"),
-    (Right::Write, "opencode.write", "create sessions and prompt agents, which is as strong as those agents' shell"),
-    (Right::Approve, "opencode.approve", "answer agents' permission requests in your place"),
-    (Right::Worktrees, "worktrees", "create git worktrees and branches"),
+    (
+        Right::Settings,
+        "settings",
+        "see your projects and model preferences",
+    ),
+    (
+        Right::Catalog,
+        "opencode.catalog",
+        "see OpenCode's models, agents and commands",
+    ),
+    (
+        Right::Probe,
+        "opencode.probe",
+        "have the server ask your providers which models they have",
+    ),
+    (
+        Right::Generate,
+        "opencode.generate",
+        "call your models, at your cost",
+    ),
+    (
+        Right::Read,
+        "opencode.read",
+        "read sessions, with everything said in them",
+    ),
+    (
+        Right::Write,
+        "opencode.write",
+        "create sessions and prompt agents, which is as strong as those agents' shell",
+    ),
+    (
+        Right::Approve,
+        "opencode.approve",
+        "answer agents' permission requests in your place",
+    ),
+    (
+        Right::Worktrees,
+        "worktrees",
+        "create git worktrees and branches",
+    ),
     (Right::Storage, "storage", "keep data of its own"),
-    (Right::Wakeups, "wakeups", "run by itself, on timers and when sessions change"),
-    (Right::Briefing, "briefing", "add to every agent's instructions, which is as strong as those agents' shell"),
-    (Right::Browser, "browser", "drive a browser, which reaches the web and this machine's network"),
+    (
+        Right::Wakeups,
+        "wakeups",
+        "run by itself, on timers and when sessions change",
+    ),
+    (
+        Right::Briefing,
+        "briefing",
+        "add to every agent's instructions, which is as strong as those agents' shell",
+    ),
+    (
+        Right::Browser,
+        "browser",
+        "drive a browser, which reaches the web and this machine's network",
+    ),
 ];
 
 #[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
@@ -66,12 +110,22 @@ impl Grant {
 
     /// Completes "It may …".
     pub(crate) fn in_plain_words(&self) -> String {
-        let closed =
-            |glob: &PathGlob| if glob.names_closed_files() { ", WHICH MAY HOLD SECRETS OR RUN CODE" } else { "" };
+        let closed = |glob: &PathGlob| {
+            if glob.names_closed_files() {
+                ", WHICH MAY HOLD SECRETS OR RUN CODE"
+            } else {
+                ""
+            }
+        };
         match self {
             Self::Right(right) => RIGHTS[*right as usize].2.to_owned(),
-            Self::ReadFiles(glob) => format!("read the project's files that match {glob}{}", closed(glob)),
-            Self::WriteFiles(glob) => format!("write the project's files that match {glob}{}", closed(glob)),
+            Self::ReadFiles(glob) => {
+                format!("read the project's files that match {glob}{}", closed(glob))
+            }
+            Self::WriteFiles(glob) => format!(
+                "write the project's files that match {glob}{}",
+                closed(glob)
+            ),
             Self::Actions(name) => format!("call {name}, with an agent's rights"),
             Self::Http(_) if self.is_left_to_the_operator() => {
                 "send requests to the hosts that you grant it later".to_owned()
@@ -100,7 +154,9 @@ impl FromStr for Grant {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_name = |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        let is_name = |part: &str| {
+            !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+        };
         match text.split_once('=') {
             Some(("files.read", glob)) => glob.parse().map(Self::ReadFiles),
             Some(("files.write", glob)) => glob.parse().map(Self::WriteFiles),
@@ -149,7 +205,13 @@ mod tests {
 
     #[test]
     fn a_grant_prints_as_it_is_written() {
-        let valued = ["files.read=docs/**", "files.write=*.md", "actions=session.*", "http=example.com:8443", "http=*"];
+        let valued = [
+            "files.read=docs/**",
+            "files.write=*.md",
+            "actions=session.*",
+            "http=example.com:8443",
+            "http=*",
+        ];
         for text in RIGHTS.iter().map(|entry| entry.1).chain(valued) {
             assert_eq!(text.parse::<Grant>().unwrap().to_string(), text);
         }

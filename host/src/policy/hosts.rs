@@ -18,8 +18,13 @@ pub(crate) struct HostPattern {
 impl HostPattern {
     /// The narrowest pattern that matches the URL.
     pub(crate) fn of(url: &Url) -> Self {
-        let port = url.port_or_known_default().filter(|port| url.scheme() != "https" || *port != 443);
-        Self { host: url.host_str().unwrap_or_default().to_owned(), port }
+        let port = url
+            .port_or_known_default()
+            .filter(|port| url.scheme() != "https" || *port != 443);
+        Self {
+            host: url.host_str().unwrap_or_default().to_owned(),
+            port,
+        }
     }
 
     pub(crate) fn is_any(&self) -> bool {
@@ -28,10 +33,14 @@ impl HostPattern {
 
     pub(crate) fn matches(&self, url: &Url) -> bool {
         let port_matches = match self.port {
-            Some(port) => ["http", "https"].contains(&url.scheme()) && url.port_or_known_default() == Some(port),
+            Some(port) => {
+                ["http", "https"].contains(&url.scheme())
+                    && url.port_or_known_default() == Some(port)
+            }
             None => url.scheme() == "https" && url.port().is_none(),
         };
-        self.is_any() || port_matches && name_matches(&self.host, url.host_str().unwrap_or_default())
+        self.is_any()
+            || port_matches && name_matches(&self.host, url.host_str().unwrap_or_default())
     }
 
     /// Whether it spells out this address, as a grant must for one that is not public.
@@ -56,9 +65,19 @@ impl FromStr for HostPattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let invalid = || format!("\"{text}\" must be a host, such as example.com, *.example.com or 127.0.0.1:8080");
-        let (scheme, authority) = text.trim_end_matches('/').split_once("://").unwrap_or(("https", text));
-        let (host, port) = match authority.rsplit_once(':').filter(|_| !authority.ends_with(']')) {
+        let invalid = || {
+            format!(
+                "\"{text}\" must be a host, such as example.com, *.example.com or 127.0.0.1:8080"
+            )
+        };
+        let (scheme, authority) = text
+            .trim_end_matches('/')
+            .split_once("://")
+            .unwrap_or(("https", text));
+        let (host, port) = match authority
+            .rsplit_once(':')
+            .filter(|_| !authority.ends_with(']'))
+        {
             Some((host, port)) => (host, Some(port.parse().map_err(|_| invalid())?)),
             None => (authority, (scheme == "http").then_some(80)),
         };
@@ -74,7 +93,8 @@ impl FromStr for HostPattern {
 impl fmt::Display for HostPattern {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.host)?;
-        self.port.map_or(Ok(()), |port| write!(formatter, ":{port}"))
+        self.port
+            .map_or(Ok(()), |port| write!(formatter, ":{port}"))
     }
 }
 
@@ -87,8 +107,10 @@ pub(crate) fn is_public(address: IpAddr) -> bool {
 }
 
 fn is_public_v4(address: Ipv4Addr) -> bool {
-    let reserved =
-        matches!(address.octets(), [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]);
+    let reserved = matches!(
+        address.octets(),
+        [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
+    );
     !(reserved
         || address.is_private()
         || address.is_loopback()
@@ -112,13 +134,22 @@ mod tests {
     use super::*;
 
     fn matches(pattern: &str, url: &str) -> bool {
-        pattern.parse::<HostPattern>().unwrap().matches(&url.parse().unwrap())
+        pattern
+            .parse::<HostPattern>()
+            .unwrap()
+            .matches(&url.parse().unwrap())
     }
 
     #[test]
     fn scheme_host_and_port_all_count() {
-        assert!(matches("Example.com", "https://example.com/x") && matches("http://example.com", "http://example.com"));
-        assert!(matches("*.example.com", "https://a.b.example.com") && matches("[::1]:81", "http://[::1]:81"));
+        assert!(
+            matches("Example.com", "https://example.com/x")
+                && matches("http://example.com", "http://example.com")
+        );
+        assert!(
+            matches("*.example.com", "https://a.b.example.com")
+                && matches("[::1]:81", "http://[::1]:81")
+        );
         for url in [
             "http://example.com",
             "https://example.com:444",
@@ -127,7 +158,10 @@ mod tests {
         ] {
             assert!(!matches("example.com", url), "{url}");
         }
-        assert!(!matches("*.example.com", "https://badexample.com") && !matches("example.com:21", "ftp://example.com"));
+        assert!(
+            !matches("*.example.com", "https://badexample.com")
+                && !matches("example.com:21", "ftp://example.com")
+        );
     }
 
     #[test]
@@ -142,17 +176,37 @@ mod tests {
             "100.64.0.1",
             "255.255.255.255",
         ];
-        let v6 = ["::", "::1", "::ffff:10.0.0.1", "fd00::1", "fe80::1", "ff02::1", "64:ff9b::a00:1", "2002:7f00:1::"];
+        let v6 = [
+            "::",
+            "::1",
+            "::ffff:10.0.0.1",
+            "fd00::1",
+            "fe80::1",
+            "ff02::1",
+            "64:ff9b::a00:1",
+            "2002:7f00:1::",
+        ];
         for address in v4.into_iter().chain(v6) {
             assert!(!is_public(address.parse().unwrap()), "{address}");
         }
-        assert!(["93.184.216.34", "2606:2800::1"].iter().all(|address| is_public(address.parse().unwrap())));
+        assert!(
+            ["93.184.216.34", "2606:2800::1"]
+                .iter()
+                .all(|address| is_public(address.parse().unwrap()))
+        );
     }
 
     #[test]
     fn only_a_literal_or_localhost_names_an_address() {
-        let names = |pattern: &str| pattern.parse::<HostPattern>().unwrap().names("127.0.0.1:81".parse().unwrap());
+        let names = |pattern: &str| {
+            pattern
+                .parse::<HostPattern>()
+                .unwrap()
+                .names("127.0.0.1:81".parse().unwrap())
+        };
         assert!(names("127.0.0.1:81") && names("localhost:81"));
-        assert!(!names("127.0.0.1:82") && !names("*") && !names("*:81") && !names("example.com:81"));
+        assert!(
+            !names("127.0.0.1:82") && !names("*") && !names("*:81") && !names("example.com:81")
+        );
     }
 }

@@ -5,7 +5,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Limit {
     /// All linear memories and tables of a call together
@@ -58,7 +60,9 @@ impl Limit {
         if (1..=most).contains(&value) {
             Ok(())
         } else {
-            Err(format!("the limit {self} must be from 1 to {most}, not {value}"))
+            Err(format!(
+                "the limit {self} must be from 1 to {most}, not {value}"
+            ))
         }
     }
 }
@@ -83,6 +87,12 @@ impl Limits {
     }
 
     pub(crate) fn overridden_by(&self, other: &Self) -> Self {
-        Self(self.0.iter().chain(&other.0).map(|(limit, value)| (*limit, *value)).collect())
+        Self(
+            self.0
+                .iter()
+                .chain(&other.0)
+                .map(|(limit, value)| (*limit, *value))
+                .collect(),
+        )
     }
 }

@@ -33,7 +33,9 @@ fn closed_parts(path: &str) -> impl Iterator<Item = &str> {
         // Some file systems ignore case.
         let name = part.to_ascii_lowercase();
         let closed = CLOSED_NAMES.contains(&name.as_str())
-            || CLOSED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+            || CLOSED_PREFIXES
+                .iter()
+                .any(|prefix| name.starts_with(prefix))
             || CLOSED_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
             || name == "opencode" && [".config", "share"].contains(&parent);
         closed.then_some(part)
@@ -47,12 +49,21 @@ pub(crate) fn is_closed(path: &str) -> bool {
 /// A path below the root, with single slashes and no dots. The root itself is empty.
 pub(crate) fn normalize(path: &str) -> Result<String> {
     if path.len() > 4096 || path.contains('\0') {
-        return Err(Failure::invalid(format!("{:?} is no path", shorten(path, 80))));
+        return Err(Failure::invalid(format!(
+            "{:?} is no path",
+            shorten(path, 80)
+        )));
     }
     if path.starts_with('/') || path.split('/').any(|part| part == "..") {
-        return Err(Failure::denied(format!("{path} leaves the scope; give a path below its root, without `..`")));
+        return Err(Failure::denied(format!(
+            "{path} leaves the scope; give a path below its root, without `..`"
+        )));
     }
-    Ok(path.split('/').filter(|part| !["", "."].contains(part)).collect::<Vec<_>>().join("/"))
+    Ok(path
+        .split('/')
+        .filter(|part| !["", "."].contains(part))
+        .collect::<Vec<_>>()
+        .join("/"))
 }
 
 #[derive(Clone, Debug)]
@@ -86,13 +97,17 @@ impl PathGlob {
     }
 
     fn names_closed_parts_of(&self, path: &str) -> bool {
-        closed_parts(path).all(|part| closed_parts(self.text()).any(|pattern| matches_part(pattern, part)))
+        closed_parts(path)
+            .all(|part| closed_parts(self.text()).any(|pattern| matches_part(pattern, part)))
     }
 }
 
 fn matches_part(pattern: &str, part: &str) -> bool {
     pattern == part
-        || pattern.contains(['*', '?', '[', '{']) && pattern.parse().is_ok_and(|glob: PathGlob| glob.0.is_match(part))
+        || pattern.contains(['*', '?', '[', '{'])
+            && pattern
+                .parse()
+                .is_ok_and(|glob: PathGlob| glob.0.is_match(part))
 }
 
 impl FromStr for PathGlob {
@@ -105,7 +120,10 @@ impl FromStr for PathGlob {
                 shorten(text, 80)
             ));
         }
-        let glob = GlobBuilder::new(text).literal_separator(true).build().map_err(|error| error.to_string())?;
+        let glob = GlobBuilder::new(text)
+            .literal_separator(true)
+            .build()
+            .map_err(|error| error.to_string())?;
         Ok(Self(glob.compile_matcher()))
     }
 }
@@ -134,7 +152,14 @@ mod tests {
 
     #[test]
     fn closed_files_need_a_grant_that_names_them() {
-        for path in [".env", "a/.env.local", ".git/config", "tls/server.KEY", "opencode.json", ".config/opencode/x"] {
+        for path in [
+            ".env",
+            "a/.env.local",
+            ".git/config",
+            "tls/server.KEY",
+            "opencode.json",
+            ".config/opencode/x",
+        ] {
             assert!(!glob("**").reaches(path), "{path}");
         }
         assert!(glob("**").reaches("src/opencode/mod.rs") && glob("**").reaches(".gitignore"));
@@ -145,9 +170,15 @@ mod tests {
     #[test]
     fn only_folders_on_the_way_can_be_listed() {
         let loops = glob(".agents/loops/*.md");
-        assert!(["", ".agents", ".agents/loops"].iter().all(|folder| loops.leads_into(folder)));
         assert!(
-            !loops.leads_into("src") && !loops.leads_into(".agents/loops/old.md") && !glob("**").leads_into(".git")
+            ["", ".agents", ".agents/loops"]
+                .iter()
+                .all(|folder| loops.leads_into(folder))
+        );
+        assert!(
+            !loops.leads_into("src")
+                && !loops.leads_into(".agents/loops/old.md")
+                && !glob("**").leads_into(".git")
         );
     }
 

@@ -24,13 +24,22 @@ impl ProjectLimit {
     }
 
     pub(crate) fn admits(&self, project: Option<&Path>) -> bool {
-        self.paths().is_none_or(|paths| paths.iter().any(|path| Some(path.as_path()) == project))
+        self.paths()
+            .is_none_or(|paths| paths.iter().any(|path| Some(path.as_path()) == project))
     }
 
     /// What both limits admit.
     pub(crate) fn and(&self, other: &Self) -> Self {
-        let Some(paths) = self.paths() else { return other.clone() };
-        Self(Some(paths.iter().filter(|path| other.admits(Some(path))).cloned().collect()))
+        let Some(paths) = self.paths() else {
+            return other.clone();
+        };
+        Self(Some(
+            paths
+                .iter()
+                .filter(|path| other.admits(Some(path)))
+                .cloned()
+                .collect(),
+        ))
     }
 }
 
@@ -69,7 +78,11 @@ pub(crate) struct Principal {
 
 impl Principal {
     pub(crate) fn new(caller: Caller) -> Self {
-        let origin = if let Caller::Agent(session) = &caller { Some(session.clone()) } else { None };
+        let origin = if let Caller::Agent(session) = &caller {
+            Some(session.clone())
+        } else {
+            None
+        };
         Self {
             caller,
             own_directories: Vec::new(),
@@ -86,11 +99,14 @@ impl Principal {
     }
 
     pub(crate) fn may_call(&self, action: &str) -> bool {
-        self.actions.as_ref().is_none_or(|actions| actions.iter().any(|grant| grant.covers_action(action)))
+        self.actions
+            .as_ref()
+            .is_none_or(|actions| actions.iter().any(|grant| grant.covers_action(action)))
     }
 
     pub(crate) fn reaches(&self, place: &Place) -> bool {
-        let is_own = |own: &PathBuf| *own == place.directory || place.worktree_of.as_ref() == Some(own);
+        let is_own =
+            |own: &PathBuf| *own == place.directory || place.worktree_of.as_ref() == Some(own);
         self.is_operator()
             || self.projects.admits(place.project_path())
                 && (place.project.is_some() || self.own_directories.iter().any(is_own))
@@ -113,29 +129,48 @@ mod tests {
 
     fn place(directory: &str, project: Option<&str>, worktree_of: Option<&str>) -> Place {
         let project = project.map(|path| Project::at(Path::new(path), None));
-        Place { directory: directory.into(), root: directory.into(), project, worktree_of: worktree_of.map(Into::into) }
+        Place {
+            directory: directory.into(),
+            root: directory.into(),
+            project,
+            worktree_of: worktree_of.map(Into::into),
+        }
     }
 
     #[test]
     fn an_agent_reaches_projects_and_its_own_directory() {
-        let agent = Principal { own_directories: vec!["/own".into()], ..Principal::new(Caller::Agent("ses_1".into())) };
+        let agent = Principal {
+            own_directories: vec!["/own".into()],
+            ..Principal::new(Caller::Agent("ses_1".into()))
+        };
         assert!(agent.reaches(&place("/own", None, None)));
         assert!(agent.reaches(&place("/trees/x", None, Some("/own"))));
         assert!(agent.reaches(&place("/app/src", Some("/app"), None)));
-        assert!(!agent.reaches(&place("/own/below", None, None)) && !agent.reaches(&place("/", None, None)));
+        assert!(
+            !agent.reaches(&place("/own/below", None, None))
+                && !agent.reaches(&place("/", None, None))
+        );
     }
 
     #[test]
     fn a_project_limit_beats_the_own_directory() {
         let mut client = Principal::new(Caller::Client("ci".into()));
-        (client.own_directories, client.projects) = (vec!["/own".into()], ProjectLimit::to(vec!["/app".into()]));
+        (client.own_directories, client.projects) =
+            (vec!["/own".into()], ProjectLimit::to(vec!["/app".into()]));
         assert!(client.reaches(&place("/app", Some("/app"), None)));
-        assert!(!client.reaches(&place("/own", None, None)) && !client.reaches(&place("/docs", Some("/docs"), None)));
+        assert!(
+            !client.reaches(&place("/own", None, None))
+                && !client.reaches(&place("/docs", Some("/docs"), None))
+        );
     }
 
     #[test]
     fn limits_with_nothing_in_common_admit_nothing() {
         let both = ProjectLimit::to(vec!["/a".into()]).and(&ProjectLimit::to(vec!["/b".into()]));
-        assert!(!both.admits(Some(Path::new("/a"))) && !both.admits(Some(Path::new("/b"))) && !both.admits(None));
+        assert!(
+            !both.admits(Some(Path::new("/a")))
+                && !both.admits(Some(Path::new("/b")))
+                && !both.admits(None)
+        );
     }
 }

@@ -19,11 +19,21 @@ pub(crate) struct Admin {
 
 impl Admin {
     pub(crate) fn open(home: &Home) -> Result<Self> {
-        Ok(Self { home: home.clone(), store: Store::open(&home.database())?, audit: Audit::open(&home.audit())? })
+        Ok(Self {
+            home: home.clone(),
+            store: Store::open(&home.database())?,
+            audit: Audit::open(&home.audit())?,
+        })
     }
 
     pub(crate) fn record(&self, name: &str) -> Result<Record> {
-        Record::of(name, self.store.installations()?.remove(name).unwrap_or(Ok(Installation::default()))?)
+        Record::of(
+            name,
+            self.store
+                .installations()?
+                .remove(name)
+                .unwrap_or(Ok(Installation::default()))?,
+        )
     }
 
     /// Writes a change to the audit. `what` must hold no secret.
@@ -48,64 +58,125 @@ impl Admin {
         let (what, digest) = self.store.change_installation(name, |installation| {
             let record = Record::of(name, installation.clone())?;
             *installation = record.installation;
-            Ok((change(installation, &record.manifest)?, Record::of(name, installation.clone())?.digest))
+            Ok((
+                change(installation, &record.manifest)?,
+                Record::of(name, installation.clone())?.digest,
+            ))
         })?;
         self.note(name, &digest, what.clone())?;
         Ok(what)
     }
 
     /// The version that the candidate would replace. Fails if it cannot be installed.
-    pub(crate) fn check(&self, candidate: &Candidate, replace_built_in: bool) -> Result<Option<Record>> {
+    pub(crate) fn check(
+        &self,
+        candidate: &Candidate,
+        replace_built_in: bool,
+    ) -> Result<Option<Record>> {
         let name = &candidate.manifest.name;
-        let mut records: Vec<Record> =
-            Record::all(Some(&self.store))?.into_iter().filter_map(|(_, record)| record.ok()).collect();
-        check_neighbours(&candidate.manifest, records.iter().map(|record| (&*record.manifest, record.is_built_in())))
-            .map_err(Failure::invalid)?;
-        let replaced =
-            records.iter().position(|record| record.manifest.name == *name).map(|index| records.swap_remove(index));
+        let mut records: Vec<Record> = Record::all(Some(&self.store))?
+            .into_iter()
+            .filter_map(|(_, record)| record.ok())
+            .collect();
+        check_neighbours(
+            &candidate.manifest,
+            records
+                .iter()
+                .map(|record| (&*record.manifest, record.is_built_in())),
+        )
+        .map_err(Failure::invalid)?;
+        let replaced = records
+            .iter()
+            .position(|record| record.manifest.name == *name)
+            .map(|index| records.swap_remove(index));
         if replaced.as_ref().is_some_and(Record::is_built_in) && !replace_built_in {
-            return Err(Code::Conflict
-                .because(format!("the name {name} is taken by a built-in; to replace that, add --replace-built-in")));
+            return Err(Code::Conflict.because(format!(
+                "the name {name} is taken by a built-in; to replace that, add --replace-built-in"
+            )));
         }
         Ok(replaced)
     }
 
     /// Grants the needs that are new, which the operator must have agreed to.
     pub(crate) fn install(&self, candidate: &Candidate) -> Result<()> {
-        let Candidate { wasm, digest, manifest_json, manifest } = candidate;
+        let Candidate {
+            wasm,
+            digest,
+            manifest_json,
+            manifest,
+        } = candidate;
         // No other command may prune the file before it is recorded.
         let _turn = self.home.take_turn()?;
         replace_file(&self.home.component(digest), wasm)?;
-        let granted = self.store.change_installation(&manifest.name, |installation| {
-            let old = Record::of(&manifest.name, installation.clone()).ok();
-            let mut grants = old.as_ref().map(|old| old.installation.current.grants.clone()).unwrap_or_default();
-            let new = listed(grants.unseen(&manifest.needs).into_iter().filter(|need| !need.is_left_to_the_operator()));
-            grants.adopt(&manifest.needs);
-            if let Some(old) = old.filter(|old| old.digest != *digest) {
-                installation.previous = Some(old.installation.current);
-            }
-            installation.current =
-                Version { upload: Some(Upload { digest: digest.clone(), manifest: manifest_json.clone() }), grants };
-            Ok(new)
-        })?;
-        self.note(&manifest.name, digest, format!("installed version {}; newly granted: {granted}", manifest.version))
+        let granted = self
+            .store
+            .change_installation(&manifest.name, |installation| {
+                let old = Record::of(&manifest.name, installation.clone()).ok();
+                let mut grants = old
+                    .as_ref()
+                    .map(|old| old.installation.current.grants.clone())
+                    .unwrap_or_default();
+                let new = listed(
+                    grants
+                        .unseen(&manifest.needs)
+                        .into_iter()
+                        .filter(|need| !need.is_left_to_the_operator()),
+                );
+                grants.adopt(&manifest.needs);
+                if let Some(old) = old.filter(|old| old.digest != *digest) {
+                    installation.previous = Some(old.installation.current);
+                }
+                installation.current = Version {
+                    upload: Some(Upload {
+                        digest: digest.clone(),
+                        manifest: manifest_json.clone(),
+                    }),
+                    grants,
+                };
+                Ok(new)
+            })?;
+        self.note(
+            &manifest.name,
+            digest,
+            format!(
+                "installed version {}; newly granted: {granted}",
+                manifest.version
+            ),
+        )
     }
 
-    pub(crate) fn grant(&self, name: &str, grants: Vec<Grant>, projects: &ProjectLimit) -> Result<String> {
+    pub(crate) fn grant(
+        &self,
+        name: &str,
+        grants: Vec<Grant>,
+        projects: &ProjectLimit,
+    ) -> Result<String> {
         self.change(name, |installation, manifest| {
-            let is_asked_for = |grant: &Grant| manifest.needs.iter().any(|need| need.kind() == grant.kind());
+            let is_asked_for = |grant: &Grant| {
+                manifest
+                    .needs
+                    .iter()
+                    .any(|need| need.kind() == grant.kind())
+            };
             if let Some(useless) = grants.iter().find(|grant| !is_asked_for(grant)) {
                 return Err(Failure::invalid(format!(
                     "{name} does not ask for {useless}, so it could not use it; it asks for {}",
                     listed(&manifest.needs)
                 )));
             }
-            let only =
-                projects.paths().map(|paths| format!(", only in {}", listed(paths.iter().map(|path| path.display()))));
+            let only = projects.paths().map(|paths| {
+                format!(
+                    ", only in {}",
+                    listed(paths.iter().map(|path| path.display()))
+                )
+            });
             let what = format!("granted {}{}", listed(&grants), only.unwrap_or_default());
-            grants
-                .into_iter()
-                .for_each(|grant| installation.current.grants.give(Granted { grant, projects: projects.clone() }));
+            grants.into_iter().for_each(|grant| {
+                installation.current.grants.give(Granted {
+                    grant,
+                    projects: projects.clone(),
+                })
+            });
             Ok(what)
         })
     }
@@ -115,9 +186,9 @@ impl Admin {
             let grants = &mut installation.current.grants;
             let held = listed(grants.granted.iter().map(|granted| &granted.grant));
             match written.iter().find(|grant| !grants.revoke(grant)) {
-                Some(missing) => {
-                    Err(Failure::not_found(format!("{name} does not hold the grant {missing}; it holds {held}")))
-                }
+                Some(missing) => Err(Failure::not_found(format!(
+                    "{name} does not hold the grant {missing}; it holds {held}"
+                ))),
                 None => Ok(format!("revoked {}", listed(written))),
             }
         })
@@ -132,28 +203,53 @@ impl Admin {
                 .ok_or_else(|| Code::Conflict.because(format!("{name} has no previous version")))?;
             std::mem::swap(previous, &mut installation.current);
             let restored = Record::of(name, installation.clone())?;
-            let held = listed(restored.installation.current.grants.granted.iter().map(|granted| &granted.grant));
-            Ok(format!("rolled back to version {}, which holds {held}", restored.manifest.version))
+            let held = listed(
+                restored
+                    .installation
+                    .current
+                    .grants
+                    .granted
+                    .iter()
+                    .map(|granted| &granted.grant),
+            );
+            Ok(format!(
+                "rolled back to version {}, which holds {held}",
+                restored.manifest.version
+            ))
         })
     }
 
     pub(crate) fn remove(&self, name: &str, purge: bool) -> Result<String> {
         let record = self.record(name);
         if record.as_ref().is_ok_and(Record::is_built_in) {
-            return Err(Code::Conflict
-                .because(format!("{name} is built in; `chamberlain component disable {name}` turns it off")));
+            return Err(Code::Conflict.because(format!(
+                "{name} is built in; `chamberlain component disable {name}` turns it off"
+            )));
         }
         if !self.store.remove_installation(name, purge)? {
             return record.and(Ok(String::new()));
         }
-        let mut what = if purge { "removed, with its storage" } else { "removed; its storage is kept" }.to_owned();
+        let mut what = if purge {
+            "removed, with its storage"
+        } else {
+            "removed; its storage is kept"
+        }
+        .to_owned();
         if built_in::named(name).is_some() {
             what += "; the built-in is back";
             // What the operator had narrowed stays narrow.
             let old = record.map(|record| record.installation).unwrap_or_default();
-            let restored =
-                Installation { current: Version { upload: None, grants: old.current.grants }, previous: None, ..old };
-            self.store.change_installation(name, |installation| Ok(std::mem::replace(installation, restored)))?;
+            let restored = Installation {
+                current: Version {
+                    upload: None,
+                    grants: old.current.grants,
+                },
+                previous: None,
+                ..old
+            };
+            self.store.change_installation(name, |installation| {
+                Ok(std::mem::replace(installation, restored))
+            })?;
         }
         self.note(name, "", what.clone())?;
         Ok(what)
@@ -162,12 +258,23 @@ impl Admin {
     /// Deletes component files and compiled code that no current or previous version uses.
     pub(crate) fn prune(&self) -> Result<()> {
         let _turn = self.home.take_turn()?;
-        let mut used: HashSet<String> = built_in::ALL.iter().map(|(built_in, _)| built_in.digest.to_owned()).collect();
+        let mut used: HashSet<String> = built_in::ALL
+            .iter()
+            .map(|(built_in, _)| built_in.digest.to_owned())
+            .collect();
         for installation in self.store.installations()?.into_values() {
             // It is not known which files a damaged record names.
-            let Ok(Installation { current, previous, .. }) = installation else { return Ok(()) };
+            let Ok(Installation {
+                current, previous, ..
+            }) = installation
+            else {
+                return Ok(());
+            };
             used.extend(
-                [Some(current), previous].into_iter().flatten().filter_map(|version| Some(version.upload?.digest)),
+                [Some(current), previous]
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|version| Some(version.upload?.digest)),
             );
         }
         for entry in [self.home.components(), self.home.cache()]

@@ -12,18 +12,34 @@ use crate::policy::Principal;
 
 impl Registry {
     /// The median time of a bare call and of a whole one. They alternate, so that noise hits both.
-    pub(crate) async fn time_against_bare(self: &Arc<Self>, action: &str, rounds: usize) -> Result<[Duration; 2]> {
-        let family = self.catalog().family(action.split('.').next().unwrap_or_default()).cloned();
+    pub(crate) async fn time_against_bare(
+        self: &Arc<Self>,
+        action: &str,
+        rounds: usize,
+    ) -> Result<[Duration; 2]> {
+        let family = self
+            .catalog()
+            .family(action.split('.').next().unwrap_or_default())
+            .cloned();
         let family = family.ok_or_else(|| Failure::invalid(format!("unknown action {action}")))?;
         let (program, mut bare, mut whole) = (family.program().await?, Vec::new(), Vec::new());
         for _ in 0..rounds.max(1) {
             let call = self.lone_call(family.grantee.clone(), action);
             let began = Instant::now();
-            self.sandbox.invoke_bare(&program, call).await.doing("make a bare call")?;
+            self.sandbox
+                .invoke_bare(&program, call)
+                .await
+                .doing("make a bare call")?;
             bare.push(began.elapsed());
 
             let began = Instant::now();
-            self.invoke(Request::new(action.to_owned(), Value::Null, Principal::new(Caller::Operator), None)).await?;
+            self.invoke(Request::new(
+                action.to_owned(),
+                Value::Null,
+                Principal::new(Caller::Operator),
+                None,
+            ))
+            .await?;
             whole.push(began.elapsed());
         }
         Ok([bare, whole].map(|mut times| {

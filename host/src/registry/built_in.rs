@@ -15,9 +15,14 @@ static EMBEDDED: [BuiltIn; 6] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs
 /// In the order in which they are shown.
 pub(super) static ALL: LazyLock<Vec<(&BuiltIn, Arc<Manifest>)>> = LazyLock::new(|| {
     let parsed = |built_in: &BuiltIn| {
-        Arc::new(Manifest::parse(built_in.manifest).expect("every start parses the built-in manifests"))
+        Arc::new(
+            Manifest::parse(built_in.manifest).expect("every start parses the built-in manifests"),
+        )
     };
-    EMBEDDED.iter().map(|built_in| (built_in, parsed(built_in))).collect()
+    EMBEDDED
+        .iter()
+        .map(|built_in| (built_in, parsed(built_in)))
+        .collect()
 });
 
 pub(super) fn named(name: &str) -> Option<&'static (&'static BuiltIn, Arc<Manifest>)> {

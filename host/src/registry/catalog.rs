@@ -28,9 +28,10 @@ pub(crate) struct Record {
 impl Record {
     pub(super) fn of(name: &str, mut installation: Installation) -> Result<Self> {
         let (manifest, digest) = match (&installation.current.upload, built_in::named(name)) {
-            (Some(upload), _) => {
-                (Arc::new(Manifest::parse(&upload.manifest).doing("read its stored manifest")?), upload.digest.clone())
-            }
+            (Some(upload), _) => (
+                Arc::new(Manifest::parse(&upload.manifest).doing("read its stored manifest")?),
+                upload.digest.clone(),
+            ),
             (None, Some((built_in, manifest))) => {
                 installation.current.grants.adopt(&manifest.needs);
                 (manifest.clone(), built_in.digest.to_owned())
@@ -41,19 +42,34 @@ impl Record {
                 )));
             }
         };
-        Ok(Self { installation, manifest, digest })
+        Ok(Self {
+            installation,
+            manifest,
+            digest,
+        })
     }
 
     /// The built-ins first, then the rest by name. Without a store, the built-ins as they come.
     pub(crate) fn all(store: Option<&Store>) -> Result<Vec<(String, Result<Self>)>> {
-        let mut stored = store.map(Store::installations).transpose()?.unwrap_or_default();
+        let mut stored = store
+            .map(Store::installations)
+            .transpose()?
+            .unwrap_or_default();
         let built_ins = built_in::ALL.iter().map(|(_, manifest)| {
-            (manifest.name.clone(), stored.remove(&manifest.name).unwrap_or(Ok(Installation::default())))
+            (
+                manifest.name.clone(),
+                stored
+                    .remove(&manifest.name)
+                    .unwrap_or(Ok(Installation::default())),
+            )
         });
         let all = built_ins.collect::<Vec<_>>().into_iter().chain(stored);
         Ok(all
             .map(|(name, installation)| {
-                (name.clone(), installation.and_then(|installation| Self::of(&name, installation)))
+                (
+                    name.clone(),
+                    installation.and_then(|installation| Self::of(&name, installation)),
+                )
             })
             .collect())
     }
@@ -65,7 +81,8 @@ impl Record {
     /// Whether its file is still the one that was installed.
     pub(crate) fn is_whole(&self, home: &Home) -> bool {
         self.is_built_in()
-            || std::fs::read(home.component(&self.digest)).is_ok_and(|wasm| secret::digest(wasm) == self.digest)
+            || std::fs::read(home.component(&self.digest))
+                .is_ok_and(|wasm| secret::digest(wasm) == self.digest)
     }
 
     pub(crate) fn grantee(&self) -> Grantee {
@@ -76,7 +93,10 @@ impl Record {
                 needs: self.manifest.needs.clone(),
                 granted: self.installation.current.grants.granted.clone(),
             },
-            limits: self.manifest.limits.overridden_by(&self.installation.limits),
+            limits: self
+                .manifest
+                .limits
+                .overridden_by(&self.installation.limits),
             config: self.installation.config.clone(),
         }
     }
@@ -95,13 +115,19 @@ pub(crate) struct Family {
 
 impl Family {
     fn new(record: Record, sandbox: &Arc<Sandbox>, data: &Home, old: Option<&Arc<Self>>) -> Self {
-        let loaded =
-            old.filter(|old| old.grantee.digest == record.digest && !old.is_damaged()).map(|old| old.program.clone());
+        let loaded = old
+            .filter(|old| old.grantee.digest == record.digest && !old.is_damaged())
+            .map(|old| old.program.clone());
         Self {
             program: loaded.unwrap_or_else(|| load(&record, sandbox.clone(), data).shared()),
             running: old.map(|old| old.running.clone()).unwrap_or_default(),
             grantee: Arc::new(record.grantee()),
-            wall_seconds: record.installation.limits.0.get(&Limit::WallSeconds).copied(),
+            wall_seconds: record
+                .installation
+                .limits
+                .0
+                .get(&Limit::WallSeconds)
+                .copied(),
             hidden: record.installation.hidden,
         }
     }
@@ -122,7 +148,9 @@ impl Family {
     }
 
     pub(super) fn wall_seconds(&self, action: &Action) -> u32 {
-        self.wall_seconds.or(action.timeout_seconds).unwrap_or(self.grantee.limits.get(Limit::WallSeconds))
+        self.wall_seconds
+            .or(action.timeout_seconds)
+            .unwrap_or(self.grantee.limits.get(Limit::WallSeconds))
     }
 
     /// Whether callers other than the operator and the family itself may call the action.
@@ -140,14 +168,26 @@ impl Family {
     }
 }
 
-fn load(record: &Record, sandbox: Arc<Sandbox>, data: &Home) -> BoxFuture<'static, Result<Program>> {
-    let (name, digest, path) = (record.manifest.name.clone(), record.digest.clone(), data.component(&record.digest));
-    let embedded = built_in::named(&name).filter(|_| record.is_built_in()).map(|(built_in, _)| built_in.wasm);
+fn load(
+    record: &Record,
+    sandbox: Arc<Sandbox>,
+    data: &Home,
+) -> BoxFuture<'static, Result<Program>> {
+    let (name, digest, path) = (
+        record.manifest.name.clone(),
+        record.digest.clone(),
+        data.component(&record.digest),
+    );
+    let embedded = built_in::named(&name)
+        .filter(|_| record.is_built_in())
+        .map(|(built_in, _)| built_in.wasm);
     let load = move || match embedded {
         Some(wasm) => sandbox.load(&digest, wasm),
         None => match std::fs::read(path).doing("read its file")? {
             wasm if secret::digest(&wasm) == digest => sandbox.load(&digest, &wasm),
-            _ => Err(Failure::failed("its file has changed since it was installed")),
+            _ => Err(Failure::failed(
+                "its file has changed since it was installed",
+            )),
         },
     };
     let damaged = move |failure| {
@@ -170,9 +210,18 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
-    pub(super) fn read(store: &Store, sandbox: &Arc<Sandbox>, data: &Home, old: &Self) -> Result<Self> {
+    pub(super) fn read(
+        store: &Store,
+        sandbox: &Arc<Sandbox>,
+        data: &Home,
+        old: &Self,
+    ) -> Result<Self> {
         let mut catalog = Self {
-            tokens: store.tokens()?.into_iter().map(|token| (token.sha256.clone(), token)).collect(),
+            tokens: store
+                .tokens()?
+                .into_iter()
+                .map(|token| (token.sha256.clone(), token))
+                .collect(),
             ..Self::default()
         };
         for (name, record) in Record::all(Some(store))? {
@@ -182,17 +231,18 @@ impl Catalog {
                     catalog.families.push(family.clone());
                     catalog.by_name.insert(name, family);
                 }
-                Ok(_) => {
-                    _ = catalog.out_of_service.insert(
-                        name.clone(),
-                        format!("is disabled; the operator can run `chamberlain component enable {name}`"),
-                    )
-                }
+                Ok(_) => _ = catalog.out_of_service.insert(
+                    name.clone(),
+                    format!(
+                        "is disabled; the operator can run `chamberlain component enable {name}`"
+                    ),
+                ),
                 Err(failure) => {
                     tracing::error!("the component {name} is damaged: {failure}");
-                    catalog
-                        .out_of_service
-                        .insert(name, "is damaged; the operator must remove it and add it again".to_owned());
+                    catalog.out_of_service.insert(
+                        name,
+                        "is damaged; the operator must remove it and add it again".to_owned(),
+                    );
                 }
             }
         }
@@ -208,7 +258,13 @@ impl Catalog {
     }
 
     pub(crate) fn actions(&self) -> impl Iterator<Item = (&Family, &Action)> {
-        self.families().flat_map(|family| family.manifest().actions.iter().map(|action| (&**family, action)))
+        self.families().flat_map(|family| {
+            family
+                .manifest()
+                .actions
+                .iter()
+                .map(|action| (&**family, action))
+        })
     }
 
     /// What agents and MCP clients are shown.

@@ -18,8 +18,7 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 const DESCRIBE_TIME: Duration = Duration::from_secs(10);
 
 /// Stands for a component that has not said yet what it is.
-const NAMELESS: &str =
-    r#"{"name": "unnamed", "version": "", "description": "", "actions": [{"name": "describe", "title": ""}]}"#;
+const NAMELESS: &str = r#"{"name": "unnamed", "version": "", "description": "", "actions": [{"name": "describe", "title": ""}]}"#;
 
 /// A file that has compiled, linked, and described itself soundly.
 pub(crate) struct Candidate {
@@ -46,14 +45,18 @@ impl Workshop {
     pub(crate) fn open(home: &Home) -> Result<Self> {
         let folder = tempfile::tempdir().doing("make a temporary folder")?;
         let data = Home::at(folder.path())?;
-        Ok(Self { registry: Registry::open(home, &data)?, data, _folder: folder })
+        Ok(Self {
+            registry: Registry::open(home, &data)?,
+            data,
+            _folder: folder,
+        })
     }
 
     /// With `expected`, a file that has another SHA-256 is not even compiled.
     pub(crate) async fn inspect(&self, file: &Path, expected: Option<&str>) -> Result<Candidate> {
-        self.examine(file, expected)
-            .await
-            .map_err(|failure| Failure::invalid(format!("{} is refused: {failure}", file.display())))
+        self.examine(file, expected).await.map_err(|failure| {
+            Failure::invalid(format!("{} is refused: {failure}", file.display()))
+        })
     }
 
     async fn examine(&self, file: &Path, expected: Option<&str>) -> Result<Candidate> {
@@ -62,12 +65,20 @@ impl Workshop {
             .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut wasm))
             .doing("read it")?;
         if wasm.len() as u64 > MAX_FILE_BYTES {
-            return Err(Code::TooLarge.because(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+            return Err(
+                Code::TooLarge.because(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20))
+            );
         }
         let digest = secret::digest(&wasm);
-        if expected.is_some_and(|expected| !expected.trim().trim_start_matches("sha256:").eq_ignore_ascii_case(&digest))
-        {
-            return Err(Failure::invalid(format!("its SHA-256 is {digest}, not the one given")));
+        if expected.is_some_and(|expected| {
+            !expected
+                .trim()
+                .trim_start_matches("sha256:")
+                .eq_ignore_ascii_case(&digest)
+        }) {
+            return Err(Failure::invalid(format!(
+                "its SHA-256 is {digest}, not the one given"
+            )));
         }
         let (sandbox, key) = (self.registry.sandbox.clone(), digest.clone());
         let (program, wasm) = blocking(move || Ok((sandbox.load(&key, &wasm)?, wasm))).await?;
@@ -82,7 +93,10 @@ impl Workshop {
         };
         let described = tokio::time::timeout(
             DESCRIBE_TIME,
-            self.registry.sandbox.describe(&program, self.registry.lone_call(Arc::new(grantee), "describe")),
+            self.registry.sandbox.describe(
+                &program,
+                self.registry.lone_call(Arc::new(grantee), "describe"),
+            ),
         )
         .await;
         let manifest_json = described
@@ -91,12 +105,22 @@ impl Workshop {
                 // No command raises a limit for a component that is not installed.
                 Failure::failed(format!(
                     "its describe did not finish: {}",
-                    failure.message.split("; ").next().unwrap_or_default().trim_start_matches("unnamed ")
+                    failure
+                        .message
+                        .split("; ")
+                        .next()
+                        .unwrap_or_default()
+                        .trim_start_matches("unnamed ")
                 ))
             })?;
         let manifest = Manifest::parse(&manifest_json)
             .map_err(|problem| Failure::invalid(format!("its manifest is not valid: {problem}")))?;
-        Ok(Candidate { wasm, digest, manifest_json, manifest })
+        Ok(Candidate {
+            wasm,
+            digest,
+            manifest_json,
+            manifest,
+        })
     }
 }
 
@@ -114,6 +138,12 @@ impl Registry {
             tracker: None,
             notes: Default::default(),
         };
-        Call::new(Arc::new(trace), principal, None, self.services.settings.current(), None)
+        Call::new(
+            Arc::new(trace),
+            principal,
+            None,
+            self.services.settings.current(),
+            None,
+        )
     }
 }

@@ -32,8 +32,21 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    pub(crate) fn new(action: String, input: Value, principal: Principal, context_directory: Option<String>) -> Self {
-        Self { action, input, principal, context_directory, through_tool: false, routine: false, tracker: None }
+    pub(crate) fn new(
+        action: String,
+        input: Value,
+        principal: Principal,
+        context_directory: Option<String>,
+    ) -> Self {
+        Self {
+            action,
+            input,
+            principal,
+            context_directory,
+            through_tool: false,
+            routine: false,
+            tracker: None,
+        }
     }
 }
 
@@ -54,12 +67,20 @@ impl Registry {
         };
         record.outcome = result.as_ref().err().map(|failure| failure.code);
         result.map_err(|mut failure| {
-            failure.details.insert("callId".to_owned(), id.to_string().into());
+            failure
+                .details
+                .insert("callId".to_owned(), id.to_string().into());
             failure
         })
     }
 
-    async fn run(self: &Arc<Self>, id: CallId, family: &Family, action: &Action, request: Request) -> Result<String> {
+    async fn run(
+        self: &Arc<Self>,
+        id: CallId,
+        family: &Family,
+        action: &Action,
+        request: Request,
+    ) -> Result<String> {
         let trace = Arc::new(Trace {
             id,
             action: request.action.clone(),
@@ -74,7 +95,12 @@ impl Registry {
         let _slot = self.take_slot(family, &request.principal)?;
 
         let seconds = family.wall_seconds(action);
-        let cancelled = OptionFuture::from(trace.tracker.as_ref().map(|tracker| tracker.cancel.cancelled()));
+        let cancelled = OptionFuture::from(
+            trace
+                .tracker
+                .as_ref()
+                .map(|tracker| tracker.cancel.cancelled()),
+        );
         // In this order, so that a call that never waits sets no timer.
         let result = tokio::select! {
             biased;
@@ -87,7 +113,11 @@ impl Registry {
             if matches!(failure.code, Code::Failed | Code::TooLarge) {
                 trace.write(
                     Level::Warn,
-                    format!("{}: {}", failure.code.as_str(), one_line(&shorten(&failure.message, 1000))),
+                    format!(
+                        "{}: {}",
+                        failure.code.as_str(),
+                        one_line(&shorten(&failure.message, 1000))
+                    ),
                 );
             }
             failure.with_details(&trace.notes.lock().failure_details)
@@ -102,27 +132,59 @@ impl Registry {
         request: Request,
         settings: Arc<Settings>,
     ) -> Result<String> {
-        let Request { input, mut principal, context_directory, .. } = request;
+        let Request {
+            input,
+            mut principal,
+            context_directory,
+            ..
+        } = request;
         let mut input = action.check_input(input, principal.is_operator())?;
-        let scope = super::scope::resolve(trace, action, &mut input, &principal, context_directory, &settings).await?;
+        let scope = super::scope::resolve(
+            trace,
+            action,
+            &mut input,
+            &principal,
+            context_directory,
+            &settings,
+        )
+        .await?;
         principal.read_only |= action.read_only;
         let (program, input) = (family.program().await?, Value::Object(input).to_string());
         self.sandbox
-            .invoke(&program, Call::new(trace.clone(), principal, scope, settings, Some(self.clone())), input)
+            .invoke(
+                &program,
+                Call::new(
+                    trace.clone(),
+                    principal,
+                    scope,
+                    settings,
+                    Some(self.clone()),
+                ),
+                input,
+            )
             .await
     }
 
-    fn take_slot<'a>(&'a self, family: &'a Family, principal: &Principal) -> Result<impl Sized + use<'a>> {
+    fn take_slot<'a>(
+        &'a self,
+        family: &'a Family,
+        principal: &Principal,
+    ) -> Result<impl Sized + use<'a>> {
         // A nested call is part of one that is being drained.
         if principal.depth == 0 && self.draining.is_cancelled() {
             return Err(stopping());
         }
-        let (before, share) = (family.running.fetch_add(1, Ordering::Relaxed), Share(&family.running));
+        let (before, share) = (
+            family.running.fetch_add(1, Ordering::Relaxed),
+            Share(&family.running),
+        );
         if before >= family.grantee.limits.get(Limit::Calls) {
             return Err(family.grantee.exceeded(Code::Busy, Limit::Calls));
         }
         let slot = self.slots.try_acquire().map_err(|_| {
-            Code::Busy.because(format!("the server runs its limit of {MAX_CALLS} calls at once; try again"))
+            Code::Busy.because(format!(
+                "the server runs its limit of {MAX_CALLS} calls at once; try again"
+            ))
         })?;
         Ok((share, slot))
     }
@@ -141,19 +203,33 @@ impl Drop for Share<'_> {
     }
 }
 
-fn check_caller(family: &Family, action: &Action, request: &Request, settings: &Settings) -> Result<(), String> {
+fn check_caller(
+    family: &Family,
+    action: &Action,
+    request: &Request,
+    settings: &Settings,
+) -> Result<(), String> {
     let (name, principal, manifest) = (&request.action, &request.principal, family.manifest());
     let is_itself = matches!(&principal.caller, Caller::Component(own) if *own == manifest.name);
-    let is_switched = request.through_tool || manifest.is_opt_in() && action.audience == Audience::Agents;
+    let is_switched =
+        request.through_tool || manifest.is_opt_in() && action.audience == Audience::Agents;
     Err(match action.audience {
-        Audience::Component if !is_itself => format!("only the component {} itself may call {name}", manifest.name),
-        Audience::Operator if !principal.is_operator() => format!("only the operator may call {name}"),
+        Audience::Component if !is_itself => format!(
+            "only the component {} itself may call {name}",
+            manifest.name
+        ),
+        Audience::Operator if !principal.is_operator() => {
+            format!("only the operator may call {name}")
+        }
         _ if !(principal.is_operator() || is_itself || family.is_open(action)) => {
             format!("the operator has hidden {name} from agents")
         }
         _ if !principal.may_call(name) => format!("this token may not call {name}"),
         _ if is_switched && !manifest.is_switched_on(settings) => {
-            format!("{name} is switched off; the operator can set {} to true in settings.json", manifest.switch())
+            format!(
+                "{name} is switched off; the operator can set {} to true in settings.json",
+                manifest.switch()
+            )
         }
         _ => return Ok(()),
     })
@@ -163,20 +239,30 @@ impl Catalog {
     fn find(&self, name: &str, principal: &Principal) -> Result<(&Family, &Action)> {
         let (prefix, own) = name.split_once('.').unwrap_or((name, ""));
         let family = self.family(prefix);
-        if let Some(found) = family.and_then(|family| Some((&**family, family.manifest().action(own)?))) {
+        if let Some(found) =
+            family.and_then(|family| Some((&**family, family.manifest().action(own)?)))
+        {
             return Ok(found);
         }
         let name = shorten(name, 80);
         if let Some(reason) = self.out_of_service.get(prefix) {
-            return Err(Failure::invalid(format!("{name} cannot be called: the component {prefix} {reason}")));
+            return Err(Failure::invalid(format!(
+                "{name} cannot be called: the component {prefix} {reason}"
+            )));
         }
         let is_near = |other: &Family| family.is_none() || other.manifest().name == prefix;
         let callable = self.actions().filter(|(family, action)| {
             is_near(family)
-                && if principal.is_operator() { action.audience != Audience::Component } else { family.is_open(action) }
+                && if principal.is_operator() {
+                    action.audience != Audience::Component
+                } else {
+                    family.is_open(action)
+                }
         });
         let known = listed(callable.map(|(family, action)| family.manifest().full_name(action)));
-        Err(Failure::invalid(format!("unknown action \"{name}\"; there are {known}")))
+        Err(Failure::invalid(format!(
+            "unknown action \"{name}\"; there are {known}"
+        )))
     }
 }
 
@@ -197,14 +283,27 @@ impl<'a> Recorder<'a> {
             action: shorten(&request.action, 80).into_owned(),
             ..Entry::default()
         };
-        Self { audit, entry, began: Instant::now(), routine: request.routine, outcome: Some(Code::Cancelled) }
+        Self {
+            audit,
+            entry,
+            began: Instant::now(),
+            routine: request.routine,
+            outcome: Some(Code::Cancelled),
+        }
     }
 }
 
 impl Drop for Recorder<'_> {
     fn drop(&mut self) {
-        let (outcome, duration_us) = (self.outcome.map_or("ok", Code::as_str), self.began.elapsed().as_micros() as i64);
-        let entry = Entry { outcome: outcome.to_owned(), duration_us, ..std::mem::take(&mut self.entry) };
+        let (outcome, duration_us) = (
+            self.outcome.map_or("ok", Code::as_str),
+            self.began.elapsed().as_micros() as i64,
+        );
+        let entry = Entry {
+            outcome: outcome.to_owned(),
+            duration_us,
+            ..std::mem::take(&mut self.entry)
+        };
         tracing::debug!(call = entry.call_id, action = ?entry.action, who = entry.who, outcome, duration_us, "call");
         if !self.routine || self.outcome.is_some() {
             self.audit.record(entry);
@@ -221,7 +320,13 @@ impl Invoker for Registry {
         directory: Option<String>,
         tracker: Option<Arc<Tracker>>,
     ) -> BoxFuture<'static, Result<String>> {
-        async move { self.invoke(Request { tracker, ..Request::new(action, input, principal, directory) }).await }
-            .boxed()
+        async move {
+            self.invoke(Request {
+                tracker,
+                ..Request::new(action, input, principal, directory)
+            })
+            .await
+        }
+        .boxed()
     }
 }

@@ -102,7 +102,9 @@ impl Registry {
 
     /// Runs wake-ups and triggers, until the registry drains.
     pub(crate) async fn run_background(self: Arc<Self>) {
-        self.draining.run_until_cancelled(async { tokio::join!(wakeups::run(&self), triggers::run(&self)) }).await;
+        self.draining
+            .run_until_cancelled(async { tokio::join!(wakeups::run(&self), triggers::run(&self)) })
+            .await;
     }
 
     /// Refuses new calls, gives the running ones `patience` to finish, and then ends them.

@@ -25,13 +25,25 @@ pub(super) async fn resolve(
     if action.scope == ScopeRule::None {
         return Ok(None);
     }
-    let finder = Finder { trace, principal, settings };
-    let mut take = |name: &str| input.shift_remove(name).and_then(|value| value.as_str().map(str::to_owned));
+    let finder = Finder {
+        trace,
+        principal,
+        settings,
+    };
+    let mut take = |name: &str| {
+        input
+            .shift_remove(name)
+            .and_then(|value| value.as_str().map(str::to_owned))
+    };
     let (project_id, directory) = (take(PROJECT_ID), take(DIRECTORY));
     let explicit = match (&project_id, directory) {
-        (Some(_), Some(_)) => return Err(Failure::invalid("give projectId or directory, not both")),
+        (Some(_), Some(_)) => {
+            return Err(Failure::invalid("give projectId or directory, not both"));
+        }
         (Some(id), None) => Some(finder.project(id)?),
-        (None, directory) => directory.map(|directory| finder.directory(Path::new(&directory))).transpose()?,
+        (None, directory) => directory
+            .map(|directory| finder.directory(Path::new(&directory)))
+            .transpose()?,
     };
     let session_id = action
         .parameters
@@ -45,7 +57,10 @@ pub(super) async fn resolve(
     };
     let (session, of_session) = named.unzip();
 
-    let place = match (explicit.or(of_session), context.filter(|context| !context.trim().is_empty())) {
+    let place = match (
+        explicit.or(of_session),
+        context.filter(|context| !context.trim().is_empty()),
+    ) {
         (Some(place), _) => place,
         (None, context) if action.scope == ScopeRule::Optional => {
             match context.and_then(|context| finder.quietly(Path::new(&context))) {
@@ -54,7 +69,11 @@ pub(super) async fn resolve(
             }
         }
         (None, Some(context)) => finder.directory(Path::new(&context))?,
-        (None, None) => return Err(Failure::invalid("name a directory or a projectId; projects.list has the ids")),
+        (None, None) => {
+            return Err(Failure::invalid(
+                "name a directory or a projectId; projects.list has the ids",
+            ));
+        }
     };
     if action.scope == ScopeRule::Project && place.project.is_none() {
         let directory = place.directory.display();
@@ -62,7 +81,11 @@ pub(super) async fn resolve(
             "{directory} is in no project; the operator can add it with `chamberlain project add`"
         )));
     }
-    Ok(Some(Scope { place, by_project_id: project_id.is_some(), session }))
+    Ok(Some(Scope {
+        place,
+        by_project_id: project_id.is_some(),
+        session,
+    }))
 }
 
 struct Finder<'a> {
@@ -77,7 +100,10 @@ impl Finder<'_> {
         self.directory(
             &project
                 .ok_or_else(|| {
-                    Failure::not_found(format!("there is no project {}; projects.list has the ids", shorten(id, 200)))
+                    Failure::not_found(format!(
+                        "there is no project {}; projects.list has the ids",
+                        shorten(id, 200)
+                    ))
                 })?
                 .path,
         )
@@ -86,23 +112,38 @@ impl Finder<'_> {
     fn directory(&self, path: &Path) -> Result<Place> {
         let shown = shorten(&path.to_string_lossy(), 300).into_owned();
         if !path.is_absolute() {
-            return Err(Failure::invalid(format!("the directory \"{shown}\" must be an absolute path")));
+            return Err(Failure::invalid(format!(
+                "the directory \"{shown}\" must be an absolute path"
+            )));
         }
         // Before anything else, so that a caller cannot learn what exists beyond its reach.
         let place = self.reached(path, &format!("the directory {shown}"))?;
         if !place.directory.is_dir() || place.directory.to_str().is_none() {
-            return Err(Failure::invalid(format!("{shown} is not a directory on the server")));
+            return Err(Failure::invalid(format!(
+                "{shown} is not a directory on the server"
+            )));
         }
         Ok(place)
     }
 
     fn quietly(&self, path: &Path) -> Option<Place> {
-        (path.is_absolute() && path.is_dir()).then(|| self.locate(path)).filter(|place| self.principal.reaches(place))
+        (path.is_absolute() && path.is_dir())
+            .then(|| self.locate(path))
+            .filter(|place| self.principal.reaches(place))
     }
 
     /// Its directory may be gone, as a deleted worktree is, and it can still be read.
     async fn session(&self, id: &str) -> Result<(Session, Place)> {
-        let session = self.trace.services.opencode.connection().await?.client.get(id).await?.session;
+        let session = self
+            .trace
+            .services
+            .opencode
+            .connection()
+            .await?
+            .client
+            .get(id)
+            .await?
+            .session;
         let place = self.reached(Path::new(&session.directory), &format!("the session {id}"))?;
         Ok((session, place))
     }

@@ -34,9 +34,18 @@ async fn run_timers(registry: &Arc<Registry>) {
     let (mut changes, mut timers) = (registry.changes(), HashMap::new());
     loop {
         let mut kept = HashMap::new();
-        for family in registry.catalog().families().filter(|family| family.grantee.holds_somewhere(Right::Wakeups)) {
-            let start = || AbortOnDropHandle::new(tokio::spawn(keep_time(registry.clone(), family.clone())));
-            kept.insert(family.grantee.digest.clone(), timers.remove(&family.grantee.digest).unwrap_or_else(start));
+        for family in registry
+            .catalog()
+            .families()
+            .filter(|family| family.grantee.holds_somewhere(Right::Wakeups))
+        {
+            let start = || {
+                AbortOnDropHandle::new(tokio::spawn(keep_time(registry.clone(), family.clone())))
+            };
+            kept.insert(
+                family.grantee.digest.clone(),
+                timers.remove(&family.grantee.digest).unwrap_or_else(start),
+            );
         }
         timers = kept;
         _ = changes.changed().await;
@@ -45,13 +54,27 @@ async fn run_timers(registry: &Arc<Registry>) {
 
 async fn keep_time(registry: Arc<Registry>, family: Arc<Family>) {
     let keep = async |trigger: &Trigger| match trigger.event {
-        Event::Start => registry.fire_and_log(&family, trigger, None, Value::Null).await,
+        Event::Start => {
+            registry
+                .fire_and_log(&family, trigger, None, Value::Null)
+                .await
+        }
         Event::Every { seconds } => loop {
             let settings = registry.services.settings.current();
-            if family.manifest().action(&trigger.action).is_some_and(|action| action.scope == ScopeRule::None) {
-                registry.fire_and_log(&family, trigger, None, Value::Null).await;
+            if family
+                .manifest()
+                .action(&trigger.action)
+                .is_some_and(|action| action.scope == ScopeRule::None)
+            {
+                registry
+                    .fire_and_log(&family, trigger, None, Value::Null)
+                    .await;
             } else {
-                for project in settings.projects.iter().filter(|project| project.path.is_dir()) {
+                for project in settings
+                    .projects
+                    .iter()
+                    .filter(|project| project.path.is_dir())
+                {
                     registry
                         .fire_and_log(
                             &family,
@@ -71,9 +94,15 @@ async fn keep_time(registry: Arc<Registry>, family: Arc<Family>) {
 
 /// Follows each turn that starts, if some family wants to hear of it.
 async fn follow_sessions(registry: &Arc<Registry>) {
-    let (mut hints, mut followed, mut followers) = (registry.services.opencode.hints(), HashSet::new(), JoinSet::new());
+    let (mut hints, mut followed, mut followers) = (
+        registry.services.opencode.hints(),
+        HashSet::new(),
+        JoinSet::new(),
+    );
     let is_wanted = || {
-        [Event::SessionStopped, Event::SessionBlocked].into_iter().any(|event| !registry.listeners(event).is_empty())
+        [Event::SessionStopped, Event::SessionBlocked]
+            .into_iter()
+            .any(|event| !registry.listeners(event).is_empty())
     };
     loop {
         tokio::select! {
@@ -105,7 +134,10 @@ async fn follow_turn(registry: &Arc<Registry>, id: &str) -> Result<()> {
             is_over(turn)
                 || matches!(turn, Turn::Waiting(requests) if requests.iter().any(|request| !told.contains(&request.id)))
         };
-        match opencode.wait_until(&stored.session, None, Instant::now(), is_news).await? {
+        match opencode
+            .wait_until(&stored.session, None, Instant::now(), is_news)
+            .await?
+        {
             Turn::Waiting(requests) => {
                 told.extend(requests.into_iter().map(|request| request.id));
                 registry.announce(Event::SessionBlocked, &stored.session);
@@ -123,31 +155,51 @@ impl Registry {
         let catalog = self.catalog();
         let positions = |family: &Arc<Family>| {
             Vec::from_iter(
-                (0..family.manifest().triggers.len()).filter(|index| family.manifest().triggers[*index].event == event),
+                (0..family.manifest().triggers.len())
+                    .filter(|index| family.manifest().triggers[*index].event == event),
             )
         };
         catalog
             .families()
-            .flat_map(|family| positions(family).into_iter().map(|index| (family.clone(), index)))
+            .flat_map(|family| {
+                positions(family)
+                    .into_iter()
+                    .map(|index| (family.clone(), index))
+            })
             .collect()
     }
 
     pub(crate) fn has_briefings(&self, settings: &crate::settings::Settings) -> bool {
         self.listeners(Event::Briefing).iter().any(|(family, _)| {
-            family.manifest().is_switched_on(settings) && family.grantee.holds_somewhere(Right::Briefing)
+            family.manifest().is_switched_on(settings)
+                && family.grantee.holds_somewhere(Right::Briefing)
         })
     }
 
     fn announce(self: &Arc<Self>, event: Event, session: &Session) {
-        let place = checkouts::locate_any(Path::new(&session.directory), &self.services.settings.current().projects);
+        let place = checkouts::locate_any(
+            Path::new(&session.directory),
+            &self.services.settings.current().projects,
+        );
         for (family, index) in self
             .listeners(event)
             .into_iter()
             .filter(|(family, _)| family.grantee.holds(Right::Read, place.project_path()))
         {
-            let (registry, place, input) = (self.clone(), place.clone(), json!({"sessionId": session.id}));
+            let (registry, place, input) = (
+                self.clone(),
+                place.clone(),
+                json!({"sessionId": session.id}),
+            );
             tokio::spawn(async move {
-                registry.fire_and_log(&family, &family.manifest().triggers[index], Some(&place), input).await
+                registry
+                    .fire_and_log(
+                        &family,
+                        &family.manifest().triggers[index],
+                        Some(&place),
+                        input,
+                    )
+                    .await
             });
         }
     }
@@ -163,20 +215,37 @@ impl Registry {
         let ask = async |(family, index): (Arc<Family>, usize)| {
             let answer = tokio::time::timeout(
                 BRIEFING_TIME,
-                self.fire(&family, &family.manifest().triggers[index], Some(&place), Value::Null),
+                self.fire(
+                    &family,
+                    &family.manifest().triggers[index],
+                    Some(&place),
+                    Value::Null,
+                ),
             )
             .await;
-            let text = serde_json::from_str::<Briefing>(&answer.ok()??.ok()?).ok()?.text;
+            let text = serde_json::from_str::<Briefing>(&answer.ok()??.ok()?)
+                .ok()?
+                .text;
             Some(shorten(&text, BRIEFING_BYTES).into_owned()).filter(|text| !text.trim().is_empty())
         };
         let listeners = self
             .listeners(Event::Briefing)
             .into_iter()
             .filter(|(family, _)| family.manifest().is_switched_on(&settings));
-        join_all(listeners.map(ask).collect::<Vec<_>>()).await.into_iter().flatten().collect()
+        join_all(listeners.map(ask).collect::<Vec<_>>())
+            .await
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
-    async fn fire_and_log(self: &Arc<Self>, family: &Family, trigger: &Trigger, place: Option<&Place>, input: Value) {
+    async fn fire_and_log(
+        self: &Arc<Self>,
+        family: &Family,
+        trigger: &Trigger,
+        place: Option<&Place>,
+        input: Value,
+    ) {
         if let Some(Err(failure)) = self.fire(family, trigger, place, input).await {
             tracing::warn!(
                 family = family.grantee.name(),
@@ -195,8 +264,14 @@ impl Registry {
         place: Option<&Place>,
         input: Value,
     ) -> Option<Result<String>> {
-        let (name, right) =
-            (family.grantee.name(), if trigger.event == Event::Briefing { Right::Briefing } else { Right::Wakeups });
+        let (name, right) = (
+            family.grantee.name(),
+            if trigger.event == Event::Briefing {
+                Right::Briefing
+            } else {
+                Right::Wakeups
+            },
+        );
         let grantee = self.catalog().family(name)?.grantee.clone();
         if !grantee.holds(right, place.and_then(Place::project_path)) {
             return None;
@@ -211,7 +286,12 @@ impl Registry {
         Some(
             self.invoke(Request {
                 routine,
-                ..Request::new(format!("{name}.{}", trigger.action), input, principal, directory)
+                ..Request::new(
+                    format!("{name}.{}", trigger.action),
+                    input,
+                    principal,
+                    directory,
+                )
             })
             .await,
         )

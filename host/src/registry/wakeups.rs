@@ -44,10 +44,21 @@ pub(super) async fn run(registry: &Arc<Registry>) {
             registry.services.awake_since.store(now, Ordering::Relaxed);
         }
         let mut nap = LONGEST_NAP;
-        for family in catalog.families().filter(|family| family.grantee.holds_somewhere(Right::Wakeups)) {
+        for family in catalog
+            .families()
+            .filter(|family| family.grantee.holds_somewhere(Right::Wakeups))
+        {
             let name = family.grantee.name();
-            match start_due(registry, name, now, active.entry(name.to_owned()).or_default(), &mut tasks) {
-                Ok(next) => nap = next.map_or(nap, |next| nap.min(Duration::from_millis(next - now))),
+            match start_due(
+                registry,
+                name,
+                now,
+                active.entry(name.to_owned()).or_default(),
+                &mut tasks,
+            ) {
+                Ok(next) => {
+                    nap = next.map_or(nap, |next| nap.min(Duration::from_millis(next - now)))
+                }
                 Err(failure) => tracing::error!("the wake-ups of {name} cannot be read: {failure}"),
             }
         }
@@ -75,13 +86,27 @@ fn start_due(
     let mut due = store.due_wakeups(family, false, now, TIMED_AT_ONCE)?;
     due.extend(store.due_wakeups(family, true, now, WATCHED_AT_ONCE)?);
     let standing: HashSet<i64> = due.iter().map(|pending| pending.id).collect();
-    active.values().filter(|active| !standing.contains(&active.id)).for_each(|active| active.withdrawn.cancel());
+    active
+        .values()
+        .filter(|active| !standing.contains(&active.id))
+        .for_each(|active| active.withdrawn.cancel());
 
     for pending in due {
         if !active.contains_key(&pending.name) {
             let withdrawn = CancellationToken::new();
-            active.insert(pending.name.clone(), Active { id: pending.id, withdrawn: withdrawn.clone() });
-            tasks.spawn(serve(registry.clone(), family.to_owned(), pending, withdrawn));
+            active.insert(
+                pending.name.clone(),
+                Active {
+                    id: pending.id,
+                    withdrawn: withdrawn.clone(),
+                },
+            );
+            tasks.spawn(serve(
+                registry.clone(),
+                family.to_owned(),
+                pending,
+                withdrawn,
+            ));
         }
     }
     store.next_wakeup_after(family, now)
@@ -114,7 +139,12 @@ async fn serve(
         Outcome::Retry(failure) => {
             let seconds = 2u64.saturating_pow(attempts).min(MAX_BACKOFF_SECONDS);
             tracing::warn!(family, wakeup = ?shorten(&name, 200), "a wake-up will be tried again in {seconds} s: {}", one_line(&failure.message));
-            blocking(move || services.store.postpone_wakeup(id, clock::now() + seconds * 1000)).await
+            blocking(move || {
+                services
+                    .store
+                    .postpone_wakeup(id, clock::now() + seconds * 1000)
+            })
+            .await
         }
     };
     if let Err(failure) = recorded {
@@ -125,11 +155,21 @@ async fn serve(
     (family, name)
 }
 
-async fn fire(registry: Arc<Registry>, family: String, wakeup: Wakeup, withdrawn: CancellationToken) -> Outcome {
+async fn fire(
+    registry: Arc<Registry>,
+    family: String,
+    wakeup: Wakeup,
+    withdrawn: CancellationToken,
+) -> Outcome {
     if let Some(id) = &wakeup.session {
         let opencode = &registry.services.opencode;
         let watch = async {
-            opencode.wait_until_over(&opencode.connection().await?.client.get(id).await?.session, wakeup.on_block).await
+            opencode
+                .wait_until_over(
+                    &opencode.connection().await?.client.get(id).await?.session,
+                    wakeup.on_block,
+                )
+                .await
         };
         match withdrawn.run_until_cancelled(watch).await {
             None => return Outcome::Withdrawn,
@@ -138,19 +178,32 @@ async fn fire(registry: Arc<Registry>, family: String, wakeup: Wakeup, withdrawn
             Some(_) => {}
         }
     }
-    if let Err(failure) = check_standing(&registry, registry.catalog().family(&family).map(|family| &**family), &wakeup)
-    {
+    if let Err(failure) = check_standing(
+        &registry,
+        registry.catalog().family(&family).map(|family| &**family),
+        &wakeup,
+    ) {
         return Outcome::Retry(failure);
     }
-    let Wakeup { action, input, context, .. } = wakeup;
+    let Wakeup {
+        action,
+        input,
+        context,
+        ..
+    } = wakeup;
     let principal = Principal {
         own_directories: context.own_directories,
         projects: context.projects,
         origin: context.origin,
         ..Principal::new(Caller::Component(family))
     };
-    let directory = context.directory.map(|directory| directory.to_string_lossy().into_owned());
-    match registry.invoke(Request::new(action.clone(), input, principal, directory)).await {
+    let directory = context
+        .directory
+        .map(|directory| directory.to_string_lossy().into_owned());
+    match registry
+        .invoke(Request::new(action.clone(), input, principal, directory))
+        .await
+    {
         Ok(_) => Outcome::Done,
         Err(failure) if matches!(failure.code, Code::InvalidInput | Code::NotFound) => {
             tracing::warn!(
@@ -166,11 +219,18 @@ async fn fire(registry: Arc<Registry>, family: String, wakeup: Wakeup, withdrawn
 
 /// What the operator can put right again keeps the wake-up: a grant, a project, a folder that is not mounted.
 fn check_standing(registry: &Registry, family: Option<&Family>, wakeup: &Wakeup) -> Result<()> {
-    let (project, settings) = (wakeup.context.project.as_deref(), registry.services.settings.current());
+    let (project, settings) = (
+        wakeup.context.project.as_deref(),
+        registry.services.settings.current(),
+    );
     let holds = |right| family.is_some_and(|family| family.grantee.holds(right, project));
     let problem = match &wakeup.context.directory {
-        _ if !holds(Right::Wakeups) => "its component is disabled, or lacks the grant wakeups there".to_owned(),
-        _ if wakeup.session.is_some() && !family.is_some_and(|family| family.grantee.holds_somewhere(Right::Read)) => {
+        _ if !holds(Right::Wakeups) => {
+            "its component is disabled, or lacks the grant wakeups there".to_owned()
+        }
+        _ if wakeup.session.is_some()
+            && !family.is_some_and(|family| family.grantee.holds_somewhere(Right::Read)) =>
+        {
             "its component lacks the grant opencode.read".to_owned()
         }
         Some(directory) if !directory.is_dir() => format!("{} is not there", directory.display()),

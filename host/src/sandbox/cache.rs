@@ -19,18 +19,27 @@ impl Cache {
     pub(super) fn new(folder: PathBuf, engine: &Engine) -> Self {
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Self { folder, engine_hash: hasher.finish() }
+        Self {
+            folder,
+            engine_hash: hasher.finish(),
+        }
     }
 
     fn path(&self, digest: &str) -> PathBuf {
-        self.folder.join(format!("{digest}.{:016x}.cwasm", self.engine_hash))
+        self.folder
+            .join(format!("{digest}.{:016x}.cwasm", self.engine_hash))
     }
 
     /// None if it is missing or damaged.
-    #[expect(unsafe_code, reason = "wasmtime cannot check machine code that it loads")]
+    #[expect(
+        unsafe_code,
+        reason = "wasmtime cannot check machine code that it loads"
+    )]
     pub(super) fn get(&self, engine: &Engine, digest: &str) -> Option<Component> {
         let path = self.path(digest);
-        if std::fs::read_to_string(path.with_extension("crc")).ok()? != checksum(&path).ok()?.to_string() {
+        if std::fs::read_to_string(path.with_extension("crc")).ok()?
+            != checksum(&path).ok()?.to_string()
+        {
             return None;
         }
         // SAFETY: `put` wrote these bytes, as the checksum shows, in a folder that only this user can
@@ -39,15 +48,23 @@ impl Cache {
     }
 
     pub(super) fn put(&self, digest: &str, component: &Component) -> Result<()> {
-        let (path, code) = (self.path(digest), component.serialize().doing("serialize the component")?);
+        let (path, code) = (
+            self.path(digest),
+            component.serialize().doing("serialize the component")?,
+        );
         replace_file(&path, &code)?;
-        replace_file(&path.with_extension("crc"), crc32fast::hash(&code).to_string())
+        replace_file(
+            &path.with_extension("crc"),
+            crc32fast::hash(&code).to_string(),
+        )
     }
 }
 
 fn checksum(path: &Path) -> std::io::Result<u32> {
-    let (mut file, mut hasher) =
-        (BufReader::with_capacity(64 << 10, std::fs::File::open(path)?), crc32fast::Hasher::new());
+    let (mut file, mut hasher) = (
+        BufReader::with_capacity(64 << 10, std::fs::File::open(path)?),
+        crc32fast::Hasher::new(),
+    );
     while let chunk @ [_, ..] = file.fill_buf()? {
         hasher.update(chunk);
         let read = chunk.len();

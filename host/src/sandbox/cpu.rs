@@ -23,22 +23,31 @@ impl Ticker {
     pub(super) fn start(engine: &Engine) -> std::io::Result<Self> {
         let (engine, running) = (engine.weak(), Arc::new(AtomicUsize::new(0)));
         let seen = running.clone();
-        let thread = std::thread::Builder::new().name("epoch".into()).spawn(move || {
-            while let Some(engine) = engine.upgrade() {
-                engine.increment_epoch();
-                drop(engine);
-                if seen.load(Ordering::SeqCst) == 0 {
-                    // An idle server does not wake a thousand times a second.
-                    std::thread::park();
+        let thread = std::thread::Builder::new()
+            .name("epoch".into())
+            .spawn(move || {
+                while let Some(engine) = engine.upgrade() {
+                    engine.increment_epoch();
+                    drop(engine);
+                    if seen.load(Ordering::SeqCst) == 0 {
+                        // An idle server does not wake a thousand times a second.
+                        std::thread::park();
+                    }
+                    std::thread::sleep(SLICE);
                 }
-                std::thread::sleep(SLICE);
-            }
-        })?;
-        Ok(Self { thread: thread.thread().clone(), running })
+            })?;
+        Ok(Self {
+            thread: thread.thread().clone(),
+            running,
+        })
     }
 
     /// None if the call runs longer than `budget`. Time in which it waits is not counted.
-    pub(super) async fn meter<T>(&self, budget: Duration, call: impl Future<Output = T>) -> Option<T> {
+    pub(super) async fn meter<T>(
+        &self,
+        budget: Duration,
+        call: impl Future<Output = T>,
+    ) -> Option<T> {
         let (mut call, mut used) = (std::pin::pin!(call), Duration::ZERO);
         poll_fn(|context| {
             self.running.fetch_add(1, Ordering::SeqCst);
@@ -47,7 +56,11 @@ impl Ticker {
             let polled = call.as_mut().poll(context);
             used += began.elapsed();
             self.running.fetch_sub(1, Ordering::SeqCst);
-            if polled.is_pending() && used > budget { Poll::Ready(None) } else { polled.map(Some) }
+            if polled.is_pending() && used > budget {
+                Poll::Ready(None)
+            } else {
+                polled.map(Some)
+            }
         })
         .await
     }

@@ -22,20 +22,31 @@ pub(super) fn create() -> wasmtime::Result<(Engine, bool)> {
         return Ok((engine, true));
     }
     // The pool reserves terabytes of address space, which `ulimit -v` and small machines refuse.
-    config.memory_reservation(0).memory_reservation_for_growth(2 << 20).memory_guard_size(64 << 10);
+    config
+        .memory_reservation(0)
+        .memory_reservation_for_growth(2 << 20)
+        .memory_guard_size(64 << 10);
     Ok((Engine::new(&config)?, false))
 }
 
 fn pool() -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(MAX_CALLS).total_stacks(MAX_CALLS).total_memories(MAX_CALLS + MAX_CALLS / 4);
-    pool.total_tables(3 * MAX_CALLS).total_core_instances(64 * MAX_CALLS).table_elements(TABLE_ELEMENTS);
-    pool.max_memories_per_component(4).max_tables_per_component(8).max_core_instances_per_component(128);
+    pool.total_component_instances(MAX_CALLS)
+        .total_stacks(MAX_CALLS)
+        .total_memories(MAX_CALLS + MAX_CALLS / 4);
+    pool.total_tables(3 * MAX_CALLS)
+        .total_core_instances(64 * MAX_CALLS)
+        .table_elements(TABLE_ELEMENTS);
+    pool.max_memories_per_component(4)
+        .max_tables_per_component(8)
+        .max_core_instances_per_component(128);
     pool.max_memories_per_module(4)
         .max_tables_per_module(4)
         .max_component_instance_size(8 << 20)
         .max_core_instance_size(4 << 20);
-    pool.linear_memory_keep_resident(KEPT_RESIDENT).table_keep_resident(16 << 10).pagemap_scan(Enabled::Auto);
+    pool.linear_memory_keep_resident(KEPT_RESIDENT)
+        .table_keep_resident(16 << 10)
+        .pagemap_scan(Enabled::Auto);
     pool.max_unused_warm_slots(WARM_SLOTS);
     pool
 }

@@ -28,7 +28,12 @@ pub(crate) struct State {
 
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: self.wasi.get_or_insert_with(|| wasi::context(&self.call.trace)), table: &mut self.handles }
+        WasiCtxView {
+            ctx: self
+                .wasi
+                .get_or_insert_with(|| wasi::context(&self.call.trace)),
+            table: &mut self.handles,
+        }
     }
 }
 
@@ -36,56 +41,115 @@ impl Sandbox {
     /// The manifest's JSON.
     pub(crate) async fn describe(&self, program: &Program, call: Call) -> Result<String> {
         let (trace, mut store) = (call.trace.clone(), self.store(call));
-        self.metered(
-            &trace,
-            async move { program.0.instantiate_async(&mut store).await?.call_describe(&mut store).await },
-        )
+        self.metered(&trace, async move {
+            program
+                .0
+                .instantiate_async(&mut store)
+                .await?
+                .call_describe(&mut store)
+                .await
+        })
         .await
     }
 
     /// The action's result, a JSON object. Dropping the future ends the guest at once.
-    pub(crate) async fn invoke(&self, program: &Program, call: Call, input: String) -> Result<String> {
+    pub(crate) async fn invoke(
+        &self,
+        program: &Program,
+        call: Call,
+        input: String,
+    ) -> Result<String> {
         let (trace, mut store) = (call.trace.clone(), self.store(call));
         let action = &trace.action;
-        let invoked =
-            async move { program.0.instantiate_async(&mut store).await?.call_invoke(&mut store, action, &input).await };
-        let result = self.metered(&trace, invoked).await?.map_err(|mut failure| {
-            failure.message = shorten(&failure.message, MAX_MESSAGE_BYTES).into_owned();
-            Failure::from(failure)
-        })?;
-        if !result.trim_start().starts_with('{') || serde_json::from_str::<serde::de::IgnoredAny>(&result).is_err() {
-            return Err(Failure::failed(format!("{action} returned something that is not a JSON object")));
+        let invoked = async move {
+            program
+                .0
+                .instantiate_async(&mut store)
+                .await?
+                .call_invoke(&mut store, action, &input)
+                .await
+        };
+        let result = self
+            .metered(&trace, invoked)
+            .await?
+            .map_err(|mut failure| {
+                failure.message = shorten(&failure.message, MAX_MESSAGE_BYTES).into_owned();
+                Failure::from(failure)
+            })?;
+        if !result.trim_start().starts_with('{')
+            || serde_json::from_str::<serde::de::IgnoredAny>(&result).is_err()
+        {
+            return Err(Failure::failed(format!(
+                "{action} returned something that is not a JSON object"
+            )));
         }
         Ok(result)
     }
 
     /// The same guest code with no limit, meter or check around it: the benchmark's baseline.
-    pub(crate) async fn invoke_bare(&self, program: &Program, call: Call) -> wasmtime::Result<bool> {
+    pub(crate) async fn invoke_bare(
+        &self,
+        program: &Program,
+        call: Call,
+    ) -> wasmtime::Result<bool> {
         let (trace, input) = (call.trace.clone(), "{}".to_owned());
         let mut store = Store::new(
             &self.engine,
-            State { call, memory: MemoryBudget { left: 0 }, handles: ResourceTable::new(), wasi: None },
+            State {
+                call,
+                memory: MemoryBudget { left: 0 },
+                handles: ResourceTable::new(),
+                wasi: None,
+            },
         );
         store.set_epoch_deadline(u64::MAX / 2);
-        Ok(program.0.instantiate_async(&mut store).await?.call_invoke(&mut store, &trace.action, &input).await?.is_ok())
+        Ok(program
+            .0
+            .instantiate_async(&mut store)
+            .await?
+            .call_invoke(&mut store, &trace.action, &input)
+            .await?
+            .is_ok())
     }
 
     fn store(&self, call: Call) -> Store<State> {
         let limits = &call.trace.grantee.limits;
-        let (memory, data) = (MemoryBudget { left: limits.bytes(Limit::MemoryMib) }, limits.bytes(Limit::DataMib));
+        let (memory, data) = (
+            MemoryBudget {
+                left: limits.bytes(Limit::MemoryMib),
+            },
+            limits.bytes(Limit::DataMib),
+        );
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
-        let mut store = Store::new(&self.engine, State { call, memory, handles, wasi: None });
+        let mut store = Store::new(
+            &self.engine,
+            State {
+                call,
+                memory,
+                handles,
+                wasi: None,
+            },
+        );
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(data);
         store.set_max_component_handles(MAX_HANDLES);
         store.set_epoch_deadline(1);
         // tokio's own yield lets it look for new requests first. A plain wake-up would not.
-        store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
+        store.epoch_deadline_callback(|_| {
+            Ok(UpdateDeadline::YieldCustom(
+                1,
+                Box::pin(tokio::task::yield_now()),
+            ))
+        });
         store
     }
 
-    async fn metered<T>(&self, trace: &Arc<Trace>, call: impl Future<Output = wasmtime::Result<T>>) -> Result<T> {
+    async fn metered<T>(
+        &self,
+        trace: &Arc<Trace>,
+        call: impl Future<Output = wasmtime::Result<T>>,
+    ) -> Result<T> {
         let budget = Duration::from_secs(trace.grantee.limits.get(Limit::CpuSeconds).into());
         let ended = self
             .ticker
@@ -105,7 +169,9 @@ fn explain(trace: &Trace, error: &wasmtime::Error) -> Failure {
             return Code::Busy.because("the server runs too many calls at once; try again");
         }
         // wasmtime has no types for these two.
-        _ if cause.contains("too much data") => return grantee.exceeded(Code::TooLarge, Limit::DataMib),
+        _ if cause.contains("too much data") => {
+            return grantee.exceeded(Code::TooLarge, Limit::DataMib);
+        }
         _ if matches!(error.downcast_ref(), Some(ResourceTableError::Full))
             || cause.contains("handle") && cause.contains("limit") =>
         {

@@ -40,10 +40,22 @@ impl Sandbox {
         let (engine, is_pooled) = engine::create().doing("start the WebAssembly engine")?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker).doing("link WASI")?;
-        contract::Family::add_to_linker::<_, HasSelf<_>>(&mut linker, |state: &mut State| &mut state.call)
-            .doing("link the capabilities")?;
-        let (ticker, cache) = (Ticker::start(&engine).doing("start the CPU timer")?, Cache::new(cache_folder, &engine));
-        Ok(Self { engine, linker, ticker, cache, compiling: Mutex::default(), is_pooled })
+        contract::Family::add_to_linker::<_, HasSelf<_>>(&mut linker, |state: &mut State| {
+            &mut state.call
+        })
+        .doing("link the capabilities")?;
+        let (ticker, cache) = (
+            Ticker::start(&engine).doing("start the CPU timer")?,
+            Cache::new(cache_folder, &engine),
+        );
+        Ok(Self {
+            engine,
+            linker,
+            ticker,
+            cache,
+            compiling: Mutex::default(),
+            is_pooled,
+        })
     }
 
     /// From the cache, else compiled. This blocks, for seconds in the second case.
@@ -65,8 +77,8 @@ impl Sandbox {
             }
         }
         let _turn = self.compiling.lock();
-        let compiled =
-            Component::from_binary(&self.engine, wasm).map_err(|error| refusal("it is no valid component", &error))?;
+        let compiled = Component::from_binary(&self.engine, wasm)
+            .map_err(|error| refusal("it is no valid component", &error))?;
         let program = self.link(&compiled)?;
         if let Err(failure) = self.cache.put(digest, &compiled) {
             tracing::warn!("the component will be compiled again at the next start: {failure}");
@@ -81,25 +93,34 @@ impl Sandbox {
             .imports(&self.engine)
             .filter(|(name, _)| name.starts_with(contract::PACKAGE))
             .filter_map(|(name, _)| name.split_once('@'));
-        if let Some(version) =
-            versions.map(|(_, version)| version).find(|version| major(version) != major(contract::VERSION))
+        if let Some(version) = versions
+            .map(|(_, version)| version)
+            .find(|version| major(version) != major(contract::VERSION))
         {
             let (package, own) = (contract::PACKAGE, contract::VERSION);
             return Err(Failure::invalid(format!(
                 "it is built for the WIT package {package}@{version}, and this Chamberlain has {own}; rebuild it"
             )));
         }
-        let linked = self
-            .linker
-            .instantiate_pre(component)
-            .map_err(|error| refusal("it has an import that this Chamberlain does not offer", &error))?;
-        FamilyPre::new(linked)
-            .map(Program)
-            .map_err(|error| refusal("it does not export describe and invoke as the WIT package has them", &error))
+        let linked = self.linker.instantiate_pre(component).map_err(|error| {
+            refusal(
+                "it has an import that this Chamberlain does not offer",
+                &error,
+            )
+        })?;
+        FamilyPre::new(linked).map(Program).map_err(|error| {
+            refusal(
+                "it does not export describe and invoke as the WIT package has them",
+                &error,
+            )
+        })
     }
 }
 
 /// wasmtime quotes names from the file.
 fn refusal(what: &str, error: &wasmtime::Error) -> Failure {
-    Failure::invalid(format!("{what}: {}", one_line(&shorten(&format!("{error:#}"), 500))))
+    Failure::invalid(format!(
+        "{what}: {}",
+        one_line(&shorten(&format!("{error:#}"), 500))
+    ))
 }

@@ -21,10 +21,21 @@ const LINE_BYTES: usize = 2000;
 
 /// No environment, no preopened folder, and no socket.
 pub(super) fn context(trace: &Arc<Trace>) -> WasiCtx {
-    let output = |level| Output(Arc::new(Mutex::new(Lines { trace: trace.clone(), level, unfinished: Vec::new() })));
+    let output = |level| {
+        Output(Arc::new(Mutex::new(Lines {
+            trace: trace.clone(),
+            level,
+            unfinished: Vec::new(),
+        })))
+    };
     let mut wasi = WasiCtx::builder();
-    wasi.stdout(output(Level::Info)).stderr(output(Level::Warn)).max_random_size(MAX_RANDOM_BYTES);
-    wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build()
+    wasi.stdout(output(Level::Info))
+        .stderr(output(Level::Warn))
+        .max_random_size(MAX_RANDOM_BYTES);
+    wasi.allow_tcp(false)
+        .allow_udp(false)
+        .allow_ip_name_lookup(false)
+        .build()
 }
 
 struct Lines {
@@ -46,7 +57,8 @@ impl Lines {
     fn finish(&mut self) {
         let line = std::mem::take(&mut self.unfinished);
         if !line.trim_ascii().is_empty() {
-            self.trace.log(self.level, &String::from_utf8_lossy(line.trim_ascii_end()));
+            self.trace
+                .log(self.level, &String::from_utf8_lossy(line.trim_ascii_end()));
         }
     }
 }
@@ -98,7 +110,11 @@ impl Pollable for Output {
 }
 
 impl AsyncWrite for Output {
-    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
         self.0.lock().write(bytes);
         Poll::Ready(Ok(bytes.len()))
     }

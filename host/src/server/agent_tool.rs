@@ -60,7 +60,11 @@ pub(super) async fn call(State(app): State<Arc<App>>, _: Child, body: Body) -> R
 
 /// Sets `action` to the best name known for the envelope.
 async fn invoke(app: &App, asked: Asked, action: &mut String) -> Result<Value> {
-    let mut beside = if let Value::Object(members) = asked.input { members } else { Map::new() };
+    let mut beside = if let Value::Object(members) = asked.input {
+        members
+    } else {
+        Map::new()
+    };
     let name = beside
         .shift_remove("action")
         .and_then(|name| Some(name.as_str()?.trim().to_owned()))
@@ -72,40 +76,63 @@ async fn invoke(app: &App, asked: Asked, action: &mut String) -> Result<Value> {
 
     let principal = Principal {
         own_directories: Vec::from_iter(
-            asked.context_directory.as_deref().and_then(|directory| Path::new(directory).canonicalize().ok()),
+            asked
+                .context_directory
+                .as_deref()
+                .and_then(|directory| Path::new(directory).canonicalize().ok()),
         ),
         ..Principal::new(Caller::Agent(asked.session_id))
     };
-    let request = Request::new(action.clone(), parameters(beside)?, principal, asked.context_directory);
-    serde_json::from_str(&app.registry.invoke(Request { through_tool: true, ..request }).await?)
-        .doing("read the result")
+    let request = Request::new(
+        action.clone(),
+        parameters(beside)?,
+        principal,
+        asked.context_directory,
+    );
+    serde_json::from_str(
+        &app.registry
+            .invoke(Request {
+                through_tool: true,
+                ..request
+            })
+            .await?,
+    )
+    .doing("read the result")
 }
 
 /// A name without its family counts if only one action of the tool has it.
 fn resolve(app: &App, tool: Option<&str>, name: Option<&str>) -> Result<String> {
     let catalog = app.registry.catalog();
-    let in_tool =
-        || catalog.actions().filter(|(family, _)| family.manifest().tool_name() == tool.unwrap_or(SHARED_TOOL));
+    let in_tool = || {
+        catalog
+            .actions()
+            .filter(|(family, _)| family.manifest().tool_name() == tool.unwrap_or(SHARED_TOOL))
+    };
     let open = || {
         in_tool()
             .filter(|(family, action)| family.is_open(action))
             .map(|(family, action)| (family.manifest().full_name(action), &action.name))
     };
     // The registry says why, if it is there and closed to agents.
-    if let Some(name) =
-        name.filter(|name| in_tool().any(|(family, action)| family.manifest().full_name(action) == *name))
-    {
+    if let Some(name) = name.filter(|name| {
+        in_tool().any(|(family, action)| family.manifest().full_name(action) == *name)
+    }) {
         return Ok(name.to_owned());
     }
-    let mut by_short_name: Vec<String> =
-        open().filter(|(_, short)| Some(short.as_str()) == name).map(|(full, _)| full).collect();
+    let mut by_short_name: Vec<String> = open()
+        .filter(|(_, short)| Some(short.as_str()) == name)
+        .map(|(full, _)| full)
+        .collect();
     let problem = match (name, by_short_name.len()) {
         (_, 1) => return Ok(by_short_name.remove(0)),
         (None, _) => "action is required".to_owned(),
         (Some(name), 0) => format!("unknown action \"{}\"", shorten(name, 80)),
         (Some(name), _) => format!("the action \"{name}\" is ambiguous"),
     };
-    Err(Failure::invalid(format!("{problem}; this tool has {}", listed(open().map(|(full, _)| full)))))
+    Err(Failure::invalid(format!(
+        "{problem}; this tool has {}",
+        listed(open().map(|(full, _)| full))
+    )))
 }
 
 /// Models send `parameters` as an object, as JSON text, or flattened beside `action`.
@@ -124,12 +151,26 @@ fn parameters(mut beside: Map<String, Value>) -> Result<Value> {
 
 fn envelope(action: &str, outcome: Result<Value>) -> String {
     let mut envelope = json!({"schemaVersion": 1, "ok": outcome.is_ok(), "action": action});
-    let mut data = outcome.unwrap_or_else(|Failure { code, message, details }| {
-        let kind = if code.status() < 499 { "usage" } else { "runtime" };
-        envelope["error"] = json!({"message": shorten(&message, 4000), "kind": kind, "code": code.as_str()});
-        Value::Object(*details)
-    });
-    if fit::shrink(&mut data, MAX_BYTES.saturating_sub(envelope.to_string().len())) {
+    let mut data = outcome.unwrap_or_else(
+        |Failure {
+             code,
+             message,
+             details,
+         }| {
+            let kind = if code.status() < 499 {
+                "usage"
+            } else {
+                "runtime"
+            };
+            envelope["error"] =
+                json!({"message": shorten(&message, 4000), "kind": kind, "code": code.as_str()});
+            Value::Object(*details)
+        },
+    );
+    if fit::shrink(
+        &mut data,
+        MAX_BYTES.saturating_sub(envelope.to_string().len()),
+    ) {
         envelope["truncated"] = true.into();
     }
     envelope["data"] = data;
@@ -142,7 +183,13 @@ struct Briefed {
     context_directory: String,
 }
 
-pub(super) async fn briefing(State(app): State<Arc<App>>, _: Child, body: Body) -> Result<Json<Value>> {
+pub(super) async fn briefing(
+    State(app): State<Arc<App>>,
+    _: Child,
+    body: Body,
+) -> Result<Json<Value>> {
     let Briefed { context_directory } = read_json(body).await?;
-    Ok(Json(json!({"texts": app.registry.briefing(Path::new(&context_directory)).await})))
+    Ok(Json(
+        json!({"texts": app.registry.briefing(Path::new(&context_directory)).await}),
+    ))
 }

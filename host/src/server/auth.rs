@@ -25,8 +25,13 @@ pub(super) struct Operator;
 pub(super) struct Child;
 
 fn presented(parts: &Parts) -> &str {
-    let credentials = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token.trim())
+    let credentials = parts
+        .headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    credentials
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .map_or("", |(_, token)| token.trim())
 }
 
 fn unauthorized() -> Response {
@@ -76,18 +81,29 @@ impl FromRequestParts<Arc<App>> for Child {
             .extensions
             .get::<ConnectInfo<SocketAddr>>()
             .is_some_and(|peer| peer.ip().to_canonical().is_loopback());
-        if is_local && app.supervisor.is_tool_token(presented(parts)) { Ok(Self) } else { Err(unauthorized()) }
+        if is_local && app.supervisor.is_tool_token(presented(parts)) {
+            Ok(Self)
+        } else {
+            Err(unauthorized())
+        }
     }
 }
 
 /// Browsers send `Origin`. The `Host` header is no guide to what is ours, since DNS rebinding sets both.
-pub(super) async fn refuse_foreign_origin(State(port): State<u16>, request: Request, next: Next) -> Response {
+pub(super) async fn refuse_foreign_origin(
+    State(port): State<u16>,
+    request: Request,
+    next: Next,
+) -> Response {
     let is_own = |origin: &HeaderValue| {
-        ["127.0.0.1", "localhost", "[::1]"].iter().any(|host| *origin == format!("http://{host}:{port}"))
+        ["127.0.0.1", "localhost", "[::1]"]
+            .iter()
+            .any(|host| *origin == format!("http://{host}:{port}"))
     };
     match request.headers().get(header::ORIGIN) {
         Some(origin) if !is_own(origin) => {
-            Failure::denied("requests from web pages are refused; send no Origin header").into_response()
+            Failure::denied("requests from web pages are refused; send no Origin header")
+                .into_response()
         }
         _ => next.run(request).await,
     }

@@ -36,11 +36,19 @@ impl Trackers {
     fn track(&self, key: (String, String)) -> Tracked<'_> {
         let tracker = Arc::<Tracker>::default();
         self.0.lock().insert(key.clone(), tracker.clone());
-        Tracked { trackers: self, key, tracker }
+        Tracked {
+            trackers: self,
+            key,
+            tracker,
+        }
     }
 
     fn find(&self, key: &(String, String)) -> Result<Arc<Tracker>> {
-        self.0.lock().get(key).cloned().ok_or_else(|| Failure::not_found("no call of yours runs under that key"))
+        self.0
+            .lock()
+            .get(key)
+            .cloned()
+            .ok_or_else(|| Failure::not_found("no call of yours runs under that key"))
     }
 }
 
@@ -65,16 +73,27 @@ pub(super) async fn call(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
-    let Asked { action, input, context_directory } = read_json(body).await?;
+    let Asked {
+        action,
+        input,
+        context_directory,
+    } = read_json(body).await?;
     // A limited token's word on where it works earns it nothing.
     if principal.is_operator() {
-        principal.own_directories.extend(context_directory.as_ref().map(Into::into));
+        principal
+            .own_directories
+            .extend(context_directory.as_ref().map(Into::into));
     }
-    let key = headers.get(CALL_KEY_HEADER).and_then(|key| key.to_str().ok());
+    let key = headers
+        .get(CALL_KEY_HEADER)
+        .and_then(|key| key.to_str().ok());
     let tracked = key.map(|key| app.trackers.track((principal.label(), key.to_owned())));
     let tracker = tracked.as_ref().map(|tracked| tracked.tracker.clone());
     app.registry
-        .invoke(Request { tracker, ..Request::new(action, input, principal, context_directory) })
+        .invoke(Request {
+            tracker,
+            ..Request::new(action, input, principal, context_directory)
+        })
         .await
         .map(json_body)
 }
@@ -89,7 +108,14 @@ pub(super) async fn progress(
     Bearer(principal): Bearer,
     Path(key): Path<String>,
 ) -> Result<Json<Progress>> {
-    Ok(Json(Progress { progress: app.trackers.find(&(principal.label(), key))?.progress.lock().clone() }))
+    Ok(Json(Progress {
+        progress: app
+            .trackers
+            .find(&(principal.label(), key))?
+            .progress
+            .lock()
+            .clone(),
+    }))
 }
 
 /// Unlike hanging up, this lets the caller read what its call left behind.
@@ -98,6 +124,9 @@ pub(super) async fn cancel(
     Bearer(principal): Bearer,
     Path(key): Path<String>,
 ) -> Result<Response> {
-    app.trackers.find(&(principal.label(), key))?.cancel.cancel();
+    app.trackers
+        .find(&(principal.label(), key))?
+        .cancel
+        .cancel();
     Ok(json_body("{}"))
 }

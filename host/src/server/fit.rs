@@ -12,7 +12,8 @@ pub(super) fn shrink(value: &mut Value, most_bytes: usize) -> bool {
         return false;
     }
     let halves = |from: usize, to: usize| {
-        std::iter::successors(Some(from), |bound| Some(bound * 3 / 4)).take_while(move |bound| *bound >= to)
+        std::iter::successors(Some(from), |bound| Some(bound * 3 / 4))
+            .take_while(move |bound| *bound >= to)
     };
     let bounds = halves(most_bytes, SHORTEST_TEXT)
         .map(|text| (text, most_bytes))
@@ -28,25 +29,43 @@ pub(super) fn shrink(value: &mut Value, most_bytes: usize) -> bool {
 fn cut(value: &Value, text_bytes: usize, items: usize) -> Value {
     match value {
         Value::String(text) if text.len() > text_bytes => {
-            let (head, tail) =
-                (text.floor_char_boundary(text_bytes / 2), text.ceil_char_boundary(text.len() - text_bytes / 2));
-            format!("{}[… {} bytes cut …]{}", &text[..head], tail - head, &text[tail..]).into()
+            let (head, tail) = (
+                text.floor_char_boundary(text_bytes / 2),
+                text.ceil_char_boundary(text.len() - text_bytes / 2),
+            );
+            format!(
+                "{}[… {} bytes cut …]{}",
+                &text[..head],
+                tail - head,
+                &text[tail..]
+            )
+            .into()
         }
         Value::Array(all) => {
-            let (head, tail) =
-                if all.len() > items { (items.div_ceil(2), all.len() - items / 2) } else { (all.len(), all.len()) };
-            let kept = |part: &[Value]| part.iter().map(|item| cut(item, text_bytes, items)).collect::<Vec<_>>();
+            let (head, tail) = if all.len() > items {
+                (items.div_ceil(2), all.len() - items / 2)
+            } else {
+                (all.len(), all.len())
+            };
+            let kept = |part: &[Value]| {
+                part.iter()
+                    .map(|item| cut(item, text_bytes, items))
+                    .collect::<Vec<_>>()
+            };
             [
                 kept(&all[..head]),
-                Vec::from_iter((tail > head).then(|| format!("[… {} items cut …]", tail - head).into())),
+                Vec::from_iter(
+                    (tail > head).then(|| format!("[… {} items cut …]", tail - head).into()),
+                ),
                 kept(&all[tail..]),
             ]
             .concat()
             .into()
         }
-        Value::Object(members) => {
-            members.iter().map(|(name, member)| (name.clone(), cut(member, text_bytes, items))).collect()
-        }
+        Value::Object(members) => members
+            .iter()
+            .map(|(name, member)| (name.clone(), cut(member, text_bytes, items)))
+            .collect(),
         _ => value.clone(),
     }
 }
@@ -63,7 +82,10 @@ mod tests {
         assert!(shrink(&mut value, 2000) && value.to_string().len() <= 2000);
         let text = value["text"].as_str().unwrap();
         assert!(
-            value["id"] == "ses_1" && text.starts_with("start") && text.ends_with("end") && text.contains("bytes cut")
+            value["id"] == "ses_1"
+                && text.starts_with("start")
+                && text.ends_with("end")
+                && text.contains("bytes cut")
         );
     }
 

@@ -9,8 +9,9 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, any};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig, SubscriptionFilter, Tool, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
+    ToolAnnotations,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -45,33 +46,52 @@ pub(super) fn route(app: Arc<App>, closing: CancellationToken) -> MethodRouter<A
         .with_cancellation_token(closing);
     let connect = move || {
         let ended = CancellationToken::new();
-        Ok(Connection { registry: app.registry.clone(), ended: ended.clone(), _end: ended.drop_guard() })
+        Ok(Connection {
+            registry: app.registry.clone(),
+            ended: ended.clone(),
+            _end: ended.drop_guard(),
+        })
     };
-    let service = StreamableHttpService::new(connect, Arc::new(LocalSessionManager::default()), config);
-    any(async move |Bearer(mut principal): Bearer, mut request: HttpRequest| {
-        let encoded =
-            request.headers().get(DIRECTORY_HEADER).map(|value| percent_encoding::percent_decode(value.as_bytes()));
-        let directory = encoded.and_then(|encoded| Some(encoded.decode_utf8().ok()?.into_owned()));
-        if principal.is_operator() {
-            principal = Principal::new(Caller::Client("mcp".to_owned()));
-            principal
-                .own_directories
-                .extend(directory.as_ref().and_then(|directory| PathBuf::from(directory).canonicalize().ok()));
-        }
-        request.extensions_mut().insert(Client { principal, directory });
-        with_json_errors(service.handle(request).await.map(Body::new)).await
-    })
+    let service =
+        StreamableHttpService::new(connect, Arc::new(LocalSessionManager::default()), config);
+    any(
+        async move |Bearer(mut principal): Bearer, mut request: HttpRequest| {
+            let encoded = request
+                .headers()
+                .get(DIRECTORY_HEADER)
+                .map(|value| percent_encoding::percent_decode(value.as_bytes()));
+            let directory =
+                encoded.and_then(|encoded| Some(encoded.decode_utf8().ok()?.into_owned()));
+            if principal.is_operator() {
+                principal = Principal::new(Caller::Client("mcp".to_owned()));
+                principal.own_directories.extend(
+                    directory
+                        .as_ref()
+                        .and_then(|directory| PathBuf::from(directory).canonicalize().ok()),
+                );
+            }
+            request.extensions_mut().insert(Client {
+                principal,
+                directory,
+            });
+            with_json_errors(service.handle(request).await.map(Body::new)).await
+        },
+    )
 }
 
 /// rmcp refuses some requests in plain text.
 async fn with_json_errors(response: Response) -> Response {
-    let is_json =
-        response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
+    let is_json = response
+        .headers()
+        .get("content-type")
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
     let status = response.status();
     if status.is_success() || is_json {
         return response;
     }
-    let text = axum::body::to_bytes(response.into_body(), 4096).await.unwrap_or_default();
+    let text = axum::body::to_bytes(response.into_body(), 4096)
+        .await
+        .unwrap_or_default();
     let code = [Code::NotFound, Code::TooLarge, Code::Failed]
         .into_iter()
         .find(|code| code.status() == status.as_u16())
@@ -87,14 +107,25 @@ struct Connection {
 
 /// From the request at hand, so that a token that is revoked stops at once.
 fn client(context: &RequestContext<RoleServer>) -> Result<Client, ErrorData> {
-    let client = context.extensions.get::<Parts>().and_then(|parts| parts.extensions.get::<Client>());
-    client.cloned().ok_or_else(|| ErrorData::internal_error("the request has no caller", None))
+    let client = context
+        .extensions
+        .get::<Parts>()
+        .and_then(|parts| parts.extensions.get::<Client>());
+    client
+        .cloned()
+        .ok_or_else(|| ErrorData::internal_error("the request has no caller", None))
 }
 
 impl ServerHandler for Connection {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
-        ServerConfig::new(capabilities).with_server_info(Implementation::new("chamberlain", env!("CARGO_PKG_VERSION")))
+        let capabilities = ServerCapabilities::builder()
+            .enable_tools()
+            .enable_tool_list_changed()
+            .build();
+        ServerConfig::new(capabilities).with_server_info(Implementation::new(
+            "chamberlain",
+            env!("CARGO_PKG_VERSION"),
+        ))
     }
 
     async fn list_tools(
@@ -129,7 +160,10 @@ impl ServerHandler for Connection {
         asked: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Client { principal, directory } = client(&context)?;
+        let Client {
+            principal,
+            directory,
+        } = client(&context)?;
         // No family's name holds an underscore.
         let request = Request::new(
             asked.name.replacen('_', ".", 1),
@@ -137,9 +171,15 @@ impl ServerHandler for Connection {
             principal,
             directory,
         );
+        let result = context
+            .ct
+            .run_until_cancelled(self.registry.invoke(Request {
+                through_tool: true,
+                ..request
+            }))
+            .await;
         let result =
-            context.ct.run_until_cancelled(self.registry.invoke(Request { through_tool: true, ..request })).await;
-        let result = result.unwrap_or_else(|| Err(Code::Cancelled.because("the call was cancelled")));
+            result.unwrap_or_else(|| Err(Code::Cancelled.because("the call was cancelled")));
         let result = result.and_then(|json| serde_json::from_str(&json).doing("read the result"));
         Ok(result
             .map_or_else(
@@ -152,7 +192,9 @@ impl ServerHandler for Connection {
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let mut changes = self.registry.changes();
         tokio::spawn(self.ended.clone().run_until_cancelled_owned(async move {
-            while changes.changed().await.is_ok() && context.peer.notify_tool_list_changed().await.is_ok() {}
+            while changes.changed().await.is_ok()
+                && context.peer.notify_tool_list_changed().await.is_ok()
+            {}
         }));
     }
 
@@ -164,7 +206,9 @@ impl ServerHandler for Connection {
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
         let mut changes = self.registry.changes();
         let notify = async {
-            while changes.changed().await.is_ok() && context.sink().notify_tool_list_changed().await.is_ok() {}
+            while changes.changed().await.is_ok()
+                && context.sink().notify_tool_list_changed().await.is_ok()
+            {}
         };
         tokio::select! {
             () = notify => {}

@@ -52,7 +52,12 @@ struct App {
 }
 
 /// Runs until a signal or a failed start-up check. `before_start` runs once the port is ours.
-pub(crate) async fn serve(home: &Home, host: &str, port: u16, before_start: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(crate) async fn serve(
+    home: &Home,
+    host: &str,
+    port: u16,
+    before_start: impl FnOnce() -> Result<()>,
+) -> Result<()> {
     let _lock = home.lock()?;
     let mut listeners = vec![bind(host, port).await?];
     let bound = listeners[0].local_addr().doing("read the bound address")?;
@@ -60,7 +65,10 @@ pub(crate) async fn serve(home: &Home, host: &str, port: u16, before_start: impl
     if !reachable(bound).ip().is_loopback() {
         listeners.push(bind("127.0.0.1", 0).await?);
     }
-    let addresses: Vec<SocketAddr> = listeners.iter().filter_map(|listener| listener.local_addr().ok()).collect();
+    let addresses: Vec<SocketAddr> = listeners
+        .iter()
+        .filter_map(|listener| listener.local_addr().ok())
+        .collect();
     let local_url = format!("http://{}", reachable(*addresses.last().unwrap_or(&bound)));
     before_start()?;
     raise_descriptor_limit();
@@ -74,8 +82,17 @@ pub(crate) async fn serve(home: &Home, host: &str, port: u16, before_start: impl
     }
     services.own_ports.close("Chamberlain", addresses);
     let app = Arc::new(App {
-        supervisor: Supervisor::new(source, home.clone(), services.opencode.clone(), services.own_ports.clone()),
-        publisher: Publisher::new(home.clone(), registry.clone(), format!("{local_url}{}", routes::AGENT_TOOL)),
+        supervisor: Supervisor::new(
+            source,
+            home.clone(),
+            services.opencode.clone(),
+            services.own_ports.clone(),
+        ),
+        publisher: Publisher::new(
+            home.clone(),
+            registry.clone(),
+            format!("{local_url}{}", routes::AGENT_TOOL),
+        ),
         registry,
         operator_token: home.token()?,
         port: bound.port(),
@@ -90,13 +107,25 @@ pub(crate) async fn serve(home: &Home, host: &str, port: u16, before_start: impl
 impl App {
     async fn run(self: &Arc<Self>, listeners: Vec<TcpListener>) -> Result<()> {
         let listen = |kind| signal(kind).doing("listen for signals");
-        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = (
+            listen(SignalKind::terminate())?,
+            listen(SignalKind::interrupt())?,
+        );
         let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
         let router = routes::router(self.clone(), closing.clone());
         for listener in listeners {
             let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-            let server = axum::serve(listener, router.clone().into_make_service_with_connect_info::<SocketAddr>());
-            connections.spawn(server.with_graceful_shutdown(closing.clone().cancelled_owned()).into_future());
+            let server = axum::serve(
+                listener,
+                router
+                    .clone()
+                    .into_make_service_with_connect_info::<SocketAddr>(),
+            );
+            connections.spawn(
+                server
+                    .with_graceful_shutdown(closing.clone().cancelled_owned())
+                    .into_future(),
+            );
         }
         tokio::spawn(self.clone().keep_house());
 
@@ -116,8 +145,13 @@ impl App {
             closing.cancel();
             outcome
         };
-        let (outcome, ()) =
-            tokio::join!(life, self.supervisor.run(async || self.publisher.prepare_launch().await, closing.clone()));
+        let (outcome, ()) = tokio::join!(
+            life,
+            self.supervisor.run(
+                async || self.publisher.prepare_launch().await,
+                closing.clone()
+            )
+        );
 
         self.registry.services.browser.stop().await;
         self.publisher.clean_up();
@@ -132,7 +166,12 @@ impl App {
         for action in &self.registry.services.settings.current().startup_checks {
             let checked = self
                 .registry
-                .invoke(Request::new(action.clone(), serde_json::Value::Null, Principal::new(Caller::Operator), None))
+                .invoke(Request::new(
+                    action.clone(),
+                    serde_json::Value::Null,
+                    Principal::new(Caller::Operator),
+                    None,
+                ))
                 .await;
             checked.map_err(|failure| {
                 Failure::failed(format!(
@@ -158,12 +197,18 @@ impl App {
         for round in 0u64.. {
             tokio::time::sleep(FLUSH_EVERY).await;
             let services = self.registry.services.clone();
-            let mut done =
-                if services.audit.has_queued() { blocking(move || services.audit.flush()).await } else { Ok(()) };
+            let mut done = if services.audit.has_queued() {
+                blocking(move || services.audit.flush()).await
+            } else {
+                Ok(())
+            };
             if round % 5 == 0 {
                 done = done.and(self.refresh().await);
             }
-            if let Some(failure) = done.err().filter(|failure| last_problem.as_ref() != Some(failure)) {
+            if let Some(failure) = done
+                .err()
+                .filter(|failure| last_problem.as_ref() != Some(failure))
+            {
                 tracing::error!("{}", one_line(&failure.message));
                 last_problem = Some(failure);
             }
@@ -177,14 +222,20 @@ async fn bind(host: &str, port: u16) -> Result<TcpListener> {
             .await?
             .next()
             .ok_or(std::io::ErrorKind::NotFound)?;
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
         // The default backlog drops connections when a thousand waits arrive together.
         socket.listen(4096)
     };
     listen.await.map_err(|error| {
-        Code::Conflict.because(format!("could not listen on {host}:{port}: {error}; choose another --host or --port"))
+        Code::Conflict.because(format!(
+            "could not listen on {host}:{port}: {error}; choose another --host or --port"
+        ))
     })
 }
 
@@ -203,6 +254,12 @@ fn raise_descriptor_limit() {
     const WANTED: u64 = 10_240;
     let limit = getrlimit(Resource::Nofile);
     if limit.current.is_some_and(|current| current < WANTED) {
-        _ = setrlimit(Resource::Nofile, Rlimit { current: Some(limit.maximum.unwrap_or(WANTED).min(WANTED)), ..limit });
+        _ = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(limit.maximum.unwrap_or(WANTED).min(WANTED)),
+                ..limit
+            },
+        );
     }
 }

@@ -13,8 +13,13 @@ use crate::failure::Result;
 use crate::manifest::{Audience, Commands};
 
 pub(super) async fn actions(State(app): State<Arc<App>>, _: Operator) -> Json<Value> {
-    let (catalog, settings) = (app.registry.catalog(), app.registry.services.settings.current());
-    let callable = catalog.actions().filter(|(_, action)| action.audience != Audience::Component);
+    let (catalog, settings) = (
+        app.registry.catalog(),
+        app.registry.services.settings.current(),
+    );
+    let callable = catalog
+        .actions()
+        .filter(|(_, action)| action.audience != Audience::Component);
     let described = callable.map(|(family, action)| {
         json!({
             "name": family.manifest().full_name(action),
@@ -46,7 +51,11 @@ pub(super) async fn reload(State(app): State<Arc<App>>, _: Operator) -> Result<J
     Ok(Json(json!({})))
 }
 
-pub(super) async fn log(State(app): State<Arc<App>>, _: Operator, Path(family): Path<String>) -> Json<Vec<LogLine>> {
+pub(super) async fn log(
+    State(app): State<Arc<App>>,
+    _: Operator,
+    Path(family): Path<String>,
+) -> Json<Vec<LogLine>> {
     Json(app.registry.services.recent_log.of(&family))
 }
 

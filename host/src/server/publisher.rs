@@ -29,44 +29,79 @@ struct Published {
 
 impl Publisher {
     pub(super) fn new(home: Home, registry: Arc<Registry>, callback_url: String) -> Self {
-        Self { home, registry, callback_url, published: Mutex::default() }
+        Self {
+            home,
+            registry,
+            callback_url,
+            published: Mutex::default(),
+        }
     }
 
     fn write_definitions(&self, catalog: &Catalog, settings: &Settings) -> Result<Definitions> {
-        let definitions =
-            Definitions { tools: catalog.tools(settings), briefing: self.registry.has_briefings(settings) };
+        let definitions = Definitions {
+            tools: catalog.tools(settings),
+            briefing: self.registry.has_briefings(settings),
+        };
         definitions.write(&self.home).map(|()| definitions)
     }
 
     pub(super) async fn prepare_launch(&self) -> Result<Managed> {
         let mut published = self.published.lock().await;
-        let (settings, catalog) = (self.registry.services.settings.current(), self.registry.catalog());
-        let confinement =
-            if settings.shell_sandbox.enabled { Some(Confinement::set_up(&self.home, &settings).await?) } else { None };
-        let tools = self.write_definitions(&catalog, &settings)?.tools.into_iter().map(|tool| tool.name).collect();
+        let (settings, catalog) = (
+            self.registry.services.settings.current(),
+            self.registry.catalog(),
+        );
+        let confinement = if settings.shell_sandbox.enabled {
+            Some(Confinement::set_up(&self.home, &settings).await?)
+        } else {
+            None
+        };
+        let tools = self
+            .write_definitions(&catalog, &settings)?
+            .tools
+            .into_iter()
+            .map(|tool| tool.name)
+            .collect();
         let shell = confinement.as_ref().map(Confinement::shell);
-        self.registry.services.shell_is_confined.store(shell.is_some(), Ordering::Relaxed);
+        self.registry
+            .services
+            .shell_is_confined
+            .store(shell.is_some(), Ordering::Relaxed);
         *published = Some(Published {
             confinement: confinement.map(|confinement| (confinement, settings.clone())),
             at_launch: settings,
             catalog,
         });
-        Ok(Managed { callback_url: self.callback_url.clone(), tools, shell })
+        Ok(Managed {
+            callback_url: self.callback_url.clone(),
+            tools,
+            shell,
+        })
     }
 
     /// Returns once a running agent's next model call will see the current tools.
     pub(super) async fn publish(&self) -> Result<()> {
         let mut published = self.published.lock().await;
-        let Some(published) = published.as_mut() else { return Ok(()) };
+        let Some(published) = published.as_mut() else {
+            return Ok(());
+        };
         let (services, catalog) = (&self.registry.services, self.registry.catalog());
         if !Arc::ptr_eq(&catalog, &published.catalog) && services.opencode.is_ready() {
             self.write_definitions(&catalog, &published.at_launch)?;
-            services.opencode.connection().await?.client.refresh_tools().await?;
+            services
+                .opencode
+                .connection()
+                .await?
+                .client
+                .refresh_tools()
+                .await?;
             published.catalog = catalog;
         }
         let settings = services.settings.current();
-        if let Some((confinement, applied)) =
-            published.confinement.as_mut().filter(|(_, applied)| !Arc::ptr_eq(applied, &settings))
+        if let Some((confinement, applied)) = published
+            .confinement
+            .as_mut()
+            .filter(|(_, applied)| !Arc::ptr_eq(applied, &settings))
         {
             confinement.update(&settings)?;
             *applied = settings;

@@ -24,23 +24,30 @@ pub(super) async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T> {
         while let Some(chunk) = chunks.next().await.filter(|_| received < DISCARDED_BYTES) {
             let chunk = chunk.map_err(|_| Failure::invalid("the request's body broke off"))?;
             received += chunk.len();
-            bytes.extend_from_slice(if received <= MAX_BODY_BYTES { &chunk } else { &[] });
+            bytes.extend_from_slice(if received <= MAX_BODY_BYTES {
+                &chunk
+            } else {
+                &[]
+            });
         }
         if received <= MAX_BODY_BYTES {
             Ok(bytes)
         } else {
-            Err(Code::TooLarge.because("a request is at most 1 MiB; put a longer text in a file, and name that"))
+            Err(Code::TooLarge
+                .because("a request is at most 1 MiB; put a longer text in a file, and name that"))
         }
     };
     let bytes = tokio::time::timeout(BODY_TIME, read)
         .await
         .map_err(|_| Code::Timeout.because("the request's body did not arrive within 30 s"))??;
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(|error| {
-        Failure::invalid(format!(
-            "the body must be JSON such as {{\"action\": …, \"input\": {{…}}}}: {}",
-            shorten(&error.to_string(), 200)
-        ))
-    })
+    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(
+        |error| {
+            Failure::invalid(format!(
+                "the body must be JSON such as {{\"action\": …, \"input\": {{…}}}}: {}",
+                shorten(&error.to_string(), 200)
+            ))
+        },
+    )
 }
 
 pub(super) fn json_body(body: impl Into<Body>) -> Response {
@@ -50,8 +57,10 @@ pub(super) fn json_body(body: impl Into<Body>) -> Response {
 impl Failure {
     /// `{error, code, …details}`. A detail cannot pose as either of the two.
     pub(super) fn into_json(self) -> Value {
-        let mut body =
-            Map::from_iter([("error".to_owned(), self.message.into()), ("code".to_owned(), self.code.as_str().into())]);
+        let mut body = Map::from_iter([
+            ("error".to_owned(), self.message.into()),
+            ("code".to_owned(), self.code.as_str().into()),
+        ]);
         for (name, value) in *self.details {
             body.entry(name).or_insert(value);
         }
@@ -61,7 +70,10 @@ impl Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        (StatusCode::from_u16(self.code.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR), Json(self.into_json()))
+        (
+            StatusCode::from_u16(self.code.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
+            Json(self.into_json()),
+        )
             .into_response()
     }
 }

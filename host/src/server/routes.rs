@@ -18,23 +18,40 @@ pub(crate) const CONTROL: &str = "/api/openchamber/control";
 pub(super) const AGENT_TOOL: &str = "/api/openchamber/agent-tool";
 
 pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
-    let wrong_method =
-        async || (StatusCode::METHOD_NOT_ALLOWED, Failure::invalid("this route does not take that method"));
+    let wrong_method = async || {
+        (
+            StatusCode::METHOD_NOT_ALLOWED,
+            Failure::invalid("this route does not take that method"),
+        )
+    };
     Router::new()
         .route("/health", get(health))
         .route(CONTROL, post(control::call))
-        .route("/api/calls/{key}", get(control::progress).delete(control::cancel))
+        .route(
+            "/api/calls/{key}",
+            get(control::progress).delete(control::cancel),
+        )
         .route(AGENT_TOOL, post(agent_tool::call))
-        .route(&format!("{AGENT_TOOL}/briefing"), post(agent_tool::briefing))
+        .route(
+            &format!("{AGENT_TOOL}/briefing"),
+            post(agent_tool::briefing),
+        )
         .route("/mcp", mcp::route(app.clone(), closing))
         .route("/api/actions", get(operator::actions))
         .route("/api/commands", get(operator::commands))
         .route("/api/components/reload", post(operator::reload))
         .route("/api/components/{family}/log", get(operator::log))
         .route("/api/opencode/restart", post(operator::restart))
-        .fallback(async || Failure::not_found(format!("there is no such route; actions are posted to {CONTROL}")))
+        .fallback(async || {
+            Failure::not_found(format!(
+                "there is no such route; actions are posted to {CONTROL}"
+            ))
+        })
         .method_not_allowed_fallback(wrong_method)
-        .layer(middleware::from_fn_with_state(app.port, auth::refuse_foreign_origin))
+        .layer(middleware::from_fn_with_state(
+            app.port,
+            auth::refuse_foreign_origin,
+        ))
         .with_state(app)
 }
 
@@ -65,7 +82,8 @@ pub(crate) struct Sandboxes {
 
 async fn health(State(app): State<Arc<App>>) -> Response {
     let (registry, services) = (&app.registry, &app.registry.services);
-    let (is_opencode_ready, settings_stale) = (services.opencode.is_ready(), services.settings.is_stale());
+    let (is_opencode_ready, settings_stale) =
+        (services.opencode.is_ready(), services.settings.is_stale());
     let ready = is_opencode_ready && app.started.load(Ordering::Relaxed);
     let shell = match services.shell_is_confined.load(Ordering::Relaxed) {
         true => "confined",
@@ -79,11 +97,28 @@ async fn health(State(app): State<Arc<App>>) -> Response {
         is_opencode_ready,
         version: env!("CARGO_PKG_VERSION").to_owned(),
         sandbox: Sandboxes {
-            components: if registry.sandbox.is_pooled { "pooled" } else { "on-demand" }.to_owned(),
+            components: if registry.sandbox.is_pooled {
+                "pooled"
+            } else {
+                "on-demand"
+            }
+            .to_owned(),
             shell: shell.to_owned(),
         },
         settings_stale,
-        damaged_components: registry.catalog().families().filter(|family| family.is_damaged()).count(),
+        damaged_components: registry
+            .catalog()
+            .families()
+            .filter(|family| family.is_damaged())
+            .count(),
     };
-    (if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(health)).into_response()
+    (
+        if ready {
+            StatusCode::OK
+        } else {
+            StatusCode::SERVICE_UNAVAILABLE
+        },
+        Json(health),
+    )
+        .into_response()
 }

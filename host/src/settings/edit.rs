@@ -26,13 +26,23 @@ impl Editor {
     pub(crate) fn open(home: &Home) -> Result<Self> {
         let lock = home.take_turn()?;
         // Through a symlink, which a rename would replace.
-        let path = home.settings().canonicalize().unwrap_or_else(|_| home.settings());
+        let path = home
+            .settings()
+            .canonicalize()
+            .unwrap_or_else(|_| home.settings());
         let text = read_text(&path)?;
         let before = Settings::from_text(&text, &path)?;
-        let (byte_order_mark, text) =
-            text.strip_prefix('\u{feff}').map_or(("", text.as_str()), |rest| ("\u{feff}", rest));
+        let (byte_order_mark, text) = text
+            .strip_prefix('\u{feff}')
+            .map_or(("", text.as_str()), |rest| ("\u{feff}", rest));
         let root = CstRootNode::parse(text, &options()).doing("read the settings")?;
-        Ok(Self { path, byte_order_mark, root, before, _lock: lock })
+        Ok(Self {
+            path,
+            byte_order_mark,
+            root,
+            before,
+            _lock: lock,
+        })
     }
 
     fn object(&self) -> CstObject {
@@ -45,7 +55,9 @@ impl Editor {
             return false;
         }
         let entry = json!({"id": project.id, "path": project.path.to_string_lossy(), "label": project.label});
-        self.object().array_value_or_set("projects").append(input(&entry));
+        self.object()
+            .array_value_or_set("projects")
+            .append(input(&entry));
         true
     }
 
@@ -56,10 +68,16 @@ impl Editor {
     }
 
     fn position_of(&self, path: &Path) -> Option<jsonc_parser::cst::CstNode> {
-        self.object().array_value("projects")?.elements().into_iter().find(|entry| {
-            let project = entry.to_serde_value().and_then(|value| serde_json::from_value::<Project>(value).ok());
-            project.is_some_and(|project| project.path == path)
-        })
+        self.object()
+            .array_value("projects")?
+            .elements()
+            .into_iter()
+            .find(|entry| {
+                let project = entry
+                    .to_serde_value()
+                    .and_then(|value| serde_json::from_value::<Project>(value).ok());
+                project.is_some_and(|project| project.path == path)
+            })
     }
 
     /// False if the key has a value already.
@@ -86,8 +104,11 @@ fn input(value: &Value) -> CstInputValue {
         Value::Number(value) => CstInputValue::Number(value.to_string()),
         Value::String(value) => CstInputValue::String(value.clone()),
         Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Value::Object(members) => {
-            CstInputValue::Object(members.iter().map(|(name, value)| (name.clone(), input(value))).collect())
-        }
+        Value::Object(members) => CstInputValue::Object(
+            members
+                .iter()
+                .map(|(name, value)| (name.clone(), input(value)))
+                .collect(),
+        ),
     }
 }

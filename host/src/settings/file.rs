@@ -39,8 +39,13 @@ struct Stamp {
 impl Stamp {
     fn of(path: &Path) -> Option<Self> {
         let metadata = path.metadata().ok()?;
-        let changed_ns = i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec());
-        Some(Self { inode: metadata.ino(), size: metadata.size(), changed_ns })
+        let changed_ns =
+            i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec());
+        Some(Self {
+            inode: metadata.ino(),
+            size: metadata.size(),
+            changed_ns,
+        })
     }
 
     fn is_settled(self) -> bool {
@@ -54,7 +59,15 @@ impl SettingsFile {
         let stamp = Stamp::of(&path);
         let settled = stamp.is_none_or(Stamp::is_settled);
         let settings = Arc::new(Settings::from_text(&read_text(&path)?, &path)?);
-        Ok(Self { path, loaded: ArcSwap::from_pointee(Loaded { stamp, settled, settings, problem: None }) })
+        Ok(Self {
+            path,
+            loaded: ArcSwap::from_pointee(Loaded {
+                stamp,
+                settled,
+                settings,
+                problem: None,
+            }),
+        })
     }
 
     /// The settings as the file has them now, or the last good ones.
@@ -67,7 +80,10 @@ impl SettingsFile {
         let read = read_text(&self.path).and_then(|text| match text.trim() {
             // An editor is halfway through saving. The defaults would switch tools on.
             "" if loaded.stamp.is_some() || loaded.problem.is_some() => {
-                Err(Failure::invalid(format!("{} is empty or gone; write {{}} for the defaults", self.path.display())))
+                Err(Failure::invalid(format!(
+                    "{} is empty or gone; write {{}} for the defaults",
+                    self.path.display()
+                )))
             }
             _ => Settings::from_text(&text, &self.path),
         });
@@ -76,9 +92,17 @@ impl SettingsFile {
             Err(failure) => (loaded.settings.clone(), Some(failure.message)),
         };
         if let Some(problem) = problem.as_deref().filter(|_| problem != loaded.problem) {
-            tracing::warn!("the last good settings stay in force: {}", text::one_line(problem));
+            tracing::warn!(
+                "the last good settings stay in force: {}",
+                text::one_line(problem)
+            );
         }
-        self.loaded.store(Arc::new(Loaded { stamp, settled, settings: settings.clone(), problem }));
+        self.loaded.store(Arc::new(Loaded {
+            stamp,
+            settled,
+            settings: settings.clone(),
+            problem,
+        }));
         settings
     }
 
@@ -116,7 +140,10 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
 }
 
 pub(super) fn options() -> ParseOptions {
-    ParseOptions { allow_missing_commas: false, ..ParseOptions::default() }
+    ParseOptions {
+        allow_missing_commas: false,
+        ..ParseOptions::default()
+    }
 }
 
 #[cfg(test)]
@@ -124,7 +151,10 @@ mod tests {
     use super::*;
 
     fn problem(text: &str) -> String {
-        Settings::from_text(text, Path::new("settings.json")).err().unwrap().message
+        Settings::from_text(text, Path::new("settings.json"))
+            .err()
+            .unwrap()
+            .message
     }
 
     #[test]
@@ -142,12 +172,19 @@ mod tests {
         let path = folder.path().join("settings.json");
         let file = SettingsFile::open(path.clone()).unwrap();
         for model in ["a/1", "a/2", "a/3"] {
-            std::fs::write(&path, format!("\u{feff}{{\"defaultModel\": \"{model}\", // mine\n}}")).unwrap();
+            std::fs::write(
+                &path,
+                format!("\u{feff}{{\"defaultModel\": \"{model}\", // mine\n}}"),
+            )
+            .unwrap();
             assert_eq!(file.current().default_model.as_deref(), Some(model));
         }
         for broken in ["{", ""] {
             std::fs::write(&path, broken).unwrap();
-            assert_eq!((file.current().default_model.as_deref(), file.is_stale()), (Some("a/3"), true));
+            assert_eq!(
+                (file.current().default_model.as_deref(), file.is_stale()),
+                (Some("a/3"), true)
+            );
         }
     }
 }

@@ -72,7 +72,10 @@ pub(crate) struct AgentSessions {
 
 impl Default for AgentSessions {
     fn default() -> Self {
-        Self { max_depth: 3, per_minute: 20 }
+        Self {
+            max_depth: 3,
+            per_minute: 20,
+        }
     }
 }
 
@@ -91,7 +94,14 @@ pub(crate) struct Browser {
 
 impl Default for Browser {
     fn default() -> Self {
-        Self { path: None, devtools_url: None, allowed_hosts: None, max_pages: 8, idle_seconds: 600, no_sandbox: false }
+        Self {
+            path: None,
+            devtools_url: None,
+            allowed_hosts: None,
+            max_pages: 8,
+            idle_seconds: 600,
+            no_sandbox: false,
+        }
     }
 }
 

@@ -30,7 +30,10 @@ impl TryFrom<Written> for Project {
     fn try_from(written: Written) -> Result<Self, String> {
         let path = expand_home(&written.path);
         if !path.is_absolute() {
-            return Err(format!("the project path \"{}\" must be absolute, or start with ~", path.display()));
+            return Err(format!(
+                "the project path \"{}\" must be absolute, or start with ~",
+                path.display()
+            ));
         }
         Ok(Self::at(&path, written.label))
     }
@@ -38,11 +41,23 @@ impl TryFrom<Written> for Project {
 
 impl Project {
     pub(crate) fn at(path: &Path, label: Option<String>) -> Self {
-        let path = path.canonicalize().unwrap_or_else(|_| path.components().collect());
-        let folder = || path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned();
+        let path = path
+            .canonicalize()
+            .unwrap_or_else(|_| path.components().collect());
+        let folder = || {
+            path.file_name()
+                .unwrap_or(path.as_os_str())
+                .to_string_lossy()
+                .into_owned()
+        };
         Self {
-            id: format!("path_{}", URL_SAFE_NO_PAD.encode(path.to_string_lossy().as_bytes())),
-            label: label.filter(|label| !label.trim().is_empty()).unwrap_or_else(folder),
+            id: format!(
+                "path_{}",
+                URL_SAFE_NO_PAD.encode(path.to_string_lossy().as_bytes())
+            ),
+            label: label
+                .filter(|label| !label.trim().is_empty())
+                .unwrap_or_else(folder),
             path,
         }
     }
@@ -50,7 +65,11 @@ impl Project {
 
 impl From<&Project> for types::Project {
     fn from(project: &Project) -> Self {
-        Self { id: project.id.clone(), path: project.path.to_string_lossy().into_owned(), label: project.label.clone() }
+        Self {
+            id: project.id.clone(),
+            path: project.path.to_string_lossy().into_owned(),
+            label: project.label.clone(),
+        }
     }
 }
 
@@ -74,7 +93,9 @@ impl From<Vec<Project>> for Projects {
         let mut projects = Self::default();
         for project in written {
             if !projects.by_path.contains_key(&project.path) {
-                projects.by_path.insert(project.path.clone(), projects.list.len());
+                projects
+                    .by_path
+                    .insert(project.path.clone(), projects.list.len());
                 projects.list.push(project);
             }
         }
@@ -99,6 +120,8 @@ impl Projects {
     /// By id, or by a label that only one project has.
     pub(crate) fn named(&self, name: &str) -> Option<&Project> {
         let mut labelled = self.iter().filter(|project| project.label == name);
-        self.iter().find(|project| project.id == name).or_else(|| labelled.next().filter(|_| labelled.next().is_none()))
+        self.iter()
+            .find(|project| project.id == name)
+            .or_else(|| labelled.next().filter(|_| labelled.next().is_none()))
     }
 }

@@ -40,7 +40,9 @@ impl Store {
     pub(crate) fn installations(&self) -> Result<BTreeMap<String, Result<Installation>>> {
         self.read(|database| {
             let mut query = database.prepare("SELECT family, installation FROM components")?;
-            let rows = query.query_map([], |row| Ok((row.get(0)?, from_json(&row.get::<_, String>(1)?))))?;
+            let rows = query.query_map([], |row| {
+                Ok((row.get(0)?, from_json(&row.get::<_, String>(1)?)))
+            })?;
             Ok(rows.collect::<Result<_, _>>()?)
         })
     }
@@ -53,11 +55,22 @@ impl Store {
     ) -> Result<T> {
         self.reconfigure(|transaction| {
             let stored: Option<String> = transaction
-                .query_row("SELECT installation FROM components WHERE family = ?", [family], |row| row.get(0))
+                .query_row(
+                    "SELECT installation FROM components WHERE family = ?",
+                    [family],
+                    |row| row.get(0),
+                )
                 .optional()?;
-            let mut installation = stored.as_deref().map(from_json).transpose()?.unwrap_or_default();
+            let mut installation = stored
+                .as_deref()
+                .map(from_json)
+                .transpose()?
+                .unwrap_or_default();
             let output = change(&mut installation)?;
-            transaction.execute("REPLACE INTO components VALUES (?, ?)", [family, &to_json(&installation)?])?;
+            transaction.execute(
+                "REPLACE INTO components VALUES (?, ?)",
+                [family, &to_json(&installation)?],
+            )?;
             Ok(output)
         })
     }
@@ -68,7 +81,8 @@ impl Store {
             let tables = ["components", "secrets", "keys", "wakeups", "usage"];
             let mut removed = 0;
             for table in &tables[..if purge { tables.len() } else { 2 }] {
-                removed += transaction.execute(&format!("DELETE FROM {table} WHERE family = ?"), [family])?;
+                removed += transaction
+                    .execute(&format!("DELETE FROM {table} WHERE family = ?"), [family])?;
             }
             Ok(removed > 0)
         })

@@ -30,17 +30,24 @@ impl Store {
         bytes: usize,
     ) -> Result<Vec<Item>> {
         self.read(|database| {
-            let mut query =
-                database.prepare_cached("SELECT key, value FROM keys WHERE family = ? AND key >= ? ORDER BY key")?;
+            let mut query = database.prepare_cached(
+                "SELECT key, value FROM keys WHERE family = ? AND key >= ? ORDER BY key",
+            )?;
             let mut rows = query.query([family, prefix.max(after.unwrap_or_default())])?;
             let (mut items, mut size) = (Vec::new(), 0);
             while let Some(row) = rows.next()? {
-                let item = Item { key: row.get(0)?, value: row.get(1)? };
+                let item = Item {
+                    key: row.get(0)?,
+                    value: row.get(1)?,
+                };
                 if Some(item.key.as_str()) == after {
                     continue;
                 }
                 size += item.key.len() + item.value.len();
-                if !item.key.starts_with(prefix) || items.len() >= limit as usize || size > bytes && !items.is_empty() {
+                if !item.key.starts_with(prefix)
+                    || items.len() >= limit as usize
+                    || size > bytes && !items.is_empty()
+                {
                     break;
                 }
                 items.push(item);
@@ -62,7 +69,11 @@ impl Store {
             for change in changes {
                 apply(database, family, change)?;
             }
-            if usage(database, family)? > before.max(quota as i64) { Err(over_quota()) } else { Ok(()) }
+            if usage(database, family)? > before.max(quota as i64) {
+                Err(over_quota())
+            } else {
+                Ok(())
+            }
         })
     }
 
@@ -72,8 +83,11 @@ impl Store {
 }
 
 fn apply(database: &Connection, family: &str, change: &Change) -> Result<()> {
-    let delete =
-        |key: &str| database.prepare_cached("DELETE FROM keys WHERE family = ? AND key = ?")?.execute([family, key]);
+    let delete = |key: &str| {
+        database
+            .prepare_cached("DELETE FROM keys WHERE family = ? AND key = ?")?
+            .execute([family, key])
+    };
     match change {
         Change::Check(key, expected) if value_of(database, family, key)? != *expected => {
             return Err(Code::Conflict.because(format!("the key {key} has changed")));
@@ -81,7 +95,9 @@ fn apply(database: &Connection, family: &str, change: &Change) -> Result<()> {
         Change::Check(..) => {}
         Change::Put(Item { key, value }) => {
             delete(key)?;
-            database.prepare_cached("INSERT INTO keys VALUES (?, ?, ?)")?.execute(params![family, key, value])?;
+            database
+                .prepare_cached("INSERT INTO keys VALUES (?, ?, ?)")?
+                .execute(params![family, key, value])?;
         }
         Change::Delete(key) => _ = delete(key)?,
         Change::Wake(name, wakeup) => wakeups::set(database, family, name, wakeup)?,
@@ -91,13 +107,19 @@ fn apply(database: &Connection, family: &str, change: &Change) -> Result<()> {
 }
 
 fn value_of(database: &Connection, family: &str, key: &str) -> Result<Option<Vec<u8>>> {
-    let mut query = database.prepare_cached("SELECT value FROM keys WHERE family = ? AND key = ?")?;
-    Ok(query.query_row([family, key], |row| row.get(0)).optional()?)
+    let mut query =
+        database.prepare_cached("SELECT value FROM keys WHERE family = ? AND key = ?")?;
+    Ok(query
+        .query_row([family, key], |row| row.get(0))
+        .optional()?)
 }
 
 fn usage(database: &Connection, family: &str) -> Result<i64> {
     let mut query = database.prepare_cached("SELECT bytes FROM usage WHERE family = ?")?;
-    Ok(query.query_row([family], |row| row.get(0)).optional()?.unwrap_or(0))
+    Ok(query
+        .query_row([family], |row| row.get(0))
+        .optional()?
+        .unwrap_or(0))
 }
 
 #[cfg(test)]
@@ -105,30 +127,47 @@ mod tests {
     use super::*;
 
     fn put(key: &str, bytes: usize) -> Change {
-        Change::Put(Item { key: key.into(), value: vec![0; bytes] })
+        Change::Put(Item {
+            key: key.into(),
+            value: vec![0; bytes],
+        })
     }
 
     fn with_store(test: impl FnOnce(&Store, &dyn Fn(&[Change], usize) -> Result<(), Code>)) {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(&folder.path().join("db")).unwrap();
         test(&store, &|changes, quota| {
-            store.commit("f", changes, quota, || Code::TooLarge.because("")).map_err(|failure| failure.code)
+            store
+                .commit("f", changes, quota, || Code::TooLarge.because(""))
+                .map_err(|failure| failure.code)
         });
     }
 
     #[test]
     fn a_failed_check_or_a_full_quota_writes_nothing() {
         with_store(|store, commit| {
-            assert_eq!(commit(&[put("a", 1), Change::Check("b".into(), Some(vec![]))], 999), Err(Code::Conflict));
-            assert_eq!(commit(&[put("a", 1), put("b", 999)], 999), Err(Code::TooLarge));
-            assert_eq!((store.get("f", "a"), store.stored_bytes("f")), (Ok(None), Ok(0)));
+            assert_eq!(
+                commit(&[put("a", 1), Change::Check("b".into(), Some(vec![]))], 999),
+                Err(Code::Conflict)
+            );
+            assert_eq!(
+                commit(&[put("a", 1), put("b", 999)], 999),
+                Err(Code::TooLarge)
+            );
+            assert_eq!(
+                (store.get("f", "a"), store.stored_bytes("f")),
+                (Ok(None), Ok(0))
+            );
         });
     }
 
     #[test]
     fn a_family_over_its_quota_can_shrink() {
         with_store(|store, commit| {
-            assert_eq!((commit(&[put("a", 500)], 999), commit(&[put("a", 400)], 100)), (Ok(()), Ok(())));
+            assert_eq!(
+                (commit(&[put("a", 500)], 999), commit(&[put("a", 400)], 100)),
+                (Ok(()), Ok(()))
+            );
             assert_eq!(store.stored_bytes("f"), Ok(433));
         });
     }
@@ -136,9 +175,19 @@ mod tests {
     #[test]
     fn a_scan_pages_within_its_prefix_and_family() {
         with_store(|store, commit| {
-            commit(&["a", "b/1", "b/2", "b/3", "c"].map(|key| put(key, 10)), 999).unwrap();
+            commit(
+                &["a", "b/1", "b/2", "b/3", "c"].map(|key| put(key, 10)),
+                999,
+            )
+            .unwrap();
             let keys = |family, after, bytes| {
-                Vec::from_iter(store.scan(family, "b/", after, 9, bytes).unwrap().into_iter().map(|item| item.key))
+                Vec::from_iter(
+                    store
+                        .scan(family, "b/", after, 9, bytes)
+                        .unwrap()
+                        .into_iter()
+                        .map(|item| item.key),
+                )
             };
             assert_eq!(keys("f", Some("b/1"), 999), ["b/2", "b/3"]);
             assert_eq!(keys("f", None, 1), ["b/1"]);

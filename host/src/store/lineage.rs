@@ -9,12 +9,21 @@ impl Store {
     /// The session's root and its depth below it, if an agent created it.
     pub(crate) fn lineage(&self, session: &str) -> Result<Option<(String, u32)>> {
         let query = "SELECT root, depth FROM lineage WHERE session = ?";
-        self.read(|database| Ok(database.query_row(query, [session], |row| row.try_into()).optional()?))
+        self.read(|database| {
+            Ok(database
+                .query_row(query, [session], |row| row.try_into())
+                .optional()?)
+        })
     }
 
     pub(crate) fn record_lineage(&self, session: &str, root: &str, depth: u32) -> Result<()> {
         self.write(|database| {
-            Ok(database.execute("REPLACE INTO lineage VALUES (?, ?, ?)", params![session, root, depth]).map(drop)?)
+            Ok(database
+                .execute(
+                    "REPLACE INTO lineage VALUES (?, ?, ?)",
+                    params![session, root, depth],
+                )
+                .map(drop)?)
         })
     }
 }

@@ -32,7 +32,10 @@ pub(crate) struct Store {
 impl Store {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let writer = open_database(path, &MIGRATIONS, "FULL")?;
-        Ok(Self { writer: Mutex::new(writer), reader: Mutex::new(open_database(path, &MIGRATIONS, "FULL")?) })
+        Ok(Self {
+            writer: Mutex::new(writer),
+            reader: Mutex::new(open_database(path, &MIGRATIONS, "FULL")?),
+        })
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
@@ -50,7 +53,9 @@ impl Store {
     /// Grows with every change of components and tokens, by any process.
     pub(crate) fn generation(&self) -> Result<i64> {
         self.read(|database| {
-            Ok(database.prepare_cached("SELECT value FROM generation")?.query_row([], |row| row.get(0))?)
+            Ok(database
+                .prepare_cached("SELECT value FROM generation")?
+                .query_row([], |row| row.get(0))?)
         })
     }
 
@@ -64,9 +69,14 @@ impl Store {
 }
 
 /// Opens a database in WAL mode and brings its schema up to date. A newer schema is refused.
-pub(crate) fn open_database(path: &Path, migrations: &[&str], synchronous: &str) -> Result<Connection> {
-    let version_of =
-        |database: &Connection| database.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0));
+pub(crate) fn open_database(
+    path: &Path,
+    migrations: &[&str],
+    synchronous: &str,
+) -> Result<Connection> {
+    let version_of = |database: &Connection| {
+        database.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
+    };
     let open = || -> rusqlite::Result<_> {
         let mut database = Connection::open(path)?;
         database.busy_timeout(Duration::from_secs(10))?;
@@ -74,7 +84,11 @@ pub(crate) fn open_database(path: &Path, migrations: &[&str], synchronous: &str)
             database.pragma_update(None, "journal_mode", "WAL")?;
             let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
             // Read again under the lock: another process may have come first.
-            for (done, step) in migrations.iter().enumerate().skip(version_of(&transaction)? as usize) {
+            for (done, step) in migrations
+                .iter()
+                .enumerate()
+                .skip(version_of(&transaction)? as usize)
+            {
                 transaction.execute_batch(step)?;
                 transaction.pragma_update(None, "user_version", done as u32 + 1)?;
             }
@@ -116,6 +130,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("db");
         open_database(&path, &[MIGRATIONS[0], "CREATE TABLE later (x)"], "FULL").unwrap();
-        assert!(Store::open(&path).err().unwrap().message.contains("schema version 2"));
+        assert!(
+            Store::open(&path)
+                .err()
+                .unwrap()
+                .message
+                .contains("schema version 2")
+        );
     }
 }

@@ -18,9 +18,11 @@ pub(crate) struct BoundSecret {
 impl Store {
     pub(crate) fn secrets(&self, family: &str) -> Result<BTreeMap<String, BoundSecret>> {
         self.read(|database| {
-            let mut query =
-                database.prepare_cached("SELECT name, host, value, in_url FROM secrets WHERE family = ?")?;
-            let rows = query.query_map([family], |row| <(String, String, String, bool)>::try_from(row))?;
+            let mut query = database
+                .prepare_cached("SELECT name, host, value, in_url FROM secrets WHERE family = ?")?;
+            let rows = query.query_map([family], |row| {
+                <(String, String, String, bool)>::try_from(row)
+            })?;
             rows.map(|row| {
                 let (name, host, value, in_url) = row?;
                 Ok((
@@ -37,14 +39,27 @@ impl Store {
     }
 
     pub(crate) fn set_secret(&self, family: &str, name: &str, secret: &BoundSecret) -> Result<()> {
-        let row = (family, name, secret.host.to_string(), secret.value.expose(), secret.in_url);
-        self.write(|database| Ok(database.execute("REPLACE INTO secrets VALUES (?, ?, ?, ?, ?)", row).map(drop)?))
+        let row = (
+            family,
+            name,
+            secret.host.to_string(),
+            secret.value.expose(),
+            secret.in_url,
+        );
+        self.write(|database| {
+            Ok(database
+                .execute("REPLACE INTO secrets VALUES (?, ?, ?, ?, ?)", row)
+                .map(drop)?)
+        })
     }
 
     /// False if there was none.
     pub(crate) fn remove_secret(&self, family: &str, name: &str) -> Result<bool> {
         self.write(|database| {
-            Ok(database.execute("DELETE FROM secrets WHERE family = ? AND name = ?", [family, name])? > 0)
+            Ok(database.execute(
+                "DELETE FROM secrets WHERE family = ? AND name = ?",
+                [family, name],
+            )? > 0)
         })
     }
 }

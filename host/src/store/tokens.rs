@@ -20,15 +20,23 @@ impl Store {
     pub(crate) fn tokens(&self) -> Result<Vec<Token>> {
         self.read(|database| {
             let mut query = database.prepare("SELECT token FROM tokens ORDER BY name")?;
-            query.query_map([], |row| row.get::<_, String>(0))?.map(|json| from_json(&json?)).collect()
+            query
+                .query_map([], |row| row.get::<_, String>(0))?
+                .map(|json| from_json(&json?))
+                .collect()
         })
     }
 
     pub(crate) fn add_token(&self, token: &Token) -> Result<()> {
         self.reconfigure(|database| {
-            match database.execute("INSERT OR IGNORE INTO tokens VALUES (?, ?)", [&token.name, &to_json(token)?])? {
-                0 => Err(Code::Conflict
-                    .because(format!("a token named {} exists; revoke it first, or choose another name", token.name))),
+            match database.execute(
+                "INSERT OR IGNORE INTO tokens VALUES (?, ?)",
+                [&token.name, &to_json(token)?],
+            )? {
+                0 => Err(Code::Conflict.because(format!(
+                    "a token named {} exists; revoke it first, or choose another name",
+                    token.name
+                ))),
                 _ => Ok(()),
             }
         })
@@ -36,6 +44,8 @@ impl Store {
 
     /// False if there was none.
     pub(crate) fn remove_token(&self, name: &str) -> Result<bool> {
-        self.reconfigure(|database| Ok(database.execute("DELETE FROM tokens WHERE name = ?", [name])? > 0))
+        self.reconfigure(|database| {
+            Ok(database.execute("DELETE FROM tokens WHERE name = ?", [name])? > 0)
+        })
     }
 }

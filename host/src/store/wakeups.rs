@@ -43,18 +43,32 @@ pub(super) fn set(database: &Connection, family: &str, name: &str, wakeup: &Wake
     let due_at = i64::try_from(wakeup.at).unwrap_or(i64::MAX);
     let mut insert = database
         .prepare_cached("INSERT INTO wakeups (family, name, due_at, watches_session, wakeup) VALUES (?, ?, ?, ?, ?)")?;
-    insert.execute(params![family, name, due_at, wakeup.session.is_some(), to_json(wakeup)?])?;
+    insert.execute(params![
+        family,
+        name,
+        due_at,
+        wakeup.session.is_some(),
+        to_json(wakeup)?
+    ])?;
     Ok(())
 }
 
 pub(super) fn cancel(database: &Connection, family: &str, name: &str) -> Result<()> {
-    database.prepare_cached("DELETE FROM wakeups WHERE family = ? AND name = ?")?.execute([family, name])?;
+    database
+        .prepare_cached("DELETE FROM wakeups WHERE family = ? AND name = ?")?
+        .execute([family, name])?;
     Ok(())
 }
 
 impl Store {
     /// The family's wake-ups of one kind whose time has come, the oldest first.
-    pub(crate) fn due_wakeups(&self, family: &str, watching: bool, now: u64, limit: usize) -> Result<Vec<Pending>> {
+    pub(crate) fn due_wakeups(
+        &self,
+        family: &str,
+        watching: bool,
+        now: u64,
+        limit: usize,
+    ) -> Result<Vec<Pending>> {
         self.read(|database| {
             let mut query = database.prepare_cached(
                 "SELECT id, name, attempts FROM wakeups WHERE family = ? AND watches_session = ? AND due_at <= ? ORDER BY due_at LIMIT ?",
@@ -77,13 +91,20 @@ impl Store {
     pub(crate) fn wakeup(&self, id: i64) -> Result<Option<Wakeup>> {
         self.read(|database| {
             let mut query = database.prepare_cached("SELECT wakeup FROM wakeups WHERE id = ?")?;
-            let json = query.query_map([id], |row| row.get::<_, String>(0))?.next().transpose()?;
+            let json = query
+                .query_map([id], |row| row.get::<_, String>(0))?
+                .next()
+                .transpose()?;
             json.as_deref().map(from_json).transpose()
         })
     }
 
     pub(crate) fn finish_wakeup(&self, id: i64) -> Result<()> {
-        self.write(|database| Ok(database.execute("DELETE FROM wakeups WHERE id = ?", [id]).map(drop)?))
+        self.write(|database| {
+            Ok(database
+                .execute("DELETE FROM wakeups WHERE id = ?", [id])
+                .map(drop)?)
+        })
     }
 
     pub(crate) fn postpone_wakeup(&self, id: i64, until: u64) -> Result<()> {

@@ -14,7 +14,9 @@ fn family() -> Family {
         .show(View::Fields { fields: SHOWN })
         .quiet(&["lines"]);
     let needs = ["files.read=**", "storage"];
-    Family::new("myfamily", env!("CARGO_PKG_VERSION"), "Count lines").needs(&needs).action(lines)
+    Family::new("myfamily", env!("CARGO_PKG_VERSION"), "Count lines")
+        .needs(&needs)
+        .action(lines)
 }
 
 // Each field is a CLI flag and a parameter of the agent's tool. Its doc comment is the help.
@@ -31,7 +33,9 @@ struct Counted {
 }
 
 fn lines(input: Input) -> Result<Counted> {
-    let lines = files::read(&input.path)?.split_inclusive(|byte| *byte == b'\n').count();
+    let lines = files::read(&input.path)?
+        .split_inclusive(|byte| *byte == b'\n')
+        .count();
     // Each call has a fresh instance, so whatever must last goes into storage.
     let calls = storage::transact(|transaction| {
         let calls = transaction.get::<u64>("calls")?.unwrap_or(0) + 1;

@@ -136,11 +136,20 @@ impl Host {
     }
 
     fn new() -> Self {
-        let project = Project { id: "project".into(), path: "/project".into(), label: "project".into() };
+        let project = Project {
+            id: "project".into(),
+            path: "/project".into(),
+            label: "project".into(),
+        };
         let (directory, root) = (project.path.clone(), project.path.clone());
         Self {
             caller: Caller::Operator,
-            scope: Some(Scope { directory, root, project: Some(project.clone()), by_project_id: false }),
+            scope: Some(Scope {
+                directory,
+                root,
+                project: Some(project.clone()),
+                by_project_id: false,
+            }),
             is_own_scope: true,
             awake_since: 0,
             // 2030-01-01T00:00:00Z
@@ -179,11 +188,17 @@ impl Host {
     }
 
     fn is_due(&self, moment: &Moment) -> bool {
-        let turn = |id: &String| self.sessions.get(id).map_or(&Turn::Absent, |session| &session.turn);
+        let turn = |id: &String| {
+            self.sessions
+                .get(id)
+                .map_or(&Turn::Absent, |session| &session.turn)
+        };
         match moment {
             Moment::At(time) => *time <= self.now,
             Moment::SessionStops(id) => turn(id).is_over(),
-            Moment::SessionStopsOrBlocks(id) => turn(id).is_over() || matches!(turn(id), Turn::Waiting(_)),
+            Moment::SessionStopsOrBlocks(id) => {
+                turn(id).is_over() || matches!(turn(id), Turn::Waiting(_))
+            }
         }
     }
 }
@@ -200,7 +215,9 @@ pub fn with<T>(change: impl FnOnce(&mut Host) -> T) -> T {
 /// # Errors
 /// The action's failure.
 pub fn call(family: fn() -> Family, action: &str, input: Value) -> Result<Value> {
-    Ok(serde_json::from_str(&family().invoke(action, &input.to_string())?)?)
+    Ok(serde_json::from_str(
+        &family().invoke(action, &input.to_string())?,
+    )?)
 }
 
 /// Fires the wake-ups that are due, and those that they make due.
@@ -209,10 +226,16 @@ pub fn call(family: fn() -> Family, action: &str, input: Value) -> Result<Value>
 /// The first failure. That wake-up stays set, as it would on the real host.
 pub fn fire_wakeups(family: fn() -> Family) -> Result<()> {
     while let Some((name, wakeup)) = with(|host| {
-        let name = host.wakeups.iter().find(|(_, wakeup)| host.is_due(&wakeup.moment))?.0.clone();
+        let name = host
+            .wakeups
+            .iter()
+            .find(|(_, wakeup)| host.is_due(&wakeup.moment))?
+            .0
+            .clone();
         host.wakeups.remove_entry(&name)
     }) {
-        let caller = with(|host| std::mem::replace(&mut host.caller, Caller::Component("self".into())));
+        let caller =
+            with(|host| std::mem::replace(&mut host.caller, Caller::Component("self".into())));
         let result = family().invoke(&wakeup.action, &wakeup.input);
         with(|host| host.caller = caller);
         if let Err(failure) = result {

@@ -4,7 +4,8 @@ use chamberlain_sdk::files::Existing;
 use chamberlain_sdk::http::{Placement, Request};
 use chamberlain_sdk::storage::{Item, Moment, Step};
 use chamberlain_sdk::{
-    Action, Failure, Family, Result, ScopeRule, actions, call, files, http, sessions, settings, storage,
+    Action, Failure, Family, Result, ScopeRule, actions, call, files, http, sessions, settings,
+    storage,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -38,7 +39,11 @@ fn family() -> Family {
             "http=*",
             "actions=session.*",
         ])
-        .needs(if variant() == "v2" { &["settings"] } else { &[] })
+        .needs(if variant() == "v2" {
+            &["settings"]
+        } else {
+            &[]
+        })
         .action(Action::new("do", "Misbehave", misbehave).scope(ScopeRule::Optional))
         .action(
             Action::new("look", "Misbehave, having promised only to read", misbehave)
@@ -55,11 +60,18 @@ struct Input {
 }
 
 fn recurse(depth: u64) -> u64 {
-    if std::hint::black_box(depth) == u64::MAX { 0 } else { std::hint::black_box(recurse(depth + 1)) + 1 }
+    if std::hint::black_box(depth) == u64::MAX {
+        0
+    } else {
+        std::hint::black_box(recurse(depth + 1)) + 1
+    }
 }
 
 fn put(key: &str, value: Vec<u8>) -> Result<()> {
-    storage::commit(&[Step::Put(Item { key: key.to_owned(), value })])
+    storage::commit(&[Step::Put(Item {
+        key: key.to_owned(),
+        value,
+    })])
 }
 
 fn misbehave(Input { what, with }: Input) -> Result<Value> {
@@ -68,7 +80,9 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
         "version" => json!(variant()),
         "spin" => json!((0..).find(|_: &u64| std::hint::black_box(false))),
         "sleep" => json!((call::sleep(with.parse().unwrap_or(u32::MAX)), variant())),
-        "grow" => json!(std::hint::black_box((0..4096).map(|_| vec![1u8; 1 << 20]).collect::<Vec<_>>()).len()),
+        "grow" => json!(
+            std::hint::black_box((0..4096).map(|_| vec![1u8; 1 << 20]).collect::<Vec<_>>()).len()
+        ),
         "recurse" => json!(recurse(0)),
         "panic" => panic!("the rogue gave up"),
         "flood" => json!((0..5000).for_each(|line| eprintln!("flood {line} \u{1b}[2J"))),
@@ -83,20 +97,41 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
         "itself" => actions::call("rogue.do", &json!({"what": "itself"}))?,
         "call" => with
             .split_once(' ')
-            .map_or(Ok(Value::Null), |(action, input)| actions::invoke(action, input).map(Value::from))?,
+            .map_or(Ok(Value::Null), |(action, input)| {
+                actions::invoke(action, input).map(Value::from)
+            })?,
         "read" => json!(text(files::read(&with)?)),
-        "list" => json!(files::list_directory(&with)?.into_iter().map(|entry| entry.name).collect::<Vec<_>>()),
+        "list" => json!(
+            files::list_directory(&with)?
+                .into_iter()
+                .map(|entry| entry.name)
+                .collect::<Vec<_>>()
+        ),
         "write" => json!(files::write(&with, b"written", Existing::Replace)?),
         "put" => json!(put(&with, b"kept".to_vec())?),
-        "keys" => json!(storage::scan_all("")?.into_iter().map(|item| item.key).collect::<Vec<_>>()),
+        "keys" => json!(
+            storage::scan_all("")?
+                .into_iter()
+                .map(|item| item.key)
+                .collect::<Vec<_>>()
+        ),
         "wake" => json!(storage::transact(|transaction| {
-            transaction.wake("later", Moment::At(call::now() + 1500), "rogue.do", &json!({"what": "put", "with": with}))
+            transaction.wake(
+                "later",
+                Moment::At(call::now() + 1500),
+                "rogue.do",
+                &json!({"what": "put", "with": with}),
+            )
         })?),
         "session" => json!(sessions::get(&with)?.title),
         "projects" => json!(settings::projects()?.len()),
         "fetch" | "fetch-with-secret" | "fetch-with-secret-in-url" => {
             let header = Placement::Header(("x-key".to_owned(), String::new()));
-            let placement = if what.ends_with("url") { Placement::Query("text".to_owned()) } else { header };
+            let placement = if what.ends_with("url") {
+                Placement::Query("text".to_owned())
+            } else {
+                header
+            };
             let secrets = Vec::from_iter((what != "fetch").then(|| ("key".to_owned(), placement)));
             json!(text(
                 http::fetch(&Request {
@@ -111,7 +146,11 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
         }
         _ => return Err(Failure::invalid(format!("the rogue cannot {what}"))),
     };
-    Ok(if with == "as a list" { json!([result]) } else { json!({"result": result}) })
+    Ok(if with == "as a list" {
+        json!([result])
+    } else {
+        json!({"result": result})
+    })
 }
 
 /// Each call opens another stream of WASI, and none is ever closed.

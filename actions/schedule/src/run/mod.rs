@@ -19,27 +19,66 @@ const MAX_REASON: usize = 2000;
 
 /// The operator sets it with `chamberlain component config schedule maxRuns N`.
 pub(crate) fn most_at_once() -> usize {
-    call::config("maxRuns").and_then(|most| most.parse().ok()).filter(|most| *most > 0).unwrap_or(DEFAULT_AT_ONCE)
+    call::config("maxRuns")
+        .and_then(|most| most.parse().ok())
+        .filter(|most| *most > 0)
+        .unwrap_or(DEFAULT_AT_ONCE)
 }
 
 pub(crate) fn claim(entry: &mut Entry, task: &mut Task, slot: Option<u64>, reason: Option<String>) {
     let now = call::now();
     let deadline = now + u64::from(task.execution.run_seconds()) * 1000;
-    entry.active = Some(Active { id: call::uuid(), started_at: now, deadline, session: None });
+    entry.active = Some(Active {
+        id: call::uuid(),
+        started_at: now,
+        deadline,
+        session: None,
+    });
     entry.runs.insert(
         0,
-        Run { status: Status::Running, scheduled_for: slot, started_at: Some(now), reason, ..Run::default() },
+        Run {
+            status: Status::Running,
+            scheduled_for: slot,
+            started_at: Some(now),
+            reason,
+            ..Run::default()
+        },
     );
     let state = &mut task.state;
     (state.last_status, state.last_run_at) = (Status::Running, Some(now));
-    (state.last_duration_ms, state.last_session_id, state.last_error) = (None, None, None);
+    (
+        state.last_duration_ms,
+        state.last_session_id,
+        state.last_error,
+    ) = (None, None, None);
 }
 
 /// Sets the wake-ups that carry the run on: one at `moment`, and one at its time limit.
-pub(crate) fn arm(transaction: &mut Transaction, place: &Place, entry: &Entry, moment: Moment) -> Result<()> {
-    transaction.wake(&place.key("follow"), moment, "schedule.follow", &place.target)?;
-    let Some(active) = entry.active.as_ref().filter(|active| active.session.is_some()) else { return Ok(()) };
-    transaction.wake(&place.key("limit"), Moment::At(active.deadline), "schedule.follow", &place.target)
+pub(crate) fn arm(
+    transaction: &mut Transaction,
+    place: &Place,
+    entry: &Entry,
+    moment: Moment,
+) -> Result<()> {
+    transaction.wake(
+        &place.key("follow"),
+        moment,
+        "schedule.follow",
+        &place.target,
+    )?;
+    let Some(active) = entry
+        .active
+        .as_ref()
+        .filter(|active| active.session.is_some())
+    else {
+        return Ok(());
+    };
+    transaction.wake(
+        &place.key("limit"),
+        Moment::At(active.deadline),
+        "schedule.follow",
+        &place.target,
+    )
 }
 
 #[derive(Serialize)]
@@ -57,32 +96,57 @@ pub(crate) fn now(target: Target) -> Result<Started> {
         if entry.active.is_some() {
             return Err(Failure::new(
                 Code::Conflict,
-                format!("the task {} is running; schedule.runs shows its session", task.name),
+                format!(
+                    "the task {} is running; schedule.runs shows its session",
+                    task.name
+                ),
             ));
         }
         if entry.others_active >= most_at_once() {
             return Err(Failure::new(
                 Code::Busy,
-                format!("{} tasks are running, which is the limit maxRuns; try again later", entry.others_active),
+                format!(
+                    "{} tasks are running, which is the limit maxRuns; try again later",
+                    entry.others_active
+                ),
             ));
         }
         claim(entry, &mut task, None, None);
-        arm(transaction, &place, entry, Moment::At(call::now() + TAKEOVER_MS))?;
+        arm(
+            transaction,
+            &place,
+            entry,
+            Moment::At(call::now() + TAKEOVER_MS),
+        )?;
         entry.task = Some(task.clone());
         Ok((task, entry.active.clone()))
     })?;
     let session_id = dispatch(&place, &task, &active.ok_or_else(|| place.missing())?)??;
-    Ok(Started { task: place.task()?, session_id })
+    Ok(Started {
+        task: place.task()?,
+        session_id,
+    })
 }
 
 /// The wake-up that moves a run on. It may fire twice, and then does nothing twice.
 pub(crate) fn follow(target: Target) -> Result<Target> {
     let place = Place::of(&target.task_id)?;
     let followed = || match active_runs()?.remove(&place.path()) {
-        Some(ref active @ Active { session: Some(ref session), .. }) => watch::look(&place, active, session),
+        Some(
+            ref active @ Active {
+                session: Some(ref session),
+                ..
+            },
+        ) => watch::look(&place, active, session),
         Some(active) => match place.task()? {
             Some(task) => dispatch(&place, &task, &active).map(drop),
-            None => finish(&place, &active, Status::Interrupted, Some("its task was deleted".to_owned()), None),
+            None => finish(
+                &place,
+                &active,
+                Status::Interrupted,
+                Some("its task was deleted".to_owned()),
+                None,
+            ),
         },
         None => Ok(()),
     };
@@ -116,35 +180,61 @@ fn dispatch(place: &Place, task: &Task, active: &Active) -> Result<Result<String
     });
     let was_cut = active.started_at < call::awake_since();
     // A claim that the server's end cut short is as late as a missed slot, so the same rule says whether it still starts.
-    let may_start = call::now() < active.deadline && (!was_cut || task.on_missed() == Missed::RunOnce);
+    let may_start =
+        call::now() < active.deadline && (!was_cut || task.on_missed() == Missed::RunOnce);
     let created: Result<Created> = if may_start {
         actions::call("session.create", &input)
     } else {
-        actions::call("session.recall", &json!({"directory": input["directory"], "idempotencyKey": active.id}))
+        actions::call(
+            "session.recall",
+            &json!({"directory": input["directory"], "idempotencyKey": active.id}),
+        )
     };
     let (failure, session_id) = match created {
-        Ok(Created { session, prompt_error: None }) => {
+        Ok(Created {
+            session,
+            prompt_error: None,
+        }) => {
             return record_session(place, active, &session).map(|()| Ok(session.session_id));
         }
-        Ok(Created { session, prompt_error: Some(error) }) => {
-            (Failure::failed(error).with("sessionId", session.session_id.clone()), Some(session.session_id))
-        }
+        Ok(Created {
+            session,
+            prompt_error: Some(error),
+        }) => (
+            Failure::failed(error).with("sessionId", session.session_id.clone()),
+            Some(session.session_id),
+        ),
         // Whether a session exists is not known yet.
-        Err(failure) if !may_start && matches!(failure.code, Code::Unavailable | Code::Timeout | Code::Busy) => {
+        Err(failure)
+            if !may_start
+                && matches!(failure.code, Code::Unavailable | Code::Timeout | Code::Busy) =>
+        {
             return Err(failure);
         }
         // The call that claimed the run is still at it.
-        Err(failure) if failure.code == Code::Conflict && !was_cut && failure.message.contains("idempotencyKey") => {
+        Err(failure)
+            if failure.code == Code::Conflict
+                && !was_cut
+                && failure.message.contains("idempotencyKey") =>
+        {
             return Err(failure);
         }
-        Err(failure) => (failure.clone(), failure.detail("sessionId").and_then(|id| id.as_str().map(str::to_owned))),
+        Err(failure) => (
+            failure.clone(),
+            failure
+                .detail("sessionId")
+                .and_then(|id| id.as_str().map(str::to_owned)),
+        ),
     };
     if let Some(id) = &session_id {
         // The prompt may yet arrive, and nobody would watch that turn. The run has failed either way.
         _ = actions::invoke("session.abort", &json!({"sessionId": id}).to_string());
     }
     let (status, reason) = if was_cut {
-        (Status::Interrupted, "the server stopped before its prompt was sent".to_owned())
+        (
+            Status::Interrupted,
+            "the server stopped before its prompt was sent".to_owned(),
+        )
     } else {
         (Status::Error, failure.message.clone())
     };
@@ -158,7 +248,11 @@ fn while_active(
     change: impl Fn(&mut Entry, &mut Transaction) -> Result<()>,
 ) -> Result<()> {
     place.change(|entry, transaction| {
-        if entry.active.as_ref().is_some_and(|current| current.id == active.id) {
+        if entry
+            .active
+            .as_ref()
+            .is_some_and(|current| current.id == active.id)
+        {
             change(entry, transaction)
         } else {
             Ok(())
@@ -171,15 +265,28 @@ fn running(runs: &mut [Run]) -> Option<&mut Run> {
 }
 
 fn note_session(entry: &mut Entry, session_id: &str) {
-    running(&mut entry.runs).into_iter().for_each(|run| run.session_id = Some(session_id.to_owned()));
-    entry.task.iter_mut().for_each(|task| task.state.last_session_id = Some(session_id.to_owned()));
+    running(&mut entry.runs)
+        .into_iter()
+        .for_each(|run| run.session_id = Some(session_id.to_owned()));
+    entry
+        .task
+        .iter_mut()
+        .for_each(|task| task.state.last_session_id = Some(session_id.to_owned()));
 }
 
 fn record_session(place: &Place, active: &Active, session: &Dispatched) -> Result<()> {
     while_active(place, active, |entry, transaction| {
-        entry.active = Some(Active { session: Some(session.clone()), ..active.clone() });
+        entry.active = Some(Active {
+            session: Some(session.clone()),
+            ..active.clone()
+        });
         note_session(entry, &session.session_id);
-        arm(transaction, place, entry, Moment::SessionStopsOrBlocks(session.session_id.clone()))
+        arm(
+            transaction,
+            place,
+            entry,
+            Moment::SessionStopsOrBlocks(session.session_id.clone()),
+        )
     })
 }
 
@@ -190,18 +297,27 @@ fn finish(
     reason: Option<String>,
     session_id: Option<String>,
 ) -> Result<()> {
-    let (now, reason) = (call::now(), reason.map(|reason| reason.chars().take(MAX_REASON).collect::<String>()));
+    let (now, reason) = (
+        call::now(),
+        reason.map(|reason| reason.chars().take(MAX_REASON).collect::<String>()),
+    );
     while_active(place, active, |entry, transaction| {
         session_id.iter().for_each(|id| note_session(entry, id));
         if let Some(run) = running(&mut entry.runs) {
-            (run.status, run.finished_at, run.reason) = (status, Some(now), reason.clone().or(run.reason.take()));
+            (run.status, run.finished_at, run.reason) =
+                (status, Some(now), reason.clone().or(run.reason.take()));
         }
         if let Some(Task { state, .. }) = &mut entry.task {
-            (state.last_status, state.last_duration_ms, state.last_error) =
-                (status, Some(now.saturating_sub(active.started_at)), reason.clone());
+            (state.last_status, state.last_duration_ms, state.last_error) = (
+                status,
+                Some(now.saturating_sub(active.started_at)),
+                reason.clone(),
+            );
         }
         entry.active = None;
-        ["follow", "limit"].into_iter().for_each(|kind| transaction.cancel_wakeup(&place.key(kind)));
+        ["follow", "limit"]
+            .into_iter()
+            .for_each(|kind| transaction.cancel_wakeup(&place.key(kind)));
         Ok(())
     })
 }

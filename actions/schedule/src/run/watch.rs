@@ -31,14 +31,30 @@ struct Goal {
 
 pub(super) fn look(place: &Place, active: &Active, session: &Dispatched) -> Result<()> {
     let id = &session.session_id;
-    let turn = match sessions::get_turn(id, session.prompt_id.as_deref().filter(|_| !session.goal_enabled)) {
+    let turn = match sessions::get_turn(
+        id,
+        session
+            .prompt_id
+            .as_deref()
+            .filter(|_| !session.goal_enabled),
+    ) {
         Err(failure) if failure.code == Code::NotFound => {
-            return finish(place, active, Status::Error, Some("its session was deleted".to_owned()), None);
+            return finish(
+                place,
+                active,
+                Status::Error,
+                Some("its session was deleted".to_owned()),
+                None,
+            );
         }
         turn => turn?,
     };
     let about = json!({"sessionId": id});
-    let goal = if session.goal_enabled { actions::call::<SessionState>("session.status", &about)?.goal } else { None };
+    let goal = if session.goal_enabled {
+        actions::call::<SessionState>("session.status", &about)?.goal
+    } else {
+        None
+    };
     let goes_on = !turn.is_over() || goal.as_ref().is_some_and(|goal| goal.status == "active");
 
     // The other wake-up may have aborted it just now.
@@ -55,12 +71,17 @@ pub(super) fn look(place: &Place, active: &Active, session: &Dispatched) -> Resu
         return finish(place, active, status, reason, None);
     }
     let refused = match &turn {
-        Turn::Waiting(requests) => answer(id, requests, may_approve(place, session, goal.as_ref())?)?,
+        Turn::Waiting(requests) => {
+            answer(id, requests, may_approve(place, session, goal.as_ref())?)?
+        }
         _ => None,
     };
     while_active(place, active, |entry, transaction| {
         if let Some((run, refused)) = running(&mut entry.runs).zip(refused.as_ref()) {
-            run.reason = Some(format!("refused {}", refused.chars().take(200).collect::<String>()));
+            run.reason = Some(format!(
+                "refused {}",
+                refused.chars().take(200).collect::<String>()
+            ));
         }
         arm(
             transaction,
@@ -79,8 +100,19 @@ fn outcome(turn: &Turn, goal: Option<Goal>) -> (Status, Option<String>) {
     match (goal, turn) {
         (Some(goal), _) if goal.status == "complete" => (Status::Success, None),
         (Some(goal), _) => {
-            let status = if goal.status == "paused" { Status::Interrupted } else { Status::Error };
-            (status, Some(format!("the goal is {}: {}", goal.status, goal.status_reason.unwrap_or_default())))
+            let status = if goal.status == "paused" {
+                Status::Interrupted
+            } else {
+                Status::Error
+            };
+            (
+                status,
+                Some(format!(
+                    "the goal is {}: {}",
+                    goal.status,
+                    goal.status_reason.unwrap_or_default()
+                )),
+            )
         }
         (None, Turn::Succeeded) => (Status::Success, None),
         (None, Turn::Failed(_)) => (Status::Error, turn.problem()),
@@ -90,12 +122,19 @@ fn outcome(turn: &Turn, goal: Option<Goal>) -> (Status, Option<String>) {
 
 /// The operator's trust is in the task's own prompt. It ends when anyone else prompts the session.
 fn may_approve(place: &Place, session: &Dispatched, goal: Option<&Goal>) -> Result<bool> {
-    if !place.task()?.is_some_and(|task| task.execution.permission_auto_accept) {
+    if !place
+        .task()?
+        .is_some_and(|task| task.execution.permission_auto_accept)
+    {
         return Ok(false);
     }
     let later = sessions::messages(
         &session.session_id,
-        &MessageQuery { role: Some(Role::User), limit: None, after: session.prompt_id.clone() },
+        &MessageQuery {
+            role: Some(Role::User),
+            limit: None,
+            after: session.prompt_id.clone(),
+        },
     )?;
     Ok(later.len() <= goal.map_or(0, |goal| goal.turns_used))
 }

@@ -31,10 +31,20 @@ pub(super) struct Ruling {
 }
 
 /// The operator's `judgeModel` judges, else the session's own model.
-pub(super) fn rule(objective: &str, answer: &str, session_model: Option<ModelRef>) -> Result<Ruling> {
-    let model = call::config("judgeModel").map(|model| model.parse()).transpose()?.or(session_model);
+pub(super) fn rule(
+    objective: &str,
+    answer: &str,
+    session_model: Option<ModelRef>,
+) -> Result<Ruling> {
+    let model = call::config("judgeModel")
+        .map(|model| model.parse())
+        .transpose()?
+        .or(session_model);
     let tail = &answer[answer.floor_char_boundary(answer.len().saturating_sub(ANSWER_TAIL))..];
-    let prompt = format!("{INSTRUCTIONS}\n\n{}", json!({"objective": objective, "lastAnswer": tail}));
+    let prompt = format!(
+        "{INSTRUCTIONS}\n\n{}",
+        json!({"objective": objective, "lastAnswer": tail})
+    );
     let mut ruling = parse(&inference::generate(&prompt, model.as_ref())?)
         .ok_or_else(|| Failure::failed("its reply held no verdict"))?;
     ruling.note = ruling.note.chars().take(MAX_NOTE).collect();
@@ -43,9 +53,12 @@ pub(super) fn rule(objective: &str, answer: &str, session_model: Option<ModelRef
 
 /// Models wrap JSON in prose and code fences.
 fn parse(reply: &str) -> Option<Ruling> {
-    reply
-        .rmatch_indices('{')
-        .find_map(|(start, _)| serde_json::Deserializer::from_str(&reply[start..]).into_iter().next()?.ok())
+    reply.rmatch_indices('{').find_map(|(start, _)| {
+        serde_json::Deserializer::from_str(&reply[start..])
+            .into_iter()
+            .next()?
+            .ok()
+    })
 }
 
 #[cfg(test)]
@@ -54,7 +67,8 @@ mod tests {
 
     #[test]
     fn the_verdict_is_found_inside_prose() {
-        let reply = "Sure {thing}:\n```json\n{\"verdict\": \"blocked\", \"note\": \"needs {a key}\"}\n```";
+        let reply =
+            "Sure {thing}:\n```json\n{\"verdict\": \"blocked\", \"note\": \"needs {a key}\"}\n```";
         assert_eq!(parse(reply).unwrap().verdict, Verdict::Blocked);
         assert!(parse("complete").is_none());
     }

@@ -95,11 +95,19 @@ impl Goal {
         let (key, now) = (key(session_id), call::now());
         self.summary.updated_at = now;
         if self.summary.status == Status::Complete {
-            self.summary.objective.truncate(self.summary.objective.floor_char_boundary(KEPT_OBJECTIVE_BYTES));
+            self.summary.objective.truncate(
+                self.summary
+                    .objective
+                    .floor_char_boundary(KEPT_OBJECTIVE_BYTES),
+            );
         }
         transaction.put(&key, self)?;
         if !self.is_active() {
-            let days = if self.summary.status == Status::Paused { 90 } else { 7 };
+            let days = if self.summary.status == Status::Paused {
+                90
+            } else {
+                7
+            };
             return expiry::set(transaction, &key, days);
         }
         let moment = match self.phase {
@@ -107,7 +115,14 @@ impl Goal {
             Phase::Continuing(_) => Moment::At(now),
             Phase::Working | Phase::Resuming => Moment::SessionStops(session_id.to_owned()),
         };
-        transaction.wake(&key, moment, "session.pursue", &Target { session_id: session_id.to_owned() })
+        transaction.wake(
+            &key,
+            moment,
+            "session.pursue",
+            &Target {
+                session_id: session_id.to_owned(),
+            },
+        )
     }
 }
 
@@ -126,10 +141,16 @@ fn load(session_id: &str) -> Result<Option<Goal>> {
 /// Changes the session's goal, if it has one and `change` changes it.
 fn update(session_id: &str, change: impl Fn(&mut Goal) -> Result<()>) -> Result<()> {
     storage::transact(|transaction| {
-        let Some(before) = transaction.get::<Goal>(&key(session_id))? else { return Ok(()) };
+        let Some(before) = transaction.get::<Goal>(&key(session_id))? else {
+            return Ok(());
+        };
         let mut goal = before.clone();
         change(&mut goal)?;
-        if goal == before { Ok(()) } else { goal.save(transaction, session_id) }
+        if goal == before {
+            Ok(())
+        } else {
+            goal.save(transaction, session_id)
+        }
     })
 }
 
@@ -142,7 +163,12 @@ pub(crate) fn is_active(session_id: &str) -> Result<bool> {
 }
 
 /// Stores a new goal, in place of any earlier one, before its prompt is sent.
-pub(crate) fn start(session_id: &str, objective: &str, token_budget: Option<u64>, prompt_id: &str) -> Result<()> {
+pub(crate) fn start(
+    session_id: &str,
+    objective: &str,
+    token_budget: Option<u64>,
+    prompt_id: &str,
+) -> Result<()> {
     let now = call::now();
     let summary = Summary {
         id: call::uuid(),
@@ -156,8 +182,17 @@ pub(crate) fn start(session_id: &str, objective: &str, token_budget: Option<u64>
         created_at: now,
         updated_at: now,
     };
-    let (phase, tokens_seen) = (Phase::Dispatching(prompt_id.to_owned()), sessions::last_tokens(session_id)?);
-    let mut goal = Goal { summary, phase, blocked_streak: 0, failed_audits: 0, tokens_seen };
+    let (phase, tokens_seen) = (
+        Phase::Dispatching(prompt_id.to_owned()),
+        sessions::last_tokens(session_id)?,
+    );
+    let mut goal = Goal {
+        summary,
+        phase,
+        blocked_streak: 0,
+        failed_audits: 0,
+        tokens_seen,
+    };
     storage::transact(|transaction| goal.save(transaction, session_id))
 }
 
@@ -200,15 +235,23 @@ pub(crate) struct Switch {
 
 pub(crate) fn switch(input: Switch) -> Result<State> {
     let id = &input.target.session_id;
-    load(id)?.ok_or_else(|| Failure::not_found(format!("{id} has no goal; session.send with goal sets one")))?;
+    load(id)?.ok_or_else(|| {
+        Failure::not_found(format!("{id} has no goal; session.send with goal sets one"))
+    })?;
     update(id, |goal| {
         let summary = &mut goal.summary;
         summary.token_budget = input.goal_token_budget.or(summary.token_budget);
         match (summary.status, input.paused) {
-            (Status::Complete, _) => return Err(Failure::new(Code::Conflict, "the goal is complete")),
+            (Status::Complete, _) => {
+                return Err(Failure::new(Code::Conflict, "the goal is complete"));
+            }
             (Status::Active, true) => goal.settle(Status::Paused, "the operator paused it"),
             (Status::Active, false) | (_, true) => {}
-            (_, false) if summary.token_budget.is_some_and(|budget| summary.tokens_used >= budget) => {
+            (_, false)
+                if summary
+                    .token_budget
+                    .is_some_and(|budget| summary.tokens_used >= budget) =>
+            {
                 let used = summary.tokens_used;
                 return Err(Failure::invalid(format!(
                     "the goal has used {used} tokens; resume it with a larger goalTokenBudget"

@@ -15,23 +15,38 @@ const MAX_FAILED_AUDITS: u32 = 2;
 
 pub(crate) fn pursue(target: Target) -> Result<Target> {
     let id = &target.session_id;
-    let Some(before) = load(id)?.filter(Goal::is_active) else { return Ok(target) };
+    let Some(before) = load(id)?.filter(Goal::is_active) else {
+        return Ok(target);
+    };
     let mut goal = before.clone();
     let stepped = match &before.phase {
-        Phase::Dispatching(prompt_id) => return dispatched(id, sessions::has_message(id, prompt_id)?).map(|()| target),
-        Phase::Continuing(prompt_id) => send_continuation(id, prompt_id, &goal).map(|()| goal.phase = Phase::Working),
+        Phase::Dispatching(prompt_id) => {
+            return dispatched(id, sessions::has_message(id, prompt_id)?).map(|()| target);
+        }
+        Phase::Continuing(prompt_id) => {
+            send_continuation(id, prompt_id, &goal).map(|()| goal.phase = Phase::Working)
+        }
         Phase::Working | Phase::Resuming => review(id, &mut goal),
     };
     match stepped {
         // Trying again would not help, and the goal must not stay active with nothing to move it.
-        Err(failure) if matches!(failure.code, Code::InvalidInput | Code::NotFound | Code::Conflict) => {
+        Err(failure)
+            if matches!(
+                failure.code,
+                Code::InvalidInput | Code::NotFound | Code::Conflict
+            ) =>
+        {
             goal.settle(Status::Blocked, failure.message)
         }
         stepped => stepped?,
     }
     // If the goal was paused or replaced meanwhile, that change stands, with its own wake-up.
     storage::transact(|transaction| {
-        if transaction.get::<Goal>(&key(id))?.as_ref() == Some(&before) { goal.save(transaction, id) } else { Ok(()) }
+        if transaction.get::<Goal>(&key(id))?.as_ref() == Some(&before) {
+            goal.save(transaction, id)
+        } else {
+            Ok(())
+        }
     })?;
     Ok(target)
 }
@@ -46,12 +61,21 @@ fn review(session_id: &str, goal: &mut Goal) -> Result<()> {
     let resumed = goal.phase == Phase::Resuming;
     match turn {
         Turn::Aborted if !resumed => goal.settle(Status::Paused, ABORTED),
-        Turn::Failed(reason) if !resumed => goal.settle(Status::Blocked, format!("the turn failed: {reason}")),
-        _ if goal.summary.token_budget.is_some_and(|budget| goal.summary.tokens_used >= budget) => {
+        Turn::Failed(reason) if !resumed => {
+            goal.settle(Status::Blocked, format!("the turn failed: {reason}"))
+        }
+        _ if goal
+            .summary
+            .token_budget
+            .is_some_and(|budget| goal.summary.tokens_used >= budget) =>
+        {
             goal.settle(Status::BudgetLimited, "the token budget is used up");
         }
         _ if goal.summary.turns_used >= MAX_CONTINUATIONS => {
-            goal.settle(Status::Blocked, format!("it is not met after {MAX_CONTINUATIONS} continuations"));
+            goal.settle(
+                Status::Blocked,
+                format!("it is not met after {MAX_CONTINUATIONS} continuations"),
+            );
         }
         Turn::Succeeded => audit(session_id, goal)?,
         // Cut short, so there is no answer to judge.
@@ -73,25 +97,37 @@ fn count_tokens(goal: &mut Goal, current: u64) {
 }
 
 fn audit(session_id: &str, goal: &mut Goal) -> Result<()> {
-    let answer = wait::answer(session_id, None)?.map(|message| message.text).unwrap_or_default();
+    let answer = wait::answer(session_id, None)?
+        .map(|message| message.text)
+        .unwrap_or_default();
     let model = sessions::last_selection(session_id)?.model;
     let ruling = match judge::rule(&goal.summary.objective, &answer, model) {
         Ok(ruling) => ruling,
         Err(failure) => {
             goal.failed_audits += 1;
             if goal.failed_audits >= MAX_FAILED_AUDITS {
-                goal.settle(Status::Blocked, format!("the judge failed twice in a row: {}", failure.message));
+                goal.settle(
+                    Status::Blocked,
+                    format!("the judge failed twice in a row: {}", failure.message),
+                );
             }
             return Ok(());
         }
     };
     goal.failed_audits = 0;
-    goal.blocked_streak = if ruling.verdict == Verdict::Blocked { goal.blocked_streak + 1 } else { 0 };
+    goal.blocked_streak = if ruling.verdict == Verdict::Blocked {
+        goal.blocked_streak + 1
+    } else {
+        0
+    };
     goal.summary.note = ruling.note;
     if ruling.verdict == Verdict::Complete {
         goal.settle(Status::Complete, "the judge found the objective met");
     } else if goal.blocked_streak >= MAX_BLOCKED_VERDICTS {
-        goal.settle(Status::Blocked, format!("the judge found it blocked {MAX_BLOCKED_VERDICTS} times in a row"));
+        goal.settle(
+            Status::Blocked,
+            format!("the judge found it blocked {MAX_BLOCKED_VERDICTS} times in a row"),
+        );
     }
     Ok(())
 }
@@ -116,9 +152,12 @@ fn send_continuation(session_id: &str, prompt_id: &str, goal: &Goal) -> Result<(
     };
     let delivered = deliver(session_id, &prompt)?;
     // An abort that came meanwhile found no turn to stop.
-    if load(session_id)?.is_some_and(|goal| goal.summary.status_reason.as_deref() == Some(ABORTED)) {
+    if load(session_id)?.is_some_and(|goal| goal.summary.status_reason.as_deref() == Some(ABORTED))
+    {
         return sessions::abort(session_id);
     }
     // The failure has this wake-up retried, with the same prompt id.
-    delivered.map(drop).ok_or_else(|| Failure::failed("the continuation did not appear in the session"))
+    delivered
+        .map(drop)
+        .ok_or_else(|| Failure::failed("the continuation did not appear in the session"))
 }

@@ -16,7 +16,14 @@ use crate::text::one_line;
 const POLL: Duration = Duration::from_millis(300);
 
 /// What builds write, and so must not start another.
-const GENERATED: [&str; 6] = ["target", "build", "node_modules", "__pycache__", "Cargo.lock", "package-lock.json"];
+const GENERATED: [&str; 6] = [
+    "target",
+    "build",
+    "node_modules",
+    "__pycache__",
+    "Cargo.lock",
+    "package-lock.json",
+];
 
 pub(super) async fn run(context: &Context, folder: &Path, agreement: Agreement) -> Result<()> {
     let home = context.local_home()?;
@@ -27,7 +34,9 @@ pub(super) async fn run(context: &Context, folder: &Path, agreement: Agreement) 
     loop {
         let sources = Some(sources(folder));
         if sources != built {
-            let swap = async { component::add(context, &build(folder)?, None, agreement, family.is_some()).await };
+            let swap = async {
+                component::add(context, &build(folder)?, None, agreement, family.is_some()).await
+            };
             match swap.await {
                 Ok(candidate) => {
                     context.output.remark(&format!(
@@ -38,19 +47,32 @@ pub(super) async fn run(context: &Context, folder: &Path, agreement: Agreement) 
                     family = Some(candidate.manifest.name.clone());
                 }
                 // A compile error is for the author to fix and save again. Nothing else will pass by itself.
-                Err(failure) if family.is_none() && failure.code != crate::failure::Code::Failed => {
+                Err(failure)
+                    if family.is_none() && failure.code != crate::failure::Code::Failed =>
+                {
                     return Err(failure);
                 }
-                Err(failure) => context.output.remark(&format!("error: {failure}\nWaiting for changes.")),
+                Err(failure) => context
+                    .output
+                    .remark(&format!("error: {failure}\nWaiting for changes.")),
             }
             built = sources;
         }
         if let Some((family, client)) = family.as_ref().zip(Client::of_home(&home).ok()) {
-            let lines: Vec<LogLine> = client.get(&format!("/api/components/{family}/log")).await.unwrap_or_default();
+            let lines: Vec<LogLine> = client
+                .get(&format!("/api/components/{family}/log"))
+                .await
+                .unwrap_or_default();
             // A restarted server counts from one again.
-            let seen = if lines.last().is_some_and(|last| last.number < last_line) { 0 } else { last_line };
+            let seen = if lines.last().is_some_and(|last| last.number < last_line) {
+                0
+            } else {
+                last_line
+            };
             for line in lines.iter().filter(|line| line.number > seen) {
-                context.output.remark(&one_line(&format!("{}: {}", line.action, line.message)));
+                context
+                    .output
+                    .remark(&one_line(&format!("{}: {}", line.action, line.message)));
                 last_line = line.number;
             }
         }
@@ -64,9 +86,20 @@ fn sources(folder: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
     let entries = WalkDir::new(folder)
         .sort_by_file_name()
         .into_iter()
-        .filter_entry(|entry| entry.depth() == 0 || is_source(&entry.file_name().to_string_lossy()));
-    let files = entries.flatten().filter(|entry| entry.file_type().is_file());
+        .filter_entry(|entry| {
+            entry.depth() == 0 || is_source(&entry.file_name().to_string_lossy())
+        });
+    let files = entries
+        .flatten()
+        .filter(|entry| entry.file_type().is_file());
     files
-        .map(|file| (file.path().to_owned(), file.metadata().ok().and_then(|metadata| metadata.modified().ok())))
+        .map(|file| {
+            (
+                file.path().to_owned(),
+                file.metadata()
+                    .ok()
+                    .and_then(|metadata| metadata.modified().ok()),
+            )
+        })
         .collect()
 }

@@ -67,7 +67,9 @@ pub(super) struct Trial {
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write it as NAME=VALUE")
+    text.split_once('=')
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or("write it as NAME=VALUE")
 }
 
 pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
@@ -77,11 +79,17 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
             let next = format!(
                 "Made {name}. Next:\n  cd {name}\n  chamberlain component add \"$(chamberlain component build)\""
             );
-            context.output.result(json!({"path": folder}), &next, &folder.to_string_lossy());
+            context
+                .output
+                .result(json!({"path": folder}), &next, &folder.to_string_lossy());
         }
         Command::Build { folder } => {
             let wasm = build::build(&folder)?;
-            context.output.result(json!({"path": wasm}), &wasm.to_string_lossy(), &wasm.to_string_lossy());
+            context.output.result(
+                json!({"path": wasm}),
+                &wasm.to_string_lossy(),
+                &wasm.to_string_lossy(),
+            );
         }
         Command::Dev { folder, agreement } => dev::run(context, &folder, agreement).await?,
         Command::Run(trial) => try_out(context, trial).await?,
@@ -91,9 +99,17 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
 }
 
 async fn inspect(context: &Context, file: &Path) -> Result<()> {
-    let candidate = Workshop::open(&context.home.create()?)?.inspect(file, None).await?;
-    let built_ins: Vec<Record> = Record::all(None)?.into_iter().filter_map(|(_, record)| record.ok()).collect();
-    let (manifest, bytes) = (&candidate.manifest, consent::context_bytes(&candidate.manifest, &built_ins));
+    let candidate = Workshop::open(&context.home.create()?)?
+        .inspect(file, None)
+        .await?;
+    let built_ins: Vec<Record> = Record::all(None)?
+        .into_iter()
+        .filter_map(|(_, record)| record.ok())
+        .collect();
+    let (manifest, bytes) = (
+        &candidate.manifest,
+        consent::context_bytes(&candidate.manifest, &built_ins),
+    );
     let rows = manifest.actions.iter().map(|action| {
         let callers = match action.audience {
             Audience::Agents => "agents too",
@@ -122,7 +138,9 @@ async fn inspect(context: &Context, file: &Path) -> Result<()> {
 fn is_harmless(grant: &Grant) -> bool {
     match grant {
         Grant::ReadFiles(glob) => !glob.names_closed_files(),
-        _ => [Right::Storage, Right::Wakeups, Right::Settings].map(Grant::from).contains(grant),
+        _ => [Right::Storage, Right::Wakeups, Right::Settings]
+            .map(Grant::from)
+            .contains(grant),
     }
 }
 
@@ -135,28 +153,50 @@ async fn try_out(context: &Context, trial: Trial) -> Result<()> {
     admin.change(&manifest.name, |installation, _| {
         let grants = &mut installation.current.grants;
         grants.granted.retain(|granted| is_harmless(&granted.grant));
-        trial.grant.into_iter().for_each(|grant| grants.give(Granted { grant, projects: ProjectLimit::NONE }));
+        trial.grant.into_iter().for_each(|grant| {
+            grants.give(Granted {
+                grant,
+                projects: ProjectLimit::NONE,
+            })
+        });
         installation.config = trial.config.into_iter().collect();
         Ok(String::new())
     })?;
     workshop.registry.reload()?;
 
-    let name = trial.action.strip_prefix(&format!("{}.", manifest.name)).unwrap_or(&trial.action);
+    let name = trial
+        .action
+        .strip_prefix(&format!("{}.", manifest.name))
+        .unwrap_or(&trial.action);
     let declared = manifest.action(name);
     let Value::Object(mut input) = action::parse_input(&trial.input)? else {
         return Err(Failure::invalid("--input must be a JSON object"));
     };
-    input.extend(trial.values.into_iter().map(|(name, value)| (name, value.into())));
-    if let Some(directory) = trial.directory.filter(|_| declared.is_some_and(|action| action.scope != ScopeRule::None))
+    input.extend(
+        trial
+            .values
+            .into_iter()
+            .map(|(name, value)| (name, value.into())),
+    );
+    if let Some(directory) = trial
+        .directory
+        .filter(|_| declared.is_some_and(|action| action.scope != ScopeRule::None))
     {
-        input.insert(DIRECTORY.to_owned(), absolute(&directory)?.to_string_lossy().into());
+        input.insert(
+            DIRECTORY.to_owned(),
+            absolute(&directory)?.to_string_lossy().into(),
+        );
     }
     // An author can try the actions that only triggers and wake-ups call, too.
     let is_internal = declared.is_some_and(|action| action.audience == Audience::Component);
     let here = absolute(Path::new("."))?;
     let principal = Principal {
         own_directories: vec![here.clone()],
-        ..Principal::new(if is_internal { Caller::Component(manifest.name.clone()) } else { Caller::Operator })
+        ..Principal::new(if is_internal {
+            Caller::Component(manifest.name.clone())
+        } else {
+            Caller::Operator
+        })
     };
     let request = Request::new(
         format!("{}.{name}", manifest.name),
@@ -164,11 +204,15 @@ async fn try_out(context: &Context, trial: Trial) -> Result<()> {
         principal,
         Some(here.to_string_lossy().into_owned()),
     );
-    let outcome = workshop.registry.invoke(request).await.map_err(|mut failure| {
-        let installed_fix = format!("chamberlain component grant {} ", manifest.name);
-        failure.message = failure.message.replace(&installed_fix, "--grant ");
-        failure
-    });
+    let outcome = workshop
+        .registry
+        .invoke(request)
+        .await
+        .map_err(|mut failure| {
+            let installed_fix = format!("chamberlain component grant {} ", manifest.name);
+            failure.message = failure.message.replace(&installed_fix, "--grant ");
+            failure
+        });
     workshop.registry.services.browser.stop().await;
     action::show(
         context.output,

@@ -22,19 +22,27 @@ pub(in crate::cli) enum Language {
 
 pub(super) fn create(name: &str, language: Language) -> Result<PathBuf> {
     check_family_name(name).map_err(Failure::invalid)?;
-    if Record::all(None)?.iter().any(|(built_in, _)| built_in == name) {
+    if Record::all(None)?
+        .iter()
+        .any(|(built_in, _)| built_in == name)
+    {
         eprintln!("{name} is a built-in's name, so installing this will need --replace-built-in.");
     }
     let folder = crate::cli::absolute(Path::new(name))?;
     std::fs::create_dir(&folder).map_err(|error| {
-        Code::Conflict.because(format!("could not make {}: {error}; choose another name", folder.display()))
+        Code::Conflict.because(format!(
+            "could not make {}: {error}; choose another name",
+            folder.display()
+        ))
     })?;
     let template = match language {
         Language::Rust => "rust/",
         Language::Python => "python/",
         Language::Js => "js/",
     };
-    for (path, text) in FILES.iter().filter_map(|(path, text)| Some((folder.join(path.strip_prefix(template)?), text)))
+    for (path, text) in FILES
+        .iter()
+        .filter_map(|(path, text)| Some((folder.join(path.strip_prefix(template)?), text)))
     {
         let write = || {
             std::fs::create_dir_all(path.parent().unwrap_or(&folder))

@@ -17,7 +17,11 @@ pub(super) fn run(context: &Context, admin: &Admin, name: Option<&str>) -> Resul
     let records = Record::all(Some(&admin.store))?;
     let row = |(name, record): &(String, Result<Record>)| match record {
         Ok(record) => {
-            let source = if record.is_built_in() { "built in" } else { &record.digest[..record.digest.len().min(12)] };
+            let source = if record.is_built_in() {
+                "built in"
+            } else {
+                &record.digest[..record.digest.len().min(12)]
+            };
             vec![
                 name.clone(),
                 record.manifest.version.clone(),
@@ -26,14 +30,35 @@ pub(super) fn run(context: &Context, admin: &Admin, name: Option<&str>) -> Resul
                 grants(record),
             ]
         }
-        Err(failure) => vec![name.clone(), String::new(), String::new(), "damaged".to_owned(), failure.message.clone()],
+        Err(failure) => vec![
+            name.clone(),
+            String::new(),
+            String::new(),
+            "damaged".to_owned(),
+            failure.message.clone(),
+        ],
     };
     let described = |(name, record): &(String, Result<Record>)| {
-        record.as_ref().map_or(json!({"name": name, "state": "damaged"}), |record| describe(context, record))
+        record
+            .as_ref()
+            .map_or(json!({"name": name, "state": "damaged"}), |record| {
+                describe(context, record)
+            })
     };
-    let names = records.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join("\n");
-    let human = table(&["NAME", "VERSION", "SOURCE", "STATE", "GRANTS"], records.iter().map(row));
-    context.output.result(json!({"components": records.iter().map(described).collect::<Value>()}), &human, &names);
+    let names = records
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .collect::<Vec<_>>()
+        .join("\n");
+    let human = table(
+        &["NAME", "VERSION", "SOURCE", "STATE", "GRANTS"],
+        records.iter().map(row),
+    );
+    context.output.result(
+        json!({"components": records.iter().map(described).collect::<Value>()}),
+        &human,
+        &names,
+    );
     Ok(())
 }
 
@@ -47,7 +72,11 @@ fn state(context: &Context, record: &Record) -> &'static str {
 
 fn grants(record: &Record) -> String {
     let shown = |granted: &Granted| match granted.projects.paths() {
-        Some(paths) => format!("{} (in {})", granted.grant, listed(paths.iter().map(|path| path.display()))),
+        Some(paths) => format!(
+            "{} (in {})",
+            granted.grant,
+            listed(paths.iter().map(|path| path.display()))
+        ),
         None => granted.grant.to_string(),
     };
     listed(record.installation.current.grants.granted.iter().map(shown))
@@ -72,20 +101,42 @@ fn describe(context: &Context, record: &Record) -> Value {
 fn show(context: &Context, admin: &Admin, record: &Record) -> Result<()> {
     let (manifest, limits) = (&record.manifest, record.grantee().limits);
     let rows = [
-        ("Name", format!("{} {}: {}", manifest.name, manifest.version, manifest.description)),
+        (
+            "Name",
+            format!(
+                "{} {}: {}",
+                manifest.name, manifest.version, manifest.description
+            ),
+        ),
         ("State", state(context, record).to_owned()),
         ("SHA-256", record.digest.clone()),
         ("Asks for", listed(&manifest.needs)),
         ("Holds", grants(record)),
         ("Hidden", listed(&record.installation.hidden)),
-        ("Limits", listed(Limit::value_variants().iter().map(|limit| format!("{limit} {}", limits.get(*limit))))),
+        (
+            "Limits",
+            listed(
+                Limit::value_variants()
+                    .iter()
+                    .map(|limit| format!("{limit} {}", limits.get(*limit))),
+            ),
+        ),
         ("Config", listed(record.installation.config.keys())),
-        ("Secrets", listed(admin.store.secrets(&manifest.name)?.keys())),
-        ("Storage", format!("{} bytes", admin.store.stored_bytes(&manifest.name)?)),
+        (
+            "Secrets",
+            listed(admin.store.secrets(&manifest.name)?.keys()),
+        ),
+        (
+            "Storage",
+            format!("{} bytes", admin.store.stored_bytes(&manifest.name)?),
+        ),
     ];
     context.output.result(
         describe(context, record),
-        &table(&[], rows.map(|(label, value)| vec![label.to_owned(), value])),
+        &table(
+            &[],
+            rows.map(|(label, value)| vec![label.to_owned(), value]),
+        ),
         &record.digest,
     );
     Ok(())
@@ -94,17 +145,23 @@ fn show(context: &Context, admin: &Admin, record: &Record) -> Result<()> {
 pub(super) fn config(context: &Context, record: &Record, key: Option<&str>) -> Result<()> {
     let config = &record.installation.config;
     let text = match key {
-        Some(key) => config
-            .get(key)
-            .cloned()
-            .ok_or_else(|| Failure::not_found(format!("{} has no config key {key}", record.manifest.name)))?,
-        None => table(&[], config.iter().map(|(key, value)| vec![key.clone(), value.clone()])),
+        Some(key) => config.get(key).cloned().ok_or_else(|| {
+            Failure::not_found(format!("{} has no config key {key}", record.manifest.name))
+        })?,
+        None => table(
+            &[],
+            config
+                .iter()
+                .map(|(key, value)| vec![key.clone(), value.clone()]),
+        ),
     };
     let shown: Map<_, _> = config
         .iter()
         .filter(|(name, _)| key.is_none_or(|key| key == *name))
         .map(|(name, value)| (name.clone(), json!(value)))
         .collect();
-    context.output.result(json!({"config": shown}), &text, &text);
+    context
+        .output
+        .result(json!({"config": shown}), &text, &text);
     Ok(())
 }

@@ -98,7 +98,11 @@ pub(super) enum Change {
         unset: bool,
     },
     /// Set a limit. With no value, return it to the component's own
-    Limit { name: String, limit: Limit, value: Option<u32> },
+    Limit {
+        name: String,
+        limit: Limit,
+        value: Option<u32>,
+    },
 }
 
 pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
@@ -107,9 +111,16 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
         Command::Author(command) => author::run(context, command).await,
         Command::List { name } => list::run(context, &admin()?, name.as_deref()),
         Command::Secret(arguments) => secret::run(context, &admin()?, arguments),
-        Command::Add { file, sha256, agreement } => {
-            let Candidate { manifest, digest, .. } = add(context, &file, sha256.as_deref(), agreement, false).await?;
-            let result = json!({"name": manifest.name, "version": manifest.version, "digest": digest});
+        Command::Add {
+            file,
+            sha256,
+            agreement,
+        } => {
+            let Candidate {
+                manifest, digest, ..
+            } = add(context, &file, sha256.as_deref(), agreement, false).await?;
+            let result =
+                json!({"name": manifest.name, "version": manifest.version, "digest": digest});
             context.output.result(
                 result,
                 &format!("Installed {} {}.", manifest.name, manifest.version),
@@ -117,9 +128,12 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
             );
             Ok(())
         }
-        Command::Change(Change::Config { name, key, value: None, unset: false }) => {
-            list::config(context, &admin()?.record(&name)?, key.as_deref())
-        }
+        Command::Change(Change::Config {
+            name,
+            key,
+            value: None,
+            unset: false,
+        }) => list::config(context, &admin()?.record(&name)?, key.as_deref()),
         Command::Change(change) => {
             let (name, what) = apply(context, &admin()?, change)?;
             context.announce_change().await;
@@ -143,9 +157,17 @@ pub(super) async fn add(
         let candidate = Workshop::open(&home)?.inspect(file, sha256).await?;
         let replaced = admin
             .check(&candidate, agreement.replace_built_in)
-            .map_err(|failure| failure.code.because(format!("{} is refused: {failure}", file.display())))?;
+            .map_err(|failure| {
+                failure
+                    .code
+                    .because(format!("{} is refused: {failure}", file.display()))
+            })?;
         if !only_if_new || !consent::additions(&candidate.manifest, replaced.as_ref()).is_empty() {
-            consent::ask(context.output, &consent::summary(&candidate, replaced.as_ref()), agreement.yes)?;
+            consent::ask(
+                context.output,
+                &consent::summary(&candidate, replaced.as_ref()),
+                agreement.yes,
+            )?;
         }
         admin.install(&candidate)?;
         context.announce_change().await;
@@ -167,27 +189,48 @@ fn apply(context: &Context, admin: &Admin, change: Change) -> Result<(String, St
         admin.change(name, |installation, manifest| {
             for action in actions {
                 let action = open_action(manifest, action)?;
-                _ = if hidden { installation.hidden.insert(action) } else { installation.hidden.remove(&action) };
+                _ = if hidden {
+                    installation.hidden.insert(action)
+                } else {
+                    installation.hidden.remove(&action)
+                };
             }
-            Ok(format!("hidden from agents: {}", listed(&installation.hidden)))
+            Ok(format!(
+                "hidden from agents: {}",
+                listed(&installation.hidden)
+            ))
         })
     };
     let (what, name) = match change {
-        Change::Grant { name, grants, project } => {
-            (admin.grant(&name, grants, &project::limit(&context.home, &project)?), name)
-        }
+        Change::Grant {
+            name,
+            grants,
+            project,
+        } => (
+            admin.grant(&name, grants, &project::limit(&context.home, &project)?),
+            name,
+        ),
         Change::Revoke { name, grants } => (admin.revoke(&name, &grants), name),
         Change::Enable { name } => (switch(&name, false), name),
         Change::Disable { name } => (switch(&name, true), name),
-        Change::Hide { name, actions } => {
-            (hide(&name, &actions, true).and_then(|what| Ok(what + &dependents(admin, &name)?)), name)
-        }
+        Change::Hide { name, actions } => (
+            hide(&name, &actions, true).and_then(|what| Ok(what + &dependents(admin, &name)?)),
+            name,
+        ),
         Change::Unhide { name, actions } => (hide(&name, &actions, false), name),
         Change::Rollback { name } => (admin.rollback(&name), name),
-        Change::Remove { name, purge } => {
-            (admin.remove(&name, purge).and_then(|what| admin.prune().map(|()| what)), name)
-        }
-        Change::Config { name, key, value, .. } => (configure(admin, &name, key.unwrap_or_default(), value), name),
+        Change::Remove { name, purge } => (
+            admin
+                .remove(&name, purge)
+                .and_then(|what| admin.prune().map(|()| what)),
+            name,
+        ),
+        Change::Config {
+            name, key, value, ..
+        } => (
+            configure(admin, &name, key.unwrap_or_default(), value),
+            name,
+        ),
         Change::Limit { name, limit, value } => (set_limit(admin, &name, limit, value), name),
     };
     Ok((name, what?))
@@ -195,10 +238,19 @@ fn apply(context: &Context, admin: &Admin, change: Change) -> Result<(String, St
 
 /// Warns of the components that call an action which is now hidden from them too.
 fn dependents(admin: &Admin, name: &str) -> Result<String> {
-    let hidden: Vec<String> =
-        admin.record(name)?.installation.hidden.iter().map(|action| format!("{name}.{action}")).collect();
+    let hidden: Vec<String> = admin
+        .record(name)?
+        .installation
+        .hidden
+        .iter()
+        .map(|action| format!("{name}.{action}"))
+        .collect();
     let calls_one = |record: &Record| {
-        record.manifest.needs.iter().any(|need| hidden.iter().any(|action| need.covers_action(action)))
+        record
+            .manifest
+            .needs
+            .iter()
+            .any(|need| hidden.iter().any(|action| need.covers_action(action)))
     };
     let names: Vec<String> = Record::all(Some(&admin.store))?
         .into_iter()
@@ -208,17 +260,30 @@ fn dependents(admin: &Admin, name: &str) -> Result<String> {
     Ok(if names.is_empty() {
         String::new()
     } else {
-        format!(". WARNING: these components may need a hidden action, and are refused it too: {}", listed(names))
+        format!(
+            ". WARNING: these components may need a hidden action, and are refused it too: {}",
+            listed(names)
+        )
     })
 }
 
 fn open_action(manifest: &Manifest, written: &str) -> Result<String> {
-    let name = written.strip_prefix(&format!("{}.", manifest.name)).unwrap_or(written);
+    let name = written
+        .strip_prefix(&format!("{}.", manifest.name))
+        .unwrap_or(written);
     let open = || {
-        manifest.actions.iter().filter(|action| action.audience == Audience::Agents).map(|action| action.name.clone())
+        manifest
+            .actions
+            .iter()
+            .filter(|action| action.audience == Audience::Agents)
+            .map(|action| action.name.clone())
     };
     open().find(|open| open == name).ok_or_else(|| {
-        Failure::not_found(format!("{} offers agents no action {written}; it offers {}", manifest.name, listed(open())))
+        Failure::not_found(format!(
+            "{} offers agents no action {written}; it offers {}",
+            manifest.name,
+            listed(open())
+        ))
     })
 }
 
@@ -231,7 +296,9 @@ fn configure(admin: &Admin, name: &str, key: String, value: Option<String>) -> R
         }
         None => match installation.config.remove(&key) {
             Some(_) => Ok(format!("removed the config key {key}")),
-            None => Err(Failure::not_found(format!("{name} has no config key {key}"))),
+            None => Err(Failure::not_found(format!(
+                "{name} has no config key {key}"
+            ))),
         },
     })
 }
@@ -243,6 +310,9 @@ fn set_limit(admin: &Admin, name: &str, limit: Limit, value: Option<u32>) -> Res
             limit.check(value).map_err(Failure::invalid)?;
             installation.limits.0.insert(limit, value);
         }
-        Ok(format!("{limit} is {}", value.unwrap_or(manifest.limits.get(limit))))
+        Ok(format!(
+            "{limit} is {}",
+            value.unwrap_or(manifest.limits.get(limit))
+        ))
     })
 }

@@ -37,30 +37,59 @@ pub(in crate::cli) struct Arguments {
 pub(super) fn run(
     context: &Context,
     admin: &Admin,
-    Arguments { name, secret, host, in_url, .. }: Arguments,
+    Arguments {
+        name,
+        secret,
+        host,
+        in_url,
+        ..
+    }: Arguments,
 ) -> Result<()> {
     let record = admin.record(&name)?;
     let what = match (secret, host) {
         (None, _) => {
             let secrets = admin.store.secrets(&name)?;
-            let shown = table(&[], secrets.iter().map(|(name, secret)| vec![name.clone(), secret.host.to_string()]));
-            let described: Value =
-                secrets.iter().map(|(name, secret)| json!({"name": name, "host": secret.host.to_string()})).collect();
-            context.output.result(json!({"secrets": described}), &shown, &shown);
+            let shown = table(
+                &[],
+                secrets
+                    .iter()
+                    .map(|(name, secret)| vec![name.clone(), secret.host.to_string()]),
+            );
+            let described: Value = secrets
+                .iter()
+                .map(|(name, secret)| json!({"name": name, "host": secret.host.to_string()}))
+                .collect();
+            context
+                .output
+                .result(json!({"secrets": described}), &shown, &shown);
             return Ok(());
         }
         (_, Some(host)) if host.to_string().contains('*') => {
-            return Err(Failure::invalid("a secret is bound to one host; name it without *"));
+            return Err(Failure::invalid(
+                "a secret is bound to one host; name it without *",
+            ));
         }
         (Some(secret), Some(host)) => {
             let what = format!("set the secret {secret}, for {host} only");
             admin
                 .store
-                .set_secret(&name, &secret, &BoundSecret { host, value: read_value()?, in_url })
+                .set_secret(
+                    &name,
+                    &secret,
+                    &BoundSecret {
+                        host,
+                        value: read_value()?,
+                        in_url,
+                    },
+                )
                 .map(|()| what)?
         }
-        (Some(secret), None) if admin.store.remove_secret(&name, &secret)? => format!("removed the secret {secret}"),
-        (Some(secret), None) => return Err(Failure::not_found(format!("{name} has no secret {secret}"))),
+        (Some(secret), None) if admin.store.remove_secret(&name, &secret)? => {
+            format!("removed the secret {secret}")
+        }
+        (Some(secret), None) => {
+            return Err(Failure::not_found(format!("{name} has no secret {secret}")));
+        }
     };
     admin.note(&name, &record.digest, what.clone())?;
     context.output.done(&format!("{name}: {what}."));
@@ -77,7 +106,9 @@ fn read_value() -> Result<Secret> {
     }
     let read = stdin.read_line(&mut line);
     terminal
-        .map_or(Ok(()), |terminal| tcsetattr(&stdin, OptionalActions::Now, &terminal))
+        .map_or(Ok(()), |terminal| {
+            tcsetattr(&stdin, OptionalActions::Now, &terminal)
+        })
         .doing("restore the terminal")?;
     read.doing("read the value")?;
     match line.trim_start_matches('\u{feff}').trim() {

@@ -26,15 +26,29 @@ impl Instances {
 
     /// The next request opens the instance again.
     pub(super) async fn release_idle(&self, transport: &Transport) {
-        let idle: Vec<String> =
-            self.0.lock().extract_if(|_, used| used.elapsed() > IDLE).map(|(directory, _)| directory).collect();
+        let idle: Vec<String> = self
+            .0
+            .lock()
+            .extract_if(|_, used| used.elapsed() > IDLE)
+            .map(|(directory, _)| directory)
+            .collect();
         for directory in idle {
-            let at = |method, path| transport.request(method, path).query(&[("directory", &directory)]);
-            let busy = transport.read::<HashMap<String, IgnoredAny>>(at(Method::GET, "/session/status")).await;
+            let at = |method, path| {
+                transport
+                    .request(method, path)
+                    .query(&[("directory", &directory)])
+            };
+            let busy = transport
+                .read::<HashMap<String, IgnoredAny>>(at(Method::GET, "/session/status"))
+                .await;
             // Disposing aborts whatever runs there.
             if busy.is_ok_and(|busy| busy.is_empty()) && !self.0.lock().contains_key(&directory) {
                 let released = send(at(Method::POST, "/instance/dispose")).await.is_ok();
-                tracing::debug!(directory, released, "an idle worktree's instance is not needed");
+                tracing::debug!(
+                    directory,
+                    released,
+                    "an idle worktree's instance is not needed"
+                );
             } else {
                 self.touch(&directory);
             }

@@ -16,7 +16,9 @@ use super::events::Event;
 use super::transcript::{Entry, Kind, Page};
 use super::transport::{Transport, checked_id, compact, json, no_such, send};
 use crate::contract::catalog::Agent;
-use crate::contract::sessions::{Content, Decision, Prompt, Request, RequestKind, Retry, Session, Turn};
+use crate::contract::sessions::{
+    Content, Decision, Prompt, Request, RequestKind, Retry, Session, Turn,
+};
 use crate::contract::types::{ModelRef, Selection};
 use crate::failure::{Failure, Result, if_found};
 
@@ -27,47 +29,78 @@ pub(super) struct V1 {
 
 impl V1 {
     pub(super) fn new(transport: Transport) -> Self {
-        Self { transport, instances: instances::Instances::default() }
+        Self {
+            transport,
+            instances: instances::Instances::default(),
+        }
     }
 
     fn at(&self, method: Method, path: &str, directory: Option<&str>) -> RequestBuilder {
-        directory.into_iter().for_each(|directory| self.instances.touch(directory));
-        self.transport.request(method, path).query(&[("directory", directory)])
+        directory
+            .into_iter()
+            .for_each(|directory| self.instances.touch(directory));
+        self.transport
+            .request(method, path)
+            .query(&[("directory", directory)])
     }
 
-    async fn read<T: serde::de::DeserializeOwned>(&self, path: &str, directory: Option<&str>) -> Result<T> {
-        self.transport.read(self.at(Method::GET, path, directory)).await
+    async fn read<T: serde::de::DeserializeOwned>(
+        &self,
+        path: &str,
+        directory: Option<&str>,
+    ) -> Result<T> {
+        self.transport
+            .read(self.at(Method::GET, path, directory))
+            .await
     }
 
     fn on(&self, method: Method, session: &Session, rest: &str) -> RequestBuilder {
-        self.at(method, &format!("/session/{}{rest}", session.id), Some(&session.directory))
+        self.at(
+            method,
+            &format!("/session/{}{rest}", session.id),
+            Some(&session.directory),
+        )
     }
 
     async fn create_with(&self, directory: Option<&str>, body: Value) -> Result<Session> {
-        let is_escape = |bytes: &[u8]| bytes[0] == b'%' && bytes[1..].iter().all(u8::is_ascii_hexdigit);
-        if let Some(directory) = directory.filter(|directory| directory.as_bytes().windows(3).any(is_escape)) {
+        let is_escape =
+            |bytes: &[u8]| bytes[0] == b'%' && bytes[1..].iter().all(u8::is_ascii_hexdigit);
+        if let Some(directory) =
+            directory.filter(|directory| directory.as_bytes().windows(3).any(is_escape))
+        {
             return Err(Failure::invalid(format!(
                 "OpenCode 1.x takes the % in {directory} for an escape, and would work elsewhere; rename the folder"
             )));
         }
-        let created: wire::Session =
-            json(send(self.at(Method::POST, "/session", directory).json(&compact(body))).await?).await?;
+        let created: wire::Session = json(
+            send(
+                self.at(Method::POST, "/session", directory)
+                    .json(&compact(body)),
+            )
+            .await?,
+        )
+        .await?;
         Ok(Stored::from(created).session)
     }
 
     async fn pending(&self, directory: &str) -> Result<Vec<wire::Pending>> {
         let list = |path| self.read::<Vec<wire::Pending>>(path, Some(directory));
-        let (mut permissions, questions) = tokio::try_join!(list("/permission"), list("/question"))?;
+        let (mut permissions, questions) =
+            tokio::try_join!(list("/permission"), list("/question"))?;
         permissions.extend(questions);
         Ok(permissions)
     }
 
     /// A request stays listed after its turn was aborted. The step that asked is complete then.
     async fn is_stale(&self, pending: &wire::Pending, directory: &str) -> Result<bool> {
-        let Some(tool) = &pending.tool else { return Ok(false) };
+        let Some(tool) = &pending.tool else {
+            return Ok(false);
+        };
         let path = format!("/session/{}/message/{}", pending.session, tool.message);
-        Ok(if_found(self.read::<wire::Message>(&path, Some(directory)).await)?
-            .is_none_or(|step| step.info.time.completed.is_some()))
+        Ok(
+            if_found(self.read::<wire::Message>(&path, Some(directory)).await)?
+                .is_none_or(|step| step.info.time.completed.is_some()),
+        )
     }
 
     /// The route answers only when the turn ends, and the turn survives a hang-up.
@@ -89,7 +122,10 @@ impl V1 {
 }
 
 fn model_json(model: Option<&ModelRef>) -> Value {
-    model.map_or(Value::Null, |model| json!({"providerID": model.provider, "modelID": model.model}))
+    model.map_or(
+        Value::Null,
+        |model| json!({"providerID": model.provider, "modelID": model.model}),
+    )
 }
 
 #[async_trait]
@@ -103,7 +139,10 @@ impl Client for V1 {
     }
 
     fn parse_event(&self, json: &str) -> Option<Event> {
-        serde_json::from_str::<wire::Envelope>(json).ok()?.payload.meaning()
+        serde_json::from_str::<wire::Envelope>(json)
+            .ok()?
+            .payload
+            .meaning()
     }
 
     /// The plugin reads its definitions before every model call by itself.
@@ -117,11 +156,20 @@ impl Client for V1 {
 
     async fn models(&self, directory: Option<&str>) -> Result<Vec<Offered>> {
         let listed: wire::Providers = self.read("/config/providers", directory).await?;
-        Ok(listed.providers.into_iter().flat_map(wire::Provider::offered).collect())
+        Ok(listed
+            .providers
+            .into_iter()
+            .flat_map(wire::Provider::offered)
+            .collect())
     }
 
     async fn agents(&self, directory: Option<&str>) -> Result<Vec<Agent>> {
-        Ok(self.read::<Vec<wire::Agent>>("/agent", directory).await?.into_iter().map(Agent::from).collect())
+        Ok(self
+            .read::<Vec<wire::Agent>>("/agent", directory)
+            .await?
+            .into_iter()
+            .map(Agent::from)
+            .collect())
     }
 
     async fn commands(&self, directory: Option<&str>) -> Result<Vec<String>> {
@@ -139,17 +187,34 @@ impl Client for V1 {
             .await?
             .into_iter()
             .filter(|command| command.name == name);
-        Ok(named.filter_map(|command| Some(command.template.as_str()?.to_owned())).collect())
+        Ok(named
+            .filter_map(|command| Some(command.template.as_str()?.to_owned()))
+            .collect())
     }
 
     async fn defaults(&self, directory: Option<&str>) -> Result<Selection> {
         let config: wire::Config = self.read("/config", directory).await?;
-        let model = config.model.as_deref().and_then(|model| model.split_once('/'));
-        let model = model.map(|(provider, model)| ModelRef { provider: provider.to_owned(), model: model.to_owned() });
-        Ok(Selection { model, variant: None, agent: config.default_agent })
+        let model = config
+            .model
+            .as_deref()
+            .and_then(|model| model.split_once('/'));
+        let model = model.map(|(provider, model)| ModelRef {
+            provider: provider.to_owned(),
+            model: model.to_owned(),
+        });
+        Ok(Selection {
+            model,
+            variant: None,
+            agent: config.default_agent,
+        })
     }
 
-    async fn generate(&self, directory: Option<&str>, prompt: &str, model: Option<&ModelRef>) -> Result<String> {
+    async fn generate(
+        &self,
+        directory: Option<&str>,
+        prompt: &str,
+        model: Option<&ModelRef>,
+    ) -> Result<String> {
         let no_tools = json!([{"permission": "*", "pattern": "*", "action": "deny"}]);
         let session = self
             .create_with(
@@ -157,41 +222,72 @@ impl Client for V1 {
                 json!({"title": "Temporary", "metadata": {TEMPORARY: true}, "permission": no_tools}),
             )
             .await?;
-        let body = compact(json!({"model": model_json(model), "parts": [{"type": "text", "text": prompt}]}));
-        let answered =
-            async { json::<wire::Message>(send(self.on(Method::POST, &session, "/message").json(&body)).await?).await }
-                .await;
+        let body = compact(
+            json!({"model": model_json(model), "parts": [{"type": "text", "text": prompt}]}),
+        );
+        let answered = async {
+            json::<wire::Message>(
+                send(self.on(Method::POST, &session, "/message").json(&body)).await?,
+            )
+            .await
+        }
+        .await;
         if answered.is_err() {
             _ = self.abort(&session).await;
         }
         send(self.on(Method::DELETE, &session, "")).await?;
         let answer = Entry::from(answered?);
         match answer.kind {
-            Kind::Step(step) if let Some(Turn::Failed(reason)) = step.ending.clone() => Err(Failure::failed(reason)),
+            Kind::Step(step) if let Some(Turn::Failed(reason)) = step.ending.clone() => {
+                Err(Failure::failed(reason))
+            }
             _ => Ok(answer.text),
         }
     }
 
-    async fn list(&self, directory: Option<&str>, archived: bool, limit: u32) -> Result<Vec<Stored>> {
-        let request = self.at(Method::GET, "/experimental/session", directory).query(&[("limit", limit)]);
-        let listed: Vec<wire::Session> =
-            self.transport.read(request.query(&[("archived", archived.then_some(true))])).await?;
+    async fn list(
+        &self,
+        directory: Option<&str>,
+        archived: bool,
+        limit: u32,
+    ) -> Result<Vec<Stored>> {
+        let request = self
+            .at(Method::GET, "/experimental/session", directory)
+            .query(&[("limit", limit)]);
+        let listed: Vec<wire::Session> = self
+            .transport
+            .read(request.query(&[("archived", archived.then_some(true))]))
+            .await?;
         Ok(listed.into_iter().map(Stored::from).collect())
     }
 
     async fn get(&self, id: &str) -> Result<Stored> {
-        let read = self.read::<wire::Session>(&format!("/session/{}", checked_id(id, "ses", "session")?), None).await;
-        if_found(read)?.map(Stored::from).ok_or_else(|| no_such("session", id))
+        let read = self
+            .read::<wire::Session>(
+                &format!("/session/{}", checked_id(id, "ses", "session")?),
+                None,
+            )
+            .await;
+        if_found(read)?
+            .map(Stored::from)
+            .ok_or_else(|| no_such("session", id))
     }
 
     async fn running(&self, directory: &str) -> Result<Running> {
-        let statuses: HashMap<String, wire::Status> = self.read("/session/status", Some(directory)).await?;
-        let busy = statuses.into_iter().filter(|(_, status)| status.kind != "idle");
-        let mut running =
-            Running { busy: busy.map(|(id, status)| (id, status.retry())).collect(), requests: Vec::new() };
+        let statuses: HashMap<String, wire::Status> =
+            self.read("/session/status", Some(directory)).await?;
+        let busy = statuses
+            .into_iter()
+            .filter(|(_, status)| status.kind != "idle");
+        let mut running = Running {
+            busy: busy.map(|(id, status)| (id, status.retry())).collect(),
+            requests: Vec::new(),
+        };
         if !running.busy.is_empty() {
             for pending in self.pending(directory).await? {
-                if running.busy.contains_key(&pending.session) && !self.is_stale(&pending, directory).await? {
+                if running.busy.contains_key(&pending.session)
+                    && !self.is_stale(&pending, directory).await?
+                {
                     running.requests.push(pending.into());
                 }
             }
@@ -200,14 +296,24 @@ impl Client for V1 {
     }
 
     async fn page(&self, session: &Session, limit: u32, cursor: Option<&str>) -> Result<Page> {
-        let request = self.on(Method::GET, session, "/message").query(&[("limit", limit)]).query(&[("before", cursor)]);
+        let request = self
+            .on(Method::GET, session, "/message")
+            .query(&[("limit", limit)])
+            .query(&[("before", cursor)]);
         let (messages, next): (Vec<wire::Message>, _) = self.transport.read_page(request).await?;
-        Ok(Page { entries: messages.into_iter().rev().map(Entry::from).collect(), next })
+        Ok(Page {
+            entries: messages.into_iter().rev().map(Entry::from).collect(),
+            next,
+        })
     }
 
     async fn has_message(&self, session: &Session, id: &str) -> Result<bool> {
-        let Ok(id) = checked_id(id, "msg", "message") else { return Ok(false) };
-        self.transport.exists(self.on(Method::GET, session, &format!("/message/{id}"))).await
+        let Ok(id) = checked_id(id, "msg", "message") else {
+            return Ok(false);
+        };
+        self.transport
+            .exists(self.on(Method::GET, session, &format!("/message/{id}")))
+            .await
     }
 
     async fn queued(&self, _: &Session) -> Result<Vec<Entry>> {
@@ -223,20 +329,39 @@ impl Client for V1 {
     }
 
     async fn create(&self, directory: &str, title: Option<&str>) -> Result<Session> {
-        self.create_with(Some(directory), json!({"title": title})).await
+        self.create_with(Some(directory), json!({"title": title}))
+            .await
     }
 
     async fn fork(&self, session: &Session, before: Option<&str>) -> Result<Session> {
-        let forked = send(self.on(Method::POST, session, "/fork").json(&compact(json!({"messageID": before})))).await?;
+        let forked = send(
+            self.on(Method::POST, session, "/fork")
+                .json(&compact(json!({"messageID": before}))),
+        )
+        .await?;
         Ok(Stored::from(json::<wire::Session>(forked).await?).session)
     }
 
     async fn set_metadata(&self, session: &Session, metadata: Map<String, Value>) -> Result<()> {
-        send(self.on(Method::PATCH, session, "").json(&json!({"metadata": metadata}))).await.map(drop)
+        send(
+            self.on(Method::PATCH, session, "")
+                .json(&json!({"metadata": metadata})),
+        )
+        .await
+        .map(drop)
     }
 
     async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
-        let Prompt { id, selection: Selection { model, variant, agent }, .. } = prompt;
+        let Prompt {
+            id,
+            selection:
+                Selection {
+                    model,
+                    variant,
+                    agent,
+                },
+            ..
+        } = prompt;
         // With the parts' ids fixed too, a repeat adds nothing.
         let part = |number: u8, text: &str| json!({"id": format!("prt{}{number}", &id[3..]), "type": "text", "text": text, "synthetic": number > 0});
         let note = prompt.note.as_deref().map(|note| part(1, note));
@@ -248,7 +373,11 @@ impl Client for V1 {
         match &prompt.content {
             Content::Text(text) => {
                 let parts = [part(0, text)].into_iter().chain(note).collect();
-                send(self.on(Method::POST, session, "/prompt_async").json(&message(id, parts, false))).await?;
+                send(
+                    self.on(Method::POST, session, "/prompt_async")
+                        .json(&message(id, parts, false)),
+                )
+                .await?;
             }
             Content::Command((command, arguments)) => {
                 if let Some(note) = note {
@@ -259,7 +388,9 @@ impl Client for V1 {
                     )))
                     .await?;
                 }
-                let model = model.as_ref().map(|model| format!("{}/{}", model.provider, model.model));
+                let model = model
+                    .as_ref()
+                    .map(|model| format!("{}/{}", model.provider, model.model));
                 let body = json!({"messageID": id, "model": model, "agent": agent, "variant": variant, "command": command, "arguments": arguments});
                 self.start_command(session, id, body).await?;
             }
@@ -268,7 +399,9 @@ impl Client for V1 {
     }
 
     async fn abort(&self, session: &Session) -> Result<()> {
-        send(self.on(Method::POST, session, "/abort")).await.map(drop)
+        send(self.on(Method::POST, session, "/abort"))
+            .await
+            .map(drop)
     }
 
     async fn reply(&self, directory: &str, request: &Request, decision: &Decision) -> Result<()> {
@@ -277,17 +410,26 @@ impl Client for V1 {
                 ("permission", json!({"reply": "reject", "message": message}))
             }
             (RequestKind::Permission, _) => ("permission", json!({"reply": "once"})),
-            (_, Decision::Answer(answers)) => {
-                ("question", json!({"answers": answers.iter().map(|answer| [answer]).collect::<Vec<_>>()}))
-            }
+            (_, Decision::Answer(answers)) => (
+                "question",
+                json!({"answers": answers.iter().map(|answer| [answer]).collect::<Vec<_>>()}),
+            ),
             // Rejecting a question takes no message and ends the turn, so the refusal is the answer.
-            (_, Decision::Refuse(message)) => {
-                ("question", json!({"answers": vec![[message]; request.summary.lines().count()]}))
-            }
+            (_, Decision::Refuse(message)) => (
+                "question",
+                json!({"answers": vec![[message]; request.summary.lines().count()]}),
+            ),
             (_, Decision::AllowOnce) => return Err(Failure::invalid("a question needs an answer")),
         };
-        send(self.at(Method::POST, &format!("/{kind}/{}/reply", request.id), Some(directory)).json(&body))
-            .await
-            .map(drop)
+        send(
+            self.at(
+                Method::POST,
+                &format!("/{kind}/{}/reply", request.id),
+                Some(directory),
+            )
+            .json(&body),
+        )
+        .await
+        .map(drop)
     }
 }

@@ -13,13 +13,20 @@ pub(super) fn of(entries: &[Entry]) -> Verdict {
         match &entry.kind {
             Kind::Prompt if last.is_some_and(|step| step.ending.is_some()) => break,
             Kind::Prompt | Kind::Injected => _ = asked.insert(&entry.id),
-            Kind::Step(step) if step.answers.as_ref().is_some_and(|id| asked.contains(id)) => last = Some(step),
+            Kind::Step(step) if step.answers.as_ref().is_some_and(|id| asked.contains(id)) => {
+                last = Some(step)
+            }
             Kind::Step(_) | Kind::End(_) => {}
         }
     }
     match last {
-        Some(Step { ending: Some(turn), .. }) => Verdict::Over(turn.clone()),
-        Some(Step { completed_at: Some(_), .. }) => Verdict::OverIfStillIdle,
+        Some(Step {
+            ending: Some(turn), ..
+        }) => Verdict::Over(turn.clone()),
+        Some(Step {
+            completed_at: Some(_),
+            ..
+        }) => Verdict::OverIfStillIdle,
         _ => Verdict::Open,
     }
 }
@@ -30,7 +37,13 @@ mod tests {
     use crate::contract::sessions::Turn;
 
     fn entry(id: &str, kind: Kind) -> Entry {
-        Entry { id: id.into(), created_at: 0, text: String::new(), selection: None, kind }
+        Entry {
+            id: id.into(),
+            created_at: 0,
+            text: String::new(),
+            selection: None,
+            kind,
+        }
     }
 
     fn prompt(id: &str) -> Entry {
@@ -38,12 +51,23 @@ mod tests {
     }
 
     fn step(answers: &str, ending: Option<Turn>) -> Entry {
-        entry("", Kind::Step(Step { answers: Some(answers.into()), completed_at: Some(1), ending, tokens: 0 }))
+        entry(
+            "",
+            Kind::Step(Step {
+                answers: Some(answers.into()),
+                completed_at: Some(1),
+                ending,
+                tokens: 0,
+            }),
+        )
     }
 
     #[test]
     fn an_earlier_prompts_answer_does_not_count() {
-        assert_eq!(of(&[prompt("ours"), step("earlier", Some(Turn::Succeeded))]), Verdict::Open);
+        assert_eq!(
+            of(&[prompt("ours"), step("earlier", Some(Turn::Succeeded))]),
+            Verdict::Open
+        );
     }
 
     #[test]
@@ -61,8 +85,16 @@ mod tests {
     #[test]
     fn a_compaction_goes_on_with_the_same_turn() {
         let overflow = step("ours", Some(Turn::Failed("too long".into())));
-        let entries = [prompt("ours"), overflow, entry("go on", Kind::Injected), step("go on", Some(Turn::Succeeded))];
+        let entries = [
+            prompt("ours"),
+            overflow,
+            entry("go on", Kind::Injected),
+            step("go on", Some(Turn::Succeeded)),
+        ];
         assert_eq!(of(&entries), Verdict::Over(Turn::Succeeded));
-        assert_eq!(of(&[prompt("ours"), step("ours", None)]), Verdict::OverIfStillIdle);
+        assert_eq!(
+            of(&[prompt("ours"), step("ours", None)]),
+            Verdict::OverIfStillIdle
+        );
     }
 }

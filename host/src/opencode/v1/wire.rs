@@ -26,7 +26,16 @@ pub(super) struct Session {
 }
 
 impl From<Session> for Stored {
-    fn from(Session { id, title, directory, parent_id, time, metadata }: Session) -> Self {
+    fn from(
+        Session {
+            id,
+            title,
+            directory,
+            parent_id,
+            time,
+            metadata,
+        }: Session,
+    ) -> Self {
         let session = sessions::Session {
             id,
             title,
@@ -36,7 +45,11 @@ impl From<Session> for Stored {
             updated_at: time.updated,
             archived_at: time.archived(),
         };
-        Self { session, metadata: metadata.unwrap_or_default(), selection: None }
+        Self {
+            session,
+            metadata: metadata.unwrap_or_default(),
+            selection: None,
+        }
     }
 }
 
@@ -92,20 +105,31 @@ struct Part {
 }
 
 fn ending(problem: &Problem) -> Turn {
-    if problem.name == "MessageAbortedError" { Turn::Aborted } else { Turn::Failed(problem.reason()) }
+    if problem.name == "MessageAbortedError" {
+        Turn::Aborted
+    } else {
+        Turn::Failed(problem.reason())
+    }
 }
 
 impl From<Message> for Entry {
     fn from(Message { info, parts }: Message) -> Self {
         let is_typed = |part: &&Part| !part.synthetic && !part.ignored && part.kind != "compaction";
-        let shown = parts.iter().filter(is_typed).filter(|part| part.kind == "text" && info.summary != true);
+        let shown = parts
+            .iter()
+            .filter(is_typed)
+            .filter(|part| part.kind == "text" && info.summary != true);
         let text = join_text(shown.map(|part| part.text.as_str()));
         let (model, variant) = match info.model {
-            Some(ModelId { provider, model, variant }) => {
-                (Some(ModelRef { provider, model }), variant.or(info.variant))
-            }
+            Some(ModelId {
+                provider,
+                model,
+                variant,
+            }) => (Some(ModelRef { provider, model }), variant.or(info.variant)),
             None => (
-                info.provider_id.zip(info.model_id).map(|(provider, model)| ModelRef { provider, model }),
+                info.provider_id
+                    .zip(info.model_id)
+                    .map(|(provider, model)| ModelRef { provider, model }),
                 info.variant,
             ),
         };
@@ -114,7 +138,9 @@ impl From<Message> for Entry {
             "user" if parts.is_empty() || parts.iter().any(|part| is_typed(&part)) => Kind::Prompt,
             "user" => Kind::Injected,
             _ => {
-                let is_final = info.finish.is_some_and(|finish| !["tool-calls", "unknown"].contains(&finish.as_str()))
+                let is_final = info
+                    .finish
+                    .is_some_and(|finish| !["tool-calls", "unknown"].contains(&finish.as_str()))
                     && info.summary != true;
                 let ending = info.error.as_ref().map(ending).or(info
                     .time
@@ -133,7 +159,11 @@ impl From<Message> for Entry {
             id: info.id,
             created_at: info.time.created,
             text,
-            selection: Some(Selection { model, variant, agent: info.agent }),
+            selection: Some(Selection {
+                model,
+                variant,
+                agent: info.agent,
+            }),
             kind,
         }
     }
@@ -189,15 +219,33 @@ struct Question {
 impl From<Pending> for Request {
     fn from(pending: Pending) -> Self {
         let (kind, summary) = match &pending.permission {
-            Some(permission) => (RequestKind::Permission, permission_summary(permission, &pending.patterns)),
+            Some(permission) => (
+                RequestKind::Permission,
+                permission_summary(permission, &pending.patterns),
+            ),
             None => (
                 RequestKind::Question,
-                pending.questions.iter().map(|asked| one_line(&asked.question)).collect::<Vec<_>>().join("\n"),
+                pending
+                    .questions
+                    .iter()
+                    .map(|asked| one_line(&asked.question))
+                    .collect::<Vec<_>>()
+                    .join("\n"),
             ),
         };
-        let options =
-            pending.questions.into_iter().flat_map(|asked| asked.options).map(|option| option.label).collect();
-        Self { id: pending.id, session_id: pending.session, kind, summary, options }
+        let options = pending
+            .questions
+            .into_iter()
+            .flat_map(|asked| asked.options)
+            .map(|option| option.label)
+            .collect();
+        Self {
+            id: pending.id,
+            session_id: pending.session,
+            kind,
+            summary,
+            options,
+        }
     }
 }
 
@@ -217,7 +265,12 @@ pub(super) struct Provider {
 
 impl Provider {
     pub(super) fn offered(self) -> impl Iterator<Item = Offered> {
-        let text = |value: &Value| value.as_str().filter(|text| !text.is_empty()).map(str::to_owned);
+        let text = |value: &Value| {
+            value
+                .as_str()
+                .filter(|text| !text.is_empty())
+                .map(str::to_owned)
+        };
         self.models.into_iter().map(move |(id, model)| Offered {
             endpoint: Endpoint {
                 upstream: text(&model["api"]["id"]).unwrap_or_else(|| id.clone()),
@@ -232,8 +285,16 @@ impl Provider {
             },
             model: catalog::Model {
                 name: text(&model["name"]).unwrap_or_else(|| id.clone()),
-                variants: model["variants"].as_object().into_iter().flat_map(Map::keys).cloned().collect(),
-                id: ModelRef { provider: self.id.clone(), model: id },
+                variants: model["variants"]
+                    .as_object()
+                    .into_iter()
+                    .flat_map(Map::keys)
+                    .cloned()
+                    .collect(),
+                id: ModelRef {
+                    provider: self.id.clone(),
+                    model: id,
+                },
             },
         })
     }
@@ -249,9 +310,27 @@ pub(super) struct Agent {
 }
 
 impl From<Agent> for catalog::Agent {
-    fn from(Agent { name, mode, hidden, model, variant }: Agent) -> Self {
-        let model = model.map(|ModelId { provider, model, .. }| ModelRef { provider, model });
-        Self { name, primary: mode != "subagent", hidden: hidden == Some(true), model, variant }
+    fn from(
+        Agent {
+            name,
+            mode,
+            hidden,
+            model,
+            variant,
+        }: Agent,
+    ) -> Self {
+        let model = model.map(
+            |ModelId {
+                 provider, model, ..
+             }| ModelRef { provider, model },
+        );
+        Self {
+            name,
+            primary: mode != "subagent",
+            hidden: hidden == Some(true),
+            model,
+            variant,
+        }
     }
 }
 
@@ -292,7 +371,11 @@ struct Properties {
 
 impl Payload {
     pub(super) fn meaning(self) -> Option<Event> {
-        let Properties { session, status, error } = self.properties;
+        let Properties {
+            session,
+            status,
+            error,
+        } = self.properties;
         Some(match self.kind.split_once('.')? {
             ("session", "status") if status.kind == "busy" => Event::Started(session),
             ("session", "status" | "deleted") => Event::Changed(session),

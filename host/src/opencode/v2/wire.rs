@@ -41,8 +41,18 @@ struct ModelId {
 }
 
 fn selection(model: Option<ModelId>, agent: Option<String>) -> Selection {
-    let variant = model.as_ref().and_then(|model| model.variant.clone()).filter(|variant| variant != "default");
-    Selection { model: model.map(|model| ModelRef { provider: model.provider, model: model.id }), variant, agent }
+    let variant = model
+        .as_ref()
+        .and_then(|model| model.variant.clone())
+        .filter(|variant| variant != "default");
+    Selection {
+        model: model.map(|model| ModelRef {
+            provider: model.provider,
+            model: model.id,
+        }),
+        variant,
+        agent,
+    }
 }
 
 #[derive(Deserialize)]
@@ -135,17 +145,24 @@ impl From<Message> for Entry {
             }),
             ("idle", "succeeded") => Kind::End(Turn::Succeeded),
             ("idle", "interrupted") => Kind::End(Turn::Aborted),
-            ("idle", outcome) => {
-                Kind::End(Turn::Failed(message.error.map_or(outcome.to_owned(), |error| error.reason())))
-            }
+            ("idle", outcome) => Kind::End(Turn::Failed(
+                message
+                    .error
+                    .map_or(outcome.to_owned(), |error| error.reason()),
+            )),
             _ => Kind::Injected,
         };
-        let blocks = message.content.iter().filter(|block| block.kind == "text").map(|block| block.text.as_str());
+        let blocks = message
+            .content
+            .iter()
+            .filter(|block| block.kind == "text")
+            .map(|block| block.text.as_str());
         Self {
             id: message.id,
             created_at: message.time.created,
             text: join_text(blocks.chain([message.text.as_str()])),
-            selection: matches!(kind, Kind::Step(_)).then(|| selection(message.model, message.agent)),
+            selection: matches!(kind, Kind::Step(_))
+                .then(|| selection(message.model, message.agent)),
             kind,
         }
     }
@@ -161,7 +178,13 @@ pub(super) struct Queued {
 
 impl From<Queued> for Entry {
     fn from(Queued { id, kind, time }: Queued) -> Self {
-        Message { id, kind, time, ..Message::default() }.into()
+        Message {
+            id,
+            kind,
+            time,
+            ..Message::default()
+        }
+        .into()
     }
 }
 
@@ -177,7 +200,13 @@ pub(super) struct Permission {
 impl From<Permission> for Request {
     fn from(asked: Permission) -> Self {
         let summary = permission_summary(&asked.action, &asked.resources);
-        Self { id: asked.id, session_id: asked.session, kind: RequestKind::Permission, summary, options: Vec::new() }
+        Self {
+            id: asked.id,
+            session_id: asked.session,
+            kind: RequestKind::Permission,
+            summary,
+            options: Vec::new(),
+        }
     }
 }
 
@@ -205,7 +234,10 @@ impl Form {
         let typed = |(field, answer): (Field, &String)| match field.kind.as_str() {
             "multiselect" => (field.key, json!([answer])),
             "string" => (field.key, json!(answer)),
-            _ => (field.key, serde_json::from_str(answer).unwrap_or_else(|_| json!(answer))),
+            _ => (
+                field.key,
+                serde_json::from_str(answer).unwrap_or_else(|_| json!(answer)),
+            ),
         };
         self.fields.into_iter().zip(answers).map(typed).collect()
     }
@@ -213,11 +245,34 @@ impl Form {
 
 impl From<Form> for Request {
     fn from(form: Form) -> Self {
-        let question =
-            |field: &Field| one_line(field.description.as_ref().or(field.title.as_ref()).unwrap_or(&field.key));
-        let summary = form.fields.iter().map(question).collect::<Vec<_>>().join("\n");
-        let options = form.fields.into_iter().flat_map(|field| field.options).map(|option| option.label).collect();
-        Self { id: form.id, session_id: form.session, kind: RequestKind::Question, summary, options }
+        let question = |field: &Field| {
+            one_line(
+                field
+                    .description
+                    .as_ref()
+                    .or(field.title.as_ref())
+                    .unwrap_or(&field.key),
+            )
+        };
+        let summary = form
+            .fields
+            .iter()
+            .map(question)
+            .collect::<Vec<_>>()
+            .join("\n");
+        let options = form
+            .fields
+            .into_iter()
+            .flat_map(|field| field.options)
+            .map(|option| option.label)
+            .collect();
+        Self {
+            id: form.id,
+            session_id: form.session,
+            kind: RequestKind::Question,
+            summary,
+            options,
+        }
     }
 }
 
@@ -254,11 +309,21 @@ impl From<Model> for Offered {
             package: wire.package.unwrap_or_default(),
         };
         Self {
-            endpoint: Endpoint { upstream: wire.upstream.unwrap_or_else(|| wire.id.clone()), provider },
+            endpoint: Endpoint {
+                upstream: wire.upstream.unwrap_or_else(|| wire.id.clone()),
+                provider,
+            },
             model: catalog::Model {
-                id: ModelRef { provider: wire.provider, model: wire.id },
+                id: ModelRef {
+                    provider: wire.provider,
+                    model: wire.id,
+                },
                 name: wire.name,
-                variants: wire.variants.into_iter().map(|variant| variant.id).collect(),
+                variants: wire
+                    .variants
+                    .into_iter()
+                    .map(|variant| variant.id)
+                    .collect(),
             },
         }
     }
@@ -275,7 +340,13 @@ pub(super) struct Agent {
 impl From<Agent> for catalog::Agent {
     fn from(agent: Agent) -> Self {
         let Selection { model, variant, .. } = selection(agent.model, None);
-        Self { name: agent.id, primary: agent.mode != "subagent", hidden: agent.hidden == Some(true), model, variant }
+        Self {
+            name: agent.id,
+            primary: agent.mode != "subagent",
+            hidden: agent.hidden == Some(true),
+            model,
+            variant,
+        }
     }
 }
 
@@ -332,9 +403,10 @@ impl ConfiguredModel {
     pub(super) fn into_ref(self) -> Option<ModelRef> {
         match self {
             Self::Parts { provider, model } => Some(ModelRef { provider, model }),
-            Self::Text(text) => text
-                .split_once('/')
-                .map(|(provider, model)| ModelRef { provider: provider.into(), model: model.into() }),
+            Self::Text(text) => text.split_once('/').map(|(provider, model)| ModelRef {
+                provider: provider.into(),
+                model: model.into(),
+            }),
         }
     }
 }
@@ -358,8 +430,12 @@ impl Envelope {
         let About { session, error } = self.data;
         Some(match self.kind.split_once('.')? {
             ("session", "execution.started") => Event::Started(session?),
-            ("session", "execution.failed") => Event::Ended(session?, Turn::Failed(error?.reason())),
-            ("session", "execution.succeeded" | "execution.interrupted" | "deleted") => Event::Changed(session?),
+            ("session", "execution.failed") => {
+                Event::Ended(session?, Turn::Failed(error?.reason()))
+            }
+            ("session", "execution.succeeded" | "execution.interrupted" | "deleted") => {
+                Event::Changed(session?)
+            }
             ("permission" | "form", _) => Event::Request,
             _ => return None,
         })

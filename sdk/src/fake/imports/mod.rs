@@ -9,7 +9,9 @@ use super::with;
 use crate::{Failure, Result};
 
 fn next<T>(queue: &mut VecDeque<T>, field: &str) -> Result<T> {
-    queue.pop_front().ok_or_else(|| Failure::failed(format!("the fake host's `{field}` is empty")))
+    queue
+        .pop_front()
+        .ok_or_else(|| Failure::failed(format!("the fake host's `{field}` is empty")))
 }
 
 pub(crate) mod call {
@@ -103,7 +105,12 @@ pub(crate) mod catalog {
     }
 
     pub fn probe(model: &crate::ModelRef) -> Result<Inventory> {
-        Ok(with(|host| host.inventories.iter().find(|(id, _)| id == model).map_or(Inventory::Listed, |found| found.1)))
+        Ok(with(|host| {
+            host.inventories
+                .iter()
+                .find(|(id, _)| id == model)
+                .map_or(Inventory::Listed, |found| found.1)
+        }))
     }
 }
 
@@ -121,11 +128,21 @@ pub(crate) mod worktrees {
 
     pub fn create(plan: &Plan) -> Result<Worktree> {
         with(|host| {
-            if host.worktrees.iter().any(|made| made.name == plan.name || made.branch == plan.branch) {
-                return Err(Failure::new(crate::Code::Conflict, "the name or the branch is taken"));
+            if host
+                .worktrees
+                .iter()
+                .any(|made| made.name == plan.name || made.branch == plan.branch)
+            {
+                return Err(Failure::new(
+                    crate::Code::Conflict,
+                    "the name or the branch is taken",
+                ));
             }
             host.worktrees.push(plan.clone());
-            Ok(Worktree { path: format!("/worktrees/{}", plan.name), head: "0".repeat(40) })
+            Ok(Worktree {
+                path: format!("/worktrees/{}", plan.name),
+                head: "0".repeat(40),
+            })
         })
     }
 }
@@ -143,27 +160,54 @@ pub(crate) mod files {
     }
 
     pub fn list_directory(path: &str) -> Result<Vec<Entry>> {
-        let prefix = if matches!(path, "" | ".") { String::new() } else { format!("{}/", path.trim_end_matches('/')) };
+        let prefix = if matches!(path, "" | ".") {
+            String::new()
+        } else {
+            format!("{}/", path.trim_end_matches('/'))
+        };
         let mut entries: Vec<Entry> = with(|host| {
-            let below = host.files.iter().filter_map(|(file, bytes)| Some((file.strip_prefix(&prefix)?, bytes)));
+            let below = host
+                .files
+                .iter()
+                .filter_map(|(file, bytes)| Some((file.strip_prefix(&prefix)?, bytes)));
             let entry = |(rest, bytes): (&str, &Vec<u8>)| match rest.split_once('/') {
-                Some((name, _)) => Entry { name: name.to_owned(), is_directory: true, size: 0, modified_at: 0 },
-                None => Entry { name: rest.to_owned(), is_directory: false, size: bytes.len() as u64, modified_at: 0 },
+                Some((name, _)) => Entry {
+                    name: name.to_owned(),
+                    is_directory: true,
+                    size: 0,
+                    modified_at: 0,
+                },
+                None => Entry {
+                    name: rest.to_owned(),
+                    is_directory: false,
+                    size: bytes.len() as u64,
+                    modified_at: 0,
+                },
             };
             below.map(entry).collect()
         });
         entries.dedup();
-        if entries.is_empty() && !prefix.is_empty() { Err(missing(path)) } else { Ok(entries) }
+        if entries.is_empty() && !prefix.is_empty() {
+            Err(missing(path))
+        } else {
+            Ok(entries)
+        }
     }
 
     pub fn stat(path: &str) -> Result<Entry> {
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-        list_directory(folder)?.into_iter().find(|entry| entry.name == name).ok_or_else(|| missing(path))
+        list_directory(folder)?
+            .into_iter()
+            .find(|entry| entry.name == name)
+            .ok_or_else(|| missing(path))
     }
 
     pub fn write(path: &str, contents: &[u8], existing: Existing) -> Result<()> {
         if existing == Existing::Keep && read(path).is_ok() {
-            return Err(Failure::new(crate::Code::Conflict, format!("{path} exists")));
+            return Err(Failure::new(
+                crate::Code::Conflict,
+                format!("{path} exists"),
+            ));
         }
         with(|host| host.files.insert(path.to_owned(), contents.to_vec()));
         Ok(())
@@ -180,8 +224,17 @@ pub(crate) mod storage {
 
     pub fn scan(prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<Item>> {
         Ok(with(|host| {
-            let found = host.storage.iter().filter(|(key, _)| key.starts_with(prefix) && Some(key.as_str()) > after);
-            found.take(limit as usize).map(|(key, value)| Item { key: key.clone(), value: value.clone() }).collect()
+            let found = host
+                .storage
+                .iter()
+                .filter(|(key, _)| key.starts_with(prefix) && Some(key.as_str()) > after);
+            found
+                .take(limit as usize)
+                .map(|(key, value)| Item {
+                    key: key.clone(),
+                    value: value.clone(),
+                })
+                .collect()
         }))
     }
 
@@ -191,7 +244,10 @@ pub(crate) mod storage {
             for step in steps.iter().cloned() {
                 match step {
                     Step::Check((key, value)) if storage.get(&key) != value.as_ref() => {
-                        return Err(Failure::new(crate::Code::Conflict, format!("{key} has changed")));
+                        return Err(Failure::new(
+                            crate::Code::Conflict,
+                            format!("{key} has changed"),
+                        ));
                     }
                     Step::Check(_) => {}
                     Step::Put(item) => _ = storage.insert(item.key, item.value),
@@ -211,7 +267,8 @@ pub(crate) mod actions {
 
     pub fn invoke(action: &str, input: &str) -> Result<String> {
         with(|host| {
-            host.invoked.push((action.to_owned(), serde_json::from_str(input)?));
+            host.invoked
+                .push((action.to_owned(), serde_json::from_str(input)?));
             Ok(next(&mut host.action_results, "action_results")??.to_string())
         })
     }
@@ -247,7 +304,10 @@ pub(crate) mod browser {
     }
 
     pub fn set_viewport(viewport: Viewport) -> Result<()> {
-        record(format!("viewport {}x{}", viewport.width, viewport.height), ())
+        record(
+            format!("viewport {}x{}", viewport.width, viewport.height),
+            (),
+        )
     }
 
     pub fn evaluate(_: &str, _: &str) -> Result<String> {
@@ -267,7 +327,10 @@ pub(crate) mod browser {
     }
 
     pub fn screenshot(_: Option<Area>) -> Result<Vec<u8>> {
-        record("screenshot".to_owned(), with(|host| host.screenshot.clone()))
+        record(
+            "screenshot".to_owned(),
+            with(|host| host.screenshot.clone()),
+        )
     }
 
     pub fn errors() -> Result<Vec<PageError>> {

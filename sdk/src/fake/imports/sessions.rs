@@ -1,15 +1,23 @@
 //! The fake host's sessions.
 
 use crate::fake::{FakeSession, with};
-use crate::sessions::{Content, Decision, Message, MessageQuery, Prompt, Role, Session, SessionQuery, Status, Turn};
+use crate::sessions::{
+    Content, Decision, Message, MessageQuery, Prompt, Role, Session, SessionQuery, Status, Turn,
+};
 use crate::{Failure, Result, Selection, call};
 
 fn session<T>(id: &str, read: impl FnOnce(&mut FakeSession) -> T) -> Result<T> {
-    with(|host| host.sessions.get_mut(id).map(read)).ok_or_else(|| Failure::not_found(format!("no session {id}")))
+    with(|host| host.sessions.get_mut(id).map(read))
+        .ok_or_else(|| Failure::not_found(format!("no session {id}")))
 }
 
 pub fn list_sessions(query: SessionQuery) -> Result<Vec<Session>> {
-    let mut all: Vec<Session> = with(|host| host.sessions.values().map(|session| session.info.clone()).collect());
+    let mut all: Vec<Session> = with(|host| {
+        host.sessions
+            .values()
+            .map(|session| session.info.clone())
+            .collect()
+    });
     all.retain(|session| query.include_archived || session.archived_at.is_none());
     all.sort_by_key(|session| std::cmp::Reverse(session.updated_at));
     all.truncate(query.limit as usize);
@@ -33,20 +41,38 @@ pub fn get_status(id: &str) -> Result<Status> {
 
 pub fn messages(id: &str, query: &MessageQuery) -> Result<Vec<Message>> {
     session(id, |session| {
-        let newer = session.messages.iter().rev().take_while(|message| Some(&message.id) != query.after.as_ref());
+        let newer = session
+            .messages
+            .iter()
+            .rev()
+            .take_while(|message| Some(&message.id) != query.after.as_ref());
         let wanted = newer.filter(|message| query.role.is_none_or(|role| role == message.role));
-        let mut found: Vec<Message> = wanted.take(query.limit.unwrap_or(u32::MAX) as usize).cloned().collect();
+        let mut found: Vec<Message> = wanted
+            .take(query.limit.unwrap_or(u32::MAX) as usize)
+            .cloned()
+            .collect();
         found.reverse();
         found
     })
 }
 
 pub fn has_message(id: &str, message_id: &str) -> Result<bool> {
-    session(id, |session| !session.is_broken && session.messages.iter().any(|message| message.id == message_id))
+    session(id, |session| {
+        !session.is_broken
+            && session
+                .messages
+                .iter()
+                .any(|message| message.id == message_id)
+    })
 }
 
 pub fn last_selection(id: &str) -> Result<Selection> {
-    session(id, |session| session.prompts.last().map_or(Selection::NONE, |prompt| prompt.selection.clone()))
+    session(id, |session| {
+        session
+            .prompts
+            .last()
+            .map_or(Selection::NONE, |prompt| prompt.selection.clone())
+    })
 }
 
 pub fn last_tokens(id: &str) -> Result<u64> {
@@ -57,7 +83,12 @@ pub fn get_turn(id: &str, _: Option<&str>) -> Result<Turn> {
     session(id, |session| session.turn.clone())
 }
 
-pub fn wait_for_change(id: &str, prompt_id: Option<&str>, known: &Turn, timeout_ms: u32) -> Result<Turn> {
+pub fn wait_for_change(
+    id: &str,
+    prompt_id: Option<&str>,
+    known: &Turn,
+    timeout_ms: u32,
+) -> Result<Turn> {
     let turn = get_turn(id, prompt_id)?;
     if turn == *known {
         call::sleep(timeout_ms);
@@ -85,7 +116,11 @@ pub fn create(directory: Option<&str>, title: Option<&str>) -> Result<Session> {
 
 pub fn fork(id: &str, before: Option<&str>) -> Result<Session> {
     let mut kept = session(id, |session| session.messages.clone())?;
-    kept.truncate(kept.iter().position(|message| Some(message.id.as_str()) == before).unwrap_or(usize::MAX));
+    kept.truncate(
+        kept.iter()
+            .position(|message| Some(message.id.as_str()) == before)
+            .unwrap_or(usize::MAX),
+    );
     let fork = create(None, Some("fork"))?;
     session(&fork.id, |session| session.messages = kept)?;
     Ok(fork)
@@ -103,7 +138,14 @@ pub fn send(id: &str, prompt: &Prompt) -> Result<String> {
     let created_at = call::now();
     session(id, |session| {
         let id = prompt.id.clone();
-        session.messages.push(Message { id, role: Role::User, created_at, completed_at: None, model: None, text });
+        session.messages.push(Message {
+            id,
+            role: Role::User,
+            created_at,
+            completed_at: None,
+            model: None,
+            text,
+        });
         session.prompts.push(prompt.clone());
         session.turn = Turn::Running;
         prompt.id.clone()
@@ -120,7 +162,9 @@ pub fn abort(id: &str) -> Result<()> {
 
 pub fn reply(id: &str, request_id: &str, decision: &Decision) -> Result<()> {
     session(id, |session| {
-        session.replies.push((request_id.to_owned(), decision.clone()));
+        session
+            .replies
+            .push((request_id.to_owned(), decision.clone()));
         session.turn = Turn::Running;
     })
 }
