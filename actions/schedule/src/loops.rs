@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::calendar::Schedule;
 use crate::ledger::{Place, prefix};
 use crate::loop_file;
-use crate::manage::reschedule;
-use crate::read::Problem;
-use crate::task::Task;
+use crate::slots::reschedule;
+use crate::task::{Problem, Task};
 
 const FOLDER: &str = ".agents/loops";
 

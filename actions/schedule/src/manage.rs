@@ -158,7 +158,7 @@ fn edit(target: &Target, change: impl Fn(&mut Task) -> Result<(Schedule, bool)>)
         let before = entry.task.clone().ok_or_else(|| place.missing())?;
         let mut task = before.clone();
         let (schedule, enabled) = change(&mut task)?;
-        let mut task = reschedule(entry, task, schedule, enabled)?;
+        let mut task = slots::reschedule(entry, task, schedule, enabled)?;
         // The operator trusted the task as it was.
         let is_withdrawn =
             task != before && task.execution.permission_auto_accept && call::get_caller() != Caller::Operator;
@@ -168,21 +168,6 @@ fn edit(target: &Target, change: impl Fn(&mut Task) -> Result<(Schedule, bool)>)
             .then_some("The task no longer approves permission requests; only the operator can allow that again.");
         Ok(Saved { warning, ..Saved::of(task)? })
     })
-}
-
-/// A slot that is due stays due unless the timing changes. If it does, what has passed is recorded first.
-pub(crate) fn reschedule(
-    entry: &mut Entry,
-    mut task: Task,
-    schedule: Schedule,
-    enabled: bool,
-) -> Result<Task> {
-    if (&schedule, enabled) != (&task.schedule, task.enabled) {
-        slots::write_off(entry, &mut task)?;
-        task.schedule = schedule;
-        task.switch(enabled)?;
-    }
-    Ok(task)
 }
 
 #[derive(Serialize)]

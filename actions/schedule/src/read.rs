@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ledger::{MAX_RUNS, Place, Target, active_runs, prefix};
 use crate::loops;
-use crate::task::{Run, Task};
+use crate::task::{Problem, Run, Task};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,17 +45,6 @@ pub(crate) fn status(_: NoInput) -> Result<Scheduler> {
         enabled_scheduled_tasks_count: enabled,
         running_scheduled_tasks_count: running,
     })
-}
-
-/// A damaged task or a broken loop file.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Problem {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) task_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) file: Option<String>,
-    pub(crate) error: String,
 }
 
 /// The project's tasks, the oldest first, and those that cannot be read.

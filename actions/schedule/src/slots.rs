@@ -3,6 +3,7 @@
 use chamberlain_sdk::storage::Moment;
 use chamberlain_sdk::{Result, call};
 
+use crate::calendar::Schedule;
 use crate::ledger::{Entry, Place, Target};
 use crate::run;
 use crate::task::{Missed, Run, Status, Task};
@@ -73,8 +74,23 @@ fn decide(entry: &mut Entry, task: &mut Task, slot: u64) -> Result<bool> {
     advance(task, slot).map(|()| false)
 }
 
+/// A slot that is due stays due unless the timing changes. If it does, what has passed is recorded first.
+pub(crate) fn reschedule(
+    entry: &mut Entry,
+    mut task: Task,
+    schedule: Schedule,
+    enabled: bool,
+) -> Result<Task> {
+    if (&schedule, enabled) != (&task.schedule, task.enabled) {
+        write_off(entry, &mut task)?;
+        task.schedule = schedule;
+        task.switch(enabled)?;
+    }
+    Ok(task)
+}
+
 /// Records the slots that have passed, for a task whose timing is about to change.
-pub(crate) fn write_off(entry: &mut Entry, task: &mut Task) -> Result<()> {
+fn write_off(entry: &mut Entry, task: &mut Task) -> Result<()> {
     if let Some(slot) = pass_to_latest(entry, task)? {
         forgo(
             entry,

@@ -114,6 +114,17 @@ pub(crate) struct Run {
     pub(crate) reason: Option<String>,
 }
 
+/// A damaged task or a broken loop file.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Problem {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) task_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) file: Option<String>,
+    pub(crate) error: String,
+}
+
 impl Task {
     /// Disabled, and never run.
     pub(crate) fn new(id: String, name: String, schedule: Schedule, execution: Execution) -> Self {

@@ -1,21 +1,22 @@
 //! A run's life: claimed durably, dispatched through `session.create`, and followed to its end.
 
+mod state;
 mod watch;
 
-use chamberlain_sdk::storage::{Moment, Transaction};
+use chamberlain_sdk::storage::Moment;
 use chamberlain_sdk::{Code, Failure, Result, actions, call};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::ledger::{Active, Dispatched, Entry, Place, Target, active_runs};
-use crate::task::{Missed, Run, Status, Task};
+pub(crate) use self::state::{arm, claim};
+use self::state::{finish, record_session};
+use crate::ledger::{Active, Dispatched, Place, Target, active_runs};
+use crate::task::{Missed, Status, Task};
 
 const DEFAULT_AT_ONCE: usize = 4;
 
 /// If a manual run's caller hangs up, the wake-up takes over after this.
 const TAKEOVER_MS: u64 = 20_000;
-
-const MAX_REASON: usize = 2000;
 
 /// The operator sets it with `chamberlain component config schedule maxRuns N`.
 pub(crate) fn most_at_once() -> usize {
@@ -23,62 +24,6 @@ pub(crate) fn most_at_once() -> usize {
         .and_then(|most| most.parse().ok())
         .filter(|most| *most > 0)
         .unwrap_or(DEFAULT_AT_ONCE)
-}
-
-pub(crate) fn claim(entry: &mut Entry, task: &mut Task, slot: Option<u64>, reason: Option<String>) {
-    let now = call::now();
-    let deadline = now + u64::from(task.execution.run_seconds()) * 1000;
-    entry.active = Some(Active {
-        id: call::uuid(),
-        started_at: now,
-        deadline,
-        session: None,
-    });
-    entry.runs.insert(
-        0,
-        Run {
-            status: Status::Running,
-            scheduled_for: slot,
-            started_at: Some(now),
-            reason,
-            ..Run::default()
-        },
-    );
-    let state = &mut task.state;
-    (state.last_status, state.last_run_at) = (Status::Running, Some(now));
-    (
-        state.last_duration_ms,
-        state.last_session_id,
-        state.last_error,
-    ) = (None, None, None);
-}
-
-/// Sets the wake-ups that carry the run on: one at `moment`, and one at its time limit.
-pub(crate) fn arm(
-    transaction: &mut Transaction,
-    place: &Place,
-    entry: &Entry,
-    moment: Moment,
-) -> Result<()> {
-    transaction.wake(
-        &place.key("follow"),
-        moment,
-        "schedule.follow",
-        &place.target,
-    )?;
-    let Some(active) = entry
-        .active
-        .as_ref()
-        .filter(|active| active.session.is_some())
-    else {
-        return Ok(());
-    };
-    transaction.wake(
-        &place.key("limit"),
-        Moment::At(active.deadline),
-        "schedule.follow",
-        &place.target,
-    )
 }
 
 #[derive(Serialize)]
@@ -239,85 +184,4 @@ fn dispatch(place: &Place, task: &Task, active: &Active) -> Result<Result<String
         (Status::Error, failure.message.clone())
     };
     finish(place, active, status, Some(reason), session_id).map(|()| Err(failure))
-}
-
-/// Changes the entry only while this run is the one under way.
-fn while_active(
-    place: &Place,
-    active: &Active,
-    change: impl Fn(&mut Entry, &mut Transaction) -> Result<()>,
-) -> Result<()> {
-    place.change(|entry, transaction| {
-        if entry
-            .active
-            .as_ref()
-            .is_some_and(|current| current.id == active.id)
-        {
-            change(entry, transaction)
-        } else {
-            Ok(())
-        }
-    })
-}
-
-fn running(runs: &mut [Run]) -> Option<&mut Run> {
-    runs.iter_mut().find(|run| run.status == Status::Running)
-}
-
-fn note_session(entry: &mut Entry, session_id: &str) {
-    running(&mut entry.runs)
-        .into_iter()
-        .for_each(|run| run.session_id = Some(session_id.to_owned()));
-    entry
-        .task
-        .iter_mut()
-        .for_each(|task| task.state.last_session_id = Some(session_id.to_owned()));
-}
-
-fn record_session(place: &Place, active: &Active, session: &Dispatched) -> Result<()> {
-    while_active(place, active, |entry, transaction| {
-        entry.active = Some(Active {
-            session: Some(session.clone()),
-            ..active.clone()
-        });
-        note_session(entry, &session.session_id);
-        arm(
-            transaction,
-            place,
-            entry,
-            Moment::SessionStopsOrBlocks(session.session_id.clone()),
-        )
-    })
-}
-
-fn finish(
-    place: &Place,
-    active: &Active,
-    status: Status,
-    reason: Option<String>,
-    session_id: Option<String>,
-) -> Result<()> {
-    let (now, reason) = (
-        call::now(),
-        reason.map(|reason| reason.chars().take(MAX_REASON).collect::<String>()),
-    );
-    while_active(place, active, |entry, transaction| {
-        session_id.iter().for_each(|id| note_session(entry, id));
-        if let Some(run) = running(&mut entry.runs) {
-            (run.status, run.finished_at, run.reason) =
-                (status, Some(now), reason.clone().or(run.reason.take()));
-        }
-        if let Some(Task { state, .. }) = &mut entry.task {
-            (state.last_status, state.last_duration_ms, state.last_error) = (
-                status,
-                Some(now.saturating_sub(active.started_at)),
-                reason.clone(),
-            );
-        }
-        entry.active = None;
-        ["follow", "limit"]
-            .into_iter()
-            .for_each(|kind| transaction.cancel_wakeup(&place.key(kind)));
-        Ok(())
-    })
 }

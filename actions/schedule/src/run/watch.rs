@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::{arm, finish, running, while_active};
+use super::state::{arm, finish, running, while_active};
 use crate::ledger::{Active, Dispatched, Place};
 use crate::task::Status;
 
