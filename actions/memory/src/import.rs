@@ -1,4 +1,5 @@
-//! `memory.import`: takes over memories as OpenChamber stored them.
+//! `memory.import`: takes over memories as OpenChamber stored them. It overwrites nothing, so it
+//! can run again.
 
 use chamberlain_sdk::import::{self, Report};
 use chamberlain_sdk::{Failure, Result, call};
@@ -6,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::shelf::{MAX_BODY, MAX_TITLE, Memory, Scope, Shelf};
+use crate::store::{MAX_BODY, MAX_TITLE, Memory, MemoryStore, Scope};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -22,30 +23,31 @@ pub(crate) struct Input {
 
 pub(crate) fn import(input: Input) -> Result<Report> {
     // In a dry run the directory is not a project yet.
-    let shelf = if input.scope == Scope::Project && input.dry_run {
-        Shelf::of_directory(&call::scope()?.directory)
+    let store = if input.scope == Scope::Project && input.dry_run {
+        MemoryStore::of_directory(&call::scope()?.directory)
     } else {
-        Shelf::of(input.scope)?
+        MemoryStore::of(input.scope)?
     };
-    let take_all = |memories: &mut Vec<Memory>| {
+    let import_all = |memories: &mut Vec<Memory>| {
         import::each(&input.records, "title", |record| {
-            take(&shelf, memories, record)
+            import_one(&store, memories, record)
         })
     };
     if input.dry_run {
-        take_all(&mut shelf.memories()?)
+        import_all(&mut store.memories()?)
     } else {
-        shelf.change(take_all)
+        store.change(import_all)
     }
 }
 
 /// False if it is there already. What was saved here is never overwritten.
-fn take(shelf: &Shelf, memories: &mut Vec<Memory>, record: &Value) -> Result<bool> {
+fn import_one(store: &MemoryStore, memories: &mut Vec<Memory>, record: &Value) -> Result<bool> {
     let memory = Memory::deserialize(record)
         .map_err(|error| Failure::invalid(format!("it is no memory: {error}")))?;
     if record["flagged"] == true {
         return Err(Failure::invalid(
-            "OpenChamber flagged it as an instruction to the model, and hid it; save it by hand if it is harmless",
+            "OpenChamber flagged it as an instruction to the model, and hid it; \
+             save it by hand if it is harmless",
         ));
     }
     if !(1..=MAX_TITLE).contains(&memory.title.chars().count())
@@ -61,6 +63,6 @@ fn take(shelf: &Shelf, memories: &mut Vec<Memory>, record: &Value) -> Result<boo
     {
         Some(present) if present.id == memory.id || present.body == memory.body => Ok(false),
         Some(_) => Err(Failure::invalid("another memory has this title")),
-        None => shelf.add(memories, memory).map(|()| true),
+        None => store.add(memories, memory).map(|()| true),
     }
 }

@@ -2,7 +2,7 @@
 
 mod actions;
 mod import;
-mod shelf;
+mod store;
 #[cfg(test)]
 mod tests;
 
@@ -12,8 +12,8 @@ chamberlain_sdk::export!(family);
 
 const TOOL: Tool = Tool {
     name: "openchamber_memory",
-    description: "Notes that last across sessions. Save what the user asks you to remember, and lasting facts that the \
-                  repository does not hold. Never save secrets.",
+    description: "Notes that last across sessions. Save what the user asks you to remember, \
+                  and lasting facts that the repository does not hold. Never save secrets.",
     switch: "agentMemoryToolEnabled",
     opt_in: true,
 };
@@ -32,24 +32,26 @@ const ONE: &[Cell] = &[
     Cell::new("Deleted", "memoryId"),
 ];
 
+fn on_many(action: Action) -> Action {
+    action
+        .scope(ScopeRule::Optional)
+        .read_only()
+        .show(View::Table {
+            rows: "memories",
+            columns: COLUMNS,
+            empty: "No memories.",
+        })
+        .quiet(&["memories.memoryId"])
+}
+
+fn on_one(action: Action) -> Action {
+    action
+        .scope(ScopeRule::Optional)
+        .show(View::Fields { fields: ONE })
+}
+
 /// The manifest and actions.
 pub fn family() -> Family {
-    let many = |action: Action| {
-        action
-            .scope(ScopeRule::Optional)
-            .read_only()
-            .show(View::Table {
-                rows: "memories",
-                columns: COLUMNS,
-                empty: "No memories.",
-            })
-            .quiet(&["memories.memoryId"])
-    };
-    let one = |action: Action| {
-        action
-            .scope(ScopeRule::Optional)
-            .show(View::Fields { fields: ONE })
-    };
     Family::new(
         "memory",
         env!("CARGO_PKG_VERSION"),
@@ -58,13 +60,13 @@ pub fn family() -> Family {
     .needs(&["storage", "briefing"])
     .tool(TOOL)
     .trigger(Trigger::Briefing, "brief")
-    .action(many(Action::new("list", "List memories", actions::list)))
+    .action(on_many(Action::new("list", "List memories", actions::list)))
     .action(
-        many(Action::new("search", "Search memories", actions::search))
+        on_many(Action::new("search", "Search memories", actions::search))
             .description("Those whose title or body holds every word"),
     )
     .action(
-        one(Action::new("read", "Read a memory", actions::read))
+        on_one(Action::new("read", "Read a memory", actions::read))
             .description("By memoryId or title")
             .read_only()
             .show(View::Text {
@@ -73,11 +75,11 @@ pub fn family() -> Family {
             .quiet(&["memory.body"]),
     )
     .action(
-        one(Action::new("save", "Save a memory", actions::save))
+        on_one(Action::new("save", "Save a memory", actions::save))
             .description("The same title replaces an entry")
             .quiet(&["memory.memoryId"]),
     )
-    .action(one(Action::new(
+    .action(on_one(Action::new(
         "delete",
         "Delete a memory",
         actions::delete,

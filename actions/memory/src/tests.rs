@@ -34,10 +34,8 @@ fn only_the_same_title_replaces() {
         false
     );
     let second = save("project", "tests", "run make test").unwrap();
-    assert_eq!(
-        (&second["replaced"], &second["memory"]["memoryId"]),
-        (&json!(true), &first["memory"]["memoryId"])
-    );
+    assert_eq!(second["replaced"], true);
+    assert_eq!(second["memory"]["memoryId"], first["memory"]["memoryId"]);
     assert_eq!(
         titles("search", json!({"query": "COMMIT make"})),
         ["Checks"]
@@ -61,30 +59,25 @@ fn one_project_never_sees_anothers() {
     fake::with(|host| {
         host.scope.as_mut().unwrap().project.as_mut().unwrap().path = "/other".into()
     });
-    assert_eq!(
-        (
-            titles("list", json!({})).len(),
-            &call("brief", json!({})).unwrap()["text"]
-        ),
-        (0, &json!(""))
-    );
+    assert_eq!(titles("list", json!({})).len(), 0);
+    assert_eq!(call("brief", json!({})).unwrap()["text"], "");
 
-    fake::with(|host| (host.caller, host.is_own_scope) = (Caller::Agent("ses_1".into()), false));
+    fake::with(|host| {
+        host.caller = Caller::Agent("ses_1".into());
+        host.is_own_scope = false;
+    });
     assert_eq!(call("list", json!({})).unwrap_err().code, Code::Denied);
 }
 
 #[test]
-fn a_full_shelf_refuses_and_loses_nothing() {
-    (0..60).for_each(|number| _ = save("global", &number.to_string(), "x").unwrap());
+fn a_full_scope_refuses_and_loses_nothing() {
+    for number in 0..60 {
+        save("global", &number.to_string(), "x").unwrap();
+    }
     assert_eq!(
         save("global", "one more", "x").unwrap_err().code,
         Code::TooLarge
     );
-    assert_eq!(
-        (
-            &save("global", "7", "y").unwrap()["replaced"],
-            titles("list", json!({})).len()
-        ),
-        (&json!(true), 60)
-    );
+    assert_eq!(save("global", "7", "y").unwrap()["replaced"], true);
+    assert_eq!(titles("list", json!({})).len(), 60);
 }

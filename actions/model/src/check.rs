@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chamberlain_sdk::catalog::Inventory;
-use chamberlain_sdk::{Code, Failure, NoInput, Result, actions, call, catalog, settings};
+use chamberlain_sdk::{Code, Failure, ModelRef, NoInput, Result, actions, call, catalog, settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -62,24 +62,29 @@ impl References {
     }
 
     fn probe(self) -> Result<Vec<Finding>> {
-        let probe = |(model, used_by): (String, Vec<String>)| {
-            call::progress(&format!("Checking {model}"));
-            let inventory = model
-                .parse()
-                .map_or(Ok(Inventory::UnknownToOpencode), |id| catalog::probe(&id))?;
-            let (status, reason) = judge(inventory);
-            Ok(Finding {
-                model,
-                status,
-                reason: reason.map(str::to_owned),
-                used_by,
-            })
-        };
-        self.0.into_iter().map(probe).collect()
+        self.0
+            .into_iter()
+            .map(|(model, used_by)| probe_model(model, used_by))
+            .collect()
     }
 }
 
-fn judge(inventory: Inventory) -> (Status, Option<&'static str>) {
+fn probe_model(model: String, used_by: Vec<String>) -> Result<Finding> {
+    call::progress(&format!("Checking {model}"));
+    let inventory = match model.parse::<ModelRef>() {
+        Ok(id) => catalog::probe(&id)?,
+        Err(_) => Inventory::UnknownToOpencode,
+    };
+    let (status, reason) = classify(inventory);
+    Ok(Finding {
+        model,
+        status,
+        reason: reason.map(str::to_owned),
+        used_by,
+    })
+}
+
+fn classify(inventory: Inventory) -> (Status, Option<&'static str>) {
     match inventory {
         Inventory::Listed => (Status::Ok, None),
         Inventory::UnknownToOpencode => (Status::Failed, Some("unknown to OpenCode")),
@@ -112,10 +117,11 @@ pub(crate) fn check(input: Input) -> Result<Report> {
     // A project may configure providers of its own, so each is checked in its own scope.
     for project in settings::projects()? {
         match actions::call::<Report>("models.check-project", &json!({"projectId": project.id})) {
-            Ok(found) => found
-                .models
-                .into_iter()
-                .for_each(|finding| report.merge(finding)),
+            Ok(found) => {
+                for finding in found.models {
+                    report.merge(finding);
+                }
+            }
             // Its folder is gone, so nothing can run there.
             Err(failure) if failure.code == Code::InvalidInput => {
                 call::log(call::Level::Warn, &failure.message)
@@ -158,10 +164,8 @@ impl Report {
         if failed.is_empty() {
             return Ok(self);
         }
-        Err(
-            Failure::failed(format!("these models will not work: {}", failed.join(", ")))
-                .with("models", json!(self.models)),
-        )
+        let message = format!("these models will not work: {}", failed.join(", "));
+        Err(Failure::failed(message).with("models", json!(self.models)))
     }
 }
 

@@ -1,4 +1,5 @@
-//! The `models` family.
+//! The `models` family: the user's model preferences, what OpenCode offers, and whether those
+//! models work. Every action is read-only.
 
 mod check;
 mod preferences;

@@ -23,20 +23,21 @@ struct ModelId {
 
 pub(crate) fn list(_: NoInput) -> Result<Preferences> {
     let stored = settings::get_preferences()?;
-    let ids = |models: Vec<ModelRef>| {
-        models
-            .into_iter()
-            .map(|id| ModelId {
-                provider: id.provider,
-                model: id.model,
-            })
-            .collect()
-    };
     Ok(Preferences {
         default_model: stored.default_model,
         default_variant: stored.default_variant,
         default_agent: stored.default_agent,
-        favorite_models: ids(stored.favorite_models),
-        recent_models: ids(stored.recent_models),
+        favorite_models: model_ids(stored.favorite_models),
+        recent_models: model_ids(stored.recent_models),
     })
+}
+
+fn model_ids(models: Vec<ModelRef>) -> Vec<ModelId> {
+    models
+        .into_iter()
+        .map(|id| ModelId {
+            provider: id.provider,
+            model: id.model,
+        })
+        .collect()
 }

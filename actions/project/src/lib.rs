@@ -1,4 +1,4 @@
-//! The `projects` family.
+//! The `projects` family: lists the folders that the operator has registered.
 
 use chamberlain_sdk::{Action, Cell, Family, NoInput, Result, View, settings};
 use serde::Serialize;
@@ -46,14 +46,13 @@ struct Project {
 }
 
 fn list(_: NoInput) -> Result<Listing> {
-    let projects = settings::projects()?.into_iter();
-    Ok(Listing {
-        projects: projects
-            .map(|it| Project {
-                id: it.id,
-                path: it.path,
-                label: it.label,
-            })
-            .collect(),
-    })
+    let projects = settings::projects()?
+        .into_iter()
+        .map(|project| Project {
+            id: project.id,
+            path: project.path,
+            label: project.label,
+        })
+        .collect();
+    Ok(Listing { projects })
 }

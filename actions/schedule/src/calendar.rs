@@ -1,5 +1,7 @@
 //! When a task is due. Times are epoch milliseconds, and nothing here reads a clock.
 
+use std::collections::BTreeSet;
+
 use chamberlain_sdk::{Failure, Result};
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
@@ -49,26 +51,33 @@ pub(crate) enum Rule {
 impl Rule {
     pub(crate) fn daily(times: &str) -> Result<Self> {
         Ok(Self::Daily {
-            times: times_of(times)?,
+            times: normalize_times(times)?,
         })
     }
 
     pub(crate) fn weekly(days: &str, times: &str) -> Result<Self> {
         Ok(Self::Weekly {
-            weekdays: weekdays_of(days)?,
-            times: times_of(times)?,
+            weekdays: parse_weekdays(days)?,
+            times: normalize_times(times)?,
         })
+    }
+
+    /// As [`Self::weekly`], with the days as they are stored.
+    pub(crate) fn weekly_by_number(weekdays: &[u8], times: &str) -> Result<Self> {
+        let days: Vec<String> = weekdays.iter().map(u8::to_string).collect();
+        Self::weekly(&days.join(","), times)
     }
 
     pub(crate) fn once(date: &str, time: &str) -> Result<Self> {
         Ok(Self::Once {
-            date: date_of(date)?.to_string(),
-            time: written(time_of(time)?),
+            date: parse_date(date)?.to_string(),
+            time: format_time(parse_time(time)?),
         })
     }
 
     pub(crate) fn cron(cron: &str) -> Result<Self> {
-        cron_of(cron).map(|_| Self::Cron {
+        parse_cron(cron)?;
+        Ok(Self::Cron {
             cron: cron.split_whitespace().collect::<Vec<_>>().join(" "),
         })
     }
@@ -85,18 +94,15 @@ impl Rule {
 
 impl Schedule {
     pub(crate) fn new(rule: Rule, timezone: &str) -> Result<Self> {
-        Ok(Self {
-            rule,
-            timezone: zone_of(timezone)?
-                .iana_name()
-                .unwrap_or(timezone)
-                .to_owned(),
-        })
+        let zone = parse_zone(timezone)?;
+        let timezone = zone.iana_name().unwrap_or(timezone).to_owned();
+        Ok(Self { rule, timezone })
     }
 
     /// The slots after that time, in order.
     pub(crate) fn slots_after(&self, time: u64) -> Result<impl Iterator<Item = u64> + use<>> {
-        let (zone, pattern) = (zone_of(&self.timezone)?, Pattern::of(&self.rule)?);
+        let zone = parse_zone(&self.timezone)?;
+        let pattern = Pattern::of(&self.rule)?;
         let next = move |after: &u64| {
             let after = Timestamp::from_millisecond(i64::try_from(*after).ok()?).ok()?;
             u64::try_from(pattern.next(after, &zone)?.as_millisecond()).ok()
@@ -122,8 +128,8 @@ impl Schedule {
     pub(crate) fn local(&self, time: u64) -> Result<String> {
         let time = Timestamp::from_millisecond(time as i64)
             .map_err(|error| Failure::failed(error.to_string()))?;
-        let local = zone_of(&self.timezone)?.to_datetime(time);
-        Ok(format!("{} {}", local.date(), written(local.time())))
+        let local = parse_zone(&self.timezone)?.to_datetime(time);
+        Ok(format!("{} {}", local.date(), format_time(local.time())))
     }
 }
 
@@ -135,23 +141,17 @@ enum Pattern {
 
 impl Pattern {
     fn of(rule: &Rule) -> Result<Self> {
-        let parsed = |times: &[String]| {
-            times
-                .iter()
-                .map(|time| time_of(time))
-                .collect::<Result<_>>()
-        };
         Ok(match rule {
             Rule::Daily { times } => Self::Days {
                 weekdays: (0..7).collect(),
-                times: parsed(times)?,
+                times: parse_times(times)?,
             },
             Rule::Weekly { times, weekdays } => Self::Days {
                 weekdays: weekdays.clone(),
-                times: parsed(times)?,
+                times: parse_times(times)?,
             },
-            Rule::Once { date, time } => Self::Once(date_of(date)?, time_of(time)?),
-            Rule::Cron { cron } => Self::Cron(Box::new(cron_of(cron)?)),
+            Rule::Once { date, time } => Self::Once(parse_date(date)?, parse_time(time)?),
+            Rule::Cron { cron } => Self::Cron(Box::new(parse_cron(cron)?)),
         })
     }
 
@@ -166,11 +166,8 @@ impl Pattern {
             Self::Once(date, time) => instant(*date, *time),
             Self::Days { weekdays, times } => {
                 // From yesterday, whose skipped time may have moved into today.
-                let dates = std::iter::successors(
-                    zone.to_datetime(after).date().yesterday().ok(),
-                    |date| date.tomorrow().ok(),
-                )
-                .take(10);
+                let yesterday = zone.to_datetime(after).date().yesterday().ok();
+                let dates = std::iter::successors(yesterday, |date| date.tomorrow().ok()).take(10);
                 let dates = dates.filter(|date| {
                     weekdays.contains(&(date.weekday().to_sunday_zero_offset() as u8))
                 });
@@ -191,30 +188,40 @@ impl Pattern {
     }
 }
 
-fn cron_of(text: &str) -> Result<Cron> {
+fn parse_cron(text: &str) -> Result<Cron> {
     let parser = CronParser::builder()
         .seconds(Seconds::Optional)
         .year(Year::Disallowed)
-        .sloppy_ranges(true);
-    parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(text).map_err(|error| {
-        Failure::invalid(format!("cron \"{text}\" is not valid: {error} Write five fields, as in \"0 9 * * mon-fri\", or six with seconds first"))
+        .sloppy_ranges(true)
+        .fixed_time_rule(FixedTimeRule::NoWildcard)
+        .build();
+    parser.parse(text).map_err(|error| {
+        Failure::invalid(format!(
+            "cron \"{text}\" is not valid: {error} Write five fields, \
+             as in \"0 9 * * mon-fri\", or six with seconds first"
+        ))
     })
 }
 
 /// An IANA name in any letter case, or an offset.
-fn zone_of(name: &str) -> Result<TimeZone> {
-    let offset = || {
-        let sign = if name.starts_with('-') { -1 } else { 1 };
-        let time = time_of(name.strip_prefix(['+', '-'])?).ok()?;
-        Offset::from_seconds(sign * (i32::from(time.hour()) * 3600 + i32::from(time.minute()) * 60))
-            .ok()
-    };
+fn parse_zone(name: &str) -> Result<TimeZone> {
     let known = TimeZone::get(name).ok().filter(|zone| !zone.is_unknown());
-    known.or_else(|| offset().map(TimeZone::fixed)).ok_or_else(|| {
-        Failure::invalid(format!(
-            "timezone \"{name}\" is unknown; use a name such as Europe/Berlin, or an offset such as +02:00"
-        ))
-    })
+    known
+        .or_else(|| parse_offset(name).map(TimeZone::fixed))
+        .ok_or_else(|| {
+            Failure::invalid(format!(
+                "timezone \"{name}\" is unknown; use a name such as Europe/Berlin, \
+                 or an offset such as +02:00"
+            ))
+        })
+}
+
+/// Such as `+02:00`.
+fn parse_offset(text: &str) -> Option<Offset> {
+    let sign = if text.starts_with('-') { -1 } else { 1 };
+    let time = parse_time(text.strip_prefix(['+', '-'])?).ok()?;
+    let seconds = i32::from(time.hour()) * 3600 + i32::from(time.minute()) * 60;
+    Offset::from_seconds(sign * seconds).ok()
 }
 
 /// Digits only, so that `+9` is no hour.
@@ -224,66 +231,78 @@ fn number<T: std::str::FromStr>(text: &str, digits: std::ops::RangeInclusive<usi
         .filter(|_| digits.contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
-fn time_of(text: &str) -> Result<Time> {
+fn parse_time(text: &str) -> Result<Time> {
     let time = text.trim().split_once(':').and_then(|(hour, minute)| {
         Time::new(number(hour, 1..=2)?, number(minute, 2..=2)?, 0, 0).ok()
     });
     time.ok_or_else(|| Failure::invalid(format!("the time \"{text}\" must be from 0:00 to 23:59")))
 }
 
-fn written(time: Time) -> String {
+fn parse_times(times: &[String]) -> Result<Vec<Time>> {
+    times.iter().map(|time| parse_time(time)).collect()
+}
+
+fn format_time(time: Time) -> String {
     format!("{:02}:{:02}", time.hour(), time.minute())
 }
 
-fn times_of(list: &str) -> Result<Vec<String>> {
-    let times: std::collections::BTreeSet<String> = list
+fn normalize_times(list: &str) -> Result<Vec<String>> {
+    let times: BTreeSet<String> = list
         .split(',')
-        .map(|time| time_of(time).map(written))
+        .map(|time| parse_time(time).map(format_time))
         .collect::<Result<_>>()?;
     Ok(times.into_iter().collect())
 }
 
-fn date_of(text: &str) -> Result<Date> {
-    let date = || match text.split('-').collect::<Vec<_>>()[..] {
-        [year, month, day] => Date::new(
-            number(year, 4..=4)?,
-            number(month, 1..=2)?,
-            number(day, 1..=2)?,
-        )
-        .ok(),
-        _ => None,
-    };
-    date().ok_or_else(|| {
+fn parse_date(text: &str) -> Result<Date> {
+    valid_date(text).ok_or_else(|| {
         Failure::invalid(format!(
             "the date \"{text}\" must be a day that exists, as YYYY-MM-DD"
         ))
     })
 }
 
-/// Such as `1-5`, `mon,wed` or `fri-sun`.
-fn weekdays_of(list: &str) -> Result<Vec<u8>> {
-    let day = |word: &str| {
-        let word = word.trim().to_lowercase();
-        let named = (0..)
-            .zip(DAYS)
-            .find(|(_, name)| word.len() >= 3 && name.starts_with(&word))
-            .map(|(number, _)| number);
-        let invalid = || {
-            Failure::invalid(format!(
-                "weekly \"{list}\" must name days from 0 (Sunday) to 7, or mon to sun, as in 1-5 or mon,wed"
-            ))
-        };
-        named
-            .or(number::<u8>(&word, 1..=1).filter(|day| *day <= 7))
-            .ok_or_else(invalid)
+fn valid_date(text: &str) -> Option<Date> {
+    let parts: Vec<&str> = text.split('-').collect();
+    let [year, month, day] = parts[..] else {
+        return None;
     };
-    let mut days = std::collections::BTreeSet::new();
+    Date::new(
+        number(year, 4..=4)?,
+        number(month, 1..=2)?,
+        number(day, 1..=2)?,
+    )
+    .ok()
+}
+
+/// Such as `1-5`, `mon,wed` or `fri-sun`.
+fn parse_weekdays(list: &str) -> Result<Vec<u8>> {
+    let invalid = || {
+        Failure::invalid(format!(
+            "weekly \"{list}\" must name days from 0 (Sunday) to 7, or mon to sun, \
+             as in 1-5 or mon,wed"
+        ))
+    };
+    let mut days = BTreeSet::new();
     for part in list.split(',') {
         let (first, last) = part.split_once(['-', '–']).unwrap_or((part, part));
-        let (first, last) = (day(first)?, day(last)?);
-        days.extend((first..=if last < first { last + 7 } else { last }).map(|day| day % 7));
+        let first = parse_weekday(first).ok_or_else(invalid)?;
+        let last = parse_weekday(last).ok_or_else(invalid)?;
+        // A range such as `fri-mon` wraps around the end of the week.
+        let last = if last < first { last + 7 } else { last };
+        days.extend((first..=last).map(|day| day % 7));
     }
     Ok(days.into_iter().collect())
+}
+
+/// A number from 0 to 7, or at least three letters of a day's name.
+fn parse_weekday(word: &str) -> Option<u8> {
+    let word = word.trim().to_lowercase();
+    let named = (0u8..)
+        .zip(DAYS)
+        .find(|(_, name)| word.len() >= 3 && name.starts_with(&word))
+        .map(|(number, _)| number);
+    named.or(number::<u8>(&word, 1..=1).filter(|day| *day <= 7))
 }
 
 #[cfg(test)]
@@ -333,7 +352,7 @@ mod tests {
             ("7", &[0]),
             ("0-7", &[0, 1, 2, 3, 4, 5, 6]),
         ] {
-            assert_eq!(weekdays_of(typed).unwrap(), days, "{typed}");
+            assert_eq!(parse_weekdays(typed).unwrap(), days, "{typed}");
         }
         assert_eq!(
             Schedule::new(Rule::daily("9:00").unwrap(), "asia/tokyo")
@@ -400,34 +419,67 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(Config {
+            cases: 96,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Config::default()
+        })]
 
         #[test]
-        fn a_fixed_time_runs_exactly_once_each_day_of_a_year(zone in prop::sample::select(&ZONES[..]), hour in prop_oneof![0..4u8, 0..23u8], minute in 0..60u8, as_cron: bool) {
-            let rule = if as_cron { Rule::cron(&format!("{minute} {hour} * * *")) } else { Rule::daily(&format!("{hour}:{minute:02}")) };
+        fn a_fixed_time_runs_exactly_once_each_day_of_a_year(
+            zone in prop::sample::select(&ZONES[..]),
+            hour in prop_oneof![0..4u8, 0..23u8],
+            minute in 0..60u8,
+            as_cron: bool
+        ) {
+            let rule = if as_cron {
+                Rule::cron(&format!("{minute} {hour} * * *"))
+            } else {
+                Rule::daily(&format!("{hour}:{minute:02}"))
+            };
             let schedule = Schedule::new(rule.unwrap(), zone).unwrap();
-            let days: Vec<Date> = schedule.slots_after(at("2030-01-01T00:00Z")).unwrap().take(366).map(|slot| schedule.local(slot).unwrap()[..10].parse().unwrap()).collect();
+            let days: Vec<Date> = schedule
+                .slots_after(at("2030-01-01T00:00Z"))
+                .unwrap()
+                .take(366)
+                .map(|slot| schedule.local(slot).unwrap()[..10].parse().unwrap())
+                .collect();
             prop_assert_eq!(days.len(), 366);
             prop_assert!(days.windows(2).all(|pair| pair[0].tomorrow().unwrap() == pair[1]));
         }
 
         #[test]
-        fn an_interval_keeps_going_through_clock_changes(zone in prop::sample::select(&ZONES[..]), change in 0..4usize, minutes in prop::sample::select(&[5u64, 15, 30][..])) {
+        fn an_interval_keeps_going_through_clock_changes(
+            zone in prop::sample::select(&ZONES[..]),
+            change in 0..4usize,
+            minutes in prop::sample::select(&[5u64, 15, 30][..])
+        ) {
             let start = at("2030-01-01T00:00Z");
-            let rules = zone_of(zone).unwrap();
-            let change = rules.following(Timestamp::from_millisecond(start as i64).unwrap()).nth(change);
-            let start = change.map_or(start, |change| change.timestamp().as_millisecond() as u64) - 3 * HOUR;
-            let schedule = Schedule::new(Rule::cron(&format!("*/{minutes} * * * *")).unwrap(), zone).unwrap();
+            let rules = parse_zone(zone).unwrap();
+            let new_year = Timestamp::from_millisecond(start as i64).unwrap();
+            let change = rules.following(new_year).nth(change);
+            let changed_at = change.map(|change| change.timestamp().as_millisecond() as u64);
+            let start = changed_at.unwrap_or(start) - 3 * HOUR;
+            let rule = Rule::cron(&format!("*/{minutes} * * * *")).unwrap();
+            let schedule = Schedule::new(rule, zone).unwrap();
             let slots: Vec<u64> = schedule.slots_after(start).unwrap().take(80).collect();
-            prop_assert!(slots.len() == 80 && slots.windows(2).all(|pair| pair[1] - pair[0] == minutes * 60_000));
+            prop_assert_eq!(slots.len(), 80);
+            prop_assert!(slots.windows(2).all(|pair| pair[1] - pair[0] == minutes * 60_000));
         }
 
         #[test]
-        fn the_next_slot_does_not_depend_on_when_it_is_asked_for(zone in prop::sample::select(&ZONES[..]), days in "[0-7](,[0-7])?", start in 0..9000u64, part in 0.0..1.0f64) {
+        fn the_next_slot_does_not_depend_on_when_it_is_asked_for(
+            zone in prop::sample::select(&ZONES[..]),
+            days in "[0-7](,[0-7])?",
+            start in 0..9000u64,
+            part in 0.0..1.0f64
+        ) {
             let schedule = Schedule::new(Rule::weekly(&days, "0:15,2:30").unwrap(), zone).unwrap();
             let start = at("2030-01-01T00:00Z") + start * HOUR;
             let next = schedule.first_after(start).unwrap();
-            prop_assert_eq!(schedule.first_after(start + ((next - start) as f64 * part) as u64).unwrap(), next);
+            let asked_at = start + ((next - start) as f64 * part) as u64;
+            prop_assert_eq!(schedule.first_after(asked_at).unwrap(), next);
         }
     }
 }

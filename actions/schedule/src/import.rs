@@ -1,4 +1,5 @@
-//! `schedule.import`: takes over tasks as OpenChamber stored them.
+//! `schedule.import`: takes over tasks as OpenChamber stored them. It overwrites nothing, so it
+//! can run again.
 
 use chamberlain_sdk::import::{self, Report};
 use chamberlain_sdk::{Code, Failure, Result, call, storage};
@@ -7,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::calendar::{Rule, Schedule};
-use crate::ledger::Place;
+use crate::store::TaskStore;
 use crate::task::{Execution, MAX_NAME, MAX_PROMPT, Task, check_length};
 
 #[derive(Deserialize, JsonSchema)]
@@ -54,34 +55,38 @@ pub(crate) fn import(input: Input) -> Result<Report> {
     let is_project = scope
         .project
         .is_some_and(|project| project.path == scope.directory);
-    let take = |record: &Value| {
+    import::each(&input.records, "name", |record| {
         let task = convert(record, input.enable)?;
         if input.dry_run && !is_project {
             return Ok(true);
         }
-        let place = Place::of(&task.id)?;
-        storage::transact(
-            |transaction| match transaction.get::<Task>(&place.key("task"))? {
-                Some(present)
-                    if present.name != task.name
-                        && present.state.created_at == present.state.updated_at =>
-                {
-                    Err(Failure::new(
-                        Code::Conflict,
-                        format!("the task {} has its id", present.name),
-                    ))
-                }
-                Some(_) => Ok(false),
-                None if input.dry_run => Ok(true),
-                None => place.save(transaction, &task, None).map(|()| true),
-            },
-        )
-    };
-    import::each(&input.records, "name", take)
+        add_if_absent(&task, input.dry_run)
+    })
+}
+
+/// False if the task is there already.
+fn add_if_absent(task: &Task, dry_run: bool) -> Result<bool> {
+    let store = TaskStore::of(&task.id)?;
+    storage::transact(|transaction| {
+        if let Some(present) = transaction.get::<Task>(&store.key("task"))? {
+            let is_unchanged = present.state.created_at == present.state.updated_at;
+            if present.name != task.name && is_unchanged {
+                return Err(Failure::new(
+                    Code::Conflict,
+                    format!("the task {} has its id", present.name),
+                ));
+            }
+            return Ok(false);
+        }
+        if !dry_run {
+            store.save(transaction, task, None)?;
+        }
+        Ok(true)
+    })
 }
 
 /// As the host treats input: text is trimmed, and a number may be written as `"1"` or `1.0`.
-fn tidy(value: &Value, member: &str) -> Value {
+fn normalize(value: &Value, member: &str) -> Value {
     let number = value
         .as_f64()
         .or_else(|| value.as_str()?.trim().parse().ok());
@@ -91,21 +96,22 @@ fn tidy(value: &Value, member: &str) -> Value {
     match (whole, value) {
         (Some(whole), _) => (whole as u64).into(),
         (_, Value::String(text)) => text.trim().into(),
-        (_, Value::Array(items)) => items.iter().map(|item| tidy(item, member)).collect(),
+        (_, Value::Array(items)) => items.iter().map(|item| normalize(item, member)).collect(),
         (_, Value::Object(members)) => members
             .iter()
-            .map(|(name, value)| (name.clone(), tidy(value, name)))
+            .map(|(name, value)| (name.clone(), normalize(value, name)))
             .collect(),
         _ => value.clone(),
     }
 }
 
 fn convert(record: &Value, enable: bool) -> Result<Task> {
-    let theirs = Theirs::deserialize(tidy(record, ""))
+    let theirs = Theirs::deserialize(normalize(record, ""))
         .map_err(|error| Failure::invalid(format!("it is no task: {error}")))?;
     if theirs.loop_file.is_some() || theirs.id.starts_with("loop:") {
         return Err(Failure::invalid(
-            "it comes from a loop file. One in the project's .agents/loops becomes a task by itself, enabled if the file says so",
+            "it comes from a loop file. One in the project's .agents/loops becomes a task \
+             by itself, enabled if the file says so",
         ));
     }
     check_length("its id", &theirs.id, 200)?;
@@ -133,14 +139,7 @@ fn convert(record: &Value, enable: bool) -> Result<Task> {
     };
     let rule = match kind.as_str() {
         "daily" => Rule::daily(&times)?,
-        "weekly" => Rule::weekly(
-            &weekdays
-                .iter()
-                .map(u8::to_string)
-                .collect::<Vec<_>>()
-                .join(","),
-            &times,
-        )?,
+        "weekly" => Rule::weekly_by_number(&weekdays, &times)?,
         "once" => Rule::once(&date, &times)?,
         "cron" => Rule::cron(&cron)?,
         _ => {
@@ -152,6 +151,6 @@ fn convert(record: &Value, enable: bool) -> Result<Task> {
     let schedule = Schedule::new(rule, &timezone.unwrap_or_else(call::time_zone))?;
     schedule.first_after(call::now())?;
     let mut task = Task::new(theirs.id, theirs.name, schedule, execution);
-    task.switch(enable && theirs.enabled != Some(false))
-        .map(|()| task)
+    task.set_enabled(enable && theirs.enabled != Some(false))?;
+    Ok(task)
 }

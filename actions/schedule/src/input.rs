@@ -1,4 +1,4 @@
-//! The options that create and update share.
+//! The options that create and update share. An option that is not given keeps its old value.
 
 use chamberlain_sdk::{Failure, Result, call};
 use schemars::JsonSchema;
@@ -34,10 +34,6 @@ impl When {
     /// What is not given stays as in `before`.
     pub(crate) fn schedule(&self, before: Option<&Schedule>) -> Result<Schedule> {
         let old = before.map(|before| &before.rule);
-        let time = |selector: &str| {
-            let kept = self.time.clone().or_else(|| old?.times());
-            kept.ok_or_else(|| Failure::invalid(format!("{selector} needs time, such as 9:00")))
-        };
         let rule = match (
             &self.daily,
             &self.weekly,
@@ -46,16 +42,19 @@ impl When {
             &self.time,
         ) {
             (Some(times), None, None, None, None) => Rule::daily(times)?,
-            (None, Some(days), None, None, _) => Rule::weekly(days, &time("weekly")?)?,
-            (None, None, Some(date), None, _) => Rule::once(date, &time("once")?)?,
+            (None, Some(days), None, None, _) => {
+                Rule::weekly(days, &self.time_for("weekly", old)?)?
+            }
+            (None, None, Some(date), None, _) => Rule::once(date, &self.time_for("once", old)?)?,
             (None, None, None, Some(cron), None) => Rule::cron(cron)?,
             (Some(_), None, None, None, _) | (None, None, None, Some(_), _) => {
                 return Err(time_is_misplaced());
             }
-            (None, None, None, None, time) => retimed(
-                old.ok_or_else(|| Failure::invalid(format!("give one of {SELECTORS}")))?,
-                time.as_deref(),
-            )?,
+            (None, None, None, None, time) => {
+                let old =
+                    old.ok_or_else(|| Failure::invalid(format!("give one of {SELECTORS}")))?;
+                retimed(old, time.as_deref())?
+            }
             _ => return Err(Failure::invalid(format!("give only one of {SELECTORS}"))),
         };
         let zone = self
@@ -63,6 +62,12 @@ impl When {
             .clone()
             .or_else(|| Some(before?.timezone.clone()));
         Schedule::new(rule, &zone.unwrap_or_else(call::time_zone))
+    }
+
+    /// The time that was given, or else that of the old rule.
+    fn time_for(&self, selector: &str, old: Option<&Rule>) -> Result<String> {
+        let time = self.time.clone().or_else(|| old?.times());
+        time.ok_or_else(|| Failure::invalid(format!("{selector} needs time, such as 9:00")))
     }
 }
 
@@ -74,14 +79,7 @@ fn retimed(rule: &Rule, time: Option<&str>) -> Result<Rule> {
     match (rule, time) {
         (_, None) => Ok(rule.clone()),
         (Rule::Daily { .. }, Some(time)) => Rule::daily(time),
-        (Rule::Weekly { weekdays, .. }, Some(time)) => Rule::weekly(
-            &weekdays
-                .iter()
-                .map(u8::to_string)
-                .collect::<Vec<_>>()
-                .join(","),
-            time,
-        ),
+        (Rule::Weekly { weekdays, .. }, Some(time)) => Rule::weekly_by_number(weekdays, time),
         (Rule::Once { date, .. }, Some(time)) => Rule::once(date, time),
         (Rule::Cron { .. }, Some(_)) => Err(time_is_misplaced()),
     }
@@ -117,9 +115,10 @@ impl How {
         execution.agent = self.agent.clone().or(execution.agent.take());
         execution.variant = self.variant.clone().or(execution.variant.take());
         execution.goal_enabled = self.goal.unwrap_or(execution.goal_enabled);
-        execution.goal_token_budget = self.goal_token_budget.or(execution
+        let old_budget = execution
             .goal_token_budget
-            .filter(|_| execution.goal_enabled));
+            .filter(|_| execution.goal_enabled);
+        execution.goal_token_budget = self.goal_token_budget.or(old_budget);
         execution.missed = self.missed.or(execution.missed);
         execution.run_timeout = self.run_timeout.or(execution.run_timeout);
         execution.fresh_worktree = self.fresh_worktree.unwrap_or(execution.fresh_worktree);

@@ -1,15 +1,18 @@
 //! The `schedule` family: prompts that run by the clock, and a true record of each run.
+//!
+//! Imports go one way. A module uses only those after it in this list: `manage`, `read`, `loops`,
+//! `import`, `input`, `loop_file`, `slots`, `run`, `store`, `task`, `calendar`.
 
 mod calendar;
 mod import;
 mod input;
-mod ledger;
 mod loop_file;
 mod loops;
 mod manage;
 mod read;
 mod run;
 mod slots;
+mod store;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -57,14 +60,18 @@ const STATUS: &[Cell] = &[
     Cell::new("Running tasks", "runningScheduledTasksCount"),
 ];
 
+fn in_project(action: Action) -> Action {
+    action.scope(ScopeRule::Project)
+}
+
+fn on_task(action: Action) -> Action {
+    in_project(action)
+        .show(View::Fields { fields: TASK })
+        .quiet(&["task.id"])
+}
+
 /// The manifest and actions.
 pub fn family() -> Family {
-    let in_project = |action: Action| action.scope(ScopeRule::Project);
-    let on_task = |action: Action| {
-        in_project(action)
-            .show(View::Fields { fields: TASK })
-            .quiet(&["task.id"])
-    };
     Family::new(
         "schedule",
         env!("CARGO_PKG_VERSION"),

@@ -41,7 +41,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
         .trim_start_matches('\u{feff}')
         .replace("\r\n", "\n")
         .replace('\r', "\n");
-    let (mut fields, prompt) = split(&text)?;
+    let (mut fields, prompt) = split_front_matter(&text)?;
     let unknown_keys = fields
         .keys()
         .filter(|key| !KEYS.contains(&key.as_str()))
@@ -52,7 +52,9 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
         take(key).ok_or_else(|| Failure::invalid(format!("its front matter needs {key}")))
     };
 
-    let (name, cron, model) = (required("name")?, required("schedule")?, required("model")?);
+    let name = required("name")?;
+    let cron = required("schedule")?;
+    let model = required("model")?;
     check_length("its name", &name, MAX_NAME)?;
     check_length("its schedule", &cron, MAX_CRON)?;
     check_length(
@@ -86,7 +88,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
     })
 }
 
-fn split(text: &str) -> Result<(BTreeMap<String, String>, String)> {
+fn split_front_matter(text: &str) -> Result<(BTreeMap<String, String>, String)> {
     let mut lines = (1..)
         .zip(text.lines())
         .skip_while(|(_, line)| line.trim().is_empty());
@@ -95,42 +97,33 @@ fn split(text: &str) -> Result<(BTreeMap<String, String>, String)> {
             "it must start with front matter between two lines of ---",
         ));
     }
-    let (mut fields, mut last_key) = (BTreeMap::new(), String::new());
+    let mut fields = BTreeMap::new();
+    let mut last_key = String::new();
     while let Some((number, line)) = lines.next() {
+        let trimmed = line.trim();
+        if trimmed == "---" {
+            let body: Vec<&str> = lines.map(|(_, line)| line).collect();
+            return Ok((fields, body.join("\n").trim().to_owned()));
+        }
         let belongs_to_another_tool = line.starts_with([' ', '\t', '-'])
             && !last_key.is_empty()
             && !KEYS[..7].contains(&last_key.as_str());
-        match line.trim().split_once(':') {
-            _ if line.trim() == "---" => {
-                return Ok((
-                    fields,
-                    lines
-                        .map(|(_, line)| line)
-                        .collect::<Vec<_>>()
-                        .join("\n")
-                        .trim()
-                        .to_owned(),
-                ));
-            }
-            _ if line.trim().is_empty()
-                || line.trim().starts_with('#')
-                || belongs_to_another_tool => {}
-            Some((key, value)) => {
-                last_key = key.trim().to_lowercase();
-                let value = scalar(value.trim()).ok_or_else(|| {
-                    Failure::invalid(format!("line {number} has a quote that is not closed"))
-                })?;
-                if fields.insert(last_key.clone(), value).is_some() {
-                    return Err(Failure::invalid(format!(
-                        "line {number} sets {last_key} a second time"
-                    )));
-                }
-            }
-            None => {
-                return Err(Failure::invalid(format!(
-                    "line {number} must be written as key: value"
-                )));
-            }
+        if trimmed.is_empty() || trimmed.starts_with('#') || belongs_to_another_tool {
+            continue;
+        }
+        let Some((key, value)) = trimmed.split_once(':') else {
+            return Err(Failure::invalid(format!(
+                "line {number} must be written as key: value"
+            )));
+        };
+        last_key = key.trim().to_lowercase();
+        let value = scalar(value.trim()).ok_or_else(|| {
+            Failure::invalid(format!("line {number} has a quote that is not closed"))
+        })?;
+        if fields.insert(last_key.clone(), value).is_some() {
+            return Err(Failure::invalid(format!(
+                "line {number} sets {last_key} a second time"
+            )));
         }
     }
     Err(Failure::invalid("its front matter has no closing ---"))
@@ -143,22 +136,18 @@ fn scalar(value: &str) -> Option<String> {
             .into_iter()
             .next()?
             .ok(),
-        Some('\'') => Some(
-            value[1..]
-                .replace("''", "\0")
-                .split_once('\'')?
-                .0
-                .replace('\0', "'"),
-        ),
+        Some('\'') => {
+            // A doubled quote stands for one. NUL can hold its place, because `parse` refuses NUL.
+            let masked = value[1..].replace("''", "\0");
+            let (quoted, _) = masked.split_once('\'')?;
+            Some(quoted.replace('\0', "'"))
+        }
         Some('#') => Some(String::new()),
-        _ => Some(
-            value
-                .replace('\t', " ")
-                .split(" #")
-                .next()?
-                .trim()
-                .to_owned(),
-        ),
+        _ => {
+            let spaced = value.replace('\t', " ");
+            let before_comment = spaced.split(" #").next()?;
+            Some(before_comment.trim().to_owned())
+        }
     }
 }
 
@@ -168,25 +157,20 @@ mod tests {
 
     #[test]
     fn a_file_from_a_windows_editor_with_unquoted_values_is_fine() {
-        let text = "\u{feff}---\r\nname: 'It''s: late' # mine\r\nschedule: */5 * * * 1#2  # often\r\ntags:\r\n  - a\r\nmodel: \"p/m\"\r\nEnabled: Yes\r\n--- \r\n\r\nOne\r\n---\r\ntwo\r\n";
+        let text = "\u{feff}---\r\nname: 'It''s: late' # mine\r\n\
+                    schedule: */5 * * * 1#2  # often\r\ntags:\r\n  - a\r\n\
+                    model: \"p/m\"\r\nEnabled: Yes\r\n--- \r\n\r\nOne\r\n---\r\ntwo\r\n";
         let parsed = parse(text.as_bytes()).unwrap();
+        assert_eq!(parsed.name, "It's: late");
+        assert!(parsed.enabled);
+        assert_eq!(parsed.execution.prompt, "One\n---\ntwo");
         assert_eq!(
-            (
-                parsed.name.as_str(),
-                parsed.enabled,
-                parsed.execution.prompt.as_str()
-            ),
-            ("It's: late", true, "One\n---\ntwo")
+            parsed.rule,
+            Rule::Cron {
+                cron: "*/5 * * * 1#2".into()
+            }
         );
-        assert_eq!(
-            (parsed.rule, parsed.unknown_keys),
-            (
-                Rule::Cron {
-                    cron: "*/5 * * * 1#2".into()
-                },
-                vec!["tags".to_owned()]
-            )
-        );
+        assert_eq!(parsed.unknown_keys, ["tags"]);
     }
 
     #[test]

@@ -1,4 +1,5 @@
-//! Keeps a task for each file in a project's `.agents/loops`.
+//! Keeps a task for each file in a project's `.agents/loops`. A broken file leaves its task at
+//! the last good version, and does not stop the other files.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +8,9 @@ use chamberlain_sdk::{Code, Failure, NoInput, Result, call, catalog, files, stor
 use serde::{Deserialize, Serialize};
 
 use crate::calendar::Schedule;
-use crate::ledger::{Place, prefix};
 use crate::loop_file;
 use crate::slots::reschedule;
+use crate::store::{TaskStore, prefix};
 use crate::task::{Problem, Task};
 
 const FOLDER: &str = ".agents/loops";
@@ -18,12 +19,18 @@ const FOLDER: &str = ".agents/loops";
 #[derive(Serialize, Deserialize, Clone, PartialEq, Default)]
 #[serde(rename_all = "camelCase")]
 struct Seen {
-    /// Its size and time when it was last taken in.
+    /// Its size and time when it was last loaded.
     stamp: Option<(u64, u64)>,
     task_id: Option<String>,
     /// What the file said. A toggle holds until that changes.
     enabled: bool,
     problem: Option<String>,
+}
+
+impl Seen {
+    fn has_task(&self, id: &str) -> bool {
+        self.task_id.as_deref() == Some(id)
+    }
 }
 
 /// By file name.
@@ -35,14 +42,14 @@ fn index_key() -> Result<String> {
 
 pub(crate) fn problems() -> Result<Vec<Problem>> {
     let index: Index = storage::load(&index_key()?)?.unwrap_or_default();
-    let problem = |(name, seen): (String, Seen)| {
+    let problems = index.into_iter().filter_map(|(name, seen)| {
         Some(Problem {
             error: seen.problem?,
             task_id: seen.task_id,
             file: Some(format!("{FOLDER}/{name}")),
         })
-    };
-    Ok(index.into_iter().filter_map(problem).collect())
+    });
+    Ok(problems.collect())
 }
 
 #[derive(Serialize)]
@@ -52,8 +59,38 @@ pub(crate) struct Synced {
 
 /// The trigger. While nothing changes, it reads no file and writes nothing.
 pub(crate) fn sync(_: NoInput) -> Result<Synced> {
+    let found = list_files()?;
+    let key = index_key()?;
+    let before: Index = storage::load(&key)?.unwrap_or_default();
+    let mut index: Index = before
+        .clone()
+        .into_iter()
+        .filter(|(name, _)| found.iter().any(|entry| entry.name == *name))
+        .collect();
+
+    for entry in &found {
+        let mut seen = index.remove(&entry.name).unwrap_or_default();
+        let stamp = Some((entry.size, entry.modified_at));
+        // A broken file is tried again each time, because the fault may be a model that is not set
+        // up yet.
+        if seen.stamp != stamp {
+            match load_file(&entry.name, &before, &index) {
+                Ok(loaded) => seen = Seen { stamp, ..loaded },
+                Err(failure) => record_problem(&mut seen, failure.message)?,
+            }
+        }
+        index.insert(entry.name.clone(), seen);
+    }
+    if index != before {
+        save_index(&key, &before, &index)?;
+    }
+    Ok(Synced { files: found.len() })
+}
+
+fn list_files() -> Result<Vec<files::Entry>> {
     let found = match files::list_directory(FOLDER) {
-        // Without the grant, or with the folder linked out of the project, there are no loop files to run.
+        // Without the grant, or with the folder linked out of the project, there are no loop files
+        // to run.
         Err(failure)
             if matches!(
                 failure.code,
@@ -65,71 +102,46 @@ pub(crate) fn sync(_: NoInput) -> Result<Synced> {
         listed => listed?,
     };
     // Editors keep their lock files beside the real ones.
-    let found: Vec<files::Entry> = found
+    Ok(found
         .into_iter()
         .filter(|entry| !entry.is_directory && !entry.name.starts_with('.'))
-        .collect();
-    let key = index_key()?;
-    let before: Index = storage::load(&key)?.unwrap_or_default();
-    let mut index: Index = before
-        .clone()
-        .into_iter()
-        .filter(|(name, _)| found.iter().any(|entry| entry.name == *name))
-        .collect();
-
-    for entry in &found {
-        let (mut seen, stamp) = (
-            index.remove(&entry.name).unwrap_or_default(),
-            Some((entry.size, entry.modified_at)),
-        );
-        // A broken file is tried again each time, because the fault may be a model that is not set up yet.
-        if seen.stamp != stamp {
-            match take_in(&entry.name, &before, &index) {
-                Ok(taken) => seen = Seen { stamp, ..taken },
-                Err(failure) => report(&mut seen, failure.message)?,
-            }
-        }
-        index.insert(entry.name.clone(), seen);
-    }
-    if index != before {
-        let is_orphan =
-            |id: &&String| !index.values().any(|seen| seen.task_id.as_ref() == Some(id));
-        let orphans = before
-            .values()
-            .filter_map(|seen| seen.task_id.as_ref())
-            .filter(is_orphan)
-            .map(|id| Place::of(id))
-            .collect::<Result<Vec<_>>>()?;
-        storage::transact(|transaction| {
-            for place in &orphans {
-                // A change of branch takes a file away and brings it back, which must not undo a toggle.
-                let file_said_enabled = before.values().any(|seen| {
-                    seen.enabled && seen.task_id.as_ref() == Some(&place.target.task_id)
-                });
-                if file_said_enabled
-                    && place
-                        .task()
-                        .is_ok_and(|task| task.is_some_and(|task| !task.enabled))
-                {
-                    transaction.put(&place.key("switched-off"), &true)?;
-                }
-                place.erase(transaction);
-            }
-            transaction.put(&key, &index)
-        })?;
-    }
-    Ok(Synced { files: found.len() })
+        .collect())
 }
 
-fn take_in(name: &str, before: &Index, others: &Index) -> Result<Seen> {
+/// Writes the index, and deletes the tasks that no file names any more.
+fn save_index(key: &str, before: &Index, index: &Index) -> Result<()> {
+    let orphans = before
+        .values()
+        .filter_map(|seen| seen.task_id.as_ref())
+        .filter(|id| !index.values().any(|seen| seen.has_task(id)))
+        .map(|id| TaskStore::of(id))
+        .collect::<Result<Vec<_>>>()?;
+    storage::transact(|transaction| {
+        for store in &orphans {
+            // A change of branch takes a file away and brings it back, which must not undo
+            // a toggle.
+            let file_said_enabled = before
+                .values()
+                .any(|seen| seen.enabled && seen.has_task(&store.target.task_id));
+            if file_said_enabled
+                && let Ok(Some(task)) = store.task()
+                && !task.enabled
+            {
+                transaction.put(&store.key("switched-off"), &true)?;
+            }
+            store.erase(transaction);
+        }
+        transaction.put(key, index)
+    })
+}
+
+/// Reads one file, and creates or updates its task.
+fn load_file(name: &str, before: &Index, others: &Index) -> Result<Seen> {
     let path = format!("{FOLDER}/{name}");
     let parsed = loop_file::parse(&files::read(&path)?)?;
     // No stored task has such an id, so none is ever overwritten.
     let id = format!("loop:project:{}", parsed.name);
-    if let Some((other, _)) = others
-        .iter()
-        .find(|(_, other)| other.task_id.as_ref() == Some(&id))
-    {
+    if let Some((other, _)) = others.iter().find(|(_, other)| other.has_task(&id)) {
         return Err(Failure::invalid(format!(
             "{other} has the name {} too; rename one",
             parsed.name
@@ -144,17 +156,17 @@ fn take_in(name: &str, before: &Index, others: &Index) -> Result<Seen> {
     // By task, since the file may have been renamed.
     let said_before = before
         .values()
-        .find(|seen| seen.task_id.as_ref() == Some(&id))
+        .find(|seen| seen.has_task(&id))
         .map(|seen| seen.enabled);
     Offer::look_up().check(&parsed.execution.selection())?;
 
     let loop_file = Some(format!("{}/{path}", call::project()?.path));
-    let place = Place::of(&id)?;
-    place.change(|entry, transaction| {
+    let store = TaskStore::of(&id)?;
+    store.change(|entry, transaction| {
         let was_switched_off = transaction
-            .get::<bool>(&place.key("switched-off"))?
+            .get::<bool>(&store.key("switched-off"))?
             .is_some();
-        transaction.delete(&place.key("switched-off"));
+        transaction.delete(&store.key("switched-off"));
         let zone = parsed
             .timezone
             .clone()
@@ -162,11 +174,10 @@ fn take_in(name: &str, before: &Index, others: &Index) -> Result<Seen> {
             .unwrap_or_else(call::time_zone);
         let schedule = Schedule::new(parsed.rule.clone(), &zone)?;
         schedule.first_after(call::now())?;
-        let enabled = entry
-            .task
-            .as_ref()
-            .filter(|_| said_before == Some(parsed.enabled))
-            .map_or(parsed.enabled && !was_switched_off, |task| task.enabled);
+        let enabled = match &entry.task {
+            Some(task) if said_before == Some(parsed.enabled) => task.enabled,
+            _ => parsed.enabled && !was_switched_off,
+        };
         let task = entry.task.clone().unwrap_or_else(|| {
             Task::new(
                 id.clone(),
@@ -199,21 +210,19 @@ fn take_in(name: &str, before: &Index, others: &Index) -> Result<Seen> {
 }
 
 /// The task stays as it last was, and says what is wrong.
-fn report(seen: &mut Seen, problem: String) -> Result<()> {
-    if let Some(id) = seen
-        .task_id
-        .as_ref()
-        .filter(|_| seen.problem.as_ref() != Some(&problem))
+fn record_problem(seen: &mut Seen, problem: String) -> Result<()> {
+    if let Some(id) = &seen.task_id
+        && seen.problem.as_ref() != Some(&problem)
     {
         // A damaged task cannot say so, and must not stop the other files.
-        _ = Place::of(id)?.change(|entry, _| {
-            entry
-                .task
-                .iter_mut()
-                .for_each(|task| task.loop_error = Some(problem.clone()));
+        _ = TaskStore::of(id)?.change(|entry, _| {
+            if let Some(task) = &mut entry.task {
+                task.loop_error = Some(problem.clone());
+            }
             Ok(())
         });
     }
-    (seen.stamp, seen.problem) = (None, Some(problem));
+    seen.stamp = None;
+    seen.problem = Some(problem);
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! `schedule.create`, `update`, `toggle` and `delete`.
+//! `schedule.create`, `update`, `toggle` and `delete`. A task loses the right to approve
+//! permission requests when anyone but the operator changes it.
 
 use chamberlain_sdk::call::Caller;
 use chamberlain_sdk::selection::Offer;
@@ -8,11 +9,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::calendar::Schedule;
 use crate::input::{How, When};
-use crate::ledger::{Entry, Place, Target};
+use crate::store::{Target, TaskStore};
 use crate::task::{Execution, MAX_NAME, MAX_PROMPT, Task};
 use crate::{read, slots};
 
 const SHOWN_RUNS: usize = 3;
+
+const APPROVAL_WITHDRAWN: &str =
+    "The task no longer approves permission requests; only the operator can allow that again.";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -75,9 +79,9 @@ pub(crate) fn create(input: Create) -> Result<Saved> {
     Offer::look_up().check(&execution.selection())?;
 
     let mut task = Task::new(call::uuid(), input.name, schedule, execution);
-    task.switch(!input.disabled)?;
-    let place = Place::of(&task.id)?;
-    storage::transact(|transaction| place.save(transaction, &task, None))?;
+    task.set_enabled(!input.disabled)?;
+    let store = TaskStore::of(&task.id)?;
+    storage::transact(|transaction| store.save(transaction, &task, None))?;
     Ok(Saved {
         created: true,
         ..Saved::of(task)?
@@ -110,15 +114,14 @@ pub(crate) fn update(input: Update) -> Result<Saved> {
             )));
         }
         let before = task.execution.selection();
-        task.name = input.name.clone().unwrap_or(task.name.clone());
-        task.execution.prompt = input
-            .prompt
-            .clone()
-            .unwrap_or(task.execution.prompt.clone());
-        if let Some(model) = input
-            .model
-            .as_ref()
-            .filter(|model| **model != task.execution.model_ref().to_string())
+        if let Some(name) = &input.name {
+            task.name = name.clone();
+        }
+        if let Some(prompt) = &input.prompt {
+            task.execution.prompt = prompt.clone();
+        }
+        if let Some(model) = &input.model
+            && *model != task.execution.model_ref().to_string()
         {
             task.execution.set_model(model)?;
             task.execution.variant = None;
@@ -131,10 +134,8 @@ pub(crate) fn update(input: Update) -> Result<Saved> {
         if schedule != task.schedule {
             schedule.first_after(call::now())?;
         }
-        Ok((
-            schedule,
-            input.disabled.map_or(task.enabled, |disabled| !disabled),
-        ))
+        let enabled = input.disabled.map_or(task.enabled, |disabled| !disabled);
+        Ok((schedule, enabled))
     })
 }
 
@@ -151,22 +152,26 @@ pub(crate) fn toggle(input: Toggle) -> Result<Saved> {
     })
 }
 
-/// `change` edits the task, and returns the schedule that it is to have and whether it is to be enabled.
+/// `change` edits the task, and returns the schedule that it is to have and whether it is to be
+/// enabled.
 fn edit(target: &Target, change: impl Fn(&mut Task) -> Result<(Schedule, bool)>) -> Result<Saved> {
-    let place = Place::of(&target.task_id)?;
-    place.change(|entry, _| {
-        let before = entry.task.clone().ok_or_else(|| place.missing())?;
+    let store = TaskStore::of(&target.task_id)?;
+    store.change(|entry, _| {
+        let before = entry.task.clone().ok_or_else(|| store.missing())?;
         let mut task = before.clone();
         let (schedule, enabled) = change(&mut task)?;
         let mut task = slots::reschedule(entry, task, schedule, enabled)?;
         // The operator trusted the task as it was.
-        let is_withdrawn =
-            task != before && task.execution.permission_auto_accept && call::get_caller() != Caller::Operator;
+        let is_withdrawn = task != before
+            && task.execution.permission_auto_accept
+            && call::get_caller() != Caller::Operator;
         task.execution.permission_auto_accept &= !is_withdrawn;
         entry.task = Some(task.clone());
-        let warning = is_withdrawn
-            .then_some("The task no longer approves permission requests; only the operator can allow that again.");
-        Ok(Saved { warning, ..Saved::of(task)? })
+        let warning = is_withdrawn.then_some(APPROVAL_WITHDRAWN);
+        Ok(Saved {
+            warning,
+            ..Saved::of(task)?
+        })
     })
 }
 
@@ -179,24 +184,23 @@ pub(crate) struct Deleted {
 }
 
 pub(crate) fn delete(target: Target) -> Result<Deleted> {
-    let place = Place::of(&target.task_id)?;
-    storage::get(&place.key("task"))?.ok_or_else(|| place.missing())?;
-    if let Ok(Some(Task {
-        loop_file: Some(file),
-        ..
-    })) = place.task()
+    let store = TaskStore::of(&target.task_id)?;
+    storage::get(&store.key("task"))?.ok_or_else(|| store.missing())?;
+    if let Ok(Some(task)) = store.task()
+        && let Some(file) = task.loop_file
     {
         return Err(Failure::invalid(format!(
             "this task comes from {file}; delete that file, or disable the task"
         )));
     }
     storage::transact(|transaction| {
-        place.erase(transaction);
+        store.erase(transaction);
         Ok(())
     })?;
+    let (tasks, _) = read::tasks()?;
     Ok(Deleted {
         deleted: true,
         task_id: target.task_id,
-        tasks: read::tasks()?.0,
+        tasks,
     })
 }

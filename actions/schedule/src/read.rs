@@ -6,9 +6,11 @@ use chamberlain_sdk::{NoInput, Result, call, settings, storage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{MAX_RUNS, Place, Target, active_runs, prefix};
 use crate::loops;
+use crate::store::{MAX_RUNS, Target, TaskStore, active_runs, prefix};
 use crate::task::{Problem, Run, Task};
+
+const DEFAULT_LIMIT: usize = 10;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,19 +27,19 @@ pub(crate) fn status(_: NoInput) -> Result<Scheduler> {
         .into_iter()
         .map(|project| project.id)
         .collect();
-    let counts = |path: &&str| {
+    let is_visible = |path: &&str| {
         path.split_once('/')
             .is_some_and(|(project, _)| projects.contains(project))
     };
     let enabled = storage::scan_all("enabled/")?
         .iter()
         .filter_map(|item| item.key.strip_prefix("enabled/"))
-        .filter(counts)
+        .filter(is_visible)
         .count();
     let running = active_runs()?
         .keys()
         .map(String::as_str)
-        .filter(counts)
+        .filter(is_visible)
         .count();
     Ok(Scheduler {
         has_enabled_scheduled_tasks: enabled > 0,
@@ -49,13 +51,10 @@ pub(crate) fn status(_: NoInput) -> Result<Scheduler> {
 
 /// The project's tasks, the oldest first, and those that cannot be read.
 pub(crate) fn tasks() -> Result<(Vec<Task>, Vec<Problem>)> {
-    let (start, mut tasks, mut problems) = (
-        prefix("task", &call::project()?.id),
-        Vec::<Task>::new(),
-        Vec::new(),
-    );
+    let start = prefix("task", &call::project()?.id);
     let items = storage::scan_all(&start)?;
-    tasks.reserve_exact(items.len());
+    let mut tasks: Vec<Task> = Vec::with_capacity(items.len());
+    let mut problems = Vec::new();
     for item in items {
         match serde_json::from_slice(&item.value) {
             Ok(task) => tasks.push(task),
@@ -108,9 +107,10 @@ pub(crate) struct Runs {
 }
 
 pub(crate) fn runs(input: RunsInput) -> Result<Runs> {
-    let place = Place::of(&input.target.task_id)?;
-    storage::get(&place.key("task"))?.ok_or_else(|| place.missing())?;
-    let mut runs: Vec<Run> = storage::load(&place.key("runs"))?.unwrap_or_default();
-    runs.truncate(input.limit.unwrap_or(10).min(MAX_RUNS + 1));
+    let store = TaskStore::of(&input.target.task_id)?;
+    storage::get(&store.key("task"))?.ok_or_else(|| store.missing())?;
+    let mut runs: Vec<Run> = storage::load(&store.key("runs"))?.unwrap_or_default();
+    // The run under way may be kept beside the newest `MAX_RUNS`.
+    runs.truncate(input.limit.unwrap_or(DEFAULT_LIMIT).min(MAX_RUNS + 1));
     Ok(Runs { runs })
 }

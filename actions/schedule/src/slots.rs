@@ -1,11 +1,12 @@
-//! What becomes of each slot whose time has come. Its fate and the move to the next slot are one transaction.
+//! What becomes of each slot whose time has come. Its fate and the move to the next slot are one
+//! transaction.
 
 use chamberlain_sdk::storage::Moment;
 use chamberlain_sdk::{Result, call};
 
 use crate::calendar::Schedule;
-use crate::ledger::{Entry, Place, Target};
 use crate::run;
+use crate::store::{Entry, Target, TaskStore};
 use crate::task::{Missed, Run, Status, Task};
 
 /// A slot this late was missed, even if the server ran, as when this family was disabled.
@@ -21,19 +22,19 @@ const DOWN: &str = "the server was down or asleep";
 
 /// The wake-up at a task's next slot.
 pub(crate) fn due(target: Target) -> Result<Target> {
-    let place = Place::of(&target.task_id)?;
-    place.change(|entry, transaction| {
+    let store = TaskStore::of(&target.task_id)?;
+    store.change(|entry, transaction| {
         let Some(mut task) = entry.task.clone() else {
             return Ok(());
         };
-        match pass_to_latest(entry, &mut task)? {
+        match skip_to_latest(entry, &mut task)? {
             Some(slot) => {
-                if decide(entry, &mut task, slot)? {
-                    run::arm(transaction, &place, entry, Moment::At(call::now()))?;
+                if try_claim(entry, &mut task, slot)? {
+                    run::arm(transaction, &store, entry, Moment::At(call::now()))?;
                 }
             }
             // The clock was set back after this wake-up fired.
-            None => place.save(transaction, &task, None)?,
+            None => store.save(transaction, &task, None)?,
         }
         entry.task = Some(task);
         Ok(())
@@ -42,57 +43,55 @@ pub(crate) fn due(target: Target) -> Result<Target> {
 }
 
 /// True if a run was claimed.
-fn decide(entry: &mut Entry, task: &mut Task, slot: u64) -> Result<bool> {
-    let (now, awake_since) = (call::now(), call::awake_since());
-    let is_late = is_lost(task, slot);
+fn try_claim(entry: &mut Entry, task: &mut Task, slot: u64) -> Result<bool> {
+    let now = call::now();
+    let awake_since = call::awake_since();
+    let is_late = is_missed(task, slot);
     if is_late && task.on_missed() == Missed::Skip {
         record(entry, task, slot, Status::Missed, DOWN);
-    } else if entry
-        .active
-        .as_ref()
-        .is_some_and(|active| active.started_at >= awake_since || now > awake_since + RECOVERY_MS)
-    {
-        record(
-            entry,
-            task,
-            slot,
-            Status::Skipped,
-            "the previous run was still going",
-        );
-    } else if entry.active.is_some() || entry.others_active >= run::most_at_once() {
-        (task.state.next_run_at, task.state.queued_at) = (Some(slot), Some(now));
+        advance(task, slot)?;
         return Ok(false);
-    } else {
-        run::claim(
-            entry,
-            task,
-            Some(slot),
-            is_late.then(|| format!("late, because {DOWN}")),
-        );
-        return advance(task, slot).map(|()| true);
     }
-    advance(task, slot).map(|()| false)
+    if let Some(active) = &entry.active
+        && (active.started_at >= awake_since || now > awake_since + RECOVERY_MS)
+    {
+        let reason = "the previous run was still going";
+        record(entry, task, slot, Status::Skipped, reason);
+        advance(task, slot)?;
+        return Ok(false);
+    }
+    // The slot stays due, and waits for room.
+    if entry.active.is_some() || entry.others_active >= run::max_running() {
+        task.state.next_run_at = Some(slot);
+        task.state.queued_at = Some(now);
+        return Ok(false);
+    }
+    let reason = is_late.then(|| format!("late, because {DOWN}"));
+    run::claim(entry, task, Some(slot), reason);
+    advance(task, slot)?;
+    Ok(true)
 }
 
-/// A slot that is due stays due unless the timing changes. If it does, what has passed is recorded first.
+/// A slot that is due stays due unless the timing changes. If it does, what has passed is recorded
+/// first.
 pub(crate) fn reschedule(
     entry: &mut Entry,
     mut task: Task,
     schedule: Schedule,
     enabled: bool,
 ) -> Result<Task> {
-    if (&schedule, enabled) != (&task.schedule, task.enabled) {
-        write_off(entry, &mut task)?;
+    if schedule != task.schedule || enabled != task.enabled {
+        record_passed_slots(entry, &mut task)?;
         task.schedule = schedule;
-        task.switch(enabled)?;
+        task.set_enabled(enabled)?;
     }
     Ok(task)
 }
 
 /// Records the slots that have passed, for a task whose timing is about to change.
-fn write_off(entry: &mut Entry, task: &mut Task) -> Result<()> {
-    if let Some(slot) = pass_to_latest(entry, task)? {
-        forgo(
+fn record_passed_slots(entry: &mut Entry, task: &mut Task) -> Result<()> {
+    if let Some(slot) = skip_to_latest(entry, task)? {
+        record_not_run(
             entry,
             task,
             slot,
@@ -103,7 +102,7 @@ fn write_off(entry: &mut Entry, task: &mut Task) -> Result<()> {
 }
 
 /// Records every slot that has passed but the latest, which it returns.
-fn pass_to_latest(entry: &mut Entry, task: &mut Task) -> Result<Option<u64>> {
+fn skip_to_latest(entry: &mut Entry, task: &mut Task) -> Result<Option<u64>> {
     let now = call::now();
     let Some(mut latest) = task.state.next_run_at.filter(|first| *first <= now) else {
         return Ok(None);
@@ -124,33 +123,33 @@ fn pass_to_latest(entry: &mut Entry, task: &mut Task) -> Result<Option<u64>> {
         );
     }
     for slot in passed {
-        forgo(
+        record_not_run(
             entry,
             task,
             latest,
             "the next slot came before it could start",
         );
-        if let Some(run) = entry
-            .runs
-            .first_mut()
-            .filter(|run| Some(slot) == last_recorded && run.status == Status::Missed)
+        if Some(slot) == last_recorded
+            && let Some(run) = entry.runs.first_mut()
+            && run.status == Status::Missed
         {
             run.reason = Some(format!("{DOWN}; further missed slots are not listed"));
         }
-        (latest, task.state.queued_at) = (slot, None);
+        latest = slot;
+        task.state.queued_at = None;
     }
     Ok(Some(latest))
 }
 
-fn is_lost(task: &Task, slot: u64) -> bool {
+fn is_missed(task: &Task, slot: u64) -> bool {
     match task.state.queued_at {
         Some(queued_at) => call::now() > queued_at + LATEST_START_MS,
         None => slot < call::awake_since() || call::now() > slot + LATEST_START_MS,
     }
 }
 
-fn forgo(entry: &mut Entry, task: &mut Task, slot: u64, why_skipped: &str) {
-    let (status, reason) = if is_lost(task, slot) {
+fn record_not_run(entry: &mut Entry, task: &mut Task, slot: u64, why_skipped: &str) {
+    let (status, reason) = if is_missed(task, slot) {
         (Status::Missed, DOWN)
     } else {
         (Status::Skipped, why_skipped)
@@ -177,10 +176,8 @@ fn record(entry: &mut Entry, task: &mut Task, slot: u64, status: Status, reason:
 /// A task with no further slot is disabled.
 fn advance(task: &mut Task, slot: u64) -> Result<()> {
     task.state.next_run_at = task.schedule.slots_after(slot.max(call::now()))?.next();
-    (
-        task.enabled,
-        task.state.last_scheduled_for,
-        task.state.queued_at,
-    ) = (task.state.next_run_at.is_some(), Some(slot), None);
+    task.enabled = task.state.next_run_at.is_some();
+    task.state.last_scheduled_for = Some(slot);
+    task.state.queued_at = None;
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! A task and its runs, in the shape in which OpenChamber keeps and shows them.
 
-use chamberlain_sdk::{ModelRef, Result, Selection, call};
+use chamberlain_sdk::{Failure, ModelRef, Result, Selection, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -146,24 +146,25 @@ impl Task {
     }
 
     /// Fails if it is to be enabled and will never be due.
-    pub(crate) fn switch(&mut self, enabled: bool) -> Result<()> {
+    pub(crate) fn set_enabled(&mut self, enabled: bool) -> Result<()> {
         // Never at or before a slot that has had its turn, even if the clock was set back.
         let from = call::now().max(self.state.last_scheduled_for.unwrap_or(0));
-        self.state.next_run_at = enabled
-            .then(|| self.schedule.first_after(from))
-            .transpose()?;
-        (self.enabled, self.state.queued_at) = (enabled, None);
+        self.state.next_run_at = if enabled {
+            Some(self.schedule.first_after(from)?)
+        } else {
+            None
+        };
+        self.enabled = enabled;
+        self.state.queued_at = None;
         Ok(())
     }
 
     pub(crate) fn on_missed(&self) -> Missed {
-        self.execution
-            .missed
-            .unwrap_or(if matches!(self.schedule.rule, Rule::Once { .. }) {
-                Missed::RunOnce
-            } else {
-                Missed::Skip
-            })
+        let default = match self.schedule.rule {
+            Rule::Once { .. } => Missed::RunOnce,
+            _ => Missed::Skip,
+        };
+        self.execution.missed.unwrap_or(default)
     }
 }
 
@@ -176,10 +177,9 @@ impl Execution {
     }
 
     pub(crate) fn set_model(&mut self, written: &str) -> Result<()> {
-        ModelRef {
-            provider: self.provider,
-            model: self.model,
-        } = written.parse()?;
+        let parsed: ModelRef = written.parse()?;
+        self.provider = parsed.provider;
+        self.model = parsed.model;
         Ok(())
     }
 
@@ -198,10 +198,11 @@ impl Execution {
 
 /// For what comes from a file, which the host's input checks have not seen.
 pub(crate) fn check_length(what: &str, text: &str, most: usize) -> Result<()> {
-    match text.chars().count() {
-        length if (1..=most).contains(&length) => Ok(()),
-        length => Err(chamberlain_sdk::Failure::invalid(format!(
+    let length = text.chars().count();
+    if !(1..=most).contains(&length) {
+        return Err(Failure::invalid(format!(
             "{what} has {length} characters, and must have 1 to {most}"
-        ))),
+        )));
     }
+    Ok(())
 }

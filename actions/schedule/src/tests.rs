@@ -73,6 +73,30 @@ fn listed() -> Value {
     call("list", json!({})).unwrap()
 }
 
+/// Has the run's session wait on one request.
+fn ask(id: &str, kind: RequestKind) {
+    let request = Request {
+        id: id.into(),
+        session_id: "ses_child".into(),
+        kind,
+        summary: "bash".into(),
+        options: vec![],
+    };
+    set_turn("ses_1", Turn::Waiting(vec![request]));
+    pass(1);
+}
+
+fn loop_text(prompt: &str) -> String {
+    format!("---\nname: task\nschedule: @daily\nmodel: p/m\nenabled: true\n---\n{prompt}")
+}
+
+/// Writes the loop file and returns its task, which is the second in the list.
+fn save_loop(text: &str) -> Value {
+    fake::with(|host| host.files.insert(".agents/loops/a.md".into(), text.into()));
+    call("sync-loops", json!({})).unwrap();
+    listed()["tasks"][1].clone()
+}
+
 #[test]
 fn a_run_follows_its_turn_and_never_overlaps_itself() {
     let task = create(json!({"cron": "* * * * *"}));
@@ -94,10 +118,8 @@ fn a_run_follows_its_turn_and_never_overlaps_itself() {
 
 #[test]
 fn missed_slots_are_recorded_and_the_policy_says_what_follows() {
-    let (skipping, catching_up) = (
-        create(json!({"cron": "0 * * * *"})),
-        create(json!({"cron": "0 * * * *", "missed": "run-once"})),
-    );
+    let skipping = create(json!({"cron": "0 * * * *"}));
+    let catching_up = create(json!({"cron": "0 * * * *", "missed": "run-once"}));
     let once = create(json!({"once": "2030-01-01", "time": "0:30"}));
     expect_dispatch();
     expect_dispatch();
@@ -123,41 +145,36 @@ fn a_long_outage_leaves_a_bounded_record_that_says_so() {
 
 #[test]
 fn an_edit_keeps_a_due_slot_and_a_toggle_records_it() {
-    let (edited, toggled) = (
-        create(json!({"daily": "0:01"})),
-        create(json!({"daily": "0:01"})),
-    );
+    let edited = create(json!({"daily": "0:01"}));
+    let toggled = create(json!({"daily": "0:01"}));
     fake::with(|host| host.now += MINUTE);
     call("update", with(&edited, json!({"prompt": "other"}))).unwrap();
     call("toggle", with(&toggled, json!({"disabled": true}))).unwrap();
     expect_dispatch();
     pass(0);
-    assert_eq!(
-        (statuses(&edited), statuses(&toggled)),
-        (vec!["running".to_owned()], vec!["skipped".to_owned()])
-    );
+    assert_eq!(statuses(&edited), ["running"]);
+    assert_eq!(statuses(&toggled), ["skipped"]);
 }
 
 #[test]
 fn beyond_the_cap_a_slot_waits_for_room() {
     fake::with(|host| host.config.insert("maxRuns".into(), "1".into()));
-    let (first, second) = (
-        create(json!({"daily": "0:01"})),
-        create(json!({"daily": "0:02"})),
-    );
+    let first = create(json!({"daily": "0:01"}));
+    let second = create(json!({"daily": "0:02"}));
     expect_dispatch();
-    (0..20).for_each(|_| pass(MINUTE));
-    assert_eq!((statuses(&first).len(), statuses(&second).len()), (1, 0));
+    for _ in 0..20 {
+        pass(MINUTE);
+    }
+    assert_eq!(statuses(&first).len(), 1);
+    assert_eq!(statuses(&second).len(), 0);
     assert_eq!(call("run", second.clone()).unwrap_err().code, Code::Busy);
 
     set_turn("ses_1", Turn::Succeeded);
     expect_dispatch();
     pass(1000);
     pass(30_000);
-    assert_eq!(
-        (statuses(&first), statuses(&second)),
-        (vec!["success".to_owned()], vec!["running".to_owned()])
-    );
+    assert_eq!(statuses(&first), ["success"]);
+    assert_eq!(statuses(&second), ["running"]);
 }
 
 #[test]
@@ -175,7 +192,8 @@ fn after_a_crash_a_claim_finds_its_session_and_starts_one_only_if_late_runs_are_
         });
         come_back_after(1000);
         let (called, input) = fake::with(|host| host.invoked.pop().unwrap());
-        assert!(called == action && claim.contains(input["idempotencyKey"].as_str().unwrap()));
+        assert_eq!(called, action);
+        assert!(claim.contains(input["idempotencyKey"].as_str().unwrap()));
         assert_eq!(statuses(&task), ["interrupted"]);
     }
 }
@@ -187,13 +205,9 @@ fn a_run_is_aborted_at_its_limit() {
     call("run", task.clone()).unwrap();
     fake::with(|host| host.action_results.push_back(Ok(json!({}))));
     pass(MINUTE);
-    assert_eq!(
-        (
-            statuses(&task),
-            fake::with(|host| host.invoked[1].0.clone())
-        ),
-        (vec!["timeout".to_owned()], "session.abort".to_owned())
-    );
+    assert_eq!(statuses(&task), ["timeout"]);
+    let called = fake::with(|host| host.invoked[1].0.clone());
+    assert_eq!(called, "session.abort");
 }
 
 #[test]
@@ -201,19 +215,6 @@ fn only_a_task_that_no_agent_has_edited_approves() {
     let task = create(json!({"daily": "9:00", "approvePermissions": true}));
     expect_dispatch();
     call("run", task.clone()).unwrap();
-    let ask = |id: &str, kind| {
-        set_turn(
-            "ses_1",
-            Turn::Waiting(vec![Request {
-                id: id.into(),
-                session_id: "ses_child".into(),
-                kind,
-                summary: "bash".into(),
-                options: vec![],
-            }]),
-        );
-        pass(1);
-    };
     ask("first", RequestKind::Permission);
     ask("question", RequestKind::Question);
     fake::with(|host| host.caller = Caller::Agent("ses_9".into()));
@@ -239,53 +240,30 @@ fn a_damaged_task_is_reported_and_harms_no_other() {
         host.storage
             .insert("task/project/broken".into(), b"{".to_vec())
     });
-    assert_eq!(
-        (
-            listed()["tasks"].as_array().unwrap().len(),
-            &listed()["problems"][0]["taskId"]
-        ),
-        (1, &json!("broken"))
-    );
+    assert_eq!(listed()["tasks"].as_array().unwrap().len(), 1);
+    assert_eq!(listed()["problems"][0]["taskId"], "broken");
     call("delete", json!({"taskId": "broken"})).unwrap();
     assert!(listed().get("problems").is_none());
 }
 
 #[test]
 fn a_loop_file_keeps_its_last_good_version_and_its_toggle() {
-    let save = |text: &str| {
-        fake::with(|host| host.files.insert(".agents/loops/a.md".into(), text.into()));
-        call("sync-loops", json!({})).unwrap();
-        listed()["tasks"][1].clone()
-    };
     create(json!({"daily": "9:00"}));
     pass(1);
-    let file = |prompt: &str| {
-        format!("---\nname: task\nschedule: @daily\nmodel: p/m\nenabled: true\n---\n{prompt}")
-    };
-    let task = json!({"taskId": save(&file("one"))["id"]});
+    let task = json!({"taskId": save_loop(&loop_text("one"))["id"]});
     call("toggle", with(&task, json!({"disabled": true}))).unwrap();
 
-    let broken = save("---\nname: task");
-    assert_eq!(
-        (
-            &broken["execution"]["prompt"],
-            broken["loopError"].is_string()
-        ),
-        (&json!("one"), true)
-    );
-    let mended = save(&file("three"));
-    assert_eq!(
-        (
-            &mended["execution"]["prompt"],
-            &mended["enabled"],
-            mended.get("loopError")
-        ),
-        (&json!("three"), &json!(false), None)
-    );
+    let broken = save_loop("---\nname: task");
+    assert_eq!(broken["execution"]["prompt"], "one");
+    assert!(broken["loopError"].is_string());
+    let mended = save_loop(&loop_text("three"));
+    assert_eq!(mended["execution"]["prompt"], "three");
+    assert_eq!(mended["enabled"], false);
+    assert!(mended.get("loopError").is_none());
     assert_eq!(call("delete", task).unwrap_err().code, Code::InvalidInput);
 
     fake::with(|host| host.files.clear());
     call("sync-loops", json!({})).unwrap();
     assert_eq!(listed()["tasks"].as_array().unwrap().len(), 1);
-    assert_eq!(save(&file("back"))["enabled"], false);
+    assert_eq!(save_loop(&loop_text("back"))["enabled"], false);
 }

@@ -1,4 +1,5 @@
 //! A run's life: claimed durably, dispatched through `session.create`, and followed to its end.
+//! The claim is stored before the session exists, so a crash never runs a slot twice.
 
 mod state;
 mod watch;
@@ -10,20 +11,20 @@ use serde_json::json;
 
 pub(crate) use self::state::{arm, claim};
 use self::state::{finish, record_session};
-use crate::ledger::{Active, Dispatched, Place, Target, active_runs};
+use crate::store::{Active, Dispatched, Target, TaskStore, active_runs};
 use crate::task::{Missed, Status, Task};
 
-const DEFAULT_AT_ONCE: usize = 4;
+const DEFAULT_MAX_RUNNING: usize = 4;
 
 /// If a manual run's caller hangs up, the wake-up takes over after this.
 const TAKEOVER_MS: u64 = 20_000;
 
 /// The operator sets it with `chamberlain component config schedule maxRuns N`.
-pub(crate) fn most_at_once() -> usize {
+pub(crate) fn max_running() -> usize {
     call::config("maxRuns")
         .and_then(|most| most.parse().ok())
         .filter(|most| *most > 0)
-        .unwrap_or(DEFAULT_AT_ONCE)
+        .unwrap_or(DEFAULT_MAX_RUNNING)
 }
 
 #[derive(Serialize)]
@@ -35,9 +36,9 @@ pub(crate) struct Started {
 
 /// `schedule.run`. It returns on dispatch.
 pub(crate) fn now(target: Target) -> Result<Started> {
-    let place = Place::of(&target.task_id)?;
-    let (task, active) = place.change(|entry, transaction| {
-        let mut task = entry.task.clone().ok_or_else(|| place.missing())?;
+    let store = TaskStore::of(&target.task_id)?;
+    let (task, active) = store.change(|entry, transaction| {
+        let mut task = entry.task.clone().ok_or_else(|| store.missing())?;
         if entry.active.is_some() {
             return Err(Failure::new(
                 Code::Conflict,
@@ -47,7 +48,7 @@ pub(crate) fn now(target: Target) -> Result<Started> {
                 ),
             ));
         }
-        if entry.others_active >= most_at_once() {
+        if entry.others_active >= max_running() {
             return Err(Failure::new(
                 Code::Busy,
                 format!(
@@ -59,45 +60,41 @@ pub(crate) fn now(target: Target) -> Result<Started> {
         claim(entry, &mut task, None, None);
         arm(
             transaction,
-            &place,
+            &store,
             entry,
             Moment::At(call::now() + TAKEOVER_MS),
         )?;
         entry.task = Some(task.clone());
         Ok((task, entry.active.clone()))
     })?;
-    let session_id = dispatch(&place, &task, &active.ok_or_else(|| place.missing())?)??;
+    let active = active.ok_or_else(|| store.missing())?;
+    let session_id = dispatch(&store, &task, &active)??;
     Ok(Started {
-        task: place.task()?,
+        task: store.task()?,
         session_id,
     })
 }
 
 /// The wake-up that moves a run on. It may fire twice, and then does nothing twice.
 pub(crate) fn follow(target: Target) -> Result<Target> {
-    let place = Place::of(&target.task_id)?;
-    let followed = || match active_runs()?.remove(&place.path()) {
-        Some(
-            ref active @ Active {
-                session: Some(ref session),
-                ..
-            },
-        ) => watch::look(&place, active, session),
-        Some(active) => match place.task()? {
-            Some(task) => dispatch(&place, &task, &active).map(drop),
-            None => finish(
-                &place,
-                &active,
-                Status::Interrupted,
-                Some("its task was deleted".to_owned()),
-                None,
-            ),
-        },
-        None => Ok(()),
-    };
+    let store = TaskStore::of(&target.task_id)?;
     // The host gives up on a wake-up that fails as `not-found`, and the run would then stay open.
-    followed().map_err(|failure| Failure::failed(failure.message))?;
+    take_next_step(&store).map_err(|failure| Failure::failed(failure.message))?;
     Ok(target)
+}
+
+fn take_next_step(store: &TaskStore) -> Result<()> {
+    let Some(active) = active_runs()?.remove(&store.path()) else {
+        return Ok(());
+    };
+    if let Some(session) = &active.session {
+        return watch::check_session(store, &active, session);
+    }
+    let Some(task) = store.task()? else {
+        let reason = "its task was deleted".to_owned();
+        return finish(store, &active, Status::Interrupted, Some(reason), None);
+    };
+    dispatch(store, &task, &active).map(drop)
 }
 
 #[derive(Deserialize)]
@@ -108,9 +105,14 @@ struct Created {
     prompt_error: Option<String>,
 }
 
-/// The outer error is that nothing could be recorded. The inner one is the run's own, and is recorded.
-fn dispatch(place: &Place, task: &Task, active: &Active) -> Result<Result<String>> {
-    let (execution, began) = (&task.execution, task.schedule.local(active.started_at)?);
+/// The outer error is that nothing could be recorded. The inner one is the run's own, and is
+/// recorded.
+fn dispatch(store: &TaskStore, task: &Task, active: &Active) -> Result<Result<String>> {
+    let execution = &task.execution;
+    let began = task.schedule.local(active.started_at)?;
+    let worktree = execution
+        .fresh_worktree
+        .then(|| format!("run {began} {}", &active.id[..8]));
     let input = json!({
         "directory": call::project()?.path,
         "title": format!("{} {began}", task.name),
@@ -120,11 +122,12 @@ fn dispatch(place: &Place, task: &Task, active: &Active) -> Result<Result<String
         "variant": execution.variant,
         "goal": execution.goal_enabled,
         "goalTokenBudget": execution.goal_token_budget,
-        "worktree": execution.fresh_worktree.then(|| format!("run {began} {}", &active.id[..8])),
+        "worktree": worktree,
         "idempotencyKey": active.id,
     });
     let was_cut = active.started_at < call::awake_since();
-    // A claim that the server's end cut short is as late as a missed slot, so the same rule says whether it still starts.
+    // A claim that the server's end cut short is as late as a missed slot, so the same rule says
+    // whether it still starts.
     let may_start =
         call::now() < active.deadline && (!was_cut || task.on_missed() == Missed::RunOnce);
     let created: Result<Created> = if may_start {
@@ -140,15 +143,16 @@ fn dispatch(place: &Place, task: &Task, active: &Active) -> Result<Result<String
             session,
             prompt_error: None,
         }) => {
-            return record_session(place, active, &session).map(|()| Ok(session.session_id));
+            record_session(store, active, &session)?;
+            return Ok(Ok(session.session_id));
         }
         Ok(Created {
             session,
             prompt_error: Some(error),
-        }) => (
-            Failure::failed(error).with("sessionId", session.session_id.clone()),
-            Some(session.session_id),
-        ),
+        }) => {
+            let failure = Failure::failed(error).with("sessionId", session.session_id.clone());
+            (failure, Some(session.session_id))
+        }
         // Whether a session exists is not known yet.
         Err(failure)
             if !may_start
@@ -164,15 +168,16 @@ fn dispatch(place: &Place, task: &Task, active: &Active) -> Result<Result<String
         {
             return Err(failure);
         }
-        Err(failure) => (
-            failure.clone(),
-            failure
+        Err(failure) => {
+            let session_id = failure
                 .detail("sessionId")
-                .and_then(|id| id.as_str().map(str::to_owned)),
-        ),
+                .and_then(|id| id.as_str().map(str::to_owned));
+            (failure, session_id)
+        }
     };
     if let Some(id) = &session_id {
-        // The prompt may yet arrive, and nobody would watch that turn. The run has failed either way.
+        // The prompt may yet arrive, and nobody would watch that turn. The run has failed either
+        // way.
         _ = actions::invoke("session.abort", &json!({"sessionId": id}).to_string());
     }
     let (status, reason) = if was_cut {
@@ -183,5 +188,6 @@ fn dispatch(place: &Place, task: &Task, active: &Active) -> Result<Result<String
     } else {
         (Status::Error, failure.message.clone())
     };
-    finish(place, active, status, Some(reason), session_id).map(|()| Err(failure))
+    finish(store, active, status, Some(reason), session_id)?;
+    Ok(Err(failure))
 }

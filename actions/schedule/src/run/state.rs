@@ -4,7 +4,7 @@
 use chamberlain_sdk::storage::{Moment, Transaction};
 use chamberlain_sdk::{Result, call};
 
-use crate::ledger::{Active, Dispatched, Entry, Place};
+use crate::store::{Active, Dispatched, Entry, TaskStore};
 use crate::task::{Run, Status, Task};
 
 const MAX_REASON: usize = 2000;
@@ -29,26 +29,25 @@ pub(crate) fn claim(entry: &mut Entry, task: &mut Task, slot: Option<u64>, reaso
         },
     );
     let state = &mut task.state;
-    (state.last_status, state.last_run_at) = (Status::Running, Some(now));
-    (
-        state.last_duration_ms,
-        state.last_session_id,
-        state.last_error,
-    ) = (None, None, None);
+    state.last_status = Status::Running;
+    state.last_run_at = Some(now);
+    state.last_duration_ms = None;
+    state.last_session_id = None;
+    state.last_error = None;
 }
 
 /// Sets the wake-ups that carry the run on: one at `moment`, and one at its time limit.
 pub(crate) fn arm(
     transaction: &mut Transaction,
-    place: &Place,
+    store: &TaskStore,
     entry: &Entry,
     moment: Moment,
 ) -> Result<()> {
     transaction.wake(
-        &place.key("follow"),
+        &store.key("follow"),
         moment,
         "schedule.follow",
-        &place.target,
+        &store.target,
     )?;
     let Some(active) = entry
         .active
@@ -58,29 +57,28 @@ pub(crate) fn arm(
         return Ok(());
     };
     transaction.wake(
-        &place.key("limit"),
+        &store.key("limit"),
         Moment::At(active.deadline),
         "schedule.follow",
-        &place.target,
+        &store.target,
     )
 }
 
 /// Changes the entry only while this run is the one under way.
 pub(super) fn while_active(
-    place: &Place,
+    store: &TaskStore,
     active: &Active,
     change: impl Fn(&mut Entry, &mut Transaction) -> Result<()>,
 ) -> Result<()> {
-    place.change(|entry, transaction| {
-        if entry
+    store.change(|entry, transaction| {
+        let is_current = entry
             .active
             .as_ref()
-            .is_some_and(|current| current.id == active.id)
-        {
-            change(entry, transaction)
-        } else {
-            Ok(())
+            .is_some_and(|current| current.id == active.id);
+        if !is_current {
+            return Ok(());
         }
+        change(entry, transaction)
     })
 }
 
@@ -89,17 +87,20 @@ pub(super) fn running(runs: &mut [Run]) -> Option<&mut Run> {
 }
 
 fn note_session(entry: &mut Entry, session_id: &str) {
-    running(&mut entry.runs)
-        .into_iter()
-        .for_each(|run| run.session_id = Some(session_id.to_owned()));
-    entry
-        .task
-        .iter_mut()
-        .for_each(|task| task.state.last_session_id = Some(session_id.to_owned()));
+    if let Some(run) = running(&mut entry.runs) {
+        run.session_id = Some(session_id.to_owned());
+    }
+    if let Some(task) = &mut entry.task {
+        task.state.last_session_id = Some(session_id.to_owned());
+    }
 }
 
-pub(super) fn record_session(place: &Place, active: &Active, session: &Dispatched) -> Result<()> {
-    while_active(place, active, |entry, transaction| {
+pub(super) fn record_session(
+    store: &TaskStore,
+    active: &Active,
+    session: &Dispatched,
+) -> Result<()> {
+    while_active(store, active, |entry, transaction| {
         entry.active = Some(Active {
             session: Some(session.clone()),
             ..active.clone()
@@ -107,7 +108,7 @@ pub(super) fn record_session(place: &Place, active: &Active, session: &Dispatche
         note_session(entry, &session.session_id);
         arm(
             transaction,
-            place,
+            store,
             entry,
             Moment::SessionStopsOrBlocks(session.session_id.clone()),
         )
@@ -115,33 +116,32 @@ pub(super) fn record_session(place: &Place, active: &Active, session: &Dispatche
 }
 
 pub(super) fn finish(
-    place: &Place,
+    store: &TaskStore,
     active: &Active,
     status: Status,
     reason: Option<String>,
     session_id: Option<String>,
 ) -> Result<()> {
-    let (now, reason) = (
-        call::now(),
-        reason.map(|reason| reason.chars().take(MAX_REASON).collect::<String>()),
-    );
-    while_active(place, active, |entry, transaction| {
-        session_id.iter().for_each(|id| note_session(entry, id));
+    let now = call::now();
+    let reason = reason.map(|reason| reason.chars().take(MAX_REASON).collect::<String>());
+    while_active(store, active, |entry, transaction| {
+        if let Some(id) = &session_id {
+            note_session(entry, id);
+        }
         if let Some(run) = running(&mut entry.runs) {
-            (run.status, run.finished_at, run.reason) =
-                (status, Some(now), reason.clone().or(run.reason.take()));
+            run.status = status;
+            run.finished_at = Some(now);
+            run.reason = reason.clone().or(run.reason.take());
         }
         if let Some(Task { state, .. }) = &mut entry.task {
-            (state.last_status, state.last_duration_ms, state.last_error) = (
-                status,
-                Some(now.saturating_sub(active.started_at)),
-                reason.clone(),
-            );
+            state.last_status = status;
+            state.last_duration_ms = Some(now.saturating_sub(active.started_at));
+            state.last_error = reason.clone();
         }
         entry.active = None;
-        ["follow", "limit"]
-            .into_iter()
-            .for_each(|kind| transaction.cancel_wakeup(&place.key(kind)));
+        for kind in ["follow", "limit"] {
+            transaction.cancel_wakeup(&store.key(kind));
+        }
         Ok(())
     })
 }

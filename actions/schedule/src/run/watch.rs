@@ -8,13 +8,16 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::state::{arm, finish, running, while_active};
-use crate::ledger::{Active, Dispatched, Place};
+use crate::store::{Active, Dispatched, TaskStore};
 use crate::task::Status;
 
 /// Between two turns of a goal the session is idle, so no wake-up can wait for it.
 const GOAL_POLL_MS: u64 = 1000;
 
-const REFUSAL: &str = "This is a scheduled run and nobody is there to answer. Go on without it, and say in your answer what you left out.";
+const MAX_REFUSED_SUMMARY: usize = 200;
+
+const REFUSAL: &str = "This is a scheduled run and nobody is there to answer. Go on without it, \
+                       and say in your answer what you left out.";
 
 #[derive(Deserialize)]
 struct SessionState {
@@ -29,23 +32,20 @@ struct Goal {
     turns_used: usize,
 }
 
-pub(super) fn look(place: &Place, active: &Active, session: &Dispatched) -> Result<()> {
+pub(super) fn check_session(
+    store: &TaskStore,
+    active: &Active,
+    session: &Dispatched,
+) -> Result<()> {
     let id = &session.session_id;
-    let turn = match sessions::get_turn(
-        id,
-        session
-            .prompt_id
-            .as_deref()
-            .filter(|_| !session.goal_enabled),
-    ) {
+    let prompt_id = session
+        .prompt_id
+        .as_deref()
+        .filter(|_| !session.goal_enabled);
+    let turn = match sessions::get_turn(id, prompt_id) {
         Err(failure) if failure.code == Code::NotFound => {
-            return finish(
-                place,
-                active,
-                Status::Error,
-                Some("its session was deleted".to_owned()),
-                None,
-            );
+            let reason = "its session was deleted".to_owned();
+            return finish(store, active, Status::Error, Some(reason), None);
         }
         turn => turn?,
     };
@@ -64,35 +64,32 @@ pub(super) fn look(place: &Place, active: &Active, session: &Dispatched) -> Resu
             "it was aborted at its limit of {} s; runTimeout raises that",
             (active.deadline - active.started_at) / 1000
         );
-        return finish(place, active, Status::Timeout, Some(reason), None);
+        return finish(store, active, Status::Timeout, Some(reason), None);
     }
     if !goes_on {
         let (status, reason) = outcome(&turn, goal);
-        return finish(place, active, status, reason, None);
+        return finish(store, active, status, reason, None);
     }
     let refused = match &turn {
         Turn::Waiting(requests) => {
-            answer(id, requests, may_approve(place, session, goal.as_ref())?)?
+            let approve = may_approve(store, session, goal.as_ref())?;
+            answer(id, requests, approve)?
         }
         _ => None,
     };
-    while_active(place, active, |entry, transaction| {
-        if let Some((run, refused)) = running(&mut entry.runs).zip(refused.as_ref()) {
-            run.reason = Some(format!(
-                "refused {}",
-                refused.chars().take(200).collect::<String>()
-            ));
+    while_active(store, active, |entry, transaction| {
+        if let Some(refused) = &refused
+            && let Some(run) = running(&mut entry.runs)
+        {
+            let summary: String = refused.chars().take(MAX_REFUSED_SUMMARY).collect();
+            run.reason = Some(format!("refused {summary}"));
         }
-        arm(
-            transaction,
-            place,
-            entry,
-            if turn.is_over() {
-                Moment::At(call::now() + GOAL_POLL_MS)
-            } else {
-                Moment::SessionStopsOrBlocks(id.clone())
-            },
-        )
+        let moment = if turn.is_over() {
+            Moment::At(call::now() + GOAL_POLL_MS)
+        } else {
+            Moment::SessionStopsOrBlocks(id.clone())
+        };
+        arm(transaction, store, entry, moment)
     })
 }
 
@@ -105,14 +102,9 @@ fn outcome(turn: &Turn, goal: Option<Goal>) -> (Status, Option<String>) {
             } else {
                 Status::Error
             };
-            (
-                status,
-                Some(format!(
-                    "the goal is {}: {}",
-                    goal.status,
-                    goal.status_reason.unwrap_or_default()
-                )),
-            )
+            let why = goal.status_reason.unwrap_or_default();
+            let reason = format!("the goal is {}: {why}", goal.status);
+            (status, Some(reason))
         }
         (None, Turn::Succeeded) => (Status::Success, None),
         (None, Turn::Failed(_)) => (Status::Error, turn.problem()),
@@ -121,21 +113,17 @@ fn outcome(turn: &Turn, goal: Option<Goal>) -> (Status, Option<String>) {
 }
 
 /// The operator's trust is in the task's own prompt. It ends when anyone else prompts the session.
-fn may_approve(place: &Place, session: &Dispatched, goal: Option<&Goal>) -> Result<bool> {
-    if !place
-        .task()?
-        .is_some_and(|task| task.execution.permission_auto_accept)
-    {
+fn may_approve(store: &TaskStore, session: &Dispatched, goal: Option<&Goal>) -> Result<bool> {
+    let task = store.task()?;
+    if !task.is_some_and(|task| task.execution.permission_auto_accept) {
         return Ok(false);
     }
-    let later = sessions::messages(
-        &session.session_id,
-        &MessageQuery {
-            role: Some(Role::User),
-            limit: None,
-            after: session.prompt_id.clone(),
-        },
-    )?;
+    let query = MessageQuery {
+        role: Some(Role::User),
+        limit: None,
+        after: session.prompt_id.clone(),
+    };
+    let later = sessions::messages(&session.session_id, &query)?;
     Ok(later.len() <= goal.map_or(0, |goal| goal.turns_used))
 }
 

@@ -45,7 +45,7 @@ pub(crate) struct Dispatched {
     pub(crate) goal_enabled: bool,
 }
 
-/// By [`Place::path`].
+/// By [`TaskStore::path`].
 pub(crate) fn active_runs() -> Result<BTreeMap<String, Active>> {
     Ok(storage::load(ACTIVE)?.unwrap_or_default())
 }
@@ -55,8 +55,8 @@ pub(crate) fn prefix(kind: &str, project_id: &str) -> String {
     format!("{kind}/{project_id}/")
 }
 
-/// One task of the scope's project.
-pub(crate) struct Place {
+/// The stored state of one task of the scope's project.
+pub(crate) struct TaskStore {
     project_id: String,
     pub(crate) target: Target,
 }
@@ -72,7 +72,7 @@ pub(crate) struct Entry {
     pub(crate) others_active: usize,
 }
 
-impl Place {
+impl TaskStore {
     pub(crate) fn of(task_id: &str) -> Result<Self> {
         Ok(Self {
             project_id: call::project()?.id,
@@ -110,11 +110,10 @@ impl Place {
             let mut all_active: BTreeMap<String, Active> =
                 transaction.get(ACTIVE)?.unwrap_or_default();
             let active = all_active.remove(&self.path());
-            let (task, runs) = (
-                transaction.get(&self.key("task"))?,
-                transaction.get(&self.key("runs"))?.unwrap_or_default(),
-            );
-            // A run that cannot be followed, as in a project that was removed, must not keep its place for good.
+            let task = transaction.get(&self.key("task"))?;
+            let runs = transaction.get(&self.key("runs"))?.unwrap_or_default();
+            // A run that cannot be followed, as in a project that was removed, must not keep its
+            // place for good.
             let others_active = all_active
                 .values()
                 .filter(|other| call::now() < other.deadline + OVERDUE_MS)
@@ -132,25 +131,22 @@ impl Place {
                 all_active.extend(entry.active.map(|active| (self.path(), active)));
                 transaction.put(ACTIVE, &all_active)?;
             }
-            if let Some(task) = entry
-                .task
-                .as_mut()
-                .filter(|task| before.task.as_ref() != Some(task))
+            if entry.task != before.task
+                && let Some(task) = &mut entry.task
             {
                 task.state.updated_at = call::now();
                 self.save(transaction, task, before.task.as_ref())?;
             }
             if entry.task.is_some() && entry.runs != before.runs {
                 // The run under way stays, however many slots are skipped beside it.
-                let kept = entry
+                let kept: Vec<&Run> = entry
                     .runs
                     .iter()
                     .enumerate()
-                    .filter(|(index, run)| *index < MAX_RUNS || run.status == Status::Running);
-                transaction.put(
-                    &self.key("runs"),
-                    &kept.map(|(_, run)| run).collect::<Vec<_>>(),
-                )?;
+                    .filter(|(index, run)| *index < MAX_RUNS || run.status == Status::Running)
+                    .map(|(_, run)| run)
+                    .collect();
+                transaction.put(&self.key("runs"), &kept)?;
             }
             Ok(output)
         })
@@ -164,8 +160,11 @@ impl Place {
         before: Option<&Task>,
     ) -> Result<()> {
         transaction.put(&self.key("task"), task)?;
-        match due(task) {
-            at if before.is_some_and(|before| due(before) == at) => {}
+        let due = wake_time(task);
+        if before.is_some_and(|before| wake_time(before) == due) {
+            return Ok(());
+        }
+        match due {
             Some(at) => {
                 transaction.put(&self.key("enabled"), &true)?;
                 transaction.wake(
@@ -183,19 +182,22 @@ impl Place {
         Ok(())
     }
 
-    /// It reads nothing, so it also works on a damaged task. A run under way is still followed to its end.
+    /// It reads nothing, so it also works on a damaged task. A run under way is still followed to
+    /// its end.
     pub(crate) fn erase(&self, transaction: &mut Transaction) {
-        ["task", "runs", "enabled"]
-            .into_iter()
-            .for_each(|kind| transaction.delete(&self.key(kind)));
+        for kind in ["task", "runs", "enabled"] {
+            transaction.delete(&self.key(kind));
+        }
         transaction.cancel_wakeup(&self.key("due"));
     }
 }
 
 /// The task's next slot. One that found no room asks again, less often the longer it has waited.
-fn due(task: &Task) -> Option<u64> {
+fn wake_time(task: &Task) -> Option<u64> {
     let slot = task.state.next_run_at?;
-    Some(task.state.queued_at.map_or(slot, |at| {
-        at + (at.saturating_sub(slot) / 10).clamp(1000, 30_000)
-    }))
+    let Some(queued_at) = task.state.queued_at else {
+        return Some(slot);
+    };
+    let waited = queued_at.saturating_sub(slot);
+    Some(queued_at + (waited / 10).clamp(1000, 30_000))
 }

@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 pub(crate) const MAX_TITLE: usize = 60;
 pub(crate) const MAX_BODY: usize = 2000;
 
+// Every title goes into every agent's context, so a scope holds few memories.
+const MAX_GLOBAL_MEMORIES: usize = 60;
+const MAX_PROJECT_MEMORIES: usize = 200;
+
 #[derive(Serialize, Deserialize, JsonSchema, Clone, Copy, PartialEq)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Scope {
@@ -43,23 +47,23 @@ impl Memory {
     }
 }
 
-pub(crate) struct Shelf {
+pub(crate) struct MemoryStore {
     pub(crate) scope: Scope,
     key: String,
 }
 
-impl Shelf {
-    /// A worktree or subfolder has its project's shelf. A directory in no project has one of its own.
+impl MemoryStore {
+    /// A worktree or subfolder has its project's store. A directory in no project has one of its
+    /// own.
     pub(crate) fn of(scope: Scope) -> Result<Self> {
         let key = match scope {
             Scope::Global => "global".to_owned(),
             Scope::Project => {
                 let place = call::scope()?;
-                project_key(
-                    &place
-                        .project
-                        .map_or(place.directory, |project| project.path),
-                )
+                let path = place
+                    .project
+                    .map_or(place.directory, |project| project.path);
+                project_key(&path)
             }
         };
         Ok(Self { scope, key })
@@ -86,18 +90,23 @@ impl Shelf {
             let mut memories = transaction.get(&self.key)?.unwrap_or_default();
             let output = change(&mut memories)?;
             memories.sort_by_key(|memory| std::cmp::Reverse(memory.updated_at));
-            transaction.put(&self.key, &memories).map(|()| output)
+            transaction.put(&self.key, &memories)?;
+            Ok(output)
         })
     }
 
-    /// Every title goes into every agent's context, so a shelf is small.
+    /// Fails if the scope is full, or if the title is not one line.
     pub(crate) fn add(&self, memories: &mut Vec<Memory>, memory: Memory) -> Result<()> {
-        let most = if self.scope == Scope::Global { 60 } else { 200 };
+        let most = match self.scope {
+            Scope::Global => MAX_GLOBAL_MEMORIES,
+            Scope::Project => MAX_PROJECT_MEMORIES,
+        };
         if memories.len() >= most {
             return Err(Failure::new(
                 Code::TooLarge,
                 format!(
-                    "this scope holds its limit of {most} memories; delete one, or save over one by its title"
+                    "this scope holds its limit of {most} memories; \
+                     delete one, or save over one by its title"
                 ),
             ));
         }
