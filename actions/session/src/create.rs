@@ -1,11 +1,13 @@
-//! `session.create` and `session.recall`.
+//! `session.create` and `session.recall`. The input is checked before anything is created.
 
 use chamberlain_sdk::{Failure, Result, call, sessions};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::dispatch::{self, Dispatch, Plan, Waited, note_progress};
+use crate::created::Created;
+use crate::dispatch::{self, Plan, Waited};
 use crate::idempotency::Key;
+use crate::progress::note_progress;
 use crate::worktree::{self, Worktree};
 
 #[derive(Deserialize, JsonSchema)]
@@ -23,22 +25,6 @@ pub(crate) struct Input {
     /// A repeat within a day returns the first session
     #[schemars(length(max = 200))]
     idempotency_key: Option<String>,
-}
-
-/// The part of the result that a repeated request gets again.
-#[derive(Serialize, Deserialize, Clone)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Created {
-    pub(crate) session_id: String,
-    pub(crate) directory: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    project_id: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    title: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    worktree: Option<Worktree>,
-    #[serde(flatten)]
-    pub(crate) dispatch: Dispatch,
 }
 
 #[derive(Serialize)]
@@ -59,15 +45,13 @@ pub(crate) fn create(input: Input) -> Result<Output> {
         Some(first) => first,
         None => {
             let (session, worktree) =
-                open(worktree, input.title.as_deref()).inspect_err(|_| key.release())?;
+                create_session(worktree, input.title.as_deref()).inspect_err(|_| key.release())?;
             note_progress(&session, Some("session-created"));
+            let project = scope.project.filter(|_| scope.by_project_id);
             let mut created = Created {
                 session_id: session.id.clone(),
                 directory: session.directory.clone(),
-                project_id: scope
-                    .project
-                    .filter(|_| scope.by_project_id)
-                    .map(|project| project.id),
+                project_id: project.map(|project| project.id),
                 title: input.title,
                 worktree,
                 dispatch: plan.intent(),
@@ -93,13 +77,14 @@ pub(crate) struct Recall {
 
 /// For a caller that lost the answer, and no longer wants a session if none was made.
 pub(crate) fn recall(input: Recall) -> Result<Created> {
-    let recalled = Key::new(&call::scope()?.directory, Some(input.idempotency_key)).recall()?;
-    recalled.ok_or_else(|| {
+    let scope = call::scope()?;
+    let key = Key::new(&scope.directory, Some(input.idempotency_key));
+    key.recall()?.ok_or_else(|| {
         Failure::not_found("no session was created here with this idempotencyKey in the last day")
     })
 }
 
-fn open(
+fn create_session(
     worktree: Option<worktree::Request>,
     title: Option<&str>,
 ) -> Result<(sessions::Session, Option<Worktree>)> {

@@ -1,16 +1,14 @@
 //! The one path by which create, send and fork put a prompt into a session.
 
 use chamberlain_sdk::sessions::{self, Content, Prompt, Session};
-use chamberlain_sdk::{Failure, Result, Selection, call, catalog};
+use chamberlain_sdk::{Failure, Result, Selection, catalog};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
+use crate::progress::note_progress;
+use crate::prompt::{CONFIRM_MS, deliver, last_answer, new_prompt_id};
 use crate::wire::{Message, ModelId, Status, require};
 use crate::{goal, selection, wait};
-
-/// OpenCode stores a prompt within milliseconds, but a cold directory first has to load.
-const CONFIRM_MS: u64 = 15_000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -114,7 +112,10 @@ impl Plan {
             });
         };
 
-        let last = source.map_or(Ok(Selection::NONE), sessions::last_selection)?;
+        let last = match source {
+            Some(session_id) => sessions::last_selection(session_id)?,
+            None => Selection::NONE,
+        };
         let objective = options.goal.then(|| text.clone());
         let prompt = Prompt {
             id: new_prompt_id(),
@@ -156,28 +157,26 @@ impl Plan {
     /// Stores the goal, sends the prompt, and looks for it in the session.
     pub(crate) fn dispatch(&self, session: &Session) -> Result<Dispatch> {
         let mut dispatch = self.intent();
-        if let Some(prompt) = &self.prompt {
-            if let Some(objective) = &self.objective {
-                goal::start(
-                    &session.id,
-                    objective,
-                    self.options.goal_token_budget,
-                    &prompt.id,
-                )?;
-                note_progress(session, Some("goal-configured"));
-            }
-            let delivered = deliver(&session.id, prompt);
-            if self.objective.is_some() {
-                goal::dispatched(&session.id, matches!(delivered, Ok(Some(_))))?;
-            }
-            dispatch.prompt_id = delivered?;
-            dispatch.prompt_dispatched = dispatch.prompt_id.is_some();
-            if !dispatch.prompt_dispatched {
-                let seconds = CONFIRM_MS / 1000;
-                dispatch.prompt_error = Some(format!(
-                    "the prompt did not appear in the session within {seconds} s"
-                ));
-            }
+        let Some(prompt) = &self.prompt else {
+            note_progress(session, None);
+            return Ok(dispatch);
+        };
+        if let Some(objective) = &self.objective {
+            let budget = self.options.goal_token_budget;
+            goal::start(&session.id, objective, budget, &prompt.id)?;
+            note_progress(session, Some("goal-configured"));
+        }
+        let delivered = deliver(&session.id, prompt);
+        if self.objective.is_some() {
+            goal::dispatched(&session.id, matches!(delivered, Ok(Some(_))))?;
+        }
+        dispatch.prompt_id = delivered?;
+        dispatch.prompt_dispatched = dispatch.prompt_id.is_some();
+        if !dispatch.prompt_dispatched {
+            let seconds = CONFIRM_MS / 1000;
+            dispatch.prompt_error = Some(format!(
+                "the prompt did not appear in the session within {seconds} s"
+            ));
         }
         note_progress(session, None);
         Ok(dispatch)
@@ -201,7 +200,7 @@ impl Plan {
                 self.options.goal,
             )?;
             if self.options.last_assistant {
-                answer = wait::answer(session_id, answered)?;
+                answer = last_answer(session_id, answered)?;
             }
         }
         Ok(Some(Waited {
@@ -213,35 +212,6 @@ impl Plan {
                 .then(|| answer.map(Message::from)),
         }))
     }
-}
-
-/// Makes any later failure say that the session exists, and at which step the request stopped.
-pub(crate) fn note_progress(session: &Session, partial_action: Option<&str>) {
-    let mut details = json!({"sessionId": session.id, "directory": session.directory});
-    if let Some(step) = partial_action {
-        details["partial"] = true.into();
-        details["partialAction"] = step.into();
-    }
-    call::set_failure_details(&details.to_string());
-}
-
-pub(crate) fn new_prompt_id() -> String {
-    format!("msg_{:012x}{:016x}", call::now(), call::random())
-}
-
-/// Sends a prompt, and returns its message's id once that is seen in the session.
-pub(crate) fn deliver(session_id: &str, prompt: &Prompt) -> Result<Option<String>> {
-    let id = sessions::send(session_id, prompt)?;
-    let deadline = call::now() + CONFIRM_MS;
-    let mut pause = 10;
-    while !sessions::has_message(session_id, &id)? {
-        if call::now() >= deadline {
-            return Ok(None);
-        }
-        call::sleep(pause);
-        pause = (pause * 2).min(250);
-    }
-    Ok(Some(id))
 }
 
 /// `/name …` is a command only where OpenCode lists that name.

@@ -14,14 +14,10 @@ pub(crate) struct Expired {
 /// The wake-up has the key's name, so setting another of that name keeps the key.
 pub(crate) fn set(transaction: &mut Transaction, key: &str, days: u64) -> Result<()> {
     let at = call::now() + days * 24 * 60 * 60 * 1000;
-    transaction.wake(
-        key,
-        Moment::At(at),
-        "session.forget-key",
-        &Expired {
-            key: key.to_owned(),
-        },
-    )
+    let expired = Expired {
+        key: key.to_owned(),
+    };
+    transaction.wake(key, Moment::At(at), "session.forget-key", &expired)
 }
 
 pub(crate) fn forget(expired: Expired) -> Result<Expired> {

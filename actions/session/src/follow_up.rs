@@ -5,7 +5,8 @@ use chamberlain_sdk::{Failure, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::dispatch::{self, Dispatch, Plan, Waited, note_progress};
+use crate::dispatch::{self, Dispatch, Plan, Waited};
+use crate::progress::note_progress;
 use crate::wire::Target;
 
 #[derive(Deserialize, JsonSchema)]
@@ -59,7 +60,7 @@ pub(crate) fn send(input: Send) -> Result<Output> {
     let session = sessions::get(&input.target.session_id)?;
     let plan = Plan::new(Some(input.prompt), input.options, Some(&session.id))?;
     note_progress(&session, None);
-    carry_out(&plan, session, None)
+    dispatch_and_wait(&plan, session, None)
 }
 
 pub(crate) fn fork(input: Fork) -> Result<Output> {
@@ -78,10 +79,10 @@ pub(crate) fn fork(input: Fork) -> Result<Output> {
         source_session_id: source,
         title: session.title.clone(),
     };
-    carry_out(&plan, session, Some(forked))
+    dispatch_and_wait(&plan, session, Some(forked))
 }
 
-fn carry_out(plan: &Plan, session: Session, forked: Option<Forked>) -> Result<Output> {
+fn dispatch_and_wait(plan: &Plan, session: Session, forked: Option<Forked>) -> Result<Output> {
     let dispatch = plan.dispatch(&session)?;
     let waited = plan.wait(&session.id, &dispatch)?;
     let action = if forked.is_some() { "fork" } else { "send" };

@@ -3,12 +3,12 @@
 use chamberlain_sdk::{Code, Failure, Result, call, sessions, storage};
 use serde::{Deserialize, Serialize};
 
-use crate::create::Created;
-use crate::dispatch::note_progress;
+use crate::created::Created;
 use crate::expiry::{self, Expired};
+use crate::progress::note_progress;
 
 /// How long after the first request a repeat waits for it to finish.
-const PATIENCE_MS: u64 = 20_000;
+const REPEAT_WAIT_MS: u64 = 20_000;
 
 /// A first request with no session by now has died, and it sent no prompt.
 const ABANDONED_MS: u64 = 10 * 60 * 1000;
@@ -25,7 +25,7 @@ struct Record {
 pub(crate) struct Key(Option<String>);
 
 impl Key {
-    /// Keys are apart for each directory, so that no caller can learn of a session beyond its reach.
+    /// Each directory has its own keys, so that no caller can learn of a session beyond its reach.
     pub(crate) fn new(directory: &str, key: Option<String>) -> Self {
         Self(key.map(|key| format!("idempotency/{}:{directory}/{key}", directory.len())))
     }
@@ -34,14 +34,15 @@ impl Key {
     pub(crate) fn claim(&self) -> Result<Option<Created>> {
         let Some(key) = &self.0 else { return Ok(None) };
         while let Some(first) = try_claim(key)? {
-            if first.finished || call::now() > first.updated_at + PATIENCE_MS {
-                let busy = "a request with this idempotencyKey has begun and has no session yet; try again later";
-                return observe(
-                    first
-                        .created
-                        .ok_or_else(|| Failure::new(Code::Conflict, busy))?,
-                )
-                .map(Some);
+            if first.finished || call::now() > first.updated_at + REPEAT_WAIT_MS {
+                let Some(created) = first.created else {
+                    return Err(Failure::new(
+                        Code::Conflict,
+                        "a request with this idempotencyKey has begun and has no session yet; \
+                         try again later",
+                    ));
+                };
+                return confirm_prompt(created).map(Some);
             }
             call::sleep(100);
         }
@@ -50,15 +51,11 @@ impl Key {
 
     /// What the request with this key created, if it got that far.
     pub(crate) fn recall(&self) -> Result<Option<Created>> {
-        let record = self
-            .0
-            .as_deref()
-            .map(storage::load::<Record>)
-            .transpose()?
-            .flatten();
+        let Some(key) = &self.0 else { return Ok(None) };
+        let record = storage::load::<Record>(key)?;
         record
             .and_then(|record| record.created)
-            .map(observe)
+            .map(confirm_prompt)
             .transpose()
     }
 
@@ -81,9 +78,9 @@ impl Key {
 }
 
 /// A request from before the server's last pause has almost surely died with it.
-fn lease(first: &Record) -> u64 {
+fn lease_ms(first: &Record) -> u64 {
     if first.updated_at < call::awake_since() {
-        PATIENCE_MS / 2
+        REPEAT_WAIT_MS / 2
     } else {
         ABANDONED_MS
     }
@@ -94,16 +91,14 @@ fn try_claim(key: &str) -> Result<Option<Record>> {
         let now = call::now();
         let holder = transaction
             .get::<Record>(key)?
-            .filter(|first| first.created.is_some() || now < first.updated_at + lease(first));
+            .filter(|first| first.created.is_some() || now < first.updated_at + lease_ms(first));
         if holder.is_none() {
-            transaction.put(
-                key,
-                &Record {
-                    updated_at: now,
-                    created: None,
-                    finished: false,
-                },
-            )?;
+            let claim = Record {
+                updated_at: now,
+                created: None,
+                finished: false,
+            };
+            transaction.put(key, &claim)?;
             expiry::set(transaction, key, 1)?;
         }
         Ok(holder)
@@ -111,13 +106,11 @@ fn try_claim(key: &str) -> Result<Option<Record>> {
 }
 
 /// The first request may have died around its prompt, so the session says whether it arrived.
-fn observe(mut created: Created) -> Result<Created> {
+fn confirm_prompt(mut created: Created) -> Result<Created> {
     note_progress(&sessions::get(&created.session_id)?, None);
     let dispatch = &mut created.dispatch;
-    if let Some(prompt_id) = dispatch
-        .prompt_id
-        .as_deref()
-        .filter(|_| !dispatch.prompt_dispatched)
+    if let Some(prompt_id) = &dispatch.prompt_id
+        && !dispatch.prompt_dispatched
     {
         dispatch.prompt_dispatched = sessions::has_message(&created.session_id, prompt_id)?;
         let lost = "the first request with this idempotencyKey stopped before its prompt was seen";

@@ -1,4 +1,4 @@
-//! `session.list`, `session.status` and `session.messages`.
+//! `session.list`, `session.status` and `session.messages`. None of them changes a session.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,8 @@ use chamberlain_sdk::{Failure, Result, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::dispatch::note_progress;
+use crate::progress::note_progress;
+use crate::prompt::last_answer;
 use crate::wire::{Message, Status, Target};
 use crate::{goal, wait};
 
@@ -67,21 +68,13 @@ pub(crate) fn list(input: ListInput) -> Result<Listing> {
         limit,
     };
 
-    // Status is read by directory, so after one failure the rest there would fail too, as slowly.
     let mut unreadable = HashSet::new();
-    let mut status_of = |session: &sessions::Session| {
-        let status = (!unreadable.contains(&session.directory))
-            .then(|| Status::of(&session.id).ok())
-            .flatten();
-        status.unwrap_or_else(|| {
-            unreadable.insert(session.directory.clone());
-            Status::Unknown
-        })
-    };
     let listed = sessions::list_sessions(query)?
         .into_iter()
         .map(|session| Listed {
-            status: input.with_status.then(|| status_of(&session)),
+            status: input
+                .with_status
+                .then(|| status_of(&session, &mut unreadable)),
             time: Times {
                 created: session.created_at,
                 updated: session.updated_at,
@@ -100,6 +93,17 @@ pub(crate) fn list(input: ListInput) -> Result<Listing> {
     })
 }
 
+/// Status is read by directory, so after one failure the rest there would fail too, as slowly.
+fn status_of(session: &sessions::Session, unreadable: &mut HashSet<String>) -> Status {
+    if unreadable.contains(&session.directory) {
+        return Status::Unknown;
+    }
+    Status::of(&session.id).unwrap_or_else(|_| {
+        unreadable.insert(session.directory.clone());
+        Status::Unknown
+    })
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct State {
@@ -112,7 +116,8 @@ pub(crate) struct State {
 
 pub(crate) fn status(target: Target) -> Result<State> {
     let session = sessions::get(&target.session_id)?;
-    let (session_status, goal) = (Status::of(&session.id)?, goal::summary(&session.id)?);
+    let session_status = Status::of(&session.id)?;
+    let goal = goal::summary(&session.id)?;
     Ok(State {
         session_id: session.id,
         directory: session.directory,
@@ -162,22 +167,19 @@ pub(crate) struct Transcript {
 pub(crate) fn messages(input: MessagesInput) -> Result<Transcript> {
     input.waiting.check()?;
     let last = input.last || input.last_assistant;
-    if [input.all, last, input.limit.is_some()]
-        .into_iter()
-        .filter(|given| *given)
-        .count()
-        > 1
-    {
+    let limits = [input.all, last, input.limit.is_some()];
+    if limits.into_iter().filter(|given| *given).count() > 1 {
         return Err(Failure::invalid(
             "give only one of all, limit, and last or lastAssistant",
         ));
     }
-    let role = match input.role {
-        Some(RoleFilter::User) if input.last_assistant => {
-            return Err(Failure::invalid("lastAssistant contradicts role \"user\""));
-        }
-        _ if input.last_assistant => RoleFilter::Assistant,
-        role => role.unwrap_or(RoleFilter::All),
+    if input.last_assistant && input.role == Some(RoleFilter::User) {
+        return Err(Failure::invalid("lastAssistant contradicts role \"user\""));
+    }
+    let role = if input.last_assistant {
+        RoleFilter::Assistant
+    } else {
+        input.role.unwrap_or(RoleFilter::All)
     };
     let id = &input.target.session_id;
     if input.waiting.wait {
@@ -185,28 +187,26 @@ pub(crate) fn messages(input: MessagesInput) -> Result<Transcript> {
         input.waiting.until_settled(id, None, false)?;
     }
     let messages = if input.waiting.wait && input.last_assistant {
-        Vec::from_iter(wait::answer(id, None)?)
+        Vec::from_iter(last_answer(id, None)?)
     } else {
-        let limit = (!input.all).then(|| {
-            if last {
-                1
-            } else {
-                input.limit.unwrap_or(DEFAULT_LIMIT)
-            }
-        });
+        let limit = if input.all {
+            None
+        } else if last {
+            Some(1)
+        } else {
+            Some(input.limit.unwrap_or(DEFAULT_LIMIT))
+        };
         let role = match role {
             RoleFilter::All => None,
             RoleFilter::User => Some(Role::User),
             RoleFilter::Assistant => Some(Role::Assistant),
         };
-        sessions::messages(
-            id,
-            &MessageQuery {
-                role,
-                limit,
-                after: None,
-            },
-        )?
+        let query = MessageQuery {
+            role,
+            limit,
+            after: None,
+        };
+        sessions::messages(id, &query)?
     };
     Ok(Transcript {
         state: status(input.target)?,

@@ -14,17 +14,17 @@ pub(crate) fn resolve(asked: Selection, last: Selection) -> Result<Selection> {
     let preferences = settings::get_preferences()?;
     let defaults = catalog::defaults().unwrap_or(Selection::NONE);
 
-    let agent = asked.agent.or_else(|| {
-        choose_agent(
-            &offer,
-            [
-                last.agent,
-                preferences.default_agent.clone(),
-                defaults.agent,
-            ],
-        )
-    });
-    let of_agent = agent.as_deref().and_then(|name| offer.agent(name));
+    let agents = [
+        last.agent,
+        preferences.default_agent.clone(),
+        defaults.agent,
+    ];
+    let agent = asked.agent.or_else(|| choose_agent(&offer, agents));
+    let agent_choice: Choice = agent
+        .as_deref()
+        .and_then(|name| offer.agent(name))
+        .map(|agent| (agent.model.clone(), agent.variant.clone()))
+        .unwrap_or_default();
     let (model, variant) = match asked.model {
         Some(model) => {
             let variant = last.variant.filter(|_| last.model.as_ref() == Some(&model));
@@ -35,9 +35,7 @@ pub(crate) fn resolve(asked: Selection, last: Selection) -> Result<Selection> {
             [
                 (last.model, last.variant),
                 preferred(preferences),
-                of_agent
-                    .map(|agent| (agent.model.clone(), agent.variant.clone()))
-                    .unwrap_or_default(),
+                agent_choice,
                 (defaults.model, defaults.variant),
             ],
         ),
@@ -58,12 +56,10 @@ pub(crate) fn resolve(asked: Selection, last: Selection) -> Result<Selection> {
 type Choice = (Option<ModelRef>, Option<String>);
 
 fn preferred(preferences: Preferences) -> Choice {
-    (
-        preferences
-            .default_model
-            .and_then(|model| model.parse().ok()),
-        preferences.default_variant,
-    )
+    let model: Option<ModelRef> = preferences
+        .default_model
+        .and_then(|model| model.parse().ok());
+    (model, preferences.default_variant)
 }
 
 fn choose_agent(offer: &Offer, candidates: [Option<String>; 3]) -> Option<String> {

@@ -1,4 +1,4 @@
-//! `session.abort` and `session.reply`.
+//! `session.abort`, `session.goal` and `session.reply`: stopping a session or letting it go on.
 
 use chamberlain_sdk::sessions::{self, Decision, RequestKind, Status};
 use chamberlain_sdk::{Failure, Result};
@@ -10,18 +10,36 @@ use crate::read::{self, State};
 use crate::wire::Target;
 
 /// How long to give OpenCode to stop, so that the result shows the abort's effect.
-const STOPPING_MS: u32 = 5_000;
+const ABORT_WAIT_MS: u32 = 5_000;
 
 pub(crate) fn abort(target: Target) -> Result<State> {
     let id = &target.session_id;
-    // Between two turns there is nothing for OpenCode to abort, and the goal must stop all the same.
+    // Between two turns OpenCode has nothing to abort, and the goal must stop all the same.
     goal::pause_for_abort(id)?;
     sessions::abort(id)?;
     let turn = sessions::get_turn(id, None)?;
     if !turn.is_over() {
-        sessions::wait_for_change(id, None, &turn, STOPPING_MS)?;
+        sessions::wait_for_change(id, None, &turn, ABORT_WAIT_MS)?;
     }
     read::status(target)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Switch {
+    #[serde(flatten)]
+    target: Target,
+    /// True stops the goal after the running turn; false takes it up again
+    paused: bool,
+    /// A new budget, for a goal that has used up its own
+    #[schemars(range(min = 1_000, max = 100_000_000))]
+    goal_token_budget: Option<u64>,
+}
+
+pub(crate) fn switch_goal(input: Switch) -> Result<State> {
+    let id = &input.target.session_id;
+    goal::set_paused(id, input.paused, input.goal_token_budget)?;
+    read::status(input.target)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -56,8 +74,11 @@ pub(crate) struct Replied {
 }
 
 pub(crate) fn reply(input: Reply) -> Result<Replied> {
-    let (id, request_id) = (&input.target.session_id, input.request_id);
-    if input.decision.is_some() != input.answer.is_empty() {
+    let id = &input.target.session_id;
+    let request_id = input.request_id;
+    let has_decision = input.decision.is_some();
+    let has_answer = !input.answer.is_empty();
+    if has_decision == has_answer {
         return Err(Failure::invalid(
             "give either decision (once or reject) or answer",
         ));
@@ -67,12 +88,11 @@ pub(crate) fn reply(input: Reply) -> Result<Replied> {
     } else {
         Vec::new()
     };
-    let request = pending.iter().find(|request| request.id == request_id);
-    let request = request.ok_or_else(|| {
-        Failure::not_found(format!(
+    let Some(request) = pending.iter().find(|request| request.id == request_id) else {
+        return Err(Failure::not_found(format!(
             "{id} is not waiting on {request_id}; session.status lists its requests"
-        ))
-    })?;
+        )));
+    };
     let decision = match (request.kind, input.decision) {
         (_, Some(Verdict::Reject)) => {
             Decision::Refuse("The operator refused this. Go on without it.".to_owned())

@@ -11,19 +11,25 @@ fn call(action: &str, input: Value) -> Result<Value> {
     fake::call(family, &format!("session.{action}"), input)
 }
 
-fn offer() {
-    let model = |id: &str, variants: &[&str]| Model {
+fn model(id: &str, variants: &[&str]) -> Model {
+    Model {
         id: id.parse().unwrap(),
         name: id.into(),
         variants: variants.iter().map(|variant| variant.to_string()).collect(),
-    };
-    let agent = |name: &str, primary| Agent {
+    }
+}
+
+fn agent(name: &str, primary: bool) -> Agent {
+    Agent {
         name: name.into(),
         primary,
         hidden: false,
         model: None,
         variant: None,
-    };
+    }
+}
+
+fn fill_catalog() {
     fake::with(|host| {
         host.models = vec![model("p/first", &[]), model("p/second", &["high"])];
         host.agents = vec![
@@ -44,7 +50,7 @@ fn chosen(result: &Value) -> Value {
 
 #[test]
 fn defaults_skip_what_opencode_does_not_offer() {
-    offer();
+    fill_catalog();
     fake::with(|host| {
         host.preferences.default_model = Some("p/gone".into());
         host.preferences.default_agent = Some("gone".into());
@@ -58,7 +64,7 @@ fn defaults_skip_what_opencode_does_not_offer() {
 
 #[test]
 fn send_reuses_the_last_selection_before_any_default() {
-    offer();
+    fill_catalog();
     fake::with(|host| host.preferences.default_model = Some("p/first".into()));
     call(
         "create",
@@ -89,7 +95,7 @@ fn an_empty_catalog_rejects_nothing() {
 
 #[test]
 fn bad_input_has_no_side_effect() {
-    offer();
+    fill_catalog();
     for bad in [
         json!({"agent": "helper"}),
         json!({"variant": "high"}),
@@ -108,22 +114,17 @@ fn bad_input_has_no_side_effect() {
         );
     }
     fake::with(|host| {
-        assert!(host.sessions.is_empty() && host.worktrees.is_empty() && host.storage.is_empty())
+        assert!(host.sessions.is_empty());
+        assert!(host.worktrees.is_empty());
+        assert!(host.storage.is_empty());
     });
 }
 
 #[test]
 fn a_wait_of_an_hour_times_out_on_time_and_names_the_session() {
     let start = fake::with(|host| host.now);
-    assert_eq!(
-        call(
-            "create",
-            json!({"prompt": "x", "wait": true, "timeout": 3600})
-        )
-        .unwrap_err()
-        .code,
-        Code::Timeout
-    );
+    let input = json!({"prompt": "x", "wait": true, "timeout": 3600});
+    assert_eq!(call("create", input).unwrap_err().code, Code::Timeout);
     fake::with(|host| {
         assert_eq!(host.now - start, 3_600_000);
         assert_eq!(
@@ -141,10 +142,8 @@ fn an_idempotency_key_prompts_once_and_expires() {
         call("create", input.clone()).unwrap()
     );
     fake::with(|host| {
-        assert_eq!(
-            (host.sessions.len(), host.sessions["ses_1"].prompts.len()),
-            (1, 1)
-        );
+        assert_eq!(host.sessions.len(), 1);
+        assert_eq!(host.sessions["ses_1"].prompts.len(), 1);
         host.now += 25 * 3_600_000;
     });
     fake::fire_wakeups(family).unwrap();
@@ -155,10 +154,8 @@ fn an_idempotency_key_prompts_once_and_expires() {
 fn a_prompt_that_never_shows_is_not_reported_as_dispatched() {
     fake::with(|host| host.add_session("").is_broken = true);
     let sent = call("send", json!({"sessionId": "ses_1", "prompt": "x"})).unwrap();
-    assert_eq!(
-        (&sent["promptDispatched"], sent["promptError"].is_string()),
-        (&json!(false), true)
-    );
+    assert_eq!(sent["promptDispatched"], json!(false));
+    assert!(sent["promptError"].is_string());
     let waited = call(
         "send",
         json!({"sessionId": "ses_1", "prompt": "x", "wait": true}),
@@ -171,14 +168,13 @@ fn a_prompt_that_never_shows_is_not_reported_as_dispatched() {
 fn a_failed_status_lookup_costs_only_its_directory() {
     fake::with(|host| {
         let broken = host.add_session("");
-        (broken.is_broken, broken.info.directory) = (true, "/broken".into());
+        broken.is_broken = true;
+        broken.info.directory = "/broken".into();
         host.add_session("");
     });
     let listed = call("list", json!({"withStatus": true, "allDirectories": true})).unwrap();
-    assert_eq!(
-        [0, 1].map(|index| listed["sessions"][index]["status"]["type"].clone()),
-        ["unknown", "idle"]
-    );
+    assert_eq!(listed["sessions"][0]["status"]["type"], "unknown");
+    assert_eq!(listed["sessions"][1]["status"]["type"], "idle");
 }
 
 fn start_goal(budget: Option<u64>) {
@@ -189,11 +185,12 @@ fn start_goal(budget: Option<u64>) {
     .unwrap();
 }
 
-fn end_turn(turn: Turn, tokens: u64, judge_says: &str) -> Value {
+fn end_turn(turn: Turn, tokens: u64, verdict: &str) -> Value {
     fake::with(|host| {
         let session = host.sessions.get_mut("ses_1").unwrap();
-        (session.turn, session.tokens) = (turn, tokens);
-        host.generations = [Ok(json!({"verdict": judge_says, "note": "n"}).to_string())].into();
+        session.turn = turn;
+        session.tokens = tokens;
+        host.generations = [Ok(json!({"verdict": verdict, "note": "n"}).to_string())].into();
     });
     fake::fire_wakeups(family).unwrap();
     call("status", json!({"sessionId": "ses_1"})).unwrap()["goal"].clone()
@@ -227,11 +224,14 @@ fn a_goal_ends_by_the_judges_verdicts() {
     assert_eq!(prompts(), 7);
     fake::with(|host| host.now += 7 * 24 * 3_600_000);
     fake::fire_wakeups(family).unwrap();
-    fake::with(|host| assert!(host.wakeups.is_empty() && host.storage.is_empty()));
+    fake::with(|host| {
+        assert!(host.wakeups.is_empty());
+        assert!(host.storage.is_empty());
+    });
 }
 
 #[test]
-fn two_failed_audits_block_a_goal() {
+fn two_judge_failures_block_a_goal() {
     start_goal(None);
     end_turn(Turn::Succeeded, 10, "garbage");
     assert_eq!(
@@ -243,12 +243,12 @@ fn two_failed_audits_block_a_goal() {
 #[test]
 fn a_goal_runs_out_of_turns() {
     start_goal(None);
-    let last = (0..21)
-        .map(|_| end_turn(Turn::Succeeded, 10, "continue"))
-        .collect::<Vec<_>>()
-        .pop()
-        .unwrap();
-    assert_eq!((&last["status"], prompts()), (&json!("blocked"), 21));
+    for _ in 0..20 {
+        end_turn(Turn::Succeeded, 10, "continue");
+    }
+    let last = end_turn(Turn::Succeeded, 10, "continue");
+    assert_eq!(last["status"], "blocked");
+    assert_eq!(prompts(), 21);
 }
 
 #[test]
@@ -266,12 +266,8 @@ fn tokens_are_carried_across_a_compaction() {
         end_turn(Turn::Succeeded, 300, "continue")["status"],
         "budgetLimited"
     );
-    assert!(
-        call("goal", json!({"sessionId": "ses_1", "paused": false}))
-            .unwrap_err()
-            .message
-            .contains("goalTokenBudget")
-    );
+    let failure = call("goal", json!({"sessionId": "ses_1", "paused": false})).unwrap_err();
+    assert!(failure.message.contains("goalTokenBudget"));
 }
 
 #[test]
@@ -295,10 +291,14 @@ fn a_continuation_is_not_sent_again_after_a_crash() {
     start_goal(None);
     fake::with(|host| host.sessions.get_mut("ses_1").unwrap().turn = Turn::Interrupted);
     call("pursue", json!({"sessionId": "ses_1"})).unwrap();
-    let decided = fake::with(|host| (host.storage.clone(), host.wakeups.clone()));
+    let storage = fake::with(|host| host.storage.clone());
+    let wakeups = fake::with(|host| host.wakeups.clone());
     fake::fire_wakeups(family).unwrap();
     // The prompt went out, and the commit that says so is lost.
-    fake::with(|host| (host.storage, host.wakeups) = decided);
+    fake::with(|host| {
+        host.storage = storage;
+        host.wakeups = wakeups;
+    });
     fake::fire_wakeups(family).unwrap();
     assert_eq!(prompts(), 2);
 }

@@ -1,6 +1,6 @@
-//! Waits for a turn, or a goal, to end.
+//! Waits for a turn, or a goal, to end. A timeout ends only the wait, and the session goes on.
 
-use chamberlain_sdk::sessions::{self, Message, MessageQuery, Role, Turn};
+use chamberlain_sdk::sessions::{self, Turn};
 use chamberlain_sdk::{Code, Failure, Result, call};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -51,9 +51,10 @@ impl Options {
             ));
             call::sleep(wait.remaining_ms()?.min(GOAL_POLL_MS));
         }
-        wait.for_turn(prompt_id)?
-            .problem()
-            .map_or(Ok(prompt_id), |problem| Err(Failure::failed(problem)))
+        if let Some(problem) = wait.for_turn(prompt_id)?.problem() {
+            return Err(Failure::failed(problem));
+        }
+        Ok(prompt_id)
     }
 }
 
@@ -68,49 +69,33 @@ impl Wait<'_> {
         let id = self.session_id;
         let mut turn = sessions::get_turn(id, prompt_id)?;
         while !turn.is_over() {
-            call::progress(&match &turn {
-                Turn::Waiting(requests) => {
-                    let asked: Vec<String> = requests
-                        .iter()
-                        .map(|request| format!("{} ({})", request.id, request.summary))
-                        .collect();
-                    format!(
-                        "Waiting for the operator's reply in {id} to {}",
-                        asked.join(", ")
-                    )
-                }
-                _ => format!("Waiting for the answer in {id}"),
-            });
+            call::progress(&progress_message(id, &turn));
             turn = sessions::wait_for_change(id, prompt_id, &turn, self.remaining_ms()?)?;
         }
         Ok(turn)
     }
 
     fn remaining_ms(&self) -> Result<u32> {
-        match self.deadline.saturating_sub(call::now()) {
-            0 => Err(Failure::new(
-                Code::Timeout,
-                format!(
-                    "{} did not finish within {} s and goes on; wait again with session.messages",
-                    self.session_id, self.seconds
-                ),
-            )),
-            left => Ok(u32::try_from(left).unwrap_or(u32::MAX)),
+        let left = self.deadline.saturating_sub(call::now());
+        if left == 0 {
+            let message = format!(
+                "{} did not finish within {} s and goes on; wait again with session.messages",
+                self.session_id, self.seconds
+            );
+            return Err(Failure::new(Code::Timeout, message));
         }
+        Ok(u32::try_from(left).unwrap_or(u32::MAX))
     }
 }
 
-/// The last text that answers the prompt, or the newest prompt. Never an earlier turn's.
-pub(crate) fn answer(session_id: &str, prompt_id: Option<&str>) -> Result<Option<Message>> {
-    let query = MessageQuery {
-        role: None,
-        limit: prompt_id.is_none().then_some(1),
-        after: prompt_id.map(str::to_owned),
+fn progress_message(id: &str, turn: &Turn) -> String {
+    let Turn::Waiting(requests) = turn else {
+        return format!("Waiting for the answer in {id}");
     };
-    let messages = sessions::messages(session_id, &query)?.into_iter();
-    // Prompts that were queued together share the answer that follows the last of them.
-    Ok(messages
-        .skip_while(|message| message.role == Role::User)
-        .take_while(|message| message.role == Role::Assistant)
-        .last())
+    let asked: Vec<String> = requests
+        .iter()
+        .map(|request| format!("{} ({})", request.id, request.summary))
+        .collect();
+    let asked = asked.join(", ");
+    format!("Waiting for the operator's reply in {id} to {asked}")
 }

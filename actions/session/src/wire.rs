@@ -121,7 +121,10 @@ impl From<sessions::Message> for Message {
 
 /// Refuses the first of `inputs` that was given, when what they all need was not.
 pub(crate) fn require(needed: &str, present: bool, inputs: &[(&str, bool)]) -> Result<()> {
-    match inputs.iter().find(|(_, given)| *given && !present) {
+    if present {
+        return Ok(());
+    }
+    match inputs.iter().find(|(_, given)| *given) {
         Some((name, _)) => Err(Failure::invalid(format!("{name} needs {needed}"))),
         None => Ok(()),
     }

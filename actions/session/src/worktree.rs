@@ -1,4 +1,4 @@
-//! Names and makes the worktree of a new session.
+//! Names and makes the worktree of a new session. A name is never a path or an option.
 
 use chamberlain_sdk::worktrees::{self, Plan};
 use chamberlain_sdk::{Code, Failure, Result, call};
@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::wire::require;
 
-const MAX_NAME: usize = 80;
+const MAX_NAME_CHARACTERS: usize = 80;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -79,10 +79,9 @@ impl Request {
             }
             made => made,
         }?;
-        call::set_failure_details(
-            &json!({"partial": true, "partialAction": "worktree-created", "directory": made.path})
-                .to_string(),
-        );
+        let details =
+            json!({"partial": true, "partialAction": "worktree-created", "directory": made.path});
+        call::set_failure_details(&details.to_string());
         Ok(made)
     }
 
@@ -120,7 +119,7 @@ fn folder_name(typed: &str) -> String {
     let name: String = joined
         .trim_start_matches(['-', '.'])
         .chars()
-        .take(MAX_NAME)
+        .take(MAX_NAME_CHARACTERS)
         .collect();
     name.trim_end_matches(['-', '.']).to_owned()
 }

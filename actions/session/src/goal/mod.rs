@@ -4,28 +4,31 @@
 //! at any point loses nothing.
 
 mod judge;
-mod pursue;
+pub(crate) mod pursue;
 
 use chamberlain_sdk::storage::{self, Moment};
 use chamberlain_sdk::{Code, Failure, Result, call, sessions};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::pursue::pursue;
 use crate::expiry;
-use crate::read::{self, State};
 use crate::wire::Target;
 
 /// Sent with the first prompt, and hidden from the transcript.
-pub(crate) const NOTE: &str = "Goal Mode is on. Work until the objective in the user's message is fully met. \
-    An independent judge reads your final answer after each turn, so end by saying what is done, how you \
-    verified it, and what remains or blocks you.";
+pub(crate) const NOTE: &str = "Goal Mode is on. Work until the objective in the user's message is \
+    fully met. An independent judge reads your final answer after each turn, so end by saying \
+    what is done, how you verified it, and what remains or blocks you.";
 
 /// A first prompt that is not confirmed by then was lost with the call that sent it.
-const DISPATCH_MS: u64 = 60_000;
+const DISPATCH_TIMEOUT_MS: u64 = 60_000;
 
 /// A complete goal cannot be resumed, so the start of its objective is enough to know it by.
 const KEPT_OBJECTIVE_BYTES: usize = 1000;
+
+const MAX_CONTINUATIONS: u32 = 20;
+
+/// How long a goal that is not active stays stored.
+const PAUSED_RETENTION_DAYS: u64 = 90;
+const ENDED_RETENTION_DAYS: u64 = 7;
 
 const ABORTED: &str = "the turn was aborted";
 
@@ -86,43 +89,54 @@ impl Goal {
         self.summary.status == Status::Active
     }
 
-    fn settle(&mut self, status: Status, reason: impl Into<String>) {
+    fn is_over_budget(&self) -> bool {
+        let used = self.summary.tokens_used;
+        self.summary
+            .token_budget
+            .is_some_and(|budget| used >= budget)
+    }
+
+    fn resume(&mut self) {
+        self.summary.status = Status::Active;
+        self.summary.status_reason = None;
+        self.summary.turns_used %= MAX_CONTINUATIONS;
+        self.phase = Phase::Resuming;
+        self.blocked_streak = 0;
+        self.failed_audits = 0;
+    }
+
+    fn stop(&mut self, status: Status, reason: impl Into<String>) {
         self.summary.status = status;
         self.summary.status_reason = Some(reason.into());
     }
 
     fn save(&mut self, transaction: &mut storage::Transaction, session_id: &str) -> Result<()> {
-        let (key, now) = (key(session_id), call::now());
+        let key = key(session_id);
+        let now = call::now();
         self.summary.updated_at = now;
         if self.summary.status == Status::Complete {
-            self.summary.objective.truncate(
-                self.summary
-                    .objective
-                    .floor_char_boundary(KEPT_OBJECTIVE_BYTES),
-            );
+            let objective = &mut self.summary.objective;
+            let end = objective.floor_char_boundary(KEPT_OBJECTIVE_BYTES);
+            objective.truncate(end);
         }
         transaction.put(&key, self)?;
         if !self.is_active() {
             let days = if self.summary.status == Status::Paused {
-                90
+                PAUSED_RETENTION_DAYS
             } else {
-                7
+                ENDED_RETENTION_DAYS
             };
             return expiry::set(transaction, &key, days);
         }
         let moment = match self.phase {
-            Phase::Dispatching(_) => Moment::At(now + DISPATCH_MS),
+            Phase::Dispatching(_) => Moment::At(now + DISPATCH_TIMEOUT_MS),
             Phase::Continuing(_) => Moment::At(now),
             Phase::Working | Phase::Resuming => Moment::SessionStops(session_id.to_owned()),
         };
-        transaction.wake(
-            &key,
-            moment,
-            "session.pursue",
-            &Target {
-                session_id: session_id.to_owned(),
-            },
-        )
+        let target = Target {
+            session_id: session_id.to_owned(),
+        };
+        transaction.wake(&key, moment, "session.pursue", &target)
     }
 }
 
@@ -147,10 +161,9 @@ fn update(session_id: &str, change: impl Fn(&mut Goal) -> Result<()>) -> Result<
         let mut goal = before.clone();
         change(&mut goal)?;
         if goal == before {
-            Ok(())
-        } else {
-            goal.save(transaction, session_id)
+            return Ok(());
         }
+        goal.save(transaction, session_id)
     })
 }
 
@@ -182,16 +195,12 @@ pub(crate) fn start(
         created_at: now,
         updated_at: now,
     };
-    let (phase, tokens_seen) = (
-        Phase::Dispatching(prompt_id.to_owned()),
-        sessions::last_tokens(session_id)?,
-    );
     let mut goal = Goal {
         summary,
-        phase,
+        phase: Phase::Dispatching(prompt_id.to_owned()),
         blocked_streak: 0,
         failed_audits: 0,
-        tokens_seen,
+        tokens_seen: sessions::last_tokens(session_id)?,
     };
     storage::transact(|transaction| goal.save(transaction, session_id))
 }
@@ -202,7 +211,7 @@ pub(crate) fn dispatched(session_id: &str, seen: bool) -> Result<()> {
         if matches!(goal.phase, Phase::Dispatching(_)) {
             goal.phase = Phase::Working;
             if !seen {
-                goal.settle(Status::Blocked, "the prompt did not reach the session");
+                goal.stop(Status::Blocked, "the prompt did not reach the session");
             }
         }
         Ok(())
@@ -215,55 +224,35 @@ pub(crate) fn pause_for_abort(session_id: &str) -> Result<()> {
     }
     update(session_id, |goal| {
         if goal.is_active() {
-            goal.settle(Status::Paused, ABORTED);
+            goal.stop(Status::Paused, ABORTED);
         }
         Ok(())
     })
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Switch {
-    #[serde(flatten)]
-    target: Target,
-    /// True stops the goal after the running turn; false takes it up again
-    paused: bool,
-    /// A new budget, for a goal that has used up its own
-    #[schemars(range(min = 1_000, max = 100_000_000))]
-    goal_token_budget: Option<u64>,
-}
-
-pub(crate) fn switch(input: Switch) -> Result<State> {
-    let id = &input.target.session_id;
-    load(id)?.ok_or_else(|| {
-        Failure::not_found(format!("{id} has no goal; session.send with goal sets one"))
-    })?;
-    update(id, |goal| {
-        let summary = &mut goal.summary;
-        summary.token_budget = input.goal_token_budget.or(summary.token_budget);
-        match (summary.status, input.paused) {
-            (Status::Complete, _) => {
-                return Err(Failure::new(Code::Conflict, "the goal is complete"));
-            }
-            (Status::Active, true) => goal.settle(Status::Paused, "the operator paused it"),
-            (Status::Active, false) | (_, true) => {}
-            (_, false)
-                if summary
-                    .token_budget
-                    .is_some_and(|budget| summary.tokens_used >= budget) =>
-            {
-                let used = summary.tokens_used;
+/// Pauses or resumes the session's goal. A `token_budget` replaces the goal's own.
+pub(crate) fn set_paused(session_id: &str, paused: bool, token_budget: Option<u64>) -> Result<()> {
+    if load(session_id)?.is_none() {
+        return Err(Failure::not_found(format!(
+            "{session_id} has no goal; session.send with goal sets one"
+        )));
+    }
+    update(session_id, |goal| {
+        if goal.summary.status == Status::Complete {
+            return Err(Failure::new(Code::Conflict, "the goal is complete"));
+        }
+        goal.summary.token_budget = token_budget.or(goal.summary.token_budget);
+        if paused && goal.is_active() {
+            goal.stop(Status::Paused, "the operator paused it");
+        } else if !paused && !goal.is_active() {
+            if goal.is_over_budget() {
+                let used = goal.summary.tokens_used;
                 return Err(Failure::invalid(format!(
                     "the goal has used {used} tokens; resume it with a larger goalTokenBudget"
                 )));
             }
-            (_, false) => {
-                (summary.status, summary.status_reason) = (Status::Active, None);
-                summary.turns_used %= pursue::MAX_CONTINUATIONS;
-                (goal.phase, goal.blocked_streak, goal.failed_audits) = (Phase::Resuming, 0, 0);
-            }
+            goal.resume();
         }
         Ok(())
-    })?;
-    read::status(input.target)
+    })
 }

@@ -4,14 +4,12 @@ use chamberlain_sdk::sessions::{self, Content, Prompt, Turn};
 use chamberlain_sdk::{Code, Failure, Result, storage};
 
 use super::judge::{self, Verdict};
-use super::{ABORTED, Goal, Phase, Status, dispatched, key, load};
-use crate::dispatch::{deliver, new_prompt_id};
-use crate::wait;
+use super::{ABORTED, Goal, MAX_CONTINUATIONS, Phase, Status, dispatched, key, load};
+use crate::prompt::{deliver, last_answer, new_prompt_id};
 use crate::wire::Target;
 
-pub(super) const MAX_CONTINUATIONS: u32 = 20;
 const MAX_BLOCKED_VERDICTS: u32 = 3;
-const MAX_FAILED_AUDITS: u32 = 2;
+const MAX_JUDGE_FAILURES: u32 = 2;
 
 pub(crate) fn pursue(target: Target) -> Result<Target> {
     let id = &target.session_id;
@@ -21,7 +19,8 @@ pub(crate) fn pursue(target: Target) -> Result<Target> {
     let mut goal = before.clone();
     let stepped = match &before.phase {
         Phase::Dispatching(prompt_id) => {
-            return dispatched(id, sessions::has_message(id, prompt_id)?).map(|()| target);
+            dispatched(id, sessions::has_message(id, prompt_id)?)?;
+            return Ok(target);
         }
         Phase::Continuing(prompt_id) => {
             send_continuation(id, prompt_id, &goal).map(|()| goal.phase = Phase::Working)
@@ -30,28 +29,28 @@ pub(crate) fn pursue(target: Target) -> Result<Target> {
     };
     match stepped {
         // Trying again would not help, and the goal must not stay active with nothing to move it.
-        Err(failure)
-            if matches!(
-                failure.code,
-                Code::InvalidInput | Code::NotFound | Code::Conflict
-            ) =>
-        {
-            goal.settle(Status::Blocked, failure.message)
-        }
+        Err(failure) if is_permanent(&failure) => goal.stop(Status::Blocked, failure.message),
         stepped => stepped?,
     }
     // If the goal was paused or replaced meanwhile, that change stands, with its own wake-up.
     storage::transact(|transaction| {
-        if transaction.get::<Goal>(&key(id))?.as_ref() == Some(&before) {
-            goal.save(transaction, id)
-        } else {
-            Ok(())
+        let current = transaction.get::<Goal>(&key(id))?;
+        if current.as_ref() != Some(&before) {
+            return Ok(());
         }
+        goal.save(transaction, id)
     })?;
     Ok(target)
 }
 
-/// Settles the goal after a turn, or decides on a continuation.
+fn is_permanent(failure: &Failure) -> bool {
+    matches!(
+        failure.code,
+        Code::InvalidInput | Code::NotFound | Code::Conflict
+    )
+}
+
+/// Stops the goal after a turn, or decides on a continuation.
 fn review(session_id: &str, goal: &mut Goal) -> Result<()> {
     let turn = sessions::get_turn(session_id, None)?;
     if !turn.is_over() {
@@ -60,24 +59,20 @@ fn review(session_id: &str, goal: &mut Goal) -> Result<()> {
     count_tokens(goal, sessions::last_tokens(session_id)?);
     let resumed = goal.phase == Phase::Resuming;
     match turn {
-        Turn::Aborted if !resumed => goal.settle(Status::Paused, ABORTED),
+        Turn::Aborted if !resumed => goal.stop(Status::Paused, ABORTED),
         Turn::Failed(reason) if !resumed => {
-            goal.settle(Status::Blocked, format!("the turn failed: {reason}"))
+            goal.stop(Status::Blocked, format!("the turn failed: {reason}"))
         }
-        _ if goal
-            .summary
-            .token_budget
-            .is_some_and(|budget| goal.summary.tokens_used >= budget) =>
-        {
-            goal.settle(Status::BudgetLimited, "the token budget is used up");
+        _ if goal.is_over_budget() => {
+            goal.stop(Status::BudgetLimited, "the token budget is used up");
         }
         _ if goal.summary.turns_used >= MAX_CONTINUATIONS => {
-            goal.settle(
+            goal.stop(
                 Status::Blocked,
                 format!("it is not met after {MAX_CONTINUATIONS} continuations"),
             );
         }
-        Turn::Succeeded => audit(session_id, goal)?,
+        Turn::Succeeded => ask_judge(session_id, goal)?,
         // Cut short, so there is no answer to judge.
         _ => {}
     }
@@ -96,17 +91,17 @@ fn count_tokens(goal: &mut Goal, current: u64) {
     }
 }
 
-fn audit(session_id: &str, goal: &mut Goal) -> Result<()> {
-    let answer = wait::answer(session_id, None)?
+fn ask_judge(session_id: &str, goal: &mut Goal) -> Result<()> {
+    let answer = last_answer(session_id, None)?
         .map(|message| message.text)
         .unwrap_or_default();
     let model = sessions::last_selection(session_id)?.model;
-    let ruling = match judge::rule(&goal.summary.objective, &answer, model) {
-        Ok(ruling) => ruling,
+    let evaluation = match judge::evaluate(&goal.summary.objective, &answer, model) {
+        Ok(evaluation) => evaluation,
         Err(failure) => {
             goal.failed_audits += 1;
-            if goal.failed_audits >= MAX_FAILED_AUDITS {
-                goal.settle(
+            if goal.failed_audits >= MAX_JUDGE_FAILURES {
+                goal.stop(
                     Status::Blocked,
                     format!("the judge failed twice in a row: {}", failure.message),
                 );
@@ -115,16 +110,16 @@ fn audit(session_id: &str, goal: &mut Goal) -> Result<()> {
         }
     };
     goal.failed_audits = 0;
-    goal.blocked_streak = if ruling.verdict == Verdict::Blocked {
+    goal.blocked_streak = if evaluation.verdict == Verdict::Blocked {
         goal.blocked_streak + 1
     } else {
         0
     };
-    goal.summary.note = ruling.note;
-    if ruling.verdict == Verdict::Complete {
-        goal.settle(Status::Complete, "the judge found the objective met");
+    goal.summary.note = evaluation.note;
+    if evaluation.verdict == Verdict::Complete {
+        goal.stop(Status::Complete, "the judge found the objective met");
     } else if goal.blocked_streak >= MAX_BLOCKED_VERDICTS {
-        goal.settle(
+        goal.stop(
             Status::Blocked,
             format!("the judge found it blocked {MAX_BLOCKED_VERDICTS} times in a row"),
         );
@@ -152,12 +147,15 @@ fn send_continuation(session_id: &str, prompt_id: &str, goal: &Goal) -> Result<(
     };
     let delivered = deliver(session_id, &prompt)?;
     // An abort that came meanwhile found no turn to stop.
-    if load(session_id)?.is_some_and(|goal| goal.summary.status_reason.as_deref() == Some(ABORTED))
-    {
+    let stop_reason = load(session_id)?.and_then(|goal| goal.summary.status_reason);
+    if stop_reason.as_deref() == Some(ABORTED) {
         return sessions::abort(session_id);
     }
     // The failure has this wake-up retried, with the same prompt id.
-    delivered
-        .map(drop)
-        .ok_or_else(|| Failure::failed("the continuation did not appear in the session"))
+    if delivered.is_none() {
+        return Err(Failure::failed(
+            "the continuation did not appear in the session",
+        ));
+    }
+    Ok(())
 }
