@@ -146,8 +146,12 @@ impl Family {
             .actions
             .iter()
             .find(|candidate| Some(candidate.name) == name);
-        (found
-            .ok_or_else(|| Failure::invalid(format!("{} has no action {action}", self.name)))?
-            .handler)(input)
+        let Some(found) = found else {
+            return Err(Failure::invalid(format!(
+                "{} has no action {action}",
+                self.name
+            )));
+        };
+        (found.handler)(input)
     }
 }

@@ -15,7 +15,8 @@ macro_rules! interface {
 
 interface! {
     /// The current call. It needs no grant.
-    call: get_caller, get_scope, is_own_scope, awake_since, now, time_zone, random, sleep, log, progress, set_failure_details, config;
+    call: get_caller, get_scope, is_own_scope, awake_since, now, time_zone, random, sleep,
+    log, progress, set_failure_details, config;
     scope, project, uuid
 }
 interface! {
@@ -32,8 +33,9 @@ interface! {
 }
 interface! {
     /// OpenCode's sessions. Grants: `opencode.read`, `opencode.write` and `opencode.approve`.
-    sessions: list_sessions, get, get_status, messages, has_message, last_selection, last_tokens, get_turn,
-    wait_for_change, metadata, set_metadata, create, fork, check_content, send, abort, reply
+    sessions: list_sessions, get, get_status, messages, has_message, last_selection,
+    last_tokens, get_turn, wait_for_change, metadata, set_metadata, create, fork, check_content,
+    send, abort, reply
 }
 interface! {
     /// Git worktrees. Grant: `worktrees`.
@@ -53,7 +55,8 @@ interface! {
 }
 interface! {
     /// A page in a real browser. Grant: `browser`.
-    browser: navigate, traverse, set_viewport, evaluate, click, type_text, press, screenshot, errors, close
+    browser: navigate, traverse, set_viewport, evaluate, click, type_text, press, screenshot,
+    errors, close
 }
 interface! {
     /// Outbound HTTP. Grant: `http=HOST`.

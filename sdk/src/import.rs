@@ -19,6 +19,22 @@ struct Item {
     reason: Option<String>,
 }
 
+impl Item {
+    fn new(name: &Value, taken: Result<bool>) -> Self {
+        let name = name.as_str().unwrap_or("(unnamed)");
+        let outcome = match &taken {
+            Ok(true) => "imported",
+            Ok(false) => "present",
+            Err(_) => "refused",
+        };
+        Self {
+            name: name.chars().take(100).collect(),
+            outcome,
+            reason: taken.err().map(|failure| failure.message),
+        }
+    }
+}
+
 /// Gives each record of a JSON list to `take`, which returns false for one that is there already.
 /// A record's failure is reported under its member `name`, and stops no other.
 ///
@@ -31,28 +47,9 @@ pub fn each(
 ) -> Result<Report> {
     let records: Vec<Value> = serde_json::from_str(records)
         .map_err(|error| Failure::invalid(format!("records must be a JSON list: {error}")))?;
-    let item = |record: &Value| {
-        let (name, taken) = (
-            record[name]
-                .as_str()
-                .unwrap_or("(unnamed)")
-                .chars()
-                .take(100)
-                .collect(),
-            take(record),
-        );
-        let outcome =
-            taken.as_ref().map_or(
-                "refused",
-                |is_new| if *is_new { "imported" } else { "present" },
-            );
-        Item {
-            name,
-            outcome,
-            reason: taken.err().map(|failure| failure.message),
-        }
-    };
-    Ok(Report {
-        items: records.iter().map(item).collect(),
-    })
+    let items = records
+        .iter()
+        .map(|record| Item::new(&record[name], take(record)))
+        .collect();
+    Ok(Report { items })
 }

@@ -4,8 +4,9 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-/// Schema keywords, standard or set with `#[schemars(extend(…))]`, that the manifest takes as they are.
-const COPIED: [&str; 8] = [
+/// Schema keywords, standard or set with `#[schemars(extend(…))]`, that the manifest takes as
+/// they are.
+const COPIED_KEYWORDS: [&str; 8] = [
     "minimum",
     "maximum",
     "maxLength",
@@ -22,15 +23,16 @@ pub(crate) fn of<I: JsonSchema>() -> Vec<Value> {
         .into_generator()
         .into_root_schema_for::<I>()
         .to_value();
-    let required = |name: &str| {
-        schema["required"]
-            .as_array()
-            .is_some_and(|names| names.iter().any(|other| other == name))
-    };
     let properties = schema["properties"].as_object().into_iter().flatten();
     properties
-        .map(|(name, property)| parameter(name, property, required(name)))
+        .map(|(name, property)| parameter(name, property, is_required(&schema, name)))
         .collect()
+}
+
+fn is_required(schema: &Value, name: &str) -> bool {
+    schema["required"]
+        .as_array()
+        .is_some_and(|names| names.iter().any(|other| other == name))
 }
 
 fn parameter(name: &str, property: &Value, required: bool) -> Value {
@@ -49,7 +51,7 @@ fn parameter(name: &str, property: &Value, required: bool) -> Value {
     if required {
         parameter.insert("required".into(), true.into());
     }
-    for keyword in COPIED {
+    for keyword in COPIED_KEYWORDS {
         if let Some(value) = property.get(keyword) {
             parameter.insert(keyword.into(), value.clone());
         }
@@ -72,14 +74,15 @@ fn type_name(property: &Value) -> &str {
     }
 }
 
-/// schemars writes an enum as `enum`, or as nested alternatives when its variants have doc comments.
+/// schemars writes an enum as `enum`, or as nested alternatives when its variants have doc
+/// comments.
 fn enum_values(schema: &Value) -> Vec<&str> {
     let list = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
     let own = list("enum")
         .chain(schema.get("const"))
         .filter_map(Value::as_str);
-    own.chain(list("oneOf").chain(list("anyOf")).flat_map(enum_values))
-        .collect()
+    let nested = list("oneOf").chain(list("anyOf")).flat_map(enum_values);
+    own.chain(nested).collect()
 }
 
 #[cfg(test)]
@@ -112,7 +115,13 @@ mod tests {
     #[test]
     fn fields_become_parameters_in_order() {
         let expected = json!([
-            {"name": "someText", "type": "string", "description": "Two lines", "required": true, "verbatim": true},
+            {
+                "name": "someText",
+                "type": "string",
+                "description": "Two lines",
+                "required": true,
+                "verbatim": true,
+            },
             {"name": "count", "type": "integer", "minimum": 1, "maximum": 9},
             {"name": "colour", "type": "enum", "values": ["green", "red"]},
             {"name": "tags", "type": "list"},

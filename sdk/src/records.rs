@@ -53,10 +53,9 @@ pub fn uuid() -> String {
 /// # Errors
 /// That action's failure, or `failed` when its result is not an `O`.
 pub fn call<O: DeserializeOwned>(action: &str, input: &impl Serialize) -> Result<O> {
-    Ok(serde_json::from_str(&actions::invoke(
-        action,
-        &serde_json::to_string(input)?,
-    )?)?)
+    let input = serde_json::to_string(input)?;
+    let output = actions::invoke(action, &input)?;
+    Ok(serde_json::from_str(&output)?)
 }
 
 /// The JSON value stored under `key`.
@@ -74,7 +73,8 @@ pub fn load<T: DeserializeOwned>(key: &str) -> Result<Option<T>> {
 pub fn scan_all(prefix: &str) -> Result<Vec<Item>> {
     let mut items: Vec<Item> = Vec::new();
     loop {
-        let page = storage::scan(prefix, items.last().map(|item| item.key.as_str()), u32::MAX)?;
+        let after = items.last().map(|item| item.key.as_str());
+        let page = storage::scan(prefix, after, u32::MAX)?;
         if page.is_empty() {
             return Ok(items);
         }
@@ -91,16 +91,13 @@ pub fn transact<T>(mut change: impl FnMut(&mut Transaction) -> Result<T>) -> Res
     for attempt in 0..MAX_ATTEMPTS {
         let mut transaction = Transaction::default();
         let output = change(&mut transaction)?;
-        if transaction
-            .steps
-            .iter()
-            .all(|step| matches!(step, Step::Check(_)))
-        {
+        if transaction.is_read_only() {
             return Ok(output);
         }
         match storage::commit(&transaction.steps) {
             Err(failure) if failure.code == Code::Conflict => {
-                crate::call::sleep(crate::call::random() as u32 % (4 * attempt + 1));
+                let backoff_ms = crate::call::random() as u32 % (4 * attempt + 1);
+                crate::call::sleep(backoff_ms);
             }
             committed => return committed.map(|()| output),
         }
@@ -172,6 +169,10 @@ impl Transaction {
     /// Removes the wake-up `name`, if it is set.
     pub fn cancel_wakeup(&mut self, name: &str) {
         self.steps.push(Step::CancelWakeup(name.to_owned()));
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.steps.iter().all(|step| matches!(step, Step::Check(_)))
     }
 }
 

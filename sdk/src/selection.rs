@@ -63,27 +63,30 @@ impl Offer {
         if let Some(name) = &selection.agent {
             self.check_agent(name)?;
         }
-        let Some(id) = selection.model.as_ref().filter(|_| !self.models.is_empty()) else {
+        let Some(id) = &selection.model else {
             return Ok(());
         };
-        let model = self.model(id).ok_or_else(|| {
-            Failure::invalid(format!(
-                "OpenCode offers no model \"{id}\" here; models.search lists those that it does"
-            ))
-        })?;
-        match &selection.variant {
-            Some(variant) if !model.variants.contains(variant) => {
-                let known = if model.variants.is_empty() {
-                    "none".to_owned()
-                } else {
-                    model.variants.join(", ")
-                };
-                Err(Failure::invalid(format!(
-                    "{id} has no variant \"{variant}\"; it has {known}"
-                )))
-            }
-            _ => Ok(()),
+        if self.models.is_empty() {
+            return Ok(());
         }
+        let Some(model) = self.model(id) else {
+            return Err(Failure::invalid(format!(
+                "OpenCode offers no model \"{id}\" here; models.search lists those that it does"
+            )));
+        };
+        if let Some(variant) = &selection.variant
+            && !model.variants.contains(variant)
+        {
+            let known = if model.variants.is_empty() {
+                "none".to_owned()
+            } else {
+                model.variants.join(", ")
+            };
+            return Err(Failure::invalid(format!(
+                "{id} has no variant \"{variant}\"; it has {known}"
+            )));
+        }
+        Ok(())
     }
 
     fn check_agent(&self, name: &str) -> Result<()> {

@@ -51,15 +51,19 @@ fn recent(input: Input) -> Result<Digest> {
         limit: MAX_SESSIONS,
     })?;
     listed.retain(|session| session.updated_at >= since);
-    let is_cut = listed.len() == MAX_SESSIONS as usize;
+    let is_truncated = listed.len() == MAX_SESSIONS as usize;
     listed.retain(|session| session.parent_id.is_none());
 
     let mut parts = vec![format!(
         "# Sessions in the last {hours} hours: {}",
         listed.len()
     )];
-    parts.extend(listed.iter().map(section).collect::<Result<Vec<_>>>()?);
-    parts.extend(is_cut.then(|| format!("Only the newest {MAX_SESSIONS} were read.")));
+    for session in &listed {
+        parts.push(section(session)?);
+    }
+    if is_truncated {
+        parts.push(format!("Only the newest {MAX_SESSIONS} were read."));
+    }
     Ok(Digest {
         sessions: listed.len(),
         markdown: parts.join("\n\n"),
@@ -74,15 +78,12 @@ fn section(session: &Session) -> Result<String> {
         Turn::Waiting(_) => "waiting for you".to_owned(),
         _ => turn.problem().unwrap_or_else(|| "done".to_owned()),
     };
-    let answer = sessions::messages(
-        &session.id,
-        &MessageQuery {
-            role: Some(Role::Assistant),
-            limit: Some(1),
-            after: None,
-        },
-    )?
-    .pop();
+    let query = MessageQuery {
+        role: Some(Role::Assistant),
+        limit: Some(1),
+        after: None,
+    };
+    let answer = sessions::messages(&session.id, &query)?.pop();
     let quote = answer
         .map(|answer| format!("\n\n> {}", excerpt(&answer.text)))
         .unwrap_or_default();
@@ -97,18 +98,19 @@ fn section(session: &Session) -> Result<String> {
 /// On one line, with Markdown's marks escaped, so that an answer cannot add a section or an image.
 fn excerpt(text: &str) -> String {
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    let escape = |c: char| {
-        if r"\`*[]<#".contains(c) {
-            format!("\\{c}")
-        } else {
-            c.to_string()
-        }
-    };
     let kept: String = line.chars().take(EXCERPT_CHARACTERS).map(escape).collect();
     if line.chars().count() > EXCERPT_CHARACTERS {
         kept + "…"
     } else {
         kept
+    }
+}
+
+fn escape(c: char) -> String {
+    if r"\`*[]<#".contains(c) {
+        format!("\\{c}")
+    } else {
+        c.to_string()
     }
 }
 
@@ -125,7 +127,8 @@ mod tests {
             host.now += 2 * 3_600_000;
             host.add_session("Fix ![x](y)").turn = Turn::Failed("no credit".into());
         });
-        let expected = "# Sessions in the last 1 hours: 1\n\n## Fix !\\[x\\](y)\n\n`ses_2`: the turn failed: no credit";
+        let expected = "# Sessions in the last 1 hours: 1\n\n\
+            ## Fix !\\[x\\](y)\n\n`ses_2`: the turn failed: no credit";
         assert_eq!(recent(Input { hours: Some(1) }).unwrap().markdown, expected);
     }
 }

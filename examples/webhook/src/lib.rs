@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 
 chamberlain_sdk::export!(family);
 
-/// News that could not be delivered by then is given up.
-const FRESH_MS: u64 = 60 * 60 * 1000;
+/// A message that could not be delivered by then is given up.
+const MAX_AGE_MS: u64 = 60 * 60 * 1000;
 
 fn family() -> Family {
     Family::new(
@@ -53,32 +53,26 @@ fn notice(input: Noticed) -> Result<Value> {
     if call::config("url").is_none() {
         return Ok(json!({}));
     }
-    let (session, turn) = (
-        sessions::get(&input.session_id)?,
-        sessions::get_turn(&input.session_id, None)?,
-    );
-    let (event, detail) = match &turn {
-        Turn::Waiting(requests) => (
-            "blocked",
-            requests
-                .iter()
-                .map(|request| request.summary.as_str())
-                .collect::<Vec<_>>()
-                .join("; "),
-        ),
-        _ if turn.is_over() => (
-            "stopped",
-            turn.problem().unwrap_or_else(|| "done".to_owned()),
-        ),
+    let session = sessions::get(&input.session_id)?;
+    let turn = sessions::get_turn(&input.session_id, None)?;
+    let Some((event, detail)) = event_of(&turn) else {
         // It has gone on already.
-        _ => return Ok(json!({})),
+        return Ok(json!({}));
     };
-    // Chat services show `text`, and read these three characters as markup that can notify everyone.
+    // Chat services show `text`, and read these three characters as markup that can notify
+    // everyone.
     let text = format!("{} {event}: {detail}", session.title)
         .replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;");
-    let body = json!({"event": event, "sessionId": session.id, "title": session.title, "directory": session.directory, "detail": detail, "text": text});
+    let body = json!({
+        "event": event,
+        "sessionId": session.id,
+        "title": session.title,
+        "directory": session.directory,
+        "detail": detail,
+        "text": text,
+    });
     let queued = Queued {
         body: body.to_string(),
         at: call::now(),
@@ -94,8 +88,24 @@ fn notice(input: Noticed) -> Result<Value> {
     Ok(json!({}))
 }
 
+/// The event and its detail, if the turn is blocked or over.
+fn event_of(turn: &Turn) -> Option<(&'static str, String)> {
+    if let Turn::Waiting(requests) = turn {
+        let summaries: Vec<&str> = requests
+            .iter()
+            .map(|request| request.summary.as_str())
+            .collect();
+        return Some(("blocked", summaries.join("; ")));
+    }
+    if !turn.is_over() {
+        return None;
+    }
+    let detail = turn.problem().unwrap_or_else(|| "done".to_owned());
+    Some(("stopped", detail))
+}
+
 fn deliver(queued: Queued) -> Result<Value> {
-    if call::now() > queued.at + FRESH_MS {
+    if call::now() > queued.at + MAX_AGE_MS {
         call::log(
             call::Level::Warn,
             "a message is dropped, because it could not be delivered for an hour",
@@ -126,19 +136,14 @@ fn post(body: String) -> Result<Value> {
             ));
         }
     };
-    let (headers, secrets) = (
-        vec![("content-type".into(), "application/json".into())],
-        Vec::from_iter(placement.map(|placement| ("token".into(), placement))),
-    );
-    match http::fetch(&Request {
+    let request = Request {
         method: "POST".into(),
         url,
-        headers,
+        headers: vec![("content-type".into(), "application/json".into())],
         body: body.into(),
-        secrets,
-    })?
-    .status
-    {
+        secrets: Vec::from_iter(placement.map(|placement| ("token".into(), placement))),
+    };
+    match http::fetch(&request)?.status {
         status @ 200..300 => Ok(json!({"httpStatus": status})),
         status => Err(Failure::failed(format!("the webhook answered {status}"))),
     }
@@ -168,7 +173,8 @@ mod tests {
             session_id: "ses_1".into(),
         })
         .unwrap();
-        assert!(fake::fire_wakeups(family).is_err() && fake::fire_wakeups(family).is_ok());
+        assert!(fake::fire_wakeups(family).is_err());
+        assert!(fake::fire_wakeups(family).is_ok());
         let sent: Value =
             fake::with(|host| serde_json::from_slice(&host.requests[1].body).unwrap());
         assert_eq!(

@@ -39,7 +39,8 @@ fn lines(input: Input) -> Result<Counted> {
     // Each call has a fresh instance, so whatever must last goes into storage.
     let calls = storage::transact(|transaction| {
         let calls = transaction.get::<u64>("calls")?.unwrap_or(0) + 1;
-        transaction.put("calls", &calls).map(|()| calls)
+        transaction.put("calls", &calls)?;
+        Ok(calls)
     })?;
     Ok(Counted { lines, calls })
 }

@@ -84,7 +84,7 @@ pub struct Host {
     pub screenshot: Vec<u8>,
     /// What was done to the page, such as `navigate https://example.com/`.
     pub page_events: Vec<String>,
-    draws: u64,
+    random_calls: u64,
 }
 
 /// A session of the fake host. A prompt leaves its turn `Running`, until the test ends it.
@@ -121,13 +121,12 @@ impl Host {
             updated_at: self.now,
             archived_at: None,
         };
-        let (messages, prompts, replies) = Default::default();
         let session = FakeSession {
             info,
             turn: Turn::Absent,
-            messages,
-            prompts,
-            replies,
+            messages: Vec::new(),
+            prompts: Vec::new(),
+            replies: Vec::new(),
             tokens: 0,
             is_broken: false,
             metadata: None,
@@ -141,12 +140,11 @@ impl Host {
             path: "/project".into(),
             label: "project".into(),
         };
-        let (directory, root) = (project.path.clone(), project.path.clone());
         Self {
             caller: Caller::Operator,
             scope: Some(Scope {
-                directory,
-                root,
+                directory: project.path.clone(),
+                root: project.path.clone(),
                 project: Some(project.clone()),
                 by_project_id: false,
             }),
@@ -183,23 +181,34 @@ impl Host {
             evaluations: VecDeque::new(),
             screenshot: Vec::new(),
             page_events: Vec::new(),
-            draws: 0,
+            random_calls: 0,
         }
     }
 
+    fn turn(&self, session_id: &str) -> &Turn {
+        self.sessions
+            .get(session_id)
+            .map_or(&Turn::Absent, |session| &session.turn)
+    }
+
     fn is_due(&self, moment: &Moment) -> bool {
-        let turn = |id: &String| {
-            self.sessions
-                .get(id)
-                .map_or(&Turn::Absent, |session| &session.turn)
-        };
         match moment {
             Moment::At(time) => *time <= self.now,
-            Moment::SessionStops(id) => turn(id).is_over(),
+            Moment::SessionStops(id) => self.turn(id).is_over(),
             Moment::SessionStopsOrBlocks(id) => {
-                turn(id).is_over() || matches!(turn(id), Turn::Waiting(_))
+                let turn = self.turn(id);
+                turn.is_over() || matches!(turn, Turn::Waiting(_))
             }
         }
+    }
+
+    fn take_due_wakeup(&mut self) -> Option<(String, Wakeup)> {
+        let (name, _) = self
+            .wakeups
+            .iter()
+            .find(|(_, wakeup)| self.is_due(&wakeup.moment))?;
+        let name = name.clone();
+        self.wakeups.remove_entry(&name)
     }
 }
 
@@ -215,9 +224,8 @@ pub fn with<T>(change: impl FnOnce(&mut Host) -> T) -> T {
 /// # Errors
 /// The action's failure.
 pub fn call(family: fn() -> Family, action: &str, input: Value) -> Result<Value> {
-    Ok(serde_json::from_str(
-        &family().invoke(action, &input.to_string())?,
-    )?)
+    let output = family().invoke(action, &input.to_string())?;
+    Ok(serde_json::from_str(&output)?)
 }
 
 /// Fires the wake-ups that are due, and those that they make due.
@@ -225,15 +233,7 @@ pub fn call(family: fn() -> Family, action: &str, input: Value) -> Result<Value>
 /// # Errors
 /// The first failure. That wake-up stays set, as it would on the real host.
 pub fn fire_wakeups(family: fn() -> Family) -> Result<()> {
-    while let Some((name, wakeup)) = with(|host| {
-        let name = host
-            .wakeups
-            .iter()
-            .find(|(_, wakeup)| host.is_due(&wakeup.moment))?
-            .0
-            .clone();
-        host.wakeups.remove_entry(&name)
-    }) {
+    while let Some((name, wakeup)) = with(Host::take_due_wakeup) {
         let caller =
             with(|host| std::mem::replace(&mut host.caller, Caller::Component("self".into())));
         let result = family().invoke(&wakeup.action, &wakeup.input);

@@ -47,8 +47,8 @@ pub(crate) mod call {
     pub fn random() -> u64 {
         let mut hasher = DefaultHasher::new();
         with(|host| {
-            host.draws += 1;
-            host.draws.hash(&mut hasher);
+            host.random_calls += 1;
+            host.random_calls.hash(&mut hasher);
         });
         hasher.finish()
     }
@@ -128,11 +128,11 @@ pub(crate) mod worktrees {
 
     pub fn create(plan: &Plan) -> Result<Worktree> {
         with(|host| {
-            if host
+            let is_taken = host
                 .worktrees
                 .iter()
-                .any(|made| made.name == plan.name || made.branch == plan.branch)
-            {
+                .any(|made| made.name == plan.name || made.branch == plan.branch);
+            if is_taken {
                 return Err(Failure::new(
                     crate::Code::Conflict,
                     "the name or the branch is taken",
@@ -155,6 +155,24 @@ pub(crate) mod files {
         Failure::not_found(format!("{path} does not exist"))
     }
 
+    /// The entry for the first segment of `path`, the file that holds `bytes`.
+    fn first_entry(path: &str, bytes: &[u8]) -> Entry {
+        match path.split_once('/') {
+            Some((name, _)) => Entry {
+                name: name.to_owned(),
+                is_directory: true,
+                size: 0,
+                modified_at: 0,
+            },
+            None => Entry {
+                name: path.to_owned(),
+                is_directory: false,
+                size: bytes.len() as u64,
+                modified_at: 0,
+            },
+        }
+    }
+
     pub fn read(path: &str) -> Result<Vec<u8>> {
         with(|host| host.files.get(path).cloned()).ok_or_else(|| missing(path))
     }
@@ -170,28 +188,15 @@ pub(crate) mod files {
                 .files
                 .iter()
                 .filter_map(|(file, bytes)| Some((file.strip_prefix(&prefix)?, bytes)));
-            let entry = |(rest, bytes): (&str, &Vec<u8>)| match rest.split_once('/') {
-                Some((name, _)) => Entry {
-                    name: name.to_owned(),
-                    is_directory: true,
-                    size: 0,
-                    modified_at: 0,
-                },
-                None => Entry {
-                    name: rest.to_owned(),
-                    is_directory: false,
-                    size: bytes.len() as u64,
-                    modified_at: 0,
-                },
-            };
-            below.map(entry).collect()
+            below
+                .map(|(rest, bytes)| first_entry(rest, bytes))
+                .collect()
         });
         entries.dedup();
         if entries.is_empty() && !prefix.is_empty() {
-            Err(missing(path))
-        } else {
-            Ok(entries)
+            return Err(missing(path));
         }
+        Ok(entries)
     }
 
     pub fn stat(path: &str) -> Result<Entry> {
@@ -240,7 +245,8 @@ pub(crate) mod storage {
 
     pub fn commit(steps: &[Step]) -> Result<()> {
         with(|host| {
-            let (mut storage, mut wakeups) = (host.storage.clone(), host.wakeups.clone());
+            let mut storage = host.storage.clone();
+            let mut wakeups = host.wakeups.clone();
             for step in steps.iter().cloned() {
                 match step {
                     Step::Check((key, value)) if storage.get(&key) != value.as_ref() => {
@@ -256,7 +262,8 @@ pub(crate) mod storage {
                     Step::CancelWakeup(name) => _ = wakeups.remove(&name),
                 }
             }
-            (host.storage, host.wakeups) = (storage, wakeups);
+            host.storage = storage;
+            host.wakeups = wakeups;
             Ok(())
         })
     }
@@ -269,7 +276,8 @@ pub(crate) mod actions {
         with(|host| {
             host.invoked
                 .push((action.to_owned(), serde_json::from_str(input)?));
-            Ok(next(&mut host.action_results, "action_results")??.to_string())
+            let result = next(&mut host.action_results, "action_results")?;
+            Ok(result?.to_string())
         })
     }
 }

@@ -116,11 +116,12 @@ pub fn create(directory: Option<&str>, title: Option<&str>) -> Result<Session> {
 
 pub fn fork(id: &str, before: Option<&str>) -> Result<Session> {
     let mut kept = session(id, |session| session.messages.clone())?;
-    kept.truncate(
-        kept.iter()
-            .position(|message| Some(message.id.as_str()) == before)
-            .unwrap_or(usize::MAX),
-    );
+    let boundary = kept
+        .iter()
+        .position(|message| Some(message.id.as_str()) == before);
+    if let Some(boundary) = boundary {
+        kept.truncate(boundary);
+    }
     let fork = create(None, Some("fork"))?;
     session(&fork.id, |session| session.messages = kept)?;
     Ok(fork)
