@@ -1,4 +1,5 @@
-//! What the operator changes: components, their grants, and tokens. Each change is one transaction.
+//! What the operator changes: components, their grants, and tokens. Each change is one
+//! transaction.
 
 use std::collections::HashSet;
 
@@ -27,13 +28,9 @@ impl Admin {
     }
 
     pub(crate) fn record(&self, name: &str) -> Result<Record> {
-        Record::of(
-            name,
-            self.store
-                .installations()?
-                .remove(name)
-                .unwrap_or(Ok(Installation::default()))?,
-        )
+        let stored = self.store.installations()?.remove(name);
+        let installation = stored.unwrap_or(Ok(Installation::default()))?;
+        Record::of(name, installation)
     }
 
     /// Writes a change to the audit. `what` must hold no secret.
@@ -58,10 +55,9 @@ impl Admin {
         let (what, digest) = self.store.change_installation(name, |installation| {
             let record = Record::of(name, installation.clone())?;
             *installation = record.installation;
-            Ok((
-                change(installation, &record.manifest)?,
-                Record::of(name, installation.clone())?.digest,
-            ))
+            let what = change(installation, &record.manifest)?;
+            let digest = Record::of(name, installation.clone())?.digest;
+            Ok((what, digest))
         })?;
         self.note(name, &digest, what.clone())?;
         Ok(what)
@@ -78,13 +74,10 @@ impl Admin {
             .into_iter()
             .filter_map(|(_, record)| record.ok())
             .collect();
-        check_neighbours(
-            &candidate.manifest,
-            records
-                .iter()
-                .map(|record| (&*record.manifest, record.is_built_in())),
-        )
-        .map_err(Failure::invalid)?;
+        let installed = records
+            .iter()
+            .map(|record| (&*record.manifest, record.is_built_in()));
+        check_neighbours(&candidate.manifest, installed).map_err(Failure::invalid)?;
         let replaced = records
             .iter()
             .position(|record| record.manifest.name == *name)
@@ -106,7 +99,7 @@ impl Admin {
             manifest,
         } = candidate;
         // No other command may prune the file before it is recorded.
-        let _turn = self.home.take_turn()?;
+        let _lock = self.home.take_turn()?;
         replace_file(&self.home.component(digest), wasm)?;
         let granted = self
             .store
@@ -152,13 +145,7 @@ impl Admin {
         projects: &ProjectLimit,
     ) -> Result<String> {
         self.change(name, |installation, manifest| {
-            let is_asked_for = |grant: &Grant| {
-                manifest
-                    .needs
-                    .iter()
-                    .any(|need| need.kind() == grant.kind())
-            };
-            if let Some(useless) = grants.iter().find(|grant| !is_asked_for(grant)) {
+            if let Some(useless) = grants.iter().find(|grant| !asks_for(manifest, grant)) {
                 return Err(Failure::invalid(format!(
                     "{name} does not ask for {useless}, so it could not use it; it asks for {}",
                     listed(&manifest.needs)
@@ -171,12 +158,12 @@ impl Admin {
                 )
             });
             let what = format!("granted {}{}", listed(&grants), only.unwrap_or_default());
-            grants.into_iter().for_each(|grant| {
+            for grant in grants {
                 installation.current.grants.give(Granted {
                     grant,
                     projects: projects.clone(),
-                })
-            });
+                });
+            }
             Ok(what)
         })
     }
@@ -185,12 +172,14 @@ impl Admin {
         self.change(name, |installation, _| {
             let grants = &mut installation.current.grants;
             let held = listed(grants.granted.iter().map(|granted| &granted.grant));
-            match written.iter().find(|grant| !grants.revoke(grant)) {
-                Some(missing) => Err(Failure::not_found(format!(
-                    "{name} does not hold the grant {missing}; it holds {held}"
-                ))),
-                None => Ok(format!("revoked {}", listed(written))),
+            for grant in written {
+                if !grants.revoke(grant) {
+                    return Err(Failure::not_found(format!(
+                        "{name} does not hold the grant {grant}; it holds {held}"
+                    )));
+                }
             }
+            Ok(format!("revoked {}", listed(written)))
         })
     }
 
@@ -203,15 +192,8 @@ impl Admin {
                 .ok_or_else(|| Code::Conflict.because(format!("{name} has no previous version")))?;
             std::mem::swap(previous, &mut installation.current);
             let restored = Record::of(name, installation.clone())?;
-            let held = listed(
-                restored
-                    .installation
-                    .current
-                    .grants
-                    .granted
-                    .iter()
-                    .map(|granted| &granted.grant),
-            );
+            let grants = &restored.installation.current.grants;
+            let held = listed(grants.granted.iter().map(|granted| &granted.grant));
             Ok(format!(
                 "rolled back to version {}, which holds {held}",
                 restored.manifest.version
@@ -257,7 +239,7 @@ impl Admin {
 
     /// Deletes component files and compiled code that no current or previous version uses.
     pub(crate) fn prune(&self) -> Result<()> {
-        let _turn = self.home.take_turn()?;
+        let _lock = self.home.take_turn()?;
         let mut used: HashSet<String> = built_in::ALL
             .iter()
             .map(|(built_in, _)| built_in.digest.to_owned())
@@ -270,28 +252,29 @@ impl Admin {
             else {
                 return Ok(());
             };
-            used.extend(
-                [Some(current), previous]
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|version| Some(version.upload?.digest)),
-            );
+            let versions = [Some(current), previous].into_iter().flatten();
+            used.extend(versions.filter_map(|version| Some(version.upload?.digest)));
         }
-        for entry in [self.home.components(), self.home.cache()]
-            .iter()
-            .flat_map(|folder| folder.read_dir().into_iter().flatten().flatten())
-        {
-            // A file that is being written has a name that starts with a dot.
-            if entry
-                .file_name()
-                .to_string_lossy()
-                .split('.')
-                .next()
-                .is_some_and(|digest| !digest.is_empty() && !used.contains(digest))
-            {
-                _ = std::fs::remove_file(entry.path());
+        for folder in [self.home.components(), self.home.cache()] {
+            let Ok(entries) = folder.read_dir() else {
+                continue;
+            };
+            for entry in entries.flatten() {
+                let file_name = entry.file_name().to_string_lossy().into_owned();
+                let digest = file_name.split('.').next().unwrap_or_default();
+                // A file that is being written has a name that starts with a dot.
+                if !digest.is_empty() && !used.contains(digest) {
+                    _ = std::fs::remove_file(entry.path());
+                }
             }
         }
         Ok(())
     }
+}
+
+fn asks_for(manifest: &Manifest, grant: &Grant) -> bool {
+    manifest
+        .needs
+        .iter()
+        .any(|need| need.kind() == grant.kind())
 }

@@ -17,14 +17,14 @@ impl Registry {
         action: &str,
         rounds: usize,
     ) -> Result<[Duration; 2]> {
-        let family = self
-            .catalog()
-            .family(action.split('.').next().unwrap_or_default())
-            .cloned();
+        let family_name = action.split('.').next().unwrap_or_default();
+        let family = self.catalog().family(family_name).cloned();
         let family = family.ok_or_else(|| Failure::invalid(format!("unknown action {action}")))?;
-        let (program, mut bare, mut whole) = (family.program().await?, Vec::new(), Vec::new());
+        let program = family.program().await?;
+        let mut bare = Vec::new();
+        let mut whole = Vec::new();
         for _ in 0..rounds.max(1) {
-            let call = self.lone_call(family.grantee.clone(), action);
+            let call = self.isolated_call(family.grantee.clone(), action);
             let began = Instant::now();
             self.sandbox
                 .invoke_bare(&program, call)
@@ -42,9 +42,11 @@ impl Registry {
             .await?;
             whole.push(began.elapsed());
         }
-        Ok([bare, whole].map(|mut times| {
-            times.sort();
-            times[times.len() / 2]
-        }))
+        Ok([median(bare), median(whole)])
     }
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
 }

@@ -1,4 +1,5 @@
-//! The components that the binary carries. They have no privilege beyond being granted by default.
+//! The components that the binary carries. They have no privilege beyond being granted by
+//! default.
 
 use std::sync::{Arc, LazyLock};
 
@@ -10,18 +11,20 @@ pub(super) struct BuiltIn {
     manifest: &'static str,
 }
 
+impl BuiltIn {
+    fn parse_manifest(&self) -> Arc<Manifest> {
+        let parsed = Manifest::parse(self.manifest);
+        Arc::new(parsed.expect("every start parses the built-in manifests"))
+    }
+}
+
 static EMBEDDED: [BuiltIn; 6] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
 
 /// In the order in which they are shown.
 pub(super) static ALL: LazyLock<Vec<(&BuiltIn, Arc<Manifest>)>> = LazyLock::new(|| {
-    let parsed = |built_in: &BuiltIn| {
-        Arc::new(
-            Manifest::parse(built_in.manifest).expect("every start parses the built-in manifests"),
-        )
-    };
     EMBEDDED
         .iter()
-        .map(|built_in| (built_in, parsed(built_in)))
+        .map(|built_in| (built_in, built_in.parse_manifest()))
         .collect()
 });
 

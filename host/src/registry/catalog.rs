@@ -1,4 +1,5 @@
-//! The families as they stand at one moment.
+//! A snapshot of the installed families and the tokens. A reload replaces the whole catalog and
+//! never changes one that is in use.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -38,7 +39,8 @@ impl Record {
             }
             (None, None) => {
                 return Err(Failure::not_found(format!(
-                    "no component {name} is installed; `chamberlain component list` shows those that are"
+                    "no component {name} is installed; \
+                     `chamberlain component list` shows those that are"
                 )));
             }
         };
@@ -55,23 +57,19 @@ impl Record {
             .map(Store::installations)
             .transpose()?
             .unwrap_or_default();
-        let built_ins = built_in::ALL.iter().map(|(_, manifest)| {
-            (
-                manifest.name.clone(),
-                stored
-                    .remove(&manifest.name)
-                    .unwrap_or(Ok(Installation::default())),
-            )
+        let mut installations = Vec::new();
+        for (_, manifest) in built_in::ALL.iter() {
+            let installation = stored
+                .remove(&manifest.name)
+                .unwrap_or(Ok(Installation::default()));
+            installations.push((manifest.name.clone(), installation));
+        }
+        installations.extend(stored);
+        let records = installations.into_iter().map(|(name, installation)| {
+            let record = installation.and_then(|installation| Self::of(&name, installation));
+            (name, record)
         });
-        let all = built_ins.collect::<Vec<_>>().into_iter().chain(stored);
-        Ok(all
-            .map(|(name, installation)| {
-                (
-                    name.clone(),
-                    installation.and_then(|installation| Self::of(&name, installation)),
-                )
-            })
-            .collect())
+        Ok(records.collect())
     }
 
     pub(crate) fn is_built_in(&self) -> bool {
@@ -173,26 +171,28 @@ fn load(
     sandbox: Arc<Sandbox>,
     data: &Home,
 ) -> BoxFuture<'static, Result<Program>> {
-    let (name, digest, path) = (
-        record.manifest.name.clone(),
-        record.digest.clone(),
-        data.component(&record.digest),
-    );
+    let name = record.manifest.name.clone();
+    let digest = record.digest.clone();
+    let path = data.component(&record.digest);
     let embedded = built_in::named(&name)
         .filter(|_| record.is_built_in())
         .map(|(built_in, _)| built_in.wasm);
-    let load = move || match embedded {
-        Some(wasm) => sandbox.load(&digest, wasm),
-        None => match std::fs::read(path).doing("read its file")? {
-            wasm if secret::digest(&wasm) == digest => sandbox.load(&digest, &wasm),
-            _ => Err(Failure::failed(
+    let load = move || {
+        if let Some(wasm) = embedded {
+            return sandbox.load(&digest, wasm);
+        }
+        let wasm = std::fs::read(path).doing("read its file")?;
+        if secret::digest(&wasm) != digest {
+            return Err(Failure::failed(
                 "its file has changed since it was installed",
-            )),
-        },
+            ));
+        }
+        sandbox.load(&digest, &wasm)
     };
     let damaged = move |failure| {
         Failure::unavailable(format!(
-            "the component {name} is damaged: {failure}; install it again with `chamberlain component add`"
+            "the component {name} is damaged: {failure}; \
+             install it again with `chamberlain component add`"
         ))
     };
     async move { blocking(load).await.map_err(damaged) }.boxed()
@@ -231,12 +231,12 @@ impl Catalog {
                     catalog.families.push(family.clone());
                     catalog.by_name.insert(name, family);
                 }
-                Ok(_) => _ = catalog.out_of_service.insert(
-                    name.clone(),
-                    format!(
+                Ok(_) => {
+                    let reason = format!(
                         "is disabled; the operator can run `chamberlain component enable {name}`"
-                    ),
-                ),
+                    );
+                    catalog.out_of_service.insert(name, reason);
+                }
                 Err(failure) => {
                     tracing::error!("the component {name} is damaged: {failure}");
                     catalog.out_of_service.insert(
@@ -269,17 +269,16 @@ impl Catalog {
 
     /// What agents and MCP clients are shown.
     pub(crate) fn offered(&self, settings: &Settings) -> Vec<(&Manifest, &Action)> {
-        let families = self.families().filter(|family| family.is_offered(settings));
-        families
-            .flat_map(|family| {
-                family
-                    .manifest()
-                    .actions
-                    .iter()
-                    .filter(|action| family.is_open(action))
-                    .map(|action| (family.manifest(), action))
-            })
-            .collect()
+        let mut offered = Vec::new();
+        for family in self.families().filter(|family| family.is_offered(settings)) {
+            let manifest = family.manifest();
+            for action in &manifest.actions {
+                if family.is_open(action) {
+                    offered.push((manifest, action));
+                }
+            }
+        }
+        offered
     }
 
     pub(crate) fn tools(&self, settings: &Settings) -> Vec<schema::Tool> {

@@ -1,4 +1,5 @@
-//! Examines a component file before anything is installed.
+//! Examines a component file before anything is installed. Its `describe` runs with no grants,
+//! in a registry whose data is thrown away.
 
 use std::io::Read;
 use std::path::Path;
@@ -15,10 +16,13 @@ use crate::policy::Principal;
 use crate::secret;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
-const DESCRIBE_TIME: Duration = Duration::from_secs(10);
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Stands for a component that has not said yet what it is.
-const NAMELESS: &str = r#"{"name": "unnamed", "version": "", "description": "", "actions": [{"name": "describe", "title": ""}]}"#;
+const PLACEHOLDER_MANIFEST: &str = concat!(
+    r#"{"name": "unnamed", "version": "", "description": "", "#,
+    r#""actions": [{"name": "describe", "title": ""}]}"#,
+);
 
 /// A file that has compiled, linked, and described itself soundly.
 pub(crate) struct Candidate {
@@ -70,20 +74,17 @@ impl Workshop {
             );
         }
         let digest = secret::digest(&wasm);
-        if expected.is_some_and(|expected| {
-            !expected
-                .trim()
-                .trim_start_matches("sha256:")
-                .eq_ignore_ascii_case(&digest)
-        }) {
+        let expected = expected.map(|expected| expected.trim().trim_start_matches("sha256:"));
+        if expected.is_some_and(|expected| !expected.eq_ignore_ascii_case(&digest)) {
             return Err(Failure::invalid(format!(
                 "its SHA-256 is {digest}, not the one given"
             )));
         }
-        let (sandbox, key) = (self.registry.sandbox.clone(), digest.clone());
+        let sandbox = self.registry.sandbox.clone();
+        let key = digest.clone();
         let (program, wasm) = blocking(move || Ok((sandbox.load(&key, &wasm)?, wasm))).await?;
 
-        let manifest = Arc::new(Manifest::parse(NAMELESS).map_err(Failure::failed)?);
+        let manifest = Arc::new(Manifest::parse(PLACEHOLDER_MANIFEST).map_err(Failure::failed)?);
         let grantee = Grantee {
             manifest,
             digest: digest.clone(),
@@ -91,27 +92,16 @@ impl Workshop {
             limits: Default::default(),
             config: Default::default(),
         };
-        let described = tokio::time::timeout(
-            DESCRIBE_TIME,
-            self.registry.sandbox.describe(
-                &program,
-                self.registry.lone_call(Arc::new(grantee), "describe"),
-            ),
-        )
-        .await;
-        let manifest_json = described
+        let call = self.registry.isolated_call(Arc::new(grantee), "describe");
+        let describe = self.registry.sandbox.describe(&program, call);
+        let manifest_json = tokio::time::timeout(DESCRIBE_TIMEOUT, describe)
+            .await
             .unwrap_or_else(|_| Err(Code::Timeout.because("it took longer than 10 s")))
             .map_err(|failure| {
                 // No command raises a limit for a component that is not installed.
-                Failure::failed(format!(
-                    "its describe did not finish: {}",
-                    failure
-                        .message
-                        .split("; ")
-                        .next()
-                        .unwrap_or_default()
-                        .trim_start_matches("unnamed ")
-                ))
+                let without_advice = failure.message.split("; ").next().unwrap_or_default();
+                let reason = without_advice.trim_start_matches("unnamed ");
+                Failure::failed(format!("its describe did not finish: {reason}"))
             })?;
         let manifest = Manifest::parse(&manifest_json)
             .map_err(|problem| Failure::invalid(format!("its manifest is not valid: {problem}")))?;
@@ -126,24 +116,18 @@ impl Workshop {
 
 impl Registry {
     /// A call with no caller, no scope, and no way to other actions.
-    pub(super) fn lone_call(&self, grantee: Arc<Grantee>, action: &str) -> Call {
+    pub(super) fn isolated_call(&self, grantee: Arc<Grantee>, action: &str) -> Call {
         let principal = Principal::new(Caller::Component(grantee.name().to_owned()));
-        let (services, who) = (self.services.clone(), principal.label());
         let trace = Trace {
             id: CallId::random(),
             action: action.to_owned(),
-            who,
+            who: principal.label(),
             grantee,
-            services,
+            services: self.services.clone(),
             tracker: None,
             notes: Default::default(),
         };
-        Call::new(
-            Arc::new(trace),
-            principal,
-            None,
-            self.services.settings.current(),
-            None,
-        )
+        let settings = self.services.settings.current();
+        Call::new(Arc::new(trace), principal, None, settings, None)
     }
 }

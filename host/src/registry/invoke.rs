@@ -1,4 +1,5 @@
 //! One call: find the action, check the caller and the input, resolve the scope, run, record.
+//! No guest code runs before those checks have passed.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -56,8 +57,9 @@ impl Registry {
     /// # Cancel safety
     /// Dropping the future ends the call. What it has done by then stays done.
     pub(crate) async fn invoke(self: &Arc<Self>, request: Request) -> Result<String> {
-        let (id, catalog) = (CallId::random(), self.catalog());
-        let mut record = Recorder::begin(&self.services.audit, id, &request);
+        let id = CallId::random();
+        let catalog = self.catalog();
+        let mut record = AuditGuard::begin(&self.services.audit, id, &request);
         let result = match catalog.find(&request.action, &request.principal) {
             Ok((family, action)) => {
                 record.entry.digest.clone_from(&family.grantee.digest);
@@ -105,20 +107,18 @@ impl Registry {
         let result = tokio::select! {
             biased;
             result = self.execute(&trace, family, action, request, settings) => result,
-            () = async { tokio::time::sleep(Duration::from_secs(seconds.into())).await } => Err(Code::Timeout.because(Limit::WallSeconds.exceeded(family.grantee.name(), seconds))),
+            () = async { tokio::time::sleep(Duration::from_secs(seconds.into())).await } => {
+                let message = Limit::WallSeconds.exceeded(family.grantee.name(), seconds);
+                Err(Code::Timeout.because(message))
+            }
             Some(()) = cancelled => Err(Code::Cancelled.because("the call was cancelled")),
             () = self.stopping.cancelled() => Err(stopping()),
         };
         result.map_err(|failure| {
             if matches!(failure.code, Code::Failed | Code::TooLarge) {
-                trace.write(
-                    Level::Warn,
-                    format!(
-                        "{}: {}",
-                        failure.code.as_str(),
-                        one_line(&shorten(&failure.message, 1000))
-                    ),
-                );
+                let message = shorten(&failure.message, 1000);
+                let line = format!("{}: {}", failure.code.as_str(), one_line(&message));
+                trace.write(Level::Warn, line);
             }
             failure.with_details(&trace.notes.lock().failure_details)
         })
@@ -149,20 +149,16 @@ impl Registry {
         )
         .await?;
         principal.read_only |= action.read_only;
-        let (program, input) = (family.program().await?, Value::Object(input).to_string());
-        self.sandbox
-            .invoke(
-                &program,
-                Call::new(
-                    trace.clone(),
-                    principal,
-                    scope,
-                    settings,
-                    Some(self.clone()),
-                ),
-                input,
-            )
-            .await
+        let program = family.program().await?;
+        let input = Value::Object(input).to_string();
+        let call = Call::new(
+            trace.clone(),
+            principal,
+            scope,
+            settings,
+            Some(self.clone()),
+        );
+        self.sandbox.invoke(&program, call, input).await
     }
 
     fn take_slot<'a>(
@@ -174,10 +170,8 @@ impl Registry {
         if principal.depth == 0 && self.draining.is_cancelled() {
             return Err(stopping());
         }
-        let (before, share) = (
-            family.running.fetch_add(1, Ordering::Relaxed),
-            Share(&family.running),
-        );
+        let before = family.running.fetch_add(1, Ordering::Relaxed);
+        let running = RunningGuard(&family.running);
         if before >= family.grantee.limits.get(Limit::Calls) {
             return Err(family.grantee.exceeded(Code::Busy, Limit::Calls));
         }
@@ -186,7 +180,7 @@ impl Registry {
                 "the server runs its limit of {MAX_CALLS} calls at once; try again"
             ))
         })?;
-        Ok((share, slot))
+        Ok((running, slot))
     }
 }
 
@@ -194,10 +188,10 @@ fn stopping() -> Failure {
     Failure::unavailable("the server is stopping")
 }
 
-/// One of a family's calls at once.
-struct Share<'a>(&'a AtomicU32);
+/// Counts one of a family's running calls until it is dropped.
+struct RunningGuard<'a>(&'a AtomicU32);
 
-impl Drop for Share<'_> {
+impl Drop for RunningGuard<'_> {
     fn drop(&mut self) {
         self.0.fetch_sub(1, Ordering::Relaxed);
     }
@@ -209,40 +203,44 @@ fn check_caller(
     request: &Request,
     settings: &Settings,
 ) -> Result<(), String> {
-    let (name, principal, manifest) = (&request.action, &request.principal, family.manifest());
+    let name = &request.action;
+    let principal = &request.principal;
+    let manifest = family.manifest();
     let is_itself = matches!(&principal.caller, Caller::Component(own) if *own == manifest.name);
-    let is_switched =
-        request.through_tool || manifest.is_opt_in() && action.audience == Audience::Agents;
-    Err(match action.audience {
-        Audience::Component if !is_itself => format!(
+    if action.audience == Audience::Component && !is_itself {
+        return Err(format!(
             "only the component {} itself may call {name}",
             manifest.name
-        ),
-        Audience::Operator if !principal.is_operator() => {
-            format!("only the operator may call {name}")
-        }
-        _ if !(principal.is_operator() || is_itself || family.is_open(action)) => {
-            format!("the operator has hidden {name} from agents")
-        }
-        _ if !principal.may_call(name) => format!("this token may not call {name}"),
-        _ if is_switched && !manifest.is_switched_on(settings) => {
-            format!(
-                "{name} is switched off; the operator can set {} to true in settings.json",
-                manifest.switch()
-            )
-        }
-        _ => return Ok(()),
-    })
+        ));
+    }
+    if action.audience == Audience::Operator && !principal.is_operator() {
+        return Err(format!("only the operator may call {name}"));
+    }
+    if !(principal.is_operator() || is_itself || family.is_open(action)) {
+        return Err(format!("the operator has hidden {name} from agents"));
+    }
+    if !principal.may_call(name) {
+        return Err(format!("this token may not call {name}"));
+    }
+    let switch_applies =
+        request.through_tool || (manifest.is_opt_in() && action.audience == Audience::Agents);
+    if switch_applies && !manifest.is_switched_on(settings) {
+        return Err(format!(
+            "{name} is switched off; the operator can set {} to true in settings.json",
+            manifest.switch()
+        ));
+    }
+    Ok(())
 }
 
 impl Catalog {
     fn find(&self, name: &str, principal: &Principal) -> Result<(&Family, &Action)> {
         let (prefix, own) = name.split_once('.').unwrap_or((name, ""));
         let family = self.family(prefix);
-        if let Some(found) =
-            family.and_then(|family| Some((&**family, family.manifest().action(own)?)))
+        if let Some(family) = family
+            && let Some(action) = family.manifest().action(own)
         {
-            return Ok(found);
+            return Ok((&**family, action));
         }
         let name = shorten(name, 80);
         if let Some(reason) = self.out_of_service.get(prefix) {
@@ -252,12 +250,12 @@ impl Catalog {
         }
         let is_near = |other: &Family| family.is_none() || other.manifest().name == prefix;
         let callable = self.actions().filter(|(family, action)| {
-            is_near(family)
-                && if principal.is_operator() {
-                    action.audience != Audience::Component
-                } else {
-                    family.is_open(action)
-                }
+            let is_callable = if principal.is_operator() {
+                action.audience != Audience::Component
+            } else {
+                family.is_open(action)
+            };
+            is_near(family) && is_callable
         });
         let known = listed(callable.map(|(family, action)| family.manifest().full_name(action)));
         Err(Failure::invalid(format!(
@@ -267,7 +265,7 @@ impl Catalog {
 }
 
 /// Writes the audit's entry however the call ends, also when its caller hangs up.
-struct Recorder<'a> {
+struct AuditGuard<'a> {
     audit: &'a Audit,
     entry: Entry,
     began: Instant,
@@ -275,7 +273,7 @@ struct Recorder<'a> {
     outcome: Option<Code>,
 }
 
-impl<'a> Recorder<'a> {
+impl<'a> AuditGuard<'a> {
     fn begin(audit: &'a Audit, id: CallId, request: &Request) -> Self {
         let entry = Entry {
             call_id: id.to_string(),
@@ -293,18 +291,23 @@ impl<'a> Recorder<'a> {
     }
 }
 
-impl Drop for Recorder<'_> {
+impl Drop for AuditGuard<'_> {
     fn drop(&mut self) {
-        let (outcome, duration_us) = (
-            self.outcome.map_or("ok", Code::as_str),
-            self.began.elapsed().as_micros() as i64,
-        );
+        let outcome = self.outcome.map_or("ok", Code::as_str);
+        let duration_us = self.began.elapsed().as_micros() as i64;
         let entry = Entry {
             outcome: outcome.to_owned(),
             duration_us,
             ..std::mem::take(&mut self.entry)
         };
-        tracing::debug!(call = entry.call_id, action = ?entry.action, who = entry.who, outcome, duration_us, "call");
+        tracing::debug!(
+            call = entry.call_id,
+            action = ?entry.action,
+            who = entry.who,
+            outcome,
+            duration_us,
+            "call"
+        );
         if !self.routine || self.outcome.is_some() {
             self.audit.record(entry);
         }
@@ -321,11 +324,11 @@ impl Invoker for Registry {
         tracker: Option<Arc<Tracker>>,
     ) -> BoxFuture<'static, Result<String>> {
         async move {
-            self.invoke(Request {
+            let request = Request {
                 tracker,
                 ..Request::new(action, input, principal, directory)
-            })
-            .await
+            };
+            self.invoke(request).await
         }
         .boxed()
     }

@@ -1,4 +1,5 @@
-//! The one way in. Every caller reaches [`Registry::invoke`].
+//! Holds the installed families and runs their actions. Every caller goes through
+//! [`Registry::invoke`], so every call is checked in the same way.
 
 mod admin;
 mod baseline;
@@ -47,7 +48,8 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
-    /// Settings and the compile cache come from `home`. `data` differs from it only for a trial run.
+    /// Settings and the compile cache come from `home`. `data` differs from it only for a trial
+    /// run.
     pub(crate) fn open(home: &Home, data: &Home) -> Result<Arc<Self>> {
         let registry = Self {
             services: Arc::new(Services::open(home, data)?),
@@ -75,15 +77,20 @@ impl Registry {
 
     /// Takes up what operator commands have stored since the last time.
     pub(crate) fn reload(&self) -> Result<()> {
-        let (mut known, settings) = (self.reloading.lock(), self.services.settings.current());
-        if !Arc::ptr_eq(&std::mem::replace(&mut known, settings.clone()), &settings) {
+        let mut last_settings = self.reloading.lock();
+        let settings = self.services.settings.current();
+        let settings_changed = !Arc::ptr_eq(&*last_settings, &settings);
+        *last_settings = settings;
+        if settings_changed {
             self.changed.send_replace(());
         }
-        let (old, generation) = (self.catalog(), Some(self.services.store.generation()?));
+        let old = self.catalog();
+        let generation = Some(self.services.store.generation()?);
         if old.generation != generation {
+            let catalog = Catalog::read(&self.services.store, &self.sandbox, &self.data, &old)?;
             self.catalog.store(Arc::new(Catalog {
                 generation,
-                ..Catalog::read(&self.services.store, &self.sandbox, &self.data, &old)?
+                ..catalog
             }));
             self.changed.send_replace(());
             self.services.wakeups_changed.notify_one();
@@ -107,16 +114,17 @@ impl Registry {
             .await;
     }
 
-    /// Refuses new calls, gives the running ones `patience` to finish, and then ends them.
-    pub(crate) async fn drain(&self, patience: Duration) {
+    /// Refuses new calls, gives the running ones `timeout` to finish, and then ends them.
+    pub(crate) async fn drain(&self, timeout: Duration) {
         self.draining.cancel();
-        let idle = async || {
-            while self.slots.available_permits() < MAX_CALLS as usize {
-                tokio::time::sleep(Duration::from_millis(10)).await;
-            }
-        };
-        _ = tokio::time::timeout(patience, idle()).await;
+        _ = tokio::time::timeout(timeout, self.wait_until_idle()).await;
         self.stopping.cancel();
-        idle().await;
+        self.wait_until_idle().await;
+    }
+
+    async fn wait_until_idle(&self) {
+        while self.slots.available_permits() < MAX_CALLS as usize {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Where a call works: `projectId` or `directory`, else the named session's own directory, else the context.
+//! Resolves where a call works: `projectId` or `directory`, else the named session's own
+//! directory, else the context. The result is always a place that the caller may reach.
 
 use std::path::Path;
 
@@ -25,25 +26,20 @@ pub(super) async fn resolve(
     if action.scope == ScopeRule::None {
         return Ok(None);
     }
-    let finder = Finder {
+    let resolver = Resolver {
         trace,
         principal,
         settings,
     };
-    let mut take = |name: &str| {
-        input
-            .shift_remove(name)
-            .and_then(|value| value.as_str().map(str::to_owned))
-    };
-    let (project_id, directory) = (take(PROJECT_ID), take(DIRECTORY));
+    let project_id = take_string(input, PROJECT_ID);
+    let directory = take_string(input, DIRECTORY);
     let explicit = match (&project_id, directory) {
         (Some(_), Some(_)) => {
             return Err(Failure::invalid("give projectId or directory, not both"));
         }
-        (Some(id), None) => Some(finder.project(id)?),
-        (None, directory) => directory
-            .map(|directory| finder.directory(Path::new(&directory)))
-            .transpose()?,
+        (Some(id), None) => Some(resolver.project(id)?),
+        (None, Some(directory)) => Some(resolver.directory(Path::new(&directory))?),
+        (None, None) => None,
     };
     let session_id = action
         .parameters
@@ -52,23 +48,21 @@ pub(super) async fn resolve(
         .and_then(|parameter| input.get(&parameter.name)?.as_str());
     let named = match session_id {
         // Boxed, so that calls which name no session do not carry its size.
-        Some(id) => Some(Box::pin(finder.session(id)).await?),
+        Some(id) => Some(Box::pin(resolver.session(id)).await?),
         None => None,
     };
-    let (session, of_session) = named.unzip();
+    let (session, session_place) = named.unzip();
 
-    let place = match (
-        explicit.or(of_session),
-        context.filter(|context| !context.trim().is_empty()),
-    ) {
+    let context = context.filter(|context| !context.trim().is_empty());
+    let place = match (explicit.or(session_place), context) {
         (Some(place), _) => place,
         (None, context) if action.scope == ScopeRule::Optional => {
-            match context.and_then(|context| finder.quietly(Path::new(&context))) {
+            match context.and_then(|context| resolver.optional_directory(Path::new(&context))) {
                 Some(place) => place,
                 None => return Ok(None),
             }
         }
-        (None, Some(context)) => finder.directory(Path::new(&context))?,
+        (None, Some(context)) => resolver.directory(Path::new(&context))?,
         (None, None) => {
             return Err(Failure::invalid(
                 "name a directory or a projectId; projects.list has the ids",
@@ -88,25 +82,25 @@ pub(super) async fn resolve(
     }))
 }
 
-struct Finder<'a> {
+fn take_string(input: &mut Map<String, Value>, name: &str) -> Option<String> {
+    input.shift_remove(name)?.as_str().map(str::to_owned)
+}
+
+struct Resolver<'a> {
     trace: &'a Trace,
     principal: &'a Principal,
     settings: &'a Settings,
 }
 
-impl Finder<'_> {
+impl Resolver<'_> {
     fn project(&self, id: &str) -> Result<Place> {
-        let project = self.settings.projects.named(id);
-        self.directory(
-            &project
-                .ok_or_else(|| {
-                    Failure::not_found(format!(
-                        "there is no project {}; projects.list has the ids",
-                        shorten(id, 200)
-                    ))
-                })?
-                .path,
-        )
+        let Some(project) = self.settings.projects.named(id) else {
+            return Err(Failure::not_found(format!(
+                "there is no project {}; projects.list has the ids",
+                shorten(id, 200)
+            )));
+        };
+        self.directory(&project.path)
     }
 
     fn directory(&self, path: &Path) -> Result<Place> {
@@ -117,7 +111,7 @@ impl Finder<'_> {
             )));
         }
         // Before anything else, so that a caller cannot learn what exists beyond its reach.
-        let place = self.reached(path, &format!("the directory {shown}"))?;
+        let place = self.check_reach(path, &format!("the directory {shown}"))?;
         if !place.directory.is_dir() || place.directory.to_str().is_none() {
             return Err(Failure::invalid(format!(
                 "{shown} is not a directory on the server"
@@ -126,35 +120,31 @@ impl Finder<'_> {
         Ok(place)
     }
 
-    fn quietly(&self, path: &Path) -> Option<Place> {
-        (path.is_absolute() && path.is_dir())
-            .then(|| self.locate(path))
-            .filter(|place| self.principal.reaches(place))
+    fn optional_directory(&self, path: &Path) -> Option<Place> {
+        if !path.is_absolute() || !path.is_dir() {
+            return None;
+        }
+        let place = self.locate(path);
+        self.principal.reaches(&place).then_some(place)
     }
 
     /// Its directory may be gone, as a deleted worktree is, and it can still be read.
     async fn session(&self, id: &str) -> Result<(Session, Place)> {
-        let session = self
-            .trace
-            .services
-            .opencode
-            .connection()
-            .await?
-            .client
-            .get(id)
-            .await?
-            .session;
-        let place = self.reached(Path::new(&session.directory), &format!("the session {id}"))?;
+        let connection = self.trace.services.opencode.connection().await?;
+        let session = connection.client.get(id).await?.session;
+        let place =
+            self.check_reach(Path::new(&session.directory), &format!("the session {id}"))?;
         Ok((session, place))
     }
 
-    fn reached(&self, path: &Path, what: &str) -> Result<Place> {
+    fn check_reach(&self, path: &Path, what: &str) -> Result<Place> {
         let place = self.locate(path);
         if self.principal.reaches(&place) {
             return Ok(place);
         }
         Err(self.trace.deny(format!(
-            "{what} is outside this caller's own directory and projects; projects.list shows those that it may use"
+            "{what} is outside this caller's own directory and projects; \
+             projects.list shows those that it may use"
         )))
     }
 

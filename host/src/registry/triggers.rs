@@ -1,4 +1,5 @@
-//! Calls the actions that manifests tie to a timer, to a session's end, or to an agent's model call.
+//! Calls the actions that manifests tie to a timer, to a session's end, or to an agent's model
+//! call. The grant is checked again each time a trigger fires.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -19,11 +20,12 @@ use crate::failure::Result;
 use crate::manifest::{Event, ScopeRule, Trigger};
 use crate::opencode::{Hint, is_over};
 use crate::policy::{Place, Principal, Right};
+use crate::settings::Settings;
 use crate::text::{one_line, shorten};
 
 /// An agent's model call waits for it.
-const BRIEFING_TIME: Duration = Duration::from_secs(3);
-const BRIEFING_BYTES: usize = 24 << 10;
+const BRIEFING_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_BRIEFING_BYTES: usize = 24 << 10;
 
 pub(super) async fn run(registry: &Arc<Registry>) {
     tokio::join!(run_timers(registry), follow_sessions(registry));
@@ -31,7 +33,8 @@ pub(super) async fn run(registry: &Arc<Registry>) {
 
 /// A version's timers run from when it is first seen until it is gone.
 async fn run_timers(registry: &Arc<Registry>) {
-    let (mut changes, mut timers) = (registry.changes(), HashMap::new());
+    let mut changes = registry.changes();
+    let mut timers = HashMap::new();
     loop {
         let mut kept = HashMap::new();
         for family in registry
@@ -40,85 +43,100 @@ async fn run_timers(registry: &Arc<Registry>) {
             .filter(|family| family.grantee.holds_somewhere(Right::Wakeups))
         {
             let start = || {
-                AbortOnDropHandle::new(tokio::spawn(keep_time(registry.clone(), family.clone())))
+                AbortOnDropHandle::new(tokio::spawn(run_family_timers(
+                    registry.clone(),
+                    family.clone(),
+                )))
             };
-            kept.insert(
-                family.grantee.digest.clone(),
-                timers.remove(&family.grantee.digest).unwrap_or_else(start),
-            );
+            let digest = &family.grantee.digest;
+            let timer = timers.remove(digest).unwrap_or_else(start);
+            kept.insert(digest.clone(), timer);
         }
         timers = kept;
         _ = changes.changed().await;
     }
 }
 
-async fn keep_time(registry: Arc<Registry>, family: Arc<Family>) {
-    let keep = async |trigger: &Trigger| match trigger.event {
+async fn run_family_timers(registry: Arc<Registry>, family: Arc<Family>) {
+    let mut timers = Vec::new();
+    for trigger in &family.manifest().triggers {
+        timers.push(run_timer(&registry, &family, trigger));
+    }
+    join_all(timers).await;
+}
+
+async fn run_timer(registry: &Arc<Registry>, family: &Family, trigger: &Trigger) {
+    match trigger.event {
         Event::Start => {
             registry
-                .fire_and_log(&family, trigger, None, Value::Null)
-                .await
+                .fire_and_log(family, trigger, None, Value::Null)
+                .await;
         }
         Event::Every { seconds } => loop {
-            let settings = registry.services.settings.current();
-            if family
-                .manifest()
-                .action(&trigger.action)
-                .is_some_and(|action| action.scope == ScopeRule::None)
-            {
-                registry
-                    .fire_and_log(&family, trigger, None, Value::Null)
-                    .await;
-            } else {
-                for project in settings
-                    .projects
-                    .iter()
-                    .filter(|project| project.path.is_dir())
-                {
-                    registry
-                        .fire_and_log(
-                            &family,
-                            trigger,
-                            Some(&checkouts::locate(project.path.clone(), &settings.projects)),
-                            Value::Null,
-                        )
-                        .await;
-                }
-            }
+            fire_periodic(registry, family, trigger).await;
             tokio::time::sleep(Duration::from_secs(seconds.into())).await;
         },
         Event::SessionStopped | Event::SessionBlocked | Event::Briefing => {}
-    };
-    join_all(family.manifest().triggers.iter().map(keep)).await;
+    }
+}
+
+/// Fires once if the action has no scope, and otherwise once in each project.
+async fn fire_periodic(registry: &Arc<Registry>, family: &Family, trigger: &Trigger) {
+    let settings = registry.services.settings.current();
+    let action = family.manifest().action(&trigger.action);
+    if action.is_some_and(|action| action.scope == ScopeRule::None) {
+        registry
+            .fire_and_log(family, trigger, None, Value::Null)
+            .await;
+        return;
+    }
+    for project in settings.projects.iter() {
+        if project.path.is_dir() {
+            let place = checkouts::locate(project.path.clone(), &settings.projects);
+            registry
+                .fire_and_log(family, trigger, Some(&place), Value::Null)
+                .await;
+        }
+    }
 }
 
 /// Follows each turn that starts, if some family wants to hear of it.
 async fn follow_sessions(registry: &Arc<Registry>) {
-    let (mut hints, mut followed, mut followers) = (
-        registry.services.opencode.hints(),
-        HashSet::new(),
-        JoinSet::new(),
-    );
-    let is_wanted = || {
-        [Event::SessionStopped, Event::SessionBlocked]
-            .into_iter()
-            .any(|event| !registry.listeners(event).is_empty())
-    };
+    let mut hints = registry.services.opencode.hints();
+    let mut followed = HashSet::new();
+    let mut followers = JoinSet::new();
     loop {
         tokio::select! {
             biased;
             Some(Ok(id)) = followers.join_next() => drop(followed.take(&id)),
-            hint = hints.recv() => if let Ok(Hint::Started(id)) = hint && is_wanted() && followed.insert(id.clone()) {
-                let registry = registry.clone();
-                followers.spawn(async move {
-                    if let Err(failure) = follow_turn(&registry, &id).await {
-                        tracing::debug!(session = id, "its triggers do not fire: {failure}");
-                    }
-                    id
-                });
-            },
+            hint = hints.recv() => {
+                if let Ok(Hint::Started(id)) = hint
+                    && registry.has_session_triggers()
+                    && followed.insert(id.clone())
+                {
+                    followers.spawn(follow_and_log(registry.clone(), id));
+                }
+            }
         }
     }
+}
+
+/// Returns the session's id, so that its next turn can be followed.
+async fn follow_and_log(registry: Arc<Registry>, id: String) -> String {
+    if let Err(failure) = follow_turn(&registry, &id).await {
+        tracing::debug!(session = id, "its triggers do not fire: {failure}");
+    }
+    id
+}
+
+/// Whether the turn waits on a request that has not been announced yet.
+fn has_new_request(turn: &Turn, announced: &HashSet<String>) -> bool {
+    let Turn::Waiting(requests) = turn else {
+        return false;
+    };
+    requests
+        .iter()
+        .any(|request| !announced.contains(&request.id))
 }
 
 async fn follow_turn(registry: &Arc<Registry>, id: &str) -> Result<()> {
@@ -128,22 +146,17 @@ async fn follow_turn(registry: &Arc<Registry>, id: &str) -> Result<()> {
     if stored.is_temporary() || stored.session.parent_id.is_some() {
         return Ok(());
     }
-    let mut told: HashSet<String> = HashSet::new();
+    let mut announced: HashSet<String> = HashSet::new();
     loop {
-        let is_news = |turn: &Turn| {
-            is_over(turn)
-                || matches!(turn, Turn::Waiting(requests) if requests.iter().any(|request| !told.contains(&request.id)))
+        let should_announce = |turn: &Turn| is_over(turn) || has_new_request(turn, &announced);
+        let turn = opencode
+            .wait_until(&stored.session, None, Instant::now(), should_announce)
+            .await?;
+        let Turn::Waiting(requests) = turn else {
+            break;
         };
-        match opencode
-            .wait_until(&stored.session, None, Instant::now(), is_news)
-            .await?
-        {
-            Turn::Waiting(requests) => {
-                told.extend(requests.into_iter().map(|request| request.id));
-                registry.announce(Event::SessionBlocked, &stored.session);
-            }
-            _ => break,
-        }
+        announced.extend(requests.into_iter().map(|request| request.id));
+        registry.announce(Event::SessionBlocked, &stored.session);
     }
     registry.announce(Event::SessionStopped, &stored.session);
     Ok(())
@@ -153,23 +166,24 @@ impl Registry {
     /// Each family with such a trigger, and that trigger's position.
     fn listeners(&self, event: Event) -> Vec<(Arc<Family>, usize)> {
         let catalog = self.catalog();
-        let positions = |family: &Arc<Family>| {
-            Vec::from_iter(
-                (0..family.manifest().triggers.len())
-                    .filter(|index| family.manifest().triggers[*index].event == event),
-            )
-        };
-        catalog
-            .families()
-            .flat_map(|family| {
-                positions(family)
-                    .into_iter()
-                    .map(|index| (family.clone(), index))
-            })
-            .collect()
+        let mut listeners = Vec::new();
+        for family in catalog.families() {
+            for (index, trigger) in family.manifest().triggers.iter().enumerate() {
+                if trigger.event == event {
+                    listeners.push((family.clone(), index));
+                }
+            }
+        }
+        listeners
     }
 
-    pub(crate) fn has_briefings(&self, settings: &crate::settings::Settings) -> bool {
+    fn has_session_triggers(&self) -> bool {
+        [Event::SessionStopped, Event::SessionBlocked]
+            .into_iter()
+            .any(|event| !self.listeners(event).is_empty())
+    }
+
+    pub(crate) fn has_briefings(&self, settings: &Settings) -> bool {
         self.listeners(Event::Briefing).iter().any(|(family, _)| {
             family.manifest().is_switched_on(settings)
                 && family.grantee.holds_somewhere(Right::Briefing)
@@ -186,19 +200,13 @@ impl Registry {
             .into_iter()
             .filter(|(family, _)| family.grantee.holds(Right::Read, place.project_path()))
         {
-            let (registry, place, input) = (
-                self.clone(),
-                place.clone(),
-                json!({"sessionId": session.id}),
-            );
+            let registry = self.clone();
+            let place = place.clone();
+            let input = json!({"sessionId": session.id});
             tokio::spawn(async move {
+                let trigger = &family.manifest().triggers[index];
                 registry
-                    .fire_and_log(
-                        &family,
-                        &family.manifest().triggers[index],
-                        Some(&place),
-                        input,
-                    )
+                    .fire_and_log(&family, trigger, Some(&place), input)
                     .await
             });
         }
@@ -206,37 +214,40 @@ impl Registry {
 
     /// What components add to the instructions of an agent that works in the directory.
     pub(crate) async fn briefing(self: &Arc<Self>, directory: &Path) -> Vec<String> {
+        let settings = self.services.settings.current();
+        let place = checkouts::locate_any(directory, &settings.projects);
+        let listeners = self.listeners(Event::Briefing);
+        let mut briefings = Vec::new();
+        for (family, index) in &listeners {
+            if family.manifest().is_switched_on(&settings) {
+                let trigger = &family.manifest().triggers[*index];
+                briefings.push(self.briefing_text(family, trigger, &place));
+            }
+        }
+        join_all(briefings).await.into_iter().flatten().collect()
+    }
+
+    /// None if the action is not allowed there, fails, is late, or has nothing to say.
+    async fn briefing_text(
+        self: &Arc<Self>,
+        family: &Family,
+        trigger: &Trigger,
+        place: &Place,
+    ) -> Option<String> {
         #[derive(Deserialize)]
         struct Briefing {
             text: String,
         }
-        let settings = self.services.settings.current();
-        let place = checkouts::locate_any(directory, &settings.projects);
-        let ask = async |(family, index): (Arc<Family>, usize)| {
-            let answer = tokio::time::timeout(
-                BRIEFING_TIME,
-                self.fire(
-                    &family,
-                    &family.manifest().triggers[index],
-                    Some(&place),
-                    Value::Null,
-                ),
-            )
-            .await;
-            let text = serde_json::from_str::<Briefing>(&answer.ok()??.ok()?)
-                .ok()?
-                .text;
-            Some(shorten(&text, BRIEFING_BYTES).into_owned()).filter(|text| !text.trim().is_empty())
+        let call = self.fire(family, trigger, Some(place), Value::Null);
+        let Ok(Some(Ok(json))) = tokio::time::timeout(BRIEFING_TIMEOUT, call).await else {
+            return None;
         };
-        let listeners = self
-            .listeners(Event::Briefing)
-            .into_iter()
-            .filter(|(family, _)| family.manifest().is_switched_on(&settings));
-        join_all(listeners.map(ask).collect::<Vec<_>>())
-            .await
-            .into_iter()
-            .flatten()
-            .collect()
+        let briefing: Briefing = serde_json::from_str(&json).ok()?;
+        let text = shorten(&briefing.text, MAX_BRIEFING_BYTES).into_owned();
+        if text.trim().is_empty() {
+            return None;
+        }
+        Some(text)
     }
 
     async fn fire_and_log(
@@ -264,14 +275,12 @@ impl Registry {
         place: Option<&Place>,
         input: Value,
     ) -> Option<Result<String>> {
-        let (name, right) = (
-            family.grantee.name(),
-            if trigger.event == Event::Briefing {
-                Right::Briefing
-            } else {
-                Right::Wakeups
-            },
-        );
+        let name = family.grantee.name();
+        let right = if trigger.event == Event::Briefing {
+            Right::Briefing
+        } else {
+            Right::Wakeups
+        };
         let grantee = self.catalog().family(name)?.grantee.clone();
         if !grantee.holds(right, place.and_then(Place::project_path)) {
             return None;
@@ -283,17 +292,11 @@ impl Registry {
         };
         let directory = place.map(|place| place.directory.to_string_lossy().into_owned());
         let routine = matches!(trigger.event, Event::Every { .. } | Event::Briefing);
-        Some(
-            self.invoke(Request {
-                routine,
-                ..Request::new(
-                    format!("{name}.{}", trigger.action),
-                    input,
-                    principal,
-                    directory,
-                )
-            })
-            .await,
-        )
+        let action = format!("{name}.{}", trigger.action);
+        let request = Request {
+            routine,
+            ..Request::new(action, input, principal, directory)
+        };
+        Some(self.invoke(request).await)
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Family, Registry, Request};
+use super::{Registry, Request};
 use crate::clock;
 use crate::contract::call::Caller;
 use crate::failure::{Code, Failure, Result, blocking};
@@ -17,13 +17,14 @@ use crate::store::{Pending, Wakeup};
 use crate::text::{one_line, shorten};
 
 /// For each family. Those that wait for a session cost no instance until they fire.
-const TIMED_AT_ONCE: usize = 32;
-const WATCHED_AT_ONCE: usize = 1000;
+const MAX_ACTIVE_TIMED: usize = 32;
+const MAX_ACTIVE_WATCHING: usize = 1000;
 
-/// Timers stand still while the machine sleeps, and the clock may be set, so the time is read often.
-const LONGEST_NAP: Duration = Duration::from_secs(1);
+/// Timers stand still while the machine sleeps, and the clock may be set, so the time is read
+/// often.
+const MAX_SLEEP: Duration = Duration::from_secs(1);
 /// A longer gap between two rounds means that the machine slept.
-const SLEPT_MS: u64 = 15_000;
+const SUSPEND_GAP_MS: u64 = 15_000;
 const MAX_BACKOFF_SECONDS: u64 = 300;
 
 /// A wake-up that is waiting for its session, or running.
@@ -39,34 +40,31 @@ pub(super) async fn run(registry: &Arc<Registry>) {
     let mut tasks = JoinSet::new();
     let mut last_round = 0;
     loop {
-        let (now, catalog) = (clock::now(), registry.catalog());
-        if now > std::mem::replace(&mut last_round, now) + SLEPT_MS {
+        let now = clock::now();
+        let catalog = registry.catalog();
+        let previous_round = std::mem::replace(&mut last_round, now);
+        if now > previous_round + SUSPEND_GAP_MS {
             registry.services.awake_since.store(now, Ordering::Relaxed);
         }
-        let mut nap = LONGEST_NAP;
+        let mut delay = MAX_SLEEP;
         for family in catalog
             .families()
             .filter(|family| family.grantee.holds_somewhere(Right::Wakeups))
         {
             let name = family.grantee.name();
-            match start_due(
-                registry,
-                name,
-                now,
-                active.entry(name.to_owned()).or_default(),
-                &mut tasks,
-            ) {
-                Ok(next) => {
-                    nap = next.map_or(nap, |next| nap.min(Duration::from_millis(next - now)))
-                }
+            let family_active = active.entry(name.to_owned()).or_default();
+            match start_due(registry, name, now, family_active, &mut tasks) {
+                Ok(Some(next)) => delay = delay.min(Duration::from_millis(next - now)),
+                Ok(None) => {}
                 Err(failure) => tracing::error!("the wake-ups of {name} cannot be read: {failure}"),
             }
         }
         tokio::select! {
-            () = tokio::time::sleep(nap) => {}
+            () = tokio::time::sleep(delay) => {}
             () = registry.services.wakeups_changed.notified() => {}
             Some(ended) = tasks.join_next() => {
-                for (family, name) in std::iter::successors(Some(ended), |_| tasks.try_join_next()).flatten() {
+                let all_ended = std::iter::successors(Some(ended), |_| tasks.try_join_next());
+                for (family, name) in all_ended.flatten() {
                     active.entry(family).or_default().remove(&name);
                 }
             }
@@ -83,13 +81,14 @@ fn start_due(
     tasks: &mut JoinSet<(String, String)>,
 ) -> Result<Option<u64>> {
     let store = &registry.services.store;
-    let mut due = store.due_wakeups(family, false, now, TIMED_AT_ONCE)?;
-    due.extend(store.due_wakeups(family, true, now, WATCHED_AT_ONCE)?);
-    let standing: HashSet<i64> = due.iter().map(|pending| pending.id).collect();
-    active
-        .values()
-        .filter(|active| !standing.contains(&active.id))
-        .for_each(|active| active.withdrawn.cancel());
+    let mut due = store.due_wakeups(family, false, now, MAX_ACTIVE_TIMED)?;
+    due.extend(store.due_wakeups(family, true, now, MAX_ACTIVE_WATCHING)?);
+    let due_ids: HashSet<i64> = due.iter().map(|pending| pending.id).collect();
+    for wakeup in active.values() {
+        if !due_ids.contains(&wakeup.id) {
+            wakeup.withdrawn.cancel();
+        }
+    }
 
     for pending in due {
         if !active.contains_key(&pending.name) {
@@ -101,7 +100,7 @@ fn start_due(
                     withdrawn: withdrawn.clone(),
                 },
             );
-            tasks.spawn(serve(
+            tasks.spawn(fire_and_record(
                 registry.clone(),
                 family.to_owned(),
                 pending,
@@ -118,7 +117,7 @@ enum Outcome {
     Retry(Failure),
 }
 
-async fn serve(
+async fn fire_and_record(
     registry: Arc<Registry>,
     family: String,
     pending: Pending,
@@ -132,13 +131,19 @@ async fn serve(
         Ok(None) => Outcome::Withdrawn,
         Err(failure) => Outcome::Retry(failure),
     };
-    let (services, Pending { id, attempts, name }) = (registry.services.clone(), pending);
+    let services = registry.services.clone();
+    let Pending { id, attempts, name } = pending;
     let recorded = match outcome {
         Outcome::Withdrawn => Ok(()),
         Outcome::Done => blocking(move || services.store.finish_wakeup(id)).await,
         Outcome::Retry(failure) => {
             let seconds = 2u64.saturating_pow(attempts).min(MAX_BACKOFF_SECONDS);
-            tracing::warn!(family, wakeup = ?shorten(&name, 200), "a wake-up will be tried again in {seconds} s: {}", one_line(&failure.message));
+            tracing::warn!(
+                family,
+                wakeup = ?shorten(&name, 200),
+                "a wake-up will be tried again in {seconds} s: {}",
+                one_line(&failure.message)
+            );
             blocking(move || {
                 services
                     .store
@@ -150,7 +155,7 @@ async fn serve(
     if let Err(failure) = recorded {
         // It is still due, and on a full disk would otherwise fire without pause.
         tracing::error!(family, "a wake-up's outcome is not recorded: {failure}");
-        tokio::time::sleep(LONGEST_NAP).await;
+        tokio::time::sleep(MAX_SLEEP).await;
     }
     (family, name)
 }
@@ -164,11 +169,10 @@ async fn fire(
     if let Some(id) = &wakeup.session {
         let opencode = &registry.services.opencode;
         let watch = async {
+            let connection = opencode.connection().await?;
+            let stored = connection.client.get(id).await?;
             opencode
-                .wait_until_over(
-                    &opencode.connection().await?.client.get(id).await?.session,
-                    wakeup.on_block,
-                )
+                .wait_until_over(&stored.session, wakeup.on_block)
                 .await
         };
         match withdrawn.run_until_cancelled(watch).await {
@@ -178,11 +182,7 @@ async fn fire(
             Some(_) => {}
         }
     }
-    if let Err(failure) = check_standing(
-        &registry,
-        registry.catalog().family(&family).map(|family| &**family),
-        &wakeup,
-    ) {
+    if let Err(failure) = check_preconditions(&registry, &family, &wakeup) {
         return Outcome::Retry(failure);
     }
     let Wakeup {
@@ -200,10 +200,8 @@ async fn fire(
     let directory = context
         .directory
         .map(|directory| directory.to_string_lossy().into_owned());
-    match registry
-        .invoke(Request::new(action.clone(), input, principal, directory))
-        .await
-    {
+    let request = Request::new(action.clone(), input, principal, directory);
+    match registry.invoke(request).await {
         Ok(_) => Outcome::Done,
         Err(failure) if matches!(failure.code, Code::InvalidInput | Code::NotFound) => {
             tracing::warn!(
@@ -217,27 +215,36 @@ async fn fire(
     }
 }
 
-/// What the operator can put right again keeps the wake-up: a grant, a project, a folder that is not mounted.
-fn check_standing(registry: &Registry, family: Option<&Family>, wakeup: &Wakeup) -> Result<()> {
-    let (project, settings) = (
-        wakeup.context.project.as_deref(),
-        registry.services.settings.current(),
-    );
-    let holds = |right| family.is_some_and(|family| family.grantee.holds(right, project));
-    let problem = match &wakeup.context.directory {
-        _ if !holds(Right::Wakeups) => {
-            "its component is disabled, or lacks the grant wakeups there".to_owned()
-        }
-        _ if wakeup.session.is_some()
-            && !family.is_some_and(|family| family.grantee.holds_somewhere(Right::Read)) =>
-        {
-            "its component lacks the grant opencode.read".to_owned()
-        }
-        Some(directory) if !directory.is_dir() => format!("{} is not there", directory.display()),
-        Some(directory) if project.is_some_and(|path| settings.projects.at(path).is_none()) => {
-            format!("{} is in no project now", directory.display())
-        }
-        _ => return Ok(()),
+/// What the operator can put right again keeps the wake-up: a grant, a project, a folder that is
+/// not mounted.
+fn check_preconditions(registry: &Registry, family: &str, wakeup: &Wakeup) -> Result<()> {
+    let catalog = registry.catalog();
+    let project = wakeup.context.project.as_deref();
+    let settings = registry.services.settings.current();
+    let permitted = catalog
+        .family(family)
+        .filter(|family| family.grantee.holds(Right::Wakeups, project));
+    let Some(family) = permitted else {
+        return Err(Failure::unavailable(
+            "its component is disabled, or lacks the grant wakeups there",
+        ));
     };
-    Err(Failure::unavailable(problem))
+    if wakeup.session.is_some() && !family.grantee.holds_somewhere(Right::Read) {
+        return Err(Failure::unavailable(
+            "its component lacks the grant opencode.read",
+        ));
+    }
+    let Some(directory) = &wakeup.context.directory else {
+        return Ok(());
+    };
+    let shown = directory.display();
+    if !directory.is_dir() {
+        return Err(Failure::unavailable(format!("{shown} is not there")));
+    }
+    if project.is_some_and(|path| settings.projects.at(path).is_none()) {
+        return Err(Failure::unavailable(format!(
+            "{shown} is in no project now"
+        )));
+    }
+    Ok(())
 }

@@ -1,4 +1,5 @@
-//! Compiled components on disk, by digest and engine.
+//! Compiled components on disk, by digest and engine. A file is loaded only if its checksum
+//! matches.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{BufRead, BufReader};
@@ -37,21 +38,19 @@ impl Cache {
     )]
     pub(super) fn get(&self, engine: &Engine, digest: &str) -> Option<Component> {
         let path = self.path(digest);
-        if std::fs::read_to_string(path.with_extension("crc")).ok()?
-            != checksum(&path).ok()?.to_string()
-        {
+        let recorded = std::fs::read_to_string(path.with_extension("crc")).ok()?;
+        let actual = checksum(&path).ok()?.to_string();
+        if recorded != actual {
             return None;
         }
-        // SAFETY: `put` wrote these bytes, as the checksum shows, in a folder that only this user can
-        // write and that no grant reaches. Files there are replaced by renaming, never changed.
+        // SAFETY: `put` wrote these bytes, as the checksum shows, in a folder that only this user
+        // can write and that no grant reaches. Files there are replaced by renaming, never changed.
         unsafe { Component::deserialize_file(engine, path) }.ok()
     }
 
     pub(super) fn put(&self, digest: &str, component: &Component) -> Result<()> {
-        let (path, code) = (
-            self.path(digest),
-            component.serialize().doing("serialize the component")?,
-        );
+        let path = self.path(digest);
+        let code = component.serialize().doing("serialize the component")?;
         replace_file(&path, &code)?;
         replace_file(
             &path.with_extension("crc"),
@@ -61,10 +60,8 @@ impl Cache {
 }
 
 fn checksum(path: &Path) -> std::io::Result<u32> {
-    let (mut file, mut hasher) = (
-        BufReader::with_capacity(64 << 10, std::fs::File::open(path)?),
-        crc32fast::Hasher::new(),
-    );
+    let mut file = BufReader::with_capacity(64 << 10, std::fs::File::open(path)?);
+    let mut hasher = crc32fast::Hasher::new();
     while let chunk @ [_, ..] = file.fill_buf()? {
         hasher.update(chunk);
         let read = chunk.len();

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 
 use wasmtime::Engine;
 
-/// How long a guest runs before it yields. Eight spinning guests then delay a call by milliseconds.
-const SLICE: Duration = Duration::from_millis(1);
+/// How long a guest runs before it yields. Eight spinning guests then delay a call by
+/// milliseconds.
+const TIME_SLICE: Duration = Duration::from_millis(1);
 
 /// Advances the engine's epoch from a thread of its own, which busy guests cannot starve.
 pub(super) struct Ticker {
@@ -21,19 +22,20 @@ pub(super) struct Ticker {
 
 impl Ticker {
     pub(super) fn start(engine: &Engine) -> std::io::Result<Self> {
-        let (engine, running) = (engine.weak(), Arc::new(AtomicUsize::new(0)));
-        let seen = running.clone();
+        let engine = engine.weak();
+        let running = Arc::new(AtomicUsize::new(0));
+        let running_guests = running.clone();
         let thread = std::thread::Builder::new()
             .name("epoch".into())
             .spawn(move || {
                 while let Some(engine) = engine.upgrade() {
                     engine.increment_epoch();
                     drop(engine);
-                    if seen.load(Ordering::SeqCst) == 0 {
+                    if running_guests.load(Ordering::SeqCst) == 0 {
                         // An idle server does not wake a thousand times a second.
                         std::thread::park();
                     }
-                    std::thread::sleep(SLICE);
+                    std::thread::sleep(TIME_SLICE);
                 }
             })?;
         Ok(Self {
@@ -48,7 +50,8 @@ impl Ticker {
         budget: Duration,
         call: impl Future<Output = T>,
     ) -> Option<T> {
-        let (mut call, mut used) = (std::pin::pin!(call), Duration::ZERO);
+        let mut call = std::pin::pin!(call);
+        let mut used = Duration::ZERO;
         poll_fn(|context| {
             self.running.fetch_add(1, Ordering::SeqCst);
             self.thread.unpark();

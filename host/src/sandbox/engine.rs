@@ -1,4 +1,5 @@
-//! The engine's configuration.
+//! Configures the engine. It pools instances where the address space allows, and otherwise
+//! allocates them on demand.
 
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
@@ -8,7 +9,8 @@ pub(crate) const MAX_CALLS: u32 = 2048;
 /// The function table of componentize-py's interpreter has about 10,000 entries.
 const TABLE_ELEMENTS: usize = 50_000;
 
-/// What a slot keeps mapped between calls. It covers a small call, which then takes no page fault.
+/// What a slot keeps mapped between calls. It covers a small call, which then takes no page
+/// fault.
 const KEPT_RESIDENT: usize = 256 << 10;
 
 /// Slots that stay warm after a burst. It bounds the memory that the burst leaves behind.

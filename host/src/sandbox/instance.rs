@@ -1,4 +1,4 @@
-//! One call's instance, from its creation to its result.
+//! One call's instance, from its creation to its result. No instance serves a second call.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,6 +26,17 @@ pub(crate) struct State {
     wasi: Option<WasiCtx>,
 }
 
+impl State {
+    fn new(call: Call, memory_bytes: usize, handles: ResourceTable) -> Self {
+        Self {
+            call,
+            memory: MemoryBudget { left: memory_bytes },
+            handles,
+            wasi: None,
+        }
+    }
+}
+
 impl WasiView for State {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView {
@@ -40,14 +51,11 @@ impl WasiView for State {
 impl Sandbox {
     /// The manifest's JSON.
     pub(crate) async fn describe(&self, program: &Program, call: Call) -> Result<String> {
-        let (trace, mut store) = (call.trace.clone(), self.store(call));
+        let trace = call.trace.clone();
+        let mut store = self.store(call);
         self.metered(&trace, async move {
-            program
-                .0
-                .instantiate_async(&mut store)
-                .await?
-                .call_describe(&mut store)
-                .await
+            let instance = program.0.instantiate_async(&mut store).await?;
+            instance.call_describe(&mut store).await
         })
         .await
     }
@@ -59,15 +67,12 @@ impl Sandbox {
         call: Call,
         input: String,
     ) -> Result<String> {
-        let (trace, mut store) = (call.trace.clone(), self.store(call));
+        let trace = call.trace.clone();
+        let mut store = self.store(call);
         let action = &trace.action;
         let invoked = async move {
-            program
-                .0
-                .instantiate_async(&mut store)
-                .await?
-                .call_invoke(&mut store, action, &input)
-                .await
+            let instance = program.0.instantiate_async(&mut store).await?;
+            instance.call_invoke(&mut store, action, &input).await
         };
         let result = self
             .metered(&trace, invoked)
@@ -76,9 +81,7 @@ impl Sandbox {
                 failure.message = shorten(&failure.message, MAX_MESSAGE_BYTES).into_owned();
                 Failure::from(failure)
             })?;
-        if !result.trim_start().starts_with('{')
-            || serde_json::from_str::<serde::de::IgnoredAny>(&result).is_err()
-        {
+        if !is_json_object(&result) {
             return Err(Failure::failed(format!(
                 "{action} returned something that is not a JSON object"
             )));
@@ -92,47 +95,26 @@ impl Sandbox {
         program: &Program,
         call: Call,
     ) -> wasmtime::Result<bool> {
-        let (trace, input) = (call.trace.clone(), "{}".to_owned());
-        let mut store = Store::new(
-            &self.engine,
-            State {
-                call,
-                memory: MemoryBudget { left: 0 },
-                handles: ResourceTable::new(),
-                wasi: None,
-            },
-        );
+        let trace = call.trace.clone();
+        let input = "{}".to_owned();
+        let mut store = Store::new(&self.engine, State::new(call, 0, ResourceTable::new()));
         store.set_epoch_deadline(u64::MAX / 2);
-        Ok(program
-            .0
-            .instantiate_async(&mut store)
-            .await?
+        let instance = program.0.instantiate_async(&mut store).await?;
+        let result = instance
             .call_invoke(&mut store, &trace.action, &input)
-            .await?
-            .is_ok())
+            .await?;
+        Ok(result.is_ok())
     }
 
     fn store(&self, call: Call) -> Store<State> {
         let limits = &call.trace.grantee.limits;
-        let (memory, data) = (
-            MemoryBudget {
-                left: limits.bytes(Limit::MemoryMib),
-            },
-            limits.bytes(Limit::DataMib),
-        );
+        let memory_bytes = limits.bytes(Limit::MemoryMib);
+        let data_bytes = limits.bytes(Limit::DataMib);
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
-        let mut store = Store::new(
-            &self.engine,
-            State {
-                call,
-                memory,
-                handles,
-                wasi: None,
-            },
-        );
+        let mut store = Store::new(&self.engine, State::new(call, memory_bytes, handles));
         store.limiter(|state| &mut state.memory);
-        store.set_hostcall_fuel(data);
+        store.set_hostcall_fuel(data_bytes);
         store.set_max_component_handles(MAX_HANDLES);
         store.set_epoch_deadline(1);
         // tokio's own yield lets it look for new requests first. A plain wake-up would not.
@@ -160,28 +142,36 @@ impl Sandbox {
     }
 }
 
+fn is_json_object(text: &str) -> bool {
+    text.trim_start().starts_with('{')
+        && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
+}
+
 /// Names the limit or the fault that ended a guest.
 fn explain(trace: &Trace, error: &wasmtime::Error) -> Failure {
-    let (grantee, cause) = (&trace.grantee, error.root_cause().to_string());
-    let what = match error.downcast_ref::<Trap>() {
-        _ if error.is::<OutOfMemory>() => return grantee.exceeded(Code::Failed, Limit::MemoryMib),
-        _ if error.is::<PoolConcurrencyLimitError>() => {
-            return Code::Busy.because("the server runs too many calls at once; try again");
-        }
-        // wasmtime has no types for these two.
-        _ if cause.contains("too much data") => {
-            return grantee.exceeded(Code::TooLarge, Limit::DataMib);
-        }
-        _ if matches!(error.downcast_ref(), Some(ResourceTableError::Full))
-            || cause.contains("handle") && cause.contains("limit") =>
-        {
-            format!("hit its limit of {MAX_HANDLES} handles")
-        }
-        Some(Trap::StackOverflow) => "hit its stack limit; it may recurse without end".to_owned(),
-        _ => match trace.notes.lock().last_error.as_str() {
+    let grantee = &trace.grantee;
+    if error.is::<OutOfMemory>() {
+        return grantee.exceeded(Code::Failed, Limit::MemoryMib);
+    }
+    if error.is::<PoolConcurrencyLimitError>() {
+        return Code::Busy.because("the server runs too many calls at once; try again");
+    }
+    // wasmtime has no error types for its limits on data and on a component's handles.
+    let cause = error.root_cause().to_string();
+    if cause.contains("too much data") {
+        return grantee.exceeded(Code::TooLarge, Limit::DataMib);
+    }
+    let is_out_of_handles = matches!(error.downcast_ref(), Some(ResourceTableError::Full))
+        || (cause.contains("handle") && cause.contains("limit"));
+    let what = if is_out_of_handles {
+        format!("hit its limit of {MAX_HANDLES} handles")
+    } else if matches!(error.downcast_ref::<Trap>(), Some(Trap::StackOverflow)) {
+        "hit its stack limit; it may recurse without end".to_owned()
+    } else {
+        match trace.notes.lock().last_error.as_str() {
             "" => format!("crashed: {}", one_line(&shorten(&cause, 300))),
-            said => format!("crashed: {said}"),
-        },
+            last_error => format!("crashed: {last_error}"),
+        }
     };
     Failure::failed(format!("{} {what}", trace.action))
 }

@@ -34,13 +34,11 @@ impl ResourceLimiter for MemoryBudget {
         desired: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        self.take(
-            desired
-                .saturating_sub(current)
-                .saturating_mul(size_of::<usize>()),
-        )
+        let new_elements = desired.saturating_sub(current);
+        self.take(new_elements.saturating_mul(size_of::<usize>()))
     }
 
+    /// The same as the pool's limit on a component's core instances.
     fn instances(&self) -> usize {
         128
     }

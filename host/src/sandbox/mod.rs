@@ -1,4 +1,4 @@
-//! wasmtime: compiles components, and runs each call in a fresh instance within its limits.
+//! Compiles components with wasmtime, and runs each call in a fresh instance within its limits.
 
 mod cache;
 mod cpu;
@@ -44,10 +44,8 @@ impl Sandbox {
             &mut state.call
         })
         .doing("link the capabilities")?;
-        let (ticker, cache) = (
-            Ticker::start(&engine).doing("start the CPU timer")?,
-            Cache::new(cache_folder, &engine),
-        );
+        let ticker = Ticker::start(&engine).doing("start the CPU timer")?;
+        let cache = Cache::new(cache_folder, &engine);
         Ok(Self {
             engine,
             linker,
@@ -63,20 +61,8 @@ impl Sandbox {
         if let Some(cached) = self.cache.get(&self.engine, digest) {
             return self.link(&cached);
         }
-        match wasm {
-            [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
-                return Err(Failure::invalid(
-                    "it is a plain WebAssembly module, not a component; build it with `chamberlain component build`",
-                ));
-            }
-            [0, b'a', b's', b'm', ..] => {}
-            _ => {
-                return Err(Failure::invalid(
-                    "it is not WebAssembly; `chamberlain component build` prints the path of the file to use",
-                ));
-            }
-        }
-        let _turn = self.compiling.lock();
+        check_header(wasm)?;
+        let _lock = self.compiling.lock();
         let compiled = Component::from_binary(&self.engine, wasm)
             .map_err(|error| refusal("it is no valid component", &error))?;
         let program = self.link(&compiled)?;
@@ -88,7 +74,6 @@ impl Sandbox {
 
     fn link(&self, component: &Component) -> Result<Program> {
         let kind = component.component_type();
-        let major = |version: &str| version.split('.').next().map(str::to_owned);
         let versions = kind
             .imports(&self.engine)
             .filter(|(name, _)| name.starts_with(contract::PACKAGE))
@@ -97,9 +82,11 @@ impl Sandbox {
             .map(|(_, version)| version)
             .find(|version| major(version) != major(contract::VERSION))
         {
-            let (package, own) = (contract::PACKAGE, contract::VERSION);
+            let package = contract::PACKAGE;
+            let own = contract::VERSION;
             return Err(Failure::invalid(format!(
-                "it is built for the WIT package {package}@{version}, and this Chamberlain has {own}; rebuild it"
+                "it is built for the WIT package {package}@{version}, \
+                 and this Chamberlain has {own}; rebuild it"
             )));
         }
         let linked = self.linker.instantiate_pre(component).map_err(|error| {
@@ -115,6 +102,26 @@ impl Sandbox {
             )
         })
     }
+}
+
+fn check_header(wasm: &[u8]) -> Result<()> {
+    if !wasm.starts_with(b"\0asm") {
+        return Err(Failure::invalid(
+            "it is not WebAssembly; \
+             `chamberlain component build` prints the path of the file to use",
+        ));
+    }
+    if wasm.starts_with(b"\0asm\x01\0\0\0") {
+        return Err(Failure::invalid(
+            "it is a plain WebAssembly module, not a component; \
+             build it with `chamberlain component build`",
+        ));
+    }
+    Ok(())
+}
+
+fn major(version: &str) -> Option<&str> {
+    version.split('.').next()
 }
 
 /// wasmtime quotes names from the file.

@@ -17,20 +17,13 @@ use crate::contract::call::Level;
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 const WRITE_BYTES: usize = 16 << 10;
 /// A longer line is logged in pieces.
-const LINE_BYTES: usize = 2000;
+const MAX_LINE_BYTES: usize = 2000;
 
 /// No environment, no preopened folder, and no socket.
 pub(super) fn context(trace: &Arc<Trace>) -> WasiCtx {
-    let output = |level| {
-        Output(Arc::new(Mutex::new(Lines {
-            trace: trace.clone(),
-            level,
-            unfinished: Vec::new(),
-        })))
-    };
     let mut wasi = WasiCtx::builder();
-    wasi.stdout(output(Level::Info))
-        .stderr(output(Level::Warn))
+    wasi.stdout(Output::new(trace, Level::Info))
+        .stderr(Output::new(trace, Level::Warn))
         .max_random_size(MAX_RANDOM_BYTES);
     wasi.allow_tcp(false)
         .allow_udp(false)
@@ -48,7 +41,7 @@ impl Lines {
     fn write(&mut self, bytes: &[u8]) {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             self.unfinished.extend_from_slice(piece);
-            if piece.ends_with(b"\n") || self.unfinished.len() > LINE_BYTES {
+            if piece.ends_with(b"\n") || self.unfinished.len() > MAX_LINE_BYTES {
                 self.finish();
             }
         }
@@ -72,6 +65,17 @@ impl Drop for Lines {
 #[derive(Clone)]
 struct Output(Arc<Mutex<Lines>>);
 
+impl Output {
+    fn new(trace: &Arc<Trace>, level: Level) -> Self {
+        let lines = Lines {
+            trace: trace.clone(),
+            level,
+            unfinished: Vec::new(),
+        };
+        Self(Arc::new(Mutex::new(lines)))
+    }
+}
+
 impl IsTerminal for Output {
     fn is_terminal(&self) -> bool {
         false
@@ -83,7 +87,8 @@ impl StdoutStream for Output {
         Box::new(self.clone())
     }
 
-    /// The default would start a task for each stream, and lose what is written just before a trap.
+    /// The default would start a task for each stream, and lose what is written just before a
+    /// trap.
     fn p2_stream(&self) -> Box<dyn OutputStream> {
         Box::new(self.clone())
     }

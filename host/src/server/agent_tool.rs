@@ -13,7 +13,7 @@ use futures::{FutureExt, stream};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::auth::Child;
+use super::auth::ManagedOpenCode;
 use super::reply::{json_body, read_json};
 use super::{App, fit};
 use crate::contract::call::Caller;
@@ -31,7 +31,7 @@ const MAX_BYTES: usize = 50_000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Asked {
+struct CallBody {
     #[serde(default)]
     input: Value,
     tool: Option<String>,
@@ -40,11 +40,11 @@ struct Asked {
     context_directory: Option<String>,
 }
 
-pub(super) async fn call(State(app): State<Arc<App>>, _: Child, body: Body) -> Response {
-    let asked = read_json(body).await;
+pub(super) async fn call(State(app): State<Arc<App>>, _: ManagedOpenCode, body: Body) -> Response {
+    let body = read_json(body).await;
     let answer = async move {
         let mut action = "unknown".to_owned();
-        let outcome = async { invoke(&app, asked?, &mut action).await }.await;
+        let outcome = async { invoke(&app, body?, &mut action).await }.await;
         envelope(&action, outcome)
     };
     // A hang-up drops the body, and with it the call.
@@ -59,45 +59,36 @@ pub(super) async fn call(State(app): State<Arc<App>>, _: Child, body: Body) -> R
 }
 
 /// Sets `action` to the best name known for the envelope.
-async fn invoke(app: &App, asked: Asked, action: &mut String) -> Result<Value> {
-    let mut beside = if let Value::Object(members) = asked.input {
+async fn invoke(app: &App, body: CallBody, action: &mut String) -> Result<Value> {
+    let mut arguments = if let Value::Object(members) = body.input {
         members
     } else {
         Map::new()
     };
-    let name = beside
+    let name = arguments
         .shift_remove("action")
         .and_then(|name| Some(name.as_str()?.trim().to_owned()))
         .filter(|name| !name.is_empty());
     if let Some(name) = &name {
         *action = shorten(name, 80).into_owned();
     }
-    *action = resolve(app, asked.tool.as_deref(), name.as_deref())?;
+    *action = resolve(app, body.tool.as_deref(), name.as_deref())?;
 
+    let own_directory = body
+        .context_directory
+        .as_deref()
+        .and_then(|directory| Path::new(directory).canonicalize().ok());
     let principal = Principal {
-        own_directories: Vec::from_iter(
-            asked
-                .context_directory
-                .as_deref()
-                .and_then(|directory| Path::new(directory).canonicalize().ok()),
-        ),
-        ..Principal::new(Caller::Agent(asked.session_id))
+        own_directories: Vec::from_iter(own_directory),
+        ..Principal::new(Caller::Agent(body.session_id))
     };
-    let request = Request::new(
-        action.clone(),
-        parameters(beside)?,
-        principal,
-        asked.context_directory,
-    );
-    serde_json::from_str(
-        &app.registry
-            .invoke(Request {
-                through_tool: true,
-                ..request
-            })
-            .await?,
-    )
-    .doing("read the result")
+    let input = parameters(arguments)?;
+    let request = Request {
+        through_tool: true,
+        ..Request::new(action.clone(), input, principal, body.context_directory)
+    };
+    let result = app.registry.invoke(request).await?;
+    serde_json::from_str(&result).doing("read the result")
 }
 
 /// A name without its family counts if only one action of the tool has it.
@@ -114,20 +105,24 @@ fn resolve(app: &App, tool: Option<&str>, name: Option<&str>) -> Result<String> 
             .map(|(family, action)| (family.manifest().full_name(action), &action.name))
     };
     // The registry says why, if it is there and closed to agents.
-    if let Some(name) = name.filter(|name| {
-        in_tool().any(|(family, action)| family.manifest().full_name(action) == *name)
-    }) {
+    if let Some(name) = name
+        && in_tool().any(|(family, action)| family.manifest().full_name(action) == name)
+    {
         return Ok(name.to_owned());
     }
     let mut by_short_name: Vec<String> = open()
         .filter(|(_, short)| Some(short.as_str()) == name)
         .map(|(full, _)| full)
         .collect();
-    let problem = match (name, by_short_name.len()) {
-        (_, 1) => return Ok(by_short_name.remove(0)),
-        (None, _) => "action is required".to_owned(),
-        (Some(name), 0) => format!("unknown action \"{}\"", shorten(name, 80)),
-        (Some(name), _) => format!("the action \"{name}\" is ambiguous"),
+    if by_short_name.len() == 1 {
+        return Ok(by_short_name.remove(0));
+    }
+    let problem = match name {
+        None => "action is required".to_owned(),
+        Some(name) if by_short_name.is_empty() => {
+            format!("unknown action \"{}\"", shorten(name, 80))
+        }
+        Some(name) => format!("the action \"{name}\" is ambiguous"),
     };
     Err(Failure::invalid(format!(
         "{problem}; this tool has {}",
@@ -136,8 +131,8 @@ fn resolve(app: &App, tool: Option<&str>, name: Option<&str>) -> Result<String> 
 }
 
 /// Models send `parameters` as an object, as JSON text, or flattened beside `action`.
-fn parameters(mut beside: Map<String, Value>) -> Result<Value> {
-    let nested = match beside.shift_remove("parameters") {
+fn parameters(mut arguments: Map<String, Value>) -> Result<Value> {
+    let nested = match arguments.shift_remove("parameters") {
         None | Some(Value::Null) => Some(Map::new()),
         Some(Value::Object(nested)) => Some(nested),
         Some(Value::String(text)) if text.trim().is_empty() => Some(Map::new()),
@@ -145,32 +140,28 @@ fn parameters(mut beside: Map<String, Value>) -> Result<Value> {
         Some(_) => None,
     };
     let nested = nested.ok_or_else(|| Failure::invalid("parameters must be a JSON object"))?;
-    beside.extend(nested.into_iter().filter(|(_, value)| !value.is_null()));
-    Ok(beside.into())
+    arguments.extend(nested.into_iter().filter(|(_, value)| !value.is_null()));
+    Ok(arguments.into())
 }
 
 fn envelope(action: &str, outcome: Result<Value>) -> String {
     let mut envelope = json!({"schemaVersion": 1, "ok": outcome.is_ok(), "action": action});
-    let mut data = outcome.unwrap_or_else(
-        |Failure {
-             code,
-             message,
-             details,
-         }| {
+    let mut data = match outcome {
+        Ok(data) => data,
+        Err(failure) => {
+            let code = failure.code;
             let kind = if code.status() < 499 {
                 "usage"
             } else {
                 "runtime"
             };
-            envelope["error"] =
-                json!({"message": shorten(&message, 4000), "kind": kind, "code": code.as_str()});
-            Value::Object(*details)
-        },
-    );
-    if fit::shrink(
-        &mut data,
-        MAX_BYTES.saturating_sub(envelope.to_string().len()),
-    ) {
+            let message = shorten(&failure.message, 4000).into_owned();
+            envelope["error"] = json!({"message": message, "kind": kind, "code": code.as_str()});
+            Value::Object(*failure.details)
+        }
+    };
+    let max_data_bytes = MAX_BYTES.saturating_sub(envelope.to_string().len());
+    if fit::shrink(&mut data, max_data_bytes) {
         envelope["truncated"] = true.into();
     }
     envelope["data"] = data;
@@ -179,17 +170,16 @@ fn envelope(action: &str, outcome: Result<Value>) -> String {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Briefed {
+struct BriefingBody {
     context_directory: String,
 }
 
 pub(super) async fn briefing(
     State(app): State<Arc<App>>,
-    _: Child,
+    _: ManagedOpenCode,
     body: Body,
 ) -> Result<Json<Value>> {
-    let Briefed { context_directory } = read_json(body).await?;
-    Ok(Json(
-        json!({"texts": app.registry.briefing(Path::new(&context_directory)).await}),
-    ))
+    let BriefingBody { context_directory } = read_json(body).await?;
+    let texts = app.registry.briefing(Path::new(&context_directory)).await;
+    Ok(Json(json!({"texts": texts})))
 }

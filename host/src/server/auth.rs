@@ -22,9 +22,9 @@ pub(super) struct Bearer(pub(super) Principal);
 pub(super) struct Operator;
 
 /// The OpenCode that this server runs now.
-pub(super) struct Child;
+pub(super) struct ManagedOpenCode;
 
-fn presented(parts: &Parts) -> &str {
+fn bearer_token(parts: &Parts) -> &str {
     let credentials = parts
         .headers
         .get(header::AUTHORIZATION)
@@ -47,11 +47,13 @@ impl FromRequestParts<Arc<App>> for Bearer {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
-        if app.operator_token.matches(presented(parts)) {
+        if app.operator_token.matches(bearer_token(parts)) {
             return Ok(Self(Principal::new(Caller::Operator)));
         }
         let catalog = app.registry.catalog();
-        let token = catalog.token(presented(parts)).ok_or_else(unauthorized)?;
+        let token = catalog
+            .token(bearer_token(parts))
+            .ok_or_else(unauthorized)?;
         Ok(Self(Principal {
             projects: token.projects.clone(),
             actions: token.actions.clone(),
@@ -65,15 +67,16 @@ impl FromRequestParts<Arc<App>> for Operator {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
         let Bearer(principal) = Bearer::from_request_parts(parts, app).await?;
-        if principal.is_operator() {
-            Ok(Self)
-        } else {
-            Err(Failure::denied("this route takes only the operator's token").into_response())
+        if !principal.is_operator() {
+            return Err(
+                Failure::denied("this route takes only the operator's token").into_response(),
+            );
         }
+        Ok(Self)
     }
 }
 
-impl FromRequestParts<Arc<App>> for Child {
+impl FromRequestParts<Arc<App>> for ManagedOpenCode {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
@@ -81,7 +84,7 @@ impl FromRequestParts<Arc<App>> for Child {
             .extensions
             .get::<ConnectInfo<SocketAddr>>()
             .is_some_and(|peer| peer.ip().to_canonical().is_loopback());
-        if is_local && app.supervisor.is_tool_token(presented(parts)) {
+        if is_local && app.supervisor.is_tool_token(bearer_token(parts)) {
             Ok(Self)
         } else {
             Err(unauthorized())
@@ -89,22 +92,24 @@ impl FromRequestParts<Arc<App>> for Child {
     }
 }
 
-/// Browsers send `Origin`. The `Host` header is no guide to what is ours, since DNS rebinding sets both.
+/// Browsers send `Origin`. The `Host` header is no guide to what is ours, since DNS rebinding
+/// sets both.
 pub(super) async fn refuse_foreign_origin(
     State(port): State<u16>,
     request: Request,
     next: Next,
 ) -> Response {
-    let is_own = |origin: &HeaderValue| {
-        ["127.0.0.1", "localhost", "[::1]"]
-            .iter()
-            .any(|host| *origin == format!("http://{host}:{port}"))
-    };
-    match request.headers().get(header::ORIGIN) {
-        Some(origin) if !is_own(origin) => {
-            Failure::denied("requests from web pages are refused; send no Origin header")
-                .into_response()
-        }
-        _ => next.run(request).await,
+    if let Some(origin) = request.headers().get(header::ORIGIN)
+        && !is_own_origin(origin, port)
+    {
+        return Failure::denied("requests from web pages are refused; send no Origin header")
+            .into_response();
     }
+    next.run(request).await
+}
+
+fn is_own_origin(origin: &HeaderValue, port: u16) -> bool {
+    ["127.0.0.1", "localhost", "[::1]"]
+        .iter()
+        .any(|host| *origin == format!("http://{host}:{port}"))
 }

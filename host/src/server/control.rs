@@ -1,4 +1,5 @@
-//! The control route, for the CLI and for scripts.
+//! The control route, for the CLI and for scripts. A caller can follow and cancel only the calls
+//! made under its own label.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -26,17 +27,18 @@ pub(crate) const CALL_KEY_HEADER: &str = "x-chamberlain-call";
 #[derive(Default)]
 pub(super) struct Trackers(Mutex<HashMap<(String, String), Arc<Tracker>>>);
 
-struct Tracked<'a> {
+/// Removes the tracker when its call ends.
+struct TrackerGuard<'a> {
     trackers: &'a Trackers,
     key: (String, String),
     tracker: Arc<Tracker>,
 }
 
 impl Trackers {
-    fn track(&self, key: (String, String)) -> Tracked<'_> {
+    fn track(&self, key: (String, String)) -> TrackerGuard<'_> {
         let tracker = Arc::<Tracker>::default();
         self.0.lock().insert(key.clone(), tracker.clone());
-        Tracked {
+        TrackerGuard {
             trackers: self,
             key,
             tracker,
@@ -52,7 +54,7 @@ impl Trackers {
     }
 }
 
-impl Drop for Tracked<'_> {
+impl Drop for TrackerGuard<'_> {
     fn drop(&mut self) {
         self.trackers.0.lock().remove(&self.key);
     }
@@ -60,7 +62,7 @@ impl Drop for Tracked<'_> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Asked {
+struct CallBody {
     action: String,
     #[serde(default)]
     input: Value,
@@ -73,7 +75,7 @@ pub(super) async fn call(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
-    let Asked {
+    let CallBody {
         action,
         input,
         context_directory,
@@ -89,13 +91,11 @@ pub(super) async fn call(
         .and_then(|key| key.to_str().ok());
     let tracked = key.map(|key| app.trackers.track((principal.label(), key.to_owned())));
     let tracker = tracked.as_ref().map(|tracked| tracked.tracker.clone());
-    app.registry
-        .invoke(Request {
-            tracker,
-            ..Request::new(action, input, principal, context_directory)
-        })
-        .await
-        .map(json_body)
+    let request = Request {
+        tracker,
+        ..Request::new(action, input, principal, context_directory)
+    };
+    app.registry.invoke(request).await.map(json_body)
 }
 
 #[derive(Serialize, Deserialize)]
@@ -108,14 +108,9 @@ pub(super) async fn progress(
     Bearer(principal): Bearer,
     Path(key): Path<String>,
 ) -> Result<Json<Progress>> {
-    Ok(Json(Progress {
-        progress: app
-            .trackers
-            .find(&(principal.label(), key))?
-            .progress
-            .lock()
-            .clone(),
-    }))
+    let tracker = app.trackers.find(&(principal.label(), key))?;
+    let progress = tracker.progress.lock().clone();
+    Ok(Json(Progress { progress }))
 }
 
 /// Unlike hanging up, this lets the caller read what its call left behind.
@@ -124,9 +119,7 @@ pub(super) async fn cancel(
     Bearer(principal): Bearer,
     Path(key): Path<String>,
 ) -> Result<Response> {
-    app.trackers
-        .find(&(principal.label(), key))?
-        .cancel
-        .cancel();
+    let tracker = app.trackers.find(&(principal.label(), key))?;
+    tracker.cancel.cancel();
     Ok(json_body("{}"))
 }

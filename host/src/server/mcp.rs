@@ -25,7 +25,7 @@ use super::auth::Bearer;
 use super::reply::MAX_BODY_BYTES;
 use crate::contract::call::Caller;
 use crate::failure::{Code, Doing, Failure};
-use crate::manifest::schema;
+use crate::manifest::{Action, Manifest, schema};
 use crate::policy::Principal;
 use crate::registry::{Registry, Request};
 
@@ -36,6 +36,29 @@ pub(crate) const DIRECTORY_HEADER: &str = "x-chamberlain-directory";
 struct Client {
     principal: Principal,
     directory: Option<String>,
+}
+
+impl Client {
+    /// The operator's token is reduced to a client's rights.
+    fn new(mut principal: Principal, directory: Option<String>) -> Self {
+        if principal.is_operator() {
+            let own_directory = directory
+                .as_ref()
+                .and_then(|directory| PathBuf::from(directory).canonicalize().ok());
+            principal = Principal::new(Caller::Client("mcp".to_owned()));
+            principal.own_directories.extend(own_directory);
+        }
+        Self {
+            principal,
+            directory,
+        }
+    }
+}
+
+fn context_directory(request: &HttpRequest) -> Option<String> {
+    let encoded = request.headers().get(DIRECTORY_HEADER)?;
+    let decoded = percent_encoding::percent_decode(encoded.as_bytes());
+    Some(decoded.decode_utf8().ok()?.into_owned())
 }
 
 pub(super) fn route(app: Arc<App>, closing: CancellationToken) -> MethodRouter<Arc<App>> {
@@ -55,25 +78,9 @@ pub(super) fn route(app: Arc<App>, closing: CancellationToken) -> MethodRouter<A
     let service =
         StreamableHttpService::new(connect, Arc::new(LocalSessionManager::default()), config);
     any(
-        async move |Bearer(mut principal): Bearer, mut request: HttpRequest| {
-            let encoded = request
-                .headers()
-                .get(DIRECTORY_HEADER)
-                .map(|value| percent_encoding::percent_decode(value.as_bytes()));
-            let directory =
-                encoded.and_then(|encoded| Some(encoded.decode_utf8().ok()?.into_owned()));
-            if principal.is_operator() {
-                principal = Principal::new(Caller::Client("mcp".to_owned()));
-                principal.own_directories.extend(
-                    directory
-                        .as_ref()
-                        .and_then(|directory| PathBuf::from(directory).canonicalize().ok()),
-                );
-            }
-            request.extensions_mut().insert(Client {
-                principal,
-                directory,
-            });
+        async move |Bearer(principal): Bearer, mut request: HttpRequest| {
+            let client = Client::new(principal, context_directory(&request));
+            request.extensions_mut().insert(client);
             with_json_errors(service.handle(request).await.map(Body::new)).await
         },
     )
@@ -116,6 +123,22 @@ fn client(context: &RequestContext<RoleServer>) -> Result<Client, ErrorData> {
         .ok_or_else(|| ErrorData::internal_error("the request has no caller", None))
 }
 
+fn describe_tool(manifest: &Manifest, action: &Action) -> Tool {
+    let name = format!("{}_{}", manifest.name, action.name);
+    let description = if action.description() == action.title {
+        action.title.clone()
+    } else {
+        format!("{}: {}", action.title, action.description())
+    };
+    Tool::new(
+        name,
+        description,
+        schema::of_input(action.open_parameters()),
+    )
+    .with_title(&action.title)
+    .with_annotations(ToolAnnotations::new().read_only(action.read_only))
+}
+
 impl ServerHandler for Connection {
     fn get_info(&self) -> ServerConfig {
         let capabilities = ServerCapabilities::builder()
@@ -133,31 +156,19 @@ impl ServerHandler for Connection {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let (principal, catalog) = (client(&context)?.principal, self.registry.catalog());
+        let principal = client(&context)?.principal;
+        let catalog = self.registry.catalog();
         let offered = catalog.offered(&self.registry.services.settings.current());
         let tools = offered
             .into_iter()
             .filter(|(manifest, action)| principal.may_call(&manifest.full_name(action)))
-            .map(|(manifest, action)| {
-                let description = if action.description() == action.title {
-                    action.title.clone()
-                } else {
-                    format!("{}: {}", action.title, action.description())
-                };
-                Tool::new(
-                    format!("{}_{}", manifest.name, action.name),
-                    description,
-                    schema::of_input(action.open_parameters()),
-                )
-                .with_title(&action.title)
-                .with_annotations(ToolAnnotations::new().read_only(action.read_only))
-            });
+            .map(|(manifest, action)| describe_tool(manifest, action));
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
 
     async fn call_tool(
         &self,
-        asked: CallToolRequestParams,
+        params: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let Client {
@@ -165,28 +176,23 @@ impl ServerHandler for Connection {
             directory,
         } = client(&context)?;
         // No family's name holds an underscore.
-        let request = Request::new(
-            asked.name.replacen('_', ".", 1),
-            asked.arguments.map_or(Value::Null, Value::Object),
-            principal,
-            directory,
-        );
-        let result = context
+        let action = params.name.replacen('_', ".", 1);
+        let input = params.arguments.map_or(Value::Null, Value::Object);
+        let request = Request {
+            through_tool: true,
+            ..Request::new(action, input, principal, directory)
+        };
+        let result: Result<Value, Failure> = context
             .ct
-            .run_until_cancelled(self.registry.invoke(Request {
-                through_tool: true,
-                ..request
-            }))
-            .await;
-        let result =
-            result.unwrap_or_else(|| Err(Code::Cancelled.because("the call was cancelled")));
-        let result = result.and_then(|json| serde_json::from_str(&json).doing("read the result"));
-        Ok(result
-            .map_or_else(
-                |failure: Failure| CallToolResult::structured_error(failure.into_json()),
-                CallToolResult::structured,
-            )
-            .into())
+            .run_until_cancelled(self.registry.invoke(request))
+            .await
+            .unwrap_or_else(|| Err(Code::Cancelled.because("the call was cancelled")))
+            .and_then(|json| serde_json::from_str(&json).doing("read the result"));
+        let response = match result {
+            Ok(value) => CallToolResult::structured(value),
+            Err(failure) => CallToolResult::structured_error(failure.into_json()),
+        };
+        Ok(response.into())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {

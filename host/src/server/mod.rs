@@ -1,4 +1,5 @@
-//! `chamberlain serve`: assembly, start-up checks and shutdown.
+//! `chamberlain serve`: assembly, start-up checks and shutdown. Wake-ups and timers begin only
+//! after every start-up check has passed.
 
 mod agent_tool;
 mod auth;
@@ -37,7 +38,7 @@ use crate::secret::Secret;
 use crate::text::one_line;
 
 /// How long running calls have to finish after SIGTERM. It is well below systemd's 90 s.
-const DRAIN: Duration = Duration::from_secs(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What the routes share.
 struct App {
@@ -69,15 +70,18 @@ pub(crate) async fn serve(
         .iter()
         .filter_map(|listener| listener.local_addr().ok())
         .collect();
-    let local_url = format!("http://{}", reachable(*addresses.last().unwrap_or(&bound)));
+    let local_address = reachable(*addresses.last().unwrap_or(&bound));
+    let local_url = format!("http://{local_address}");
     before_start()?;
     raise_descriptor_limit();
 
-    let (registry, source) = (Registry::open(home, home)?, Source::from_environment()?);
+    let registry = Registry::open(home, home)?;
+    let source = Source::from_environment()?;
     let services = registry.services.clone();
     if matches!(source, Source::Attached(_)) && services.settings.current().shell_sandbox.enabled {
         return Err(Failure::invalid(
-            "shellSandbox needs an OpenCode that Chamberlain starts; unset OPENCODE_HOST and OPENCODE_SKIP_START, or turn it off",
+            "shellSandbox needs an OpenCode that Chamberlain starts; \
+             unset OPENCODE_HOST and OPENCODE_SKIP_START, or turn it off",
         ));
     }
     services.own_ports.close("Chamberlain", addresses);
@@ -107,30 +111,24 @@ pub(crate) async fn serve(
 impl App {
     async fn run(self: &Arc<Self>, listeners: Vec<TcpListener>) -> Result<()> {
         let listen = |kind| signal(kind).doing("listen for signals");
-        let (mut terminate, mut interrupt) = (
-            listen(SignalKind::terminate())?,
-            listen(SignalKind::interrupt())?,
-        );
-        let (closing, connections) = (CancellationToken::new(), TaskTracker::new());
+        let mut terminate = listen(SignalKind::terminate())?;
+        let mut interrupt = listen(SignalKind::interrupt())?;
+        let closing = CancellationToken::new();
+        let connections = TaskTracker::new();
         let router = routes::router(self.clone(), closing.clone());
         for listener in listeners {
             let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-            let server = axum::serve(
-                listener,
-                router
-                    .clone()
-                    .into_make_service_with_connect_info::<SocketAddr>(),
-            );
-            connections.spawn(
-                server
-                    .with_graceful_shutdown(closing.clone().cancelled_owned())
-                    .into_future(),
-            );
+            let service = router
+                .clone()
+                .into_make_service_with_connect_info::<SocketAddr>();
+            let server = axum::serve(listener, service)
+                .with_graceful_shutdown(closing.clone().cancelled_owned());
+            connections.spawn(server.into_future());
         }
-        tokio::spawn(self.clone().keep_house());
+        tokio::spawn(self.clone().run_maintenance());
 
         let first_start = self.supervisor.next_start();
-        let life = async {
+        let lifecycle = async {
             let outcome = tokio::select! {
                 Err(failure) = self.start_up(first_start) => Err(failure),
                 _ = terminate.recv() => Ok(()),
@@ -138,15 +136,20 @@ impl App {
             };
             self.started.store(false, Ordering::Relaxed);
             tracing::info!("stopping");
+            let timeout = if outcome.is_ok() {
+                DRAIN_TIMEOUT
+            } else {
+                Duration::ZERO
+            };
             tokio::select! {
-                () = self.registry.drain(if outcome.is_ok() { DRAIN } else { Duration::ZERO }) => {}
+                () = self.registry.drain(timeout) => {}
                 _ = interrupt.recv() => self.registry.drain(Duration::ZERO).await,
             }
             closing.cancel();
             outcome
         };
         let (outcome, ()) = tokio::join!(
-            life,
+            lifecycle,
             self.supervisor.run(
                 async || self.publisher.prepare_launch().await,
                 closing.clone()
@@ -164,18 +167,16 @@ impl App {
     async fn start_up(&self, first_start: impl Future<Output = Result<()>>) -> Result<()> {
         tokio::try_join!(first_start, self.registry.preload().map(Ok))?;
         for action in &self.registry.services.settings.current().startup_checks {
-            let checked = self
-                .registry
-                .invoke(Request::new(
-                    action.clone(),
-                    serde_json::Value::Null,
-                    Principal::new(Caller::Operator),
-                    None,
-                ))
-                .await;
-            checked.map_err(|failure| {
+            let request = Request::new(
+                action.clone(),
+                serde_json::Value::Null,
+                Principal::new(Caller::Operator),
+                None,
+            );
+            self.registry.invoke(request).await.map_err(|failure| {
                 Failure::failed(format!(
-                    "the start-up check {action} failed: {failure}. Fix that, or take it out of startupChecks"
+                    "the start-up check {action} failed: {failure}. \
+                     Fix that, or take it out of startupChecks"
                 ))
             })?;
         }
@@ -192,7 +193,7 @@ impl App {
     }
 
     /// Writes the audit, and notices changes that no command announced.
-    async fn keep_house(self: Arc<Self>) {
+    async fn run_maintenance(self: Arc<Self>) {
         let mut last_problem = None;
         for round in 0u64.. {
             tokio::time::sleep(FLUSH_EVERY).await;
@@ -205,9 +206,8 @@ impl App {
             if round % 5 == 0 {
                 done = done.and(self.refresh().await);
             }
-            if let Some(failure) = done
-                .err()
-                .filter(|failure| last_problem.as_ref() != Some(failure))
+            if let Err(failure) = done
+                && last_problem.as_ref() != Some(&failure)
             {
                 tracing::error!("{}", one_line(&failure.message));
                 last_problem = Some(failure);
@@ -254,12 +254,7 @@ fn raise_descriptor_limit() {
     const WANTED: u64 = 10_240;
     let limit = getrlimit(Resource::Nofile);
     if limit.current.is_some_and(|current| current < WANTED) {
-        _ = setrlimit(
-            Resource::Nofile,
-            Rlimit {
-                current: Some(limit.maximum.unwrap_or(WANTED).min(WANTED)),
-                ..limit
-            },
-        );
+        let current = Some(limit.maximum.unwrap_or(WANTED).min(WANTED));
+        _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
     }
 }

@@ -1,4 +1,5 @@
-//! Routes that describe and steer the server itself.
+//! Routes that describe and manage the server itself. All but `commands` take only the operator's
+//! token.
 
 use std::sync::Arc;
 
@@ -13,10 +14,8 @@ use crate::failure::Result;
 use crate::manifest::{Audience, Commands};
 
 pub(super) async fn actions(State(app): State<Arc<App>>, _: Operator) -> Json<Value> {
-    let (catalog, settings) = (
-        app.registry.catalog(),
-        app.registry.services.settings.current(),
-    );
+    let catalog = app.registry.catalog();
+    let settings = app.registry.services.settings.current();
     let callable = catalog
         .actions()
         .filter(|(_, action)| action.audience != Audience::Component);
@@ -41,7 +40,10 @@ pub(super) async fn commands(
     let catalog = app.registry.catalog();
     let all = || catalog.families().map(|family| &family.manifest().commands);
     let named = all().find(|commands| Some(&commands.name) == wanted.as_ref());
-    Json(named.map_or_else(|| all().cloned().collect(), |named| vec![named.clone()]))
+    match named {
+        Some(named) => Json(vec![named.clone()]),
+        None => Json(all().cloned().collect()),
+    }
 }
 
 /// Answers once the change is live.
@@ -60,5 +62,6 @@ pub(super) async fn log(
 }
 
 pub(super) async fn restart(State(app): State<Arc<App>>, _: Operator) -> Result<Json<Value>> {
-    app.supervisor.restart().await.map(|()| Json(json!({})))
+    app.supervisor.restart().await?;
+    Ok(Json(json!({})))
 }

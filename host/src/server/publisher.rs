@@ -1,4 +1,5 @@
-//! Keeps what the managed OpenCode reads up to date: the tools' definitions and the shell's policy.
+//! Keeps what the managed OpenCode reads up to date: the tools' definitions and the shell's
+//! policy. The tools' switches stay as they were at its launch.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -42,22 +43,21 @@ impl Publisher {
             tools: catalog.tools(settings),
             briefing: self.registry.has_briefings(settings),
         };
-        definitions.write(&self.home).map(|()| definitions)
+        definitions.write(&self.home)?;
+        Ok(definitions)
     }
 
     pub(super) async fn prepare_launch(&self) -> Result<Managed> {
         let mut published = self.published.lock().await;
-        let (settings, catalog) = (
-            self.registry.services.settings.current(),
-            self.registry.catalog(),
-        );
+        let settings = self.registry.services.settings.current();
+        let catalog = self.registry.catalog();
         let confinement = if settings.shell_sandbox.enabled {
             Some(Confinement::set_up(&self.home, &settings).await?)
         } else {
             None
         };
-        let tools = self
-            .write_definitions(&catalog, &settings)?
+        let definitions = self.write_definitions(&catalog, &settings)?;
+        let tools = definitions
             .tools
             .into_iter()
             .map(|tool| tool.name)
@@ -85,23 +85,17 @@ impl Publisher {
         let Some(published) = published.as_mut() else {
             return Ok(());
         };
-        let (services, catalog) = (&self.registry.services, self.registry.catalog());
+        let services = &self.registry.services;
+        let catalog = self.registry.catalog();
         if !Arc::ptr_eq(&catalog, &published.catalog) && services.opencode.is_ready() {
             self.write_definitions(&catalog, &published.at_launch)?;
-            services
-                .opencode
-                .connection()
-                .await?
-                .client
-                .refresh_tools()
-                .await?;
+            let connection = services.opencode.connection().await?;
+            connection.client.refresh_tools().await?;
             published.catalog = catalog;
         }
         let settings = services.settings.current();
-        if let Some((confinement, applied)) = published
-            .confinement
-            .as_mut()
-            .filter(|(_, applied)| !Arc::ptr_eq(applied, &settings))
+        if let Some((confinement, applied)) = &mut published.confinement
+            && !Arc::ptr_eq(applied, &settings)
         {
             confinement.update(&settings)?;
             *applied = settings;

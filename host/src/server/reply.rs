@@ -1,4 +1,5 @@
-//! Bodies in, and errors out. Every error body is JSON.
+//! Reads request bodies within their limits, and turns failures into responses. Every error body
+//! is JSON.
 
 use std::time::Duration;
 
@@ -14,40 +15,43 @@ use crate::failure::{Code, Failure, Result};
 use crate::text::shorten;
 
 pub(super) const MAX_BODY_BYTES: usize = 1 << 20;
-/// A client that is cut off while it sends sees a reset, not the refusal. So this much is read first.
-const DISCARDED_BYTES: usize = 32 << 20;
-const BODY_TIME: Duration = Duration::from_secs(30);
+/// A client that is cut off while it sends sees a reset, not the refusal. So this much is read
+/// first.
+const MAX_READ_BYTES: usize = 32 << 20;
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T> {
-    let read = async {
-        let (mut chunks, mut bytes, mut received) = (body.into_data_stream(), Vec::new(), 0);
-        while let Some(chunk) = chunks.next().await.filter(|_| received < DISCARDED_BYTES) {
-            let chunk = chunk.map_err(|_| Failure::invalid("the request's body broke off"))?;
-            received += chunk.len();
-            bytes.extend_from_slice(if received <= MAX_BODY_BYTES {
-                &chunk
-            } else {
-                &[]
-            });
-        }
-        if received <= MAX_BODY_BYTES {
-            Ok(bytes)
-        } else {
-            Err(Code::TooLarge
-                .because("a request is at most 1 MiB; put a longer text in a file, and name that"))
-        }
-    };
-    let bytes = tokio::time::timeout(BODY_TIME, read)
+    let bytes = tokio::time::timeout(BODY_TIMEOUT, read_body(body))
         .await
         .map_err(|_| Code::Timeout.because("the request's body did not arrive within 30 s"))??;
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map_err(
-        |error| {
-            Failure::invalid(format!(
-                "the body must be JSON such as {{\"action\": …, \"input\": {{…}}}}: {}",
-                shorten(&error.to_string(), 200)
-            ))
-        },
-    )
+    let without_bom = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    serde_json::from_slice(without_bom).map_err(|error| {
+        Failure::invalid(format!(
+            "the body must be JSON such as {{\"action\": …, \"input\": {{…}}}}: {}",
+            shorten(&error.to_string(), 200)
+        ))
+    })
+}
+
+async fn read_body(body: Body) -> Result<Vec<u8>> {
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::new();
+    let mut received = 0;
+    while let Some(chunk) = chunks.next().await {
+        if received >= MAX_READ_BYTES {
+            break;
+        }
+        let chunk = chunk.map_err(|_| Failure::invalid("the request's body broke off"))?;
+        received += chunk.len();
+        if received <= MAX_BODY_BYTES {
+            bytes.extend_from_slice(&chunk);
+        }
+    }
+    if received > MAX_BODY_BYTES {
+        return Err(Code::TooLarge
+            .because("a request is at most 1 MiB; put a longer text in a file, and name that"));
+    }
+    Ok(bytes)
 }
 
 pub(super) fn json_body(body: impl Into<Body>) -> Response {
@@ -70,10 +74,8 @@ impl Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        (
-            StatusCode::from_u16(self.code.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR),
-            Json(self.into_json()),
-        )
-            .into_response()
+        let status =
+            StatusCode::from_u16(self.code.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        (status, Json(self.into_json())).into_response()
     }
 }

@@ -1,4 +1,5 @@
-//! The routes, and the one that needs no token.
+//! The route table, and `/health`, the one route that needs no token. Every request passes the
+//! `Origin` check first.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -18,12 +19,6 @@ pub(crate) const CONTROL: &str = "/api/openchamber/control";
 pub(super) const AGENT_TOOL: &str = "/api/openchamber/agent-tool";
 
 pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
-    let wrong_method = async || {
-        (
-            StatusCode::METHOD_NOT_ALLOWED,
-            Failure::invalid("this route does not take that method"),
-        )
-    };
     Router::new()
         .route("/health", get(health))
         .route(CONTROL, post(control::call))
@@ -42,17 +37,26 @@ pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
         .route("/api/components/reload", post(operator::reload))
         .route("/api/components/{family}/log", get(operator::log))
         .route("/api/opencode/restart", post(operator::restart))
-        .fallback(async || {
-            Failure::not_found(format!(
-                "there is no such route; actions are posted to {CONTROL}"
-            ))
-        })
+        .fallback(no_such_route)
         .method_not_allowed_fallback(wrong_method)
         .layer(middleware::from_fn_with_state(
             app.port,
             auth::refuse_foreign_origin,
         ))
         .with_state(app)
+}
+
+async fn no_such_route() -> Failure {
+    Failure::not_found(format!(
+        "there is no such route; actions are posted to {CONTROL}"
+    ))
+}
+
+async fn wrong_method() -> (StatusCode, Failure) {
+    (
+        StatusCode::METHOD_NOT_ALLOWED,
+        Failure::invalid("this route does not take that method"),
+    )
 }
 
 /// It holds no path and no secret.
@@ -81,14 +85,22 @@ pub(crate) struct Sandboxes {
 }
 
 async fn health(State(app): State<Arc<App>>) -> Response {
-    let (registry, services) = (&app.registry, &app.registry.services);
-    let (is_opencode_ready, settings_stale) =
-        (services.opencode.is_ready(), services.settings.is_stale());
+    let registry = &app.registry;
+    let services = &registry.services;
+    let is_opencode_ready = services.opencode.is_ready();
+    let settings_stale = services.settings.is_stale();
     let ready = is_opencode_ready && app.started.load(Ordering::Relaxed);
-    let shell = match services.shell_is_confined.load(Ordering::Relaxed) {
-        true => "confined",
-        false if cfg!(target_os = "linux") => "off",
-        false => "unavailable",
+    let shell = if services.shell_is_confined.load(Ordering::Relaxed) {
+        "confined"
+    } else if cfg!(target_os = "linux") {
+        "off"
+    } else {
+        "unavailable"
+    };
+    let components = if registry.sandbox.is_pooled {
+        "pooled"
+    } else {
+        "on-demand"
     };
     let health = Health {
         status: if ready { "ok" } else { "starting" }.to_owned(),
@@ -97,12 +109,7 @@ async fn health(State(app): State<Arc<App>>) -> Response {
         is_opencode_ready,
         version: env!("CARGO_PKG_VERSION").to_owned(),
         sandbox: Sandboxes {
-            components: if registry.sandbox.is_pooled {
-                "pooled"
-            } else {
-                "on-demand"
-            }
-            .to_owned(),
+            components: components.to_owned(),
             shell: shell.to_owned(),
         },
         settings_stale,
@@ -112,13 +119,10 @@ async fn health(State(app): State<Arc<App>>) -> Response {
             .filter(|family| family.is_damaged())
             .count(),
     };
-    (
-        if ready {
-            StatusCode::OK
-        } else {
-            StatusCode::SERVICE_UNAVAILABLE
-        },
-        Json(health),
-    )
-        .into_response()
+    let status = if ready {
+        StatusCode::OK
+    } else {
+        StatusCode::SERVICE_UNAVAILABLE
+    };
+    (status, Json(health)).into_response()
 }
