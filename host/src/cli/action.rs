@@ -14,13 +14,13 @@ use super::client::Client;
 use super::output::{self, Output};
 use super::{Context, flags, view};
 use crate::failure::{Code, Failure, Result};
-use crate::manifest::{Action, Commands};
+use crate::manifest::{Action, Commands, View};
 use crate::server::{CALL_KEY_HEADER, Progress};
 use crate::text::{one_line, printable};
 
-const SPINNER_EVERY: Duration = Duration::from_millis(400);
+const SPINNER_INTERVAL: Duration = Duration::from_millis(400);
 /// After Ctrl-C, how long to wait to hear what the call left behind.
-const LAST_WORD: Duration = Duration::from_secs(2);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub(super) struct CallArguments {
@@ -42,11 +42,9 @@ pub(super) fn parse_input(input: &str) -> Result<Value> {
 }
 
 pub(super) async fn call(context: &Context, arguments: CallArguments) -> Result<ExitCode> {
-    show(
-        context.output,
-        None,
-        invoke(context, &arguments.name, parse_input(&arguments.input)?).await,
-    )?;
+    let input = parse_input(&arguments.input)?;
+    let outcome = invoke(context, &arguments.name, input).await;
+    show(context.output, None, outcome)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -56,32 +54,21 @@ pub(super) async fn run(
     matches: &ArgMatches,
 ) -> Result<ExitCode> {
     let (action, input) = flags::chosen(family, matches)?;
-    show(
-        context.output,
-        Some(action),
-        invoke(context, &family.full_name(action), input.into()).await,
-    )?;
+    let outcome = invoke(context, &family.full_name(action), input.into()).await;
+    show(context.output, Some(action), outcome)?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// With no view, a person sees the JSON.
 pub(super) fn show(output: Output, action: Option<&Action>, outcome: Result<Value>) -> Result<()> {
-    let (views, quiet) = action.map_or((&[][..], &[][..]), |action| (&action.show, &action.quiet));
-    let result = outcome.inspect_err(|failure| {
-        // A failed check still has its table. Plain details are printed with the error.
-        let tables: Vec<_> = views
-            .iter()
-            .filter(|view| matches!(view, crate::manifest::View::Table { .. }))
-            .cloned()
-            .collect();
-        if output == Output::Human {
-            output::print(&printable(&view::render(
-                &tables,
-                &Value::Object(*failure.details.clone()),
-                false,
-            )));
-        }
-    })?;
+    let views = action.map_or(&[][..], |action| &action.show[..]);
+    let quiet = action.map_or(&[][..], |action| &action.quiet[..]);
+    if output == Output::Human
+        && let Err(failure) = &outcome
+    {
+        show_failure_tables(views, failure);
+    }
+    let result = outcome?;
     let text = match output {
         Output::Json => String::new(),
         Output::Human if views.is_empty() => output::escape_c1(&format!("{result:#}")),
@@ -97,42 +84,52 @@ pub(super) fn show(output: Output, action: Option<&Action>, outcome: Result<Valu
     Ok(())
 }
 
+/// A failed check still has its table. Plain details are printed with the error.
+fn show_failure_tables(views: &[View], failure: &Failure) {
+    let tables: Vec<View> = views
+        .iter()
+        .filter(|view| matches!(view, View::Table { .. }))
+        .cloned()
+        .collect();
+    let details = Value::Object(*failure.details.clone());
+    output::print(&printable(&view::render(&tables, &details, false)));
+}
+
 async fn invoke(context: &Context, action: &str, input: Value) -> Result<Value> {
-    let (client, key) = (
-        Client::find(context)?,
-        format!("{:016x}", rand::random::<u64>()),
-    );
-    let own_route = format!("/api/calls/{key}");
-    let mut answer =
-        std::pin::pin!(client.send(client.action(action, input).header(CALL_KEY_HEADER, &key)));
+    let client = Client::find(context)?;
+    let key = format!("{:016x}", rand::random::<u64>());
+    let call_route = format!("/api/calls/{key}");
+    let request = client.action(action, input).header(CALL_KEY_HEADER, &key);
+    let mut answer = std::pin::pin!(client.send(request));
+    let shows_progress = context.output == Output::Human && std::io::stderr().is_terminal();
     tokio::select! {
         answer = &mut answer => return answer,
-        () = spin(&client, &own_route), if context.output == Output::Human && std::io::stderr().is_terminal() => {}
+        () = show_progress(&client, &call_route), if shows_progress => {}
         _ = tokio::signal::ctrl_c() => {}
     }
     let cancel =
-        async { tokio::join!(answer, client.request(Method::DELETE, &own_route).send()).0 };
-    tokio::time::timeout(LAST_WORD, cancel)
+        async { tokio::join!(answer, client.request(Method::DELETE, &call_route).send()).0 };
+    tokio::time::timeout(CANCEL_TIMEOUT, cancel)
         .await
         .unwrap_or_else(|_| Err(Code::Cancelled.because("the call was cancelled")))
 }
 
 /// Shows what the call waits for, until it is dropped.
-async fn spin(client: &Client, own_route: &str) {
-    tokio::time::sleep(SPINNER_EVERY).await;
+async fn show_progress(client: &Client, call_route: &str) {
+    tokio::time::sleep(SPINNER_INTERVAL).await;
     let spinner = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
     spinner.enable_steady_tick(Duration::from_millis(100));
     loop {
         let progress = client
-            .get::<Progress>(own_route)
+            .get::<Progress>(call_route)
             .await
-            .map(|told| told.progress)
+            .map(|answer| answer.progress)
             .unwrap_or_default();
         spinner.set_message(if progress.is_empty() {
             "Working".to_owned()
         } else {
             one_line(&progress)
         });
-        tokio::time::sleep(SPINNER_EVERY).await;
+        tokio::time::sleep(SPINNER_INTERVAL).await;
     }
 }

@@ -1,4 +1,4 @@
-//! `chamberlain audit`.
+//! `chamberlain audit`: lists or follows the entries of the local home's audit log.
 
 use serde_json::json;
 
@@ -26,21 +26,20 @@ pub(super) struct Arguments {
     follow: bool,
 }
 
-pub(super) async fn run(
-    context: &Context,
-    Arguments {
+pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
+    let Arguments {
         filter,
         since,
         limit,
         follow,
-    }: Arguments,
-) -> Result<()> {
+    } = arguments;
     let home = context.local_home()?;
     if home.server_address().is_some() {
         // The call that was made just now is still in the server's queue.
         tokio::time::sleep(FLUSH_EVERY * 3 / 2).await;
     }
-    let (audit, mut position) = (Audit::open(&home.audit())?, Position::default());
+    let audit = Audit::open(&home.audit())?;
+    let mut position = Position::default();
     let since = since.map_or(0, |age| {
         crate::clock::now().saturating_sub(age.unsigned_abs().as_millis() as u64)
     });
@@ -60,11 +59,12 @@ pub(super) async fn run(
     }
     loop {
         for entry in &entries {
-            output::print(&if context.output == Output::Json {
+            let line = if context.output == Output::Json {
                 output::escape_c1(&json!(entry).to_string())
             } else {
                 table(&[], [row(entry)])
-            });
+            };
+            output::print(&line);
         }
         tokio::time::sleep(FLUSH_EVERY).await;
         entries = audit.read(&filter, since, usize::MAX, &mut position)?;

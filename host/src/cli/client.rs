@@ -1,4 +1,6 @@
-//! Finds the server, and talks to it.
+//! Finds the server, and talks to it. The home's token goes to no server but the home's own.
+
+use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
@@ -13,7 +15,7 @@ use crate::secret::Secret;
 use crate::server::CONTROL;
 
 /// For everything but actions and restarts, which have limits of their own.
-const PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Client {
     pub(super) http: reqwest::Client,
@@ -21,7 +23,7 @@ pub(super) struct Client {
     pub(super) token: Secret,
 }
 
-fn variable(name: &str) -> Option<String> {
+fn env_var(name: &str) -> Option<String> {
     std::env::var(name)
         .ok()
         .map(|value| value.trim().to_owned())
@@ -33,17 +35,18 @@ pub(super) fn named_server(global: &Global) -> Option<String> {
         .server
         .clone()
         .or_else(|| global.port.map(|port| format!("http://127.0.0.1:{port}")))
-        .or_else(|| variable("CHAMBERLAIN_URL"))
+        .or_else(|| env_var("CHAMBERLAIN_URL"))
 }
 
 impl Client {
     pub(super) fn find(context: &Context) -> Result<Self> {
-        let token = variable("CHAMBERLAIN_TOKEN").map(Secret::new);
+        let token = env_var("CHAMBERLAIN_TOKEN").map(Secret::new);
         let Some(named) = named_server(&context.global) else {
-            return Self::of_home(&context.home).map(|client| Self {
-                token: token.unwrap_or(client.token),
-                ..client
-            });
+            let mut client = Self::of_home(&context.home)?;
+            if let Some(token) = token {
+                client.token = token;
+            }
+            return Ok(client);
         };
         let url = Url::parse(&named)
             .ok()
@@ -68,23 +71,22 @@ impl Client {
     }
 
     pub(super) fn of_home(home: &Home) -> Result<Self> {
-        let running = home
+        let url: Option<Url> = home
             .server_address()
-            .and_then(|address| address.parse().ok())
-            .zip(home.read_token());
-        let (url, token) = running.ok_or_else(|| {
-            Failure::unavailable(format!(
+            .and_then(|address| address.parse().ok());
+        let Some((url, token)) = url.zip(home.read_token()) else {
+            return Err(Failure::unavailable(format!(
                 "no server runs for {}; start one with `chamberlain serve`",
                 home.path().display()
-            ))
-        })?;
+            )));
+        };
         Self::new(url, token)
     }
 
     fn new(url: Url, token: Secret) -> Result<Self> {
         Ok(Self {
             http: http::client_for(&url)
-                .connect_timeout(PATIENCE)
+                .connect_timeout(REQUEST_TIMEOUT)
                 .build()
                 .doing("set up the HTTP client")?,
             url,
@@ -103,7 +105,7 @@ impl Client {
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.send(self.request(Method::GET, path).timeout(PATIENCE))
+        self.send(self.request(Method::GET, path).timeout(REQUEST_TIMEOUT))
             .await
     }
 
@@ -122,47 +124,57 @@ impl Client {
 
     pub(super) async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
         let origin = self.url.origin().ascii_serialization();
-        let broken = |error: reqwest::Error| match error.is_connect() {
-            true => Failure::unavailable(format!(
-                "no server answers at {origin} ({}); start one with `chamberlain serve`",
-                http::cause(error)
-            )),
-            false => Failure::unavailable(format!(
-                "the connection to {origin} broke ({}); the call may have taken effect",
-                http::cause(error)
-            )),
-        };
+        let broken = |error: reqwest::Error| connection_failure(&origin, error);
         let response = request.send().await.map_err(broken)?;
-        let (status, body) = (response.status(), response.bytes().await.map_err(broken)?);
-        let foreign = |_| {
+        let status = response.status();
+        let body = response.bytes().await.map_err(broken)?;
+        let unrecognised = |_| {
             Failure::failed(format!(
                 "{origin} answered {status} with something that Chamberlain does not send"
             ))
         };
-        match status {
-            StatusCode::UNAUTHORIZED => Err(Failure::denied(
-                "the server refused the token; set CHAMBERLAIN_TOKEN to one of its own, or unset it",
-            )),
-            _ if status.is_success() => serde_json::from_slice(&body).map_err(foreign),
-            _ => {
-                let mut details: Map<String, Value> =
-                    serde_json::from_slice(&body).map_err(foreign)?;
-                let mut take = |name: &str| {
-                    details
-                        .shift_remove(name)
-                        .and_then(|value| value.as_str().map(str::to_owned))
-                        .unwrap_or_default()
-                };
-                let (code, message) = (
-                    Code::from_name(&take("code")).unwrap_or(Code::Failed),
-                    take("error"),
-                );
-                Err(Failure {
-                    code,
-                    message,
-                    details: Box::new(details),
-                })
-            }
+        if status == StatusCode::UNAUTHORIZED {
+            return Err(Failure::denied(
+                "the server refused the token; \
+                 set CHAMBERLAIN_TOKEN to one of its own, or unset it",
+            ));
         }
+        if status.is_success() {
+            return serde_json::from_slice(&body).map_err(unrecognised);
+        }
+        let members: Map<String, Value> = serde_json::from_slice(&body).map_err(unrecognised)?;
+        Err(failure_from_body(members))
+    }
+}
+
+fn connection_failure(origin: &str, error: reqwest::Error) -> Failure {
+    let never_connected = error.is_connect();
+    let cause = http::cause(error);
+    if never_connected {
+        return Failure::unavailable(format!(
+            "no server answers at {origin} ({cause}); start one with `chamberlain serve`"
+        ));
+    }
+    Failure::unavailable(format!(
+        "the connection to {origin} broke ({cause}); the call may have taken effect"
+    ))
+}
+
+/// Every member but `code` and `error` is a detail.
+fn failure_from_body(mut members: Map<String, Value>) -> Failure {
+    let code = take_string(&mut members, "code");
+    let message = take_string(&mut members, "error");
+    Failure {
+        code: Code::from_name(&code).unwrap_or(Code::Failed),
+        message,
+        details: Box::new(members),
+    }
+}
+
+/// Empty if the member is missing or is no string.
+fn take_string(members: &mut Map<String, Value>, name: &str) -> String {
+    match members.shift_remove(name) {
+        Some(Value::String(text)) => text,
+        _ => String::new(),
     }
 }

@@ -10,36 +10,29 @@ use crate::registry::{Candidate, Record};
 use crate::text::listed;
 
 /// What it may do beyond its grants.
-fn conduct(manifest: &Manifest) -> Vec<String> {
-    let limits = manifest
-        .limits
-        .0
-        .iter()
-        .filter(|(limit, value)| **value > limit.default_value());
-    let mut lines: Vec<String> = limits
-        .map(|(limit, value)| {
-            format!(
-                "use {limit} = {value}, where the default is {}",
-                limit.default_value()
-            )
-        })
-        .collect();
+fn abilities_beyond_grants(manifest: &Manifest) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for (limit, value) in manifest.limits.0.iter() {
+        let default = limit.default_value();
+        if *value > default {
+            lines.push(format!(
+                "use {limit} = {value}, where the default is {default}"
+            ));
+        }
+    }
     let longest = manifest
         .actions
         .iter()
         .filter_map(|action| action.timeout_seconds)
         .max();
-    lines.extend(
-        longest
-            .filter(|seconds| *seconds > Limit::WallSeconds.default_value())
-            .map(|seconds| format!("keep a call open for {seconds} s")),
-    );
-    lines.extend(
-        manifest
-            .tool
-            .iter()
-            .map(|tool| format!("give agents a tool of its own, {}", tool.name)),
-    );
+    if let Some(seconds) = longest
+        && seconds > Limit::WallSeconds.default_value()
+    {
+        lines.push(format!("keep a call open for {seconds} s"));
+    }
+    if let Some(tool) = &manifest.tool {
+        lines.push(format!("give agents a tool of its own, {}", tool.name));
+    }
     lines.extend(manifest.triggers.iter().map(|trigger| match trigger.event {
         Event::Start => "run when the server starts".to_owned(),
         Event::Every { seconds } => format!("run every {seconds} s in each project"),
@@ -56,20 +49,20 @@ fn in_words(need: &Grant) -> String {
 
 /// What installing it would allow that is not allowed now.
 pub(super) fn additions(manifest: &Manifest, replaced: Option<&Record>) -> Vec<String> {
-    let needs = replaced.map_or(manifest.needs.iter().collect(), |old| {
-        old.installation.current.grants.unseen(&manifest.needs)
-    });
+    let needs: Vec<&Grant> = match replaced {
+        Some(old) => old.installation.current.grants.unseen(&manifest.needs),
+        None => manifest.needs.iter().collect(),
+    };
     let before = replaced
-        .map(|old| conduct(&old.manifest))
+        .map(|old| abilities_beyond_grants(&old.manifest))
         .unwrap_or_default();
+    let new_abilities = abilities_beyond_grants(manifest)
+        .into_iter()
+        .filter(|line| !before.contains(line));
     needs
         .into_iter()
         .map(in_words)
-        .chain(
-            conduct(manifest)
-                .into_iter()
-                .filter(|line| !before.contains(line)),
-        )
+        .chain(new_abilities)
         .collect()
 }
 
@@ -79,19 +72,22 @@ pub(super) fn context_bytes(manifest: &Manifest, others: &[Record]) -> usize {
         .iter()
         .filter(|other| other.manifest.name != manifest.name)
         .map(|other| &*other.manifest);
-    let size = |manifests: Vec<&Manifest>| {
-        let open = manifests.into_iter().flat_map(|manifest| {
-            manifest
-                .actions
-                .iter()
-                .map(move |action| (manifest, action))
-        });
-        schema::tools(open.filter(|(_, action)| action.audience == Audience::Agents))
+    let with_it = tool_bytes(others.clone().chain([manifest]).collect());
+    let without_it = tool_bytes(others.collect());
+    with_it.saturating_sub(without_it)
+}
+
+/// The size of the tools that agents get from these families.
+fn tool_bytes(manifests: Vec<&Manifest>) -> usize {
+    let actions = manifests.into_iter().flat_map(|manifest| {
+        manifest
+            .actions
             .iter()
-            .map(schema::Tool::bytes)
-            .sum::<usize>()
-    };
-    size(others.clone().chain([manifest]).collect()).saturating_sub(size(others.collect()))
+            .map(move |action| (manifest, action))
+    });
+    let for_agents = actions.filter(|(_, action)| action.audience == Audience::Agents);
+    let tools = schema::tools(for_agents);
+    tools.iter().map(schema::Tool::bytes).sum()
 }
 
 pub(super) fn summary(candidate: &Candidate, replaced: Option<&Record>) -> String {
@@ -109,58 +105,32 @@ pub(super) fn summary(candidate: &Candidate, replaced: Option<&Record>) -> Strin
         format!("SHA-256: {}", candidate.digest),
         format!("Actions: {}", listed(actions)),
     ];
-    let mut list = |heading: &str, items: Vec<String>| {
-        lines.extend(
-            [heading.to_owned()]
-                .into_iter()
-                .chain(items.into_iter().map(|item| format!("  - {item}"))),
-        )
-    };
-    let added = additions(manifest, replaced);
-    match replaced {
-        Some(old) => {
-            let kept = old
-                .installation
-                .current
-                .grants
-                .granted
-                .iter()
-                .filter(|granted| {
-                    manifest
-                        .needs
-                        .iter()
-                        .any(|need| need.kind() == granted.grant.kind())
-                });
-            let which = if old.is_built_in() {
-                "the built-in"
-            } else {
-                "version"
-            };
-            list(
-                &format!(
-                    "It replaces {which} {}, and takes over its storage, secrets and grants:",
-                    old.manifest.version
-                ),
-                kept.map(|granted| in_words(&granted.grant)).collect(),
-            );
-            list(
-                if added.is_empty() {
-                    "It asks for no new access."
-                } else {
-                    "NEW in this version, it asks to:"
-                },
-                added,
-            );
+    if let Some(old) = replaced {
+        let which = if old.is_built_in() {
+            "the built-in"
+        } else {
+            "version"
+        };
+        lines.push(format!(
+            "It replaces {which} {}, and takes over its storage, secrets and grants:",
+            old.manifest.version
+        ));
+        for granted in &old.installation.current.grants.granted {
+            let kind = granted.grant.kind();
+            if manifest.needs.iter().any(|need| need.kind() == kind) {
+                lines.push(format!("  - {}", in_words(&granted.grant)));
+            }
         }
-        None => list(
-            if added.is_empty() {
-                "It asks for no access."
-            } else {
-                "It asks to:"
-            },
-            added,
-        ),
     }
+    let added = additions(manifest, replaced);
+    let heading = match replaced {
+        Some(_) if added.is_empty() => "It asks for no new access.",
+        Some(_) => "NEW in this version, it asks to:",
+        None if added.is_empty() => "It asks for no access.",
+        None => "It asks to:",
+    };
+    lines.push(heading.to_owned());
+    lines.extend(added.iter().map(|item| format!("  - {item}")));
     lines.join("\n")
 }
 

@@ -1,4 +1,4 @@
-//! `chamberlain doctor`.
+//! `chamberlain doctor`: checks what the server needs, and says how to fix what is missing.
 
 use std::process::ExitCode;
 
@@ -24,6 +24,33 @@ struct Finding {
     outcome: Result<String>,
 }
 
+impl Finding {
+    fn needed(name: &'static str, outcome: Result<String>) -> Self {
+        Self {
+            name,
+            optional: false,
+            outcome,
+        }
+    }
+
+    fn optional(name: &'static str, outcome: Result<String>) -> Self {
+        Self {
+            name,
+            optional: true,
+            outcome,
+        }
+    }
+
+    fn row(&self) -> Vec<String> {
+        let (result, detail) = match &self.outcome {
+            Ok(detail) => ("ok", detail),
+            Err(failure) if self.optional => ("note", &failure.message),
+            Err(failure) => ("FAIL", &failure.message),
+        };
+        vec![result.to_owned(), self.name.to_owned(), detail.clone()]
+    }
+}
+
 /// It fails if something that the server needs is missing.
 pub(super) async fn run(context: &Context) -> ExitCode {
     let home = context.home.create();
@@ -33,58 +60,21 @@ pub(super) async fn run(context: &Context) -> ExitCode {
         .map(|file| file.current());
     let known = settings.clone().unwrap_or_default();
     let health = health(context).await;
-    let needed = |name, outcome| Finding {
-        name,
-        optional: false,
-        outcome,
-    };
-    let optional = |name, outcome| Finding {
-        name,
-        optional: true,
-        outcome,
-    };
+    let home_path = home.clone().map(|home| home.path().display().to_string());
+    let server_state = health.as_ref().map_err(Failure::clone).and_then(server);
     let findings = [
-        needed(
-            "home",
-            home.clone().map(|home| home.path().display().to_string()),
-        ),
-        needed("settings", settings.map(|_| "valid".to_owned())),
-        optional("projects", projects(&known)),
-        needed("components", home.and_then(|home| components(&home))),
-        needed("OpenCode", opencode().await),
-        optional(
-            "server",
-            health.as_ref().map_err(Failure::clone).and_then(server),
-        ),
-        needed("shell sandbox", shell(&known, health.as_ref().ok()).await),
-        optional(
-            "git",
-            which::which("git")
-                .map(|path| path.display().to_string())
-                .map_err(|_| Failure::failed("worktrees need it; install git")),
-        ),
-        optional("Chromium", chromium(&known)),
-        optional(
-            "Rust target",
-            wasm_target::installed()
-                .map(|target| target.triple.to_owned())
-                .ok_or_else(|| {
-                    Failure::failed(format!(
-                        "only for writing components: {}",
-                        wasm_target::MISSING
-                    ))
-                }),
-        ),
+        Finding::needed("home", home_path),
+        Finding::needed("settings", settings.map(|_| "valid".to_owned())),
+        Finding::optional("projects", projects(&known)),
+        Finding::needed("components", home.and_then(|home| components(&home))),
+        Finding::needed("OpenCode", opencode().await),
+        Finding::optional("server", server_state),
+        Finding::needed("shell sandbox", shell(&known, health.as_ref().ok()).await),
+        Finding::optional("git", git()),
+        Finding::optional("Chromium", chromium(&known)),
+        Finding::optional("Rust target", rust_target()),
     ];
-    let row = |finding: &Finding| match &finding.outcome {
-        Ok(detail) => vec!["ok".to_owned(), finding.name.to_owned(), detail.clone()],
-        Err(failure) => vec![
-            if finding.optional { "note" } else { "FAIL" }.to_owned(),
-            finding.name.to_owned(),
-            failure.message.clone(),
-        ],
-    };
-    let rows: Vec<Vec<String>> = findings.iter().map(row).collect();
+    let rows: Vec<Vec<String>> = findings.iter().map(Finding::row).collect();
     let checks: Vec<_> = rows
         .iter()
         .map(|row| json!({"name": row[1], "result": row[0].to_lowercase(), "detail": row[2]}))
@@ -111,16 +101,19 @@ fn projects(settings: &Settings) -> Result<String> {
         .filter(|project| !project.path.is_dir())
         .map(|project| project.path.display())
         .collect();
-    match settings.projects.iter().count() {
-        0 => Err(Failure::failed(
+    let count = settings.projects.iter().count();
+    if count == 0 {
+        return Err(Failure::failed(
             "none; add one with `chamberlain project add DIR`",
-        )),
-        _ if !missing.is_empty() => Err(Failure::failed(format!(
+        ));
+    }
+    if !missing.is_empty() {
+        return Err(Failure::failed(format!(
             "missing: {}; restore the folder, or `chamberlain project remove` it",
             listed(missing)
-        ))),
-        count => Ok(count.to_string()),
+        )));
     }
+    Ok(count.to_string())
 }
 
 fn components(home: &Home) -> Result<String> {
@@ -146,41 +139,39 @@ async fn opencode() -> Result<String> {
         ));
     }
     let binary = opencode::binary()?;
-    Ok(format!(
-        "{} at {}",
-        Version::of_binary(&binary).await?.number,
-        binary.display()
-    ))
+    let version = Version::of_binary(&binary).await?;
+    Ok(format!("{} at {}", version.number, binary.display()))
 }
 
 async fn health(context: &Context) -> Result<Health> {
     let client = Client::find(context)?;
-    let asked = client
+    let request = client
         .http
         .get(client.address("/health"))
         .timeout(std::time::Duration::from_secs(10));
-    async { asked.send().await?.json().await }
-        .await
-        .doing("reach the server")
+    let response = request.send().await.doing("reach the server")?;
+    response.json().await.doing("reach the server")
 }
 
 fn server(health: &Health) -> Result<String> {
-    match health {
-        Health { ready: false, .. } => Err(Failure::failed(
+    if !health.ready {
+        return Err(Failure::failed(
             "it runs and is not ready; its log says why",
-        )),
-        Health { version, .. } if version != env!("CARGO_PKG_VERSION") => Err(Failure::failed(
-            format!("it runs version {version}; restart it"),
-        )),
-        _ => Ok("ready".to_owned()),
+        ));
     }
+    if health.version != env!("CARGO_PKG_VERSION") {
+        return Err(Failure::failed(format!(
+            "it runs version {}; restart it",
+            health.version
+        )));
+    }
+    Ok("ready".to_owned())
 }
 
 async fn shell(settings: &Settings, health: Option<&Health>) -> Result<String> {
-    match (
-        settings.shell_sandbox.enabled,
-        health.map(|health| health.sandbox.shell.as_str()),
-    ) {
+    let enabled = settings.shell_sandbox.enabled;
+    let reported = health.map(|health| health.sandbox.shell.as_str());
+    match (enabled, reported) {
         (_, Some("confined")) => Ok("confined".to_owned()),
         (false, _) if cfg!(target_os = "linux") => {
             Ok("off: an agent's shell has this user's full access".to_owned())
@@ -196,6 +187,22 @@ async fn shell(settings: &Settings, health: Option<&Health>) -> Result<String> {
                 .map(|_| "enabled, and it works here".to_owned())
         }
     }
+}
+
+fn git() -> Result<String> {
+    let path =
+        which::which("git").map_err(|_| Failure::failed("worktrees need it; install git"))?;
+    Ok(path.display().to_string())
+}
+
+fn rust_target() -> Result<String> {
+    let Some(target) = wasm_target::installed() else {
+        return Err(Failure::failed(format!(
+            "only for writing components: {}",
+            wasm_target::MISSING
+        )));
+    };
+    Ok(target.triple.to_owned())
 }
 
 fn chromium(settings: &Settings) -> Result<String> {

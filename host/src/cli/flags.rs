@@ -55,30 +55,29 @@ pub(super) fn chosen<'a>(
     family: &'a Commands,
     matches: &ArgMatches,
 ) -> Result<(&'a Action, Map<String, Value>)> {
-    let (name, matches) = matches.subcommand().unwrap_or((
-        family.default_action.as_deref().unwrap_or_default(),
-        matches,
-    ));
-    let mut presets = family
-        .actions
-        .iter()
-        .flat_map(|action| action.presets.iter().map(move |preset| (action, preset)));
-    let found = family
-        .action(name)
-        .map(|action| (action, Map::new()))
-        .or_else(|| {
-            presets
-                .find(|(_, preset)| preset.name == name)
-                .map(|(action, preset)| (action, preset.input.clone()))
-        });
-    let (action, mut input) =
-        found.ok_or_else(|| Failure::invalid(format!("{} has no command {name}", family.name)))?;
+    let default_name = family.default_action.as_deref().unwrap_or_default();
+    let (name, matches) = matches.subcommand().unwrap_or((default_name, matches));
+    let (action, mut input) = find_command(family, name)
+        .ok_or_else(|| Failure::invalid(format!("{} has no command {name}", family.name)))?;
     for parameter in &action.parameters {
-        if !input.contains_key(&parameter.name) {
-            input.extend(typed(parameter, matches)?.map(|value| (parameter.name.clone(), value)));
+        if !input.contains_key(&parameter.name)
+            && let Some(value) = given_value(parameter, matches)?
+        {
+            input.insert(parameter.name.clone(), value);
         }
     }
     Ok((action, input))
+}
+
+/// The action with this name, else the action and input of the preset with this name.
+fn find_command<'a>(family: &'a Commands, name: &str) -> Option<(&'a Action, Map<String, Value>)> {
+    if let Some(action) = family.action(name) {
+        return Some((action, Map::new()));
+    }
+    family.actions.iter().find_map(|action| {
+        let preset = action.presets.iter().find(|preset| preset.name == name)?;
+        Some((action, preset.input.clone()))
+    })
 }
 
 fn arguments(action: &Action, preset: &Map<String, Value>) -> Vec<Arg> {
@@ -98,7 +97,7 @@ fn ids(parameter: &Parameter) -> (String, String) {
     )
 }
 
-fn named(id: &str, flags: Vec<String>) -> Option<Arg> {
+fn long_flag(id: &str, flags: Vec<String>) -> Option<Arg> {
     let mut flags = flags.into_iter();
     Some(Arg::new(id.to_owned()).long(flags.next()?).aliases(flags))
 }
@@ -109,56 +108,48 @@ fn flags(parameter: &Parameter) -> Vec<Arg> {
         DIRECTORY => "Default: the working directory".to_owned(),
         _ => parameter.description.clone().unwrap_or_default(),
     };
-    let Some(main) = named(&id, parameter.flags()) else {
+    let Some(main) = long_flag(&id, parameter.flags()) else {
         return Vec::new();
     };
-    let companion = named(&companion_id, parameter.companion_flags())
+    let companion = long_flag(&companion_id, parameter.companion_flags())
         .map(|companion| companion.conflicts_with(id));
     let main = main
         .help(help)
         .value_name(parameter.flags()[0].to_uppercase().replace('-', "_"));
-    let (main, companion) = match parameter.kind {
-        Kind::Boolean => {
-            let main = main
-                .num_args(0..=1)
-                .require_equals(true)
-                .default_missing_value("true")
-                .value_name("BOOL");
-            return [main]
-                .into_iter()
-                .chain(companion.map(|negation| negation.action(ArgAction::SetTrue).hide(true)))
-                .collect();
-        }
-        Kind::Enum => (
-            main.value_parser(PossibleValuesParser::new(parameter.values.clone())),
-            None,
-        ),
-        Kind::Integer | Kind::Number => (main.allow_negative_numbers(true).value_name("N"), None),
-        Kind::List => (
-            main.action(ArgAction::Append).allow_hyphen_values(true),
-            None,
-        ),
-        Kind::String if parameter.name == DIRECTORY => (main.value_hint(ValueHint::DirPath), None),
-        Kind::String => {
-            let file = |file: Arg| {
-                file.value_name("FILE")
-                    .value_parser(value_parser!(PathBuf))
-                    .help("The same, from a file; - is stdin")
-            };
-            (main.allow_hyphen_values(true), companion.map(file))
-        }
+    let main = match parameter.kind {
+        Kind::Boolean => return boolean_flags(main, companion),
+        Kind::Enum => main.value_parser(PossibleValuesParser::new(parameter.values.clone())),
+        Kind::Integer | Kind::Number => main.allow_negative_numbers(true).value_name("N"),
+        Kind::List => main.action(ArgAction::Append).allow_hyphen_values(true),
+        Kind::String if parameter.name == DIRECTORY => main.value_hint(ValueHint::DirPath),
+        Kind::String => main.allow_hyphen_values(true),
     };
-    match companion {
-        Some(file) if parameter.required => vec![main.required_unless_present(companion_id), file],
-        companion => [main.required(parameter.required)]
-            .into_iter()
-            .chain(companion)
-            .collect(),
+    let is_text = parameter.kind == Kind::String && parameter.name != DIRECTORY;
+    let Some(file) = companion.filter(|_| is_text) else {
+        return vec![main.required(parameter.required)];
+    };
+    let file = file
+        .value_name("FILE")
+        .value_parser(value_parser!(PathBuf))
+        .help("The same, from a file; - is stdin");
+    if parameter.required {
+        return vec![main.required_unless_present(companion_id), file];
     }
+    vec![main, file]
+}
+
+fn boolean_flags(main: Arg, negation: Option<Arg>) -> Vec<Arg> {
+    let main = main
+        .num_args(0..=1)
+        .require_equals(true)
+        .default_missing_value("true")
+        .value_name("BOOL");
+    let negation = negation.map(|negation| negation.action(ArgAction::SetTrue).hide(true));
+    [main].into_iter().chain(negation).collect()
 }
 
 /// As text, which the registry converts by the declared type.
-fn typed(parameter: &Parameter, matches: &ArgMatches) -> Result<Option<Value>> {
+fn given_value(parameter: &Parameter, matches: &ArgMatches) -> Result<Option<Value>> {
     let (id, companion) = ids(parameter);
     if parameter.kind == Kind::List {
         return Ok(matches
@@ -176,25 +167,25 @@ fn typed(parameter: &Parameter, matches: &ArgMatches) -> Result<Option<Value>> {
         None if parameter.kind == Kind::Boolean => {
             matches.get_flag(&companion).then_some(false.into())
         }
-        None if parameter.from_file => matches
-            .get_one::<PathBuf>(&companion)
-            .map(|path| read_text(path))
-            .transpose()?
-            .map(Into::into),
+        None if parameter.from_file => match matches.get_one::<PathBuf>(&companion) {
+            Some(path) => Some(read_text(path)?.into()),
+            None => None,
+        },
         None => None,
     })
 }
 
 /// `-` is stdin.
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    let name = if path == Path::new("-") {
+    let is_stdin = path == Path::new("-");
+    let name = if is_stdin {
         "stdin".into()
     } else {
         path.display().to_string()
     };
     let unreadable =
         |error: &dyn std::fmt::Display| Failure::invalid(format!("could not read {name}: {error}"));
-    let source: Box<dyn Read> = if path == Path::new("-") {
+    let source: Box<dyn Read> = if is_stdin {
         Box::new(std::io::stdin())
     } else {
         Box::new(std::fs::File::open(path).map_err(|error| unreadable(&error))?)
@@ -209,11 +200,10 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
             "{name} is larger than 1 MiB, the most that a request holds"
         )));
     }
-    match text::decode(bytes)
-        .map_err(|error| unreadable(&error))?
-        .trim_start_matches('\u{feff}')
-    {
-        text if text.trim().is_empty() => Err(Failure::invalid(format!("{name} is empty"))),
-        text => Ok(text.to_owned()),
+    let decoded = text::decode(bytes).map_err(|error| unreadable(&error))?;
+    let text = decoded.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Err(Failure::invalid(format!("{name} is empty")));
     }
+    Ok(text.to_owned())
 }

@@ -1,4 +1,5 @@
-//! `chamberlain import openchamber`. It reads the files, and the families decide what they can take.
+//! `chamberlain import openchamber`. It reads the files and changes none of them, and the families
+//! decide what they can take.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -59,11 +60,11 @@ struct Item {
 
 impl Item {
     fn new(kind: &str, name: &str, taken: Result<bool>) -> Self {
-        let outcome =
-            taken.as_ref().map_or(
-                "refused",
-                |is_new| if *is_new { "imported" } else { "present" },
-            );
+        let outcome = match &taken {
+            Ok(true) => "imported",
+            Ok(false) => "present",
+            Err(_) => "refused",
+        };
         Self {
             kind: kind.into(),
             name: name.into(),
@@ -85,34 +86,34 @@ struct Importer {
     items: Vec<Item>,
 }
 
-pub(super) async fn run(
-    context: &Context,
-    Command::Openchamber {
+pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
+    let Command::Openchamber {
         folder,
         dry_run,
         enable,
-    }: Command,
-) -> Result<()> {
-    let (home, folder) = (context.local_home()?, absolute(&folder)?);
-    let theirs = read(&folder.join("settings.json"))?;
-    let theirs = theirs.ok_or_else(|| {
+    } = command;
+    let home = context.local_home()?;
+    let folder = absolute(&folder)?;
+    let source_settings = read(&folder.join("settings.json"))?;
+    let source_settings = source_settings.ok_or_else(|| {
         Failure::not_found(format!(
             "{} has no settings.json; name OpenChamber's folder",
             folder.display()
         ))
     })?;
-    let target = Client::of_home(&home)
-        .map(Target::Server)
-        .or_else(|_| Registry::open(&home, &home).map(Target::Local))?;
+    let target = match Client::of_home(&home) {
+        Ok(client) => Target::Server(client),
+        Err(_) => Target::Local(Registry::open(&home, &home)?),
+    };
     let mut importer = Importer {
         target,
         dry_run,
         items: Vec::new(),
     };
 
-    let projects = importer.take_settings(&home, &theirs)?;
+    let projects = importer.import_settings(&home, &source_settings)?;
     importer
-        .hand_over(
+        .import_file(
             "memory",
             "memory.import",
             &folder.join("memory.json"),
@@ -120,49 +121,29 @@ pub(super) async fn run(
             json!({"scope": "global"}),
         )
         .await;
+    let projects_folder = folder.join("projects");
     for (id, project) in &projects {
-        let (own, directory) = (folder.join("projects"), &project.path);
+        let directory = &project.path;
         importer
-            .hand_over(
+            .import_file(
                 "task",
                 "schedule.import",
-                &own.join(format!("{id}.json")),
+                &projects_folder.join(format!("{id}.json")),
                 "scheduledTasks",
                 json!({"directory": directory, "enable": enable}),
             )
             .await;
         importer
-            .hand_over(
+            .import_file(
                 "memory",
                 "memory.import",
-                &own.join(id).join("memory.json"),
+                &projects_folder.join(id).join("memory.json"),
                 "entries",
                 json!({"directory": directory, "scope": "project"}),
             )
             .await;
     }
-    for entry in folder
-        .join("projects")
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-    {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if !name.ends_with(".lock")
-            && !projects
-                .iter()
-                .any(|(id, _)| id == name.trim_end_matches(".json"))
-        {
-            importer.items.push(Item::new(
-                "file",
-                &entry.path().to_string_lossy(),
-                Err(Failure::not_found(
-                    "it belongs to no project in settings.json",
-                )),
-            ));
-        }
-    }
+    importer.refuse_unknown_files(&projects_folder, &projects);
     if let Target::Local(registry) = &importer.target {
         registry.services.audit.flush()?;
     }
@@ -170,7 +151,8 @@ pub(super) async fn run(
     Ok(())
 }
 
-fn report(context: &Context, Importer { items, dry_run, .. }: &Importer, enable: bool) {
+fn report(context: &Context, importer: &Importer, enable: bool) {
+    let Importer { items, dry_run, .. } = importer;
     let rows = items.iter().map(|item| {
         vec![
             item.outcome.clone(),
@@ -187,13 +169,12 @@ fn report(context: &Context, Importer { items, dry_run, .. }: &Importer, enable:
         count("present"),
         count("refused")
     );
+    let has_new_task = items
+        .iter()
+        .any(|item| item.kind == "task" && item.outcome == "imported");
     if *dry_run {
         human += " This was a dry run: nothing has changed.";
-    } else if !enable
-        && items
-            .iter()
-            .any(|item| item.kind == "task" && item.outcome == "imported")
-    {
+    } else if !enable && has_new_task {
         human += " Tasks arrive disabled; `chamberlain schedule enable` starts one.";
     }
     context
@@ -209,39 +190,45 @@ fn read(path: &Path) -> Result<Option<Map<String, Value>>> {
     }
 }
 
+/// How many of the first records fit in one batch. A record that is too large goes alone.
+fn batch_len(records: &[Value]) -> usize {
+    let totals = records.iter().scan(0, |total, record| {
+        *total += record.to_string().len();
+        Some(*total)
+    });
+    totals
+        .take_while(|total| *total <= BATCH_BYTES)
+        .count()
+        .max(1)
+}
+
 impl Importer {
     /// Returns the projects, each with the id that names its files.
-    fn take_settings(
+    fn import_settings(
         &mut self,
         home: &Home,
-        theirs: &Map<String, Value>,
+        source_settings: &Map<String, Value>,
     ) -> Result<Vec<(String, Project)>> {
-        let (editor, mut projects) = (Editor::open(home)?, Vec::new());
-        for entry in theirs
-            .get("projects")
-            .and_then(Value::as_array)
-            .into_iter()
-            .flatten()
-        {
+        let editor = Editor::open(home)?;
+        let mut projects = Vec::new();
+        let entries = source_settings.get("projects").and_then(Value::as_array);
+        for entry in entries.into_iter().flatten() {
             let project = Project::deserialize(entry).doing("read it");
-            self.items.push(Item::new(
-                "project",
-                entry["path"].as_str().unwrap_or_default(),
-                project.clone().map(|project| editor.add_project(&project)),
-            ));
+            let path = entry["path"].as_str().unwrap_or_default();
+            let taken = project.clone().map(|project| editor.add_project(&project));
+            self.items.push(Item::new("project", path, taken));
             let id = entry["id"]
                 .as_str()
                 .filter(|id| id.starts_with("path_") && !id.contains(['/', '.']));
-            projects.extend(
-                project
-                    .ok()
-                    .map(|project| (id.unwrap_or(&project.id).to_owned(), project.clone())),
-            );
+            if let Ok(project) = project {
+                let id = id.unwrap_or(&project.id).to_owned();
+                projects.push((id, project));
+            }
         }
-        for (key, value) in PREFERENCES
-            .into_iter()
-            .filter_map(|key| Some((key, theirs.get(key).filter(|value| !value.is_null())?)))
-        {
+        for key in PREFERENCES {
+            let Some(value) = source_settings.get(key).filter(|value| !value.is_null()) else {
+                continue;
+            };
             let taken = Settings::from_text(&json!({key: value}).to_string(), Path::new(key))
                 .map(|_| editor.set_if_absent(key, value));
             self.items.push(Item::new("setting", key, taken));
@@ -252,8 +239,25 @@ impl Importer {
         Ok(projects)
     }
 
+    /// Reports each entry of the folder that belongs to none of the projects.
+    fn refuse_unknown_files(&mut self, folder: &Path, projects: &[(String, Project)]) {
+        let Ok(entries) = folder.read_dir() else {
+            return;
+        };
+        for entry in entries.flatten() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let stem = name.trim_end_matches(".json");
+            if name.ends_with(".lock") || projects.iter().any(|(id, _)| id == stem) {
+                continue;
+            }
+            let failure = Failure::not_found("it belongs to no project in settings.json");
+            let item = Item::new("file", &entry.path().to_string_lossy(), Err(failure));
+            self.items.push(item);
+        }
+    }
+
     /// Gives the list under `member` in the file to an action. A failure costs only that file.
-    async fn hand_over(
+    async fn import_file(
         &mut self,
         kind: &str,
         action: &str,
@@ -261,13 +265,16 @@ impl Importer {
         member: &str,
         input: Value,
     ) {
-        if let Err(failure) = self.try_hand_over(kind, action, file, member, input).await {
+        if let Err(failure) = self
+            .try_import_file(kind, action, file, member, input)
+            .await
+        {
             self.items
                 .push(Item::new("file", &file.to_string_lossy(), Err(failure)));
         }
     }
 
-    async fn try_hand_over(
+    async fn try_import_file(
         &mut self,
         kind: &str,
         action: &str,
@@ -286,14 +293,7 @@ impl Importer {
         };
         input["dryRun"] = self.dry_run.into();
         while !rest.is_empty() {
-            let sizes = rest.iter().scan(0, |total, record| {
-                *total += record.to_string().len();
-                Some(*total)
-            });
-            let count = sizes
-                .take_while(|total| *total <= BATCH_BYTES)
-                .count()
-                .max(1);
+            let count = batch_len(&rest);
             input["records"] = rest.drain(..count).collect::<Value>().to_string().into();
             let report: Report = match &self.target {
                 Target::Server(client) => client.send(client.action(action, input.clone())).await?,

@@ -19,18 +19,13 @@ pub(super) async fn run(context: &Context) -> Result<()> {
     // A wrong token is named now, where the MCP client shows it.
     client.get::<serde::de::IgnoredAny>("/api/commands").await?;
     let directory = std::env::current_dir().doing("read the working directory")?;
-    let directory = HeaderValue::try_from(
-        percent_encode(directory.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC).to_string(),
-    );
+    let encoded = percent_encode(directory.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let header_value =
+        HeaderValue::try_from(encoded.to_string()).doing("send the working directory")?;
+    let headers = [(HeaderName::from_static(DIRECTORY_HEADER), header_value)];
     let config = StreamableHttpClientTransportConfig::with_uri(client.address("/mcp"))
         .auth_header(client.token.expose())
-        .custom_headers(
-            [(
-                HeaderName::from_static(DIRECTORY_HEADER),
-                directory.doing("send the working directory")?,
-            )]
-            .into(),
-        )
+        .custom_headers(headers.into())
         .reinit_on_expired_session(true);
     let mut server = StreamableHttpClientTransport::with_client(client.http, config);
     let mut stdio =
@@ -40,16 +35,26 @@ pub(super) async fn run(context: &Context) -> Result<()> {
     let mut sending = JoinSet::new();
     loop {
         let reply = tokio::select! {
-            asked = stdio.receive() => {
-                let Some(asked) = asked else { return server.close().await.doing("end the MCP session") };
-                let id = if let ClientJsonRpcMessage::Request(request) = &asked { Some(request.id.clone()) } else { None };
-                let sent = server.send(asked);
+            message = stdio.receive() => {
+                let Some(message) = message else {
+                    return server.close().await.doing("end the MCP session");
+                };
+                let id = match &message {
+                    ClientJsonRpcMessage::Request(request) => Some(request.id.clone()),
+                    _ => None,
+                };
+                let sent = server.send(message);
                 sending.spawn(async { (id, sent.await) });
                 continue;
             }
-            reply = server.receive() => reply.ok_or_else(|| Failure::unavailable("the connection to the server has ended"))?,
+            reply = server.receive() => {
+                reply.ok_or_else(|| Failure::unavailable("the connection to the server has ended"))?
+            }
             Some(sent) = sending.join_next() => match sent {
-                Ok((Some(id), Err(error))) => ServerJsonRpcMessage::error(ErrorData::internal_error(format!("Chamberlain's server did not take the call: {error}"), None), Some(id)),
+                Ok((Some(id), Err(error))) => {
+                    let message = format!("Chamberlain's server did not take the call: {error}");
+                    ServerJsonRpcMessage::error(ErrorData::internal_error(message, None), Some(id))
+                }
                 _ => continue,
             },
         };

@@ -9,6 +9,7 @@ mod consent;
 mod doctor;
 mod flags;
 mod import;
+mod install;
 mod mcp;
 mod opencode;
 mod output;
@@ -19,6 +20,7 @@ mod token;
 mod view;
 
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
@@ -29,7 +31,7 @@ use self::client::Client;
 use self::output::Output;
 use crate::failure::{Doing, Failure, Result};
 use crate::home::Home;
-use crate::manifest::Commands;
+use crate::manifest::{Commands, is_name};
 use crate::registry::{Admin, Record, Workshop};
 use crate::store::Store;
 use crate::{confine, guard};
@@ -58,7 +60,8 @@ struct Global {
     /// Print only ids and answers
     #[arg(short, long, global = true)]
     quiet: bool,
-    /// Another server's URL, with its token in CHAMBERLAIN_TOKEN [default: CHAMBERLAIN_URL, else the home's server]
+    /// Another server's URL, with its token in CHAMBERLAIN_TOKEN
+    /// [default: CHAMBERLAIN_URL, else the home's server]
     #[arg(long, global = true, value_name = "URL")]
     server: Option<String>,
     /// The server's port on 127.0.0.1; for `serve`, the port to listen on [default there: 3000]
@@ -119,7 +122,7 @@ pub fn main() -> ExitCode {
         Some(confine::COMMAND) => return confine::run(&arguments[2..]),
         _ => {}
     }
-    let (early, word) = glance(&arguments);
+    let (early, word) = parse_global_options(&arguments);
     let output = Output::new(&early);
     // Only the server needs more threads, and they would slow every other command's start.
     let mut builder = if word == "serve" {
@@ -127,12 +130,8 @@ pub fn main() -> ExitCode {
     } else {
         tokio::runtime::Builder::new_current_thread()
     };
-    let runtime = match builder
-        .max_blocking_threads(64)
-        .enable_all()
-        .build()
-        .doing("start the runtime")
-    {
+    builder.max_blocking_threads(64).enable_all();
+    let runtime = match builder.build().doing("start the runtime") {
         Ok(runtime) => runtime,
         Err(failure) => return output.fail(&failure),
     };
@@ -145,22 +144,21 @@ pub fn main() -> ExitCode {
 }
 
 /// The common options and the first word, which decide where the commands to parse with come from.
-fn glance(arguments: &[OsString]) -> (Global, String) {
-    let (mut global, mut first) = (Global::default(), None);
+fn parse_global_options(arguments: &[OsString]) -> (Global, String) {
+    let mut global = Global::default();
+    let mut first = None;
     let mut words = arguments.iter().skip(1).map(|word| word.to_string_lossy());
     while let Some(word) = words.next() {
-        let (flag, attached) = word
-            .split_once('=')
-            .map_or((&*word, None), |(flag, value)| {
-                (flag, Some(value.to_owned()))
-            });
+        let (flag, attached) = match word.split_once('=') {
+            Some((flag, value)) => (flag, Some(value.to_owned())),
+            None => (&*word, None),
+        };
         match flag {
             "--json" => global.json = true,
             "--server" => global.server = attached.or_else(|| words.next().map(Into::into)),
             "--port" | "-p" => {
-                global.port = attached
-                    .or_else(|| words.next().map(Into::into))
-                    .and_then(|port| port.parse().ok())
+                let port = attached.or_else(|| words.next().map(Into::into));
+                global.port = port.and_then(|port| port.parse().ok());
             }
             _ if !word.starts_with('-') => _ = first.get_or_insert(word.into_owned()),
             _ => {}
@@ -190,23 +188,22 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
             "the component {word} is disabled; run `chamberlain component enable {word}`"
         )));
     }
-    let tree = || Cli::command().subcommands(families.iter().map(flags::family_command));
-    let matches = match tree().try_get_matches_from(arguments) {
+    let matches = match command_tree(&families).try_get_matches_from(arguments) {
         Ok(matches) => matches,
         Err(error) => return Ok(context.usage(&error)),
     };
-    let global = parsed::<Global>(&matches)?;
+    let global = from_matches::<Global>(&matches)?;
     let context = Context {
         output: Output::new(&global),
         global,
         ..context
     };
-    if let Some((family, matches)) = matches.subcommand().and_then(|(name, matches)| {
-        Some((families.iter().find(|family| family.name == name)?, matches))
-    }) {
+    if let Some((name, matches)) = matches.subcommand()
+        && let Some(family) = families.iter().find(|family| family.name == name)
+    {
         return action::run(&context, family, matches).await;
     }
-    match parsed(&matches)? {
+    match from_matches(&matches)? {
         Command::Serve(arguments) => serve::run(&context, arguments).await?,
         Command::Call(arguments) => return action::call(&context, arguments).await,
         Command::Project(command) => project::run(&context, command).await?,
@@ -220,51 +217,52 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
         Command::Doctor => return Ok(doctor::run(&context).await),
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut tree(), "chamberlain", &mut script);
+            clap_complete::generate(
+                shell,
+                &mut command_tree(&families),
+                "chamberlain",
+                &mut script,
+            );
             output::print(&String::from_utf8_lossy(&script));
         }
         Command::Reference => output::print(&reference::render(&families)),
-        Command::Baseline { action, rounds } => {
-            let workshop = Workshop::open(&context.home.create()?)?;
-            let [bare, registry] = workshop
-                .registry
-                .time_against_bare(&action, rounds)
-                .await?
-                .map(|time| time.as_secs_f64() * 1e6);
-            output::print(&json!({"bare": bare, "registry": registry}).to_string());
-        }
+        Command::Baseline { action, rounds } => print_baseline(&context, &action, rounds).await?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn parsed<T: FromArgMatches>(matches: &ArgMatches) -> Result<T> {
+fn command_tree(families: &[Commands]) -> clap::Command {
+    Cli::command().subcommands(families.iter().map(flags::family_command))
+}
+
+async fn print_baseline(context: &Context, action: &str, rounds: usize) -> Result<()> {
+    let workshop = Workshop::open(&context.home.create()?)?;
+    let times = workshop.registry.time_against_bare(action, rounds).await?;
+    let [bare, registry] = times.map(|time| time.as_secs_f64() * 1e6);
+    output::print(&json!({"bare": bare, "registry": registry}).to_string());
+    Ok(())
+}
+
+fn from_matches<T: FromArgMatches>(matches: &ArgMatches) -> Result<T> {
     T::from_arg_matches(matches).map_err(|error| Failure::invalid(error.to_string()))
 }
 
 impl Context {
     /// From the server. Without one, from the home, so that help still works.
     async fn families(&self, word: &str) -> Result<Vec<Commands>> {
-        let asked = async {
-            Client::find(self)?
-                .get(&format!(
-                    "/api/commands?{}",
-                    if crate::manifest::is_name(word) {
-                        word
-                    } else {
-                        ""
-                    }
-                ))
-                .await
-        };
-        if let Ok(families) = asked.await {
+        let query = if is_name(word) { word } else { "" };
+        let route = format!("/api/commands?{query}");
+        if let Ok(client) = Client::find(self)
+            && let Ok(families) = client.get::<Vec<Commands>>(&route).await
+        {
             return Ok(families);
         }
-        let store = self
-            .home
-            .database()
-            .exists()
-            .then(|| Store::open(&self.home.database()))
-            .transpose()?;
+        let database = self.home.database();
+        let store = if database.exists() {
+            Some(Store::open(&database)?)
+        } else {
+            None
+        };
         let records = Record::all(store.as_ref())?
             .into_iter()
             .filter_map(|(_, record)| record.ok());
@@ -275,7 +273,7 @@ impl Context {
     }
 
     fn is_disabled(&self, word: &str) -> bool {
-        let may_be_local_family = crate::manifest::is_name(word)
+        let may_be_local_family = is_name(word)
             && !Command::has_subcommand(word)
             && client::named_server(&self.global).is_none()
             && self.home.database().exists();
@@ -289,7 +287,8 @@ impl Context {
     fn local_home(&self) -> Result<Home> {
         if client::named_server(&self.global).is_some() {
             return Err(Failure::invalid(
-                "this command works on the local home; run it on the server's machine, without --server and CHAMBERLAIN_URL",
+                "this command works on the local home; run it on the server's machine, \
+                 without --server and CHAMBERLAIN_URL",
             ));
         }
         self.home.create()
@@ -312,27 +311,22 @@ impl Context {
 
     fn usage(&self, error: &clap::Error) -> ExitCode {
         if self.global.json && error.use_stderr() {
-            self.output.fail(&Failure::invalid(
-                error
-                    .render()
-                    .to_string()
-                    .trim()
-                    .trim_start_matches("error: "),
-            ));
+            let rendered = error.render().to_string();
+            let message = rendered.trim().trim_start_matches("error: ");
+            self.output.fail(&Failure::invalid(message));
         } else {
             _ = error.print();
         }
         // OpenChamber's scripts expect 1 for an unknown flag.
-        ExitCode::from(if error.kind() == ErrorKind::UnknownArgument {
-            1
-        } else {
-            error.exit_code() as u8
-        })
+        if error.kind() == ErrorKind::UnknownArgument {
+            return ExitCode::from(1);
+        }
+        ExitCode::from(error.exit_code() as u8)
     }
 }
 
 /// Absolute, from the working directory.
-fn absolute(path: &std::path::Path) -> Result<std::path::PathBuf> {
+fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(crate::settings::expand_home(path))
         .map_err(|error| Failure::invalid(format!("{}: {error}", path.display())))
 }

@@ -1,4 +1,4 @@
-//! `chamberlain attach` and `chamberlain opencode`.
+//! `chamberlain attach` and `chamberlain opencode`: open or restart the server's OpenCode.
 
 use std::os::unix::process::CommandExt;
 
@@ -36,17 +36,16 @@ pub(super) async fn attach(context: &Context, Attach { session }: Attach) -> Res
         .and_then(|json| serde_json::from_slice::<Access>(&json).ok());
     let access = access.ok_or_else(|| {
         Failure::unavailable(
-            "the server runs no OpenCode of its own now; with OPENCODE_HOST, use `opencode attach` there",
+            "the server runs no OpenCode of its own now; \
+             with OPENCODE_HOST, use `opencode attach` there",
         )
     })?;
     let directory = match &session {
         Some(id) => access.directory_of(id).await?.into(),
         None => std::env::current_dir().doing("read the working directory")?,
     };
-    let (mut command, url) = (
-        std::process::Command::new(&access.binary),
-        access.url.as_str().trim_end_matches('/'),
-    );
+    let mut command = std::process::Command::new(&access.binary);
+    let url = access.url.as_str().trim_end_matches('/');
     match access.line {
         Line::One => command.args(["attach", url, "--dir"]).arg(directory),
         Line::Two => command.args(["--server", url]).arg(directory),
@@ -56,12 +55,11 @@ pub(super) async fn attach(context: &Context, Attach { session }: Attach) -> Res
         .args(session.iter().flat_map(|id| ["--session", id]))
         .envs(Access::environment(&access.password));
     for name in ["NO_PROXY", "no_proxy"] {
-        command.env(
-            name,
-            std::env::var(name).map_or("127.0.0.1".to_owned(), |others| {
-                format!("{others},127.0.0.1")
-            }),
-        );
+        let hosts = match std::env::var(name) {
+            Ok(others) => format!("{others},127.0.0.1"),
+            Err(_) => "127.0.0.1".to_owned(),
+        };
+        command.env(name, hosts);
     }
     Err(command.exec()).doing("start OpenCode's terminal UI")
 }

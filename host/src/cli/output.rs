@@ -1,4 +1,5 @@
-//! What commands print. Everything that a person sees passes through here, with terminal codes escaped.
+//! What commands print. Everything that a person sees passes through here, with terminal codes
+//! escaped.
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
@@ -33,29 +34,7 @@ impl Output {
             // A script gets an answer as it is.
             Self::Quiet if !std::io::stdout().is_terminal() => print(quiet),
             Self::Quiet => print(&printable(quiet)),
-            Self::Json => {
-                let members = if let Value::Object(members) = result {
-                    members
-                } else {
-                    Map::new()
-                };
-                let own = members.into_iter().map(|(name, value)| {
-                    (
-                        if name == "status" {
-                            "resultStatus".to_owned()
-                        } else {
-                            name
-                        },
-                        value,
-                    )
-                });
-                print_json(
-                    &[("status".to_owned(), "ok".into())]
-                        .into_iter()
-                        .chain(own)
-                        .collect(),
-                );
-            }
+            Self::Json => print_json(&success_json(result)),
         }
     }
 
@@ -71,36 +50,9 @@ impl Output {
 
     pub(super) fn fail(self, failure: &Failure) -> ExitCode {
         if self == Self::Json {
-            let mut error = Map::from_iter([
-                ("message".to_owned(), failure.message.as_str().into()),
-                ("code".to_owned(), failure.code.as_str().into()),
-            ]);
-            error.extend(
-                failure
-                    .details
-                    .iter()
-                    .filter(|(name, _)| !["message", "code"].contains(&name.as_str()))
-                    .map(|(name, value)| (name.clone(), value.clone())),
-            );
-            print_json(&json!({"status": "error", "error": error}));
+            print_json(&failure_json(failure));
         } else {
-            self.remark(&format!("error: {}", failure.message));
-            // The call's id helps only where the log has more to say.
-            let is_shown = |name: &str, value: &Value| {
-                !value.is_array()
-                    && !value.is_object()
-                    && (name != "callId" || failure.code.status() >= 500)
-            };
-            for (name, value) in failure
-                .details
-                .iter()
-                .filter(|(name, value)| is_shown(name, value))
-            {
-                self.remark(&one_line(&format!(
-                    "  {name}: {}",
-                    value.as_str().map_or(value.to_string(), str::to_owned)
-                )));
-            }
+            self.remark_failure(failure);
         }
         ExitCode::from(match failure.code {
             Code::InvalidInput | Code::NotFound => 2,
@@ -108,16 +60,57 @@ impl Output {
             _ => 1,
         })
     }
+
+    fn remark_failure(self, failure: &Failure) {
+        self.remark(&format!("error: {}", failure.message));
+        for (name, value) in failure.details.iter() {
+            if value.is_array() || value.is_object() {
+                continue;
+            }
+            // The call's id helps only where the log has more to say.
+            if name == "callId" && failure.code.status() < 500 {
+                continue;
+            }
+            let text = value.as_str().map_or(value.to_string(), str::to_owned);
+            self.remark(&one_line(&format!("  {name}: {text}")));
+        }
+    }
+}
+
+/// The result's members after `"status": "ok"`. Its own `status` becomes `resultStatus`.
+fn success_json(result: Value) -> Value {
+    let mut object = Map::new();
+    object.insert("status".to_owned(), "ok".into());
+    if let Value::Object(members) = result {
+        for (name, value) in members {
+            let name = if name == "status" {
+                "resultStatus".to_owned()
+            } else {
+                name
+            };
+            object.insert(name, value);
+        }
+    }
+    Value::Object(object)
+}
+
+fn failure_json(failure: &Failure) -> Value {
+    let mut error = Map::new();
+    error.insert("message".to_owned(), failure.message.as_str().into());
+    error.insert("code".to_owned(), failure.code.as_str().into());
+    for (name, value) in failure.details.iter() {
+        if name != "message" && name != "code" {
+            error.insert(name.clone(), value.clone());
+        }
+    }
+    json!({"status": "error", "error": error})
 }
 
 /// A closed pipe, as after `| head`, is no error.
 pub(super) fn print(text: &str) {
     if !text.is_empty() {
-        _ = writeln!(
-            std::io::stdout(),
-            "{}",
-            text.strip_suffix('\n').unwrap_or(text)
-        );
+        let text = text.strip_suffix('\n').unwrap_or(text);
+        _ = writeln!(std::io::stdout(), "{text}");
     }
 }
 
@@ -151,9 +144,9 @@ pub(super) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>
         rows.into_iter()
             .map(|row| row.iter().map(|cell| one_line(cell)).collect::<Vec<_>>()),
     );
-    table
-        .column_iter_mut()
-        .for_each(|column| _ = column.set_padding((0, 2)));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
     table.trim_fmt()
 }
 
@@ -165,10 +158,9 @@ pub(super) fn time(milliseconds: i64, zone: Option<&str>) -> String {
             .parse_time_zone(zone)
             .ok()
     });
-    let shown = jiff::Timestamp::from_millisecond(milliseconds)
-        .map(|time| time.to_zoned_datetime(named.unwrap_or_else(TimeZone::system)));
-    shown.map_or_else(
-        |_| milliseconds.to_string(),
-        |time| time.strftime("%Y-%m-%d %H:%M:%S %Z").to_string(),
-    )
+    let Ok(timestamp) = jiff::Timestamp::from_millisecond(milliseconds) else {
+        return milliseconds.to_string();
+    };
+    let zoned = timestamp.to_zoned_datetime(named.unwrap_or_else(TimeZone::system));
+    zoned.strftime("%Y-%m-%d %H:%M:%S %Z").to_string()
 }

@@ -1,4 +1,4 @@
-//! `chamberlain project`.
+//! `chamberlain project`: registers and unregisters project folders in the settings.
 
 use std::path::{Path, PathBuf};
 
@@ -30,13 +30,16 @@ pub(super) enum Command {
 pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
     let home = context.local_home()?;
     let (project, what) = match command {
-        Command::Add { folder, label } => add(&home, &folder, label)
-            .map(|(project, is_new)| (project, if is_new { "Added" } else { "Already there:" }))?,
+        Command::Add { folder, label } => {
+            let (project, is_new) = add(&home, &folder, label)?;
+            (project, if is_new { "Added" } else { "Already there:" })
+        }
         Command::Remove { project } => {
             let editor = Editor::open(&home)?;
             let project = find(&editor.before, &project)?;
             editor.remove_project(&project.path);
-            editor.save().map(|()| (project, "Removed"))?
+            editor.save()?;
+            (project, "Removed")
         }
     };
     context.announce_change().await;
@@ -64,13 +67,13 @@ pub(super) fn add(home: &Home, folder: &Path, label: Option<String>) -> Result<(
         return Ok((known.clone(), false));
     }
     editor.add_project(&project);
-    editor.save().map(|()| (project, true))
+    editor.save()?;
+    Ok((project, true))
 }
 
 fn find(settings: &Settings, name: &str) -> Result<Project> {
-    let by_path = settings
-        .projects
-        .at(&Project::at(&absolute(Path::new(name))?, None).path);
+    let path = Project::at(&absolute(Path::new(name))?, None).path;
+    let by_path = settings.projects.at(&path);
     let found = settings.projects.named(name).or(by_path).cloned();
     found.ok_or_else(|| {
         Failure::not_found(format!(

@@ -8,7 +8,8 @@ const INTRODUCTION: &str = "# Actions
 
 `chamberlain reference` generates this page from the components' manifests.
 
-An action with a scope also takes `projectId` (`--project`) or `directory` (`--dir`). Every boolean flag has a
+An action with a scope also takes `projectId` (`--project`) or `directory` (`--dir`). \
+Every boolean flag has a
 `--no-` form.";
 
 pub(super) fn render(families: &[Commands]) -> String {
@@ -33,26 +34,18 @@ fn section(family: &Commands, action: &Action) -> String {
         ScopeRule::Directory => "Scope: a directory",
         ScopeRule::Project => "Scope: a project",
     };
-    let traits = [
-        (true, scope),
-        (action.read_only, "Only reads"),
-        (action.audience == Audience::Operator, "Operator only"),
-    ];
-    let mut text = format!("### `{}`\n\n{}.", family.full_name(action), action.title);
-    text.extend(
-        traits
-            .iter()
-            .filter(|(holds, _)| *holds)
-            .map(|(_, what)| format!(" {what}.")),
-    );
-    text.extend(action.presets.iter().map(|preset| {
-        format!(
-            " `{} {}` sets `{}`.",
-            family.name,
-            preset.name,
-            serde_json::Value::from(preset.input.clone())
-        )
-    }));
+    let name = family.full_name(action);
+    let mut text = format!("### `{name}`\n\n{}. {scope}.", action.title);
+    if action.read_only {
+        text += " Only reads.";
+    }
+    if action.audience == Audience::Operator {
+        text += " Operator only.";
+    }
+    for preset in &action.presets {
+        let input = serde_json::Value::from(preset.input.clone());
+        text += &format!(" `{} {}` sets `{input}`.", family.name, preset.name);
+    }
     let rows: String = action
         .parameters
         .iter()
@@ -67,26 +60,20 @@ fn section(family: &Commands, action: &Action) -> String {
 }
 
 fn row(parameter: &Parameter) -> String {
-    let file_flag = parameter
-        .companion_flags()
-        .into_iter()
-        .take(usize::from(parameter.kind != Kind::Boolean));
-    let flags: Vec<String> = parameter
-        .flags()
-        .into_iter()
-        .chain(file_flag)
-        .map(|flag| format!("`--{flag}`"))
-        .collect();
-    let marks = [
-        (parameter.required, "Required"),
-        (parameter.operator_only, "Operator only"),
-    ];
-    let notes: Vec<&str> = marks
-        .iter()
-        .filter(|(holds, _)| *holds)
-        .map(|(_, mark)| *mark)
-        .chain(parameter.description.as_deref())
-        .collect();
+    let mut flags = parameter.flags();
+    // A boolean's companion is its `--no-` form, which the introduction covers.
+    if parameter.kind != Kind::Boolean {
+        flags.extend(parameter.companion_flags().into_iter().next());
+    }
+    let flags: Vec<String> = flags.iter().map(|flag| format!("`--{flag}`")).collect();
+    let mut notes: Vec<&str> = Vec::new();
+    if parameter.required {
+        notes.push("Required");
+    }
+    if parameter.operator_only {
+        notes.push("Operator only");
+    }
+    notes.extend(parameter.description.as_deref());
     format!(
         "\n| `{}` | {} | {} | {} |",
         parameter.name,

@@ -1,4 +1,4 @@
-//! `chamberlain serve`.
+//! `chamberlain serve`: starts the log, and runs the server in this process.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -30,13 +30,8 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
             .iter()
             .try_for_each(|folder| project::add(&home, folder, None).map(drop))
     };
-    server::serve(
-        &home,
-        &arguments.host,
-        context.global.port.unwrap_or(DEFAULT_PORT),
-        register,
-    )
-    .await
+    let port = context.global.port.unwrap_or(DEFAULT_PORT);
+    server::serve(&home, &arguments.host, port, register).await
 }
 
 /// On stderr. `CHAMBERLAIN_LOG` is the level of Chamberlain's own lines.

@@ -16,54 +16,42 @@ pub(super) fn build(folder: &Path) -> Result<PathBuf> {
         .canonicalize()
         .map_err(|error| Failure::invalid(format!("{}: {error}", folder.display())))?;
     let has = |file: &str| folder.join(file).is_file();
-    let mut command = match () {
-        () if has("Cargo.toml") => return cargo(&folder),
-        () if has("app.py") => {
-            let mut command = tool(
-                &folder,
-                "componentize-py",
-                "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
-            )?;
-            command.args([
-                "--wit-path",
-                "wit",
-                "--world",
-                "family",
-                "componentize",
-                "app",
-                "--output",
-                OUTPUT,
-            ]);
-            command
-        }
-        () if has("package.json") => {
-            let mut command = tool(&folder, "jco", "npm install")?;
-            command.args([
-                "componentize",
-                "app.js",
-                "--bundle",
-                "--wit",
-                "wit",
-                "--world-name",
-                "family",
-                "--out",
-                OUTPUT,
-                "--disable",
-                "http",
-                "fetch-event",
-            ]);
-            command
-        }
-        () => {
-            let folder = folder.display();
-            return Err(Failure::invalid(format!(
-                "{folder} has no Cargo.toml, app.py or package.json; `chamberlain component new NAME` makes a component"
-            )));
-        }
+    if has("Cargo.toml") {
+        return build_rust(&folder);
+    }
+    let mut command = if has("app.py") {
+        python_command(&folder)?
+    } else if has("package.json") {
+        js_command(&folder)?
+    } else {
+        let folder = folder.display();
+        return Err(Failure::invalid(format!(
+            "{folder} has no Cargo.toml, app.py or package.json; \
+             `chamberlain component new NAME` makes a component"
+        )));
     };
     std::fs::create_dir_all(folder.join("build")).doing("make the build folder")?;
-    finish(command.stdout(std::io::stderr()))?;
+    run_tool(command.stdout(std::io::stderr()))?;
     Ok(folder.join(OUTPUT))
+}
+
+fn python_command(folder: &Path) -> Result<Command> {
+    let install = "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt";
+    let mut command = tool(folder, "componentize-py", install)?;
+    command
+        .args(["--wit-path", "wit", "--world", "family"])
+        .args(["componentize", "app", "--output", OUTPUT]);
+    Ok(command)
+}
+
+fn js_command(folder: &Path) -> Result<Command> {
+    let mut command = tool(folder, "jco", "npm install")?;
+    command
+        .args(["componentize", "app.js", "--bundle"])
+        .args(["--wit", "wit", "--world-name", "family"])
+        .args(["--out", OUTPUT])
+        .args(["--disable", "http", "fetch-event"]);
+    Ok(command)
 }
 
 /// From the folder's own environment, else from PATH.
@@ -72,17 +60,13 @@ fn tool(folder: &Path, name: &str, install: &str) -> Result<Command> {
         .into_iter()
         .map(|bin| folder.join(bin).join(name))
         .find(|path| path.is_file());
-    let missing = || {
-        Failure::unavailable(format!(
+    let Some(program) = local.or_else(|| which::which(name).ok()) else {
+        return Err(Failure::unavailable(format!(
             "{name} is not installed; in {}, run `{install}`",
             folder.display()
-        ))
+        )));
     };
-    let mut command = Command::new(
-        local
-            .or_else(|| which::which(name).ok())
-            .ok_or_else(missing)?,
-    );
+    let mut command = Command::new(program);
     command
         .current_dir(folder)
         .stdin(Stdio::null())
@@ -90,20 +74,19 @@ fn tool(folder: &Path, name: &str, install: &str) -> Result<Command> {
     Ok(command)
 }
 
-fn finish(command: &mut Command) -> Result<Vec<u8>> {
+fn run_tool(command: &mut Command) -> Result<Vec<u8>> {
     let name = command.get_program().display().to_string();
     let output = command.output().doing(format_args!("run {name}"))?;
-    if output.status.success() {
-        Ok(output.stdout)
-    } else {
-        Err(Failure::failed(format!(
+    if !output.status.success() {
+        return Err(Failure::failed(format!(
             "the build failed: {name} ended with {}",
             output.status
-        )))
+        )));
     }
+    Ok(output.stdout)
 }
 
-fn cargo(folder: &Path) -> Result<PathBuf> {
+fn build_rust(folder: &Path) -> Result<PathBuf> {
     #[derive(Deserialize)]
     struct Artifact {
         filenames: Vec<PathBuf>,
@@ -115,11 +98,12 @@ fn cargo(folder: &Path) -> Result<PathBuf> {
     )?;
     let target =
         wasm_target::installed().ok_or_else(|| Failure::unavailable(wasm_target::MISSING))?;
-    let messages = finish(target.select(command.args([
+    command.args([
         "build",
         "--release",
         "--message-format=json-render-diagnostics",
-    ])))?;
+    ]);
+    let messages = run_tool(target.select(&mut command))?;
     let artifacts = messages
         .split(|byte| *byte == b'\n')
         .filter_map(|line| serde_json::from_slice::<Artifact>(line).ok());

@@ -9,11 +9,11 @@ use super::build::build;
 use crate::capabilities::LogLine;
 use crate::cli::Context;
 use crate::cli::client::Client;
-use crate::cli::component::{self, Agreement};
-use crate::failure::Result;
+use crate::cli::install::{self, Agreement};
+use crate::failure::{Code, Result};
 use crate::text::one_line;
 
-const POLL: Duration = Duration::from_millis(300);
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
 
 /// What builds write, and so must not start another.
 const GENERATED: [&str; 6] = [
@@ -30,12 +30,14 @@ pub(super) async fn run(context: &Context, folder: &Path, agreement: Agreement) 
     if let Err(failure) = Client::of_home(&home) {
         context.output.remark(&format!("note: {failure}"));
     }
-    let (mut built, mut family, mut last_line) = (None, None, 0);
+    let mut built = None;
+    let mut family: Option<String> = None;
+    let mut last_line = 0;
     loop {
         let sources = Some(sources(folder));
         if sources != built {
             let swap = async {
-                component::add(context, &build(folder)?, None, agreement, family.is_some()).await
+                install::add(context, &build(folder)?, None, agreement, family.is_some()).await
             };
             match swap.await {
                 Ok(candidate) => {
@@ -46,10 +48,9 @@ pub(super) async fn run(context: &Context, folder: &Path, agreement: Agreement) 
                     ));
                     family = Some(candidate.manifest.name.clone());
                 }
-                // A compile error is for the author to fix and save again. Nothing else will pass by itself.
-                Err(failure)
-                    if family.is_none() && failure.code != crate::failure::Code::Failed =>
-                {
+                // A compile error is for the author to fix and save again.
+                // Nothing else will pass by itself.
+                Err(failure) if family.is_none() && failure.code != Code::Failed => {
                     return Err(failure);
                 }
                 Err(failure) => context
@@ -58,26 +59,28 @@ pub(super) async fn run(context: &Context, folder: &Path, agreement: Agreement) 
             }
             built = sources;
         }
-        if let Some((family, client)) = family.as_ref().zip(Client::of_home(&home).ok()) {
-            let lines: Vec<LogLine> = client
-                .get(&format!("/api/components/{family}/log"))
-                .await
-                .unwrap_or_default();
-            // A restarted server counts from one again.
-            let seen = if lines.last().is_some_and(|last| last.number < last_line) {
-                0
-            } else {
-                last_line
-            };
-            for line in lines.iter().filter(|line| line.number > seen) {
-                context
-                    .output
-                    .remark(&one_line(&format!("{}: {}", line.action, line.message)));
-                last_line = line.number;
-            }
+        if let Some(family) = &family
+            && let Ok(client) = Client::of_home(&home)
+        {
+            last_line = show_log(context, &client, family, last_line).await;
         }
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
+}
+
+/// Shows the lines after `last_line`, and returns the number of the last one shown so far.
+async fn show_log(context: &Context, client: &Client, family: &str, mut last_line: u64) -> u64 {
+    let route = format!("/api/components/{family}/log");
+    let lines: Vec<LogLine> = client.get(&route).await.unwrap_or_default();
+    // A restarted server counts from one again.
+    let restarted = lines.last().is_some_and(|last| last.number < last_line);
+    let seen = if restarted { 0 } else { last_line };
+    for line in lines.iter().filter(|line| line.number > seen) {
+        let text = format!("{}: {}", line.action, line.message);
+        context.output.remark(&one_line(&text));
+        last_line = line.number;
+    }
+    last_line
 }
 
 /// Each source file, with when it was last changed.
@@ -94,12 +97,9 @@ fn sources(folder: &Path) -> Vec<(PathBuf, Option<SystemTime>)> {
         .filter(|entry| entry.file_type().is_file());
     files
         .map(|file| {
-            (
-                file.path().to_owned(),
-                file.metadata()
-                    .ok()
-                    .and_then(|metadata| metadata.modified().ok()),
-            )
+            let metadata = file.metadata().ok();
+            let modified = metadata.and_then(|metadata| metadata.modified().ok());
+            (file.path().to_owned(), modified)
         })
         .collect()
 }

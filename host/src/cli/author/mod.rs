@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::component::Agreement;
+use super::install::Agreement;
 use super::output::table;
 use super::{Context, absolute, action, consent};
 use crate::contract::call::Caller;
 use crate::failure::{Doing, Failure, Result};
-use crate::manifest::{Audience, DIRECTORY, ScopeRule};
+use crate::manifest::{Action, Audience, DIRECTORY, Manifest, ScopeRule};
 use crate::policy::{Grant, Granted, Principal, ProjectLimit, Right};
 use crate::registry::{Admin, Record, Request, Workshop};
 use crate::text::listed;
@@ -39,18 +39,18 @@ pub(super) enum Command {
         agreement: Agreement,
     },
     /// Call one action with no server, and with storage that is thrown away
-    Run(Trial),
+    Run(RunArguments),
     /// Show a component's actions, its needs, and what it adds to an agent's context
     Inspect { file: PathBuf },
 }
 
 #[derive(clap::Args)]
-pub(super) struct Trial {
+pub(super) struct RunArguments {
     file: PathBuf,
     /// With or without the family's name
     action: String,
     /// Input, such as path=README.md
-    #[arg(value_name = "NAME=VALUE", value_parser = pair)]
+    #[arg(value_name = "NAME=VALUE", value_parser = parse_pair)]
     values: Vec<(String, String)>,
     /// Input as a JSON object; - reads it from stdin
     #[arg(long, default_value = "{}")]
@@ -62,11 +62,11 @@ pub(super) struct Trial {
     #[arg(long)]
     grant: Vec<Grant>,
     /// A config value. Repeatable
-    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_pair)]
     config: Vec<(String, String)>,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .ok_or("write it as NAME=VALUE")
@@ -77,7 +77,8 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
         Command::New { name, lang } => {
             let folder = scaffold::create(&name, lang)?;
             let next = format!(
-                "Made {name}. Next:\n  cd {name}\n  chamberlain component add \"$(chamberlain component build)\""
+                "Made {name}. Next:\n  cd {name}\n  \
+                 chamberlain component add \"$(chamberlain component build)\""
             );
             context
                 .output
@@ -85,14 +86,11 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
         }
         Command::Build { folder } => {
             let wasm = build::build(&folder)?;
-            context.output.result(
-                json!({"path": wasm}),
-                &wasm.to_string_lossy(),
-                &wasm.to_string_lossy(),
-            );
+            let path = wasm.to_string_lossy();
+            context.output.result(json!({"path": wasm}), &path, &path);
         }
         Command::Dev { folder, agreement } => dev::run(context, &folder, agreement).await?,
-        Command::Run(trial) => try_out(context, trial).await?,
+        Command::Run(arguments) => run_action(context, arguments).await?,
         Command::Inspect { file } => inspect(context, &file).await?,
     }
     Ok(())
@@ -106,32 +104,42 @@ async fn inspect(context: &Context, file: &Path) -> Result<()> {
         .into_iter()
         .filter_map(|(_, record)| record.ok())
         .collect();
-    let (manifest, bytes) = (
-        &candidate.manifest,
-        consent::context_bytes(&candidate.manifest, &built_ins),
-    );
-    let rows = manifest.actions.iter().map(|action| {
-        let callers = match action.audience {
-            Audience::Agents => "agents too",
-            Audience::Operator => "the operator",
-            Audience::Component => "itself",
-        };
-        vec![
-            manifest.full_name(action),
-            callers.to_owned(),
-            listed(action.parameters.iter().map(|parameter| &parameter.name)),
-            action.title.clone(),
-        ]
-    });
+    let manifest = &candidate.manifest;
+    let bytes = consent::context_bytes(manifest, &built_ins);
+    let rows = manifest
+        .actions
+        .iter()
+        .map(|action| action_row(manifest, action));
     let actions = table(&["ACTION", "CALLED BY", "PARAMETERS", "TITLE"], rows);
     let human = format!(
         "{}\n\n{actions}\n\nThe file has {} bytes. It adds {bytes} bytes to an agent's context.",
         consent::summary(&candidate, None),
         candidate.bytes()
     );
-    let result = json!({"name": manifest.name, "version": manifest.version, "digest": candidate.digest, "needs": manifest.needs, "actions": manifest.actions, "contextBytes": bytes});
+    let result = json!({
+        "name": manifest.name,
+        "version": manifest.version,
+        "digest": candidate.digest,
+        "needs": manifest.needs,
+        "actions": manifest.actions,
+        "contextBytes": bytes,
+    });
     context.output.result(result, &human, &candidate.digest);
     Ok(())
+}
+
+fn action_row(manifest: &Manifest, action: &Action) -> Vec<String> {
+    let callers = match action.audience {
+        Audience::Agents => "agents too",
+        Audience::Operator => "the operator",
+        Audience::Component => "itself",
+    };
+    vec![
+        manifest.full_name(action),
+        callers.to_owned(),
+        listed(action.parameters.iter().map(|parameter| &parameter.name)),
+        action.title.clone(),
+    ]
 }
 
 /// With these alone, a stranger's component can neither change anything nor send anything out.
@@ -144,44 +152,40 @@ fn is_harmless(grant: &Grant) -> bool {
     }
 }
 
-async fn try_out(context: &Context, trial: Trial) -> Result<()> {
+async fn run_action(context: &Context, arguments: RunArguments) -> Result<()> {
     super::serve::start_log(false);
     let workshop = Workshop::open(&context.home.create()?)?;
-    let candidate = workshop.inspect(&trial.file, None).await?;
-    let (manifest, admin) = (&candidate.manifest, Admin::open(&workshop.data)?);
+    let candidate = workshop.inspect(&arguments.file, None).await?;
+    let manifest = &candidate.manifest;
+    let admin = Admin::open(&workshop.data)?;
     admin.install(&candidate)?;
     admin.change(&manifest.name, |installation, _| {
         let grants = &mut installation.current.grants;
         grants.granted.retain(|granted| is_harmless(&granted.grant));
-        trial.grant.into_iter().for_each(|grant| {
+        for grant in arguments.grant {
             grants.give(Granted {
                 grant,
                 projects: ProjectLimit::NONE,
-            })
-        });
-        installation.config = trial.config.into_iter().collect();
+            });
+        }
+        installation.config = arguments.config.into_iter().collect();
         Ok(String::new())
     })?;
     workshop.registry.reload()?;
 
-    let name = trial
+    let name = arguments
         .action
         .strip_prefix(&format!("{}.", manifest.name))
-        .unwrap_or(&trial.action);
+        .unwrap_or(&arguments.action);
     let declared = manifest.action(name);
-    let Value::Object(mut input) = action::parse_input(&trial.input)? else {
+    let Value::Object(mut input) = action::parse_input(&arguments.input)? else {
         return Err(Failure::invalid("--input must be a JSON object"));
     };
-    input.extend(
-        trial
-            .values
-            .into_iter()
-            .map(|(name, value)| (name, value.into())),
-    );
-    if let Some(directory) = trial
-        .directory
-        .filter(|_| declared.is_some_and(|action| action.scope != ScopeRule::None))
-    {
+    for (name, value) in arguments.values {
+        input.insert(name, value.into());
+    }
+    let has_scope = declared.is_some_and(|action| action.scope != ScopeRule::None);
+    if has_scope && let Some(directory) = arguments.directory {
         input.insert(
             DIRECTORY.to_owned(),
             absolute(&directory)?.to_string_lossy().into(),
@@ -190,13 +194,14 @@ async fn try_out(context: &Context, trial: Trial) -> Result<()> {
     // An author can try the actions that only triggers and wake-ups call, too.
     let is_internal = declared.is_some_and(|action| action.audience == Audience::Component);
     let here = absolute(Path::new("."))?;
+    let caller = if is_internal {
+        Caller::Component(manifest.name.clone())
+    } else {
+        Caller::Operator
+    };
     let principal = Principal {
         own_directories: vec![here.clone()],
-        ..Principal::new(if is_internal {
-            Caller::Component(manifest.name.clone())
-        } else {
-            Caller::Operator
-        })
+        ..Principal::new(caller)
     };
     let request = Request::new(
         format!("{}.{name}", manifest.name),
@@ -214,9 +219,6 @@ async fn try_out(context: &Context, trial: Trial) -> Result<()> {
             failure
         });
     workshop.registry.services.browser.stop().await;
-    action::show(
-        context.output,
-        declared,
-        outcome.and_then(|json| serde_json::from_str(&json).doing("read the result")),
-    )
+    let result = outcome.and_then(|json| serde_json::from_str(&json).doing("read the result"));
+    action::show(context.output, declared, result)
 }

@@ -22,10 +22,8 @@ pub(in crate::cli) enum Language {
 
 pub(super) fn create(name: &str, language: Language) -> Result<PathBuf> {
     check_family_name(name).map_err(Failure::invalid)?;
-    if Record::all(None)?
-        .iter()
-        .any(|(built_in, _)| built_in == name)
-    {
+    let built_ins = Record::all(None)?;
+    if built_ins.iter().any(|(built_in, _)| built_in == name) {
         eprintln!("{name} is a built-in's name, so installing this will need --replace-built-in.");
     }
     let folder = crate::cli::absolute(Path::new(name))?;
@@ -40,15 +38,14 @@ pub(super) fn create(name: &str, language: Language) -> Result<PathBuf> {
         Language::Python => "python/",
         Language::Js => "js/",
     };
-    for (path, text) in FILES
-        .iter()
-        .filter_map(|(path, text)| Some((folder.join(path.strip_prefix(template)?), text)))
-    {
-        let write = || {
-            std::fs::create_dir_all(path.parent().unwrap_or(&folder))
-                .and_then(|()| std::fs::write(&path, text.replace(PLACEHOLDER, name)))
+    for (path, text) in FILES {
+        let Some(relative) = path.strip_prefix(template) else {
+            continue;
         };
-        write().doing(format_args!("write {}", path.display()))?;
+        let path = folder.join(relative);
+        std::fs::create_dir_all(path.parent().unwrap_or(&folder))
+            .and_then(|()| std::fs::write(&path, text.replace(PLACEHOLDER, name)))
+            .doing(format_args!("write {}", path.display()))?;
     }
     Ok(folder)
 }

@@ -15,7 +15,30 @@ pub(super) fn run(context: &Context, admin: &Admin, name: Option<&str>) -> Resul
         return show(context, admin, &admin.record(name)?);
     }
     let records = Record::all(Some(&admin.store))?;
-    let row = |(name, record): &(String, Result<Record>)| match record {
+    let names = records
+        .iter()
+        .map(|(name, _)| name.as_str())
+        .collect::<Vec<_>>()
+        .join("\n");
+    let rows = records
+        .iter()
+        .map(|(name, record)| row(context, name, record));
+    let human = table(&["NAME", "VERSION", "SOURCE", "STATE", "GRANTS"], rows);
+    let described: Value = records
+        .iter()
+        .map(|(name, record)| match record {
+            Ok(record) => describe(context, record),
+            Err(_) => json!({"name": name, "state": "damaged"}),
+        })
+        .collect();
+    context
+        .output
+        .result(json!({"components": described}), &human, &names);
+    Ok(())
+}
+
+fn row(context: &Context, name: &str, record: &Result<Record>) -> Vec<String> {
+    match record {
         Ok(record) => {
             let source = if record.is_built_in() {
                 "built in"
@@ -23,7 +46,7 @@ pub(super) fn run(context: &Context, admin: &Admin, name: Option<&str>) -> Resul
                 &record.digest[..record.digest.len().min(12)]
             };
             vec![
-                name.clone(),
+                name.to_owned(),
                 record.manifest.version.clone(),
                 source.to_owned(),
                 state(context, record).to_owned(),
@@ -31,59 +54,45 @@ pub(super) fn run(context: &Context, admin: &Admin, name: Option<&str>) -> Resul
             ]
         }
         Err(failure) => vec![
-            name.clone(),
+            name.to_owned(),
             String::new(),
             String::new(),
             "damaged".to_owned(),
             failure.message.clone(),
         ],
-    };
-    let described = |(name, record): &(String, Result<Record>)| {
-        record
-            .as_ref()
-            .map_or(json!({"name": name, "state": "damaged"}), |record| {
-                describe(context, record)
-            })
-    };
-    let names = records
-        .iter()
-        .map(|(name, _)| name.as_str())
-        .collect::<Vec<_>>()
-        .join("\n");
-    let human = table(
-        &["NAME", "VERSION", "SOURCE", "STATE", "GRANTS"],
-        records.iter().map(row),
-    );
-    context.output.result(
-        json!({"components": records.iter().map(described).collect::<Value>()}),
-        &human,
-        &names,
-    );
-    Ok(())
+    }
 }
 
 fn state(context: &Context, record: &Record) -> &'static str {
-    match record.installation.disabled {
-        true => "disabled",
-        false if record.is_whole(&context.home) => "enabled",
-        false => "damaged",
+    if record.installation.disabled {
+        "disabled"
+    } else if record.is_whole(&context.home) {
+        "enabled"
+    } else {
+        "damaged"
     }
 }
 
 fn grants(record: &Record) -> String {
-    let shown = |granted: &Granted| match granted.projects.paths() {
-        Some(paths) => format!(
-            "{} (in {})",
-            granted.grant,
-            listed(paths.iter().map(|path| path.display()))
-        ),
-        None => granted.grant.to_string(),
+    let granted = &record.installation.current.grants.granted;
+    listed(granted.iter().map(grant_text))
+}
+
+fn grant_text(granted: &Granted) -> String {
+    let Some(paths) = granted.projects.paths() else {
+        return granted.grant.to_string();
     };
-    listed(record.installation.current.grants.granted.iter().map(shown))
+    let projects = listed(paths.iter().map(|path| path.display()));
+    format!("{} (in {projects})", granted.grant)
 }
 
 fn describe(context: &Context, record: &Record) -> Value {
-    let (installation, limits) = (&record.installation, record.grantee().limits);
+    let installation = &record.installation;
+    let limits = record.grantee().limits;
+    let limit_values: Map<String, Value> = Limit::value_variants()
+        .iter()
+        .map(|limit| (limit.to_string(), limits.get(*limit).into()))
+        .collect();
     json!({
         "name": record.manifest.name,
         "version": record.manifest.version,
@@ -93,52 +102,40 @@ fn describe(context: &Context, record: &Record) -> Value {
         "needs": record.manifest.needs,
         "grants": installation.current.grants.granted,
         "hidden": installation.hidden,
-        "limits": Limit::value_variants().iter().map(|limit| (limit.to_string(), limits.get(*limit).into())).collect::<Map<_, _>>(),
+        "limits": limit_values,
         "canRollBack": installation.previous.is_some(),
     })
 }
 
 fn show(context: &Context, admin: &Admin, record: &Record) -> Result<()> {
-    let (manifest, limits) = (&record.manifest, record.grantee().limits);
-    let rows = [
-        (
-            "Name",
-            format!(
-                "{} {}: {}",
-                manifest.name, manifest.version, manifest.description
-            ),
-        ),
+    let manifest = &record.manifest;
+    let limits = record.grantee().limits;
+    let title = format!(
+        "{} {}: {}",
+        manifest.name, manifest.version, manifest.description
+    );
+    let limit_texts = Limit::value_variants()
+        .iter()
+        .map(|limit| format!("{limit} {}", limits.get(*limit)));
+    let secrets = admin.store.secrets(&manifest.name)?;
+    let stored_bytes = admin.store.stored_bytes(&manifest.name)?;
+    let fields = [
+        ("Name", title),
         ("State", state(context, record).to_owned()),
         ("SHA-256", record.digest.clone()),
         ("Asks for", listed(&manifest.needs)),
         ("Holds", grants(record)),
         ("Hidden", listed(&record.installation.hidden)),
-        (
-            "Limits",
-            listed(
-                Limit::value_variants()
-                    .iter()
-                    .map(|limit| format!("{limit} {}", limits.get(*limit))),
-            ),
-        ),
+        ("Limits", listed(limit_texts)),
         ("Config", listed(record.installation.config.keys())),
-        (
-            "Secrets",
-            listed(admin.store.secrets(&manifest.name)?.keys()),
-        ),
-        (
-            "Storage",
-            format!("{} bytes", admin.store.stored_bytes(&manifest.name)?),
-        ),
+        ("Secrets", listed(secrets.keys())),
+        ("Storage", format!("{stored_bytes} bytes")),
     ];
-    context.output.result(
-        describe(context, record),
-        &table(
-            &[],
-            rows.map(|(label, value)| vec![label.to_owned(), value]),
-        ),
-        &record.digest,
-    );
+    let rows = fields.map(|(label, value)| vec![label.to_owned(), value]);
+    let human = table(&[], rows);
+    context
+        .output
+        .result(describe(context, record), &human, &record.digest);
     Ok(())
 }
 

@@ -3,15 +3,16 @@
 mod list;
 mod secret;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::{Context, author, consent, project};
+use super::install::{self, Agreement};
+use super::{Context, author, project};
 use crate::failure::{Failure, Result};
 use crate::manifest::{Audience, Manifest};
 use crate::policy::{Grant, Limit};
-use crate::registry::{Admin, Candidate, Record, Workshop};
+use crate::registry::{Admin, Candidate, Record};
 use crate::text::listed;
 
 #[derive(clap::Subcommand)]
@@ -33,16 +34,6 @@ pub(super) enum Command {
     Change(Change),
     /// Set, list or remove a secret that the server attaches to the component's requests
     Secret(secret::Arguments),
-}
-
-#[derive(clap::Args, Clone, Copy)]
-pub(super) struct Agreement {
-    /// Agree to the access without being asked
-    #[arg(short, long)]
-    pub(super) yes: bool,
-    /// Let it take a built-in's place
-    #[arg(long)]
-    pub(super) replace_built_in: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -118,7 +109,7 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
         } => {
             let Candidate {
                 manifest, digest, ..
-            } = add(context, &file, sha256.as_deref(), agreement, false).await?;
+            } = install::add(context, &file, sha256.as_deref(), agreement, false).await?;
             let result =
                 json!({"name": manifest.name, "version": manifest.version, "digest": digest});
             context.output.result(
@@ -143,101 +134,69 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
     }
 }
 
-/// With `only_if_new`, the operator is asked only about access that they have not agreed to before.
-pub(super) async fn add(
-    context: &Context,
-    file: &Path,
-    sha256: Option<&str>,
-    agreement: Agreement,
-    only_if_new: bool,
-) -> Result<Candidate> {
-    let home = context.local_home()?;
-    let admin = Admin::open(&home)?;
-    let install = async {
-        let candidate = Workshop::open(&home)?.inspect(file, sha256).await?;
-        let replaced = admin
-            .check(&candidate, agreement.replace_built_in)
-            .map_err(|failure| {
-                failure
-                    .code
-                    .because(format!("{} is refused: {failure}", file.display()))
-            })?;
-        if !only_if_new || !consent::additions(&candidate.manifest, replaced.as_ref()).is_empty() {
-            consent::ask(
-                context.output,
-                &consent::summary(&candidate, replaced.as_ref()),
-                agreement.yes,
-            )?;
-        }
-        admin.install(&candidate)?;
-        context.announce_change().await;
-        Ok(candidate)
-    };
-    let installed = install.await;
-    admin.prune().and(installed)
-}
-
 /// The family's name, and what was done.
 fn apply(context: &Context, admin: &Admin, change: Change) -> Result<(String, String)> {
-    let switch = |name: &str, disabled| {
-        admin.change(name, |installation, _| {
-            installation.disabled = disabled;
-            Ok(if disabled { "disabled" } else { "enabled" }.to_owned())
-        })
-    };
-    let hide = |name: &str, actions: &[String], hidden| {
-        admin.change(name, |installation, manifest| {
-            for action in actions {
-                let action = open_action(manifest, action)?;
-                _ = if hidden {
-                    installation.hidden.insert(action)
-                } else {
-                    installation.hidden.remove(&action)
-                };
-            }
-            Ok(format!(
-                "hidden from agents: {}",
-                listed(&installation.hidden)
-            ))
-        })
-    };
     let (what, name) = match change {
         Change::Grant {
             name,
             grants,
             project,
-        } => (
-            admin.grant(&name, grants, &project::limit(&context.home, &project)?),
-            name,
-        ),
-        Change::Revoke { name, grants } => (admin.revoke(&name, &grants), name),
-        Change::Enable { name } => (switch(&name, false), name),
-        Change::Disable { name } => (switch(&name, true), name),
-        Change::Hide { name, actions } => (
-            hide(&name, &actions, true).and_then(|what| Ok(what + &dependents(admin, &name)?)),
-            name,
-        ),
-        Change::Unhide { name, actions } => (hide(&name, &actions, false), name),
-        Change::Rollback { name } => (admin.rollback(&name), name),
-        Change::Remove { name, purge } => (
-            admin
-                .remove(&name, purge)
-                .and_then(|what| admin.prune().map(|()| what)),
-            name,
-        ),
+        } => {
+            let projects = project::limit(&context.home, &project)?;
+            (admin.grant(&name, grants, &projects)?, name)
+        }
+        Change::Revoke { name, grants } => (admin.revoke(&name, &grants)?, name),
+        Change::Enable { name } => (set_disabled(admin, &name, false)?, name),
+        Change::Disable { name } => (set_disabled(admin, &name, true)?, name),
+        Change::Hide { name, actions } => {
+            let what = set_hidden(admin, &name, &actions, true)?;
+            let warning = dependents_warning(admin, &name)?;
+            (format!("{what}{warning}"), name)
+        }
+        Change::Unhide { name, actions } => (set_hidden(admin, &name, &actions, false)?, name),
+        Change::Rollback { name } => (admin.rollback(&name)?, name),
+        Change::Remove { name, purge } => {
+            let what = admin.remove(&name, purge)?;
+            admin.prune()?;
+            (what, name)
+        }
         Change::Config {
             name, key, value, ..
-        } => (
-            configure(admin, &name, key.unwrap_or_default(), value),
-            name,
-        ),
-        Change::Limit { name, limit, value } => (set_limit(admin, &name, limit, value), name),
+        } => {
+            let key = key.unwrap_or_default();
+            (configure(admin, &name, key, value)?, name)
+        }
+        Change::Limit { name, limit, value } => (set_limit(admin, &name, limit, value)?, name),
     };
-    Ok((name, what?))
+    Ok((name, what))
+}
+
+fn set_disabled(admin: &Admin, name: &str, disabled: bool) -> Result<String> {
+    admin.change(name, |installation, _| {
+        installation.disabled = disabled;
+        Ok(if disabled { "disabled" } else { "enabled" }.to_owned())
+    })
+}
+
+fn set_hidden(admin: &Admin, name: &str, actions: &[String], hidden: bool) -> Result<String> {
+    admin.change(name, |installation, manifest| {
+        for action in actions {
+            let action = agent_action(manifest, action)?;
+            if hidden {
+                installation.hidden.insert(action);
+            } else {
+                installation.hidden.remove(&action);
+            }
+        }
+        Ok(format!(
+            "hidden from agents: {}",
+            listed(&installation.hidden)
+        ))
+    })
 }
 
 /// Warns of the components that call an action which is now hidden from them too.
-fn dependents(admin: &Admin, name: &str) -> Result<String> {
+fn dependents_warning(admin: &Admin, name: &str) -> Result<String> {
     let hidden: Vec<String> = admin
         .record(name)?
         .installation
@@ -257,34 +216,34 @@ fn dependents(admin: &Admin, name: &str) -> Result<String> {
         .filter(|(_, record)| record.as_ref().is_ok_and(calls_one))
         .map(|(name, _)| name)
         .collect();
-    Ok(if names.is_empty() {
-        String::new()
-    } else {
-        format!(
-            ". WARNING: these components may need a hidden action, and are refused it too: {}",
-            listed(names)
-        )
-    })
+    if names.is_empty() {
+        return Ok(String::new());
+    }
+    Ok(format!(
+        ". WARNING: these components may need a hidden action, and are refused it too: {}",
+        listed(names)
+    ))
 }
 
-fn open_action(manifest: &Manifest, written: &str) -> Result<String> {
+/// The short name of an action that agents can call, written with or without the family's name.
+fn agent_action(manifest: &Manifest, written: &str) -> Result<String> {
     let name = written
         .strip_prefix(&format!("{}.", manifest.name))
         .unwrap_or(written);
-    let open = || {
-        manifest
-            .actions
-            .iter()
-            .filter(|action| action.audience == Audience::Agents)
-            .map(|action| action.name.clone())
-    };
-    open().find(|open| open == name).ok_or_else(|| {
-        Failure::not_found(format!(
+    let offered: Vec<&str> = manifest
+        .actions
+        .iter()
+        .filter(|action| action.audience == Audience::Agents)
+        .map(|action| action.name.as_str())
+        .collect();
+    if !offered.contains(&name) {
+        return Err(Failure::not_found(format!(
             "{} offers agents no action {written}; it offers {}",
             manifest.name,
-            listed(open())
-        ))
-    })
+            listed(offered)
+        )));
+    }
+    Ok(name.to_owned())
 }
 
 /// The value stays out of the audit.
@@ -310,9 +269,7 @@ fn set_limit(admin: &Admin, name: &str, limit: Limit, value: Option<u32>) -> Res
             limit.check(value).map_err(Failure::invalid)?;
             installation.limits.0.insert(limit, value);
         }
-        Ok(format!(
-            "{limit} is {}",
-            value.unwrap_or(manifest.limits.get(limit))
-        ))
+        let effective = value.unwrap_or(manifest.limits.get(limit));
+        Ok(format!("{limit} is {effective}"))
     })
 }

@@ -34,70 +34,77 @@ pub(in crate::cli) struct Arguments {
     unset: bool,
 }
 
-pub(super) fn run(
-    context: &Context,
-    admin: &Admin,
-    Arguments {
+pub(super) fn run(context: &Context, admin: &Admin, arguments: Arguments) -> Result<()> {
+    let Arguments {
         name,
         secret,
         host,
         in_url,
         ..
-    }: Arguments,
-) -> Result<()> {
+    } = arguments;
     let record = admin.record(&name)?;
-    let what = match (secret, host) {
-        (None, _) => {
-            let secrets = admin.store.secrets(&name)?;
-            let shown = table(
-                &[],
-                secrets
-                    .iter()
-                    .map(|(name, secret)| vec![name.clone(), secret.host.to_string()]),
-            );
-            let described: Value = secrets
-                .iter()
-                .map(|(name, secret)| json!({"name": name, "host": secret.host.to_string()}))
-                .collect();
-            context
-                .output
-                .result(json!({"secrets": described}), &shown, &shown);
-            return Ok(());
-        }
-        (_, Some(host)) if host.to_string().contains('*') => {
-            return Err(Failure::invalid(
-                "a secret is bound to one host; name it without *",
-            ));
-        }
-        (Some(secret), Some(host)) => {
-            let what = format!("set the secret {secret}, for {host} only");
-            admin
-                .store
-                .set_secret(
-                    &name,
-                    &secret,
-                    &BoundSecret {
-                        host,
-                        value: read_value()?,
-                        in_url,
-                    },
-                )
-                .map(|()| what)?
-        }
-        (Some(secret), None) if admin.store.remove_secret(&name, &secret)? => {
-            format!("removed the secret {secret}")
-        }
-        (Some(secret), None) => {
-            return Err(Failure::not_found(format!("{name} has no secret {secret}")));
-        }
+    let Some(secret) = secret else {
+        return list(context, admin, &name);
+    };
+    let what = match host {
+        Some(host) => set(admin, &name, &secret, host, in_url)?,
+        None => remove(admin, &name, &secret)?,
     };
     admin.note(&name, &record.digest, what.clone())?;
     context.output.done(&format!("{name}: {what}."));
     Ok(())
 }
 
+fn list(context: &Context, admin: &Admin, family: &str) -> Result<()> {
+    let secrets = admin.store.secrets(family)?;
+    let rows = secrets
+        .iter()
+        .map(|(name, secret)| vec![name.clone(), secret.host.to_string()]);
+    let shown = table(&[], rows);
+    let described: Value = secrets
+        .iter()
+        .map(|(name, secret)| json!({"name": name, "host": secret.host.to_string()}))
+        .collect();
+    context
+        .output
+        .result(json!({"secrets": described}), &shown, &shown);
+    Ok(())
+}
+
+fn set(
+    admin: &Admin,
+    family: &str,
+    secret: &str,
+    host: HostPattern,
+    in_url: bool,
+) -> Result<String> {
+    if host.to_string().contains('*') {
+        return Err(Failure::invalid(
+            "a secret is bound to one host; name it without *",
+        ));
+    }
+    let what = format!("set the secret {secret}, for {host} only");
+    let bound = BoundSecret {
+        host,
+        value: read_value()?,
+        in_url,
+    };
+    admin.store.set_secret(family, secret, &bound)?;
+    Ok(what)
+}
+
+fn remove(admin: &Admin, family: &str, secret: &str) -> Result<String> {
+    if !admin.store.remove_secret(family, secret)? {
+        return Err(Failure::not_found(format!(
+            "{family} has no secret {secret}"
+        )));
+    }
+    Ok(format!("removed the secret {secret}"))
+}
+
 fn read_value() -> Result<Secret> {
-    let (stdin, mut line) = (std::io::stdin(), String::new());
+    let stdin = std::io::stdin();
+    let mut line = String::new();
     let terminal = tcgetattr(&stdin).ok().filter(|_| stdin.is_terminal());
     if let Some(mut silent) = terminal.clone() {
         _ = write!(std::io::stderr(), "Value: ");
@@ -105,16 +112,15 @@ fn read_value() -> Result<Secret> {
         tcsetattr(&stdin, OptionalActions::Now, &silent).doing("hide the input")?;
     }
     let read = stdin.read_line(&mut line);
-    terminal
-        .map_or(Ok(()), |terminal| {
-            tcsetattr(&stdin, OptionalActions::Now, &terminal)
-        })
-        .doing("restore the terminal")?;
-    read.doing("read the value")?;
-    match line.trim_start_matches('\u{feff}').trim() {
-        value if value.len() < MIN_BYTES => Err(Failure::invalid(format!(
-            "give the secret's value on stdin, as one line of at least {MIN_BYTES} bytes"
-        ))),
-        value => Ok(Secret::new(value)),
+    if let Some(terminal) = terminal {
+        tcsetattr(&stdin, OptionalActions::Now, &terminal).doing("restore the terminal")?;
     }
+    read.doing("read the value")?;
+    let value = line.trim_start_matches('\u{feff}').trim();
+    if value.len() < MIN_BYTES {
+        return Err(Failure::invalid(format!(
+            "give the secret's value on stdin, as one line of at least {MIN_BYTES} bytes"
+        )));
+    }
+    Ok(Secret::new(value))
 }
