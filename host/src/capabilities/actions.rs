@@ -40,15 +40,15 @@ impl Host for Call {
                 .access
                 .limit_of(|grant| grant.covers_action(&action))
         };
-        let invoker = self
-            .invoker
-            .clone()
-            .filter(|_| self.principal.depth < MAX_DEPTH);
-        let invoker = invoker.ok_or_else(|| {
-            Failure::failed(format!(
-                "actions may nest to a depth of {MAX_DEPTH}, and {action} would go deeper"
-            ))
-        })?;
+        let invoker = match &self.invoker {
+            Some(invoker) if self.principal.depth < MAX_DEPTH => invoker.clone(),
+            _ => {
+                return Err(Failure::failed(format!(
+                    "actions may nest to a depth of {MAX_DEPTH}, and {action} would go deeper"
+                ))
+                .into());
+            }
+        };
         let nested = invoker.invoke_nested(
             action,
             parse_json("the input", &input)?,

@@ -12,13 +12,13 @@ impl Call {
     /// A caller that is no agent has a page for each directory.
     fn page_owner(&self) -> Result<String> {
         self.require(Right::Browser)?;
-        let caller = self.principal.origin.clone().unwrap_or_else(|| {
-            format!(
-                "{} {}",
-                self.trace.who,
-                self.directory().unwrap_or_default()
-            )
-        });
+        let caller = match &self.principal.origin {
+            Some(session) => session.clone(),
+            None => {
+                let directory = self.directory().unwrap_or_default();
+                format!("{} {directory}", self.trace.who)
+            }
+        };
         Ok(format!("{} {caller}", self.grantee().name()))
     }
 
@@ -35,11 +35,8 @@ impl Call {
 impl Host for Call {
     async fn navigate(&mut self, url: String, viewport: Option<Viewport>) -> Answer<()> {
         self.require_writable()?;
-        Ok(self
-            .services()
-            .browser
-            .open(&self.page_owner()?, &url, viewport)
-            .await?)
+        let owner = self.page_owner()?;
+        Ok(self.services().browser.open(&owner, &url, viewport).await?)
     }
 
     async fn traverse(&mut self, steps: i32) -> Answer<bool> {
@@ -51,12 +48,9 @@ impl Host for Call {
     }
 
     async fn evaluate(&mut self, function: String, argument: String) -> Answer<String> {
-        let result = self
-            .page_to_change()
-            .await?
-            .evaluate(&function, parse_json("the argument", &argument)?)
-            .await?
-            .to_string();
+        let page = self.page_to_change().await?;
+        let argument = parse_json("the argument", &argument)?;
+        let result = page.evaluate(&function, argument).await?.to_string();
         self.check_size(result.len())?;
         Ok(result)
     }

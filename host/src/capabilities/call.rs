@@ -1,6 +1,6 @@
 //! `call`: the call itself. It needs no grant.
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -11,6 +11,16 @@ use crate::text::{one_line, shorten};
 use crate::{checkouts, clock};
 
 const MAX_DETAILS_BYTES: usize = 16 << 10;
+
+impl Call {
+    /// Whether `directory` is in the place's project, or is the place itself if that has none.
+    fn is_same_scope(&self, directory: &Path, place: &Place) -> bool {
+        let Some(project) = place.project_path() else {
+            return directory == place.directory.as_path();
+        };
+        checkouts::locate_any(directory, &self.settings.projects).project_path() == Some(project)
+    }
+}
 
 impl Host for Call {
     async fn get_caller(&mut self) -> Caller {
@@ -27,18 +37,13 @@ impl Host for Call {
     }
 
     async fn is_own_scope(&mut self) -> bool {
-        let is_it = |own: &PathBuf, place: &Place| match place.project_path() {
-            Some(project) => {
-                checkouts::locate_any(own, &self.settings.projects).project_path() == Some(project)
-            }
-            None => *own == place.directory,
+        let Ok(place) = self.place() else {
+            return false;
         };
-        self.place().is_ok_and(|place| {
-            self.principal
-                .own_directories
-                .iter()
-                .any(|own| is_it(own, place))
-        })
+        self.principal
+            .own_directories
+            .iter()
+            .any(|own| self.is_same_scope(own, place))
     }
 
     async fn awake_since(&mut self) -> u64 {

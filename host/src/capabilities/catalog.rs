@@ -7,12 +7,12 @@ use crate::contract::catalog::{Agent, Host, Inventory, Model};
 use crate::contract::inference;
 use crate::contract::types::{ModelRef, Selection};
 use crate::failure::Result;
-use crate::opencode::{Connection, Offered, Prober};
+use crate::opencode::{Connection, OfferedModel, Prober};
 use crate::policy::Right;
 
 /// Kept for one call, so that checking many models asks OpenCode and each provider once.
 pub(super) struct Probes {
-    models: Vec<Offered>,
+    models: Vec<OfferedModel>,
     prober: Prober,
 }
 
@@ -25,37 +25,27 @@ impl Call {
 
 impl Host for Call {
     async fn models(&mut self) -> Answer<Vec<Model>> {
-        let offered = self
-            .opencode_with(Right::Catalog)
-            .await?
-            .client
-            .models(self.directory().as_deref())
-            .await?;
+        let opencode = self.opencode_with(Right::Catalog).await?;
+        let offered = opencode.client.models(self.directory().as_deref()).await?;
         Ok(offered.into_iter().map(|offered| offered.model).collect())
     }
 
     async fn agents(&mut self) -> Answer<Vec<Agent>> {
-        Ok(self
-            .opencode_with(Right::Catalog)
-            .await?
-            .client
-            .agents(self.directory().as_deref())
-            .await?)
+        let opencode = self.opencode_with(Right::Catalog).await?;
+        Ok(opencode.client.agents(self.directory().as_deref()).await?)
     }
 
     async fn commands(&mut self) -> Answer<Vec<String>> {
-        Ok(self
-            .opencode_with(Right::Catalog)
-            .await?
+        let opencode = self.opencode_with(Right::Catalog).await?;
+        Ok(opencode
             .client
             .commands(self.directory().as_deref())
             .await?)
     }
 
     async fn defaults(&mut self) -> Answer<Selection> {
-        Ok(self
-            .opencode_with(Right::Catalog)
-            .await?
+        let opencode = self.opencode_with(Right::Catalog).await?;
+        Ok(opencode
             .client
             .defaults(self.directory().as_deref())
             .await?)
@@ -71,12 +61,10 @@ impl Host for Call {
             },
         };
         let Probes { models, prober } = self.probes.insert(probes);
-        Ok(
-            match models.iter().find(|offered| offered.model.id == model) {
-                Some(offered) => prober.probe(offered).await,
-                None => Inventory::UnknownToOpencode,
-            },
-        )
+        let Some(offered) = models.iter().find(|offered| offered.model.id == model) else {
+            return Ok(Inventory::UnknownToOpencode);
+        };
+        Ok(prober.probe(offered).await)
     }
 }
 

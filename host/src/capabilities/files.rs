@@ -6,10 +6,10 @@ use super::{Answer, Call};
 use crate::contract::files::{Entry, Existing, Host};
 use crate::failure::{Code, Result, blocking};
 use crate::files::Root;
-use crate::policy::paths::{PathGlob, is_closed, normalize};
+use crate::policy::paths::{is_closed, normalize};
 use crate::policy::{Grant, Limit};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Purpose {
     Read,
     List,
@@ -19,52 +19,82 @@ enum Purpose {
 
 impl Purpose {
     fn is_served_by(self, grant: &Grant, path: &str) -> bool {
-        let leads = |glob: &PathGlob| self != Self::Read && glob.leads_into(path);
-        match grant {
-            Grant::WriteFiles(glob) => self == Self::Write && glob.reaches(path),
-            Grant::ReadFiles(glob) => {
-                self != Self::Write && (self != Self::List && glob.reaches(path) || leads(glob))
-            }
+        match (grant, self) {
+            (Grant::WriteFiles(glob), Self::Write) => glob.reaches(path),
+            (Grant::ReadFiles(glob), Self::Read) => glob.reaches(path),
+            (Grant::ReadFiles(glob), Self::List) => glob.leads_into(path),
+            (Grant::ReadFiles(glob), Self::Stat) => glob.reaches(path) || glob.leads_into(path),
             _ => false,
         }
     }
 }
 
+/// An entry of a folder, with its path as it is written and where that really leads.
+struct Child {
+    entry: Entry,
+    written: String,
+    real: String,
+}
+
+impl Child {
+    fn read(root: &Root, folder: &str, name: String) -> Option<Self> {
+        let written = if folder.is_empty() {
+            name.clone()
+        } else {
+            format!("{folder}/{name}")
+        };
+        let real = root.resolve(&written).ok()?;
+        let entry = Entry {
+            name,
+            ..root.stat(&real).ok()?
+        };
+        Some(Self {
+            entry,
+            written,
+            real,
+        })
+    }
+}
+
 impl Call {
     fn allows_path(&self, purpose: Purpose, path: &str) -> Result<bool> {
-        let in_home = self
-            .place()?
-            .root
-            .join(path)
-            .starts_with(self.services().home.path());
-        Ok(!in_home
-            && self
-                .grantee()
-                .access
-                .allows(|grant| purpose.is_served_by(grant, path), self.project()))
+        let absolute = self.place()?.root.join(path);
+        if absolute.starts_with(self.services().home.path()) {
+            return Ok(false);
+        }
+        let access = &self.grantee().access;
+        Ok(access.allows(|grant| purpose.is_served_by(grant, path), self.project()))
+    }
+
+    fn allows_child(&self, child: &Child) -> bool {
+        let purpose = if child.entry.is_directory {
+            Purpose::List
+        } else {
+            Purpose::Read
+        };
+        self.allows_path(purpose, &child.written) == Ok(true)
+            && self.allows_path(purpose, &child.real) == Ok(true)
     }
 
     fn require_path(&self, purpose: Purpose, path: &str) -> Result<()> {
         if self.allows_path(purpose, path)? {
             return Ok(());
         }
-        if is_closed(path)
-            && !self
-                .grantee()
-                .access
-                .asks_for(|grant| purpose.is_served_by(grant, path))
-        {
+        let access = &self.grantee().access;
+        if is_closed(path) && !access.asks_for(|grant| purpose.is_served_by(grant, path)) {
             return Err(self.trace.deny(format!(
-                "{path} may hold secrets or run code, so it is closed; only a grant that names it opens it"
+                "{path} may hold secrets or run code, so it is closed; \
+                 only a grant that names it opens it"
             )));
         }
+        let escaped = globset::escape(path);
         let wanted = match purpose {
-            Purpose::Write => format!("files.write={}", globset::escape(path)),
-            Purpose::List => format!(
-                "files.read={}",
-                format!("{}/*", globset::escape(path)).trim_start_matches('/')
-            ),
-            Purpose::Read | Purpose::Stat => format!("files.read={}", globset::escape(path)),
+            Purpose::Write => format!("files.write={escaped}"),
+            Purpose::List => {
+                let children = format!("{escaped}/*");
+                format!("files.read={}", children.trim_start_matches('/'))
+            }
+            Purpose::Read | Purpose::Stat => format!("files.read={escaped}"),
         };
         self.require_covering(
             &wanted,
@@ -81,12 +111,13 @@ impl Call {
         let written = self.audited(normalize(path))?;
         self.require_path(purpose, &written)?;
         let root = self.place()?.root.clone();
-        let (root, real) = self.audited(
-            blocking(move || {
-                Root::open(&root).and_then(|root| root.resolve(&written).map(|real| (root, real)))
-            })
-            .await,
-        )?;
+        let resolved = blocking(move || {
+            let root = Root::open(&root)?;
+            let real = root.resolve(&written)?;
+            Ok((root, real))
+        })
+        .await;
+        let (root, real) = self.audited(resolved)?;
         self.require_path(purpose, &real)?;
         Ok((Arc::new(root), real))
     }
@@ -105,51 +136,26 @@ impl Call {
 
 impl Host for Call {
     async fn read(&mut self, path: String) -> Answer<Vec<u8>> {
-        let ((root, path), most) = (self.open(Purpose::Read, &path).await?, self.data_limit());
-        Ok(self
-            .audited(blocking(move || root.read(&path, most)).await)?
-            .ok_or_else(|| self.too_much_data())?)
+        let (root, path) = self.open(Purpose::Read, &path).await?;
+        let max_bytes = self.data_limit();
+        let contents = self.audited(blocking(move || root.read(&path, max_bytes)).await)?;
+        Ok(contents.ok_or_else(|| self.too_much_data())?)
     }
 
     async fn list_directory(&mut self, path: String) -> Answer<Vec<Entry>> {
         let (root, folder) = self.open(Purpose::List, &path).await?;
-        let found = blocking(move || {
-            let entry = |name: String| {
-                let written = if folder.is_empty() {
-                    name.clone()
-                } else {
-                    format!("{folder}/{name}")
-                };
-                let real = root.resolve(&written).ok()?;
-                Some((
-                    Entry {
-                        name,
-                        ..root.stat(&real).ok()?
-                    },
-                    [written, real],
-                ))
-            };
-            Ok(root
-                .names(&folder)?
-                .into_iter()
-                .filter_map(entry)
-                .collect::<Vec<_>>())
-        });
-        let is_reached = |(entry, paths): &(Entry, [String; 2])| {
-            let purpose = if entry.is_directory {
-                Purpose::List
-            } else {
-                Purpose::Read
-            };
-            paths
-                .iter()
-                .all(|path| self.allows_path(purpose, path) == Ok(true))
-        };
-        let entries: Vec<Entry> = found
-            .await?
+        let children = blocking(move || {
+            let names = root.names(&folder)?.into_iter();
+            let children: Vec<Child> = names
+                .filter_map(|name| Child::read(&root, &folder, name))
+                .collect();
+            Ok(children)
+        })
+        .await?;
+        let entries: Vec<Entry> = children
             .into_iter()
-            .filter(is_reached)
-            .map(|(entry, _)| entry)
+            .filter(|child| self.allows_child(child))
+            .map(|child| child.entry)
             .collect();
         self.check_size(entries.iter().map(|entry| entry.name.len() + 32).sum())?;
         Ok(entries)

@@ -34,37 +34,37 @@ impl Rules for Call {
             self.grantee().name()
         );
         Err(self.trace.deny(format!(
-            "{address} is not a public address, and no grant names it; the operator can with `{command}`"
+            "{address} is not a public address, and no grant names it; \
+             the operator can with `{command}`"
         )))
     }
 
     fn check_size(&self, fits: bool) -> Result<()> {
-        if fits {
-            Ok(())
-        } else {
-            Err(self.too_much_data())
+        if !fits {
+            return Err(self.too_much_data());
         }
+        Ok(())
     }
 }
 
 impl Host for Call {
     async fn fetch(&mut self, request: Request) -> Answer<Response> {
-        if !["GET", "HEAD"]
+        let is_read = ["GET", "HEAD"]
             .iter()
-            .any(|method| request.method.eq_ignore_ascii_case(method))
-        {
+            .any(|method| request.method.eq_ignore_ascii_case(method));
+        if !is_read {
             self.require_writable()?;
         }
-        let (family, services) = (self.grantee().name(), self.services());
+        let family = self.grantee().name();
+        let services = self.services();
         let secrets = services.store.secrets(family)?;
-        Ok(Outbound {
+        let outbound = Outbound {
             family,
             rules: self,
             own_ports: &services.own_ports,
             secrets,
             most_bytes: self.data_limit(),
-        }
-        .fetch(request)
-        .await?)
+        };
+        Ok(outbound.fetch(request).await?)
     }
 }

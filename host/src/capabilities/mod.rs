@@ -1,4 +1,5 @@
-//! What a component can import: one file for each WIT interface, which checks the grant and calls a service.
+//! What a component can import. Each WIT interface has one file, which checks the grant before it
+//! calls a service.
 
 mod actions;
 mod browser;
@@ -6,10 +7,10 @@ mod call;
 mod catalog;
 mod files;
 mod http;
-mod offspring;
 mod services;
 mod sessions;
 mod settings;
+mod spawn_limit;
 mod storage;
 mod trace;
 mod worktrees;
@@ -123,16 +124,13 @@ impl Call {
     }
 
     fn place(&self) -> Result<&Place> {
-        let missing = || {
-            Failure::invalid(format!(
+        let Some(scope) = &self.scope else {
+            return Err(Failure::invalid(format!(
                 "{} has no scope; name a directory, or declare a scope for the action",
                 self.trace.action
-            ))
+            )));
         };
-        self.scope
-            .as_ref()
-            .map(|scope| &scope.place)
-            .ok_or_else(missing)
+        Ok(&scope.place)
     }
 
     fn project(&self) -> Option<&Path> {
@@ -140,14 +138,8 @@ impl Call {
     }
 
     fn directory(&self) -> Option<String> {
-        Some(
-            self.scope
-                .as_ref()?
-                .place
-                .directory
-                .to_string_lossy()
-                .into_owned(),
-        )
+        let place = &self.scope.as_ref()?.place;
+        Some(place.directory.to_string_lossy().into_owned())
     }
 
     /// In the scope's project.
@@ -162,10 +154,9 @@ impl Call {
 
     fn require_somewhere(&self, right: Right) -> Result<()> {
         if self.grantee().holds_somewhere(right) {
-            Ok(())
-        } else {
-            self.require(right)
+            return Ok(());
         }
+        self.require(right)
     }
 
     /// `wanted` is the grant that a denial names.
@@ -175,7 +166,8 @@ impl Call {
         covers: impl Fn(&Grant) -> bool,
         project: Option<&Path>,
     ) -> Result<()> {
-        let (access, family) = (&self.grantee().access, self.grantee().name());
+        let access = &self.grantee().access;
+        let family = self.grantee().name();
         if access.allows(&covers, project) {
             return Ok(());
         }
@@ -184,17 +176,21 @@ impl Call {
             "`chamberlain component grant {family} {}`",
             shell_word(&wanted)
         );
-        Err(self.trace.deny(match access.covering(&covers).next() {
-            Some(_) => format!(
-                "{family} holds the grant {wanted} only in other projects; the operator can widen it with {command}"
-            ),
-            None if access.asks_for(&covers) => {
-                format!("{family} lacks the grant {wanted}; the operator can give it with {command}")
-            }
-            None => format!(
-                "{family} does not ask for the grant {wanted}; its author must add that to the manifest's needs"
-            ),
-        }))
+        if access.covering(&covers).next().is_some() {
+            return Err(self.trace.deny(format!(
+                "{family} holds the grant {wanted} only in other projects; \
+                 the operator can widen it with {command}"
+            )));
+        }
+        if access.asks_for(&covers) {
+            return Err(self.trace.deny(format!(
+                "{family} lacks the grant {wanted}; the operator can give it with {command}"
+            )));
+        }
+        Err(self.trace.deny(format!(
+            "{family} does not ask for the grant {wanted}; \
+             its author must add that to the manifest's needs"
+        )))
     }
 
     fn require_writable(&self) -> Result<()> {
@@ -217,25 +213,23 @@ impl Call {
 
     /// For data on its way to the guest, which wasmtime does not bound.
     fn check_size(&self, bytes: usize) -> Result<()> {
-        if bytes <= self.data_limit() {
-            Ok(())
-        } else {
-            Err(self.too_much_data())
+        if bytes > self.data_limit() {
+            return Err(self.too_much_data());
         }
+        Ok(())
     }
 
-    /// Who this component is in a nested call or a wake-up: itself, with this call's scope and limits.
+    /// Who this component is in a nested call or a wake-up: itself, with this call's scope and
+    /// limits.
     fn as_component(&self, limit: &ProjectLimit) -> Principal {
         let own_directories = match &self.scope {
-            Some(scope) => [scope.place.directory.clone()]
-                .into_iter()
-                .chain(
-                    scope
-                        .session
-                        .as_ref()
-                        .map(|session| PathBuf::from(&session.directory)),
-                )
-                .collect(),
+            Some(scope) => {
+                let mut directories = vec![scope.place.directory.clone()];
+                if let Some(session) = &scope.session {
+                    directories.push(PathBuf::from(&session.directory));
+                }
+                directories
+            }
             None => self.principal.own_directories.clone(),
         };
         Principal {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use tokio::sync::Notify;
 
-use super::offspring::Births;
+use super::spawn_limit::SpawnLimiter;
 use super::trace::RecentLog;
 use crate::audit::Audit;
 use crate::browser::Browser;
@@ -31,18 +31,16 @@ pub(crate) struct Services {
     pub(crate) awake_since: AtomicU64,
     /// Whether the OpenCode that runs now has the confined shell.
     pub(crate) shell_is_confined: AtomicBool,
-    pub(super) births: Births,
+    pub(super) spawn_limiter: SpawnLimiter,
     /// OpenCode replaces a session's metadata whole, so writers take turns.
-    pub(super) metadata_turn: tokio::sync::Mutex<()>,
+    pub(super) metadata_lock: tokio::sync::Mutex<()>,
 }
 
 impl Services {
     /// Settings come from `home`, and data goes to `data`, which differs only for a trial run.
     pub(crate) fn open(home: &Home, data: &Home) -> Result<Self> {
-        let (settings, own_ports) = (
-            Arc::new(SettingsFile::open(home.settings())?),
-            Arc::<OwnPorts>::default(),
-        );
+        let settings = Arc::new(SettingsFile::open(home.settings())?);
+        let own_ports = Arc::<OwnPorts>::default();
         Ok(Self {
             home: home.clone(),
             store: Store::open(&data.database())?,
@@ -55,8 +53,8 @@ impl Services {
             wakeups_changed: Notify::new(),
             awake_since: AtomicU64::new(u64::MAX),
             shell_is_confined: AtomicBool::new(false),
-            births: Births::default(),
-            metadata_turn: tokio::sync::Mutex::default(),
+            spawn_limiter: SpawnLimiter::default(),
+            metadata_lock: tokio::sync::Mutex::default(),
         })
     }
 }

@@ -36,6 +36,11 @@ impl Call {
         checkouts::locate_any(Path::new(directory), &self.settings.projects)
     }
 
+    fn may_read_in(&self, directory: &str) -> bool {
+        let place = self.locate(directory);
+        self.principal.reaches(&place) && self.grantee().holds(Right::Read, place.project_path())
+    }
+
     fn require_at(&self, right: Right, directory: &str, what: &str) -> Result<()> {
         let place = self.locate(directory);
         if !self.principal.reaches(&place) {
@@ -57,15 +62,15 @@ impl Call {
             None => self.opencode().await?.client.get(id).await?.session,
         };
         self.require_at(right, &session.directory, &format!("the session {id}"))?;
-        Ok(self.remember(session))
+        Ok(self.cache_session(session))
     }
 
-    fn remember(&mut self, session: Session) -> Session {
+    fn cache_session(&mut self, session: Session) -> Session {
         self.sessions.insert(session.id.clone(), session.clone());
         session
     }
 
-    fn wrote<T>(&mut self, result: Result<T>) -> Answer<T> {
+    fn after_write<T>(&mut self, result: Result<T>) -> Answer<T> {
         self.fresh_since = Instant::now();
         Ok(result?)
     }
@@ -81,23 +86,33 @@ impl Call {
             return Ok(());
         }
         let name = shorten(name, 80);
-        if self
-            .opencode()
-            .await?
+        let opencode = self.opencode().await?;
+        let reaches_shell = opencode
             .client
             .arguments_reach_a_shell(directory, &name, arguments)
-            .await?
-        {
+            .await?;
+        if reaches_shell {
             return Err(self.trace.deny(format!(
-                "OpenCode would run these arguments of /{name} in a shell; only the operator may send them"
+                "OpenCode would run these arguments of /{name} in a shell; \
+                 only the operator may send them"
             )));
         }
         // OpenCode attaches the file that `@path` names, past the rules for its file tools.
         if self.services().shell_is_confined.load(Ordering::Relaxed) && arguments.contains('@') {
-            return Err(self.trace.deny(format!("an @ in the arguments of /{name} can attach any file; with shellSandbox on, only the operator may send it")));
+            return Err(self.trace.deny(format!(
+                "an @ in the arguments of /{name} can attach any file; \
+                 with shellSandbox on, only the operator may send it"
+            )));
         }
         Ok(())
     }
+}
+
+fn is_prompt_id(id: &str) -> bool {
+    let Some(rest) = id.strip_prefix("msg_") else {
+        return false;
+    };
+    (1..=60).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_alphanumeric())
 }
 
 impl Host for Call {
@@ -108,7 +123,8 @@ impl Host for Call {
         } else {
             self.require_somewhere(Right::Read)?
         }
-        let (opencode, mut visible) = (self.opencode().await?, HashMap::new());
+        let opencode = self.opencode().await?;
+        let mut visible = HashMap::new();
         let mut asked = query.limit.clamp(1, MAX_LISTED);
         let sessions = loop {
             let stored = opencode
@@ -121,11 +137,9 @@ impl Host for Call {
                 .filter(|stored| !stored.is_temporary())
                 .map(|stored| stored.session)
                 .filter(|session| {
-                    *visible.entry(session.directory.clone()).or_insert_with(|| {
-                        let place = self.locate(&session.directory);
-                        self.principal.reaches(&place)
-                            && self.grantee().holds(Right::Read, place.project_path())
-                    })
+                    *visible
+                        .entry(session.directory.clone())
+                        .or_insert_with(|| self.may_read_in(&session.directory))
                 });
             let kept: Vec<Session> = kept.take(query.limit as usize).collect();
             if is_all || kept.len() == query.limit as usize {
@@ -133,15 +147,14 @@ impl Host for Call {
             }
             asked = asked.saturating_mul(4).min(MAX_LISTED);
         };
-        self.check_size(
-            sessions
-                .iter()
-                .map(|session| session.title.len() + session.directory.len() + 100)
-                .sum(),
-        )?;
+        let bytes: usize = sessions
+            .iter()
+            .map(|session| session.title.len() + session.directory.len() + 100)
+            .sum();
+        self.check_size(bytes)?;
         Ok(sessions
             .into_iter()
-            .map(|session| self.remember(session))
+            .map(|session| self.cache_session(session))
             .collect())
     }
 
@@ -151,18 +164,14 @@ impl Host for Call {
 
     async fn get_status(&mut self, id: String) -> Answer<Status> {
         let session = self.session(&id, Right::Read).await?;
-        Ok(self
-            .services()
-            .opencode
-            .status(&session, self.fresh_since)
-            .await?)
+        let opencode = &self.services().opencode;
+        Ok(opencode.status(&session, self.fresh_since).await?)
     }
 
     async fn messages(&mut self, id: String, query: MessageQuery) -> Answer<Vec<Message>> {
         let session = self.session(&id, Right::Read).await?;
-        let messages = self
-            .opencode()
-            .await?
+        let opencode = self.opencode().await?;
+        let messages = opencode
             .client
             .messages(&session, &query, self.data_limit())
             .await?;
@@ -172,22 +181,14 @@ impl Host for Call {
 
     async fn has_message(&mut self, id: String, message_id: String) -> Answer<bool> {
         let session = self.session(&id, Right::Read).await?;
-        Ok(self
-            .opencode()
-            .await?
-            .client
-            .has_message(&session, &message_id)
-            .await?)
+        let opencode = self.opencode().await?;
+        Ok(opencode.client.has_message(&session, &message_id).await?)
     }
 
     async fn last_selection(&mut self, id: String) -> Answer<Selection> {
         let session = self.session(&id, Right::Read).await?;
-        Ok(self
-            .opencode()
-            .await?
-            .client
-            .last_selection(&session)
-            .await?)
+        let opencode = self.opencode().await?;
+        Ok(opencode.client.last_selection(&session).await?)
     }
 
     async fn last_tokens(&mut self, id: String) -> Answer<u64> {
@@ -197,11 +198,11 @@ impl Host for Call {
 
     async fn get_turn(&mut self, id: String, prompt_id: Option<String>) -> Answer<Turn> {
         let session = self.session(&id, Right::Read).await?;
-        Ok(self
-            .services()
-            .opencode
+        let opencode = &self.services().opencode;
+        let turn = opencode
             .turn(&session, prompt_id.as_deref(), self.fresh_since)
-            .await?)
+            .await?;
+        Ok(turn)
     }
 
     async fn wait_for_change(
@@ -212,13 +213,15 @@ impl Host for Call {
         timeout_ms: u32,
     ) -> Answer<Turn> {
         let session = self.session(&id, Right::Read).await?;
-        let (opencode, since) = (self.services().opencode.clone(), self.fresh_since);
-        // In a task of its own, so that a day of looking at OpenCode does not count as the guest's CPU time.
+        let opencode = self.services().opencode.clone();
+        let since = self.fresh_since;
+        let timeout = Duration::from_millis(timeout_ms.into());
+        // In a task of its own, so that a day of looking at OpenCode does not count as the guest's
+        // CPU time.
         let waiting = tokio::spawn(async move {
             let changed =
                 opencode.wait_until(&session, prompt_id.as_deref(), since, |turn| *turn != known);
-            let changed =
-                tokio::time::timeout(Duration::from_millis(timeout_ms.into()), changed).await;
+            let changed = tokio::time::timeout(timeout, changed).await;
             changed.unwrap_or(Ok(known))
         });
         Ok(AbortOnDropHandle::new(waiting)
@@ -242,8 +245,9 @@ impl Host for Call {
                 .because("a family's metadata on a session is at most 64 KiB; keep more in storage")
                 .into());
         }
-        let (value, opencode) = (parse_json("the metadata", &value)?, self.opencode().await?);
-        let _turn = self.services().metadata_turn.lock().await;
+        let value = parse_json("the metadata", &value)?;
+        let opencode = self.opencode().await?;
+        let _guard = self.services().metadata_lock.lock().await;
         let mut metadata = opencode.client.get(&id).await?.metadata;
         let mut families: Map<String, Value> = metadata
             .get(METADATA)
@@ -262,34 +266,33 @@ impl Host for Call {
     ) -> Answer<Session> {
         self.require_somewhere(Right::Write)?;
         self.require_writable()?;
-        let named = directory.map_or_else(
-            || self.place().map(|place| place.directory.clone()),
-            |named| Ok(PathBuf::from(named)),
-        )?;
+        let named = match directory {
+            Some(named) => PathBuf::from(named),
+            None => self.place()?.directory.clone(),
+        };
         let real = named
             .canonicalize()
             .ok()
             .filter(|real| named.is_absolute() && real.is_dir());
         let directory = real.as_ref().unwrap_or(&named).to_string_lossy();
         self.require_at(Right::Write, &directory, &shorten(&directory, 200))?;
-        real.as_ref().ok_or_else(|| {
-            Failure::invalid(format!(
+        if real.is_none() {
+            return Err(Failure::invalid(format!(
                 "{directory} must be the absolute path of a directory that exists"
             ))
-        })?;
+            .into());
+        }
 
         let opencode = self.opencode().await?;
         let session = self
-            .with_birth(opencode.client.create(&directory, title.as_deref()))
+            .with_spawn_limit(opencode.client.create(&directory, title.as_deref()))
             .await?;
-        Ok(self.remember(session))
+        Ok(self.cache_session(session))
     }
 
     async fn fork(&mut self, id: String, before: Option<String>) -> Answer<Session> {
-        let (session, opencode) = (
-            self.session(&id, Right::Write).await?,
-            self.opencode().await?,
-        );
+        let session = self.session(&id, Right::Write).await?;
+        let opencode = self.opencode().await?;
         // With an unknown boundary, 1.x would copy everything.
         if let Some(before) = &before
             && !opencode.client.has_message(&session, before).await?
@@ -299,9 +302,9 @@ impl Host for Call {
             );
         }
         let fork = self
-            .with_birth(opencode.client.fork(&session, before.as_deref()))
+            .with_spawn_limit(opencode.client.fork(&session, before.as_deref()))
             .await?;
-        Ok(self.remember(fork))
+        Ok(self.cache_session(fork))
     }
 
     async fn check_content(&mut self, content: Content) -> Answer<()> {
@@ -313,10 +316,7 @@ impl Host for Call {
 
     async fn send(&mut self, id: String, prompt: Prompt) -> Answer<String> {
         let session = self.session(&id, Right::Write).await?;
-        let is_id = |rest: &str| {
-            (1..=60).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_alphanumeric())
-        };
-        if !prompt.id.strip_prefix("msg_").is_some_and(is_id) {
+        if !is_prompt_id(&prompt.id) {
             return Err(Failure::invalid(
                 "a prompt's id must be msg_ and then up to 60 letters and digits",
             )
@@ -333,13 +333,13 @@ impl Host for Call {
         self.check_command(Some(&session.directory), &prompt.content)
             .await?;
         let sent = self.services().opencode.send(&session, &prompt).await;
-        self.wrote(sent)
+        self.after_write(sent)
     }
 
     async fn abort(&mut self, id: String) -> Answer<()> {
         let session = self.session(&id, Right::Write).await?;
         let aborted = self.services().opencode.abort(&session).await;
-        self.wrote(aborted)
+        self.after_write(aborted)
     }
 
     async fn reply(&mut self, id: String, request_id: String, decision: Decision) -> Answer<()> {
@@ -349,12 +349,11 @@ impl Host for Call {
             .opencode
             .status(&session, self.fresh_since)
             .await?;
-        let request = if let Status::Waiting(requests) = status {
-            requests
+        let request = match status {
+            Status::Waiting(requests) => requests
                 .into_iter()
-                .find(|request| request.id == request_id)
-        } else {
-            None
+                .find(|request| request.id == request_id),
+            _ => None,
         };
         let request = request.ok_or_else(|| {
             Failure::not_found(format!(
@@ -375,12 +374,11 @@ impl Host for Call {
             }
             _ => {}
         }
-        let replied = self
-            .opencode()
-            .await?
+        let opencode = self.opencode().await?;
+        let replied = opencode
             .client
             .reply(&session.directory, &request, &decision)
             .await;
-        self.wrote(replied)
+        self.after_write(replied)
     }
 }

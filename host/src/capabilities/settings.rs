@@ -9,12 +9,11 @@ use crate::settings::ModelId;
 impl Host for Call {
     async fn projects(&mut self) -> Answer<Vec<Project>> {
         self.require_somewhere(Right::Settings)?;
-        let limit = self.principal.projects.and(
-            &self
-                .grantee()
-                .access
-                .limit_of(|grant| *grant == Grant::Right(Right::Settings)),
-        );
+        let granted = self
+            .grantee()
+            .access
+            .limit_of(|grant| *grant == Grant::Right(Right::Settings));
+        let limit = self.principal.projects.and(&granted);
         Ok(self
             .settings
             .projects
@@ -26,27 +25,28 @@ impl Host for Call {
 
     async fn get_preferences(&mut self) -> Answer<Preferences> {
         self.require_somewhere(Right::Settings)?;
-        let text = |value: &Option<String>| {
-            value
-                .as_deref()
-                .map(str::trim)
-                .filter(|text| !text.is_empty())
-                .map(str::to_owned)
-        };
-        let models = |ids: &[ModelId]| {
-            ids.iter()
-                .map(|id| ModelRef {
-                    provider: id.provider.clone(),
-                    model: id.model.clone(),
-                })
-                .collect()
-        };
         Ok(Preferences {
-            default_model: text(&self.settings.default_model),
-            default_variant: text(&self.settings.default_variant),
-            default_agent: text(&self.settings.default_agent),
-            favorite_models: models(&self.settings.favorite_models),
-            recent_models: models(&self.settings.recent_models),
+            default_model: non_blank(self.settings.default_model.as_deref()),
+            default_variant: non_blank(self.settings.default_variant.as_deref()),
+            default_agent: non_blank(self.settings.default_agent.as_deref()),
+            favorite_models: model_refs(&self.settings.favorite_models),
+            recent_models: model_refs(&self.settings.recent_models),
         })
     }
+}
+
+fn non_blank(value: Option<&str>) -> Option<String> {
+    value
+        .map(str::trim)
+        .filter(|text| !text.is_empty())
+        .map(str::to_owned)
+}
+
+fn model_refs(ids: &[ModelId]) -> Vec<ModelRef> {
+    ids.iter()
+        .map(|id| ModelRef {
+            provider: id.provider.clone(),
+            model: id.model.clone(),
+        })
+        .collect()
 }

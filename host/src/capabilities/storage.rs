@@ -1,4 +1,4 @@
-//! `storage`: the family's own keys and wake-ups.
+//! `storage`: keys and wake-ups. A family reaches only its own.
 
 use super::{Answer, Call, parse_json};
 use crate::contract::storage::{self, Host, Item, Moment, Step};
@@ -13,30 +13,29 @@ const MAX_KEY_BYTES: usize = 8 << 10;
 const MAX_STEPS: usize = 50_000;
 const MAX_PAGE: u32 = 10_000;
 
-fn checked(key: String) -> Result<String> {
-    if key.len() <= MAX_KEY_BYTES {
-        Ok(key)
-    } else {
-        Err(Code::TooLarge.because("a key, or a wake-up's name, is at most 8 KiB"))
+fn checked_key(key: String) -> Result<String> {
+    if key.len() > MAX_KEY_BYTES {
+        return Err(Code::TooLarge.because("a key, or a wake-up's name, is at most 8 KiB"));
     }
+    Ok(key)
 }
 
 impl Call {
     async fn change(&mut self, step: Step) -> Result<Change> {
-        self.require(if matches!(step, Step::Wake(_) | Step::CancelWakeup(_)) {
-            Right::Wakeups
-        } else {
-            Right::Storage
-        })?;
+        let right = match step {
+            Step::Wake(_) | Step::CancelWakeup(_) => Right::Wakeups,
+            _ => Right::Storage,
+        };
+        self.require(right)?;
         Ok(match step {
-            Step::Check((key, value)) => Change::Check(checked(key)?, value),
+            Step::Check((key, value)) => Change::Check(checked_key(key)?, value),
             Step::Put(Item { key, value }) => Change::Put(Item {
-                key: checked(key)?,
+                key: checked_key(key)?,
                 value,
             }),
             Step::Delete(key) => Change::Delete(key),
             Step::Wake((name, wakeup)) => {
-                Change::Wake(checked(name)?, Box::new(self.wakeup(wakeup).await?))
+                Change::Wake(checked_key(name)?, Box::new(self.wakeup(wakeup).await?))
             }
             Step::CancelWakeup(name) => Change::CancelWakeup(name),
         })
@@ -62,12 +61,11 @@ impl Call {
             .check_input(parse_json("the wake-up's input", &asked.input)?, false)?
             .into();
 
-        let principal = self.as_component(
-            &self
-                .grantee()
-                .access
-                .limit_of(|grant| *grant == Grant::Right(Right::Wakeups)),
-        );
+        let limit = self
+            .grantee()
+            .access
+            .limit_of(|grant| *grant == Grant::Right(Right::Wakeups));
+        let principal = self.as_component(&limit);
         let project = self.project().map(ToOwned::to_owned);
         // A subfolder or worktree may be deleted while its project stays.
         let directory = match action.scope {
@@ -88,9 +86,8 @@ impl Call {
             Moment::SessionStopsOrBlocks(id) => (0, Some(id), true),
         };
         if let Some(id) = &session {
-            context
-                .own_directories
-                .push(self.session(id, Right::Read).await?.directory.into());
+            let watched = self.session(id, Right::Read).await?;
+            context.own_directories.push(watched.directory.into());
             context.own_directories.dedup();
         }
         Ok(Wakeup {
@@ -137,7 +134,8 @@ impl Host for Call {
         for step in steps {
             changes.push(self.change(step).await?);
         }
-        let (services, grantee) = (self.services().clone(), self.trace.grantee.clone());
+        let services = self.services().clone();
+        let grantee = self.trace.grantee.clone();
         Ok(blocking(move || {
             let over_quota = || grantee.exceeded(Code::TooLarge, Limit::StorageMib);
             services.store.commit(
@@ -146,10 +144,10 @@ impl Host for Call {
                 grantee.limits.bytes(Limit::StorageMib),
                 over_quota,
             )?;
-            if changes
+            let changes_wakeups = changes
                 .iter()
-                .any(|change| matches!(change, Change::Wake(..) | Change::CancelWakeup(_)))
-            {
+                .any(|change| matches!(change, Change::Wake(..) | Change::CancelWakeup(_)));
+            if changes_wakeups {
                 services.wakeups_changed.notify_one();
             }
             Ok(())

@@ -66,25 +66,21 @@ pub(crate) struct Notes {
 
 impl Trace {
     pub(crate) fn log(&self, level: Level, message: &str) {
-        let (most, message) = (
-            self.grantee.limits.bytes(Limit::LogKib),
-            one_line(&shorten(message, MAX_LINE_BYTES)),
-        );
+        let max_bytes = self.grantee.limits.bytes(Limit::LogKib);
+        let message = one_line(&shorten(message, MAX_LINE_BYTES));
         let mut notes = self.notes.lock();
         if level == Level::Error {
             notes.last_error.clone_from(&message);
         }
         let before = notes.logged_bytes;
         notes.logged_bytes += message.len() + LINE_OVERHEAD;
-        if notes.logged_bytes <= most {
+        if notes.logged_bytes <= max_bytes {
             self.write(level, message);
-        } else if before <= most {
+        } else if before <= max_bytes {
+            let exceeded = self.grantee.exceeded(Code::TooLarge, Limit::LogKib);
             self.write(
                 Level::Warn,
-                format!(
-                    "the rest of this call's log is dropped: {}",
-                    self.grantee.exceeded(Code::TooLarge, Limit::LogKib)
-                ),
+                format!("the rest of this call's log is dropped: {exceeded}"),
             );
         }
     }
@@ -95,36 +91,28 @@ impl Trace {
         notes.denials += 1;
         if notes.denials <= RECORDED_DENIALS {
             // What follows the semicolon is the fix.
-            let outcome = one_line(&shorten(
-                message.split("; ").next().unwrap_or_default(),
-                300,
-            ));
-            let (call_id, who, action, digest) = (
-                self.id.to_string(),
-                self.who.clone(),
-                self.action.clone(),
-                self.grantee.digest.clone(),
-            );
+            let problem = message.split("; ").next().unwrap_or_default();
             self.services.audit.record(Entry {
                 kind: Kind::Denial,
-                call_id,
-                who,
-                action,
-                digest,
-                outcome,
+                call_id: self.id.to_string(),
+                who: self.who.clone(),
+                action: self.action.clone(),
+                digest: self.grantee.digest.clone(),
+                outcome: one_line(&shorten(problem, 300)),
                 ..Entry::default()
             });
-            self.services.recent_log.push(
-                self,
-                format!("denied: {}", one_line(&shorten(&message, MAX_LINE_BYTES))),
-            );
+            let line = one_line(&shorten(&message, MAX_LINE_BYTES));
+            self.services
+                .recent_log
+                .push(self, format!("denied: {line}"));
         }
         Failure::denied(message)
     }
 
-    /// Past the limit. `message` must be one line.
+    /// Logs without counting toward the call's limit. `message` must be one line.
     pub(crate) fn write(&self, level: Level, message: String) {
-        let (call, action) = (tracing::field::display(self.id), self.action.as_str());
+        let call = tracing::field::display(self.id);
+        let action = self.action.as_str();
         match level {
             Level::Debug => tracing::debug!(target: "component", call, action, "{message}"),
             Level::Info => tracing::info!(target: "component", call, action, "{message}"),

@@ -13,18 +13,15 @@ impl Host for Call {
         self.require(Right::Worktrees)?;
         self.require_writable()?;
         // A worktree is for a session, so one that would be refused leaves none behind.
-        self.admit_birth(false).await?;
-        let shell = self
-            .services()
-            .shell_is_confined
-            .load(Ordering::Relaxed)
-            .then(|| confine::shell_of(&self.services().home));
-        let worktree = Repository {
+        self.check_spawn_limit(false).await?;
+        let services = self.services();
+        let is_confined = services.shell_is_confined.load(Ordering::Relaxed);
+        let shell = is_confined.then(|| confine::shell_of(&services.home));
+        let repository = Repository {
             directory: &self.place()?.directory,
             confined_shell: shell.as_deref(),
-        }
-        .add_worktree(&plan)
-        .await?;
+        };
+        let worktree = repository.add_worktree(&plan).await?;
         self.principal
             .own_directories
             .push(worktree.path.clone().into());

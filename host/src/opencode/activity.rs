@@ -11,8 +11,8 @@ use crate::contract::sessions::{Request, Retry, Session, Status};
 use crate::failure::{Result, if_found};
 
 /// With no hint and no write since, a read this young is as good as a new one.
-const FRESH: Duration = Duration::from_millis(100);
-const KEPT: Duration = Duration::from_secs(60);
+const MAX_READ_AGE: Duration = Duration::from_millis(100);
+const SLOT_TTL: Duration = Duration::from_secs(60);
 const MAX_ANCESTORS: usize = 16;
 
 pub(super) struct Activity {
@@ -41,8 +41,10 @@ impl Activity {
             .iter()
             .filter(|(_, blocked)| blocked.iter().any(|id| id == session));
         let requests: Vec<Request> = blocking.map(|(request, _)| request.clone()).collect();
+        if !requests.is_empty() {
+            return Status::Waiting(requests);
+        }
         match self.busy.get(session) {
-            _ if !requests.is_empty() => Status::Waiting(requests),
             Some(Some(retry)) => Status::Retrying(retry.clone()),
             Some(None) => Status::Busy,
             None => Status::Idle,
@@ -52,7 +54,8 @@ impl Activity {
 
 /// The session, its parent if it is a subagent's, and so on.
 async fn lineage(client: &dyn Client, session: &str) -> Result<Vec<String>> {
-    let (mut ids, mut next) = (Vec::new(), Some(session.to_owned()));
+    let mut ids = Vec::new();
+    let mut next = Some(session.to_owned());
     while let Some(id) = next.filter(|_| ids.len() < MAX_ANCESTORS) {
         next = if_found(client.get(&id).await)?.and_then(|stored| stored.session.parent_id);
         ids.push(id);
@@ -63,6 +66,15 @@ async fn lineage(client: &dyn Client, session: &str) -> Result<Vec<String>> {
 /// A read, with the time at which it began.
 type Slot = tokio::sync::Mutex<Option<(Instant, Result<Arc<Activity>>)>>;
 
+/// A slot that is in use has not expired.
+fn is_expired(slot: &Slot) -> bool {
+    let Ok(read) = slot.try_lock() else {
+        return false;
+    };
+    read.as_ref()
+        .is_some_and(|(began, _)| began.elapsed() > SLOT_TTL)
+}
+
 #[derive(Default)]
 pub(super) struct Activities(Mutex<HashMap<String, Arc<Slot>>>);
 
@@ -70,13 +82,7 @@ impl Activities {
     fn slot(&self, directory: &str) -> Arc<Slot> {
         let mut slots = self.0.lock();
         if !slots.contains_key(directory) {
-            let is_old = |slot: &Slot| {
-                slot.try_lock().is_ok_and(|read| {
-                    read.as_ref()
-                        .is_some_and(|(began, _)| began.elapsed() > KEPT)
-                })
-            };
-            slots.retain(|_, slot| !is_old(slot));
+            slots.retain(|_, slot| !is_expired(slot));
         }
         slots.entry(directory.to_owned()).or_default().clone()
     }
@@ -92,18 +98,16 @@ impl OpenCode {
     ) -> Result<Arc<Activity>> {
         let since = since
             .max(self.events.last_hint())
-            .max(Instant::now() - FRESH);
+            .max(Instant::now() - MAX_READ_AGE);
         let slot = self.activities.slot(&session.directory);
         let mut slot = slot.lock().await;
         if let Some((_, read)) = slot.as_ref().filter(|(began, _)| *began >= since) {
             return read.clone();
         }
-        let (began, read) = (
-            Instant::now(),
-            Activity::read(client, &session.directory)
-                .await
-                .map(Arc::new),
-        );
+        let began = Instant::now();
+        let read = Activity::read(client, &session.directory)
+            .await
+            .map(Arc::new);
         *slot = Some((began, read.clone()));
         read
     }

@@ -18,19 +18,19 @@ use crate::failure::Result;
 pub(super) const TEMPORARY: &str = "chamberlainTemporary";
 
 /// A model, with what a component must never see of it.
-pub(crate) struct Offered {
+pub(crate) struct OfferedModel {
     pub(crate) model: Model,
     pub(super) endpoint: Endpoint,
 }
 
-pub(crate) struct Stored {
+pub(crate) struct StoredSession {
     pub(crate) session: Session,
     pub(crate) metadata: Map<String, Value>,
     /// On 2.x the model and agent belong to the session.
     pub(super) selection: Option<Selection>,
 }
 
-impl Stored {
+impl StoredSession {
     pub(crate) fn is_temporary(&self) -> bool {
         self.metadata.contains_key(TEMPORARY)
     }
@@ -45,7 +45,7 @@ pub(crate) struct Running {
 
 /// What a transcript says about the turn of a session that is not busy.
 #[derive(PartialEq, Debug)]
-pub(crate) enum Verdict {
+pub(crate) enum TurnEnd {
     Over(Turn),
     /// The last step ended in tool calls. That is the end only if the session stays idle.
     OverIfStillIdle,
@@ -66,9 +66,9 @@ pub(crate) trait Client: Send + Sync {
     async fn refresh_tools(&self) -> Result<Vec<String>>;
 
     /// Frees what OpenCode would keep for good. It is called every few seconds.
-    async fn tidy_up(&self) {}
+    async fn release_idle(&self) {}
 
-    async fn models(&self, directory: Option<&str>) -> Result<Vec<Offered>>;
+    async fn models(&self, directory: Option<&str>) -> Result<Vec<OfferedModel>>;
     async fn agents(&self, directory: Option<&str>) -> Result<Vec<Agent>>;
     async fn commands(&self, directory: Option<&str>) -> Result<Vec<String>>;
     /// Every template that may be the command's.
@@ -88,15 +88,15 @@ pub(crate) trait Client: Send + Sync {
         directory: Option<&str>,
         archived: bool,
         limit: u32,
-    ) -> Result<Vec<Stored>>;
-    async fn get(&self, id: &str) -> Result<Stored>;
+    ) -> Result<Vec<StoredSession>>;
+    async fn get(&self, id: &str) -> Result<StoredSession>;
     async fn running(&self, directory: &str) -> Result<Running>;
     async fn page(&self, session: &Session, limit: u32, cursor: Option<&str>) -> Result<Page>;
     async fn has_message(&self, session: &Session, id: &str) -> Result<bool>;
     /// Prompts that are accepted and not yet in the transcript, oldest first.
     async fn queued(&self, session: &Session) -> Result<Vec<Entry>>;
     /// `entries` are the prompt and all that follows it.
-    fn verdict(&self, entries: &[Entry]) -> Verdict;
+    fn turn_end(&self, entries: &[Entry]) -> TurnEnd;
     /// The retry of a busy session, where `running` does not tell of it.
     async fn retry(&self, session: &Session) -> Result<Option<Retry>>;
 

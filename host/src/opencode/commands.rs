@@ -1,4 +1,5 @@
-//! OpenCode runs `` !`text` `` in a slash command as a shell command, after it has put the arguments in.
+//! Finds the slash-command arguments that could reach a shell. OpenCode runs `` !`text` `` in a
+//! slash command as a shell command, after it has put the arguments in.
 
 use super::Client;
 use crate::failure::Result;
@@ -21,21 +22,27 @@ impl dyn Client + '_ {
 }
 
 fn reach_a_shell(template: &str, arguments: &str) -> bool {
-    let has_placeholder = |text: &str| {
-        text.split('$').skip(1).any(|rest| {
-            rest.starts_with("ARGUMENTS") || rest.starts_with(|c: char| c.is_ascii_digit())
-        })
-    };
+    if arguments.is_empty() {
+        return false;
+    }
     let inside_a_block = template
         .split("!`")
         .skip(1)
         .any(|block| has_placeholder(block.split('`').next().unwrap_or_default()));
     // Substitution drops quotes and joins words, so the two characters need not be neighbours yet.
-    let opens_a_block = arguments.contains('`') && (arguments.contains('!') || template.contains("!$"))
-        || arguments.contains('!') && follows_a_placeholder(template, '`')
-        // JavaScript's `replace` reads these as "the text before" and "the text after".
-        || ["$`", "$'"].iter().any(|pattern| arguments.contains(pattern)) && template.contains(['!', '`']);
-    !arguments.is_empty() && (inside_a_block || opens_a_block)
+    let supplies_backtick =
+        arguments.contains('`') && (arguments.contains('!') || template.contains("!$"));
+    let supplies_bang = arguments.contains('!') && follows_a_placeholder(template, '`');
+    // JavaScript's `replace` reads these as "the text before" and "the text after".
+    let copies_template = arguments.contains("$`") || arguments.contains("$'");
+    let copies_a_delimiter = copies_template && template.contains(['!', '`']);
+    inside_a_block || supplies_backtick || supplies_bang || copies_a_delimiter
+}
+
+fn has_placeholder(text: &str) -> bool {
+    text.split('$')
+        .skip(1)
+        .any(|rest| rest.starts_with("ARGUMENTS") || rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 fn follows_a_placeholder(template: &str, wanted: char) -> bool {

@@ -1,4 +1,5 @@
-//! The one subscription to OpenCode's events. An event is a hint to read state again, never the truth.
+//! The one subscription to OpenCode's events. An event is a hint to read state again, never the
+//! truth.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -16,8 +17,8 @@ use crate::contract::sessions::Turn;
 use crate::failure::{Failure, Result};
 
 /// Both lines send a heartbeat at least every 15 s.
-const SILENCE: Duration = Duration::from_secs(45);
-const REMEMBERED_MS: u64 = 10 * 60 * 1000;
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(45);
+const RECORD_TTL_MS: u64 = 10 * 60 * 1000;
 
 /// What an event of either line means.
 pub(crate) enum Event {
@@ -37,9 +38,9 @@ pub(crate) enum Hint {
     All,
 }
 
-/// What was last heard of a session.
+/// The latest that events, and this server's own writes, have said about a session.
 #[derive(Clone, Default)]
-pub(super) struct Heard {
+pub(super) struct SessionRecord {
     pub(super) at: u64,
     /// When this server last sent it a prompt.
     pub(super) prompted_at: u64,
@@ -49,7 +50,7 @@ pub(super) struct Heard {
 pub(super) struct Events {
     hints: broadcast::Sender<Hint>,
     last_hint: Mutex<Instant>,
-    heard: Mutex<HashMap<String, Heard>>,
+    records: Mutex<HashMap<String, SessionRecord>>,
 }
 
 impl Default for Events {
@@ -57,7 +58,7 @@ impl Default for Events {
         Self {
             hints: broadcast::Sender::new(1024),
             last_hint: Mutex::new(Instant::now()),
-            heard: Mutex::default(),
+            records: Mutex::default(),
         }
     }
 }
@@ -73,13 +74,22 @@ impl Events {
         *self.last_hint.lock()
     }
 
-    pub(super) fn heard(&self, session: &str) -> Heard {
-        self.heard.lock().get(session).cloned().unwrap_or_default()
+    pub(super) fn record_of(&self, session: &str) -> SessionRecord {
+        self.records
+            .lock()
+            .get(session)
+            .cloned()
+            .unwrap_or_default()
     }
 
-    pub(super) fn note(&self, session: &str, change: impl FnOnce(&mut Heard, u64)) {
-        let (mut heard, now) = (self.heard.lock(), clock::now());
-        let entry = heard.entry(session.to_owned()).or_default();
+    pub(super) fn update_record(
+        &self,
+        session: &str,
+        change: impl FnOnce(&mut SessionRecord, u64),
+    ) {
+        let mut records = self.records.lock();
+        let now = clock::now();
+        let entry = records.entry(session.to_owned()).or_default();
         entry.at = now;
         change(entry, now);
     }
@@ -87,9 +97,9 @@ impl Events {
     /// The slow timer that covers lost events.
     pub(super) fn tick(&self) {
         let now = clock::now();
-        self.heard
+        self.records
             .lock()
-            .retain(|_, heard| heard.at + REMEMBERED_MS > now);
+            .retain(|_, record| record.at + RECORD_TTL_MS > now);
         self.hint(Hint::All);
     }
 
@@ -97,14 +107,14 @@ impl Events {
     pub(super) async fn follow(&self, client: &dyn Client) -> Result<()> {
         let silent = |_| Failure::unavailable("OpenCode's event stream is silent");
         let request = client.transport().open(Method::GET, &client.events_path());
-        let response = tokio::time::timeout(SILENCE, send(request))
+        let response = tokio::time::timeout(SILENCE_TIMEOUT, send(request))
             .await
             .map_err(silent)??;
         // Nothing is replayed, so whatever happened meanwhile must be read.
         self.hint(Hint::All);
         // On bytes, not events, because the heartbeat of 2.x is a comment.
         let chunks = futures::stream::unfold(response, async |mut response| {
-            let chunk = tokio::time::timeout(SILENCE, response.chunk())
+            let chunk = tokio::time::timeout(SILENCE_TIMEOUT, response.chunk())
                 .await
                 .ok()?
                 .transpose()?;
@@ -113,17 +123,19 @@ impl Events {
         let mut events = std::pin::pin!(chunks.eventsource());
         while let Some(Ok(event)) = events.next().await {
             if let Some(event) = client.parse_event(&event.data) {
-                self.take(event);
+                self.handle(event);
             }
         }
         Ok(())
     }
 
-    fn take(&self, event: Event) {
+    fn handle(&self, event: Event) {
         match &event {
-            Event::Started(session) | Event::Changed(session) => self.note(session, |_, _| {}),
-            Event::Ended(session, turn) => self.note(session, |heard, now| {
-                heard.ending = Some((now, turn.clone()))
+            Event::Started(session) | Event::Changed(session) => {
+                self.update_record(session, |_, _| {})
+            }
+            Event::Ended(session, turn) => self.update_record(session, |record, now| {
+                record.ending = Some((now, turn.clone()))
             }),
             Event::Request => {}
         }

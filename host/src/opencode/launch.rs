@@ -20,7 +20,7 @@ use crate::home::{Home, replace_file};
 use crate::secret::Secret;
 use crate::text::one_line;
 
-const LISTENING: Duration = Duration::from_secs(120);
+const LISTEN_TIMEOUT: Duration = Duration::from_secs(120);
 const USER: &str = "opencode";
 
 /// What one launch needs from the server.
@@ -52,13 +52,8 @@ impl Access {
             USER.to_owned(),
             Some(Secret::new(&self.password)),
         )?;
-        Ok(self
-            .line
-            .client(transport)
-            .get(session)
-            .await?
-            .session
-            .directory)
+        let client = self.line.client(transport);
+        Ok(client.get(session).await?.session.directory)
     }
 
     pub(crate) fn environment(password: &str) -> [(&str, &str); 3] {
@@ -88,7 +83,7 @@ pub(crate) fn binary() -> Result<PathBuf> {
 
 pub(super) struct Process {
     pub(super) child: Guarded,
-    last_words: JoinHandle<VecDeque<String>>,
+    stderr_tail: JoinHandle<VecDeque<String>>,
 }
 
 impl Process {
@@ -99,15 +94,15 @@ impl Process {
             .ended()
             .await
             .map_or_else(|error| error.to_string(), |status| status.to_string());
-        let said = tokio::time::timeout(Duration::from_secs(1), &mut self.last_words)
+        let lines = tokio::time::timeout(Duration::from_secs(1), &mut self.stderr_tail)
             .await
             .ok()
             .and_then(Result::ok)
             .unwrap_or_default();
-        let said = if said.is_empty() {
+        let said = if lines.is_empty() {
             String::new()
         } else {
-            format!("; it said: {}", Vec::from(said).join(" | "))
+            format!("; it said: {}", Vec::from(lines).join(" | "))
         };
         Failure::unavailable(format!("OpenCode ended with {status}{said}"))
     }
@@ -122,7 +117,8 @@ pub(super) async fn launch(
     let version = Version::of_binary(&binary).await?;
     if managed.shell.is_some() && version.line == Line::One {
         tracing::warn!(
-            "OpenCode 1.x runs npm plugins that a project's opencode.json names, which a confined shell can write; 2.x does not"
+            "OpenCode 1.x runs npm plugins that a project's opencode.json names, \
+             which a confined shell can write; 2.x does not"
         );
     }
     let password = Secret::random();
@@ -132,20 +128,19 @@ pub(super) async fn launch(
         .env("CHAMBERLAIN_AGENT_TOOL_TOKEN", token.expose());
 
     let mut child = Guarded::spawn(&mut command).doing("start OpenCode")?;
-    let (stdout, stderr) = child
-        .guardian
-        .stdout
-        .take()
-        .zip(child.guardian.stderr.take())
+    let stdout = child.guardian.stdout.take();
+    let stderr = child.guardian.stderr.take();
+    let (stdout, stderr) = stdout
+        .zip(stderr)
         .ok_or("no pipe")
         .doing("start OpenCode")?;
     let mut process = Process {
         child,
-        last_words: tokio::spawn(drain(stderr)),
+        stderr_tail: tokio::spawn(drain(stderr)),
     };
     let mut stdout = BufReader::new(stdout);
     // A request that comes before this line hangs.
-    let url = match tokio::time::timeout(LISTENING, announced_url(&mut stdout)).await {
+    let url = match tokio::time::timeout(LISTEN_TIMEOUT, announced_url(&mut stdout)).await {
         Ok(Some(url)) => url,
         Ok(None) => return Err(process.ended().await),
         Err(_) => {
@@ -162,17 +157,14 @@ pub(super) async fn launch(
         url: url.clone(),
         password: password.expose().to_owned(),
     };
-    if let Err(failure) = serde_json::to_vec(&access)
+    let saved = serde_json::to_vec(&access)
         .doing("encode the address")
-        .and_then(|json| replace_file(&Access::path(home), json))
-    {
+        .and_then(|json| replace_file(&Access::path(home), json));
+    if let Err(failure) = saved {
         tracing::warn!("`chamberlain attach` will not work: {failure}");
     }
-    Ok((
-        process,
-        version,
-        Transport::new(url, USER.to_owned(), Some(password))?,
-    ))
+    let transport = Transport::new(url, USER.to_owned(), Some(password))?;
+    Ok((process, version, transport))
 }
 
 fn command(
@@ -193,9 +185,10 @@ fn command(
     std::fs::create_dir_all(&empty).doing("make OpenCode's working directory")?;
 
     let mut command = guard::command(binary, None).doing("start OpenCode")?;
-    command
-        .args(["serve", "--hostname", "127.0.0.1", "--port", "0"])
-        .args((line == Line::Two).then_some("--stdio"));
+    command.args(["serve", "--hostname", "127.0.0.1", "--port", "0"]);
+    if line == Line::Two {
+        command.arg("--stdio");
+    }
     command
         .current_dir(&empty)
         .env("PWD", &empty)
@@ -232,7 +225,8 @@ async fn announced_url(output: &mut BufReader<impl AsyncRead + Unpin>) -> Option
 
 /// Keeps a pipe from filling, and returns its last lines.
 async fn drain(output: impl AsyncRead + Unpin) -> VecDeque<String> {
-    let (mut lines, mut last) = (BufReader::new(output).split(b'\n'), VecDeque::new());
+    let mut lines = BufReader::new(output).split(b'\n');
+    let mut last = VecDeque::new();
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = one_line(&redact::scrub_output(&String::from_utf8_lossy(&line)));
         if !line.is_empty() {

@@ -23,7 +23,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-pub(crate) use self::client::{Client, Offered};
+pub(crate) use self::client::{Client, OfferedModel};
 pub(crate) use self::events::Hint;
 pub(crate) use self::launch::{Access, Managed, binary};
 pub(crate) use self::plugin::Definitions;
@@ -36,7 +36,7 @@ use crate::contract::types::ModelRef;
 use crate::failure::{Doing, Failure, Result};
 
 /// How long a call waits for an OpenCode that is starting or restarting.
-const PATIENCE: Duration = Duration::from_secs(20);
+const READY_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// One run of OpenCode.
 pub(crate) struct Connection {
@@ -48,14 +48,16 @@ pub(crate) struct Connection {
 impl Connection {
     /// Providers quote keys and addresses in their errors.
     async fn scrub(&self, directory: Option<&str>, reason: &str) -> String {
-        match self.client.models(directory).await {
-            Ok(models) => {
-                redact::scrub(reason, &models.iter().flat_map(|offered| offered.endpoint.secrets()).collect::<Vec<_>>())
-            }
-            Err(_) => {
-                "the reason is withheld, because it could not be checked for secrets; OpenCode shows it".to_owned()
-            }
-        }
+        let Ok(models) = self.client.models(directory).await else {
+            return "the reason is withheld, because it could not be checked for secrets; \
+                    OpenCode shows it"
+                .to_owned();
+        };
+        let secrets: Vec<&str> = models
+            .iter()
+            .flat_map(|offered| offered.endpoint.secrets())
+            .collect();
+        redact::scrub(reason, &secrets)
     }
 }
 
@@ -92,7 +94,7 @@ impl OpenCode {
     pub(crate) async fn connection(&self) -> Result<Arc<Connection>> {
         let mut state = self.state.subscribe();
         _ = tokio::time::timeout(
-            PATIENCE,
+            READY_TIMEOUT,
             state.wait_for(|state| !matches!(state, State::Starting)),
         )
         .await;
@@ -117,17 +119,17 @@ impl OpenCode {
         let connection = self.connection().await?;
         // In a task of its own, so that a temporary session is removed even if the caller hangs up.
         let generating = tokio::spawn(async move {
-            match connection
+            let directory = directory.as_deref();
+            let answer = connection
                 .client
-                .generate(directory.as_deref(), &prompt, model.as_ref())
-                .await
-            {
-                Err(failure) => Err(failure.code.because(
-                    connection
-                        .scrub(directory.as_deref(), &failure.message)
-                        .await,
-                )),
-                answer => answer,
+                .generate(directory, &prompt, model.as_ref())
+                .await;
+            match answer {
+                Ok(text) => Ok(text),
+                Err(failure) => {
+                    let reason = connection.scrub(directory, &failure.message).await;
+                    Err(failure.code.because(reason))
+                }
             }
         });
         generating.await.doing("call the model")?
@@ -163,7 +165,10 @@ fn own_folder(variable: &str, below_home: &str) -> Result<PathBuf> {
         .map(PathBuf::from)
         .filter(|path| path.is_absolute());
     let base = named.or_else(|| Some(dirs::home_dir()?.join(below_home)));
-    Ok(base
-        .ok_or_else(|| Failure::failed(format!("this user has no home folder; set {variable}")))?
-        .join("opencode"))
+    let Some(base) = base else {
+        return Err(Failure::failed(format!(
+            "this user has no home folder; set {variable}"
+        )));
+    };
+    Ok(base.join("opencode"))
 }

@@ -17,7 +17,8 @@ const SOURCE: [(&str, &str); 3] = [
     ("confine.js", include_str!("plugin/confine.js")),
 ];
 
-/// What the plugin reads. It lies outside the plugin's folder, a change in which reloads the plugin.
+/// What the plugin reads. It lies outside the plugin's folder, a change in which reloads the
+/// plugin.
 #[derive(Serialize, Default, PartialEq)]
 pub(crate) struct Definitions {
     pub(crate) tools: Vec<Tool>,
@@ -37,9 +38,9 @@ impl Definitions {
 /// Returns the plugin's folder.
 pub(super) fn install(home: &Home) -> Result<PathBuf> {
     let folder = home.agent_tool().join("plugin");
-    SOURCE
-        .iter()
-        .try_for_each(|(name, source)| replace_file(&folder.join(name), source))?;
+    for (name, source) in &SOURCE {
+        replace_file(&folder.join(name), source)?;
+    }
     Ok(folder)
 }
 
@@ -50,14 +51,9 @@ pub(super) fn configure(
     plugin: &Path,
     shell: Option<&Path>,
 ) -> Result<String> {
-    let broken = || {
-        Failure::invalid(
-            "OPENCODE_CONFIG_CONTENT must be a JSON object, and its plugins a list; fix or unset it",
-        )
-    };
     // The parser's own message could quote a key.
     let config: Option<Map<String, Value>> =
-        crate::settings::parse(existing, Path::new("")).map_err(|_| broken())?;
+        crate::settings::parse(existing, Path::new("")).map_err(|_| invalid_config())?;
     let mut config = config.unwrap_or_default();
     let (key, entry) = match line {
         Line::One => (
@@ -72,10 +68,18 @@ pub(super) fn configure(
         .entry(key)
         .or_insert(Value::Array(Vec::new()))
         .as_array_mut()
-        .ok_or_else(broken)?
+        .ok_or_else(invalid_config)?
         .push(entry.into());
-    config.extend(shell.map(|shell| ("shell".to_owned(), shell.to_string_lossy().into())));
+    if let Some(shell) = shell {
+        config.insert("shell".to_owned(), shell.to_string_lossy().into());
+    }
     Ok(Value::Object(config).to_string())
+}
+
+fn invalid_config() -> Failure {
+    Failure::invalid(
+        "OPENCODE_CONFIG_CONTENT must be a JSON object, and its plugins a list; fix or unset it",
+    )
 }
 
 #[cfg(test)]

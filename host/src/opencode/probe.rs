@@ -59,7 +59,7 @@ pub(super) fn strings(map: &Value) -> impl Iterator<Item = (String, String)> {
 pub(crate) struct Prober(HashMap<Provider, Result<HashSet<String>, Inventory>>);
 
 impl Prober {
-    pub(crate) async fn probe(&mut self, offered: &super::Offered) -> Inventory {
+    pub(crate) async fn probe(&mut self, offered: &super::OfferedModel) -> Inventory {
         let Endpoint { upstream, provider } = &offered.endpoint;
         if !self.0.contains_key(provider) {
             self.0.insert(provider.clone(), provider.inventory().await);
@@ -95,6 +95,42 @@ struct Named {
     name: String,
 }
 
+/// How one kind of provider is asked for its models.
+struct Dialect {
+    default_url: Option<&'static str>,
+    key_header: &'static str,
+    key_prefix: &'static str,
+    page_size_parameter: Option<&'static str>,
+}
+
+impl Dialect {
+    fn of(package: &str) -> Self {
+        if package.contains("anthropic") {
+            return Self {
+                default_url: Some("https://api.anthropic.com/v1"),
+                key_header: "x-api-key",
+                key_prefix: "",
+                page_size_parameter: Some("limit"),
+            };
+        }
+        if package.contains("google") {
+            return Self {
+                default_url: Some("https://generativelanguage.googleapis.com/v1beta"),
+                key_header: "x-goog-api-key",
+                key_prefix: "",
+                page_size_parameter: Some("pageSize"),
+            };
+        }
+        let is_openai = package.ends_with("/openai");
+        Self {
+            default_url: is_openai.then_some("https://api.openai.com/v1"),
+            key_header: "authorization",
+            key_prefix: "Bearer ",
+            page_size_parameter: None,
+        }
+    }
+}
+
 impl Provider {
     async fn inventory(&self) -> Result<HashSet<String>, Inventory> {
         let response = self
@@ -118,51 +154,29 @@ impl Provider {
             .await
             .map_err(|_| Inventory::Unreachable)?
             .ok_or(Inventory::Invalid)?;
-        Ok(
-            match serde_json::from_slice(&body).map_err(|_| Inventory::Invalid)? {
-                Listing::OpenAi { data } | Listing::Bare(data) => {
-                    data.into_iter().map(|model| model.id).collect()
-                }
-                Listing::Google { models } => models
-                    .iter()
-                    .map(|model| model.name.trim_start_matches("models/").to_owned())
-                    .collect(),
-            },
-        )
+        let listing: Listing = serde_json::from_slice(&body).map_err(|_| Inventory::Invalid)?;
+        Ok(match listing {
+            Listing::OpenAi { data } | Listing::Bare(data) => {
+                data.into_iter().map(|model| model.id).collect()
+            }
+            Listing::Google { models } => models
+                .iter()
+                .map(|model| model.name.trim_start_matches("models/").to_owned())
+                .collect(),
+        })
     }
 
     fn request(&self) -> Result<reqwest::RequestBuilder, Inventory> {
-        let speaks = |dialect: &str| self.package.contains(dialect);
-        if ["bedrock", "vertex", "azure"].into_iter().any(speaks) {
+        let package_has = |word: &str| self.package.contains(word);
+        if ["bedrock", "vertex", "azure"].into_iter().any(package_has) {
             return Err(Inventory::Unsupported);
         }
-        let (default_url, key_header, key_prefix, paging) = match () {
-            () if speaks("anthropic") => (
-                Some("https://api.anthropic.com/v1"),
-                "x-api-key",
-                "",
-                Some("limit"),
-            ),
-            () if speaks("google") => (
-                Some("https://generativelanguage.googleapis.com/v1beta"),
-                "x-goog-api-key",
-                "",
-                Some("pageSize"),
-            ),
-            () => (
-                self.package
-                    .ends_with("/openai")
-                    .then_some("https://api.openai.com/v1"),
-                "authorization",
-                "Bearer ",
-                None,
-            ),
-        };
+        let dialect = Dialect::of(&self.package);
         let base = self
             .base_url
             .as_deref()
             .filter(|url| !url.is_empty())
-            .or(default_url);
+            .or(dialect.default_url);
         let mut url: Url = base
             .and_then(|base| base.parse().ok())
             .ok_or(Inventory::Unsupported)?;
@@ -172,26 +186,27 @@ impl Provider {
             .push("models");
 
         let mut headers = BTreeMap::new();
-        headers.extend(
-            speaks("anthropic").then(|| ("anthropic-version".to_owned(), "2023-06-01".to_owned())),
-        );
-        headers.extend(
-            self.key
-                .as_ref()
-                .map(|key| (key_header.to_owned(), format!("{key_prefix}{key}"))),
-        );
-        headers.extend(
-            self.headers
-                .iter()
-                .map(|(name, value)| (name.to_ascii_lowercase(), value.clone())),
-        );
-        let request = http::client_for(&url)
+        if package_has("anthropic") {
+            headers.insert("anthropic-version".to_owned(), "2023-06-01".to_owned());
+        }
+        if let Some(key) = &self.key {
+            let value = format!("{}{key}", dialect.key_prefix);
+            headers.insert(dialect.key_header.to_owned(), value);
+        }
+        for (name, value) in &self.headers {
+            headers.insert(name.to_ascii_lowercase(), value.clone());
+        }
+
+        let client = http::client_for(&url)
             .build()
-            .map_err(|_| Inventory::Unreachable)?
-            .get(url);
-        let request = request.query(&Vec::from_iter(paging.map(|parameter| (parameter, 1000))));
-        Ok(headers.into_iter().fold(request, |request, (name, value)| {
-            request.header(name, value)
-        }))
+            .map_err(|_| Inventory::Unreachable)?;
+        let mut request = client.get(url);
+        if let Some(parameter) = dialect.page_size_parameter {
+            request = request.query(&[(parameter, 1000)]);
+        }
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        Ok(request)
     }
 }

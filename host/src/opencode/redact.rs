@@ -15,22 +15,29 @@ pub(super) fn scrub(text: &str, known: &[&str]) -> String {
         line = line.replace(secret, "[secret]");
     }
     let line = without_urls(&line);
-    let is_key_character = |c: char| c.is_ascii_alphanumeric() || "-_*+=".contains(c);
-    let words = line.split_inclusive(|c| !is_key_character(c)).map(|piece| {
-        let word = piece.trim_end_matches(|c| !is_key_character(c));
-        let is_id = ["ses_", "msg_", "per_", "que_"]
-            .iter()
-            .any(|prefix| word.starts_with(prefix));
-        let looks_random = word
-            .split('-')
-            .any(|run| run.len() >= 20 && run.contains(|c: char| c.is_ascii_digit() || c == '*'));
-        if looks_random && !is_id {
-            piece.replacen(word, "[secret]", 1)
-        } else {
-            piece.to_owned()
-        }
-    });
-    shorten(&words.collect::<String>(), 500).into_owned()
+    let pieces = line.split_inclusive(|c| !is_key_character(c));
+    let masked: String = pieces.map(mask_key).collect();
+    shorten(&masked, 500).into_owned()
+}
+
+fn is_key_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "-_*+=".contains(c)
+}
+
+/// `piece` is a word and the separator after it.
+fn mask_key(piece: &str) -> String {
+    let word = piece.trim_end_matches(|c| !is_key_character(c));
+    let is_id = ["ses_", "msg_", "per_", "que_"]
+        .iter()
+        .any(|prefix| word.starts_with(prefix));
+    let looks_random = word
+        .split('-')
+        .any(|run| run.len() >= 20 && run.contains(|c: char| c.is_ascii_digit() || c == '*'));
+    if looks_random && !is_id {
+        piece.replacen(word, "[secret]", 1)
+    } else {
+        piece.to_owned()
+    }
 }
 
 pub(crate) fn without_urls(text: &str) -> String {
@@ -62,7 +69,8 @@ mod tests {
 
     #[test]
     fn keys_urls_and_later_lines_go() {
-        let error = "Bad key hunter22 or sk-a1b2c3d4e5f6g7h8i9j0k1l2, see https://llm.test/v1?k=1 for claude-sonnet-4-5-20250929\n at stack";
+        let error = "Bad key hunter22 or sk-a1b2c3d4e5f6g7h8i9j0k1l2, \
+                     see https://llm.test/v1?k=1 for claude-sonnet-4-5-20250929\n at stack";
         assert_eq!(
             scrub(error, &["hunter22"]),
             "Bad key [secret] or [secret], see [url] for claude-sonnet-4-5-20250929"

@@ -23,11 +23,11 @@ const TICK: Duration = Duration::from_secs(5);
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// A run that lasts this long resets the backoff.
-const STABLE: Duration = Duration::from_secs(20);
+const STABLE_UPTIME: Duration = Duration::from_secs(20);
 /// How long an attached OpenCode may take to come up beside the server.
-const ATTACH_PATIENCE: Duration = Duration::from_secs(30);
+const ATTACH_TIMEOUT: Duration = Duration::from_secs(30);
 /// A managed OpenCode that answers nothing for this long is hung, not slow.
-const HUNG: Duration = Duration::from_secs(300);
+const HANG_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(crate) enum Source {
     Managed,
@@ -36,28 +36,35 @@ pub(crate) enum Source {
 
 impl Source {
     pub(crate) fn from_environment() -> Result<Self> {
-        let variable = |name: &str| {
-            std::env::var(name)
-                .ok()
-                .filter(|value| !["", "0", "false"].contains(&value.as_str()))
+        let address = if let Some(host) = enabled_variable("OPENCODE_HOST") {
+            host
+        } else if enabled_variable("OPENCODE_SKIP_START").is_some() {
+            let port = enabled_variable("OPENCODE_PORT");
+            format!("http://127.0.0.1:{}", port.as_deref().unwrap_or("4096"))
+        } else {
+            return Ok(Self::Managed);
         };
-        let address = match (variable("OPENCODE_HOST"), variable("OPENCODE_SKIP_START")) {
-            (Some(host), _) => host,
-            (None, Some(_)) => format!(
-                "http://127.0.0.1:{}",
-                variable("OPENCODE_PORT").as_deref().unwrap_or("4096")
-            ),
-            (None, None) => return Ok(Self::Managed),
-        };
-        let url = Url::parse(&address)
-            .ok()
-            .filter(|url| ["http", "https"].contains(&url.scheme()) && url.password().is_none());
-        url.map(Self::Attached).ok_or_else(|| {
-            Failure::invalid(
-                "OPENCODE_HOST must be an origin such as http://127.0.0.1:4096, and OPENCODE_PORT a number",
-            )
-        })
+        match Url::parse(&address) {
+            Ok(url) if ["http", "https"].contains(&url.scheme()) && url.password().is_none() => {
+                Ok(Self::Attached(url))
+            }
+            _ => Err(Failure::invalid(
+                "OPENCODE_HOST must be an origin such as http://127.0.0.1:4096, \
+                 and OPENCODE_PORT a number",
+            )),
+        }
     }
+}
+
+/// None also if the variable is empty, `0` or `false`.
+fn enabled_variable(name: &str) -> Option<String> {
+    std::env::var(name)
+        .ok()
+        .filter(|value| !["", "0", "false"].contains(&value.as_str()))
+}
+
+fn non_empty_variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 pub(crate) struct Supervisor {
@@ -111,8 +118,10 @@ impl Supervisor {
 
     pub(crate) async fn restart(&self) -> Result<()> {
         if let Source::Attached(_) = self.source {
-            return Err(Code::Conflict
-                .because("this server is attached to an OpenCode that it did not start; restart that one yourself"));
+            return Err(Code::Conflict.because(
+                "this server is attached to an OpenCode that it did not start; \
+                 restart that one yourself",
+            ));
         }
         let started = self.next_start();
         if self.opencode.is_ready() {
@@ -121,7 +130,8 @@ impl Supervisor {
         started.await
     }
 
-    /// Runs until `stop`, and returns once no child is left. `prepare` is called before each launch.
+    /// Runs until `stop`, and returns once no child is left. `prepare` is called before each
+    /// launch.
     pub(crate) async fn run(
         &self,
         prepare: impl AsyncFn() -> Result<Managed>,
@@ -131,7 +141,8 @@ impl Supervisor {
         // A server that was killed has left it.
         _ = std::fs::remove_file(launch::Access::path(&self.home));
         loop {
-            let (began, mut process) = (Instant::now(), None);
+            let began = Instant::now();
+            let mut process = None;
             let outcome = stop
                 .run_until_cancelled(self.run_once(&prepare, &mut process))
                 .await;
@@ -142,7 +153,7 @@ impl Supervisor {
             if let Some(process) = process {
                 process.child.stop().await;
             }
-            backoff = if began.elapsed() > STABLE {
+            backoff = if began.elapsed() > STABLE_UPTIME {
                 FIRST_BACKOFF
             } else {
                 (backoff * 2).min(MAX_BACKOFF)
@@ -182,7 +193,7 @@ impl Supervisor {
             lost = self.follow_events(&*connection.client) => Err(lost),
             () = self.restart.notified() => Ok(()),
             () = every_tick(async || self.opencode.events.tick()) => Ok(()),
-            () = every_tick(async || connection.client.tidy_up().await) => Ok(()),
+            () = every_tick(async || connection.client.release_idle().await) => Ok(()),
         }
     }
 
@@ -191,7 +202,8 @@ impl Supervisor {
         managed: Managed,
         slot: &mut Option<Process>,
     ) -> Result<Arc<Connection>> {
-        let (token, launched_at) = (Secret::random(), clock::now());
+        let token = Secret::random();
+        let launched_at = clock::now();
         let (process, version, transport) = launch::launch(&self.home, &managed, &token).await?;
         let process = slot.insert(process);
         self.tool_token.store(Some(Arc::new(token)));
@@ -216,15 +228,11 @@ impl Supervisor {
     }
 
     async fn attach(&self, url: &Url) -> Result<Arc<Connection>> {
-        let variable = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let password = variable("OPENCODE_SERVER_PASSWORD")
-            .or_else(|| variable("OPENCODE_PASSWORD"))
+        let password = non_empty_variable("OPENCODE_SERVER_PASSWORD")
+            .or_else(|| non_empty_variable("OPENCODE_PASSWORD"))
             .map(Secret::new);
-        let transport = Transport::new(
-            url.clone(),
-            variable("OPENCODE_SERVER_USERNAME").unwrap_or("opencode".into()),
-            password,
-        )?;
+        let user = non_empty_variable("OPENCODE_SERVER_USERNAME").unwrap_or("opencode".into());
+        let transport = Transport::new(url.clone(), user, password)?;
         self.own_ports
             .close("OpenCode", http::resolve(url).await.unwrap_or_default());
         let began = Instant::now();
@@ -232,17 +240,15 @@ impl Supervisor {
             match Version::of_server(&transport).await {
                 Err(failure)
                     if matches!(failure.code, Code::Unavailable | Code::Timeout)
-                        && began.elapsed() < ATTACH_PATIENCE =>
+                        && began.elapsed() < ATTACH_TIMEOUT =>
                 {
                     tokio::time::sleep(FIRST_BACKOFF).await;
                 }
-                found => {
-                    break found.map_err(|failure| {
-                        failure
-                            .code
-                            .because(format!("could not attach to {url}: {failure}"))
-                    })?;
+                Err(failure) => {
+                    let message = format!("could not attach to {url}: {failure}");
+                    return Err(failure.code.because(message));
                 }
+                Ok(version) => break version,
             }
         };
         Ok(Arc::new(Connection {
@@ -257,7 +263,11 @@ impl Supervisor {
             "OpenCode",
             http::resolve(&transport.url).await.unwrap_or_default(),
         );
-        tracing::info!(version = version.number, url = %transport.url, "OpenCode listens, and is warming up");
+        tracing::info!(
+            version = version.number,
+            url = %transport.url,
+            "OpenCode listens, and is warming up"
+        );
         let client = version.line.client(transport);
         client.models(None).await.map_err(|failure| {
             let fix = if failure.code == Code::Timeout {
@@ -277,24 +287,26 @@ impl Supervisor {
         let mut answered = Instant::now();
         loop {
             let followed = self.opencode.events.follow(client).await;
-            let patience = if let Source::Managed = self.source {
-                HUNG
+            let allowed_silence = if let Source::Managed = self.source {
+                HANG_TIMEOUT
             } else {
                 Duration::ZERO
             };
             match Version::of_server(client.transport()).await {
                 Ok(_) => answered = Instant::now(),
-                Err(_) if followed.is_ok() && !patience.is_zero() => answered = Instant::now(),
-                Err(failure) if answered.elapsed() >= patience => return failure,
+                Err(_) if followed.is_ok() && !allowed_silence.is_zero() => {
+                    answered = Instant::now()
+                }
+                Err(failure) if answered.elapsed() >= allowed_silence => return failure,
                 Err(_) => {}
             }
             tracing::debug!("OpenCode's event stream ended; subscribing again");
-            tokio::time::sleep(if followed.is_ok() {
+            let delay = if followed.is_ok() {
                 FIRST_BACKOFF
             } else {
                 TICK
-            })
-            .await;
+            };
+            tokio::time::sleep(delay).await;
         }
     }
 }
@@ -308,6 +320,7 @@ async fn every_tick(work: impl AsyncFn()) {
 
 fn plugin_failure(problem: &str) -> Failure {
     Failure::failed(format!(
-        "OpenCode did not load Chamberlain's plugin: {problem}; see OpenCode's own log, and unset OPENCODE_PURE if it is set"
+        "OpenCode did not load Chamberlain's plugin: {problem}; \
+         see OpenCode's own log, and unset OPENCODE_PURE if it is set"
     ))
 }

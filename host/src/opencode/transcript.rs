@@ -50,21 +50,25 @@ impl Entry {
     }
 
     pub(super) fn last_touched(&self) -> u64 {
-        if let Kind::Step(Step {
-            completed_at: Some(time),
-            ..
-        }) = self.kind
-        {
-            time
-        } else {
-            self.created_at
+        match &self.kind {
+            Kind::Step(step) => step.completed_at.unwrap_or(self.created_at),
+            _ => self.created_at,
+        }
+    }
+
+    fn tokens(&self) -> u64 {
+        match &self.kind {
+            Kind::Step(step) => step.tokens,
+            _ => 0,
         }
     }
 
     /// None if it is nothing that a reader is shown.
     fn role(&self) -> Option<Role> {
+        if self.text.is_empty() {
+            return None;
+        }
         match self.kind {
-            _ if self.text.is_empty() => None,
             Kind::Prompt => Some(Role::User),
             Kind::Step(_) => Some(Role::Assistant),
             Kind::Injected | Kind::End(_) => None,
@@ -102,20 +106,25 @@ pub(super) fn join_text<'a>(parts: impl Iterator<Item = &'a str>) -> String {
 }
 
 impl dyn Client + '_ {
-    /// The entries from the newest one that `stop` accepts onwards, oldest first, and whether one did.
+    /// The entries from the newest one that `stop` accepts onwards, oldest first, and whether one
+    /// did.
     pub(super) async fn read_back(
         &self,
         session: &Session,
         mut stop: impl FnMut(&Entry) -> bool + Send,
     ) -> Result<(Vec<Entry>, bool)> {
-        let (mut entries, mut cursor, mut limit) = (Vec::new(), None, FIRST_PAGE);
+        let mut entries = Vec::new();
+        let mut cursor = None;
+        let mut limit = FIRST_PAGE;
         let found = loop {
             let mut page = self.page(session, limit, cursor.as_deref()).await?;
             let position = page.entries.iter().position(&mut stop);
-            page.entries
-                .truncate(position.map_or(usize::MAX, |position| position + 1));
+            if let Some(position) = position {
+                page.entries.truncate(position + 1);
+            }
             entries.append(&mut page.entries);
-            (cursor, limit) = (page.next, LATER_PAGES);
+            cursor = page.next;
+            limit = LATER_PAGES;
             if position.is_some() || cursor.is_none() {
                 break position.is_some();
             }
@@ -124,12 +133,12 @@ impl dyn Client + '_ {
         Ok((entries, found))
     }
 
-    /// Stops early once the text passes `most_bytes`, which the caller then sees.
+    /// Stops early once the text passes `max_bytes`, which the caller then sees.
     pub(crate) async fn messages(
         &self,
         session: &Session,
         query: &MessageQuery,
-        most_bytes: usize,
+        max_bytes: usize,
     ) -> Result<Vec<Message>> {
         let is_anchor = |entry: &Entry| Some(&entry.id) == query.after.as_ref();
         let is_wanted = |entry: &Entry| {
@@ -138,13 +147,15 @@ impl dyn Client + '_ {
                     .role()
                     .is_some_and(|role| query.role.is_none_or(|wanted| wanted == role))
         };
-        let (mut count, mut bytes) = (0, 0);
+        let mut count = 0;
+        let mut bytes = 0;
         let (entries, stopped) = self
             .read_back(session, |entry| {
                 if is_wanted(entry) {
-                    (count, bytes) = (count + 1, bytes + entry.text.len());
+                    count += 1;
+                    bytes += entry.text.len();
                 }
-                is_anchor(entry) || Some(count) == query.limit || bytes > most_bytes
+                is_anchor(entry) || Some(count) == query.limit || bytes > max_bytes
             })
             .await?;
         // Nothing follows a message that is still queued.
@@ -187,18 +198,7 @@ impl dyn Client + '_ {
     }
 
     pub(crate) async fn last_tokens(&self, session: &Session) -> Result<u64> {
-        let tokens = |entry: &Entry| {
-            if let Kind::Step(step) = &entry.kind {
-                step.tokens
-            } else {
-                0
-            }
-        };
-        Ok(self
-            .read_back(session, |entry| tokens(entry) > 0)
-            .await?
-            .0
-            .first()
-            .map_or(0, tokens))
+        let (entries, _) = self.read_back(session, |entry| entry.tokens() > 0).await?;
+        Ok(entries.first().map_or(0, Entry::tokens))
     }
 }

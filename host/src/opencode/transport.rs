@@ -1,4 +1,5 @@
-//! Authenticated JSON requests to OpenCode.
+//! Authenticated JSON requests to OpenCode. An error quotes OpenCode's answer only after it has
+//! been scrubbed of secrets.
 
 use std::time::Duration;
 
@@ -47,10 +48,8 @@ impl Transport {
 
     /// A request with no time limit.
     pub(super) fn open(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = self.http.request(
-            method,
-            format!("{}{path}", self.url.as_str().trim_end_matches('/')),
-        );
+        let origin = self.url.as_str().trim_end_matches('/');
+        let request = self.http.request(method, format!("{origin}{path}"));
         match &self.password {
             Some(password) => request.basic_auth(&self.user, Some(password.expose())),
             None => request,
@@ -70,7 +69,7 @@ impl Transport {
         &self,
         request: RequestBuilder,
     ) -> Result<(T, Option<String>)> {
-        let _turn = self.reads.acquire().await;
+        let _permit = self.reads.acquire().await;
         let response = send(request).await?;
         let cursor = response
             .headers()
@@ -86,10 +85,12 @@ impl Transport {
 }
 
 pub(super) async fn send(request: RequestBuilder) -> Result<Response> {
-    let response = request.send().await.map_err(broken)?;
+    let response = request.send().await.map_err(request_failure)?;
     let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
     let code = match status {
-        _ if status.is_success() => return Ok(response),
         StatusCode::UNAUTHORIZED => {
             return Err(Failure::denied(
                 "OpenCode refused the password; set OPENCODE_SERVER_PASSWORD to its own",
@@ -117,7 +118,7 @@ pub(super) async fn send(request: RequestBuilder) -> Result<Response> {
 pub(super) async fn json<T: DeserializeOwned>(response: Response) -> Result<T> {
     let route = response.url().path().to_owned();
     // serde's message would quote the value that it met, which may be a key.
-    serde_json::from_slice(&response.bytes().await.map_err(broken)?).map_err(|error| {
+    serde_json::from_slice(&response.bytes().await.map_err(request_failure)?).map_err(|error| {
         Failure::failed(format!(
             "OpenCode's answer to {route} has an unknown shape at column {}",
             error.column()
@@ -125,7 +126,7 @@ pub(super) async fn json<T: DeserializeOwned>(response: Response) -> Result<T> {
     })
 }
 
-fn broken(error: reqwest::Error) -> Failure {
+fn request_failure(error: reqwest::Error) -> Failure {
     if error.is_timeout() {
         return Code::Timeout.because("OpenCode did not answer in time");
     }
@@ -162,11 +163,10 @@ pub(super) fn checked_id<'a>(id: &'a str, prefix: &str, what: &str) -> Result<&'
         && id
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    if plain {
-        Ok(id)
-    } else {
-        Err(no_such(what, id))
+    if !plain {
+        return Err(no_such(what, id));
     }
+    Ok(id)
 }
 
 pub(super) fn no_such(what: &str, id: &str) -> Failure {

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::broadcast::error::RecvError;
 
-use super::client::Verdict;
+use super::client::TurnEnd;
 use super::transcript::Entry;
-use super::{Connection, Hint, OpenCode};
+use super::{Client, Connection, Hint, OpenCode};
 use crate::clock;
 use crate::contract::sessions::{Prompt, Session, Status, Turn};
 use crate::failure::{Code, Result};
@@ -18,9 +18,9 @@ const ERROR_GRACE_MS: u64 = 500;
 /// No event tells that a turn will never begin, so that state is polled.
 const STARTING_POLL: Duration = Duration::from_millis(100);
 /// OpenCode goes idle a moment before it completes the last message.
-const SECOND_LOOK: Duration = Duration::from_millis(300);
+const RECHECK_DELAY: Duration = Duration::from_millis(300);
 /// A wait outlasts failed reads for this long.
-const OUTAGE: Duration = Duration::from_secs(15);
+const MAX_OUTAGE: Duration = Duration::from_secs(15);
 
 impl OpenCode {
     /// Here and below, what is returned was read after `since`.
@@ -37,7 +37,8 @@ impl OpenCode {
                 .await?
                 .map_or(Status::Busy, Status::Retrying);
         }
-        let just_prompted = self.events.heard(&session.id).prompted_at + GRACE_MS > clock::now();
+        let just_prompted =
+            self.events.record_of(&session.id).prompted_at + GRACE_MS > clock::now();
         match &mut status {
             Status::Retrying(retry) => {
                 retry.message = connection
@@ -63,7 +64,7 @@ impl OpenCode {
         let connection = self.connection().await?;
         let mut turn = self.observe(&connection, session, prompt, since).await?;
         if turn == Turn::Interrupted {
-            tokio::time::sleep(SECOND_LOOK).await;
+            tokio::time::sleep(RECHECK_DELAY).await;
             turn = self
                 .observe(&connection, session, prompt, Instant::now())
                 .await?;
@@ -82,55 +83,64 @@ impl OpenCode {
         since: Instant,
     ) -> Result<Turn> {
         let client = &*connection.client;
-        let under_way = async |since| -> Result<Option<Turn>> {
-            Ok(
-                match self
-                    .activity(client, session, since)
-                    .await?
-                    .status_of(&session.id)
-                {
-                    Status::Idle => None,
-                    Status::Waiting(requests) => Some(Turn::Waiting(requests)),
-                    Status::Busy | Status::Retrying(_) => Some(Turn::Running),
-                },
-            )
-        };
-        if let Some(turn) = under_way(since).await? {
+        if let Some(turn) = self.active_turn(client, session, since).await? {
             return Ok(turn);
         }
-        let is_it = |entry: &Entry| prompt.map_or(entry.is_prompt(), |id| entry.id == id);
+        let is_wanted = |entry: &Entry| prompt.map_or(entry.is_prompt(), |id| entry.id == id);
         // The queue first: a prompt that leaves it between the two reads is then still seen.
-        if let Some(queued) = client.queued(session).await?.into_iter().rfind(is_it) {
-            return Ok(self.unrecorded(connection, session, &[queued]));
+        if let Some(queued) = client.queued(session).await?.into_iter().rfind(is_wanted) {
+            return Ok(self.infer_turn(connection, session, &[queued]));
         }
-        let (entries, found) = client.read_back(session, is_it).await?;
-        Ok(match client.verdict(&entries) {
+        let (entries, found) = client.read_back(session, is_wanted).await?;
+        if !found {
             // An abort takes a prompt out of the queue.
-            _ if !found => prompt.map_or(Turn::Absent, |_| Turn::Aborted),
-            Verdict::Over(turn) => turn,
-            Verdict::OverIfStillIdle => under_way(Instant::now()).await?.unwrap_or(Turn::Succeeded),
-            Verdict::Open => self.unrecorded(connection, session, &entries),
+            return Ok(prompt.map_or(Turn::Absent, |_| Turn::Aborted));
+        }
+        Ok(match client.turn_end(&entries) {
+            TurnEnd::Over(turn) => turn,
+            TurnEnd::OverIfStillIdle => {
+                let active = self.active_turn(client, session, Instant::now()).await?;
+                active.unwrap_or(Turn::Succeeded)
+            }
+            TurnEnd::Open => self.infer_turn(connection, session, &entries),
         })
     }
 
-    /// Judges, by how long it has been quiet, a turn that does not run and has no recorded end.
-    fn unrecorded(&self, connection: &Connection, session: &Session, entries: &[Entry]) -> Turn {
-        let (heard, now) = (self.events.heard(&session.id), clock::now());
+    /// None if the session is idle.
+    async fn active_turn(
+        &self,
+        client: &dyn Client,
+        session: &Session,
+        since: Instant,
+    ) -> Result<Option<Turn>> {
+        let activity = self.activity(client, session, since).await?;
+        Ok(match activity.status_of(&session.id) {
+            Status::Idle => None,
+            Status::Waiting(requests) => Some(Turn::Waiting(requests)),
+            Status::Busy | Status::Retrying(_) => Some(Turn::Running),
+        })
+    }
+
+    /// The state of a turn that does not run and has no recorded end, by how long it was quiet.
+    fn infer_turn(&self, connection: &Connection, session: &Session, entries: &[Entry]) -> Turn {
+        let record = self.events.record_of(&session.id);
+        let now = clock::now();
         let prompted_at = entries.first().map_or(0, |prompt| prompt.created_at);
         let touched_at = entries
             .iter()
             .map(Entry::last_touched)
             .max()
             .unwrap_or_default();
-        match heard.ending {
-            Some((at, turn)) if at >= prompted_at && now >= heard.at + ERROR_GRACE_MS => turn,
-            _ if touched_at < connection.launched_at
-                || now >= touched_at.max(heard.at) + GRACE_MS =>
-            {
-                Turn::Interrupted
-            }
-            _ => Turn::Starting,
+        if let Some((ended_at, turn)) = record.ending
+            && ended_at >= prompted_at
+            && now >= record.at + ERROR_GRACE_MS
+        {
+            return turn;
         }
+        if touched_at < connection.launched_at || now >= touched_at.max(record.at) + GRACE_MS {
+            return Turn::Interrupted;
+        }
+        Turn::Starting
     }
 
     /// Returns the first turn that `done` accepts. Cancel safe.
@@ -152,14 +162,14 @@ impl OpenCode {
                     (turn == Turn::Starting).then_some(STARTING_POLL)
                 }
                 Err(failure) if matches!(failure.code, Code::Unavailable | Code::Timeout) => {
-                    if failing_since.get_or_insert_with(Instant::now).elapsed() > OUTAGE {
+                    if failing_since.get_or_insert_with(Instant::now).elapsed() > MAX_OUTAGE {
                         return Err(failure);
                     }
                     Some(Duration::from_secs(1))
                 }
                 Err(failure) => return Err(failure),
             };
-            let concerns_us = async {
+            let relevant_hint = async {
                 loop {
                     match hints.recv().await {
                         Ok(Hint::Started(id) | Hint::Changed(id)) if id != session.id => {}
@@ -167,7 +177,7 @@ impl OpenCode {
                     }
                 }
             };
-            _ = tokio::time::timeout(poll.unwrap_or(Duration::MAX), concerns_us).await;
+            _ = tokio::time::timeout(poll.unwrap_or(Duration::MAX), relevant_hint).await;
             // The next read covers whatever else is queued.
             hints = hints.resubscribe();
         }
@@ -185,14 +195,10 @@ impl OpenCode {
     }
 
     pub(crate) async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
-        let id = self
-            .connection()
-            .await?
-            .client
-            .send(session, prompt)
-            .await?;
+        let connection = self.connection().await?;
+        let id = connection.client.send(session, prompt).await?;
         self.events
-            .note(&session.id, |heard, now| heard.prompted_at = now);
+            .update_record(&session.id, |record, now| record.prompted_at = now);
         self.events.hint(Hint::Changed(session.id.clone()));
         Ok(id)
     }
@@ -204,8 +210,8 @@ impl OpenCode {
         });
         _ = tokio::time::timeout(Duration::from_secs(5), begun).await;
         self.connection().await?.client.abort(session).await?;
-        self.events.note(&session.id, |heard, now| {
-            heard.ending = Some((now, Turn::Aborted))
+        self.events.update_record(&session.id, |record, now| {
+            record.ending = Some((now, Turn::Aborted))
         });
         self.events.hint(Hint::Changed(session.id.clone()));
         Ok(())

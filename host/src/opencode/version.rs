@@ -1,4 +1,4 @@
-//! Which OpenCode this is.
+//! Tells which OpenCode a binary or a server is. Any version but 1.x and 2.x is refused.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -43,32 +43,27 @@ impl Version {
             .unwrap_or_default()
             .trim_start_matches('v')
             .to_owned();
-        match number.split_once('.') {
-            Some(("1", _)) => Ok(Self {
-                line: Line::One,
-                number,
-            }),
-            Some(("2", _)) => Ok(Self {
-                line: Line::Two,
-                number,
-            }),
-            _ => Err(Failure::failed(format!(
-                "OpenCode version \"{}\" is not supported; use 1.x (tested: 1.19.5) or 2.x (tested: 2.2.5)",
-                one_line(&shorten(printed.trim(), 80))
-            ))),
-        }
+        let line = match number.split_once('.') {
+            Some(("1", _)) => Line::One,
+            Some(("2", _)) => Line::Two,
+            _ => {
+                return Err(Failure::failed(format!(
+                    "OpenCode version \"{}\" is not supported; \
+                     use 1.x (tested: 1.19.5) or 2.x (tested: 2.2.5)",
+                    one_line(&shorten(printed.trim(), 80))
+                )));
+            }
+        };
+        Ok(Self { line, number })
     }
 
     pub(crate) async fn of_binary(binary: &Path) -> Result<Self> {
         let mut command = tokio::process::Command::new(binary);
-        let asked = tokio::time::timeout(
-            Duration::from_secs(60),
-            command
-                .arg("--version")
-                .stdin(Stdio::null())
-                .kill_on_drop(true)
-                .output(),
-        );
+        command
+            .arg("--version")
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
+        let asked = tokio::time::timeout(Duration::from_secs(60), command.output());
         let problem = match asked.await {
             Ok(Ok(output)) if output.status.success() => {
                 return Self::parse(&String::from_utf8_lossy(&output.stdout));
@@ -90,14 +85,10 @@ impl Version {
             version: String,
         }
         for route in ["/global/health", "/api/info"] {
-            match transport
-                .read::<Health>(
-                    transport
-                        .open(Method::GET, route)
-                        .timeout(Duration::from_secs(10)),
-                )
-                .await
-            {
+            let request = transport
+                .open(Method::GET, route)
+                .timeout(Duration::from_secs(10));
+            match transport.read::<Health>(request).await {
                 Ok(health) => return Self::parse(&health.version),
                 Err(failure) if matches!(failure.code, Code::Failed | Code::NotFound) => {}
                 Err(failure) => return Err(failure),
@@ -117,12 +108,7 @@ mod tests {
     fn both_lines_are_known_and_others_are_named() {
         assert_eq!(Version::parse("1.19.5\n").unwrap().line, Line::One);
         assert_eq!(Version::parse("opencode v2.2.5\n").unwrap().line, Line::Two);
-        assert!(
-            Version::parse("0.15.2")
-                .err()
-                .unwrap()
-                .message
-                .contains("\"0.15.2\" is not supported")
-        );
+        let failure = Version::parse("0.15.2").err().unwrap();
+        assert!(failure.message.contains("\"0.15.2\" is not supported"));
     }
 }

@@ -47,8 +47,6 @@ pub(super) struct Labelled {
 }
 
 pub(super) fn permission_summary(permission: &str, resources: &[String]) -> String {
-    one_line(&shorten(
-        &format!("{permission}: {}", resources.join(", ")),
-        4000,
-    ))
+    let summary = format!("{permission}: {}", resources.join(", "));
+    one_line(&shorten(&summary, 4000))
 }

@@ -1,4 +1,4 @@
-// The way back to Chamberlain.
+// Calls from the plugin to the Chamberlain server. A failed call never fails the agent's turn.
 
 import { readFileSync } from "node:fs";
 import { request } from "node:http";
@@ -10,7 +10,7 @@ import { request } from "node:http";
  * @typedef {{ url: string, token: string, confined: boolean, known: Definitions, reloads: Set<() => Promise<void>> }} Shared
  */
 
-const BRIEFING_MS = 5000;
+const BRIEFING_TIMEOUT_MS = 5000;
 const SECRETS = ["CHAMBERLAIN_AGENT_TOOL_TOKEN", "OPENCODE_SERVER_PASSWORD", "OPENCODE_PASSWORD"];
 
 /** OpenCode 2 evaluates this file once for each directory, and only the first sees the token. */
@@ -75,7 +75,8 @@ export async function callTool(tool, input, caller, signal) {
   }
   const { action, ok } = envelope;
   const titles = definitions().tools.find(({ name }) => name === tool)?.titles ?? {};
-  return { text, metadata: { title: (Object.hasOwn(titles, action) && titles[action]) || tool, action, ok } };
+  const title = (Object.hasOwn(titles, action) && titles[action]) || tool;
+  return { text, metadata: { title, action, ok } };
 }
 
 /**
@@ -85,7 +86,8 @@ export async function callTool(tool, input, caller, signal) {
 export async function briefing(caller) {
   if (!definitions().briefing) return [];
   try {
-    return JSON.parse(await post("/briefing", caller, AbortSignal.timeout(BRIEFING_MS))).texts ?? [];
+    const text = await post("/briefing", caller, AbortSignal.timeout(BRIEFING_TIMEOUT_MS));
+    return JSON.parse(text).texts ?? [];
   } catch {
     return [];
   }

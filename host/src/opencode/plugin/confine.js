@@ -52,17 +52,17 @@ export function checkFileTool(tool, input, directory) {
   const policy = readPolicy();
   for (const named of pathsIn(input)) {
     const expanded = named.replace(/^~(?=\/|$)/, homedir());
-    const whole = isAbsolute(expanded) ? expanded : `${directory}/${expanded}`;
+    const absolute = isAbsolute(expanded) ? expanded : `${directory}/${expanded}`;
     // Tools differ in whether they resolve `..` before or after links.
-    for (const path of [real(whole), real(resolve(whole))]) {
+    for (const path of [realPath(absolute), realPath(resolve(absolute))]) {
       // A search of a folder above a secret place would read it too.
-      const closed = [...policy.secret, "/proc"].some((place) => within(path, place) || within(place, path));
+      const touchesSecret = [...policy.secret, "/proc"].some((place) => within(path, place) || within(place, path));
       const isOpen = [directory, ...policy.read, ...policy.write].some((place) => within(path, place));
       const isForeign = policy.projects.some((project) => within(path, project) && !within(directory, project));
       // OpenCode would take it for a file of the project, and not ask about an outside one.
-      const isDisguised = within(resolve(whole), directory);
-      const isSecret = closed && !policy.shared.some((place) => within(path, place));
-      if (isSecret || (!isOpen && (isForeign || isDisguised))) {
+      const looksInside = within(resolve(absolute), directory);
+      const isSecret = touchesSecret && !policy.shared.some((place) => within(path, place));
+      if (isSecret || (!isOpen && (isForeign || looksInside))) {
         throw new Error(`${named} is closed to agents by Chamberlain's shellSandbox setting`);
       }
     }
@@ -86,14 +86,14 @@ function within(path, folder) {
  * Where the path leads, also if its end does not exist yet.
  * @param {string} path @param {number} links @returns {string}
  */
-function real(path, links = 0) {
+function realPath(path, links = 0) {
   try {
     return realpathSync.native(path);
   } catch {
     if (links > MAX_LINKS) throw new Error("too many symbolic links");
-    const parent = real(dirname(path), links);
+    const parent = realPath(dirname(path), links);
     const own = join(parent, basename(path));
     const dangling = lstatSync(own, { throwIfNoEntry: false })?.isSymbolicLink();
-    return dangling ? real(resolve(parent, readlinkSync(own)), links + 1) : own;
+    return dangling ? realPath(resolve(parent, readlinkSync(own)), links + 1) : own;
   }
 }

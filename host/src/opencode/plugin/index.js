@@ -38,7 +38,9 @@ async function server({ directory }) {
       Object.assign(env, shellEnvironment(directory), { OPENCODE_CONFIG_CONTENT: undefined });
     },
     async "experimental.chat.system.transform"({ sessionID }, { system }) {
-      if (sessionID) system.push(...(await briefing({ sessionId: sessionID, contextDirectory: directory })));
+      if (!sessionID) return;
+      const texts = await briefing({ sessionId: sessionID, contextDirectory: directory });
+      system.push(...texts);
     },
   };
 }
@@ -65,8 +67,9 @@ async function setup(context) {
   await context.tool.hook("execute.before", (call) => {
     checkFileTool(call.tool, call.input, directory);
     // OpenCode 2 would refuse what its schema check dislikes outside the envelope. So it is shown
-    // a call that passes, and the server judges the one that the model wrote.
-    const [action] = Object.keys(definitions().tools.find(({ name }) => name === call.tool)?.titles ?? {});
+    // a call that passes, and the server checks the one that the model wrote.
+    const definition = definitions().tools.find(({ name }) => name === call.tool);
+    const [action] = Object.keys(definition?.titles ?? {});
     if (action) call.input = { action, written: JSON.stringify(call.input ?? {}) };
   });
   await context.shell.hook("create.before", ({ env }) => {

@@ -1,4 +1,5 @@
-//! 1.x keeps an instance of tens of megabytes for each directory, and a task can make a worktree each run.
+//! Releases the instances of idle worktrees. 1.x keeps an instance of tens of megabytes for each
+//! directory, and a task can make a worktree each run.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -11,7 +12,7 @@ use serde::de::IgnoredAny;
 use crate::opencode::data_folder;
 use crate::opencode::transport::{Transport, send};
 
-const IDLE: Duration = Duration::from_secs(15 * 60);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 /// When each worktree was last asked about.
 #[derive(Default)]
@@ -29,21 +30,23 @@ impl Instances {
         let idle: Vec<String> = self
             .0
             .lock()
-            .extract_if(|_, used| used.elapsed() > IDLE)
+            .extract_if(|_, used| used.elapsed() > IDLE_TIMEOUT)
             .map(|(directory, _)| directory)
             .collect();
         for directory in idle {
-            let at = |method, path| {
+            let request = |method, path| {
                 transport
                     .request(method, path)
                     .query(&[("directory", &directory)])
             };
             let busy = transport
-                .read::<HashMap<String, IgnoredAny>>(at(Method::GET, "/session/status"))
+                .read::<HashMap<String, IgnoredAny>>(request(Method::GET, "/session/status"))
                 .await;
             // Disposing aborts whatever runs there.
             if busy.is_ok_and(|busy| busy.is_empty()) && !self.0.lock().contains_key(&directory) {
-                let released = send(at(Method::POST, "/instance/dispose")).await.is_ok();
+                let released = send(request(Method::POST, "/instance/dispose"))
+                    .await
+                    .is_ok();
                 tracing::debug!(
                     directory,
                     released,

@@ -1,7 +1,7 @@
 //! OpenCode 1.x. Status, requests and catalogs are kept for each directory.
 
 mod instances;
-mod verdict;
+mod turn_end;
 mod wire;
 
 use std::collections::HashMap;
@@ -11,7 +11,7 @@ use async_trait::async_trait;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Map, Value, json};
 
-use super::client::{Client, Offered, Running, Stored, TEMPORARY, Verdict};
+use super::client::{Client, OfferedModel, Running, StoredSession, TEMPORARY, TurnEnd};
 use super::events::Event;
 use super::transcript::{Entry, Kind, Page};
 use super::transport::{Transport, checked_id, compact, json, no_such, send};
@@ -35,10 +35,10 @@ impl V1 {
         }
     }
 
-    fn at(&self, method: Method, path: &str, directory: Option<&str>) -> RequestBuilder {
-        directory
-            .into_iter()
-            .for_each(|directory| self.instances.touch(directory));
+    fn request_in(&self, method: Method, path: &str, directory: Option<&str>) -> RequestBuilder {
+        if let Some(directory) = directory {
+            self.instances.touch(directory);
+        }
         self.transport
             .request(method, path)
             .query(&[("directory", directory)])
@@ -50,12 +50,12 @@ impl V1 {
         directory: Option<&str>,
     ) -> Result<T> {
         self.transport
-            .read(self.at(Method::GET, path, directory))
+            .read(self.request_in(Method::GET, path, directory))
             .await
     }
 
-    fn on(&self, method: Method, session: &Session, rest: &str) -> RequestBuilder {
-        self.at(
+    fn session_request(&self, method: Method, session: &Session, rest: &str) -> RequestBuilder {
+        self.request_in(
             method,
             &format!("/session/{}{rest}", session.id),
             Some(&session.directory),
@@ -63,24 +63,19 @@ impl V1 {
     }
 
     async fn create_with(&self, directory: Option<&str>, body: Value) -> Result<Session> {
-        let is_escape =
-            |bytes: &[u8]| bytes[0] == b'%' && bytes[1..].iter().all(u8::is_ascii_hexdigit);
-        if let Some(directory) =
-            directory.filter(|directory| directory.as_bytes().windows(3).any(is_escape))
+        if let Some(directory) = directory
+            && has_percent_escape(directory)
         {
             return Err(Failure::invalid(format!(
-                "OpenCode 1.x takes the % in {directory} for an escape, and would work elsewhere; rename the folder"
+                "OpenCode 1.x takes the % in {directory} for an escape, and would work elsewhere; \
+                 rename the folder"
             )));
         }
-        let created: wire::Session = json(
-            send(
-                self.at(Method::POST, "/session", directory)
-                    .json(&compact(body)),
-            )
-            .await?,
-        )
-        .await?;
-        Ok(Stored::from(created).session)
+        let request = self
+            .request_in(Method::POST, "/session", directory)
+            .json(&compact(body));
+        let created: wire::Session = json(send(request).await?).await?;
+        Ok(StoredSession::from(created).session)
     }
 
     async fn pending(&self, directory: &str) -> Result<Vec<wire::Pending>> {
@@ -97,10 +92,8 @@ impl V1 {
             return Ok(false);
         };
         let path = format!("/session/{}/message/{}", pending.session, tool.message);
-        Ok(
-            if_found(self.read::<wire::Message>(&path, Some(directory)).await)?
-                .is_none_or(|step| step.info.time.completed.is_some()),
-        )
+        let step = if_found(self.read::<wire::Message>(&path, Some(directory)).await)?;
+        Ok(step.is_none_or(|step| step.info.time.completed.is_some()))
     }
 
     /// The route answers only when the turn ends, and the turn survives a hang-up.
@@ -111,14 +104,45 @@ impl V1 {
             }
             Ok(())
         };
+        let request = self
+            .session_request(Method::POST, session, "/command")
+            .json(&compact(body));
         tokio::select! {
             stored = stored => stored,
-            ended = send(self.on(Method::POST, session, "/command").json(&compact(body))) => match ended {
+            ended = send(request) => match ended {
                 Err(_) if self.has_message(session, id).await? => Ok(()),
                 ended => ended.map(drop),
             },
         }
     }
+}
+
+fn has_percent_escape(text: &str) -> bool {
+    text.as_bytes()
+        .windows(3)
+        .any(|bytes| bytes[0] == b'%' && bytes[1..].iter().all(u8::is_ascii_hexdigit))
+}
+
+/// Part 0 is the prompt's text, and part 1 its note. With the parts' ids fixed like the message's,
+/// a repeat adds nothing.
+fn text_part(message_id: &str, number: u8, text: &str) -> Value {
+    json!({
+        "id": format!("prt{}{number}", &message_id[3..]),
+        "type": "text",
+        "text": text,
+        "synthetic": number > 0,
+    })
+}
+
+fn message_body(id: &str, selection: &Selection, parts: Vec<Value>, no_reply: bool) -> Value {
+    compact(json!({
+        "messageID": id,
+        "model": model_json(selection.model.as_ref()),
+        "agent": selection.agent,
+        "variant": selection.variant,
+        "parts": parts,
+        "noReply": no_reply,
+    }))
 }
 
 fn model_json(model: Option<&ModelRef>) -> Value {
@@ -142,7 +166,7 @@ impl Client for V1 {
         serde_json::from_str::<wire::Envelope>(json)
             .ok()?
             .payload
-            .meaning()
+            .into_event()
     }
 
     /// The plugin reads its definitions before every model call by itself.
@@ -150,11 +174,11 @@ impl Client for V1 {
         self.read("/experimental/tool/ids", None).await
     }
 
-    async fn tidy_up(&self) {
+    async fn release_idle(&self) {
         self.instances.release_idle(&self.transport).await;
     }
 
-    async fn models(&self, directory: Option<&str>) -> Result<Vec<Offered>> {
+    async fn models(&self, directory: Option<&str>) -> Result<Vec<OfferedModel>> {
         let listed: wire::Providers = self.read("/config/providers", directory).await?;
         Ok(listed
             .providers
@@ -164,30 +188,20 @@ impl Client for V1 {
     }
 
     async fn agents(&self, directory: Option<&str>) -> Result<Vec<Agent>> {
-        Ok(self
-            .read::<Vec<wire::Agent>>("/agent", directory)
-            .await?
-            .into_iter()
-            .map(Agent::from)
-            .collect())
+        let agents: Vec<wire::Agent> = self.read("/agent", directory).await?;
+        Ok(agents.into_iter().map(Agent::from).collect())
     }
 
     async fn commands(&self, directory: Option<&str>) -> Result<Vec<String>> {
-        Ok(self
-            .read::<Vec<wire::Command>>("/command", directory)
-            .await?
-            .into_iter()
-            .map(|command| command.name)
-            .collect())
+        let commands: Vec<wire::Command> = self.read("/command", directory).await?;
+        Ok(commands.into_iter().map(|command| command.name).collect())
     }
 
     async fn templates(&self, directory: Option<&str>, name: &str) -> Result<Vec<String>> {
-        let named = self
-            .read::<Vec<wire::Command>>("/command", directory)
-            .await?
+        let commands: Vec<wire::Command> = self.read("/command", directory).await?;
+        Ok(commands
             .into_iter()
-            .filter(|command| command.name == name);
-        Ok(named
+            .filter(|command| command.name == name)
             .filter_map(|command| Some(command.template.as_str()?.to_owned()))
             .collect())
     }
@@ -216,33 +230,33 @@ impl Client for V1 {
         model: Option<&ModelRef>,
     ) -> Result<String> {
         let no_tools = json!([{"permission": "*", "pattern": "*", "action": "deny"}]);
-        let session = self
-            .create_with(
-                directory,
-                json!({"title": "Temporary", "metadata": {TEMPORARY: true}, "permission": no_tools}),
-            )
-            .await?;
+        let body = json!({
+            "title": "Temporary",
+            "metadata": {TEMPORARY: true},
+            "permission": no_tools,
+        });
+        let session = self.create_with(directory, body).await?;
         let body = compact(
             json!({"model": model_json(model), "parts": [{"type": "text", "text": prompt}]}),
         );
-        let answered = async {
-            json::<wire::Message>(
-                send(self.on(Method::POST, &session, "/message").json(&body)).await?,
-            )
-            .await
-        }
-        .await;
+        let request = self
+            .session_request(Method::POST, &session, "/message")
+            .json(&body);
+        let answered = match send(request).await {
+            Ok(response) => json::<wire::Message>(response).await,
+            Err(failure) => Err(failure),
+        };
         if answered.is_err() {
             _ = self.abort(&session).await;
         }
-        send(self.on(Method::DELETE, &session, "")).await?;
+        send(self.session_request(Method::DELETE, &session, "")).await?;
         let answer = Entry::from(answered?);
-        match answer.kind {
-            Kind::Step(step) if let Some(Turn::Failed(reason)) = step.ending.clone() => {
-                Err(Failure::failed(reason))
-            }
-            _ => Ok(answer.text),
+        if let Kind::Step(step) = answer.kind
+            && let Some(Turn::Failed(reason)) = step.ending
+        {
+            return Err(Failure::failed(reason));
         }
+        Ok(answer.text)
     }
 
     async fn list(
@@ -250,26 +264,22 @@ impl Client for V1 {
         directory: Option<&str>,
         archived: bool,
         limit: u32,
-    ) -> Result<Vec<Stored>> {
+    ) -> Result<Vec<StoredSession>> {
         let request = self
-            .at(Method::GET, "/experimental/session", directory)
+            .request_in(Method::GET, "/experimental/session", directory)
             .query(&[("limit", limit)]);
         let listed: Vec<wire::Session> = self
             .transport
             .read(request.query(&[("archived", archived.then_some(true))]))
             .await?;
-        Ok(listed.into_iter().map(Stored::from).collect())
+        Ok(listed.into_iter().map(StoredSession::from).collect())
     }
 
-    async fn get(&self, id: &str) -> Result<Stored> {
-        let read = self
-            .read::<wire::Session>(
-                &format!("/session/{}", checked_id(id, "ses", "session")?),
-                None,
-            )
-            .await;
+    async fn get(&self, id: &str) -> Result<StoredSession> {
+        let path = format!("/session/{}", checked_id(id, "ses", "session")?);
+        let read = self.read::<wire::Session>(&path, None).await;
         if_found(read)?
-            .map(Stored::from)
+            .map(StoredSession::from)
             .ok_or_else(|| no_such("session", id))
     }
 
@@ -297,7 +307,7 @@ impl Client for V1 {
 
     async fn page(&self, session: &Session, limit: u32, cursor: Option<&str>) -> Result<Page> {
         let request = self
-            .on(Method::GET, session, "/message")
+            .session_request(Method::GET, session, "/message")
             .query(&[("limit", limit)])
             .query(&[("before", cursor)]);
         let (messages, next): (Vec<wire::Message>, _) = self.transport.read_page(request).await?;
@@ -312,7 +322,7 @@ impl Client for V1 {
             return Ok(false);
         };
         self.transport
-            .exists(self.on(Method::GET, session, &format!("/message/{id}")))
+            .exists(self.session_request(Method::GET, session, &format!("/message/{id}")))
             .await
     }
 
@@ -320,8 +330,8 @@ impl Client for V1 {
         Ok(Vec::new())
     }
 
-    fn verdict(&self, entries: &[Entry]) -> Verdict {
-        verdict::of(entries)
+    fn turn_end(&self, entries: &[Entry]) -> TurnEnd {
+        turn_end::of(entries)
     }
 
     async fn retry(&self, _: &Session) -> Result<Option<Retry>> {
@@ -334,64 +344,50 @@ impl Client for V1 {
     }
 
     async fn fork(&self, session: &Session, before: Option<&str>) -> Result<Session> {
+        let body = compact(json!({"messageID": before}));
         let forked = send(
-            self.on(Method::POST, session, "/fork")
-                .json(&compact(json!({"messageID": before}))),
+            self.session_request(Method::POST, session, "/fork")
+                .json(&body),
         )
         .await?;
-        Ok(Stored::from(json::<wire::Session>(forked).await?).session)
+        Ok(StoredSession::from(json::<wire::Session>(forked).await?).session)
     }
 
     async fn set_metadata(&self, session: &Session, metadata: Map<String, Value>) -> Result<()> {
-        send(
-            self.on(Method::PATCH, session, "")
-                .json(&json!({"metadata": metadata})),
-        )
-        .await
-        .map(drop)
+        let body = json!({"metadata": metadata});
+        let request = self.session_request(Method::PATCH, session, "");
+        send(request.json(&body)).await.map(drop)
     }
 
     async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
-        let Prompt {
-            id,
-            selection:
-                Selection {
-                    model,
-                    variant,
-                    agent,
-                },
-            ..
-        } = prompt;
-        // With the parts' ids fixed too, a repeat adds nothing.
-        let part = |number: u8, text: &str| json!({"id": format!("prt{}{number}", &id[3..]), "type": "text", "text": text, "synthetic": number > 0});
-        let note = prompt.note.as_deref().map(|note| part(1, note));
-        let message = |id: &str, parts: Vec<Value>, no_reply: bool| {
-            compact(
-                json!({"messageID": id, "model": model_json(model.as_ref()), "agent": agent, "variant": variant, "parts": parts, "noReply": no_reply}),
-            )
-        };
+        let Prompt { id, selection, .. } = prompt;
+        let note = prompt.note.as_deref().map(|note| text_part(id, 1, note));
         match &prompt.content {
             Content::Text(text) => {
-                let parts = [part(0, text)].into_iter().chain(note).collect();
-                send(
-                    self.on(Method::POST, session, "/prompt_async")
-                        .json(&message(id, parts, false)),
-                )
-                .await?;
+                let mut parts = vec![text_part(id, 0, text)];
+                parts.extend(note);
+                let body = message_body(id, selection, parts, false);
+                let request = self.session_request(Method::POST, session, "/prompt_async");
+                send(request.json(&body)).await?;
             }
             Content::Command((command, arguments)) => {
                 if let Some(note) = note {
-                    send(self.on(Method::POST, session, "/message").json(&message(
-                        &format!("{id}_note"),
-                        vec![note],
-                        true,
-                    )))
-                    .await?;
+                    let body = message_body(&format!("{id}_note"), selection, vec![note], true);
+                    let request = self.session_request(Method::POST, session, "/message");
+                    send(request.json(&body)).await?;
                 }
-                let model = model
+                let model = selection
+                    .model
                     .as_ref()
                     .map(|model| format!("{}/{}", model.provider, model.model));
-                let body = json!({"messageID": id, "model": model, "agent": agent, "variant": variant, "command": command, "arguments": arguments});
+                let body = json!({
+                    "messageID": id,
+                    "model": model,
+                    "agent": selection.agent,
+                    "variant": selection.variant,
+                    "command": command,
+                    "arguments": arguments,
+                });
                 self.start_command(session, id, body).await?;
             }
         }
@@ -399,7 +395,7 @@ impl Client for V1 {
     }
 
     async fn abort(&self, session: &Session) -> Result<()> {
-        send(self.on(Method::POST, session, "/abort"))
+        send(self.session_request(Method::POST, session, "/abort"))
             .await
             .map(drop)
     }
@@ -414,22 +410,16 @@ impl Client for V1 {
                 "question",
                 json!({"answers": answers.iter().map(|answer| [answer]).collect::<Vec<_>>()}),
             ),
-            // Rejecting a question takes no message and ends the turn, so the refusal is the answer.
+            // Rejecting a question takes no message and ends the turn, so the refusal is the
+            // answer.
             (_, Decision::Refuse(message)) => (
                 "question",
                 json!({"answers": vec![[message]; request.summary.lines().count()]}),
             ),
             (_, Decision::AllowOnce) => return Err(Failure::invalid("a question needs an answer")),
         };
-        send(
-            self.at(
-                Method::POST,
-                &format!("/{kind}/{}/reply", request.id),
-                Some(directory),
-            )
-            .json(&body),
-        )
-        .await
-        .map(drop)
+        let path = format!("/{kind}/{}/reply", request.id);
+        let reply = self.request_in(Method::POST, &path, Some(directory));
+        send(reply.json(&body)).await.map(drop)
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::contract::catalog;
 use crate::contract::sessions::{self, Request, RequestKind, Retry, Turn};
 use crate::contract::types::{ModelRef, Selection};
-use crate::opencode::client::{Offered, Stored};
+use crate::opencode::client::{OfferedModel, StoredSession};
 use crate::opencode::events::Event;
 use crate::opencode::probe::{self, Endpoint};
 use crate::opencode::transcript::{Entry, Kind, Step, join_text};
@@ -25,29 +25,20 @@ pub(super) struct Session {
     metadata: Option<Map<String, Value>>,
 }
 
-impl From<Session> for Stored {
-    fn from(
-        Session {
-            id,
-            title,
-            directory,
-            parent_id,
-            time,
-            metadata,
-        }: Session,
-    ) -> Self {
+impl From<Session> for StoredSession {
+    fn from(wire: Session) -> Self {
         let session = sessions::Session {
-            id,
-            title,
-            directory,
-            parent_id,
-            created_at: time.created,
-            updated_at: time.updated,
-            archived_at: time.archived(),
+            id: wire.id,
+            title: wire.title,
+            directory: wire.directory,
+            parent_id: wire.parent_id,
+            created_at: wire.time.created,
+            updated_at: wire.time.updated,
+            archived_at: wire.time.archived(),
         };
         Self {
             session,
-            metadata: metadata.unwrap_or_default(),
+            metadata: wire.metadata.unwrap_or_default(),
             selection: None,
         }
     }
@@ -104,6 +95,12 @@ struct Part {
     ignored: bool,
 }
 
+impl Part {
+    fn is_typed(&self) -> bool {
+        !self.synthetic && !self.ignored && self.kind != "compaction"
+    }
+}
+
 fn ending(problem: &Problem) -> Turn {
     if problem.name == "MessageAbortedError" {
         Turn::Aborted
@@ -114,10 +111,9 @@ fn ending(problem: &Problem) -> Turn {
 
 impl From<Message> for Entry {
     fn from(Message { info, parts }: Message) -> Self {
-        let is_typed = |part: &&Part| !part.synthetic && !part.ignored && part.kind != "compaction";
         let shown = parts
             .iter()
-            .filter(is_typed)
+            .filter(|part| part.is_typed())
             .filter(|part| part.kind == "text" && info.summary != true);
         let text = join_text(shown.map(|part| part.text.as_str()));
         let (model, variant) = match info.model {
@@ -135,18 +131,18 @@ impl From<Message> for Entry {
         };
         let kind = match info.role.as_str() {
             // A message is stored a moment before its parts.
-            "user" if parts.is_empty() || parts.iter().any(|part| is_typed(&part)) => Kind::Prompt,
+            "user" if parts.is_empty() || parts.iter().any(Part::is_typed) => Kind::Prompt,
             "user" => Kind::Injected,
             _ => {
                 let is_final = info
                     .finish
                     .is_some_and(|finish| !["tool-calls", "unknown"].contains(&finish.as_str()))
                     && info.summary != true;
-                let ending = info.error.as_ref().map(ending).or(info
-                    .time
-                    .completed
-                    .filter(|_| is_final)
-                    .map(|_| Turn::Succeeded));
+                let succeeded = is_final && info.time.completed.is_some();
+                let ending = match &info.error {
+                    Some(problem) => Some(ending(problem)),
+                    None => succeeded.then_some(Turn::Succeeded),
+                };
                 Kind::Step(Step {
                     answers: info.parent_id,
                     completed_at: info.time.completed,
@@ -263,39 +259,44 @@ pub(super) struct Provider {
     models: Map<String, Value>,
 }
 
+fn non_empty_string(value: &Value) -> Option<String> {
+    value
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .map(str::to_owned)
+}
+
 impl Provider {
-    pub(super) fn offered(self) -> impl Iterator<Item = Offered> {
-        let text = |value: &Value| {
-            value
-                .as_str()
-                .filter(|text| !text.is_empty())
-                .map(str::to_owned)
-        };
-        self.models.into_iter().map(move |(id, model)| Offered {
-            endpoint: Endpoint {
-                upstream: text(&model["api"]["id"]).unwrap_or_else(|| id.clone()),
-                provider: probe::Provider {
-                    package: text(&model["api"]["npm"]).unwrap_or_default(),
-                    base_url: text(&self.options["baseURL"]).or_else(|| text(&model["api"]["url"])),
-                    key: text(&self.options["apiKey"]).or_else(|| self.key.clone()),
-                    headers: probe::strings(&self.options["headers"])
-                        .chain(probe::strings(&model["headers"]))
-                        .collect(),
-                },
-            },
-            model: catalog::Model {
-                name: text(&model["name"]).unwrap_or_else(|| id.clone()),
-                variants: model["variants"]
-                    .as_object()
-                    .into_iter()
-                    .flat_map(Map::keys)
-                    .cloned()
+    pub(super) fn offered(self) -> impl Iterator<Item = OfferedModel> {
+        self.models.into_iter().map(move |(id, model)| {
+            let api = &model["api"];
+            let provider = probe::Provider {
+                package: non_empty_string(&api["npm"]).unwrap_or_default(),
+                base_url: non_empty_string(&self.options["baseURL"])
+                    .or_else(|| non_empty_string(&api["url"])),
+                key: non_empty_string(&self.options["apiKey"]).or_else(|| self.key.clone()),
+                headers: probe::strings(&self.options["headers"])
+                    .chain(probe::strings(&model["headers"]))
                     .collect(),
-                id: ModelRef {
-                    provider: self.id.clone(),
-                    model: id,
+            };
+            let upstream = non_empty_string(&api["id"]).unwrap_or_else(|| id.clone());
+            let variants = model["variants"]
+                .as_object()
+                .into_iter()
+                .flat_map(Map::keys)
+                .cloned()
+                .collect();
+            OfferedModel {
+                endpoint: Endpoint { upstream, provider },
+                model: catalog::Model {
+                    name: non_empty_string(&model["name"]).unwrap_or_else(|| id.clone()),
+                    variants,
+                    id: ModelRef {
+                        provider: self.id.clone(),
+                        model: id,
+                    },
                 },
-            },
+            }
         })
     }
 }
@@ -310,26 +311,17 @@ pub(super) struct Agent {
 }
 
 impl From<Agent> for catalog::Agent {
-    fn from(
-        Agent {
-            name,
-            mode,
-            hidden,
-            model,
-            variant,
-        }: Agent,
-    ) -> Self {
-        let model = model.map(
-            |ModelId {
-                 provider, model, ..
-             }| ModelRef { provider, model },
-        );
+    fn from(agent: Agent) -> Self {
+        let model = agent.model.map(|id| ModelRef {
+            provider: id.provider,
+            model: id.model,
+        });
         Self {
-            name,
-            primary: mode != "subagent",
-            hidden: hidden == Some(true),
+            name: agent.name,
+            primary: agent.mode != "subagent",
+            hidden: agent.hidden == Some(true),
             model,
-            variant,
+            variant: agent.variant,
         }
     }
 }
@@ -370,7 +362,7 @@ struct Properties {
 }
 
 impl Payload {
-    pub(super) fn meaning(self) -> Option<Event> {
+    pub(super) fn into_event(self) -> Option<Event> {
         let Properties {
             session,
             status,

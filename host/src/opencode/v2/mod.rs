@@ -12,7 +12,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use self::wire::Data;
-use super::client::{Client, Offered, Running, Stored, TEMPORARY, Verdict};
+use super::client::{Client, OfferedModel, Running, StoredSession, TEMPORARY, TurnEnd};
 use super::events::Event;
 use super::transcript::{Entry, Kind, Page};
 use super::transport::{Transport, checked_id, compact, json, no_such, send};
@@ -22,59 +22,51 @@ use crate::contract::types::{ModelRef, Selection};
 use crate::failure::{Code, Failure, Result, if_found};
 
 /// How long to look for what OpenCode adds in the background.
-const SETTLING: Duration = Duration::from_secs(10);
-const POLL: Duration = Duration::from_millis(25);
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 pub(super) struct V2(pub(super) Transport);
 
 impl V2 {
-    fn at(&self, method: Method, path: &str, directory: Option<&str>) -> RequestBuilder {
+    fn request_in(&self, method: Method, path: &str, directory: Option<&str>) -> RequestBuilder {
         self.0
             .request(method, path)
             .query(&[("location[directory]", directory)])
     }
 
     async fn read<T: DeserializeOwned>(&self, path: &str, directory: Option<&str>) -> Result<T> {
-        Ok(self
-            .0
-            .read::<Data<T>>(self.at(Method::GET, path, directory))
-            .await?
-            .data)
+        let request = self.request_in(Method::GET, path, directory);
+        Ok(self.0.read::<Data<T>>(request).await?.data)
     }
 
-    fn on(&self, method: Method, session: &str, rest: &str) -> RequestBuilder {
+    fn session_request(&self, method: Method, session: &str, rest: &str) -> RequestBuilder {
         self.0
             .request(method, &format!("/api/session/{session}{rest}"))
     }
 
     async fn post(&self, session: &str, rest: &str, body: Value) -> Result<reqwest::Response> {
-        send(self.on(Method::POST, session, rest).json(&compact(body))).await
-    }
-
-    async fn create_with(&self, body: Value) -> Result<Session> {
-        created(
-            send(
-                self.0
-                    .request(Method::POST, "/api/session")
-                    .json(&compact(body)),
-            )
-            .await?,
+        send(
+            self.session_request(Method::POST, session, rest)
+                .json(&compact(body)),
         )
         .await
     }
 
+    async fn create_with(&self, body: Value) -> Result<Session> {
+        let request = self.0.request(Method::POST, "/api/session");
+        let response = send(request.json(&compact(body))).await?;
+        created_session(response).await
+    }
+
     async fn config(&self, directory: Option<&str>) -> Result<Vec<wire::Source>> {
         self.0
-            .read(self.at(Method::GET, "/api/config", directory))
+            .read(self.request_in(Method::GET, "/api/config", directory))
             .await
     }
 
     async fn inbox(&self, session: &Session) -> Result<Vec<wire::Queued>> {
-        Ok(self
-            .0
-            .read::<Data<_>>(self.on(Method::GET, &session.id, "/inbox"))
-            .await?
-            .data)
+        let request = self.session_request(Method::GET, &session.id, "/inbox");
+        Ok(self.0.read::<Data<_>>(request).await?.data)
     }
 
     async fn messages(
@@ -83,13 +75,11 @@ impl V2 {
         limit: u32,
         cursor: Option<&str>,
     ) -> Result<wire::Paged<wire::Message>> {
-        self.0
-            .read(
-                self.on(Method::GET, &session.id, "/message")
-                    .query(&[("limit", limit)])
-                    .query(&[("cursor", cursor)]),
-            )
-            .await
+        let request = self
+            .session_request(Method::GET, &session.id, "/message")
+            .query(&[("limit", limit)])
+            .query(&[("cursor", cursor)]);
+        self.0.read(request).await
     }
 
     async fn select(&self, session: &Session, wanted: &Selection) -> Result<()> {
@@ -99,17 +89,22 @@ impl V2 {
                 .await?;
         }
         if let Some(model) = &wanted.model
-            && held
-                .is_none_or(|held| (&held.model, &held.variant) != (&wanted.model, &wanted.variant))
+            && held.is_none_or(|held| held.model != wanted.model || held.variant != wanted.variant)
         {
-            self.post(
-                &session.id,
-                "/model",
-                json!({"model": model_json(model, wanted.variant.as_deref())}),
-            )
-            .await?;
+            let body = json!({"model": model_json(model, wanted.variant.as_deref())});
+            self.post(&session.id, "/model", body).await?;
         }
         Ok(())
+    }
+
+    async fn recent_prompt_ids(&self, session: &Session) -> Result<Vec<String>> {
+        let mut entries = self.queued(session).await?;
+        entries.extend(self.page(session, 20, None).await?.entries);
+        Ok(entries
+            .into_iter()
+            .filter(Entry::is_prompt)
+            .map(|entry| entry.id)
+            .collect())
     }
 
     /// The route tells no id, so the command's message is the prompt that was not there before.
@@ -120,47 +115,41 @@ impl V2 {
         text: &str,
         delivery: &str,
     ) -> Result<Option<String>> {
-        let prompts = async || -> Result<Vec<String>> {
-            let mut entries = self.queued(session).await?;
-            entries.extend(self.page(session, 20, None).await?.entries);
-            Ok(entries
-                .into_iter()
-                .filter(Entry::is_prompt)
-                .map(|entry| entry.id)
-                .collect())
-        };
-        let before: HashSet<String> = prompts().await?.into_iter().collect();
-        self.post(
-            &session.id,
-            "/command",
-            json!({"name": name, "text": text, "delivery": delivery}),
-        )
-        .await?;
+        let before: HashSet<String> = self.recent_prompt_ids(session).await?.into_iter().collect();
+        let body = json!({"name": name, "text": text, "delivery": delivery});
+        self.post(&session.id, "/command", body).await?;
         let began = Instant::now();
         loop {
-            let new = prompts().await?.into_iter().find(|id| !before.contains(id));
-            if new.is_some() || began.elapsed() > SETTLING {
+            let prompts = self.recent_prompt_ids(session).await?;
+            let new = prompts.into_iter().find(|id| !before.contains(id));
+            if new.is_some() || began.elapsed() > SETTLE_TIMEOUT {
                 return Ok(new);
             }
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
     /// For a model that only a project configures, which the route without a session does not know.
     async fn generate_in(&self, directory: &str, prompt: &str, model: Value) -> Result<String> {
         let no_tools = json!([{"action": "*", "resource": "*", "effect": "deny"}]);
-        let body = json!({"location": {"directory": directory}, "title": "Temporary", "model": model, "metadata": {TEMPORARY: true}, "permissions": no_tools});
+        let body = json!({
+            "location": {"directory": directory},
+            "title": "Temporary",
+            "model": model,
+            "metadata": {TEMPORARY: true},
+            "permissions": no_tools,
+        });
         let session = self.create_with(body).await?;
         let answered = self
             .post(&session.id, "/generate", json!({"prompt": prompt}))
             .await;
-        send(self.on(Method::DELETE, &session.id, "")).await?;
+        send(self.session_request(Method::DELETE, &session.id, "")).await?;
         Ok(json::<Data<wire::Generated>>(answered?).await?.data.text)
     }
 }
 
-async fn created(response: reqwest::Response) -> Result<Session> {
-    Ok(Stored::from(json::<Data<wire::Session>>(response).await?.data).session)
+async fn created_session(response: reqwest::Response) -> Result<Session> {
+    Ok(StoredSession::from(json::<Data<wire::Session>>(response).await?.data).session)
 }
 
 fn model_json(model: &ModelRef, variant: Option<&str>) -> Value {
@@ -178,7 +167,9 @@ impl Client for V2 {
     }
 
     fn parse_event(&self, json: &str) -> Option<Event> {
-        serde_json::from_str::<wire::Envelope>(json).ok()?.meaning()
+        serde_json::from_str::<wire::Envelope>(json)
+            .ok()?
+            .into_event()
     }
 
     async fn refresh_tools(&self) -> Result<Vec<String>> {
@@ -189,50 +180,38 @@ impl Client for V2 {
         Ok(self.0.read::<wire::ToolList>(request).await?.output)
     }
 
-    async fn models(&self, directory: Option<&str>) -> Result<Vec<Offered>> {
+    async fn models(&self, directory: Option<&str>) -> Result<Vec<OfferedModel>> {
         let models: Vec<wire::Model> = self.read("/api/model", directory).await?;
         Ok(models
             .into_iter()
             .filter(|model| model.enabled != Some(false))
-            .map(Offered::from)
+            .map(OfferedModel::from)
             .collect())
     }
 
     async fn agents(&self, directory: Option<&str>) -> Result<Vec<Agent>> {
-        Ok(self
-            .read::<Vec<wire::Agent>>("/api/agent", directory)
-            .await?
-            .into_iter()
-            .map(Agent::from)
-            .collect())
+        let agents: Vec<wire::Agent> = self.read("/api/agent", directory).await?;
+        Ok(agents.into_iter().map(Agent::from).collect())
     }
 
     async fn commands(&self, directory: Option<&str>) -> Result<Vec<String>> {
         // A cold directory lists no command, and the list of agents waits until it has loaded.
         self.read::<IgnoredAny>("/api/agent", directory).await?;
-        Ok(self
-            .read::<Vec<wire::Named>>("/api/command", directory)
-            .await?
-            .into_iter()
-            .map(|command| command.name)
-            .collect())
+        let commands: Vec<wire::Named> = self.read("/api/command", directory).await?;
+        Ok(commands.into_iter().map(|command| command.name).collect())
     }
 
     /// No route gives a template, so they are read where OpenCode reads them.
     async fn templates(&self, directory: Option<&str>, command: &str) -> Result<Vec<String>> {
         let mut templates = Vec::new();
         for source in self.config(directory).await? {
-            templates.extend(
-                source
-                    .info
-                    .commands
-                    .get(command)
-                    .and_then(|command| command.template.clone()),
-            );
-            for folder in ["command", "commands"]
-                .into_iter()
-                .filter(|_| source.kind == "directory")
-            {
+            if let Some(configured) = source.info.commands.get(command) {
+                templates.extend(configured.template.clone());
+            }
+            if source.kind != "directory" {
+                continue;
+            }
+            for folder in ["command", "commands"] {
                 let file = Path::new(source.path.as_deref().unwrap_or_default())
                     .join(folder)
                     .join(format!("{command}.md"));
@@ -267,15 +246,11 @@ impl Client for V2 {
     ) -> Result<String> {
         let model = model.map_or(Value::Null, |model| model_json(model, None));
         let body = compact(json!({"prompt": prompt, "model": model}));
-        match (
-            send(
-                self.0
-                    .request(Method::POST, "/api/experimental/generate/text")
-                    .json(&body),
-            )
-            .await,
-            directory,
-        ) {
+        let request = self
+            .0
+            .request(Method::POST, "/api/experimental/generate/text");
+        let answered = send(request.json(&body)).await;
+        match (answered, directory) {
             (Err(failure), Some(directory)) if failure.code == Code::NotFound => {
                 self.generate_in(directory, prompt, model).await
             }
@@ -288,7 +263,7 @@ impl Client for V2 {
         directory: Option<&str>,
         archived: bool,
         limit: u32,
-    ) -> Result<Vec<Stored>> {
+    ) -> Result<Vec<StoredSession>> {
         let request = self
             .0
             .request(Method::GET, "/api/session")
@@ -298,18 +273,12 @@ impl Client for V2 {
             .0
             .read(request.query(&[("archived", (!archived).then_some(false))]))
             .await?;
-        Ok(listed.data.into_iter().map(Stored::from).collect())
+        Ok(listed.data.into_iter().map(StoredSession::from).collect())
     }
 
-    async fn get(&self, id: &str) -> Result<Stored> {
-        let read = self
-            .0
-            .read::<Data<wire::Session>>(self.on(
-                Method::GET,
-                checked_id(id, "ses", "session")?,
-                "",
-            ))
-            .await;
+    async fn get(&self, id: &str) -> Result<StoredSession> {
+        let request = self.session_request(Method::GET, checked_id(id, "ses", "session")?, "");
+        let read = self.0.read::<Data<wire::Session>>(request).await;
         if_found(read)?
             .map(|read| read.data.into())
             .ok_or_else(|| no_such("session", id))
@@ -357,44 +326,31 @@ impl Client for V2 {
         let Ok(id) = checked_id(id, "msg", "message") else {
             return Ok(false);
         };
-        Ok(self
-            .inbox(session)
-            .await?
-            .iter()
-            .any(|queued| queued.id == id)
-            || self
-                .0
-                .exists(self.on(Method::GET, &session.id, &format!("/message/{id}")))
-                .await?)
+        let inbox = self.inbox(session).await?;
+        if inbox.iter().any(|queued| queued.id == id) {
+            return Ok(true);
+        }
+        let request = self.session_request(Method::GET, &session.id, &format!("/message/{id}"));
+        self.0.exists(request).await
     }
 
     async fn queued(&self, session: &Session) -> Result<Vec<Entry>> {
-        Ok(self
-            .inbox(session)
-            .await?
-            .into_iter()
-            .map(Entry::from)
-            .collect())
+        let inbox = self.inbox(session).await?;
+        Ok(inbox.into_iter().map(Entry::from).collect())
     }
 
-    fn verdict(&self, entries: &[Entry]) -> Verdict {
-        let end = entries.iter().find_map(|entry| {
+    fn turn_end(&self, entries: &[Entry]) -> TurnEnd {
+        for entry in entries {
             if let Kind::End(turn) = &entry.kind {
-                Some(turn.clone())
-            } else {
-                None
+                return TurnEnd::Over(turn.clone());
             }
-        });
-        end.map_or(Verdict::Open, Verdict::Over)
+        }
+        TurnEnd::Open
     }
 
     async fn retry(&self, session: &Session) -> Result<Option<Retry>> {
-        Ok(self
-            .messages(session, 1, None)
-            .await?
-            .data
-            .pop()
-            .and_then(wire::Message::retry))
+        let mut newest = self.messages(session, 1, None).await?;
+        Ok(newest.data.pop().and_then(wire::Message::retry))
     }
 
     async fn create(&self, directory: &str, title: Option<&str>) -> Result<Session> {
@@ -405,42 +361,27 @@ impl Client for V2 {
     async fn fork(&self, session: &Session, before: Option<&str>) -> Result<Session> {
         // OpenCode 2 refuses to fork an empty session.
         if self.messages(session, 1, None).await?.data.is_empty() {
-            return self
-                .create(
-                    &session.directory,
-                    Some(&session.title)
-                        .filter(|title| !title.is_empty())
-                        .map(String::as_str),
-                )
-                .await;
+            let title = Some(session.title.as_str()).filter(|title| !title.is_empty());
+            return self.create(&session.directory, title).await;
         }
-        created(
-            self.post(&session.id, "/fork", json!({"before": before}))
-                .await?,
-        )
-        .await
+        let body = json!({"before": before});
+        created_session(self.post(&session.id, "/fork", body).await?).await
     }
 
     async fn set_metadata(&self, session: &Session, metadata: Map<String, Value>) -> Result<()> {
-        send(
-            self.on(Method::PATCH, &session.id, "")
-                .json(&json!({"metadata": metadata})),
-        )
-        .await
-        .map(drop)
+        let body = json!({"metadata": metadata});
+        let request = self.session_request(Method::PATCH, &session.id, "");
+        send(request.json(&body)).await.map(drop)
     }
 
     async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
         self.select(session, &prompt.selection).await?;
         if let Some(note) = &prompt.note {
-            self.post(
-                &session.id,
-                "/synthetic",
-                json!({"id": format!("{}_note", prompt.id), "text": note, "resume": false}),
-            )
-            .await?;
+            let body = json!({"id": format!("{}_note", prompt.id), "text": note, "resume": false});
+            self.post(&session.id, "/synthetic", body).await?;
         }
-        // Steering could leave an earlier prompt unanswered, but only so do a note and its prompt arrive together.
+        // Steering could leave an earlier prompt unanswered, but only so do a note and its prompt
+        // arrive together.
         let delivery = if prompt.note.is_some() {
             "steer"
         } else {
@@ -451,14 +392,11 @@ impl Client for V2 {
                 self.start_command(session, name, arguments, delivery)
                     .await?
             }
-            Content::Text(text) => self
-                .post(
-                    &session.id,
-                    "/prompt",
-                    json!({"id": prompt.id, "text": text, "delivery": delivery}),
-                )
-                .await
-                .map(|_| None)?,
+            Content::Text(text) => {
+                let body = json!({"id": prompt.id, "text": text, "delivery": delivery});
+                self.post(&session.id, "/prompt", body).await?;
+                None
+            }
         };
         Ok(chosen.unwrap_or_else(|| prompt.id.clone()))
     }
@@ -466,43 +404,30 @@ impl Client for V2 {
     async fn abort(&self, session: &Session) -> Result<()> {
         // Left there, they would run after the next prompt.
         for queued in self.inbox(session).await? {
-            _ = send(self.on(
-                Method::DELETE,
-                &session.id,
-                &format!("/inbox/{}", queued.id),
-            ))
-            .await;
+            let path = format!("/inbox/{}", queued.id);
+            _ = send(self.session_request(Method::DELETE, &session.id, &path)).await;
         }
-        send(self.on(Method::POST, &session.id, "/interrupt"))
+        send(self.session_request(Method::POST, &session.id, "/interrupt"))
             .await
             .map(drop)
     }
 
     async fn reply(&self, directory: &str, request: &Request, decision: &Decision) -> Result<()> {
-        let (session, id) = (&request.session_id, &request.id);
+        let session = &request.session_id;
+        let id = &request.id;
         let replied = match (request.kind, decision) {
-            (RequestKind::Permission, Decision::Refuse(message)) => {
-                self.post(
-                    session,
-                    &format!("/permission/{id}/reply"),
-                    json!({"decision": "reject", "message": message}),
-                )
-                .await
-            }
             (RequestKind::Permission, _) => {
-                self.post(
-                    session,
-                    &format!("/permission/{id}/reply"),
-                    json!({"decision": "once"}),
-                )
-                .await
+                let body = match decision {
+                    Decision::Refuse(message) => json!({"decision": "reject", "message": message}),
+                    _ => json!({"decision": "once"}),
+                };
+                self.post(session, &format!("/permission/{id}/reply"), body)
+                    .await
             }
             (_, Decision::Refuse(message)) => {
-                send(
-                    self.on(Method::DELETE, session, &format!("/form/{id}"))
-                        .query(&[("message", message)]),
-                )
-                .await
+                let dismissal =
+                    self.session_request(Method::DELETE, session, &format!("/form/{id}"));
+                send(dismissal.query(&[("message", message)])).await
             }
             (_, Decision::Answer(answers)) => {
                 let forms: Vec<wire::Form> = self.read("/api/form", Some(directory)).await?;
@@ -510,12 +435,8 @@ impl Client for V2 {
                     .into_iter()
                     .find(|form| form.id == *id)
                     .ok_or_else(|| no_such("request", id))?;
-                self.post(
-                    session,
-                    &format!("/form/{id}/reply"),
-                    json!({"answer": form.filled(answers)}),
-                )
-                .await
+                let body = json!({"answer": form.filled(answers)});
+                self.post(session, &format!("/form/{id}/reply"), body).await
             }
             (_, Decision::AllowOnce) => Err(Failure::invalid("a question needs an answer")),
         };

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use crate::contract::catalog;
 use crate::contract::sessions::{self, Request, RequestKind, Retry, Turn};
 use crate::contract::types::{ModelRef, Selection};
-use crate::opencode::client::{Offered, Stored};
+use crate::opencode::client::{OfferedModel, StoredSession};
 use crate::opencode::events::Event;
 use crate::opencode::probe::{self, Endpoint};
 use crate::opencode::transcript::{Entry, Kind, Step, join_text};
@@ -73,7 +73,7 @@ struct Location {
     directory: String,
 }
 
-impl From<Session> for Stored {
+impl From<Session> for StoredSession {
     fn from(wire: Session) -> Self {
         let session = sessions::Session {
             id: wire.id,
@@ -229,35 +229,38 @@ struct Field {
     options: Vec<Labelled>,
 }
 
+impl Field {
+    fn question(&self) -> String {
+        let text = self.description.as_ref().or(self.title.as_ref());
+        one_line(text.unwrap_or(&self.key))
+    }
+
+    /// The answer in the field's own type.
+    fn value_of(&self, answer: &str) -> Value {
+        match self.kind.as_str() {
+            "multiselect" => json!([answer]),
+            "string" => json!(answer),
+            _ => serde_json::from_str(answer).unwrap_or_else(|_| json!(answer)),
+        }
+    }
+}
+
 impl Form {
     pub(super) fn filled(self, answers: &[String]) -> Map<String, Value> {
-        let typed = |(field, answer): (Field, &String)| match field.kind.as_str() {
-            "multiselect" => (field.key, json!([answer])),
-            "string" => (field.key, json!(answer)),
-            _ => (
-                field.key,
-                serde_json::from_str(answer).unwrap_or_else(|_| json!(answer)),
-            ),
-        };
-        self.fields.into_iter().zip(answers).map(typed).collect()
+        self.fields
+            .iter()
+            .zip(answers)
+            .map(|(field, answer)| (field.key.clone(), field.value_of(answer)))
+            .collect()
     }
 }
 
 impl From<Form> for Request {
     fn from(form: Form) -> Self {
-        let question = |field: &Field| {
-            one_line(
-                field
-                    .description
-                    .as_ref()
-                    .or(field.title.as_ref())
-                    .unwrap_or(&field.key),
-            )
-        };
         let summary = form
             .fields
             .iter()
-            .map(question)
+            .map(Field::question)
             .collect::<Vec<_>>()
             .join("\n");
         let options = form
@@ -299,7 +302,7 @@ struct Variant {
     id: String,
 }
 
-impl From<Model> for Offered {
+impl From<Model> for OfferedModel {
     fn from(wire: Model) -> Self {
         let setting = |name: &str| wire.settings[name].as_str().map(str::to_owned);
         let provider = probe::Provider {
@@ -426,7 +429,7 @@ struct About {
 }
 
 impl Envelope {
-    pub(super) fn meaning(self) -> Option<Event> {
+    pub(super) fn into_event(self) -> Option<Event> {
         let About { session, error } = self.data;
         Some(match self.kind.split_once('.')? {
             ("session", "execution.started") => Event::Started(session?),

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::opencode::client::Verdict;
+use crate::opencode::client::TurnEnd;
 use crate::opencode::transcript::{Entry, Kind, Step};
 
-pub(super) fn of(entries: &[Entry]) -> Verdict {
+pub(super) fn of(entries: &[Entry]) -> TurnEnd {
     // Prompts that were queued together get one answer, which names the last of them.
     let mut asked = HashSet::new();
     let mut last: Option<&Step> = None;
@@ -22,12 +22,12 @@ pub(super) fn of(entries: &[Entry]) -> Verdict {
     match last {
         Some(Step {
             ending: Some(turn), ..
-        }) => Verdict::Over(turn.clone()),
+        }) => TurnEnd::Over(turn.clone()),
         Some(Step {
             completed_at: Some(_),
             ..
-        }) => Verdict::OverIfStillIdle,
-        _ => Verdict::Open,
+        }) => TurnEnd::OverIfStillIdle,
+        _ => TurnEnd::Open,
     }
 }
 
@@ -66,7 +66,7 @@ mod tests {
     fn an_earlier_prompts_answer_does_not_count() {
         assert_eq!(
             of(&[prompt("ours"), step("earlier", Some(Turn::Succeeded))]),
-            Verdict::Open
+            TurnEnd::Open
         );
     }
 
@@ -79,7 +79,7 @@ mod tests {
             prompt("later"),
             step("later", Some(Turn::Succeeded)),
         ];
-        assert_eq!(of(&entries), Verdict::Over(Turn::Aborted));
+        assert_eq!(of(&entries), TurnEnd::Over(Turn::Aborted));
     }
 
     #[test]
@@ -91,10 +91,10 @@ mod tests {
             entry("go on", Kind::Injected),
             step("go on", Some(Turn::Succeeded)),
         ];
-        assert_eq!(of(&entries), Verdict::Over(Turn::Succeeded));
+        assert_eq!(of(&entries), TurnEnd::Over(Turn::Succeeded));
         assert_eq!(
             of(&[prompt("ours"), step("ours", None)]),
-            Verdict::OverIfStillIdle
+            TurnEnd::OverIfStillIdle
         );
     }
 }
