@@ -1,7 +1,8 @@
 //! `make soak`: mixed calls, upgrades and due tasks while things are killed, cut and filled.
 //!
-//! The seed picks the faults and their order. The first half runs a managed OpenCode, and the second
-//! attaches to the other line. A full disk is played by a file size limit, which fails every write.
+//! The seed picks the faults and their order. The first half runs a managed OpenCode, and the
+//! second attaches to the other line. A full disk is played by a file size limit, which fails every
+//! write.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -36,13 +37,31 @@ struct Soak {
     slots: Mutex<BTreeMap<u64, u64>>,
 }
 
+fn number_argument(index: usize) -> u64 {
+    std::env::args()
+        .nth(index)
+        .and_then(|number| number.parse().ok())
+        .expect("usage: soak SECONDS SEED")
+}
+
+fn kill_descendants(pid: u32, name: &str) {
+    for child in process::named(pid, name) {
+        process::signal(child, Signal::KILL);
+    }
+}
+
+/// `None` lifts the limit.
+fn limit_file_size(pid: u32, bytes: Option<u64>) {
+    let limit = Rlimit {
+        current: bytes,
+        maximum: None,
+    };
+    prlimit(Pid::from_raw(pid as i32), Resource::Fsize, limit).unwrap();
+}
+
 fn main() {
-    let [seconds, seed] = [1, 2].map(|index| {
-        std::env::args()
-            .nth(index)
-            .and_then(|number| number.parse().ok())
-            .expect("usage: soak SECONDS SEED")
-    });
+    let seconds = number_argument(1);
+    let seed = number_argument(2);
     let lines = if seed % 2 == 1 {
         [Line::One, Line::Two]
     } else {
@@ -69,27 +88,31 @@ impl Soak {
         server.prelude = "trap '' XFSZ";
         let versions =
             ["v1", "v2"].map(|variant| format!("component add {} --yes", server.rogue(variant)));
-        versions.iter().for_each(|add| drop(server.cli(add).ok()));
+        for add in &versions {
+            server.cli(add).ok();
+        }
         server.start();
         let task = server.ok(
             "schedule.create",
-            json!({"name": "soak", "prompt": TASK_PROMPT, "model": "scripted/echo", "cron": "*/2 * * * * *"}),
+            json!({
+                "name": "soak",
+                "prompt": TASK_PROMPT,
+                "model": "scripted/echo",
+                "cron": "*/2 * * * * *",
+            }),
         );
-        let (next_key, answered, acknowledged, slots) = Default::default();
-        let (site, task) = (
-            Site::start(|_| Reply::page("<h1>Soak</h1>")),
-            json!({"taskId": task["task"]["id"]}),
-        );
+        let site = Site::start(|_| Reply::page("<h1>Soak</h1>"));
+        let task = json!({"taskId": task["task"]["id"]});
         Self {
             server: RwLock::new(server),
             attached,
             site,
             task,
             versions,
-            next_key,
-            answered,
-            acknowledged,
-            slots,
+            next_key: AtomicUsize::default(),
+            answered: AtomicUsize::default(),
+            acknowledged: Mutex::default(),
+            slots: Mutex::default(),
         }
     }
 
@@ -120,11 +143,8 @@ impl Soak {
 
     fn write(&self, server: &Server) {
         let key = format!("key-{}", self.next_key.fetch_add(1, Ordering::Relaxed));
-        if server
-            .call("rogue.do", json!({"what": "put", "with": key}))
-            .0
-            == 200
-        {
+        let (status, _) = server.call("rogue.do", json!({"what": "put", "with": key}));
+        if status == 200 {
             self.acknowledged.lock().unwrap().insert(key);
         }
     }
@@ -132,11 +152,18 @@ impl Soak {
     /// A wait may fail, and must never give another turn's answer.
     fn converse(&self, server: &Server) {
         let prompt = format!("turn {}", fastrand::u64(..));
-        if let (200, result) = server.call(
-            "session.create",
-            json!({"title": "turn", "prompt": prompt, "wait": true, "timeout": 30, "lastAssistant": true}),
-        ) {
-            assert_eq!(result["lastAssistantMessage"]["text"], format!("ECHO {prompt}"));
+        let input = json!({
+            "title": "turn",
+            "prompt": prompt,
+            "wait": true,
+            "timeout": 30,
+            "lastAssistant": true,
+        });
+        if let (200, result) = server.call("session.create", input) {
+            assert_eq!(
+                result["lastAssistantMessage"]["text"],
+                format!("ECHO {prompt}")
+            );
             self.answered.fetch_add(1, Ordering::Relaxed);
         }
     }
@@ -157,15 +184,14 @@ impl Soak {
     }
 
     fn note_runs(&self, server: &Server) {
-        let runs = server
-            .call("schedule.runs", merged(&self.task, json!({"limit": 100})))
-            .1;
-        for (slot, began) in runs["runs"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|run| run["scheduledFor"].as_u64().zip(run["startedAt"].as_u64()))
-        {
+        let (_, listed) = server.call("schedule.runs", merged(&self.task, json!({"limit": 100})));
+        for run in listed["runs"].as_array().into_iter().flatten() {
+            let Some(slot) = run["scheduledFor"].as_u64() else {
+                continue;
+            };
+            let Some(began) = run["startedAt"].as_u64() else {
+                continue;
+            };
             assert_eq!(
                 *self.slots.lock().unwrap().entry(slot).or_insert(began),
                 began,
@@ -180,7 +206,8 @@ impl Soak {
         random: &mut fastrand::Rng,
         length: Duration,
     ) -> BTreeMap<Fault, usize> {
-        let (began, mut counts) = (Instant::now(), BTreeMap::new());
+        let began = Instant::now();
+        let mut counts = BTreeMap::new();
         let mut round = [
             Fault::KillServer,
             Fault::KillChromium,
@@ -205,33 +232,18 @@ impl Soak {
 
     fn inject(&self, fault: Fault) {
         let pid = self.server.read().unwrap().pid();
-        let kill_all = |name: &str| {
-            process::named(pid, name)
-                .into_iter()
-                .for_each(|child| process::signal(child, Signal::KILL))
-        };
         match fault {
-            Fault::KillOpenCode => kill_all("opencode"),
-            Fault::KillChromium => kill_all("chrom"),
-            Fault::CutEvents => self
-                .attached
-                .iter()
-                .for_each(|opencode| opencode.cut_events(false)),
+            Fault::KillOpenCode => kill_descendants(pid, "opencode"),
+            Fault::KillChromium => kill_descendants(pid, "chrom"),
+            Fault::CutEvents => {
+                if let Some(opencode) = &self.attached {
+                    opencode.cut_events(false);
+                }
+            }
             Fault::FillDisk => {
-                let limit = |current| {
-                    prlimit(
-                        Pid::from_raw(pid as i32),
-                        Resource::Fsize,
-                        Rlimit {
-                            current,
-                            maximum: None,
-                        },
-                    )
-                    .unwrap()
-                };
-                limit(Some(0));
+                limit_file_size(pid, Some(0));
                 pause(2500);
-                limit(None);
+                limit_file_size(pid, None);
             }
             Fault::KillServer => {
                 let children = process::descendants(pid);
@@ -251,11 +263,8 @@ impl Soak {
             let pid = self.server.read().unwrap().pid();
             // The task goes on, so the lowest of several readings counts.
             let readings = [(); 10].map(|()| {
-                (
-                    pause(500),
-                    (process::memory(pid), process::descriptors(pid)),
-                )
-                    .1
+                pause(500);
+                (process::memory(pid), process::descriptors(pid))
             });
             readings
                 .into_iter()
@@ -292,18 +301,14 @@ impl Soak {
             .iter()
             .map(|key| text(key).to_owned())
             .collect();
-        let (acknowledged, slots) = (
-            self.acknowledged.lock().unwrap(),
-            self.slots.lock().unwrap().len(),
-        );
+        let acknowledged = self.acknowledged.lock().unwrap();
+        let slots = self.slots.lock().unwrap().len();
         assert!(
             acknowledged.is_subset(&stored),
             "an acknowledged write is lost"
         );
-        let (prompted, answered) = (
-            server.model.turns_about(TASK_PROMPT).len(),
-            self.answered.load(Ordering::Relaxed),
-        );
+        let prompted = server.model.turns_about(TASK_PROMPT).len();
+        let answered = self.answered.load(Ordering::Relaxed);
         assert!(prompted <= slots, "{prompted} prompts for {slots} slots");
         assert!(
             prompted > 0 && answered > 0 && !acknowledged.is_empty(),
@@ -316,7 +321,8 @@ impl Soak {
             "a child is left"
         );
         println!(
-            "  {} acknowledged writes kept, {answered} turns answered, {slots} slots claimed, {prompted} prompted",
+            "  {} acknowledged writes kept, {answered} turns answered, \
+             {slots} slots claimed, {prompted} prompted",
             acknowledged.len()
         );
     }

@@ -5,17 +5,15 @@ use std::time::{Duration, Instant};
 use end_to_end::process::{self, Signal};
 use end_to_end::*;
 
-use crate::{Connection, median, milliseconds, percentile, report};
+use crate::{Connection, median, medians, milliseconds, percentile, report};
 
 pub(crate) fn measure() {
     let mut server = Server::new(Line::Two);
     start(&mut server);
     server.start();
     pause(3000);
-    let (idle, guardian) = (
-        process::memory(server.pid()),
-        process::memory(process::descendants(server.pid())[0]),
-    );
+    let idle = process::memory(server.pid());
+    let guardian = process::memory(process::descendants(server.pid())[0]);
     report(
         "Idle memory, without OpenCode",
         format!("{idle:.0} MB"),
@@ -26,7 +24,8 @@ pub(crate) fn measure() {
 
     throughput(&server);
     let times = server.cli("__baseline projects.list 20000").json();
-    let [bare, whole] = ["bare", "registry"].map(|kind| times[kind].as_f64().unwrap());
+    let bare = times["bare"].as_f64().unwrap();
+    let whole = times["registry"].as_f64().unwrap();
     report(
         "One call through the registry, in process",
         format!("{whole:.0} µs, {:.2} times", whole / bare),
@@ -35,16 +34,20 @@ pub(crate) fn measure() {
         whole <= 3.0 * bare,
     );
 
-    let [cli, nothing] = ["projects --json", "--version"]
-        .map(|words| median(200, || milliseconds(|| drop(server.cli(words).ok()))));
+    let cli = time_cli(&server, "projects --json");
+    let version = time_cli(&server, "--version");
     report(
         "`chamberlain projects --json`, whole process",
         format!("{cli:.1} ms"),
-        format!("{nothing:.1} ms for `--version`"),
+        format!("{version:.1} ms for `--version`"),
         "under 15 ms",
         cli < 15.0,
     );
     beside_spinners(&server);
+}
+
+fn time_cli(server: &Server, words: &str) -> f64 {
+    median(200, || milliseconds(|| drop(server.cli(words).ok())))
 }
 
 /// From the launch to the answer, while OpenCode starts beside it.
@@ -72,32 +75,35 @@ fn start(server: &mut Server) {
     );
 }
 
-fn throughput(server: &Server) {
-    let rate = |request: &str| {
-        let end = Instant::now() + Duration::from_secs(2);
-        let load = || {
-            let mut connection = Connection::new(server, request.to_owned());
-            std::iter::repeat_with(|| connection.time())
-                .take_while(|_| Instant::now() < end)
-                .count()
-        };
-        std::thread::scope(|scope| {
-            [(); 16]
-                .map(|()| scope.spawn(load))
-                .into_iter()
-                .map(|thread| thread.join().unwrap())
-                .sum::<usize>()
-        }) as f64
-            / 2.0
+/// Over 16 connections, for two seconds.
+fn requests_per_second(server: &Server, request: &str) -> f64 {
+    let end = Instant::now() + Duration::from_secs(2);
+    let load = || {
+        let mut connection = Connection::new(server, request.to_owned());
+        std::iter::repeat_with(|| connection.time())
+            .take_while(|_| Instant::now() < end)
+            .count()
     };
+    let answered: usize = std::thread::scope(|scope| {
+        let threads = [(); 16].map(|()| scope.spawn(load));
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .sum()
+    });
+    answered as f64 / 2.0
+}
+
+fn throughput(server: &Server) {
+    let health_request = "GET /health HTTP/1.1\r\nhost: test\r\n\r\n";
+    let list_request = server.raw_call("projects.list", json!({}));
     let rounds = [(); 3].map(|()| {
         [
-            rate("GET /health HTTP/1.1\r\nhost: test\r\n\r\n"),
-            rate(&server.raw_call("projects.list", json!({}))),
+            requests_per_second(server, health_request),
+            requests_per_second(server, &list_request),
         ]
     });
-    let [health, list] =
-        [0, 1].map(|kind| percentile(rounds.iter().map(|round| round[kind]).collect(), 0.5));
+    let [health, list] = medians(&rounds);
     let share = 100.0 * list / health;
     report(
         "`projects.list` over HTTP, 16 connections",

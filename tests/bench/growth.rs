@@ -13,24 +13,13 @@ pub(crate) fn measure() {
         "`projects.list`, projects",
         &[100, 1000],
         ("projects.list", json!({})),
-        |server, _, count| {
-            server.settings(json!({"projects": (0..count).map(|number| json!({"path": server.root.join(number.to_string())})).collect::<Value>()}));
-        },
+        add_projects,
     );
     let tasks = compare(
         "`schedule.list`, tasks",
         &[100, 1000, 10_000],
         ("schedule.list", json!({})),
-        |server, from, to| {
-            let execution = json!({"prompt": "Summarise the commits of the last day.", "providerID": "scripted", "modelID": "echo"});
-            let task = |id: &usize| json!({"id": id.to_string(), "name": "Digest", "schedule": {"kind": "once", "date": "2099-01-01", "time": "9:00"}, "execution": execution});
-            for batch in Vec::from_iter(from..to).chunks(500) {
-                server.ok(
-                    "schedule.import",
-                    json!({"enable": true, "records": batch.iter().map(task).collect::<Value>().to_string()}),
-                );
-            }
-        },
+        add_tasks,
     );
     report(
         "`schedule.list` of 100 tasks",
@@ -43,12 +32,52 @@ pub(crate) fn measure() {
         "`session.list`, sessions",
         &[100, 1000],
         ("session.list", json!({"limit": 10_000, "withStatus": true})),
-        |server, from, to| {
-            (from..to).for_each(|_| drop(server.ok("session.create", json!({"title": "Session"}))));
-        },
+        add_sessions,
     );
     messages();
     components();
+}
+
+fn add_projects(server: &Server, _from: usize, to: usize) {
+    let projects: Value = (0..to)
+        .map(|number| json!({"path": server.root.join(number.to_string())}))
+        .collect();
+    server.settings(json!({"projects": projects}));
+}
+
+fn add_tasks(server: &Server, from: usize, to: usize) {
+    for batch in Vec::from_iter(from..to).chunks(500) {
+        let records: Value = batch.iter().copied().map(task_record).collect();
+        server.ok(
+            "schedule.import",
+            json!({"enable": true, "records": records.to_string()}),
+        );
+    }
+}
+
+fn task_record(id: usize) -> Value {
+    json!({
+        "id": id.to_string(),
+        "name": "Digest",
+        "schedule": {"kind": "once", "date": "2099-01-01", "time": "9:00"},
+        "execution": {
+            "prompt": "Summarise the commits of the last day.",
+            "providerID": "scripted",
+            "modelID": "echo",
+        },
+    })
+}
+
+fn add_sessions(server: &Server, from: usize, to: usize) {
+    for _ in from..to {
+        server.ok("session.create", json!({"title": "Session"}));
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Sample {
+    milliseconds: f64,
+    megabytes: f64,
 }
 
 /// `grow` takes the server from one size to the next. Returns the time at size 0 and at each size.
@@ -60,35 +89,43 @@ fn compare(
 ) -> Vec<f64> {
     let server = Server::running(Line::Two);
     let mut connection = Connection::to_action(&server, action, input);
-    let (mut from, mut samples) = (0, vec![sample(&server, &mut connection)]);
-    for size in sizes {
-        grow(&server, std::mem::replace(&mut from, *size), *size);
+    let mut from = 0;
+    let mut samples = vec![sample(&server, &mut connection)];
+    for &size in sizes {
+        grow(&server, from, size);
+        from = size;
         samples.push(sample(&server, &mut connection));
     }
-    sizes
-        .windows(2)
-        .zip(samples[1..].windows(2))
-        .for_each(|(sizes, samples)| row(work, [sizes[0], sizes[1]], [samples[0], samples[1]]));
-    samples.into_iter().map(|(time, _)| time).collect()
+    for (sizes, samples) in sizes.windows(2).zip(samples[1..].windows(2)) {
+        row(work, [sizes[0], sizes[1]], [samples[0], samples[1]]);
+    }
+    samples.iter().map(|sample| sample.milliseconds).collect()
 }
 
-fn sample(server: &Server, connection: &mut Connection) -> (f64, f64) {
+fn sample(server: &Server, connection: &mut Connection) -> Sample {
     pause(500);
-    (
-        median(31, || connection.time()),
-        process::memory(server.pid()),
+    Sample {
+        milliseconds: median(31, || connection.time()),
+        megabytes: process::memory(server.pid()),
+    }
+}
+
+fn cell(size: usize, sample: Sample) -> String {
+    format!(
+        "{size}: {:.1} ms, {:.0} MB",
+        sample.milliseconds, sample.megabytes
     )
 }
 
-fn row(work: &str, sizes: [usize; 2], [small, large]: [(f64, f64); 2]) {
-    let shown =
-        |size: usize, (time, memory): (f64, f64)| format!("{size}: {time:.1} ms, {memory:.0} MB");
+fn row(work: &str, sizes: [usize; 2], [small, large]: [Sample; 2]) {
+    let is_linear = large.milliseconds <= LINEAR * small.milliseconds
+        && large.megabytes <= LINEAR * small.megabytes;
     report(
         work,
-        shown(sizes[1], large),
-        shown(sizes[0], small),
+        cell(sizes[1], large),
+        cell(sizes[0], small),
         "linear",
-        large.0 <= LINEAR * small.0 && large.1 <= LINEAR * small.1,
+        is_linear,
     );
 }
 
@@ -102,12 +139,12 @@ fn messages() {
         merged(&session, json!({"all": true})),
     );
     let samples = [20, 180].map(|turns| {
-        (0..turns).for_each(|_| {
-            drop(server.ok(
+        for _ in 0..turns {
+            server.ok(
                 "session.send",
                 merged(&session, json!({"prompt": "Go on.", "wait": true})),
-            ))
-        });
+            );
+        }
         sample(&server, &mut connection)
     });
     row("`session.messages`, messages", [40, 400], samples);
@@ -116,23 +153,18 @@ fn messages() {
 fn components() {
     let mut server = Server::new(Line::Two);
     let samples = [0..5, 5..50].map(|numbers| {
-        numbers.for_each(|number| {
-            drop(
-                server
-                    .cli(&format!(
-                        "component add {} --yes",
-                        server.rogue(&format!("{number:02}"))
-                    ))
-                    .ok(),
-            )
-        });
+        for number in numbers {
+            let wasm = server.rogue(&format!("{number:02}"));
+            server.cli(&format!("component add {wasm} --yes")).ok();
+        }
         server.start();
-        let memory = process::memory(server.pid());
+        let megabytes = process::memory(server.pid());
         server.stop(Signal::TERM);
-        (
-            median(5, || crate::calls::first_action(&mut server)),
-            memory,
-        )
+        let milliseconds = median(5, || crate::calls::first_action(&mut server));
+        Sample {
+            milliseconds,
+            megabytes,
+        }
     });
     row("Start to first action, added components", [5, 50], samples);
 }

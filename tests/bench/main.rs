@@ -23,10 +23,11 @@ const PARTS: [(&str, fn()); 5] = [
 fn main() {
     let filter = std::env::args().nth(1).unwrap_or_default();
     println!("| Work | Measured | Baseline | Target | Met |\n|---|---|---|---|---|");
-    PARTS
-        .iter()
-        .filter(|(name, _)| name.contains(&filter))
-        .for_each(|(_, measure)| measure());
+    for (name, measure) in PARTS {
+        if name.contains(&filter) {
+            measure();
+        }
+    }
 }
 
 fn report(work: &str, measured: String, baseline: String, target: &str, is_met: bool) {
@@ -51,7 +52,12 @@ fn median(rounds: usize, sample: impl FnMut() -> f64) -> f64 {
     percentile(std::iter::repeat_with(sample).take(rounds).collect(), 0.5)
 }
 
-/// A kept-alive connection that does as little as it can, since it shares the cores with the server.
+/// The median of each of two figures that were sampled together.
+fn medians(samples: &[[f64; 2]]) -> [f64; 2] {
+    [0, 1].map(|index| percentile(samples.iter().map(|sample| sample[index]).collect(), 0.5))
+}
+
+/// A kept-alive connection. It does as little as it can, since it shares the cores with the server.
 struct Connection {
     stream: BufReader<TcpStream>,
     request: String,

@@ -3,16 +3,34 @@
 use end_to_end::*;
 use tungstenite::Message;
 
-use crate::{Connection, milliseconds, percentile, report};
+use crate::{Connection, medians, milliseconds, report};
 
-const PAGE: &str = "<h1>Benchmark</h1><p style='background: linear-gradient(#fff, #08f); height: 400px'>A page with some colour.";
+const PAGE: &str = "<h1>Benchmark</h1>\
+    <p style='background: linear-gradient(#fff, #08f); height: 400px'>A page with some colour.";
+
+/// How long after its slot a run was claimed, and its session created, in milliseconds.
+fn lateness(run: &Value, sessions: &Value) -> Option<[f64; 2]> {
+    let session = sessions
+        .as_array()?
+        .iter()
+        .find(|session| session["id"] == run["sessionId"])?;
+    let claimed = run["startedAt"].as_f64()?;
+    let created = session["time"]["created"].as_f64()?;
+    let due = run["scheduledFor"].as_f64().unwrap();
+    Some([claimed - due, created - due])
+}
 
 pub(crate) fn tasks() {
     let server = Server::running(Line::Two);
     server.ask("warm up");
     let task = server.ok(
         "schedule.create",
-        json!({"name": "Often", "prompt": "Work.", "model": "scripted/echo", "cron": "*/2 * * * * *"}),
+        json!({
+            "name": "Often",
+            "prompt": "Work.",
+            "model": "scripted/echo",
+            "cron": "*/2 * * * * *",
+        }),
     );
     pause(43_000);
     let runs = server.ok(
@@ -21,27 +39,13 @@ pub(crate) fn tasks() {
     )["runs"]
         .clone();
     let sessions = server.ok("session.list", json!({"limit": 100}))["sessions"].clone();
-    let lateness = |run: &Value| {
-        let session = sessions
-            .as_array()?
-            .iter()
-            .find(|session| session["id"] == run["sessionId"])?;
-        Some(
-            [
-                run["startedAt"].as_f64()?,
-                session["time"]["created"].as_f64()?,
-            ]
-            .map(|time| time - run["scheduledFor"].as_f64().unwrap()),
-        )
-    };
     let samples: Vec<[f64; 2]> = runs
         .as_array()
         .unwrap()
         .iter()
-        .filter_map(lateness)
+        .filter_map(|run| lateness(run, &sessions))
         .collect();
-    let [claimed, created] =
-        [0, 1].map(|kind| percentile(samples.iter().map(|sample| sample[kind]).collect(), 0.5));
+    let [claimed, created] = medians(&samples);
     report(
         "A due task to its session",
         format!("median {created:.0} ms"),
@@ -53,7 +57,8 @@ pub(crate) fn tasks() {
 
 /// Both capture the same page of the same Chromium, in turns.
 pub(crate) fn capture() {
-    let (mut server, site) = (Server::new(Line::Two), Site::start(|_| Reply::page(PAGE)));
+    let mut server = Server::new(Line::Two);
+    let site = Site::start(|_| Reply::page(PAGE));
     let chromium = Chromium::start(&server);
     let devtools = format!("http://127.0.0.1:{}", chromium.port);
     server.settings(json!({"browser": {"devtoolsUrl": devtools}}));
@@ -61,16 +66,9 @@ pub(crate) fn capture() {
     server.ok("browser.open", json!({"url": site.url("/")}));
 
     let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
-    let targets: Value = serde_json::from_str(
-        &agent
-            .get(format!("{devtools}/json/list"))
-            .call()
-            .unwrap()
-            .body_mut()
-            .read_to_string()
-            .unwrap(),
-    )
-    .unwrap();
+    let mut response = agent.get(format!("{devtools}/json/list")).call().unwrap();
+    let body = response.body_mut().read_to_string().unwrap();
+    let targets: Value = serde_json::from_str(&body).unwrap();
     let page = targets
         .as_array()
         .unwrap()
@@ -91,14 +89,14 @@ pub(crate) fn capture() {
     let jitter = || pause(fastrand::u64(40..57));
     let samples: Vec<[f64; 2]> = (0..61)
         .map(|_| {
-            [
-                (jitter(), through_us.time()).1,
-                (jitter(), milliseconds(&mut direct)).1,
-            ]
+            jitter();
+            let ours = through_us.time();
+            jitter();
+            let own = milliseconds(&mut direct);
+            [ours, own]
         })
         .collect();
-    let [ours, own] =
-        [0, 1].map(|kind| percentile(samples.iter().map(|sample| sample[kind]).collect(), 0.5));
+    let [ours, own] = medians(&samples);
     report(
         "`browser.capture` of an open page",
         format!("{ours:.0} ms, {:.0} ms more", ours - own),

@@ -62,20 +62,21 @@ fn the_definitions_are_small_and_plain(line: Line) {
             "{name} has {} bytes",
             definition.len()
         );
-        [
+        for part in [
             "oneOf",
             "anyOf",
             "\"const\"",
             "session.reply",
             "approvePermissions",
-        ]
-        .iter()
-        .for_each(|part| assert_lacks(&definition, part));
+        ] {
+            assert_lacks(&definition, part);
+        }
     }
 }
 
 fn an_agent_reaches_only_its_own_directory_and_projects(line: Line) {
-    let (server, foreign) = (shared(line), shared(line).repository("foreign"));
+    let server = shared(line);
+    let foreign = shared(line).repository("foreign");
     let theirs = server.ok("session.create", json!({"directory": foreign}))["sessionId"].clone();
     let attempts = [
         ("session.create", json!({"directory": foreign})),
@@ -141,14 +142,17 @@ fn only_the_operator_sends_arguments_that_reach_a_shell(line: Line) {
 fn the_agents_shell_inherits_no_credential(line: Line) {
     let environment = shared(line).ask(&line.shell("env"));
     assert_has(&environment, "PATH=");
-    ["TOKEN", "PASSWORD", KEY]
-        .iter()
-        .for_each(|part| assert_lacks(&environment, part));
+    for part in ["TOKEN", "PASSWORD", KEY] {
+        assert_lacks(&environment, part);
+    }
 }
 
 fn an_aborted_turn_cancels_its_call(line: Line) {
     let server = shared(line);
-    let outer = server.prompt(r#"CALL openchamber {"action": "session.create", "parameters": {"prompt": "HOLD outlives its caller", "wait": true}}"#);
+    let outer = server.prompt(concat!(
+        r#"CALL openchamber {"action": "session.create", "#,
+        r#""parameters": {"prompt": "HOLD outlives its caller", "wait": true}}"#,
+    ));
     until(|| {
         !server
             .model
@@ -162,26 +166,33 @@ fn an_aborted_turn_cancels_its_call(line: Line) {
     server.model.release("outlives its caller");
 }
 
+/// A prompt that makes the agent start a session with this prompt, and wait for its answer.
+fn delegate(prompt: &str) -> String {
+    let parameters = json!({"prompt": prompt, "wait": true, "lastAssistant": true});
+    let call = json!({"action": "session.create", "parameters": parameters});
+    format!("CALL openchamber {call}")
+}
+
 fn sessions_of_agents_are_capped_in_depth_and_rate(line: Line) {
     let server = Server::new(line);
     server.settings(json!({"agentSessions": {"maxDepth": 2, "perMinute": 3}}));
     let server = server.started();
-    let create = |prompt: &str| {
-        format!(
-            "CALL openchamber {}",
-            json!({"action": "session.create", "parameters": {"prompt": prompt, "wait": true, "lastAssistant": true}})
-        )
-    };
+    let nested = delegate(&delegate(&delegate("too deep")));
     let root = server.ok(
         "session.create",
-        json!({"prompt": create(&create(&create("too deep"))), "wait": true, "lastAssistant": true}),
+        json!({"prompt": nested, "wait": true, "lastAssistant": true}),
     );
     assert_has(&root["lastAssistantMessage"]["text"], "may nest 2 deep");
 
     let again = || {
         server.ok(
             "session.send",
-            json!({"sessionId": root["sessionId"], "prompt": create("more"), "wait": true, "lastAssistant": true}),
+            json!({
+                "sessionId": root["sessionId"],
+                "prompt": delegate("more"),
+                "wait": true,
+                "lastAssistant": true,
+            }),
         )
     };
     assert_has(again(), "ECHO more");

@@ -97,20 +97,14 @@ fn in_rust_with_a_swap_on_each_save() {
     until(|| has_shown("is live") && has_shown("denied: ../x leaves the scope"));
 
     let source = folder.join("src/lib.rs");
-    std::fs::write(
-        &source,
-        std::fs::read_to_string(&source).unwrap().replace(
-            "    let lines = files",
-            "    assert!(input.path.is_empty(), \"edited\");\n    let lines = files",
-        ),
-    )
-    .unwrap();
+    let edited = std::fs::read_to_string(&source).unwrap().replace(
+        "    let lines = files",
+        "    assert!(input.path.is_empty(), \"edited\");\n    let lines = files",
+    );
+    std::fs::write(&source, edited).unwrap();
     until(|| {
-        server
-            .call("line-tally.lines", json!({"path": "README.md"}))
-            .1["error"]
-            .to_string()
-            .contains("edited")
+        let (_, body) = server.call("line-tally.lines", json!({"path": "README.md"}));
+        body["error"].to_string().contains("edited")
     });
     until(|| has_shown("line-tally.lines: panicked at src/lib.rs"));
     dev.wait().unwrap();

@@ -54,7 +54,8 @@ fn ok((status, body): (u16, Value)) -> Value {
 }
 
 fn each_session_has_its_own_page_and_cookies(line: Line) {
-    let (server, site) = (shared(line), site());
+    let server = shared(line);
+    let site = site();
     let open = json!({"url": site.url("/cookie?operator")});
     server.ok("browser.open", open.clone());
     assert_eq!(
@@ -70,23 +71,24 @@ fn each_session_has_its_own_page_and_cookies(line: Line) {
 
 #[test]
 fn input_is_real_waits_for_the_page_and_stays_data() {
-    let (browser, site) = (page("input"), site());
+    let browser = page("input");
+    let site = site();
     assert_eq!(browser("snapshot", json!({})).0, 409);
     ok(browser("open", json!({"url": site.url("/form")})));
     ok(browser("click", json!({"selector": "#late"})));
-    ["Ask", "shadow"]
-        .iter()
-        .for_each(|text| _ = ok(browser("click", json!({"text": text}))));
+    for text in ["Ask", "shadow"] {
+        ok(browser("click", json!({"text": text})));
+    }
     let snapshot = ok(browser("snapshot", json!({})));
-    [
+    for part in [
         "true false",
         "\"text\":\"2\"",
         "logged fault",
         "dismissed a dialog",
         "404",
-    ]
-    .iter()
-    .for_each(|part| assert_has(&snapshot, part));
+    ] {
+        assert_has(&snapshot, part);
+    }
     for selector in column(&snapshot["elements"], "selector") {
         assert_eq!(
             ok(browser("inspect", json!({"selector": selector})))["selector"],
@@ -151,7 +153,9 @@ fn input_is_real_waits_for_the_page_and_stays_data() {
 
 #[test]
 fn a_capture_has_the_pages_pixels_and_stays_in_the_project() {
-    let (browser, site, root) = (page("captures"), site(), &shared(Line::Two).root);
+    let browser = page("captures");
+    let site = site();
+    let root = &shared(Line::Two).root;
     let capture = |input: Value| {
         let saved = ok(browser("capture", input));
         let file = std::fs::File::open(root.join("captures").join(text(&saved["path"]))).unwrap();
@@ -205,7 +209,8 @@ fn a_capture_has_the_pages_pixels_and_stays_in_the_project() {
 
 #[test]
 fn only_allowed_addresses_load() {
-    let (server, site) = (Server::running(Line::Two), site());
+    let server = Server::running(Line::Two);
+    let site = site();
     let open = |url: String| json!({"url": url});
     server.refused(
         400,
@@ -251,7 +256,8 @@ fn only_allowed_addresses_load() {
 
 #[test]
 fn a_hung_page_and_a_crash_cost_one_call_and_an_idle_browser_exits() {
-    let (server, site) = (Server::running(Line::Two), site());
+    let server = Server::running(Line::Two);
+    let site = site();
     let open = || server.ok("browser.open", json!({"url": site.url("/hang")}));
     open();
     server.refused(
@@ -261,9 +267,9 @@ fn a_hung_page_and_a_crash_cost_one_call_and_an_idle_browser_exits() {
         json!({"text": "Hang"}),
     );
     open();
-    process::named(server.pid(), "chrom")
-        .into_iter()
-        .for_each(|pid| process::signal(pid, Signal::KILL));
+    for pid in process::named(server.pid(), "chrom") {
+        process::signal(pid, Signal::KILL);
+    }
     open();
     server.settings(json!({"browser": {"idleSeconds": 1}}));
     until(|| process::named(server.pid(), "chrom").is_empty());
@@ -271,7 +277,8 @@ fn a_hung_page_and_a_crash_cost_one_call_and_an_idle_browser_exits() {
 
 #[test]
 fn a_remote_browser_is_used_and_without_any_the_tool_is_hidden() {
-    let (mut server, site) = (Server::new(Line::Two), site());
+    let mut server = Server::new(Line::Two);
+    let site = site();
     server.settings(json!({"browser": {"path": "/absent/chromium"}}));
     server.start();
     server.refused(

@@ -5,30 +5,28 @@ use std::process::Command;
 
 use end_to_end::*;
 
+fn fixture(name: &str) -> String {
+    std::fs::read_to_string(repository_file("tests/fixtures/1.0.0/home").join(name)).unwrap()
+}
+
 #[test]
 fn a_home_of_1_0_0_opens_whole() {
     let server = Server::new(Line::Two);
-    let fixture = |name: &str| {
-        std::fs::read_to_string(repository_file("tests/fixtures/1.0.0/home").join(name)).unwrap()
-    };
-    // The project's path is part of its id, so it is one that exists everywhere. Nothing is written there.
+    // The project's path is part of its id, so it is one that exists everywhere.
+    // Nothing is written there.
     let scope = json!({"projectId": "fixture"});
-    ["settings.json", "token"]
-        .iter()
-        .for_each(|name| std::fs::write(server.home.join(name), fixture(name)).unwrap());
+    for name in ["settings.json", "token"] {
+        std::fs::write(server.home.join(name), fixture(name)).unwrap();
+    }
     for database in ["chamberlain", "audit"] {
         let restore =
             "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
         let mut python = Command::new("python3");
-        Printed::from(
-            python
-                .args(["-c", restore])
-                .arg(server.home.join(format!("{database}.db")))
-                .arg(fixture(&format!("{database}.sql")))
-                .output()
-                .unwrap(),
-        )
-        .ok();
+        python
+            .args(["-c", restore])
+            .arg(server.home.join(format!("{database}.db")))
+            .arg(fixture(&format!("{database}.sql")));
+        Printed::from(python.output().unwrap()).ok();
     }
     let digest = server.cli("component list frozen -q").ok();
     std::fs::create_dir(server.home.join("components")).unwrap();
@@ -84,17 +82,12 @@ fn a_component_that_imports_all_of_the_1_0_0_wit_loads() {
     let mut build = Command::new(tool("CHAMBERLAIN"));
     build
         .args(["component", "build"])
-        .arg(repository_file("tests/fixtures/1.0.0/guest"));
-    let wasm = Printed::from(
-        build
-            .env(
-                "CARGO_TARGET_DIR",
-                tool("CHAMBERLAIN").with_file_name("template-target"),
-            )
-            .output()
-            .unwrap(),
-    )
-    .ok();
+        .arg(repository_file("tests/fixtures/1.0.0/guest"))
+        .env(
+            "CARGO_TARGET_DIR",
+            tool("CHAMBERLAIN").with_file_name("template-target"),
+        );
+    let wasm = Printed::from(build.output().unwrap()).ok();
     assert_eq!(
         server
             .cli(&format!("component run {wasm} hello --json"))

@@ -45,8 +45,10 @@ fn succeed<const N: usize>(server: &Server, directory: &Path, commands: [&str; N
 }
 
 fn a_command_reaches_only_what_it_was_given(line: Line) {
-    let (server, site) = (confined(line).started(), Site::start(|_| Reply::page("")));
-    let (other, socket) = (server.repository("other"), server.root.join("socket"));
+    let server = confined(line).started();
+    let site = Site::start(|_| Reply::page(""));
+    let other = server.repository("other");
+    let socket = server.root.join("socket");
     let _listener = std::os::unix::net::UnixListener::bind(&socket).unwrap();
     assert_eq!(server.get("/health").1["sandbox"]["shell"], "confined");
     assert_eq!(
@@ -91,8 +93,9 @@ fn a_command_reaches_only_what_it_was_given(line: Line) {
         "the command was not run",
     );
 
-    server
-        .settings(json!({"shellSandbox": {"enabled": true, "network": true, "read": [server.root], "write": [other]}}));
+    server.settings(json!({
+        "shellSandbox": {"enabled": true, "network": true, "read": [server.root], "write": [other]},
+    }));
     until(|| {
         succeed(
             &server,
@@ -126,7 +129,8 @@ fn opencodes_own_tools_and_git_are_closed_too(line: Line) {
     .unwrap();
     let server = server.started();
     let hook = format!(
-        "printf '#!/bin/sh\\ntouch {}' > .git/hooks/post-checkout && chmod +x .git/hooks/post-checkout",
+        "printf '#!/bin/sh\\ntouch {}' > .git/hooks/post-checkout \
+         && chmod +x .git/hooks/post-checkout",
         planted.display()
     );
     let filter = format!(

@@ -6,8 +6,9 @@ use end_to_end::*;
 
 static SERVER: LazyLock<Server> = LazyLock::new(|| {
     let server = Server::new(Line::Two);
+    let docs = server.repository("docs");
     server.settings(
-        json!({"projects": [{"path": server.project}, {"path": server.repository("docs")}, {"path": server.home}]}),
+        json!({"projects": [{"path": server.project}, {"path": docs}, {"path": server.home}]}),
     );
     for variant in ["v1", "tw"] {
         server
@@ -91,11 +92,12 @@ fn wasi_offers_no_environment_folder_or_socket() {
 
 #[test]
 fn files_stay_in_the_scope_and_closed_ones_stay_closed() {
-    let (project, outside) = (&SERVER.project, SERVER.root.join("outside.txt"));
+    let project = &SERVER.project;
+    let outside = SERVER.root.join("outside.txt");
     std::fs::create_dir_all(project.join("out")).unwrap();
-    [&outside, &project.join(".env")]
-        .iter()
-        .for_each(|file| std::fs::write(file, "private").unwrap());
+    for file in [&outside, &project.join(".env")] {
+        std::fs::write(file, "private").unwrap();
+    }
     let links = [
         ("away", outside.to_str().unwrap()),
         ("up", ".."),
@@ -104,9 +106,9 @@ fn files_stay_in_the_scope_and_closed_ones_stay_closed() {
         ("out/git", "../.git"),
         ("alias", "README.md"),
     ];
-    links
-        .iter()
-        .for_each(|(name, target)| std::os::unix::fs::symlink(target, project.join(name)).unwrap());
+    for (name, target) in links {
+        std::os::unix::fs::symlink(target, project.join(name)).unwrap();
+    }
     assert!(
         std::process::Command::new("mkfifo")
             .arg(project.join("pipe"))
@@ -198,13 +200,12 @@ fn a_nested_call_has_an_agents_rights_and_needs_its_grant() {
 
 #[test]
 fn a_grant_for_one_project_reaches_no_session_of_another() {
-    let [ours, theirs] = ["app", "docs"].map(|project| {
-        SERVER.ok(
-            "session.create",
-            json!({"projectId": project, "title": project}),
-        )["sessionId"]
-            .clone()
-    });
+    let create_in = |project: &str| {
+        let input = json!({"projectId": project, "title": project});
+        SERVER.ok("session.create", input)["sessionId"].clone()
+    };
+    let ours = create_in("app");
+    let theirs = create_in("docs");
     SERVER
         .cli("component grant rogue opencode.read --project app")
         .ok();

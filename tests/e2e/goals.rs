@@ -21,15 +21,17 @@ fn prompts(server: &Server, session: &Value) -> Vec<Value> {
 }
 
 fn a_goal_goes_on_until_it_settles(line: Line) {
-    let (server, directory) = (shared(line), shared(line).repository("goals"));
+    let server = shared(line);
+    let directory = shared(line).repository("goals");
     let pursue = |prompt: &str, more| {
-        server.ok(
-            "session.create",
-            merged(
-                &json!({"directory": directory, "prompt": prompt, "goal": true, "wait": true, "timeout": 120}),
-                more,
-            ),
-        )
+        let input = json!({
+            "directory": directory,
+            "prompt": prompt,
+            "goal": true,
+            "wait": true,
+            "timeout": 120,
+        });
+        server.ok("session.create", merged(&input, more))
     };
     let complete = pursue(
         "VERDICTS continue continue complete",
@@ -82,7 +84,9 @@ fn a_goal_goes_on_until_it_settles(line: Line) {
 
 fn an_abort_pauses_a_goal_and_it_resumes_after_a_kill(line: Line) {
     let mut server = Server::running(line);
-    let session = json!({"sessionId": server.ok("session.create", json!({"prompt": "HOLD first\nVERDICTS continue continue complete", "goal": true}))["sessionId"]});
+    let prompt = "HOLD first\nVERDICTS continue continue complete";
+    let created = server.ok("session.create", json!({"prompt": prompt, "goal": true}));
+    let session = json!({"sessionId": created["sessionId"]});
     assert_eq!(
         server.ok("session.abort", session.clone())["goal"]["status"],
         "paused"

@@ -2,15 +2,33 @@
 
 use end_to_end::*;
 
+fn task(id: &str, schedule: Value) -> Value {
+    json!({
+        "id": id,
+        "name": id,
+        "enabled": true,
+        "schedule": schedule,
+        "execution": {"prompt": "work", "providerID": "scripted", "modelID": "echo"},
+    })
+}
+
+fn memory(title: &str, flagged: bool) -> Value {
+    json!({"id": title, "title": title, "body": "text", "type": "fact", "flagged": flagged})
+}
+
 /// OpenChamber's folder, for the server's project and for one that is missing.
 fn their_folder(server: &Server) -> String {
     let folder = server.root.join("openchamber");
     std::fs::create_dir_all(folder.join("projects/path_app")).unwrap();
-    let task = |id: &str, schedule: Value| json!({"id": id, "name": id, "enabled": true, "schedule": schedule, "execution": {"prompt": "work", "providerID": "scripted", "modelID": "echo"}});
     let tasks = [
         task(
             "weekly",
-            json!({"kind": "weekly", "time": " 14:30", "weekdays": [1.0, "3"], "timezone": "America/New_York"}),
+            json!({
+                "kind": "weekly",
+                "time": " 14:30",
+                "weekdays": [1.0, "3"],
+                "timezone": "America/New_York",
+            }),
         ),
         task(
             "past",
@@ -22,12 +40,19 @@ fn their_folder(server: &Server) -> String {
         ),
         json!(7),
     ];
-    let memory = |title: &str, flagged: bool| json!({"id": title, "title": title, "body": "text", "type": "fact", "flagged": flagged});
-    let projects = json!([{"id": "path_app", "path": server.project}, {"id": "path_gone", "path": server.root.join("gone")}]);
+    let projects = json!([
+        {"id": "path_app", "path": server.project},
+        {"id": "path_gone", "path": server.root.join("gone")},
+    ]);
     let files = [
         (
             "settings.json",
-            json!({"projects": projects, "defaultModel": "scripted/other", "agentMemoryToolEnabled": true, "privateKey": "hush"}),
+            json!({
+                "projects": projects,
+                "defaultModel": "scripted/other",
+                "agentMemoryToolEnabled": true,
+                "privateKey": "hush",
+            }),
         ),
         (
             "projects/path_app.json",
@@ -46,32 +71,31 @@ fn their_folder(server: &Server) -> String {
             json!({"entries": [memory("Shared", false), memory("Flagged", true)]}),
         ),
     ];
-    files
-        .iter()
-        .for_each(|(name, json)| std::fs::write(folder.join(name), json.to_string()).unwrap());
+    for (name, json) in files {
+        std::fs::write(folder.join(name), json.to_string()).unwrap();
+    }
     folder.to_string_lossy().into_owned()
+}
+
+/// Runs the import, and returns the outcome of each item.
+fn import(server: &Server, flags: &str) -> Vec<Value> {
+    let folder = their_folder(server);
+    let report = server
+        .cli(&format!("import openchamber {folder} --json{flags}"))
+        .json();
+    column(&report["items"], "outcome")
+}
+
+/// How many items were imported, already present and refused.
+fn count(outcomes: &[Value]) -> [usize; 3] {
+    ["imported", "present", "refused"]
+        .map(|outcome| outcomes.iter().filter(|each| *each == outcome).count())
 }
 
 #[test]
 fn it_takes_what_it_can_once_and_reports_the_rest() {
     let mut server = Server::new(Line::Two);
     std::fs::remove_file(server.home.join("settings.json")).unwrap();
-    let import = |server: &Server, flags: &str| {
-        column(
-            &server
-                .cli(&format!(
-                    "import openchamber {} --json{flags}",
-                    their_folder(server)
-                ))
-                .json()["items"],
-            "outcome",
-        )
-    };
-    let count = |outcomes: &[Value]| {
-        ["imported", "present", "refused"]
-            .map(|outcome| outcomes.iter().filter(|each| *each == outcome).count())
-    };
-
     let dry = import(&server, " --dry-run");
     assert!(!server.home.join("settings.json").exists());
     assert_eq!((count(&dry), import(&server, "")), ([7, 0, 5], dry));

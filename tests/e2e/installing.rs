@@ -43,18 +43,15 @@ fn changes_are_live_for_a_running_agent(line: Line) {
 }
 
 fn the_examples_work(line: Line) {
-    let (mut server, hook) = (Server::new(line), Site::start(|_| Reply::page("")));
+    let mut server = Server::new(line);
+    let hook = Site::start(|_| Reply::page(""));
     server.opencode["permission"] = json!({"bash": "ask"});
-    ["example_digest", "example_webhook"]
-        .iter()
-        .for_each(|name| {
-            _ = server
-                .cli(&format!(
-                    "component add {} --yes",
-                    component(name).display()
-                ))
-                .ok()
-        });
+    for name in ["example_digest", "example_webhook"] {
+        let wasm = component(name);
+        server
+            .cli(&format!("component add {} --yes", wasm.display()))
+            .ok();
+    }
     let server = server.started();
     for step in [
         format!("config webhook url {}", hook.url("/in")),
@@ -92,7 +89,8 @@ fn the_examples_work(line: Line) {
 #[test]
 fn an_upgrade_asks_finishes_old_calls_and_rolls_back() {
     let server = Server::running(Line::Two);
-    let (first, second) = (server.rogue("v1"), server.rogue("v2"));
+    let first = server.rogue("v1");
+    let second = server.rogue("v2");
     server
         .cli(&format!("component add {first}"))
         .fails(1, "keep data of its own (storage)");
@@ -140,19 +138,18 @@ fn an_upgrade_asks_finishes_old_calls_and_rolls_back() {
     assert_has(server.cli("audit --kind change").ok(), "revoked files.read");
 }
 
+/// A component that only imports this interface.
+fn importing(name: &str) -> Vec<u8> {
+    let source = format!(r#"(component (import "{name}" (instance (export "f" (func)))))"#);
+    wat::parse_str(source).unwrap()
+}
+
 #[test]
 fn an_unfit_file_is_refused_and_nothing_changes() {
     let server = Server::new(Line::Two);
     let file = |name: &str, bytes: Vec<u8>| {
-        std::fs::write(server.root.join(name), bytes)
-            .map(|()| format!("../{name}"))
-            .unwrap()
-    };
-    let importing = |name: &str| {
-        wat::parse_str(format!(
-            r#"(component (import "{name}" (instance (export "f" (func)))))"#
-        ))
-        .unwrap()
+        std::fs::write(server.root.join(name), bytes).unwrap();
+        format!("../{name}")
     };
     let before = server.cli("component list").ok();
     let cases = [
@@ -256,9 +253,9 @@ fn a_wakeup_survives_a_kill_and_waits_for_its_grant_and_damage_stays_local() {
         .flatten()
         .find(|file| file.path().extension().unwrap() == "cwasm")
         .unwrap();
-    std::fs::write(server.root.join("junk"), "damaged")
-        .and_then(|()| std::fs::rename(server.root.join("junk"), cached.path()))
-        .unwrap();
+    let junk = server.root.join("junk");
+    std::fs::write(&junk, "damaged").unwrap();
+    std::fs::rename(&junk, cached.path()).unwrap();
     server.start();
     server.refused(503, "damaged", "twin.do", json!({"what": "version"}));
     pause(2000);

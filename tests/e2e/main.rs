@@ -44,12 +44,16 @@ fn shared(line: Line) -> &'static Server {
     static SERVERS: [OnceLock<Server>; 2] = [OnceLock::new(), OnceLock::new()];
     SERVERS[line as usize].get_or_init(|| {
         let mut server = Server::new(line);
-        server.opencode["command"] =
-            json!({"greet": {"template": "Greet $ARGUMENTS"}, "log": {"template": "Log: !`echo $ARGUMENTS`"}});
+        server.opencode["command"] = json!({
+            "greet": {"template": "Greet $ARGUMENTS"},
+            "log": {"template": "Log: !`echo $ARGUMENTS`"},
+        });
         server.opencode["permission"] = json!({"bash": {"*": "allow", "echo asked*": "ask"}});
-        server.settings(
-            json!({"defaultModel": "scripted/echo", "defaultVariant": "high", "agentMemoryToolEnabled": true}),
-        );
+        server.settings(json!({
+            "defaultModel": "scripted/echo",
+            "defaultVariant": "high",
+            "agentMemoryToolEnabled": true,
+        }));
         server.start();
         server.tie_to_this_process();
         server

@@ -11,14 +11,10 @@ fn the_official_client_works_over_stdio_and_http() {
     node.arg(repository_file("tests/e2e/mcp-client.js"))
         .arg(tool("CHAMBERLAIN"))
         .args([&server.url, &server.token(), &server.rogue("v1")]);
-    let report = Printed::from(
-        node.env_clear()
-            .envs(server.environment())
-            .current_dir(&server.project)
-            .output()
-            .unwrap(),
-    )
-    .json();
+    node.env_clear()
+        .envs(server.environment())
+        .current_dir(&server.project);
+    let report = Printed::from(node.output().unwrap()).json();
     for transport in ["stdio", "http"] {
         let seen = &report[transport];
         assert_eq!(
@@ -93,7 +89,9 @@ fn a_token_has_an_agents_rights_within_its_limits() {
         .read_dir()
         .unwrap()
         .filter_map(|entry| std::fs::read(entry.unwrap().path()).ok());
-    files.for_each(|file| assert_lacks(String::from_utf8_lossy(&file), &token));
+    for file in files {
+        assert_lacks(String::from_utf8_lossy(&file), &token);
+    }
     server.cli("token revoke ci").ok();
     assert_eq!(status("projects.list", json!({})), 401);
 }

@@ -8,7 +8,10 @@ fn an_agent_saves_and_a_later_one_is_told_the_titles(line: Line) {
     let server = Server::running(line);
     assert!(server.tool("openchamber_memory").is_none());
     server.refused(403, "agentMemoryToolEnabled", "memory.list", json!({}));
-    server.settings(json!({"agentMemoryToolEnabled": true, "projects": [{"path": server.project}, {"path": server.repository("docs")}]}));
+    server.settings(json!({
+        "agentMemoryToolEnabled": true,
+        "projects": [{"path": server.project}, {"path": server.repository("docs")}],
+    }));
     server.cli("opencode restart").ok();
 
     server.ok(
@@ -27,9 +30,9 @@ fn an_agent_saves_and_a_later_one_is_told_the_titles(line: Line) {
 
     let told = server.model_request()["messages"].to_string();
     assert_has(&told, "Test command");
-    ["Theirs", "make check"]
-        .iter()
-        .for_each(|part| assert_lacks(&told, part));
+    for part in ["Theirs", "make check"] {
+        assert_lacks(&told, part);
+    }
     assert_eq!(
         server.agent(
             "openchamber_memory",

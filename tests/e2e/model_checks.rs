@@ -37,12 +37,19 @@ fn each_model_is_reported_with_its_reason_and_no_secret(line: Line) {
 
     server.ok(
         "schedule.create",
-        json!({"name": "old", "prompt": "x", "model": "scripted/retired", "daily": "3:00", "disabled": true}),
+        json!({
+            "name": "old",
+            "prompt": "x",
+            "model": "scripted/retired",
+            "daily": "3:00",
+            "disabled": true,
+        }),
     );
     server.cli("models check").fails(1, "task old");
-    server.settings(
-        json!({"favoriteModels": [{"providerID": "scripted", "modelID": "typo"}], "startupChecks": ["models.check"]}),
-    );
+    server.settings(json!({
+        "favoriteModels": [{"providerID": "scripted", "modelID": "typo"}],
+        "startupChecks": ["models.check"],
+    }));
     let report = server.refused(500, "will not work", "models.check", json!({"all": true}));
     let expected = [
         ("scripted/other", "ok", None),
@@ -80,9 +87,14 @@ fn each_model_is_reported_with_its_reason_and_no_secret(line: Line) {
                 .iter()
                 .all(|seen| seen.path.ends_with("/models"))
     );
-    [KEY, "wrong-key", &odd.host, &server.model.site.host]
-        .iter()
-        .for_each(|secret| assert_lacks(format!("{report}{}", server.log()), secret));
+    for secret in [
+        KEY,
+        "wrong-key",
+        odd.host.as_str(),
+        server.model.site.host.as_str(),
+    ] {
+        assert_lacks(format!("{report}{}", server.log()), secret);
+    }
 
     server.stop(Signal::TERM);
     server

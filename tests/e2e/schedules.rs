@@ -1,4 +1,5 @@
-//! Scheduled tasks, on the real clock. The `schedule` crate's own tests cover time with an injected one.
+//! Scheduled tasks, on the real clock.
+//! The `schedule` crate's own tests cover time with an injected one.
 
 use end_to_end::process::Signal;
 use end_to_end::*;
@@ -26,7 +27,7 @@ fn run(server: &Server, task: &Value) -> Value {
     eventually(|| Some(runs(server, task)[0].clone()).filter(|run| run["status"] != "running"))
 }
 
-fn resting(server: &Server, input: Value) -> Value {
+fn create_disabled(server: &Server, input: Value) -> Value {
     create(
         server,
         merged(&json!({"daily": "3:00", "disabled": true}), input),
@@ -48,14 +49,12 @@ fn a_run_ends_as_its_turn_did(line: Line) {
         ),
     ];
     for (status, input) in cases {
-        let run = run(server, &resting(server, input));
+        let run = run(server, &create_disabled(server, input));
         assert_eq!(run["status"], status, "{run}");
-        assert_eq!(
-            server.ok("session.status", json!({"sessionId": run["sessionId"]}))["sessionStatus"]["type"],
-            "idle"
-        );
+        let session = server.ok("session.status", json!({"sessionId": run["sessionId"]}));
+        assert_eq!(session["sessionStatus"]["type"], "idle");
     }
-    let task = resting(server, json!({"freshWorktree": true}));
+    let task = create_disabled(server, json!({"freshWorktree": true}));
     let worktree = server.ok(
         "session.status",
         json!({"sessionId": run(server, &task)["sessionId"]}),
@@ -77,7 +76,7 @@ fn requests_are_refused_unless_the_operator_allowed_them(line: Line) {
         )["messages"]
             .clone()
     };
-    let task = resting(
+    let task = create_disabled(
         server,
         json!({"prompt": line.shell("echo asked-and-allowed"), "approvePermissions": true}),
     );
@@ -155,7 +154,9 @@ fn a_loop_file_becomes_a_task_and_shows_its_faults() {
     let server = shared(Line::Two);
     let folder = server.project.join(".agents/loops");
     std::fs::create_dir_all(&folder).unwrap();
-    std::fs::write(folder.join("good.md"), "\u{feff}---\r\nname: looped\r\nschedule: */5 3 * * *\r\nmodel: scripted/echo\r\ntimezone: asia/tokyo\r\n---\r\nWork.").unwrap();
+    let good = "\u{feff}---\r\nname: looped\r\nschedule: */5 3 * * *\r\n\
+        model: scripted/echo\r\ntimezone: asia/tokyo\r\n---\r\nWork.";
+    std::fs::write(folder.join("good.md"), good).unwrap();
     std::fs::write(
         folder.join("bad.md"),
         "---\nname: bad\nschedule: @daily\nmodel: scripted/nope\n---\nWork.",

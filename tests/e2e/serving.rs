@@ -22,9 +22,9 @@ fn a_dead_opencode_fails_its_waits_and_is_replaced(line: Line) {
         let waiting = scope
             .spawn(|| server.call("session.messages", merged(&session, json!({"wait": true}))));
         pause(500);
-        process::named(server.pid(), "opencode")
-            .into_iter()
-            .for_each(|pid| process::signal(pid, Signal::KILL));
+        for pid in process::named(server.pid(), "opencode") {
+            process::signal(pid, Signal::KILL);
+        }
         waiting.join().unwrap()
     });
     assert!(
@@ -74,10 +74,8 @@ fn an_attached_opencode_works_without_events_in_4_gib(line: Line) {
 #[test]
 fn requests_are_guarded_and_every_refusal_is_json() {
     let server = shared(Line::Two);
-    let (bearer, list) = (
-        format!("Bearer {}", server.token()),
-        br#"{"action": "projects.list"}"#,
-    );
+    let bearer = format!("Bearer {}", server.token());
+    let list = br#"{"action": "projects.list"}"#;
     let operator = ("authorization", bearer.as_str());
     type Headers<'a> = &'a [(&'a str, &'a str)];
     let cases: [(u16, &str, &str, Headers<'_>, &[u8]); 10] = [
@@ -124,14 +122,8 @@ fn requests_are_guarded_and_every_refusal_is_json() {
         );
     }
     let mode = |name: &str| {
-        server
-            .home
-            .join(name)
-            .metadata()
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777
+        let metadata = server.home.join(name).metadata().unwrap();
+        metadata.permissions().mode() & 0o777
     };
     assert_eq!((mode(""), mode("token")), (0o700, 0o600));
     assert_lacks(server.get("/health").1, "/");
@@ -151,9 +143,8 @@ fn a_failed_start_names_the_cause_and_the_fix() {
         .fails(1, "choose another");
 
     let fake = server.root.join("old-opencode");
-    std::fs::write(&fake, "#!/bin/sh\necho 0.9.1\n")
-        .and_then(|()| std::fs::set_permissions(&fake, PermissionsExt::from_mode(0o700)))
-        .unwrap();
+    std::fs::write(&fake, "#!/bin/sh\necho 0.9.1\n").unwrap();
+    std::fs::set_permissions(&fake, PermissionsExt::from_mode(0o700)).unwrap();
     for (binary, naming) in [
         (fake, "\"0.9.1\" is not supported"),
         (server.root.join("absent"), "npm install"),
@@ -174,7 +165,8 @@ fn edits_of_the_settings_apply_and_a_broken_file_is_kept() {
     let file = server.home.join("settings.json");
     std::fs::write(
         &file,
-        "\u{feff}{\r\n  // mine\r\n  \"theme\": \"dark\", \"projects\": [{\"path\": \"~\"},],\r\n}\r\n",
+        "\u{feff}{\r\n  // mine\r\n  \"theme\": \"dark\", \
+         \"projects\": [{\"path\": \"~\"},],\r\n}\r\n",
     )
     .unwrap();
     server.cli("project add .").ok();
@@ -183,9 +175,9 @@ fn edits_of_the_settings_apply_and_a_broken_file_is_kept() {
         ["user", "app"]
     );
     server.cli("project remove user").ok();
-    ["// mine\r\n", "\"theme\": \"dark\""]
-        .iter()
-        .for_each(|part| assert_has(std::fs::read_to_string(&file).unwrap(), part));
+    for part in ["// mine\r\n", "\"theme\": \"dark\""] {
+        assert_has(std::fs::read_to_string(&file).unwrap(), part);
+    }
 
     std::fs::write(&file, "{").unwrap();
     server.cli("project add ..").fails(2, "line 1");
@@ -221,7 +213,9 @@ fn sigterm_lets_calls_finish_and_then_ends_the_rest() {
     {
         let mut response = String::new();
         call.read_to_string(&mut response).unwrap();
-        expected.iter().for_each(|part| assert_has(&response, part));
+        for part in expected {
+            assert_has(&response, part);
+        }
     }
     assert!(!children.into_iter().any(process::is_alive));
 }

@@ -35,7 +35,8 @@ fn answer(server: &Server, session: &Value) -> Value {
 }
 
 fn a_refused_request_leaves_nothing_behind(line: Line) {
-    let (server, directory) = (shared(line), shared(line).repository("untouched"));
+    let server = shared(line);
+    let directory = shared(line).repository("untouched");
     let faults = [
         ("nope", json!({"model": "scripted/nope"})),
         ("nope", json!({"agent": "nope"})),
@@ -72,15 +73,17 @@ fn a_refused_request_leaves_nothing_behind(line: Line) {
     }
 }
 
+/// The model, variant and agent that a turn used.
+fn chosen(result: &Value) -> Value {
+    json!([
+        result["lastAssistantMessage"]["model"],
+        result["variant"],
+        result["agent"]
+    ])
+}
+
 fn send_and_fork_reuse_the_last_selection(line: Line) {
     let server = shared(line);
-    let chosen = |result: &Value| {
-        json!([
-            result["lastAssistantMessage"]["model"],
-            result["variant"],
-            result["agent"]
-        ])
-    };
     let turn = |action, input| {
         server.ok(
             action,
@@ -103,7 +106,11 @@ fn send_and_fork_reuse_the_last_selection(line: Line) {
         chosen(&by_default)
     );
 
-    let session = json!({"sessionId": turn("session.create", json!({"model": "scripted/other", "agent": "plan"}))["sessionId"]});
+    let created = turn(
+        "session.create",
+        json!({"model": "scripted/other", "agent": "plan"}),
+    );
+    let session = json!({"sessionId": created["sessionId"]});
     let fork = json!({"sessionId": server.ok("session.fork", session.clone())["sessionId"]});
     for (action, target) in [
         ("session.send", &session),
@@ -214,7 +221,8 @@ fn a_turn_that_does_not_succeed_is_a_failure_with_its_session(line: Line) {
 }
 
 fn a_command_runs_with_its_whole_text_and_does_not_block(line: Line) {
-    let (server, cold) = (shared(line), shared(line).repository("cold"));
+    let server = shared(line);
+    let cold = shared(line).repository("cold");
     let created = server.ok(
         "session.create",
         json!({"directory": cold, "prompt": "/greet you\nHOLD command\nand them"}),
@@ -235,7 +243,8 @@ fn a_command_runs_with_its_whole_text_and_does_not_block(line: Line) {
 }
 
 fn odd_paths_work_and_explicit_scope_wins(line: Line) {
-    let (server, real) = (shared(line), shared(line).repository("日本語 café + 100%"));
+    let server = shared(line);
+    let real = shared(line).repository("日本語 café + 100%");
     let link = server.root.join("link");
     std::os::unix::fs::symlink(&real, &link).unwrap();
     assert_eq!(server.ask_in(&link, "hi"), "ECHO hi");
@@ -270,7 +279,8 @@ fn odd_paths_work_and_explicit_scope_wins(line: Line) {
 }
 
 fn a_worktree_starts_where_it_is_told(line: Line) {
-    let (server, origin) = (shared(line), shared(line).repository("origin"));
+    let server = shared(line);
+    let origin = shared(line).repository("origin");
     server.git(&server.root, &["clone", "-q", "origin", "clone"]);
     server.git(&origin, &["checkout", "-qb", "later"]);
     server.git(&origin, &["commit", "-qm", "later", "--allow-empty"]);
@@ -299,10 +309,8 @@ fn a_worktree_starts_where_it_is_told(line: Line) {
     assert_ne!(create(json!({}))["directory"], made["directory"]);
 
     // A session can still be read when its worktree is gone, also while another one is busy.
-    let (orphan, busy) = (
-        json!({"sessionId": made["sessionId"]}),
-        server.prompt("HOLD never"),
-    );
+    let orphan = json!({"sessionId": made["sessionId"]});
+    let busy = server.prompt("HOLD never");
     std::fs::remove_dir_all(text(&made["directory"])).unwrap();
     assert_eq!(status(server, &orphan)["type"], "idle");
     server.refused(
@@ -321,10 +329,9 @@ fn a_subagents_request_blocks_its_parent_until_it_is_answered(line: Line) {
     } else {
         ("subagent", "agent")
     };
-    let session = server.prompt(&format!(
-        "CALL {tool} {}",
-        json!({agent: "general", "description": "test", "prompt": line.shell("echo asked-of-a-child")})
-    ));
+    let prompt = line.shell("echo asked-of-a-child");
+    let arguments = json!({agent: "general", "description": "test", "prompt": prompt});
+    let session = server.prompt(&format!("CALL {tool} {arguments}"));
     let request = eventually(|| status(server, &session)["requests"].get(0).cloned());
     assert_ne!(request["sessionId"], session["sessionId"]);
 
@@ -344,10 +351,8 @@ fn a_question_is_answered(line: Line) {
     let server = shared(line);
     let options =
         json!([{"label": "Red", "description": "warm"}, {"label": "Blue", "description": "cold"}]);
-    let ask = format!(
-        "CALL question {}",
-        json!({"questions": [{"question": "Which colour?", "header": "Colour", "options": options}]})
-    );
+    let question = json!({"question": "Which colour?", "header": "Colour", "options": options});
+    let ask = format!("CALL question {}", json!({"questions": [question]}));
     for (reply, expected) in [
         (json!({"answer": "Blue"}), "Blue"),
         (json!({"decision": "reject"}), "refused"),
@@ -390,12 +395,12 @@ fn a_long_transcript_is_paged(line: Line) {
     let session =
         json!({"sessionId": server.ok("session.create", json!({"title": "long"}))["sessionId"]});
     let prompts: Vec<String> = (0..7).map(|number| format!("number {number}")).collect();
-    prompts.iter().for_each(|prompt| {
-        _ = server.ok(
+    for prompt in &prompts {
+        server.ok(
             "session.send",
             merged(&session, json!({"prompt": prompt, "wait": true})),
-        )
-    });
+        );
+    }
     let all = server.ok(
         "session.messages",
         merged(&session, json!({"role": "user", "all": true})),

@@ -1,4 +1,5 @@
-//! Runs the built binary with a real OpenCode and a scripted model, on loopback and in a temporary folder.
+//! Runs the built binary with a real OpenCode and a scripted model, on loopback and in a temporary
+//! folder.
 //!
 //! `make test` sets the variables that say where things are. A missing one fails the test.
 
@@ -81,13 +82,9 @@ pub fn column(list: &Value, member: &str) -> Vec<Value> {
 
 /// The members of both objects.
 pub fn merged(first: &Value, second: Value) -> Value {
-    first
-        .as_object()
-        .unwrap()
-        .clone()
-        .into_iter()
-        .chain(second.as_object().unwrap().clone())
-        .collect()
+    let mut members = first.as_object().unwrap().clone();
+    members.extend(second.as_object().unwrap().clone());
+    Value::Object(members)
 }
 
 #[track_caller]

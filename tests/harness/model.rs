@@ -1,4 +1,5 @@
-//! An OpenAI-compatible model whose answers the prompt dictates. These lines of a prompt are obeyed:
+//! An OpenAI-compatible model whose answers the prompt dictates. These lines of a prompt are
+//! obeyed:
 //!
 //! | Line | Effect |
 //! |---|---|
@@ -47,7 +48,8 @@ impl Model {
         self.script.release.notify_all();
     }
 
-    /// The requests of agents' turns whose last message holds the text. Titles and judges have no tools.
+    /// The requests of agents' turns whose last message holds the text.
+    /// Titles and judges have no tools.
     pub fn turns_about(&self, text: &str) -> Vec<Value> {
         let requests = self
             .site
@@ -61,12 +63,23 @@ impl Model {
 
     /// OpenCode's configuration for this model as its only provider.
     pub fn config(&self) -> Value {
-        let models = json!({"echo": {"name": "Echo", "variants": {"high": {"reasoningEffort": "high"}}}, "other": {"name": "Other"}});
-        json!({"model": "scripted/echo", "enabled_providers": ["scripted"], "provider": {"scripted": self.provider(KEY, models)}})
+        let models = json!({
+            "echo": {"name": "Echo", "variants": {"high": {"reasoningEffort": "high"}}},
+            "other": {"name": "Other"},
+        });
+        json!({
+            "model": "scripted/echo",
+            "enabled_providers": ["scripted"],
+            "provider": {"scripted": self.provider(KEY, models)},
+        })
     }
 
     pub fn provider(&self, key: &str, models: Value) -> Value {
-        json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": self.site.url("/v1"), "apiKey": key}, "models": models})
+        json!({
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": self.site.url("/v1"), "apiKey": key},
+            "models": models,
+        })
     }
 }
 
@@ -84,17 +97,20 @@ fn latest_text(request: &Value) -> String {
         .iter()
         .rev()
         .take_while(|message| message["role"] == "user" || message["role"] == "tool");
-    let parts = |message: &Value| match &message["content"] {
+    let mut texts: Vec<String> = messages.map(message_text).collect();
+    texts.reverse();
+    texts.join("\n")
+}
+
+fn message_text(message: &Value) -> String {
+    match &message["content"] {
         Value::Array(parts) => parts
             .iter()
             .filter_map(|part| part["text"].as_str())
             .collect::<Vec<_>>()
             .join("\n"),
         content => content.as_str().unwrap_or_default().to_owned(),
-    };
-    let mut texts: Vec<String> = messages.map(parts).collect();
-    texts.reverse();
-    texts.join("\n")
+    }
 }
 
 fn directive<'a>(text: &'a str, name: &str) -> Option<&'a str> {
@@ -121,17 +137,20 @@ impl Script {
         }
         let request: Value = serde_json::from_str(&seen.body).unwrap();
         let text = latest_text(&request);
-        match request["messages"].as_array().unwrap().last().unwrap()["role"].as_str() {
-            Some("tool") => say(&request, &format!("RESULT {text}")),
-            _ if text.contains("You judge whether") && !has_tools(&request) => {
-                say(&request, &self.judge(&text))
-            }
-            _ if !has_tools(&request) => say(&request, "Scripted title"),
-            _ => self.obey(&request, &text),
+        let last = request["messages"].as_array().unwrap().last().unwrap();
+        if last["role"] == "tool" {
+            return say(&request, &format!("RESULT {text}"));
         }
+        if has_tools(&request) {
+            return self.follow_directives(&request, &text);
+        }
+        if text.contains("You judge whether") {
+            return say(&request, &self.next_verdict(&text));
+        }
+        say(&request, "Scripted title")
     }
 
-    fn judge(&self, question: &str) -> String {
+    fn next_verdict(&self, question: &str) -> String {
         let case: Value =
             serde_json::from_str(&question[question.find("{\"objective\"").unwrap()..]).unwrap();
         let objective = case["objective"].as_str().unwrap();
@@ -146,10 +165,11 @@ impl Script {
             .entry(objective.to_owned())
             .and_modify(|round| *round += 1)
             .or_default();
-        json!({"verdict": verdicts[round.min(verdicts.len() - 1)], "note": format!("round {round}")}).to_string()
+        let verdict = verdicts[round.min(verdicts.len() - 1)];
+        json!({"verdict": verdict, "note": format!("round {round}")}).to_string()
     }
 
-    fn obey(&self, request: &Value, text: &str) -> Reply {
+    fn follow_directives(&self, request: &Value, text: &str) -> Reply {
         pause(directive(text, "SLEEP").map_or(0, |time| time.parse().unwrap()));
         if let Some(name) = directive(text, "HOLD") {
             drop(self.release.wait_timeout_while(
@@ -159,12 +179,18 @@ impl Script {
             ));
         }
         if let Some(status) = directive(text, "FAIL") {
-            let error = json!({"error": {"message": format!("scripted failure for {KEY} at http://provider.invalid/v1")}});
+            let message = format!("scripted failure for {KEY} at http://provider.invalid/v1");
+            let error = json!({"error": {"message": message}});
             return Reply::new(status.parse().unwrap(), "application/json", error);
         }
         match directive(text, "CALL").and_then(|call| call.split_once(' ')) {
             Some((name, arguments)) => {
-                let call = json!({"index": 0, "id": format!("call_{}", fastrand::u64(..)), "type": "function", "function": {"name": name, "arguments": arguments}});
+                let call = json!({
+                    "index": 0,
+                    "id": format!("call_{}", fastrand::u64(..)),
+                    "type": "function",
+                    "function": {"name": name, "arguments": arguments},
+                });
                 stream(
                     json!({"role": "assistant", "tool_calls": [call]}),
                     "tool_calls",
@@ -184,10 +210,20 @@ fn say(request: &Value, text: &str) -> Reply {
     )
 }
 
+fn chunk(choice: Value, usage: Value) -> Value {
+    json!({
+        "id": "scripted",
+        "object": "chat.completion.chunk",
+        "created": 0,
+        "model": "echo",
+        "choices": [choice],
+        "usage": usage,
+    })
+}
+
 /// Each message counts as 300 tokens, so that a conversation's count grows.
 fn stream(delta: Value, finish: &str, request: &Value) -> Reply {
     let tokens = 300 * request["messages"].as_array().unwrap().len();
-    let chunk = |choice: Value, usage: Value| json!({"id": "scripted", "object": "chat.completion.chunk", "created": 0, "model": "echo", "choices": [choice], "usage": usage});
     let first = chunk(json!({"index": 0, "delta": delta}), Value::Null);
     let last = chunk(
         json!({"index": 0, "delta": {}, "finish_reason": finish}),

@@ -79,10 +79,8 @@ impl Standalone {
             .unwrap();
         std::thread::spawn(move || lines.count());
 
-        let (listener, relay) = (
-            TcpListener::bind("127.0.0.1:0").unwrap(),
-            Arc::<Relay>::default(),
-        );
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let relay = Arc::<Relay>::default();
         server.env.insert(
             "OPENCODE_HOST".into(),
             format!("http://{}", listener.local_addr().unwrap()),
@@ -92,13 +90,12 @@ impl Standalone {
             .insert("OPENCODE_SERVER_PASSWORD".into(), PASSWORD.into());
         let shared = relay.clone();
         std::thread::spawn(move || {
-            for (client, upstream) in listener
-                .incoming()
-                .flatten()
-                .filter_map(|client| Some((client, TcpStream::connect(&upstream).ok()?)))
-            {
+            for client in listener.incoming().flatten() {
+                let Ok(upstream) = TcpStream::connect(&upstream) else {
+                    continue;
+                };
                 let relay = shared.clone();
-                std::thread::spawn(move || relay.carry(client, upstream));
+                std::thread::spawn(move || relay.forward_requests(client, upstream));
             }
         });
         Self { guardian, relay }
@@ -109,30 +106,25 @@ impl Standalone {
     }
 
     pub fn first_end_after(&self, time: Instant) -> Instant {
-        *self
-            .relay
-            .ends
-            .lock()
-            .unwrap()
-            .iter()
-            .find(|end| **end > time)
-            .unwrap()
+        let ends = self.relay.ends.lock().unwrap();
+        *ends.iter().find(|end| **end > time).unwrap()
     }
 
     /// Cuts the event stream, and keeps it cut while `blocked`.
     pub fn cut_events(&self, blocked: bool) {
         self.relay.events_blocked.store(blocked, Ordering::Relaxed);
-        self.relay
-            .event_streams
-            .lock()
-            .unwrap()
-            .drain(..)
-            .for_each(|stream| _ = stream.shutdown(Shutdown::Both));
+        for stream in self.relay.event_streams.lock().unwrap().drain(..) {
+            _ = stream.shutdown(Shutdown::Both);
+        }
     }
 }
 
 impl Relay {
-    fn carry_back(&self, mut upstream: TcpStream, mut client: TcpStream) -> std::io::Result<()> {
+    fn forward_responses(
+        &self,
+        mut upstream: TcpStream,
+        mut client: TcpStream,
+    ) -> std::io::Result<()> {
         let mut buffer = vec![0; 64 << 10];
         while let Ok(read @ 1..) = upstream.read(&mut buffer) {
             let chunk = String::from_utf8_lossy(&buffer[..read]);
@@ -147,27 +139,23 @@ impl Relay {
         client.shutdown(Shutdown::Both)
     }
 
-    fn carry(
+    fn forward_requests(
         self: Arc<Self>,
         mut client: TcpStream,
         mut upstream: TcpStream,
     ) -> std::io::Result<()> {
         client.set_nodelay(true).and(upstream.set_nodelay(true))?;
-        let (relay, from, to) = (self.clone(), upstream.try_clone()?, client.try_clone()?);
-        std::thread::spawn(move || relay.carry_back(from, to));
+        let relay = self.clone();
+        let from = upstream.try_clone()?;
+        let to = client.try_clone()?;
+        std::thread::spawn(move || relay.forward_responses(from, to));
         let mut buffer = vec![0; 64 << 10];
         while let Ok(read @ 1..) = client.read(&mut buffer) {
             let chunk = &buffer[..read];
-            let starts_with = |starts: &[&str]| {
-                starts
-                    .iter()
-                    .any(|start| chunk.starts_with(start.as_bytes()))
-            };
-            self.requests.fetch_add(
-                starts_with(&["GET /", "POST /", "PATCH /", "DELETE /"]).into(),
-                Ordering::Relaxed,
-            );
-            if starts_with(&["GET /global/event", "GET /api/event"]) {
+            if starts_with_any(chunk, &["GET /", "POST /", "PATCH /", "DELETE /"]) {
+                self.requests.fetch_add(1, Ordering::Relaxed);
+            }
+            if starts_with_any(chunk, &["GET /global/event", "GET /api/event"]) {
                 if self.events_blocked.load(Ordering::Relaxed) {
                     break;
                 }
@@ -179,6 +167,12 @@ impl Relay {
             .shutdown(Shutdown::Both)
             .and(upstream.shutdown(Shutdown::Both))
     }
+}
+
+fn starts_with_any(chunk: &[u8], prefixes: &[&str]) -> bool {
+    prefixes
+        .iter()
+        .any(|prefix| chunk.starts_with(prefix.as_bytes()))
 }
 
 impl Drop for Standalone {

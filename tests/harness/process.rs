@@ -68,10 +68,8 @@ pub struct Chromium {
 
 impl Chromium {
     pub fn start(server: &crate::Server) -> Self {
-        let (profile, mut command) = (
-            server.root.join("remote-profile"),
-            std::process::Command::new(crate::tool("CHAMBERLAIN")),
-        );
+        let profile = server.root.join("remote-profile");
+        let mut command = std::process::Command::new(crate::tool("CHAMBERLAIN"));
         command.args([
             "__guard",
             "",
@@ -98,17 +96,12 @@ impl Chromium {
             .stderr(std::process::Stdio::null())
             .spawn()
             .unwrap();
-        Self {
-            guardian,
-            port: crate::eventually(|| {
-                fs::read_to_string(profile.join("DevToolsActivePort"))
-                    .ok()?
-                    .split_once('\n')?
-                    .0
-                    .parse()
-                    .ok()
-            }),
-        }
+        let port = crate::eventually(|| {
+            let written = fs::read_to_string(profile.join("DevToolsActivePort")).ok()?;
+            let (port, _) = written.split_once('\n')?;
+            port.parse().ok()
+        });
+        Self { port, guardian }
     }
 }
 

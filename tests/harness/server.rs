@@ -75,19 +75,17 @@ fn shared_cache() -> PathBuf {
 
 fn copy_missing(from: &Path, to: &Path) {
     fs::create_dir_all(to).unwrap();
-    let is_small = |entry: &fs::DirEntry| {
-        entry
+    for entry in fs::read_dir(from).into_iter().flatten().flatten() {
+        let is_small = entry
             .metadata()
-            .is_ok_and(|metadata| metadata.len() < 10 << 20)
-    };
-    for entry in fs::read_dir(from)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|entry| is_small(entry) && !to.join(entry.file_name()).exists())
-    {
-        _ = fs::hard_link(entry.path(), to.join(entry.file_name()))
-            .or_else(|_| fs::copy(entry.path(), to.join(entry.file_name())).map(drop));
+            .is_ok_and(|metadata| metadata.len() < 10 << 20);
+        let target = to.join(entry.file_name());
+        if !is_small || target.exists() {
+            continue;
+        }
+        if fs::hard_link(entry.path(), &target).is_err() {
+            _ = fs::copy(entry.path(), &target);
+        }
     }
 }
 
@@ -101,7 +99,9 @@ impl Server {
             .keep()
             .canonicalize()
             .unwrap();
-        let (model, home, project) = (Model::start(), root.join("home"), root.join("app"));
+        let model = Model::start();
+        let home = root.join("home");
+        let project = root.join("app");
         fs::create_dir(root.join("user")).unwrap();
         copy_missing(&shared_cache(), &home.join("cache"));
         let mut opencode = model.config();
@@ -158,11 +158,8 @@ impl Server {
 
     /// Writes `settings.json`: the project, and these.
     pub fn settings(&self, more: Value) {
-        fs::write(
-            self.home.join("settings.json"),
-            merged(&json!({"projects": [{"path": self.project}]}), more).to_string(),
-        )
-        .unwrap();
+        let settings = merged(&json!({"projects": [{"path": self.project}]}), more);
+        fs::write(self.home.join("settings.json"), settings.to_string()).unwrap();
     }
 
     pub fn environment(&self) -> BTreeMap<String, String> {
@@ -240,9 +237,12 @@ impl Server {
         panic!("the server did not start:\n{}", self.log());
     }
 
-    /// For a server in a static, which is never dropped: it ends, and its folder goes, with this process.
+    /// For a server in a static, which is never dropped.
+    /// It ends, and its folder goes, with this process.
     pub fn tie_to_this_process(&self) {
-        let script = "read -r _; kill \"$0\"; while [ -e \"$1/home/opencode-access.json\" ]; do sleep 0.1; done; sleep 1; rm -rf \"$1\"";
+        let script = "read -r _; kill \"$0\"; \
+            while [ -e \"$1/home/opencode-access.json\" ]; do sleep 0.1; done; \
+            sleep 1; rm -rf \"$1\"";
         let mut watcher = Command::new("sh");
         watcher
             .args(["-c", script, &self.pid().to_string()])
@@ -292,23 +292,20 @@ impl Server {
             .proxy(None)
             .build()
             .into();
-        let request = ureq::http::Request::builder()
+        let mut request = ureq::http::Request::builder()
             .method(method)
             .uri(format!("{}{path}", self.url));
-        let request = headers.iter().fold(request, |request, (name, value)| {
-            request.header(*name, *value)
-        });
-        let answered = agent
-            .run(request.body(body).unwrap())
-            .and_then(|mut response| {
-                Ok((
-                    response.status().as_u16(),
-                    response.body_mut().with_config().read_to_vec()?,
-                ))
-            });
-        answered.map_or((0, Value::Null), |(status, body)| {
-            (status, serde_json::from_slice(&body).unwrap())
-        })
+        for (name, value) in headers {
+            request = request.header(*name, *value);
+        }
+        let Ok(mut response) = agent.run(request.body(body).unwrap()) else {
+            return (0, Value::Null);
+        };
+        let status = response.status().as_u16();
+        let Ok(body) = response.body_mut().with_config().read_to_vec() else {
+            return (0, Value::Null);
+        };
+        (status, serde_json::from_slice(&body).unwrap())
     }
 
     pub fn get(&self, path: &str) -> (u16, Value) {
@@ -339,25 +336,27 @@ impl Server {
 
     /// The bytes of a call, for a connection of the test's own.
     pub fn raw_call(&self, action: &str, input: Value) -> String {
-        let (token, body) = (self.token(), self.body(action, input));
+        let token = self.token();
+        let body = self.body(action, input);
         format!(
-            "POST {CONTROL} HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {token}\r\ncontent-length: {}\r\n\r\n{body}",
+            "POST {CONTROL} HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {token}\r\n\
+             content-length: {}\r\n\r\n{body}",
             body.len()
         )
     }
 
     pub fn connect(&self) -> TcpStream {
         let stream = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
-        stream.set_nodelay(true).map(|()| stream).unwrap()
+        stream.set_nodelay(true).unwrap();
+        stream
     }
 
     /// Starts a call and leaves it running. Dropping the stream hangs up.
     pub fn begin(&self, action: &str, input: Value) -> TcpStream {
         let mut stream = self.connect();
+        let request = self.raw_call(action, input);
+        stream.write_all(request.as_bytes()).unwrap();
         stream
-            .write_all(self.raw_call(action, input).as_bytes())
-            .map(|()| stream)
-            .unwrap()
     }
 
     #[track_caller]
@@ -413,10 +412,8 @@ impl Server {
 
     /// A copy of the rogue component whose version is these two characters.
     pub fn rogue(&self, variant: &str) -> String {
-        let (mut wasm, path) = (
-            fs::read(component("rogue")).unwrap(),
-            self.root.join(format!("rogue-{variant}.wasm")),
-        );
+        let mut wasm = fs::read(component("rogue")).unwrap();
+        let path = self.root.join(format!("rogue-{variant}.wasm"));
         let marker = wasm
             .windows(16)
             .position(|bytes| bytes == b"rogue-variant:v1")
@@ -428,13 +425,21 @@ impl Server {
 
     /// Starts a turn in a new session, and returns the input that names it.
     pub fn prompt(&self, prompt: &str) -> Value {
-        json!({"sessionId": self.ok("session.create", json!({"title": "test", "prompt": prompt}))["sessionId"]})
+        let created = self.ok("session.create", json!({"title": "test", "prompt": prompt}));
+        json!({"sessionId": created["sessionId"]})
     }
 
     /// Runs one turn in a new session in that directory, and returns the answer.
     #[track_caller]
     pub fn ask_in(&self, directory: &Path, prompt: &str) -> String {
-        let input = json!({"title": "test", "directory": directory, "prompt": prompt, "wait": true, "timeout": 120, "lastAssistant": true});
+        let input = json!({
+            "title": "test",
+            "directory": directory,
+            "prompt": prompt,
+            "wait": true,
+            "timeout": 120,
+            "lastAssistant": true,
+        });
         text(&self.ok("session.create", input)["lastAssistantMessage"]["text"]).to_owned()
     }
 
@@ -473,18 +478,10 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.stop(Signal::TERM);
         if std::thread::panicking() {
-            eprintln!(
-                "The server's log ends with:\n{}",
-                self.log()
-                    .lines()
-                    .rev()
-                    .take(25)
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .rev()
-                    .collect::<Vec<_>>()
-                    .join("\n")
-            );
+            let log = self.log();
+            let lines: Vec<&str> = log.lines().collect();
+            let tail = &lines[lines.len().saturating_sub(25)..];
+            eprintln!("The server's log ends with:\n{}", tail.join("\n"));
         }
         _ = fs::remove_dir_all(&self.root);
     }

@@ -65,7 +65,8 @@ pub struct Site {
 impl Site {
     /// `answer` may block.
     pub fn start(answer: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> Self {
-        let (seen, answer) = (Arc::<Mutex<Vec<Seen>>>::default(), Arc::new(answer));
+        let seen = Arc::<Mutex<Vec<Seen>>>::default();
+        let answer = Arc::new(answer);
         let log = seen.clone();
         let handler = async move |uri: Uri, headers: HeaderMap, body: Bytes| {
             let asked = Seen {
@@ -86,13 +87,10 @@ impl Site {
         let router = axum::Router::new()
             .fallback(handler)
             .layer(DefaultBodyLimit::disable());
-        Self {
-            host,
-            seen,
-            task: RUNTIME
-                .spawn(axum::serve(listener, router).into_future())
-                .abort_handle(),
-        }
+        let task = RUNTIME
+            .spawn(axum::serve(listener, router).into_future())
+            .abort_handle();
+        Self { host, seen, task }
     }
 
     pub fn url(&self, path: &str) -> String {

@@ -14,6 +14,7 @@ const FOLDER: &str = ".openchamber/screenshots";
 const MAX_SLUG: usize = 48;
 const MAX_WIDTH: f64 = 4096.0;
 const MAX_HEIGHT: f64 = 8192.0;
+/// How many file names are tried, each a millisecond later than the one before.
 const MAX_ATTEMPTS: u64 = 1000;
 
 #[derive(Deserialize, JsonSchema)]
@@ -60,27 +61,23 @@ pub(crate) fn capture(input: Input) -> Result<Saved> {
         (None, Some(viewport)) => browser::set_viewport(viewport)?,
         (None, None) => {}
     }
-    let wanted = (input.full_page || input.selector.is_some())
-        .then(|| page::run::<Measured>("area", json!({"selector": input.selector})))
-        .transpose()?;
+    let wanted: Option<Measured> = if input.full_page || input.selector.is_some() {
+        Some(page::run("area", json!({"selector": input.selector}))?)
+    } else {
+        None
+    };
     let truncated = wanted
         .as_ref()
         .is_some_and(|area| area.width > MAX_WIDTH || area.height > MAX_HEIGHT);
-    let area = wanted.map(
-        |Measured {
-             x,
-             y,
-             width,
-             height,
-         }| Area {
-            x,
-            y,
-            width: width.clamp(1.0, MAX_WIDTH),
-            height: height.clamp(1.0, MAX_HEIGHT),
-        },
-    );
+    let area = wanted.map(|measured| Area {
+        x: measured.x,
+        y: measured.y,
+        width: measured.width.clamp(1.0, MAX_WIDTH),
+        height: measured.height.clamp(1.0, MAX_HEIGHT),
+    });
 
-    let (position, image) = (position()?, browser::screenshot(area)?);
+    let position = position()?;
+    let image = browser::screenshot(area)?;
     let (width, height) =
         size_of_png(&image).ok_or_else(|| Failure::failed("the browser returned no PNG"))?;
     let path = save(&slug(input.label.as_deref().unwrap_or_default()), &image)?;
@@ -97,18 +94,16 @@ pub(crate) fn capture(input: Input) -> Result<Saved> {
     })
 }
 
-/// A name that is taken gives way to the next millisecond's.
+/// Never overwrites a file: if the name is taken, it tries the next millisecond's.
 fn save(slug: &str, image: &[u8]) -> Result<String> {
     let now = call::now();
     for time in now..now + MAX_ATTEMPTS {
         let stamp = jiff::Timestamp::from_millisecond(time as i64)
             .map_err(|error| Failure::failed(error.to_string()))?;
-        let path = format!(
-            "{FOLDER}/{slug}-{}.png",
-            format!("{stamp:.3}")
-                .trim_end_matches('Z')
-                .replace([':', '.'], "-")
-        );
+        let stamp = format!("{stamp:.3}")
+            .trim_end_matches('Z')
+            .replace([':', '.'], "-");
+        let path = format!("{FOLDER}/{slug}-{stamp}.png");
         match files::write(&path, image, Existing::Keep) {
             Err(failure) if failure.code == Code::Conflict => {}
             written => return written.map(|()| path),
@@ -141,10 +136,11 @@ fn slug(label: &str) -> String {
 
 /// A PNG starts with its signature and then the chunk that holds its size.
 fn size_of_png(image: &[u8]) -> Option<(u32, u32)> {
+    if !image.starts_with(b"\x89PNG") {
+        return None;
+    }
     let number = |at: usize| Some(u32::from_be_bytes(image.get(at..at + 4)?.try_into().ok()?));
-    image
-        .starts_with(b"\x89PNG")
-        .then(|| number(16).zip(number(20)))?
+    Some((number(16)?, number(20)?))
 }
 
 #[cfg(test)]
@@ -167,13 +163,21 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+        #![proptest_config(Config {
+            cases: 2000,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Config::default()
+        })]
 
         #[test]
         fn any_label_gives_a_plain_fragment(label in "(\\PC|[./\\\\\\x00 -]){0,80}") {
             let slug = slug(&label);
-            prop_assert!((1..=MAX_SLUG).contains(&slug.len()) && !slug.starts_with('-') && !slug.ends_with('-'));
-            prop_assert!(slug.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-'));
+            prop_assert!((1..=MAX_SLUG).contains(&slug.len()));
+            prop_assert!(!slug.starts_with('-') && !slug.ends_with('-'));
+            for byte in slug.bytes() {
+                prop_assert!(byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Click, type, press and scroll.
+//! The actions that send input to the page: click, type, press and scroll.
 
 use chamberlain_sdk::browser::{self, Modifiers};
 use chamberlain_sdk::{Failure, Result};
@@ -60,12 +60,13 @@ pub(crate) struct Press {
 }
 
 pub(crate) fn press(input: Press) -> Result<Position> {
-    let (key, held) = chord(&input.key)?;
+    let (key, held) = parse_chord(&input.key)?;
     browser::press(key, held)?;
     position()
 }
 
-fn chord(mut written: &str) -> Result<(&str, Modifiers)> {
+/// Splits a chord such as `Control+a` into its key and the modifiers that are held.
+fn parse_chord(mut written: &str) -> Result<(&str, Modifiers)> {
     let mut held = Modifiers::empty();
     // The key itself may be a plus.
     while let Some((modifier, rest)) = written
@@ -83,7 +84,8 @@ fn chord(mut written: &str) -> Result<(&str, Modifiers)> {
                 )));
             }
         };
-        (held, written) = (held | named, rest);
+        held |= named;
+        written = rest;
     }
     Ok((written, held))
 }
@@ -127,10 +129,10 @@ mod tests {
     #[test]
     fn a_chord_may_end_in_a_plus() {
         assert_eq!(
-            chord("ctrl+Shift++"),
+            parse_chord("ctrl+Shift++"),
             Ok(("+", Modifiers::CONTROL | Modifiers::SHIFT))
         );
-        assert_eq!(chord("+"), Ok(("+", Modifiers::empty())));
-        assert!(chord("Hyper+a").is_err());
+        assert_eq!(parse_chord("+"), Ok(("+", Modifiers::empty())));
+        assert!(parse_chord("Hyper+a").is_err());
     }
 }

@@ -1,4 +1,4 @@
-//! Open, back, forward, resize and close.
+//! The actions on the page as a whole: open, back, forward, resize and close.
 
 use chamberlain_sdk::browser::{self, Viewport};
 use chamberlain_sdk::{Code, Failure, NoInput, Result};
@@ -54,14 +54,13 @@ pub(crate) fn forward(_: NoInput) -> Result<Position> {
 }
 
 fn traverse(steps: i32, which: &str) -> Result<Position> {
-    if browser::traverse(steps)? {
-        position()
-    } else {
-        Err(Failure::new(
+    if !browser::traverse(steps)? {
+        return Err(Failure::new(
             Code::Conflict,
             format!("the history has no {which} page"),
-        ))
+        ));
     }
+    position()
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 const SCRIPT: &str = include_str!("page.js");
 
 /// How long an element has to appear.
-const PATIENCE_MS: u64 = 3000;
+const ELEMENT_TIMEOUT_MS: u64 = 3000;
 const POLL_MS: u32 = 100;
 
 /// Where the page is. Most actions return it.
@@ -42,10 +42,8 @@ pub(crate) fn run<T: DeserializeOwned>(step: &str, arguments: Value) -> Result<T
         "(request) => {{ {} }}",
         SCRIPT.replace("export default perform;", "return perform(request);")
     );
-    let (request, deadline) = (
-        json!({"step": step, "arguments": arguments}).to_string(),
-        call::now() + PATIENCE_MS,
-    );
+    let request = json!({"step": step, "arguments": arguments}).to_string();
+    let deadline = call::now() + ELEMENT_TIMEOUT_MS;
     loop {
         let failure = match serde_json::from_str(&browser::evaluate(&function, &request)?)? {
             Reply::Done(result) => return Ok(result),

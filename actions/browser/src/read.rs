@@ -1,4 +1,4 @@
-//! Snapshot and inspect.
+//! The actions that read the page: snapshot and inspect.
 
 use chamberlain_sdk::Result;
 use chamberlain_sdk::browser::{self, ErrorSource};
@@ -43,14 +43,12 @@ pub(crate) fn snapshot(input: Part) -> Result<Snapshot> {
     let errors = browser::errors()?;
     let older = errors.len().saturating_sub(MAX_ERRORS);
     for browser::PageError { source, message } in errors.into_iter().skip(older) {
-        snapshot.errors.push(PageError {
-            source: if source == ErrorSource::Network {
-                "network"
-            } else {
-                "console"
-            },
-            message,
-        });
+        let source = if source == ErrorSource::Network {
+            "network"
+        } else {
+            "console"
+        };
+        snapshot.errors.push(PageError { source, message });
     }
     snapshot.truncated |= older > 0;
     snapshot.hint = snapshot

@@ -74,8 +74,23 @@ fn put(key: &str, value: Vec<u8>) -> Result<()> {
     })])
 }
 
+fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+fn fetch(url: &str, secret: Option<Placement>) -> Result<Value> {
+    let secrets = Vec::from_iter(secret.map(|placement| ("key".to_owned(), placement)));
+    let response = http::fetch(&Request {
+        method: "GET".to_owned(),
+        url: url.to_owned(),
+        headers: Vec::new(),
+        body: Vec::new(),
+        secrets,
+    })?;
+    Ok(json!(text(response.body)))
+}
+
 fn misbehave(Input { what, with }: Input) -> Result<Value> {
-    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
     let result = match what.as_str() {
         "version" => json!(variant()),
         "spin" => json!((0..).find(|_: &u64| std::hint::black_box(false))),
@@ -85,9 +100,19 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
         ),
         "recurse" => json!(recurse(0)),
         "panic" => panic!("the rogue gave up"),
-        "flood" => json!((0..5000).for_each(|line| eprintln!("flood {line} \u{1b}[2J"))),
+        "flood" => {
+            for line in 0..5000 {
+                eprintln!("flood {line} \u{1b}[2J");
+            }
+            Value::Null
+        }
         "huge" => json!("x".repeat(9 << 20)),
-        "fill" => json!((0..100).try_for_each(|key| put(&key.to_string(), vec![0; 1 << 20]))?),
+        "fill" => {
+            for key in 0..100 {
+                put(&key.to_string(), vec![0; 1 << 20])?;
+            }
+            Value::Null
+        }
         "leak" => json!(leak_handles()),
         "wasi" => json!([
             std::env::vars().count() > 0,
@@ -95,11 +120,10 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
             std::net::TcpListener::bind("127.0.0.1:0").is_ok()
         ]),
         "itself" => actions::call("rogue.do", &json!({"what": "itself"}))?,
-        "call" => with
-            .split_once(' ')
-            .map_or(Ok(Value::Null), |(action, input)| {
-                actions::invoke(action, input).map(Value::from)
-            })?,
+        "call" => match with.split_once(' ') {
+            Some((action, input)) => Value::from(actions::invoke(action, input)?),
+            None => Value::Null,
+        },
         "read" => json!(text(files::read(&with)?)),
         "list" => json!(
             files::list_directory(&with)?
@@ -125,25 +149,12 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
         })?),
         "session" => json!(sessions::get(&with)?.title),
         "projects" => json!(settings::projects()?.len()),
-        "fetch" | "fetch-with-secret" | "fetch-with-secret-in-url" => {
+        "fetch" => fetch(&with, None)?,
+        "fetch-with-secret" => {
             let header = Placement::Header(("x-key".to_owned(), String::new()));
-            let placement = if what.ends_with("url") {
-                Placement::Query("text".to_owned())
-            } else {
-                header
-            };
-            let secrets = Vec::from_iter((what != "fetch").then(|| ("key".to_owned(), placement)));
-            json!(text(
-                http::fetch(&Request {
-                    method: "GET".to_owned(),
-                    url: with.clone(),
-                    headers: Vec::new(),
-                    body: Vec::new(),
-                    secrets
-                })?
-                .body
-            ))
+            fetch(&with, Some(header))?
         }
+        "fetch-with-secret-in-url" => fetch(&with, Some(Placement::Query("text".to_owned())))?,
         _ => return Err(Failure::invalid(format!("the rogue cannot {what}"))),
     };
     Ok(if with == "as a list" {
@@ -156,7 +167,9 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
 /// Each call opens another stream of WASI, and none is ever closed.
 fn leak_handles() -> u32 {
     #[cfg(target_os = "wasi")]
-    (0..100_000).for_each(|_| std::mem::forget(wasip2::cli::stdout::get_stdout()));
+    for _ in 0..100_000 {
+        std::mem::forget(wasip2::cli::stdout::get_stdout());
+    }
     0
 }
 
