@@ -19,7 +19,7 @@ const BUILT_INS: [&str; 6] = [
 ];
 
 /// What cargo sets for this script, and what must not reach the nested build.
-const HOST_ONLY: [&str; 4] = [
+const HOST_ONLY_ENV: [&str; 4] = [
     "CARGO_ENCODED_RUSTFLAGS",
     "RUSTFLAGS",
     "RUSTC_WORKSPACE_WRAPPER",
@@ -27,7 +27,7 @@ const HOST_ONLY: [&str; 4] = [
 ];
 
 /// What building or testing a template in place leaves behind.
-const LEFTOVERS: [&str; 7] = [
+const BUILD_ARTIFACTS: [&str; 7] = [
     "target",
     "node_modules",
     "__pycache__",
@@ -42,14 +42,10 @@ fn main() -> Result<()> {
     let workspace = workspace(&out)?;
     // Beside the profiles' folders, so that check, test and release builds share it.
     let target_dir = out.ancestors().nth(4).unwrap_or(&out).join("guests");
-    fs::write(
-        out.join("built_ins.rs"),
-        built_ins(&workspace, &target_dir, &out)?,
-    )?;
-    fs::write(
-        out.join("templates.rs"),
-        templates(&workspace.join("plugin-template"))?,
-    )?;
+    let built_ins_code = built_ins(&workspace, &target_dir, &out)?;
+    fs::write(out.join("built_ins.rs"), built_ins_code)?;
+    let templates_code = templates(&workspace.join("plugin-template"))?;
+    fs::write(out.join("templates.rs"), templates_code)?;
     Ok(())
 }
 
@@ -72,40 +68,49 @@ fn workspace(out: &Path) -> Result<PathBuf> {
     Ok(unpacked)
 }
 
+fn cargo(verb: &str, workspace: &Path, target_dir: &Path) -> Result<Command> {
+    let mut command = Command::new(env::var("CARGO")?);
+    command
+        .current_dir(workspace)
+        .args([verb, "--locked", "--quiet", "--target-dir"])
+        .arg(target_dir);
+    for name in HOST_ONLY_ENV {
+        command.env_remove(name);
+    }
+    Ok(command)
+}
+
 fn built_ins(workspace: &Path, target_dir: &Path, out: &Path) -> Result<String> {
-    let cargo = |verb: &str| -> Result<Command> {
-        let mut command = Command::new(env::var("CARGO")?);
-        command
-            .current_dir(workspace)
-            .args([verb, "--locked", "--quiet", "--target-dir"])
-            .arg(target_dir);
-        for name in HOST_ONLY {
-            command.env_remove(name);
-        }
-        Ok(command)
-    };
     let target = wasm_target::installed().ok_or(wasm_target::MISSING)?;
     let packages = BUILT_INS.map(|name| format!("--package=action-{name}"));
-    run(target.select(cargo("build")?.args(["--profile", "guest"]).args(packages)))?;
-    let manifests = run(cargo("run")?
+    let mut build = cargo("build", workspace, target_dir)?;
+    build.args(["--profile", "guest"]).args(packages);
+    run(target.select(&mut build))?;
+
+    let mut describe = cargo("run", workspace, target_dir)?;
+    describe
         .args(["--package", "describe", "--"])
-        .args(BUILT_INS))?;
+        .args(BUILT_INS);
+    let manifests = run(&mut describe)?;
 
     let mut code = String::from("[");
     for (name, manifest) in BUILT_INS.iter().zip(manifests.lines()) {
         let wasm =
             fs::read(target_dir.join(format!("{}/guest/action_{name}.wasm", target.triple)))?;
-        let (digest, copy) = (
-            hex::encode(Sha256::digest(&wasm)),
-            out.join(format!("{name}.wasm")),
-        );
+        let digest = hex::encode(Sha256::digest(&wasm));
+        let copy = out.join(format!("{name}.wasm"));
         fs::write(&copy, wasm)?;
         writeln!(
             code,
-            "BuiltIn {{ wasm: include_bytes!({copy:?}), digest: {digest:?}, manifest: {manifest:?} }},"
+            "BuiltIn {{ wasm: include_bytes!({copy:?}), digest: {digest:?}, \
+             manifest: {manifest:?} }},"
         )?;
     }
     Ok(code + "]")
+}
+
+fn is_source(name: &str) -> bool {
+    !BUILD_ARTIFACTS.contains(&name) && (!name.starts_with('.') || name == ".gitignore")
 }
 
 fn templates(folder: &Path) -> Result<String> {
@@ -114,8 +119,6 @@ fn templates(folder: &Path) -> Result<String> {
         .follow_links(true)
         .sort_by_file_name()
         .into_iter();
-    let is_source =
-        |name: &str| !LEFTOVERS.contains(&name) && (!name.starts_with('.') || name == ".gitignore");
     for entry in walk.filter_entry(|entry| is_source(&entry.file_name().to_string_lossy())) {
         let entry = entry?;
         if entry.file_type().is_file() {

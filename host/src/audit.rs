@@ -15,13 +15,17 @@ use crate::failure::Result;
 use crate::store::open_database;
 
 /// For each kind apart, so that a flood of calls cannot push out a change of grants.
-const KEPT: i64 = 100_000;
+const MAX_ENTRIES_PER_KIND: i64 = 100_000;
+/// Bounds the queue's memory. More entries are dropped, so that a call never waits.
 const MAX_QUEUED: usize = 50_000;
+/// About as much of the record as a crash can lose.
 pub(crate) const FLUSH_EVERY: Duration = Duration::from_millis(200);
 
 const MIGRATIONS: [&str; 1] = ["CREATE TABLE entries (
-    kind TEXT NOT NULL, number INTEGER NOT NULL, time INTEGER NOT NULL, call_id TEXT NOT NULL, who TEXT NOT NULL,
-    action TEXT NOT NULL, digest TEXT NOT NULL, outcome TEXT NOT NULL, duration_us INTEGER NOT NULL,
+    kind TEXT NOT NULL, number INTEGER NOT NULL, time INTEGER NOT NULL, call_id TEXT NOT NULL, \
+    who TEXT NOT NULL,
+    action TEXT NOT NULL, digest TEXT NOT NULL, outcome TEXT NOT NULL, \
+    duration_us INTEGER NOT NULL,
     PRIMARY KEY (kind, number)
 ) STRICT, WITHOUT ROWID"];
 
@@ -119,31 +123,21 @@ impl Audit {
                 .prepare_cached("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
             for entry in entries.iter().filter(|entry| entry.kind == kind) {
                 number += 1;
-                let Entry {
-                    time,
-                    call_id,
-                    who,
-                    action,
-                    digest,
-                    outcome,
-                    duration_us,
-                    ..
-                } = entry;
                 insert.execute(params![
                     name,
                     number,
-                    *time as i64,
-                    call_id,
-                    who,
-                    action,
-                    digest,
-                    outcome,
-                    duration_us
+                    entry.time as i64,
+                    entry.call_id,
+                    entry.who,
+                    entry.action,
+                    entry.digest,
+                    entry.outcome,
+                    entry.duration_us
                 ])?;
             }
             transaction.execute(
                 "DELETE FROM entries WHERE kind = ? AND number <= ?",
-                params![name, number - KEPT],
+                params![name, number - MAX_ENTRIES_PER_KIND],
             )?;
         }
         Ok(transaction.commit()?)
@@ -166,10 +160,10 @@ impl Audit {
              ORDER BY number DESC",
         )?;
         let mut entries = Vec::new();
-        for (kind, name) in KINDS
-            .into_iter()
-            .filter(|(kind, _)| filter.kind.is_none_or(|wanted| wanted == *kind))
-        {
+        for (kind, name) in KINDS {
+            if filter.kind.is_some_and(|wanted| wanted != kind) {
+                continue;
+            }
             let last = last_number(&database, name)?;
             let seen = std::mem::replace(&mut position.0[kind as usize], last);
             let parameters = params![
@@ -182,29 +176,9 @@ impl Audit {
                 filter.outcome,
                 filter.call
             ];
-            for row in query
-                .query_map(parameters, |row| row.try_into())?
-                .take(limit)
-            {
-                let (time, call_id, who, action, digest, outcome, duration_us): (
-                    i64,
-                    _,
-                    _,
-                    _,
-                    _,
-                    _,
-                    _,
-                ) = row?;
-                entries.push(Entry {
-                    kind,
-                    time: time as u64,
-                    call_id,
-                    who,
-                    action,
-                    digest,
-                    outcome,
-                    duration_us,
-                });
+            let rows = query.query_map(parameters, |row| entry_from_row(kind, row))?;
+            for entry in rows.take(limit) {
+                entries.push(entry?);
             }
         }
         entries.reverse();
@@ -213,11 +187,24 @@ impl Audit {
     }
 }
 
+fn entry_from_row(kind: Kind, row: &rusqlite::Row<'_>) -> rusqlite::Result<Entry> {
+    let time: i64 = row.get(0)?;
+    Ok(Entry {
+        kind,
+        time: time as u64,
+        call_id: row.get(1)?,
+        who: row.get(2)?,
+        action: row.get(3)?,
+        digest: row.get(4)?,
+        outcome: row.get(5)?,
+        duration_us: row.get(6)?,
+    })
+}
+
 fn last_number(database: &Connection, kind: &str) -> Result<i64> {
     let mut query = database.prepare_cached("SELECT max(number) FROM entries WHERE kind = ?")?;
-    Ok(query
-        .query_row([kind], |row| row.get::<_, Option<i64>>(0))?
-        .unwrap_or(0))
+    let last: Option<i64> = query.query_row([kind], |row| row.get(0))?;
+    Ok(last.unwrap_or(0))
 }
 
 #[cfg(test)]
@@ -239,15 +226,11 @@ mod tests {
         let entries = audit
             .read(&Filter::default(), 0, usize::MAX, &mut position)
             .unwrap();
-        assert_eq!(
-            (entries.len(), entries[0].kind == Kind::Change),
-            (KEPT as usize + 1, true)
-        );
-        assert!(
-            audit
-                .read(&Filter::default(), 0, usize::MAX, &mut position)
-                .unwrap()
-                .is_empty()
-        );
+        assert_eq!(entries.len(), MAX_ENTRIES_PER_KIND as usize + 1);
+        assert!(entries[0].kind == Kind::Change);
+        let later = audit
+            .read(&Filter::default(), 0, usize::MAX, &mut position)
+            .unwrap();
+        assert!(later.is_empty());
     }
 }

@@ -16,6 +16,7 @@ pub(crate) struct Failure {
     pub(crate) details: Box<Map<String, Value>>,
 }
 
+/// Each code with its name and HTTP status. A code indexes it, so it follows the WIT's order.
 const CODES: [(Code, &str, u16); 10] = [
     (Code::InvalidInput, "invalid-input", 400),
     (Code::Denied, "denied", 403),
@@ -114,25 +115,22 @@ pub(crate) async fn blocking<T: Send + 'static>(
 
 impl From<crate::contract::types::Failure> for Failure {
     fn from(failure: crate::contract::types::Failure) -> Self {
-        failure
-            .code
-            .because(failure.message)
-            .with_details(failure.details.as_deref().unwrap_or_default())
+        let details = failure.details.as_deref().unwrap_or_default();
+        failure.code.because(failure.message).with_details(details)
     }
 }
 
 impl From<Failure> for crate::contract::types::Failure {
-    fn from(
-        Failure {
-            code,
-            message,
-            details,
-        }: Failure,
-    ) -> Self {
+    fn from(failure: Failure) -> Self {
+        let details = if failure.details.is_empty() {
+            None
+        } else {
+            Some(Value::Object(*failure.details).to_string())
+        };
         Self {
-            code,
-            message,
-            details: (!details.is_empty()).then(|| Value::Object(*details).to_string()),
+            code: failure.code,
+            message: failure.message,
+            details,
         }
     }
 }
@@ -144,10 +142,9 @@ mod tests {
     #[test]
     fn the_table_follows_the_wit_order() {
         for (code, name, status) in CODES {
-            assert_eq!(
-                (code.as_str(), code.status(), Code::from_name(name)),
-                (name, status, Some(code))
-            );
+            assert_eq!(code.as_str(), name);
+            assert_eq!(code.status(), status);
+            assert_eq!(Code::from_name(name), Some(code));
         }
     }
 }

@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group
 pub(crate) const COMMAND: &str = "__guard";
 
 /// How long a child has between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(3);
+const GRACE_PERIOD: Duration = Duration::from_secs(3);
 
 /// A command whose arguments, environment and output are the child's.
 /// The guardian deletes the folder `scratch` once the child has ended.
@@ -25,12 +25,12 @@ pub(crate) fn command(
     scratch: Option<&Path>,
 ) -> io::Result<tokio::process::Command> {
     // This still works after an upgrade has replaced the file.
-    let own = if cfg!(target_os = "linux") {
+    let own_path = if cfg!(target_os = "linux") {
         PathBuf::from("/proc/self/exe")
     } else {
         std::env::current_exe()?
     };
-    let mut command = tokio::process::Command::new(own);
+    let mut command = tokio::process::Command::new(own_path);
     command
         .arg0("chamberlain")
         .arg(COMMAND)
@@ -44,14 +44,15 @@ pub(crate) fn command(
 /// Dropping it ends the child.
 pub(crate) struct Guarded {
     pub(crate) guardian: tokio::process::Child,
-    lifeline: Option<tokio::process::ChildStdin>,
+    /// The guardian ends the child when this closes.
+    stdin: Option<tokio::process::ChildStdin>,
 }
 
 impl Guarded {
     pub(crate) fn spawn(command: &mut tokio::process::Command) -> io::Result<Self> {
         let mut guardian = command.spawn()?;
         Ok(Self {
-            lifeline: guardian.stdin.take(),
+            stdin: guardian.stdin.take(),
             guardian,
         })
     }
@@ -62,7 +63,7 @@ impl Guarded {
     }
 
     pub(crate) async fn stop(mut self) {
-        self.lifeline = None;
+        self.stdin = None;
         _ = self.ended().await;
     }
 }
@@ -72,7 +73,7 @@ pub(crate) fn run(arguments: &[OsString]) -> ExitCode {
     let [scratch, program, arguments @ ..] = arguments else {
         return ExitCode::FAILURE;
     };
-    let code = watch(program, arguments).unwrap_or_else(|error| {
+    let code = supervise(program, arguments).unwrap_or_else(|error| {
         eprintln!("could not run {}: {error}", program.display());
         127
     });
@@ -82,7 +83,7 @@ pub(crate) fn run(arguments: &[OsString]) -> ExitCode {
     ExitCode::from(code)
 }
 
-fn watch(program: &OsStr, arguments: &[OsString]) -> io::Result<u8> {
+fn supervise(program: &OsStr, arguments: &[OsString]) -> io::Result<u8> {
     let mut command = std::process::Command::new(program);
     // OpenCode 2 runs until its stdin closes.
     command
@@ -97,7 +98,7 @@ fn watch(program: &OsStr, arguments: &[OsString]) -> io::Result<u8> {
     std::thread::spawn(move || {
         _ = io::copy(&mut io::stdin(), &mut io::sink());
         _ = kill_process(pid, Signal::TERM);
-        std::thread::sleep(GRACE);
+        std::thread::sleep(GRACE_PERIOD);
         _ = kill_process(pid, Signal::KILL);
     });
     // Adopted orphans are reaped on the way.
@@ -110,17 +111,16 @@ fn watch(program: &OsStr, arguments: &[OsString]) -> io::Result<u8> {
     _ = kill_process_group(pid, Signal::KILL);
     #[cfg(target_os = "linux")]
     linux::kill_orphans();
-    Ok(status
-        .exit_status()
-        .or(status.terminating_signal().map(|signal| 128 + signal))
-        .unwrap_or(1) as u8)
+    let signal_code = status.terminating_signal().map(|signal| 128 + signal);
+    let code = status.exit_status().or(signal_code).unwrap_or(1);
+    Ok(code as u8)
 }
 
 #[cfg(target_os = "linux")]
 mod linux {
     use super::*;
 
-    /// Makes descendants that leave the child's group, such as agents' shells, fall to the guardian.
+    /// Makes the guardian adopt descendants that leave the child's group, such as agents' shells.
     #[expect(
         unsafe_code,
         reason = "only pre_exec can ask for a signal on the guardian's own death"
@@ -141,10 +141,10 @@ mod linux {
     /// Each round orphans the next generation.
     pub(super) fn kill_orphans() {
         let list = format!("/proc/self/task/{}/children", std::process::id());
-        while let Some(children) = std::fs::read_to_string(&list)
-            .ok()
-            .filter(|children| !children.trim().is_empty())
-        {
+        while let Ok(children) = std::fs::read_to_string(&list) {
+            if children.trim().is_empty() {
+                return;
+            }
             let pids = children
                 .split_whitespace()
                 .filter_map(|pid| Pid::from_raw(pid.parse().ok()?));

@@ -1,4 +1,5 @@
-//! The folder that holds everything that Chamberlain keeps.
+//! The folder that holds everything that Chamberlain keeps. Only its owner can enter it, and at
+//! most one server runs for it.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::Write;
@@ -76,9 +77,11 @@ impl Home {
 
     pub(crate) fn read_token(&self) -> Option<Secret> {
         let text = fs::read_to_string(self.0.join("token")).ok()?;
-        Some(text.trim())
-            .filter(|token| !token.is_empty())
-            .map(Secret::new)
+        let token = text.trim();
+        if token.is_empty() {
+            return None;
+        }
+        Some(Secret::new(token))
     }
 
     /// The operator's token, made on first use.
@@ -107,7 +110,8 @@ impl Home {
                 Err(TryLockError::Error(error)) => return Err(error).doing("lock the home"),
             }
         }
-        let (home, address) = (self.0.display(), self.server_address().unwrap_or_default());
+        let home = self.0.display();
+        let address = self.server_address().unwrap_or_default();
         Err(Code::Conflict.because(format!(
             "a server already runs for {home} at {address}; stop it, or set CHAMBERLAIN_HOME"
         )))
@@ -124,15 +128,16 @@ impl Home {
         replace_file(&self.0.join("address"), url)
     }
 
-    /// The running server's URL. A dead server's is never returned: another program may have its port.
+    /// The running server's URL. A dead server's is never returned: another program may have its
+    /// port.
     pub(crate) fn server_address(&self) -> Option<String> {
-        let locked = matches!(
-            File::open(self.0.join("lock")).ok()?.try_lock_shared(),
-            Err(TryLockError::WouldBlock)
-        );
-        locked
-            .then(|| fs::read_to_string(self.0.join("address")).ok())
-            .flatten()
+        let lock = File::open(self.0.join("lock")).ok()?;
+        let is_held = matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock));
+        drop(lock);
+        if !is_held {
+            return None;
+        }
+        fs::read_to_string(self.0.join("address")).ok()
     }
 }
 
@@ -143,14 +148,15 @@ pub(crate) fn replace_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()
     if fs::read(path).is_ok_and(|old| old == contents) {
         return Ok(());
     }
-    let write = || {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(contents)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        File::open(folder)?.sync_all()
-    };
-    write().doing(format_args!("write {}", path.display()))
+    write_and_rename(path, contents).doing(format_args!("write {}", path.display()))
+}
+
+fn write_and_rename(path: &Path, contents: &[u8]) -> std::io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(contents)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    File::open(folder)?.sync_all()
 }

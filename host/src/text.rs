@@ -81,17 +81,13 @@ mod tests {
 
     #[test]
     fn shortening_keeps_whole_characters() {
-        assert_eq!(
-            (shorten("héllo", 2), shorten("hi", 2)),
-            ("h…".into(), "hi".into())
-        );
+        assert_eq!(shorten("héllo", 2), "h…");
+        assert_eq!(shorten("hi", 2), "hi");
     }
 
     #[test]
     fn shell_words_are_quoted() {
-        assert_eq!(
-            (shell_word("a=b"), shell_word("it's *")),
-            ("a=b".into(), r"'it'\''s *'".into())
-        );
+        assert_eq!(shell_word("a=b"), "a=b");
+        assert_eq!(shell_word("it's *"), r"'it'\''s *'");
     }
 }

@@ -1,5 +1,6 @@
 //! Finds the Rust target that builds components. The build script includes this file too.
 
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 
@@ -25,23 +26,30 @@ const TARGETS: [Target; 2] = [
 
 pub(crate) fn installed() -> Option<Target> {
     let rustc = std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
-    TARGETS.into_iter().find(|target| {
-        let printed = Command::new(&rustc)
-            .args(["--print", "target-libdir", "--target", target.triple])
-            .output();
-        printed.is_ok_and(|printed| {
-            Path::new(String::from_utf8_lossy(&printed.stdout).trim()).is_dir()
-        })
-    })
+    TARGETS
+        .into_iter()
+        .find(|target| is_installed(&rustc, target.triple))
+}
+
+fn is_installed(rustc: &OsStr, triple: &str) -> bool {
+    let output = Command::new(rustc)
+        .args(["--print", "target-libdir", "--target", triple])
+        .output();
+    let Ok(output) = output else {
+        return false;
+    };
+    let library_folder = String::from_utf8_lossy(&output.stdout);
+    Path::new(library_folder.trim()).is_dir()
 }
 
 impl Target {
     /// Makes a `cargo build` build for this target.
     pub(crate) fn select<'a>(&self, cargo: &'a mut Command) -> &'a mut Command {
         cargo.args(["--target", self.triple]);
-        cargo.args(
-            self.linker
-                .map(|linker| format!("--config=target.{}.linker=\"{linker}\"", self.triple)),
-        )
+        if let Some(linker) = self.linker {
+            let triple = self.triple;
+            cargo.arg(format!("--config=target.{triple}.linker=\"{linker}\""));
+        }
+        cargo
     }
 }

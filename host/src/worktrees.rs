@@ -1,4 +1,5 @@
-//! Creates worktrees with the `git` command.
+//! Creates worktrees with the `git` command. While agents have the confined shell, no hook, filter
+//! or remote command of the repository runs outside it.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -12,32 +13,35 @@ use crate::failure::{Code, Doing, Failure, Result};
 use crate::opencode::{data_folder, without_urls};
 use crate::text::shorten;
 
-/// A checkout, with its hook, or a fetch.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// Long enough for a checkout with its hook, or for a fetch.
+const GIT_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(crate) struct Repository<'a> {
     pub(crate) directory: &'a Path,
-    /// The confined shell, if agents have it. They can then write hooks, filters and remote commands
-    /// into the repository, so nothing that would run those may run outside it.
+    /// The confined shell, if agents have it. They can then write hooks, filters and remote
+    /// commands into the repository, so nothing that would run those may run outside it.
     pub(crate) confined_shell: Option<&'a Path>,
 }
 
 impl Repository<'_> {
     pub(crate) async fn add_worktree(&self, plan: &Plan) -> Result<Worktree> {
         let start = plan.start_ref.as_deref().unwrap_or("HEAD");
-        self.check(plan, start).await?;
+        self.check_names(plan, start).await?;
         let path = self.worktrees_folder().await?.join(&plan.name);
         if path.symlink_metadata().is_ok() {
             return Err(Code::Conflict.because(format!("a worktree named {} exists", plan.name)));
         }
-        if self.has(&format!("refs/heads/{}", plan.branch)).await? {
+        if self
+            .has_revision(&format!("refs/heads/{}", plan.branch))
+            .await?
+        {
             return Err(Code::Conflict.because(format!(
                 "the branch {} exists; a worktree needs a new one",
                 plan.branch
             )));
         }
         self.fetch_if_remote(start).await?;
-        if !self.has(&format!("{start}^{{commit}}")).await? {
+        if !self.has_revision(&format!("{start}^{{commit}}")).await? {
             return Err(Failure::invalid(format!(
                 "startRef \"{start}\" is no commit, branch or tag of this repository"
             )));
@@ -70,24 +74,25 @@ impl Repository<'_> {
         let path = path.canonicalize().doing("find the new worktree")?;
         if let Some(shell) = self.confined_shell {
             let mut command = confine::command(shell, &path);
-            finish(command.args(["-c", "git reset --quiet --hard"]))
+            run_git(command.args(["-c", "git reset --quiet --hard"]))
                 .await?
                 .map_err(Failure::failed)?;
         }
-        let head = Repository {
+        let worktree = Repository {
             directory: &path,
             ..*self
-        }
-        .git(["rev-parse", "HEAD"])
-        .await?
-        .map_err(Failure::failed)?;
+        };
+        let head = worktree
+            .git(["rev-parse", "HEAD"])
+            .await?
+            .map_err(Failure::failed)?;
         Ok(Worktree {
             path: path.to_string_lossy().into_owned(),
             head,
         })
     }
 
-    async fn check(&self, plan: &Plan, start: &str) -> Result<()> {
+    async fn check_names(&self, plan: &Plan, start: &str) -> Result<()> {
         let plain = plan
             .name
             .chars()
@@ -98,16 +103,13 @@ impl Repository<'_> {
                 shorten(&plan.name, 100)
             )));
         }
-        let is_word = |text: &str| {
-            text.len() <= 255 && !text.starts_with('-') && !text.contains(char::is_control)
-        };
-        if !is_word(&plan.branch) || !self.is_ref_name(&plan.branch).await? {
+        if !is_safe_argument(&plan.branch) || !self.is_ref_name(&plan.branch).await? {
             return Err(Failure::invalid(format!(
                 "branch {:?} is no name that git accepts",
                 shorten(&plan.branch, 100)
             )));
         }
-        if !is_word(start) {
+        if !is_safe_argument(start) {
             return Err(Failure::invalid(format!(
                 "startRef {:?} is no name that git accepts",
                 shorten(start, 100)
@@ -127,9 +129,8 @@ impl Repository<'_> {
                     self.directory.display()
                 ))
             })?;
-        Ok(data_folder()?
-            .join("worktree")
-            .join(roots.lines().min().unwrap_or_default()))
+        let root_commit = roots.lines().min().unwrap_or_default();
+        Ok(data_folder()?.join("worktree").join(root_commit))
     }
 
     async fn fetch_if_remote(&self, start: &str) -> Result<()> {
@@ -137,12 +138,12 @@ impl Repository<'_> {
             .trim_start_matches("refs/")
             .trim_start_matches("remotes/");
         let remotes = self.git(["remote"]).await?.unwrap_or_default();
-        let Some((remote, branch)) = name
-            .split_once('/')
-            .filter(|(remote, _)| remotes.lines().any(|known| known == *remote))
-        else {
+        let Some((remote, branch)) = name.split_once('/') else {
             return Ok(());
         };
+        if !remotes.lines().any(|known| known == remote) {
+            return Ok(());
+        }
         // With a colon or a star it would be a refspec that writes other refs.
         if self.confined_shell.is_none() && branch != "HEAD" && self.is_ref_name(branch).await? {
             let refspec = format!("+refs/heads/{branch}:refs/remotes/{remote}/{branch}");
@@ -156,23 +157,19 @@ impl Repository<'_> {
     }
 
     async fn is_ref_name(&self, branch: &str) -> Result<bool> {
-        Ok(self
-            .git(["check-ref-format", &format!("refs/heads/{branch}")])
-            .await?
-            .is_ok())
+        let name = format!("refs/heads/{branch}");
+        Ok(self.git(["check-ref-format", &name]).await?.is_ok())
     }
 
-    async fn has(&self, revision: &str) -> Result<bool> {
-        Ok(self
-            .git([
-                "rev-parse",
-                "--quiet",
-                "--verify",
-                "--end-of-options",
-                revision,
-            ])
-            .await?
-            .is_ok())
+    async fn has_revision(&self, revision: &str) -> Result<bool> {
+        let arguments = [
+            "rev-parse",
+            "--quiet",
+            "--verify",
+            "--end-of-options",
+            revision,
+        ];
+        Ok(self.git(arguments).await?.is_ok())
     }
 
     /// What git printed, or what it complained of.
@@ -187,24 +184,29 @@ impl Repository<'_> {
             // With no protocol allowed, a partial clone cannot start a fetch by itself.
             git.envs(WITHOUT_HOOKS).env("GIT_ALLOW_PROTOCOL", "none");
         }
-        finish(git.args(arguments)).await
+        run_git(git.args(arguments)).await
     }
 }
 
-async fn finish(command: &mut tokio::process::Command) -> Result<Result<String, String>> {
-    let output = tokio::time::timeout(
-        PATIENCE,
-        command.stdin(Stdio::null()).kill_on_drop(true).output(),
-    )
-    .await;
-    let output = output
+/// Whether git can be given the text as a name, without taking it for an option.
+fn is_safe_argument(text: &str) -> bool {
+    text.len() <= 255 && !text.starts_with('-') && !text.contains(char::is_control)
+}
+
+async fn run_git(command: &mut tokio::process::Command) -> Result<Result<String, String>> {
+    command.stdin(Stdio::null()).kill_on_drop(true);
+    let output = tokio::time::timeout(GIT_TIMEOUT, command.output())
+        .await
         .map_err(|_| Code::Timeout.because("git did not finish in two minutes"))?
         .doing("run git")?;
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim().to_owned();
+    if output.status.success() {
+        return Ok(Ok(trimmed_text(&output.stdout)));
+    }
+    let stderr = trimmed_text(&output.stderr);
     // A remote's URL may hold a password.
-    Ok(if output.status.success() {
-        Ok(text(&output.stdout))
-    } else {
-        Err(without_urls(&shorten(&text(&output.stderr), 1000)))
-    })
+    Ok(Err(without_urls(&shorten(&stderr, 1000))))
+}
+
+fn trimmed_text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).trim().to_owned()
 }

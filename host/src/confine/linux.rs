@@ -1,4 +1,5 @@
 //! Landlock for files and signals, and seccomp for sockets and what else Landlock does not see.
+//! A process that cannot be restricted gets an error, and must not run the command.
 
 use std::collections::BTreeMap;
 
@@ -15,12 +16,12 @@ use super::policy::Rules;
 use crate::failure::{Doing, Result};
 
 /// The first that also stops truncating a file. It came with Linux 6.2.
-const LANDLOCK: ABI = ABI::V3;
+const LANDLOCK_ABI: ABI = ABI::V3;
 
 /// On x86-64 the same calls exist again with this bit set.
-const X32: i64 = 0x4000_0000;
+const X32_SYSCALL_BIT: i64 = 0x4000_0000;
 
-const REFUSED: [i64; 9] = [
+const DENIED_SYSCALLS: [i64; 9] = [
     // It opens sockets without the socket call.
     libc::SYS_io_uring_setup,
     // An abort ends the process group, so nothing may leave it.
@@ -43,7 +44,7 @@ pub(super) fn restrict(rules: &Rules, network: bool) -> Result<()> {
 }
 
 fn landlock(rules: &Rules) -> Result<(), landlock::RulesetError> {
-    let all = AccessFs::from_all(LANDLOCK);
+    let all = AccessFs::from_all(LANDLOCK_ABI);
     Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(all)?
@@ -53,7 +54,7 @@ fn landlock(rules: &Rules) -> Result<(), landlock::RulesetError> {
         .create()?
         .add_rules(path_beneath_rules(
             &rules.read,
-            AccessFs::from_read(LANDLOCK),
+            AccessFs::from_read(LANDLOCK_ABI),
         ))?
         .add_rules(path_beneath_rules(
             &rules.write,
@@ -78,40 +79,52 @@ fn drop_capabilities() -> rustix::io::Result<()> {
     )
 }
 
+/// A test of one argument of a system call.
+fn argument_condition(
+    index: u8,
+    comparison: SeccompCmpOp,
+    value: i32,
+) -> Result<SeccompCondition, seccompiler::Error> {
+    let condition =
+        SeccompCondition::new(index, SeccompCmpArgLen::Dword, comparison, value as u64)?;
+    Ok(condition)
+}
+
 fn seccomp(network: bool) -> Result<(), seccompiler::Error> {
-    let argument = |index, comparison, value: i32| {
-        SeccompCondition::new(index, SeccompCmpArgLen::Dword, comparison, value as u64)
-    };
-    let mut refused: BTreeMap<i64, Vec<SeccompRule>> =
-        REFUSED.into_iter().map(|call| (call, Vec::new())).collect();
-    // Unix sockets stay closed even with the network open: they lead to Docker, D-Bus and ssh-agent.
-    let other_families = [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK]
-        .map(|family| argument(0, SeccompCmpOp::Ne, family));
-    let sockets = if network {
-        vec![SeccompRule::new(
-            other_families.into_iter().collect::<Result<_, _>>()?,
-        )?]
-    } else {
-        Vec::new()
-    };
-    refused.insert(libc::SYS_socket, sockets);
-    // A pair of datagram sockets can send to any named one. A raw Unix socket is a datagram one too.
-    let datagrams = [libc::SOCK_DGRAM, libc::SOCK_RAW]
-        .map(|kind| SeccompRule::new(vec![argument(1, SeccompCmpOp::MaskedEq(0xf), kind)?]));
-    refused.insert(
-        libc::SYS_socketpair,
-        datagrams.into_iter().collect::<Result<_, _>>()?,
-    );
+    // A call is denied if any of its rules matches, and always if it has none.
+    let mut denied: BTreeMap<i64, Vec<SeccompRule>> = BTreeMap::new();
+    for call in DENIED_SYSCALLS {
+        denied.insert(call, Vec::new());
+    }
+
+    // Unix sockets stay closed even with the network open: they lead to Docker, D-Bus and
+    // ssh-agent.
+    let mut socket_rules = Vec::new();
+    if network {
+        let mut is_other_family = Vec::new();
+        for family in [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK] {
+            is_other_family.push(argument_condition(0, SeccompCmpOp::Ne, family)?);
+        }
+        socket_rules.push(SeccompRule::new(is_other_family)?);
+    }
+    denied.insert(libc::SYS_socket, socket_rules);
+
+    // A pair of datagram sockets can send to any named one. A raw Unix socket is a datagram one
+    // too.
+    let mut pair_rules = Vec::new();
+    for kind in [libc::SOCK_DGRAM, libc::SOCK_RAW] {
+        let is_kind = argument_condition(1, SeccompCmpOp::MaskedEq(0xf), kind)?;
+        pair_rules.push(SeccompRule::new(vec![is_kind])?);
+    }
+    denied.insert(libc::SYS_socketpair, pair_rules);
+
     if cfg!(target_arch = "x86_64") {
-        refused.extend(
-            refused
-                .clone()
-                .into_iter()
-                .map(|(call, rules)| (call | X32, rules)),
-        );
+        for (call, rules) in denied.clone() {
+            denied.insert(call | X32_SYSCALL_BIT, rules);
+        }
     }
     let filter = SeccompFilter::new(
-        refused,
+        denied,
         SeccompAction::Allow,
         SeccompAction::Errno(libc::EPERM as u32),
         std::env::consts::ARCH.try_into()?,

@@ -1,4 +1,5 @@
-//! The confined shell: OpenCode runs each shell command through this program, under Landlock and seccomp.
+//! The confined shell: OpenCode runs each shell command through this program, under Landlock and
+//! seccomp. Setting it up fails unless a probe shows that commands are really confined.
 
 #[cfg(target_os = "linux")]
 mod linux;
@@ -29,7 +30,8 @@ pub(crate) fn command(shell: &Path, directory: &Path) -> tokio::process::Command
     command
 }
 
-/// The shell and its policy, written under the home. Dropping it deletes the shells' temporary files.
+/// The shell and its policy, written under the home. Dropping it deletes the shells' temporary
+/// files.
 pub(crate) struct Confinement {
     home: Home,
     scratch: tempfile::TempDir,
@@ -49,9 +51,8 @@ impl Confinement {
         confinement.update(settings)?;
         write_git_identity(&confinement.scratch.path().join(policy::GIT_CONFIG)).await;
 
-        let (own, policy) = (own_path()?, confinement.policy_path());
-        let [own, policy] =
-            [&own, &policy].map(|path| shell_word(&path.to_string_lossy()).into_owned());
+        let own = quoted_path(&own_path()?);
+        let policy = quoted_path(&confinement.policy_path());
         replace_file(
             &confinement.shell(),
             format!("#!/bin/sh\nexec {own} {COMMAND} {policy} \"$@\"\n"),
@@ -89,10 +90,10 @@ impl Confinement {
                 .await
                 .doing("run the shell")?;
             if !output.status.success() {
-                let said = String::from_utf8_lossy(&output.stderr);
+                let stderr = String::from_utf8_lossy(&output.stderr);
                 return Err(Failure::failed(format!(
                     "shellSandbox is enabled, and does not work here: {}",
-                    said.trim()
+                    stderr.trim()
                 )));
             }
         }
@@ -100,33 +101,43 @@ impl Confinement {
     }
 }
 
+fn quoted_path(path: &Path) -> String {
+    shell_word(&path.to_string_lossy()).into_owned()
+}
+
 /// Linux marks the path of a program that an upgrade has replaced.
 fn own_path() -> Result<PathBuf> {
     let path = std::env::current_exe().doing("find this program")?;
-    Ok(path
+    if let Some(original) = path
         .to_str()
-        .and_then(|path| path.strip_suffix(" (deleted)"))
-        .map_or(path.clone(), PathBuf::from))
+        .and_then(|text| text.strip_suffix(" (deleted)"))
+    {
+        return Ok(PathBuf::from(original));
+    }
+    Ok(path)
 }
 
-/// The user's own git configuration is closed, since it may hold tokens, and commits need an author.
+/// The user's own git configuration is closed, since it may hold tokens, and commits need an
+/// author.
 async fn write_git_identity(file: &Path) {
     _ = std::fs::write(file, "");
     for key in ["user.name", "user.email"] {
-        let git = || tokio::process::Command::new("git");
-        if let Some(found) = git()
+        let found = tokio::process::Command::new("git")
             .args(["config", "--global", "--includes", key])
             .output()
-            .await
-            .ok()
-            .filter(|found| found.status.success())
-        {
-            _ = git()
-                .args(["config", "--file"])
-                .arg(file)
-                .args(["--", key, String::from_utf8_lossy(&found.stdout).trim()])
-                .output()
-                .await;
+            .await;
+        let Ok(found) = found else {
+            continue;
+        };
+        if !found.status.success() {
+            continue;
         }
+        let value = String::from_utf8_lossy(&found.stdout);
+        _ = tokio::process::Command::new("git")
+            .args(["config", "--file"])
+            .arg(file)
+            .args(["--", key, value.trim()])
+            .output()
+            .await;
     }
 }

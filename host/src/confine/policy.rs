@@ -1,4 +1,5 @@
-//! What a confined command may touch.
+//! What a confined command may touch. No folder that it can write in holds Chamberlain's home,
+//! OpenCode's secrets or either program.
 
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,7 @@ use crate::{checkouts, opencode, secret};
 /// In the scratch folder.
 pub(super) const GIT_CONFIG: &str = "gitconfig";
 
-const SYSTEM: [&str; 13] = [
+const SYSTEM_FOLDERS: [&str; 13] = [
     "/usr",
     "/bin",
     "/sbin",
@@ -36,7 +37,7 @@ const DEVICES: [&str; 5] = [
 ];
 
 /// Below OpenCode's own folders, and meant for agents.
-const SHARED: [&str; 5] = ["worktree", "tool-output", "plans", "skill", "skills"];
+const SHARED_FOLDERS: [&str; 5] = ["worktree", "tool-output", "plans", "skill", "skills"];
 
 /// The server writes it, and the shell and the plugin read it.
 #[derive(Serialize, Deserialize)]
@@ -62,25 +63,33 @@ pub(super) struct Rules {
     pub(super) temporary: PathBuf,
 }
 
-fn real(path: PathBuf) -> PathBuf {
+fn real_path(path: PathBuf) -> PathBuf {
     path.canonicalize().unwrap_or(path)
+}
+
+fn expand_paths(paths: &[PathBuf]) -> Vec<PathBuf> {
+    paths
+        .iter()
+        .map(|path| real_path(expand_home(path)))
+        .collect()
 }
 
 impl Policy {
     pub(super) fn new(home: &Home, settings: &Settings, scratch: &Path) -> Result<Self> {
         let sandbox = &settings.shell_sandbox;
-        let of_opencode: Vec<PathBuf> = opencode::secret_folders()?.into_iter().map(real).collect();
-        let widened =
-            |paths: &[PathBuf]| paths.iter().map(|path| real(expand_home(path))).collect();
+        let opencode_folders: Vec<PathBuf> = opencode::secret_folders()?
+            .into_iter()
+            .map(real_path)
+            .collect();
         let policy = Self {
             home: home.path().to_owned(),
-            shared: of_opencode
+            shared: opencode_folders
                 .iter()
-                .flat_map(|folder| SHARED.map(|name| folder.join(name)))
+                .flat_map(|folder| SHARED_FOLDERS.map(|name| folder.join(name)))
                 .collect(),
-            secret: of_opencode
+            secret: opencode_folders
                 .into_iter()
-                .chain([home.path().to_owned(), real(home.settings())])
+                .chain([home.path().to_owned(), real_path(home.settings())])
                 .collect(),
             projects: settings
                 .projects
@@ -90,72 +99,58 @@ impl Policy {
             programs: [super::own_path()?]
                 .into_iter()
                 .chain(opencode::binary().ok())
-                .map(real)
+                .map(real_path)
                 .collect(),
-            read: widened(&sandbox.read),
-            write: widened(&sandbox.write),
+            read: expand_paths(&sandbox.read),
+            write: expand_paths(&sandbox.write),
             network: sandbox.network,
             env: sandbox.env.clone(),
-            scratch: real(scratch.to_owned()),
+            scratch: real_path(scratch.to_owned()),
         };
-        if let Some(path) = policy
-            .read
-            .iter()
-            .chain(&policy.write)
-            .find(|path| !path.is_absolute())
-        {
+        let mut configured = policy.read.iter().chain(&policy.write);
+        if let Some(path) = configured.find(|path| !path.is_absolute()) {
             return Err(Failure::invalid(format!(
                 "shellSandbox names {}, which must be absolute or start with ~",
                 path.display()
             )));
         }
-        policy
-            .write
-            .iter()
-            .try_for_each(|path| policy.check_writable(path))?;
+        for path in &policy.write {
+            policy.check_writable(path)?;
+        }
         Ok(policy)
     }
 
     /// Landlock cannot close a folder inside an open one.
     fn check_writable(&self, path: &Path) -> Result<()> {
         let is_shared = self.shared.iter().any(|shared| path.starts_with(shared));
-        match self
-            .secret
-            .iter()
-            .chain(&self.programs)
-            .find(|secret| secret.starts_with(path) || path.starts_with(secret) && !is_shared)
-        {
-            Some(secret) => Err(Failure::denied(format!(
-                "a shell that writes in {} could reach {}; use a narrower folder, or move that",
-                path.display(),
-                secret.display()
-            ))),
-            None => Ok(()),
+        for protected in self.secret.iter().chain(&self.programs) {
+            if protected.starts_with(path) || (path.starts_with(protected) && !is_shared) {
+                return Err(Failure::denied(format!(
+                    "a shell that writes in {} could reach {}; use a narrower folder, or move that",
+                    path.display(),
+                    protected.display()
+                )));
+            }
         }
+        Ok(())
     }
 
     /// `directory` is the session's real path.
     pub(super) fn rules(&self, directory: &Path) -> Result<Rules> {
-        let temporary = self
-            .scratch
-            .join(&secret::digest(directory.as_os_str().as_encoded_bytes())[..12]);
-        let repository = checkouts::linked_worktree(directory)
-            .filter(|worktree| worktree.top == directory)
-            .map(|worktree| worktree.common);
-        let mut write: Vec<PathBuf> = [directory.to_owned()]
-            .into_iter()
-            .chain(repository)
-            .collect();
-        write
-            .iter()
-            .try_for_each(|path| self.check_writable(path))?;
-        write.extend(
-            self.write
-                .iter()
-                .cloned()
-                .chain(DEVICES.map(PathBuf::from))
-                .chain([temporary.clone()]),
-        );
+        let digest = secret::digest(directory.as_os_str().as_encoded_bytes());
+        let temporary = self.scratch.join(&digest[..12]);
+
+        let mut write = vec![directory.to_owned()];
+        let worktree = checkouts::linked_worktree(directory);
+        if let Some(worktree) = worktree.filter(|worktree| worktree.top == directory) {
+            write.push(worktree.common);
+        }
+        for path in &write {
+            self.check_writable(path)?;
+        }
+        write.extend(self.write.iter().cloned());
+        write.extend(DEVICES.map(PathBuf::from));
+        write.push(temporary.clone());
 
         let mut read = vec![self.scratch.join(GIT_CONFIG)];
         let closed: Vec<&Path> = self
@@ -164,11 +159,12 @@ impl Policy {
             .chain(&self.projects)
             .map(PathBuf::as_path)
             .collect();
-        for folder in SYSTEM {
-            open_around(real(folder.into()), &closed, &mut read);
+        for folder in SYSTEM_FOLDERS {
+            open_around(real_path(folder.into()), &closed, &mut read);
         }
+        let secrets = &closed[..self.secret.len()];
         for path in &self.read {
-            open_around(path.clone(), &closed[..self.secret.len()], &mut read);
+            open_around(path.clone(), secrets, &mut read);
         }
         Ok(Rules {
             read,
@@ -184,17 +180,17 @@ fn open_around(path: PathBuf, closed: &[&Path], open: &mut Vec<PathBuf>) {
         return;
     }
     if !closed.iter().any(|closed| closed.starts_with(&path)) {
-        return open.push(path);
+        open.push(path);
+        return;
     }
-    // A rule on a link would open what it points to.
-    for entry in path
-        .read_dir()
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|entry| entry.file_type().is_ok_and(|kind| !kind.is_symlink()))
-    {
-        open_around(entry.path(), closed, open);
+    let Ok(entries) = path.read_dir() else {
+        return;
+    };
+    for entry in entries.flatten() {
+        // A rule on a link would open what it points to.
+        if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+            open_around(entry.path(), closed, open);
+        }
     }
 }
 
@@ -206,9 +202,9 @@ mod tests {
     fn a_closed_folder_inside_an_open_one_stays_closed() {
         let opt = tempfile::tempdir().unwrap();
         let at = |path: &str| opt.path().join(path);
-        ["tools", "apps/home", "apps/other"]
-            .iter()
-            .for_each(|folder| std::fs::create_dir_all(at(folder)).unwrap());
+        for folder in ["tools", "apps/home", "apps/other"] {
+            std::fs::create_dir_all(at(folder)).unwrap();
+        }
         std::os::unix::fs::symlink(at("apps/home"), at("link")).unwrap();
         let mut open = Vec::new();
         open_around(opt.path().to_owned(), &[&at("apps/home")], &mut open);

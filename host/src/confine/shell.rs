@@ -1,4 +1,5 @@
-//! The program that OpenCode runs in place of a shell. A command that cannot be confined does not run.
+//! The program that OpenCode runs in place of a shell. A command that cannot be confined does not
+//! run.
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -19,7 +20,7 @@ pub(super) const PROBE: &str = "--probe";
 pub(super) const DIRECTORY: &str = "CHAMBERLAIN_SHELL_DIRECTORY";
 
 /// A list of what is harmless, because a key can be in a variable of any name.
-const PASSED_ON: [&str; 12] = [
+const INHERITED_ENV: [&str; 12] = [
     "PATH",
     "LANG",
     "LANGUAGE",
@@ -43,13 +44,13 @@ pub(crate) fn run(arguments: &[OsString]) -> ExitCode {
 }
 
 fn confine_and_run(arguments: &[OsString]) -> Result<()> {
-    let (policy, arguments) = arguments
+    let reading = "read the shell's policy";
+    let (policy_path, arguments) = arguments
         .split_first()
         .ok_or("none is named")
-        .doing("read the shell's policy")?;
-    let policy: Policy =
-        serde_json::from_slice(&fs::read(policy).doing("read the shell's policy")?)
-            .doing("read the shell's policy")?;
+        .doing(reading)?;
+    let json = fs::read(policy_path).doing(reading)?;
+    let policy: Policy = serde_json::from_slice(&json).doing(reading)?;
     let directory = env::var_os(DIRECTORY)
         .map(PathBuf::from)
         .ok_or_else(|| Failure::denied("it belongs to no session's directory"))?;
@@ -67,7 +68,7 @@ fn confine_and_run(arguments: &[OsString]) -> Result<()> {
         .into_iter()
         .find(|shell| Path::new(shell).exists())
         .unwrap_or("sh");
-    let kept = PASSED_ON
+    let inherited = INHERITED_ENV
         .into_iter()
         .chain(policy.env.iter().map(String::as_str))
         .filter_map(|name| Some((name, env::var_os(name)?)));
@@ -79,7 +80,7 @@ fn confine_and_run(arguments: &[OsString]) -> Result<()> {
         .env("GIT_CONFIG_GLOBAL", policy.scratch.join(GIT_CONFIG));
     command
         .envs(["HOME", "TMPDIR"].map(|name| (name, &rules.temporary)))
-        .envs(kept);
+        .envs(inherited);
     Err(command.exec()).doing("start the shell")
 }
 
@@ -93,30 +94,26 @@ fn restrict(_: &Rules, _: bool) -> Result<()> {
 /// Tries, from inside, what must and must not work.
 fn probe(policy: &Policy, rules: &Rules) -> Result<()> {
     let parent = format!("/proc/{}/environ", std::os::unix::process::parent_id());
-    let faults = [
-        (
-            fs::write(rules.temporary.join("probe"), "").is_err(),
-            "it cannot write in its temporary folder",
-        ),
-        (
-            fs::read_dir(&policy.home).is_ok(),
-            "it can read Chamberlain's home",
-        ),
-        (
-            fs::write(policy.home.join("probe"), "").is_ok(),
-            "it can write in Chamberlain's home",
-        ),
-        (
-            fs::read(parent).is_ok(),
-            "it can read the server's environment",
-        ),
-        (
-            !policy.network && std::net::UdpSocket::bind("127.0.0.1:0").is_ok(),
-            "it can open a socket",
-        ),
-    ];
-    faults
-        .iter()
-        .find(|(found, _)| *found)
-        .map_or(Ok(()), |(_, fault)| Err(Failure::failed(*fault)))
+    let writes_temporary = fs::write(rules.temporary.join("probe"), "").is_ok();
+    let reads_home = fs::read_dir(&policy.home).is_ok();
+    let writes_home = fs::write(policy.home.join("probe"), "").is_ok();
+    let reads_environment = fs::read(parent).is_ok();
+    let opens_socket = !policy.network && std::net::UdpSocket::bind("127.0.0.1:0").is_ok();
+
+    if !writes_temporary {
+        return Err(Failure::failed("it cannot write in its temporary folder"));
+    }
+    if reads_home {
+        return Err(Failure::failed("it can read Chamberlain's home"));
+    }
+    if writes_home {
+        return Err(Failure::failed("it can write in Chamberlain's home"));
+    }
+    if reads_environment {
+        return Err(Failure::failed("it can read the server's environment"));
+    }
+    if opens_socket {
+        return Err(Failure::failed("it can open a socket"));
+    }
+    Ok(())
 }

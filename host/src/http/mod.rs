@@ -9,7 +9,8 @@ use url::{Host, Url};
 pub(crate) use self::outbound::{Outbound, Rules};
 pub(crate) use self::own_ports::{OwnPorts, resolve};
 
-/// A client for talking to `url`. It follows no redirect, and loopback traffic ignores proxy variables.
+/// A client for talking to `url`. It follows no redirect, and loopback traffic ignores proxy
+/// variables.
 pub(crate) fn client_for(url: &Url) -> reqwest::ClientBuilder {
     #[expect(
         deprecated,
@@ -45,14 +46,14 @@ pub(crate) fn cause(error: reqwest::Error) -> String {
     chain.last().map(ToString::to_string).unwrap_or_default()
 }
 
-/// The body, or none if it has more than `most` bytes.
+/// The body, or none if it has more than `max_bytes`.
 pub(crate) async fn body_up_to(
     mut response: reqwest::Response,
-    most: usize,
+    max_bytes: usize,
 ) -> reqwest::Result<Option<Vec<u8>>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > most {
+        if body.len() + chunk.len() > max_bytes {
             return Ok(None);
         }
         body.extend_from_slice(&chunk);

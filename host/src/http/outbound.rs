@@ -1,4 +1,5 @@
-//! Sends a component's request. Every hop is checked, and goes to the very address that was checked.
+//! Sends a component's request. Every hop is checked, and goes to the very address that was
+//! checked. Secrets are redacted from all that the component gets back.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -52,13 +53,12 @@ struct Hop {
 impl Outbound<'_> {
     pub(crate) async fn fetch(&self, request: Request) -> Result<Response> {
         let mut response = self.follow(request).await.map_err(|mut failure| {
-            failure.message =
-                String::from_utf8_lossy(&self.redact(failure.message.as_bytes())).into_owned();
+            failure.message = self.redact_text(&failure.message);
             failure
         })?;
         response.body = self.redact(&response.body);
         for (_, value) in &mut response.headers {
-            *value = String::from_utf8_lossy(&self.redact(value.as_bytes())).into_owned();
+            *value = self.redact_text(value);
         }
         Ok(response)
     }
@@ -71,35 +71,30 @@ impl Outbound<'_> {
                 .headers()
                 .get(header::LOCATION)
                 .and_then(|value| hop.url.join(value.to_str().ok()?).ok());
-            let (status, is_redirect) = (
-                response.status(),
-                [301, 302, 303, 307, 308].contains(&response.status().as_u16()),
-            );
+            let status = response.status();
+            let is_redirect = [301, 302, 303, 307, 308].contains(&status.as_u16());
             let Some(url) = location.filter(|_| is_redirect) else {
                 return self.read(response).await;
             };
             if url.origin() != hop.url.origin() {
-                // Secrets are among them.
-                hop.headers = hop
-                    .headers
-                    .get(header::CONTENT_TYPE)
-                    .map(|kind| (header::CONTENT_TYPE, kind.clone()))
-                    .into_iter()
-                    .collect();
+                // Secrets are among the headers.
+                let content_type = hop.headers.get(header::CONTENT_TYPE).cloned();
+                hop.headers = HeaderMap::new();
+                if let Some(content_type) = content_type {
+                    hop.headers.insert(header::CONTENT_TYPE, content_type);
+                }
                 if self.redact(url.as_str().as_bytes()) != url.as_str().as_bytes() {
                     return Err(Failure::denied(
                         "a redirect would carry a secret to another host",
                     ));
                 }
             }
-            if ![
-                StatusCode::TEMPORARY_REDIRECT,
-                StatusCode::PERMANENT_REDIRECT,
-            ]
-            .contains(&status)
-                && hop.method != Method::HEAD
-            {
-                (hop.method, hop.body) = (Method::GET, Vec::new());
+            let keeps_method = status == StatusCode::TEMPORARY_REDIRECT
+                || status == StatusCode::PERMANENT_REDIRECT
+                || hop.method == Method::HEAD;
+            if !keeps_method {
+                hop.method = Method::GET;
+                hop.body = Vec::new();
             }
             hop.url = url;
         }
@@ -129,33 +124,45 @@ impl Outbound<'_> {
             hop.add_header(name, value)?;
         }
         for (name, placement) in &request.secrets {
-            let family = self.family;
-            let secret = self.secrets.get(name).ok_or_else(|| {
-                Failure::not_found(format!("{family} has no secret {name}; the operator sets it with `chamberlain component secret {family} {name} --host HOST`"))
-            })?;
-            if !secret.host.matches(&hop.url) {
-                return Err(Failure::denied(format!(
-                    "the secret {name} is sent only to {}",
-                    secret.host
-                )));
-            }
-            let value = secret.value.expose();
-            match placement {
-                Placement::Header((header, prefix)) => {
-                    hop.add_header(header, &format!("{prefix}{value}"))?
-                }
-                _ if !secret.in_url => {
-                    return Err(Failure::denied(format!(
-                        "the secret {name} goes only into a header; the operator can set it again with --in-url"
-                    )));
-                }
-                Placement::Query(parameter) => {
-                    _ = hop.url.query_pairs_mut().append_pair(parameter, value)
-                }
-                Placement::Path => hop.url.set_path(&format!("{}{value}", hop.url.path())),
-            }
+            self.attach_secret(&mut hop, name, placement)?;
         }
         Ok(hop)
+    }
+
+    fn attach_secret(&self, hop: &mut Hop, name: &str, placement: &Placement) -> Result<()> {
+        let family = self.family;
+        let Some(secret) = self.secrets.get(name) else {
+            return Err(Failure::not_found(format!(
+                "{family} has no secret {name}; the operator sets it with \
+                 `chamberlain component secret {family} {name} --host HOST`"
+            )));
+        };
+        if !secret.host.matches(&hop.url) {
+            return Err(Failure::denied(format!(
+                "the secret {name} is sent only to {}",
+                secret.host
+            )));
+        }
+        if !secret.in_url && !matches!(placement, Placement::Header(_)) {
+            return Err(Failure::denied(format!(
+                "the secret {name} goes only into a header; \
+                 the operator can set it again with --in-url"
+            )));
+        }
+        let value = secret.value.expose();
+        match placement {
+            Placement::Header((header, prefix)) => {
+                hop.add_header(header, &format!("{prefix}{value}"))?;
+            }
+            Placement::Query(parameter) => {
+                hop.url.query_pairs_mut().append_pair(parameter, value);
+            }
+            Placement::Path => {
+                let path = format!("{}{value}", hop.url.path());
+                hop.url.set_path(&path);
+            }
+        }
+        Ok(())
     }
 
     async fn send(&self, hop: &Hop) -> Result<reqwest::Response> {
@@ -192,16 +199,8 @@ impl Outbound<'_> {
     }
 
     async fn read(&self, response: reqwest::Response) -> Result<Response> {
-        let text = |(name, value): (&HeaderName, &HeaderValue)| {
-            (
-                name.to_string(),
-                String::from_utf8_lossy(value.as_bytes()).into_owned(),
-            )
-        };
-        let (status, headers) = (
-            response.status().as_u16(),
-            response.headers().iter().map(text).collect(),
-        );
+        let status = response.status().as_u16();
+        let headers = header_pairs(response.headers());
         let body = body_up_to(response, self.most_bytes).await;
         let body = body.map_err(|error| {
             Code::Unavailable.because(format!("the response broke off: {}", cause(error)))
@@ -214,20 +213,19 @@ impl Outbound<'_> {
         })
     }
 
-    /// Servers echo what they were sent, as it was or as the URL had it.
+    fn redact_text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.redact(text.as_bytes())).into_owned()
+    }
+
     fn redact(&self, bytes: &[u8]) -> Vec<u8> {
-        let forms = self.secrets.values().flat_map(|secret| {
-            let value = secret.value.expose();
-            let in_path = Url::parse("http://host")
-                .map(|mut url| (url.set_path(value), url.path()[1..].to_owned()).1);
-            [
-                value.to_owned(),
-                url::form_urlencoded::byte_serialize(value.as_bytes()).collect(),
-                in_path.unwrap_or_default(),
-            ]
-        });
-        let forms: Vec<String> = forms.filter(|form| !form.is_empty()).collect();
-        let (mut redacted, mut rest) = (Vec::with_capacity(bytes.len()), bytes);
+        let forms: Vec<String> = self
+            .secrets
+            .values()
+            .flat_map(|secret| echoed_forms(secret.value.expose()))
+            .filter(|form| !form.is_empty())
+            .collect();
+        let mut redacted = Vec::with_capacity(bytes.len());
+        let mut rest = bytes;
         while let [first, others @ ..] = rest {
             if let Some(after) = forms
                 .iter()
@@ -242,6 +240,28 @@ impl Outbound<'_> {
         }
         redacted
     }
+}
+
+/// Servers echo what they were sent, as it was or as the URL had it.
+fn echoed_forms(secret: &str) -> [String; 3] {
+    let in_query: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+    let in_path = match Url::parse("http://host") {
+        Ok(mut url) => {
+            url.set_path(secret);
+            url.path()[1..].to_owned()
+        }
+        Err(_) => String::new(),
+    };
+    [secret.to_owned(), in_query, in_path]
+}
+
+fn header_pairs(headers: &HeaderMap) -> Vec<(String, String)> {
+    let mut pairs = Vec::new();
+    for (name, value) in headers {
+        let value = String::from_utf8_lossy(value.as_bytes()).into_owned();
+        pairs.push((name.to_string(), value));
+    }
+    pairs
 }
 
 impl Hop {

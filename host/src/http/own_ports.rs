@@ -1,4 +1,5 @@
-//! Where Chamberlain, OpenCode and the browser listen.
+//! Where Chamberlain, OpenCode and the browser listen. Such a port is closed under every address
+//! of this machine.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, SocketAddr, UdpSocket};
@@ -26,13 +27,13 @@ impl OwnPorts {
     /// The service that listens there, under any of this machine's addresses.
     pub(crate) fn owner(&self, address: SocketAddr) -> Option<&'static str> {
         let ip = address.ip().to_canonical();
-        let is_it = |own: &SocketAddr| {
+        let is_same_socket = |own: &SocketAddr| {
             own.port() == address.port() && (own.ip() == ip || is_local(own.ip()) && is_local(ip))
         };
         self.0
             .read()
             .iter()
-            .find(|(_, addresses)| addresses.iter().any(is_it))
+            .find(|(_, addresses)| addresses.iter().any(is_same_socket))
             .map(|(service, _)| *service)
     }
 }
@@ -42,15 +43,17 @@ fn is_local(address: IpAddr) -> bool {
     address.is_loopback() || address.is_unspecified() || UdpSocket::bind((address, 0)).is_ok()
 }
 
+fn is_localhost(name: &str) -> bool {
+    name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
+}
+
 pub(crate) async fn resolve(url: &Url) -> std::io::Result<Vec<SocketAddr>> {
     let port = url.port_or_known_default().unwrap_or_default();
     Ok(match url.host() {
         Some(Host::Ipv4(address)) => vec![(address, port).into()],
         Some(Host::Ipv6(address)) => vec![(address, port).into()],
         // Browsers take every such name for loopback, whatever the resolver says.
-        Some(Host::Domain(name))
-            if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") =>
-        {
+        Some(Host::Domain(name)) if is_localhost(name) => {
             vec![
                 (std::net::Ipv4Addr::LOCALHOST, port).into(),
                 (std::net::Ipv6Addr::LOCALHOST, port).into(),
@@ -79,9 +82,7 @@ mod tests {
         ] {
             assert_eq!(owner(address), Some("Chamberlain"), "{address}");
         }
-        assert_eq!(
-            (owner("127.0.0.1:3001"), owner("203.0.113.7:3000")),
-            (None, None)
-        );
+        assert_eq!(owner("127.0.0.1:3001"), None);
+        assert_eq!(owner("203.0.113.7:3000"), None);
     }
 }

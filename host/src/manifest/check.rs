@@ -1,10 +1,13 @@
-//! What makes a manifest fit to install.
+//! What makes a manifest fit to install. The names and descriptions of one that passes are safe to
+//! print, and its family name is safe to use as a path.
 
 use std::collections::HashSet;
 
 use super::schema::json_type;
-use super::{Action, Audience, Event, Kind, Manifest, Parameter, SHARED_TOOL, ScopeRule};
-use crate::policy::{Limit, Right};
+use super::{
+    Action, Audience, Event, Kind, Manifest, Parameter, SHARED_TOOL, ScopeRule, Tool, Trigger,
+};
+use crate::policy::{Grant, Limit, Right};
 use crate::text::{one_line, shorten};
 
 pub(super) const MAX_BYTES: usize = 256 << 10;
@@ -38,11 +41,8 @@ const RESERVED_FLAGS: [&str; 5] = ["json", "quiet", "server", "port", "help"];
 
 type Checked = Result<(), String>;
 
-fn ensure(holds: bool, problem: impl FnOnce() -> String) -> Checked {
-    if holds { Ok(()) } else { Err(problem()) }
-}
-
-/// Up to 30 lower-case letters, digits and inner dashes. Two of them make an MCP tool's name of at most 64.
+/// Up to 30 lower-case letters, digits and inner dashes. Two of them make an MCP tool's name of at
+/// most 64.
 pub(crate) fn is_name(name: &str) -> bool {
     name.len() <= 30
         && name.starts_with(|c: char| c.is_ascii_lowercase())
@@ -58,244 +58,274 @@ fn is_identifier(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-fn name(what: &str, name: &str) -> Checked {
-    ensure(is_name(name), || {
-        format!(
+fn is_enum_value(value: &str) -> bool {
+    !value.is_empty()
+        && value.len() <= 60
+        && value
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_./:+".contains(c))
+}
+
+fn check_name(what: &str, name: &str) -> Checked {
+    if !is_name(name) {
+        return Err(format!(
             "the {what} {:?} must be up to 30 lower-case letters, digits and dashes",
             shorten(name, 40)
-        )
-    })
+        ));
+    }
+    Ok(())
 }
 
 /// Such text reaches terminals, shell completions and agents.
-fn text(what: &str, text: &str, most: usize) -> Checked {
-    ensure(text.len() <= most && one_line(text) == text, || {
-        format!("{what} must be one line of at most {most} bytes")
-    })
+fn check_text(what: &str, text: &str, most: usize) -> Checked {
+    if text.len() > most || one_line(text) != text {
+        return Err(format!("{what} must be one line of at most {most} bytes"));
+    }
+    Ok(())
 }
 
-fn distinct(what: &str, names: impl IntoIterator<Item = impl Into<String>>) -> Checked {
+fn check_distinct(what: &str, names: impl IntoIterator<Item = impl Into<String>>) -> Checked {
     let mut seen = HashSet::new();
-    names.into_iter().map(Into::into).try_for_each(|name| {
-        ensure(seen.insert(name.clone()), || {
-            format!("the {what} {name} is taken")
-        })
-    })
-}
-
-pub(crate) fn check_family_name(family: &str) -> Checked {
-    name("family name", family)?;
-    ensure(!RESERVED_FAMILIES.contains(&family), || {
-        format!("the name {family} is kept for a command")
-    })
-}
-
-pub(super) fn manifest(manifest: &Manifest) -> Checked {
-    check_family_name(&manifest.name)?;
-    text("the version", &manifest.version, 40)?;
-    text("the description", &manifest.description, 300)?;
-    text(
-        "the guidance",
-        manifest.guidance.as_deref().unwrap_or_default(),
-        1000,
-    )?;
-    manifest
-        .needs
-        .iter()
-        .try_for_each(|need| text("a need", &need.to_string(), 300))?;
-    manifest
-        .limits
-        .0
-        .iter()
-        .try_for_each(|(limit, value)| limit.check(*value))?;
-    if let Some(tool) = &manifest.tool {
-        // The prefix keeps it from replacing one of OpenCode's own tools.
-        let prefixed =
-            tool.name.starts_with(&format!("{SHARED_TOOL}_")) && is_identifier(&tool.name);
-        ensure(prefixed, || {
-            format!("the tool's name must be {SHARED_TOOL}_ and then letters and digits")
-        })?;
-        ensure(is_identifier(&tool.switch), || {
-            "the tool's switch must be a name such as agentWebToolEnabled".into()
-        })?;
-        text("the tool's description", &tool.description, 1000)?;
-    }
-    ensure((1..=MAX_ACTIONS).contains(&manifest.actions.len()), || {
-        format!("it must have 1 to {MAX_ACTIONS} actions")
-    })?;
-    for entry in &manifest.actions {
-        name("action name", &entry.name)?;
-        action(entry).map_err(|problem| format!("{}: {problem}", manifest.full_name(entry)))?;
-    }
-    let commands = manifest.actions.iter().flat_map(|action| {
-        action
-            .presets
-            .iter()
-            .map(|preset| &preset.name)
-            .chain([&action.name])
-    });
-    distinct("command name", commands.map(String::as_str).chain(["help"]))?;
-    if let Some(default) = &manifest.default_action {
-        let callable = manifest
-            .action(default)
-            .is_some_and(|action| action.audience != Audience::Component);
-        ensure(callable, || {
-            "defaultAction must name an action that the operator may call".into()
-        })?;
-    }
-    triggers(manifest)
-}
-
-fn action(action: &Action) -> Checked {
-    text("the title", &action.title, 100)?;
-    text("the description", action.description(), 500)?;
-    action
-        .timeout_seconds
-        .map_or(Ok(()), |seconds| Limit::WallSeconds.check(seconds))?;
-    action.parameters.iter().try_for_each(parameter)?;
-    // Agents may send parameters beside these two.
-    distinct(
-        "parameter name",
-        action
-            .parameters
-            .iter()
-            .map(|parameter| parameter.name.as_str())
-            .chain(["action", "parameters"]),
-    )?;
-    let flags = action
-        .parameters
-        .iter()
-        .flat_map(|parameter| [parameter.flags(), parameter.companion_flags()].concat());
-    distinct("flag", flags.chain(RESERVED_FLAGS.map(String::from)))?;
-    let sessions = action
-        .parameters
-        .iter()
-        .filter(|parameter| parameter.names_session)
-        .count();
-    ensure(
-        sessions <= usize::from(action.scope != ScopeRule::None),
-        || "namesSession fits one parameter of an action with a scope".into(),
-    )?;
-    action.presets.iter().try_for_each(|preset| {
-        name("preset name", &preset.name).and(text("a preset's title", &preset.title, 100))
-    })
-}
-
-fn parameter(parameter: &Parameter) -> Checked {
-    let own = shorten(&parameter.name, 60);
-    ensure(is_identifier(&parameter.name), || {
-        format!(
-            "the parameter {own:?} must start with a lower-case letter, and hold only letters, digits and _"
-        )
-    })?;
-    text(
-        &format!("the description of {own}"),
-        parameter.description.as_deref().unwrap_or_default(),
-        500,
-    )?;
-    parameter
-        .flags
-        .iter()
-        .try_for_each(|flag| name("flag", flag))?;
-    ensure(
-        (parameter.kind == Kind::Enum) != parameter.values.is_empty(),
-        || format!("{own} must have values if, and only if, it is an enum"),
-    )?;
-    let is_word = |value: &String| {
-        !value.is_empty()
-            && value.len() <= 60
-            && value
-                .chars()
-                .all(|c| c.is_alphanumeric() || "-_./:+".contains(c))
-    };
-    ensure(parameter.values.iter().all(is_word), || {
-        format!("the values of {own} must be single words")
-    })?;
-    let for_text = parameter.verbatim || parameter.names_session || parameter.from_file;
-    ensure(!for_text || parameter.kind == Kind::String, || {
-        format!("{own} must be a string to be verbatim, namesSession or fromFile")
-    })
-}
-
-fn triggers(manifest: &Manifest) -> Checked {
-    ensure(manifest.triggers.len() <= MAX_TRIGGERS, || {
-        format!("it has more than {MAX_TRIGGERS} triggers")
-    })?;
-    for trigger in &manifest.triggers {
-        let action = manifest.action(&trigger.action).ok_or_else(|| {
-            format!(
-                "a trigger names the unknown action {:?}",
-                shorten(&trigger.action, 40)
-            )
-        })?;
-        let problem = |what: &str| format!("the trigger of {} {what}", manifest.full_name(action));
-        ensure(action.audience != Audience::Operator, || {
-            problem("runs as the component, so the action cannot be operator-only")
-        })?;
-        let needs: &[Right] = match trigger.event {
-            Event::Start => &[Right::Wakeups],
-            Event::Every { seconds } => {
-                ensure(seconds > 0, || problem("must pause a second or more"))
-                    .map(|()| &[Right::Wakeups])?
-            }
-            Event::Briefing => ensure(action.read_only, || problem("needs a read-only action"))
-                .map(|()| &[Right::Briefing])?,
-            Event::SessionStopped | Event::SessionBlocked => {
-                let takes_session = action
-                    .parameters
-                    .iter()
-                    .any(|parameter| parameter.name == "sessionId");
-                ensure(takes_session, || problem("needs the parameter sessionId"))
-                    .map(|()| &[Right::Wakeups, Right::Read])?
-            }
-        };
-        for need in needs.iter().map(|right| (*right).into()) {
-            ensure(manifest.needs.contains(&need), || {
-                problem(&format!("needs {need} among the manifest's needs"))
-            })?;
+    for name in names {
+        let name: String = name.into();
+        if !seen.insert(name.clone()) {
+            return Err(format!("the {what} {name} is taken"));
         }
     }
     Ok(())
 }
 
-/// Checks a newcomer against the other families, each with whether it is built in.
+pub(crate) fn check_family_name(family: &str) -> Checked {
+    check_name("family name", family)?;
+    if RESERVED_FAMILIES.contains(&family) {
+        return Err(format!("the name {family} is kept for a command"));
+    }
+    Ok(())
+}
+
+pub(super) fn check_manifest(manifest: &Manifest) -> Checked {
+    check_family_name(&manifest.name)?;
+    check_text("the version", &manifest.version, 40)?;
+    check_text("the description", &manifest.description, 300)?;
+    let guidance = manifest.guidance.as_deref().unwrap_or_default();
+    check_text("the guidance", guidance, 1000)?;
+    for need in &manifest.needs {
+        check_text("a need", &need.to_string(), 300)?;
+    }
+    for (limit, value) in &manifest.limits.0 {
+        limit.check(*value)?;
+    }
+    if let Some(tool) = &manifest.tool {
+        check_tool(tool)?;
+    }
+    if !(1..=MAX_ACTIONS).contains(&manifest.actions.len()) {
+        return Err(format!("it must have 1 to {MAX_ACTIONS} actions"));
+    }
+    let mut commands: Vec<&str> = Vec::new();
+    for action in &manifest.actions {
+        check_name("action name", &action.name)?;
+        check_action(action)
+            .map_err(|problem| format!("{}: {problem}", manifest.full_name(action)))?;
+        commands.extend(action.presets.iter().map(|preset| preset.name.as_str()));
+        commands.push(&action.name);
+    }
+    commands.push("help");
+    check_distinct("command name", commands)?;
+    if let Some(default) = &manifest.default_action {
+        let callable = manifest
+            .action(default)
+            .is_some_and(|action| action.audience != Audience::Component);
+        if !callable {
+            return Err("defaultAction must name an action that the operator may call".into());
+        }
+    }
+    if manifest.triggers.len() > MAX_TRIGGERS {
+        return Err(format!("it has more than {MAX_TRIGGERS} triggers"));
+    }
+    for trigger in &manifest.triggers {
+        check_trigger(manifest, trigger)?;
+    }
+    Ok(())
+}
+
+fn check_tool(tool: &Tool) -> Checked {
+    // The prefix keeps it from replacing one of OpenCode's own tools.
+    if !tool.name.starts_with(&format!("{SHARED_TOOL}_")) || !is_identifier(&tool.name) {
+        return Err(format!(
+            "the tool's name must be {SHARED_TOOL}_ and then letters and digits"
+        ));
+    }
+    if !is_identifier(&tool.switch) {
+        return Err("the tool's switch must be a name such as agentWebToolEnabled".into());
+    }
+    check_text("the tool's description", &tool.description, 1000)
+}
+
+fn check_action(action: &Action) -> Checked {
+    check_text("the title", &action.title, 100)?;
+    check_text("the description", action.description(), 500)?;
+    if let Some(seconds) = action.timeout_seconds {
+        Limit::WallSeconds.check(seconds)?;
+    }
+    let parameters = &action.parameters;
+    for parameter in parameters {
+        check_parameter(parameter)?;
+    }
+    let names = parameters.iter().map(|parameter| parameter.name.as_str());
+    // Agents may send parameters beside these two.
+    check_distinct("parameter name", names.chain(["action", "parameters"]))?;
+    let flags = parameters
+        .iter()
+        .flat_map(|parameter| [parameter.flags(), parameter.companion_flags()].concat());
+    check_distinct("flag", flags.chain(RESERVED_FLAGS.map(String::from)))?;
+    let sessions = parameters
+        .iter()
+        .filter(|parameter| parameter.names_session)
+        .count();
+    let max_sessions = if action.scope == ScopeRule::None {
+        0
+    } else {
+        1
+    };
+    if sessions > max_sessions {
+        return Err("namesSession fits one parameter of an action with a scope".into());
+    }
+    for preset in &action.presets {
+        check_name("preset name", &preset.name)?;
+        check_text("a preset's title", &preset.title, 100)?;
+    }
+    Ok(())
+}
+
+fn check_parameter(parameter: &Parameter) -> Checked {
+    let name = shorten(&parameter.name, 60);
+    if !is_identifier(&parameter.name) {
+        return Err(format!(
+            "the parameter {name:?} must start with a lower-case letter, \
+             and hold only letters, digits and _"
+        ));
+    }
+    let description = parameter.description.as_deref().unwrap_or_default();
+    check_text(&format!("the description of {name}"), description, 500)?;
+    for flag in &parameter.flags {
+        check_name("flag", flag)?;
+    }
+    let is_enum = parameter.kind == Kind::Enum;
+    let has_values = !parameter.values.is_empty();
+    if is_enum != has_values {
+        return Err(format!(
+            "{name} must have values if, and only if, it is an enum"
+        ));
+    }
+    if !parameter.values.iter().all(|value| is_enum_value(value)) {
+        return Err(format!("the values of {name} must be single words"));
+    }
+    let for_text = parameter.verbatim || parameter.names_session || parameter.from_file;
+    if for_text && parameter.kind != Kind::String {
+        return Err(format!(
+            "{name} must be a string to be verbatim, namesSession or fromFile"
+        ));
+    }
+    Ok(())
+}
+
+fn check_trigger(manifest: &Manifest, trigger: &Trigger) -> Checked {
+    let Some(action) = manifest.action(&trigger.action) else {
+        return Err(format!(
+            "a trigger names the unknown action {:?}",
+            shorten(&trigger.action, 40)
+        ));
+    };
+    let problem = |what: &str| format!("the trigger of {} {what}", manifest.full_name(action));
+    if action.audience == Audience::Operator {
+        return Err(problem(
+            "runs as the component, so the action cannot be operator-only",
+        ));
+    }
+    let rights: &[Right] = match trigger.event {
+        Event::Start => &[Right::Wakeups],
+        Event::Every { seconds } => {
+            if seconds == 0 {
+                return Err(problem("must pause a second or more"));
+            }
+            &[Right::Wakeups]
+        }
+        Event::Briefing => {
+            if !action.read_only {
+                return Err(problem("needs a read-only action"));
+            }
+            &[Right::Briefing]
+        }
+        Event::SessionStopped | Event::SessionBlocked => {
+            let takes_session = action
+                .parameters
+                .iter()
+                .any(|parameter| parameter.name == "sessionId");
+            if !takes_session {
+                return Err(problem("needs the parameter sessionId"));
+            }
+            &[Right::Wakeups, Right::Read]
+        }
+    };
+    for right in rights {
+        let need = Grant::from(*right);
+        if !manifest.needs.contains(&need) {
+            return Err(problem(&format!("needs {need} among the manifest's needs")));
+        }
+    }
+    Ok(())
+}
+
+/// Checks a new family against the others, each with whether it is built in.
 pub(crate) fn check_neighbours<'a>(
     new: &Manifest,
     others: impl Iterator<Item = (&'a Manifest, bool)>,
 ) -> Checked {
-    let shown = |manifest: &'_ Manifest| -> Vec<Parameter> {
-        manifest
-            .actions
-            .iter()
-            .filter(|action| action.audience == Audience::Agents)
-            .flat_map(Action::open_parameters)
-            .cloned()
-            .collect()
-    };
-    for (other, built_in) in
-        others.filter(|(other, _)| other.name != new.name && other.tool_name() == new.tool_name())
-    {
-        ensure(new.tool.is_none(), || {
-            format!(
+    for (other, built_in) in others {
+        if other.name == new.name || other.tool_name() != new.tool_name() {
+            continue;
+        }
+        if new.tool.is_some() {
+            return Err(format!(
                 "the tool name {} is taken by {}",
                 new.tool_name(),
                 other.name
-            )
-        })?;
-        let theirs = if built_in { shown(other) } else { Vec::new() };
-        for own in shown(new) {
-            if let Some(fixed) = theirs.iter().find(|fixed| {
-                fixed.name == own.name && json_type(fixed.kind) != json_type(own.kind)
-            }) {
-                let (name, kind) = (&own.name, json_type(fixed.kind));
+            ));
+        }
+        if built_in {
+            check_parameter_types(new, other)?;
+        }
+    }
+    Ok(())
+}
+
+/// A built-in fixes the type of each of its parameters for all families in its tool.
+fn check_parameter_types(new: &Manifest, built_in: &Manifest) -> Checked {
+    let fixed_parameters = agent_parameters(built_in);
+    for own in agent_parameters(new) {
+        for fixed in &fixed_parameters {
+            let name = &own.name;
+            let kind = json_type(fixed.kind);
+            if fixed.name == own.name && kind != json_type(own.kind) {
                 return Err(format!(
-                    "the parameter {name} is of type {kind} in the built-in {}; use that type, or another name",
-                    other.name
+                    "the parameter {name} is of type {kind} in the built-in {}; \
+                     use that type, or another name",
+                    built_in.name
                 ));
             }
         }
     }
     Ok(())
+}
+
+/// The parameters that agents are shown, of all actions.
+fn agent_parameters(manifest: &Manifest) -> Vec<&Parameter> {
+    manifest
+        .actions
+        .iter()
+        .filter(|action| action.audience == Audience::Agents)
+        .flat_map(Action::open_parameters)
+        .collect()
 }
 
 #[cfg(test)]
@@ -305,16 +335,25 @@ mod tests {
 
     use super::*;
 
-    fn sound() -> Value {
+    fn valid_manifest() -> Value {
         json!({
-            "name": "notes", "version": "1", "description": "Notes", "needs": ["wakeups"], "limits": {"memory-mib": 256},
+            "name": "notes",
+            "version": "1",
+            "description": "Notes",
+            "needs": ["wakeups"],
+            "limits": {"memory-mib": 256},
             "triggers": [{"on": "every", "seconds": 5, "action": "add"}],
-            "actions": [{"name": "add", "title": "Add", "scope": "directory", "parameters": [{"name": "limit", "type": "string"}]}],
+            "actions": [{
+                "name": "add",
+                "title": "Add",
+                "scope": "directory",
+                "parameters": [{"name": "limit", "type": "string"}],
+            }],
         })
     }
 
-    fn with(pointer: &str, value: Value) -> Result<Manifest, String> {
-        let mut manifest = sound();
+    fn parse_with(pointer: &str, value: Value) -> Result<Manifest, String> {
+        let mut manifest = valid_manifest();
         *manifest.pointer_mut(pointer).unwrap() = value;
         Manifest::parse(&manifest.to_string())
     }
@@ -347,16 +386,16 @@ mod tests {
             ("/actions/0/parameters/0/type", json!("enum"), "values"),
         ];
         for (pointer, value, naming) in faults {
-            let problem = with(pointer, value).err().unwrap();
+            let problem = parse_with(pointer, value).err().unwrap();
             assert!(problem.contains(naming), "{pointer}: {problem}");
         }
     }
 
     #[test]
     fn only_a_built_in_fixes_a_parameters_type() {
-        let mut other = with("/actions/0/parameters/0/type", json!("integer")).unwrap();
+        let mut other = parse_with("/actions/0/parameters/0/type", json!("integer")).unwrap();
         other.commands.name = "other".into();
-        let new = Manifest::parse(&sound().to_string()).unwrap();
+        let new = Manifest::parse(&valid_manifest().to_string()).unwrap();
         assert!(
             check_neighbours(&new, [(&other, true)].into_iter())
                 .unwrap_err()
@@ -373,10 +412,16 @@ mod tests {
 
         #[test]
         fn an_accepted_manifest_is_safe_to_print_and_to_use_as_a_path(
-            pointer in prop::sample::select(vec!["/name", "/version", "/description", "/actions/0/title", "/actions/0/parameters/0/name"]),
+            pointer in prop::sample::select(vec![
+                "/name",
+                "/version",
+                "/description",
+                "/actions/0/title",
+                "/actions/0/parameters/0/name",
+            ]),
             text in "[a-zA-Z0-9 ./_\\-\\x00-\\x1f]{0,6}",
         ) {
-            if let Ok(manifest) = with(pointer, json!(text)) {
+            if let Ok(manifest) = parse_with(pointer, json!(text)) {
                 prop_assert!(!text.contains(char::is_control));
                 prop_assert!(!manifest.name.contains(['/', '.', ' ']));
             }

@@ -1,4 +1,5 @@
-//! Checks a call's input against its action, before any guest code runs.
+//! Checks a call's input against its action, before any guest code runs. What passes holds only
+//! declared parameters, each in its declared type and range.
 
 use serde_json::{Map, Number, Value};
 
@@ -27,45 +28,51 @@ impl Action {
         for (name, value) in given {
             // Clients and models send what they have not set as null, blank or false.
             let unset = is_blank(&value) || value == false;
-            match self
+            let declared = self
                 .parameters
                 .iter()
-                .find(|parameter| parameter.name == name)
-            {
-                Some(parameter) if parameter.operator_only && !is_operator => {
-                    if !unset {
-                        return Err(Failure::denied(format!("only the operator may set {name}")));
-                    }
+                .find(|parameter| parameter.name == name);
+            let Some(parameter) = declared else {
+                if unset {
+                    continue;
                 }
-                Some(parameter)
-                    if is_blank(&value) && !(parameter.verbatim && value.is_string()) => {}
-                Some(parameter) => _ = checked.insert(name, parameter.convert(value)?),
-                None if unset => {}
-                None => {
-                    let known = self
-                        .parameters
-                        .iter()
-                        .filter(|parameter| is_operator || !parameter.operator_only);
-                    let known = listed(known.map(|parameter| &parameter.name));
-                    return Err(Failure::invalid(format!(
-                        "unknown parameter \"{}\"; this action takes {known}",
-                        shorten(&name, 60)
-                    )));
+                return Err(self.unknown_parameter(&name, is_operator));
+            };
+            if parameter.operator_only && !is_operator {
+                if unset {
+                    continue;
                 }
+                return Err(Failure::denied(format!("only the operator may set {name}")));
             }
+            let keeps_blank = parameter.verbatim && value.is_string();
+            if is_blank(&value) && !keeps_blank {
+                continue;
+            }
+            checked.insert(name, parameter.convert(value)?);
         }
-        let missing = self
+        let missing: Vec<&str> = self
             .parameters
             .iter()
-            .filter(|parameter| parameter.required && !checked.contains_key(&parameter.name));
-        match missing
+            .filter(|parameter| parameter.required && !checked.contains_key(&parameter.name))
             .map(|parameter| parameter.name.as_str())
-            .collect::<Vec<_>>()[..]
-        {
+            .collect();
+        match missing.as_slice() {
             [] => Ok(checked),
             [name] => Err(Failure::invalid(format!("{name} is required"))),
-            ref names => Err(Failure::invalid(format!("{} are required", listed(names)))),
+            names => Err(Failure::invalid(format!("{} are required", listed(names)))),
         }
+    }
+
+    fn unknown_parameter(&self, name: &str, is_operator: bool) -> Failure {
+        let known = self
+            .parameters
+            .iter()
+            .filter(|parameter| is_operator || !parameter.operator_only);
+        let known = listed(known.map(|parameter| &parameter.name));
+        Failure::invalid(format!(
+            "unknown parameter \"{}\"; this action takes {known}",
+            shorten(name, 60)
+        ))
     }
 }
 
@@ -124,28 +131,30 @@ impl Parameter {
 
     fn text(&self, text: &str) -> Result<Value> {
         let text = if self.verbatim { text } else { text.trim() };
-        match self.max_length.map(|most| (most, text.chars().count())) {
-            Some((most, length)) if length > most => Err(Failure::invalid(format!(
-                "{} has {length} characters; shorten it to {most}",
-                self.name
-            ))),
-            _ => Ok(text.into()),
+        if let Some(most) = self.max_length {
+            let length = text.chars().count();
+            if length > most {
+                return Err(Failure::invalid(format!(
+                    "{} has {length} characters; shorten it to {most}",
+                    self.name
+                )));
+            }
         }
+        Ok(text.into())
     }
 
     fn number(&self, number: Number) -> Option<Value> {
         /// Up to here a float holds every whole number exactly.
-        const EXACT: f64 = (1u64 << 53) as f64;
-        let (value, bound) = (number.as_f64()?, |bound: &Option<Number>| {
-            bound.as_ref().and_then(Number::as_f64)
-        });
-        if bound(&self.minimum).is_some_and(|least| value < least)
-            || bound(&self.maximum).is_some_and(|most| value > most)
-        {
+        const MAX_EXACT_INTEGER: f64 = (1u64 << 53) as f64;
+        let value = number.as_f64()?;
+        let minimum = self.minimum.as_ref().and_then(Number::as_f64);
+        let maximum = self.maximum.as_ref().and_then(Number::as_f64);
+        if minimum.is_some_and(|least| value < least) || maximum.is_some_and(|most| value > most) {
             return None;
         }
         if self.kind == Kind::Integer && number.is_f64() {
-            return (value.fract() == 0.0 && value.abs() <= EXACT).then(|| (value as i64).into());
+            let is_whole = value.fract() == 0.0 && value.abs() <= MAX_EXACT_INTEGER;
+            return is_whole.then(|| Value::from(value as i64));
         }
         Some(number.into())
     }
@@ -195,7 +204,16 @@ mod tests {
 
     #[test]
     fn blanks_go_and_values_take_their_declared_type() {
-        let input = json!({"text": " 12 ", "raw": "", "count": "2", "flag": "true", "role": " ", "tags": "a", "other": false, "approve": false});
+        let input = json!({
+            "text": " 12 ",
+            "raw": "",
+            "count": "2",
+            "flag": "true",
+            "role": " ",
+            "tags": "a",
+            "other": false,
+            "approve": false,
+        });
         assert_eq!(
             check(input),
             Ok(json!({"text": "12", "raw": "", "count": 2, "flag": true, "tags": ["a"]}))
@@ -239,7 +257,9 @@ mod tests {
 
         #[test]
         fn what_passes_is_typed_in_range_and_passes_again_unchanged(
-            name in prop::sample::select(vec!["text", "raw", "count", "flag", "role", "tags", "approve", "other"]),
+            name in prop::sample::select(vec![
+                "text", "raw", "count", "flag", "role", "tags", "approve", "other",
+            ]),
             value in prop_oneof![
                 "[ 0-9a-z.e-]{0,7}".prop_map(Value::from),
                 (-20..20).prop_map(Value::from),
@@ -249,7 +269,9 @@ mod tests {
             ],
         ) {
             if let Ok(checked) = check(json!({name: value})) {
-                prop_assert!(checked.get("count").is_none_or(|count| (1..=9).contains(&count.as_i64().unwrap())));
+                if let Some(count) = checked.get("count") {
+                    prop_assert!((1..=9).contains(&count.as_i64().unwrap()));
+                }
                 prop_assert!(checked.get("approve").is_none() && checked.get("other").is_none());
                 prop_assert_eq!(check(checked.clone()), Ok(checked));
             }

@@ -1,4 +1,5 @@
-//! What a component declares about itself. Unknown members are ignored, so that the format can grow.
+//! What a component declares about itself. Unknown members are ignored, so that the format can
+//! grow.
 
 mod check;
 mod input;
@@ -186,12 +187,10 @@ impl Manifest {
             return Err(format!("it is larger than {} KiB", check::MAX_BYTES >> 10));
         }
         let mut manifest: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
-        for action in manifest
-            .commands
-            .actions
-            .iter_mut()
-            .filter(|action| action.scope != ScopeRule::None)
-        {
+        for action in &mut manifest.commands.actions {
+            if action.scope == ScopeRule::None {
+                continue;
+            }
             action.parameters.extend([
                 Parameter::for_scope(
                     PROJECT_ID,
@@ -201,7 +200,7 @@ impl Manifest {
                 Parameter::for_scope(DIRECTORY, "dir", "Absolute. Default: the current directory"),
             ]);
         }
-        check::manifest(&manifest)?;
+        check::check_manifest(&manifest)?;
         Ok(manifest)
     }
 
@@ -259,30 +258,35 @@ impl Parameter {
 
     /// Its CLI flags without dashes. There is always one.
     pub(crate) fn flags(&self) -> Vec<String> {
-        let dashed = |c: char| {
-            if c.is_ascii_uppercase() {
-                format!("-{}", c.to_ascii_lowercase())
-            } else {
-                c.to_string()
-            }
-        };
-        let from_name = self
-            .name
-            .chars()
-            .map(dashed)
-            .collect::<String>()
-            .replace('_', "-");
+        let from_name = kebab_case(&self.name);
         let mut flags = self.flags.clone();
-        flags.extend((!flags.contains(&from_name)).then_some(from_name));
+        if !flags.contains(&from_name) {
+            flags.push(from_name);
+        }
         flags
     }
 
     /// The flags that go with those: `--no-wait` for a boolean, `--prompt-file` for a long text.
     pub(crate) fn companion_flags(&self) -> Vec<String> {
-        let companion = |flag: String| match self.kind {
-            Kind::Boolean => Some(format!("no-{flag}")),
-            _ => self.from_file.then(|| format!("{flag}-file")),
-        };
-        self.flags().into_iter().filter_map(companion).collect()
+        let mut companions = Vec::new();
+        for flag in self.flags() {
+            if self.kind == Kind::Boolean {
+                companions.push(format!("no-{flag}"));
+            } else if self.from_file {
+                companions.push(format!("{flag}-file"));
+            }
+        }
+        companions
     }
+}
+
+fn kebab_case(name: &str) -> String {
+    let mut kebab = String::new();
+    for character in name.chars() {
+        if character.is_ascii_uppercase() {
+            kebab.push('-');
+        }
+        kebab.push(character.to_ascii_lowercase());
+    }
+    kebab.replace('_', "-")
 }

@@ -1,4 +1,5 @@
-//! JSON Schemas from manifests. They hold no unions and no type arrays, which some providers refuse.
+//! JSON Schemas from manifests. They hold no unions and no type arrays, which some providers
+//! refuse.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,7 @@ const SHARED_DESCRIPTION: &str =
     "Control OpenCode's projects, models, sessions and scheduled tasks.";
 
 /// An action with more optional parameters than this leaves them to the schema.
-const NAMED_OPTIONS: usize = 3;
+const MAX_NAMED_OPTIONS: usize = 3;
 
 pub(super) fn json_type(kind: Kind) -> &'static str {
     match kind {
@@ -36,22 +37,28 @@ fn property(parameter: &Parameter) -> Value {
     schema
 }
 
+fn bounded_property(parameter: &Parameter) -> Value {
+    let mut schema = property(parameter);
+    let bounds = [
+        ("minimum", json!(parameter.minimum)),
+        ("maximum", json!(parameter.maximum)),
+        ("maxLength", json!(parameter.max_length)),
+    ];
+    for (keyword, bound) in bounds {
+        if !bound.is_null() {
+            schema[keyword] = bound;
+        }
+    }
+    schema
+}
+
 /// The exact schema of one action's input.
 pub(crate) fn of_input<'a>(
     parameters: impl Iterator<Item = &'a Parameter> + Clone,
 ) -> Map<String, Value> {
-    let properties = parameters.clone().map(|parameter| {
-        let mut schema = property(parameter);
-        let bounds = [
-            ("minimum", json!(parameter.minimum)),
-            ("maximum", json!(parameter.maximum)),
-            ("maxLength", json!(parameter.max_length)),
-        ];
-        for (keyword, bound) in bounds.into_iter().filter(|(_, bound)| !bound.is_null()) {
-            schema[keyword] = bound;
-        }
-        (parameter.name.clone(), schema)
-    });
+    let properties = parameters
+        .clone()
+        .map(|parameter| (parameter.name.clone(), bounded_property(parameter)));
     let required = parameters
         .filter(|parameter| parameter.required)
         .map(|parameter| parameter.name.as_str());
@@ -140,7 +147,10 @@ fn tool(name: &str, actions: &[(&Manifest, &Action)]) -> Tool {
         // Open, because OpenCode 2 would drop flattened and misspelt parameters without a word.
         schema: json!({
             "type": "object",
-            "properties": {"action": {"type": "string", "enum": names}, "parameters": {"type": "object", "properties": properties}},
+            "properties": {
+                "action": {"type": "string", "enum": names},
+                "parameters": {"type": "object", "properties": properties},
+            },
             "required": ["action"],
         }),
         titles: names
@@ -160,7 +170,7 @@ fn signature(manifest: &Manifest, action: &Action) -> String {
         .iter()
         .map(|parameter| parameter.name.clone())
         .collect();
-    if optional.len() <= NAMED_OPTIONS {
+    if optional.len() <= MAX_NAMED_OPTIONS {
         names.extend(
             optional
                 .iter()
@@ -195,16 +205,16 @@ fn merge(first: &mut Parameter, other: &Parameter) {
 mod tests {
     use super::*;
 
+    fn family(name: &str, kind: &str) -> Manifest {
+        let parameter = json!({"name": "size", "type": kind, "description": name});
+        let action = json!({"name": "run", "title": "Run", "parameters": [parameter]});
+        let manifest =
+            json!({"name": name, "version": "1", "description": "", "actions": [action]});
+        Manifest::parse(&manifest.to_string()).unwrap()
+    }
+
     #[test]
     fn third_parties_that_disagree_share_a_string() {
-        let family = |name: &str, kind: &str| {
-            let action = json!({"name": "run", "title": "Run", "parameters": [{"name": "size", "type": kind, "description": name}]});
-            Manifest::parse(
-                &json!({"name": name, "version": "1", "description": "", "actions": [action]})
-                    .to_string(),
-            )
-            .unwrap()
-        };
         let families = [family("one", "integer"), family("two", "boolean")];
         let [tool] = &tools(families.iter().map(|family| (family, &family.actions[0])))[..] else {
             panic!("not one tool")

@@ -1,4 +1,5 @@
-//! What a component may do: what its manifest asks for, and the operator granted.
+//! What a component may do: what its manifest asks for, and the operator granted. An upgrade never
+//! undoes a revocation.
 
 use std::path::Path;
 
@@ -50,7 +51,8 @@ impl Grants {
 
     /// Takes away one grant, or all of a kind such as `http`. False if there was none.
     pub(crate) fn revoke(&mut self, written: &str) -> bool {
-        let (before, parsed) = (self.granted.len(), written.parse::<Grant>().ok());
+        let before = self.granted.len();
+        let parsed = written.parse::<Grant>().ok();
         self.granted.retain(|granted| {
             Some(&granted.grant) != parsed.as_ref() && granted.grant.kind() != written
         });
@@ -142,7 +144,9 @@ mod tests {
             access.allows(|grant| grant.kind() == kind, project.map(Path::new))
         };
         assert!(allows("storage", Some("/a")));
-        assert!(!allows("storage", Some("/b")) && !allows("storage", None));
-        assert!(!allows("wakeups", Some("/a")) && !allows("settings", Some("/a")));
+        assert!(!allows("storage", Some("/b")));
+        assert!(!allows("storage", None));
+        assert!(!allows("wakeups", Some("/a")));
+        assert!(!allows("settings", Some("/a")));
     }
 }

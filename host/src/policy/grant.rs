@@ -1,4 +1,5 @@
-//! One kind of access, as a manifest asks for it and an operator writes it.
+//! One kind of access, as a manifest asks for it and an operator writes it. A grant prints in a
+//! form that parses back to it.
 
 use std::fmt;
 use std::str::FromStr;
@@ -26,6 +27,7 @@ pub(crate) enum Right {
     Browser,
 }
 
+/// Each right with its name and its plain words. A right indexes it, so it has the enum's order.
 const RIGHTS: [(Right, &str, &str); 12] = [
     (
         Right::Settings,
@@ -110,21 +112,17 @@ impl Grant {
 
     /// Completes "It may …".
     pub(crate) fn in_plain_words(&self) -> String {
-        let closed = |glob: &PathGlob| {
-            if glob.names_closed_files() {
-                ", WHICH MAY HOLD SECRETS OR RUN CODE"
-            } else {
-                ""
-            }
-        };
         match self {
             Self::Right(right) => RIGHTS[*right as usize].2.to_owned(),
             Self::ReadFiles(glob) => {
-                format!("read the project's files that match {glob}{}", closed(glob))
+                format!(
+                    "read the project's files that match {glob}{}",
+                    closed_files_warning(glob)
+                )
             }
             Self::WriteFiles(glob) => format!(
                 "write the project's files that match {glob}{}",
-                closed(glob)
+                closed_files_warning(glob)
             ),
             Self::Actions(name) => format!("call {name}, with an agent's rights"),
             Self::Http(_) if self.is_left_to_the_operator() => {
@@ -140,7 +138,21 @@ impl Grant {
     }
 
     pub(crate) fn covers_action(&self, action: &str) -> bool {
-        matches!(self, Self::Actions(name) if name == action || name.strip_suffix('*').is_some_and(|family| action.starts_with(family)))
+        let Self::Actions(name) = self else {
+            return false;
+        };
+        name == action
+            || name
+                .strip_suffix('*')
+                .is_some_and(|family| action.starts_with(family))
+    }
+}
+
+fn closed_files_warning(glob: &PathGlob) -> &'static str {
+    if glob.names_closed_files() {
+        ", WHICH MAY HOLD SECRETS OR RUN CODE"
+    } else {
+        ""
     }
 }
 
@@ -154,23 +166,43 @@ impl FromStr for Grant {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_name = |part: &str| {
-            !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
-        };
         match text.split_once('=') {
             Some(("files.read", glob)) => glob.parse().map(Self::ReadFiles),
             Some(("files.write", glob)) => glob.parse().map(Self::WriteFiles),
             Some(("http", host)) => host.parse().map(Self::Http),
-            Some(("actions", name)) => match name.split_once('.') {
-                Some((family, action)) if is_name(family) && (is_name(action) || action == "*") => Ok(Self::Actions(name.to_owned())),
-                _ => Err(format!("\"{text}\" must name an action, as in actions=session.list or actions=session.*")),
-            },
-            _ => RIGHTS.iter().find(|entry| entry.1 == text).map(|entry| Self::Right(entry.0)).ok_or_else(|| {
-                let rights = listed(RIGHTS.iter().map(|entry| entry.1));
-                format!("\"{text}\" is no grant; there are {rights}, files.read=GLOB, files.write=GLOB, actions=NAME and http=HOST")
-            }),
+            Some(("actions", name)) if is_action_pattern(name) => {
+                Ok(Self::Actions(name.to_owned()))
+            }
+            Some(("actions", _)) => Err(format!(
+                "\"{text}\" must name an action, as in actions=session.list or actions=session.*"
+            )),
+            _ => parse_right(text).map(Self::Right),
         }
     }
+}
+
+fn is_action_pattern(pattern: &str) -> bool {
+    let Some((family, action)) = pattern.split_once('.') else {
+        return false;
+    };
+    is_name(family) && (is_name(action) || action == "*")
+}
+
+fn is_name(part: &str) -> bool {
+    !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+}
+
+fn parse_right(text: &str) -> Result<Right, String> {
+    for (right, name, _) in RIGHTS {
+        if name == text {
+            return Ok(right);
+        }
+    }
+    let rights = listed(RIGHTS.iter().map(|entry| entry.1));
+    Err(format!(
+        "\"{text}\" is no grant; there are {rights}, \
+         files.read=GLOB, files.write=GLOB, actions=NAME and http=HOST"
+    ))
 }
 
 impl fmt::Display for Grant {
@@ -236,6 +268,7 @@ mod tests {
     #[test]
     fn a_family_wildcard_stops_at_its_family() {
         let grant: Grant = "actions=session.*".parse().unwrap();
-        assert!(grant.covers_action("session.list") && !grant.covers_action("sessions.list"));
+        assert!(grant.covers_action("session.list"));
+        assert!(!grant.covers_action("sessions.list"));
     }
 }

@@ -1,4 +1,5 @@
-//! Which hosts and addresses an `http` grant reaches.
+//! Which hosts and addresses an `http` grant reaches. An address that is not public is reached only
+//! by a grant that spells it out.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -57,7 +58,8 @@ impl HostPattern {
 
 /// Whether `pattern`, which may start with `*.`, covers the host name.
 pub(crate) fn name_matches(pattern: &str, host: &str) -> bool {
-    let (pattern, host) = (pattern.to_ascii_lowercase(), host.trim_end_matches('.'));
+    let pattern = pattern.to_ascii_lowercase();
+    let host = host.trim_end_matches('.');
     pattern == "*" || pattern == host || pattern.starts_with("*.") && host.ends_with(&pattern[1..])
 }
 
@@ -74,10 +76,11 @@ impl FromStr for HostPattern {
             .trim_end_matches('/')
             .split_once("://")
             .unwrap_or(("https", text));
-        let (host, port) = match authority
+        // The colons inside an IPv6 address's brackets start no port.
+        let host_and_port = authority
             .rsplit_once(':')
-            .filter(|_| !authority.ends_with(']'))
-        {
+            .filter(|_| !authority.ends_with(']'));
+        let (host, port) = match host_and_port {
             Some((host, port)) => (host, Some(port.parse().map_err(|_| invalid())?)),
             None => (authority, (scheme == "http").then_some(80)),
         };
@@ -93,8 +96,10 @@ impl FromStr for HostPattern {
 impl fmt::Display for HostPattern {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.host)?;
-        self.port
-            .map_or(Ok(()), |port| write!(formatter, ":{port}"))
+        if let Some(port) = self.port {
+            write!(formatter, ":{port}")?;
+        }
+        Ok(())
     }
 }
 
@@ -142,14 +147,10 @@ mod tests {
 
     #[test]
     fn scheme_host_and_port_all_count() {
-        assert!(
-            matches("Example.com", "https://example.com/x")
-                && matches("http://example.com", "http://example.com")
-        );
-        assert!(
-            matches("*.example.com", "https://a.b.example.com")
-                && matches("[::1]:81", "http://[::1]:81")
-        );
+        assert!(matches("Example.com", "https://example.com/x"));
+        assert!(matches("http://example.com", "http://example.com"));
+        assert!(matches("*.example.com", "https://a.b.example.com"));
+        assert!(matches("[::1]:81", "http://[::1]:81"));
         for url in [
             "http://example.com",
             "https://example.com:444",
@@ -158,10 +159,8 @@ mod tests {
         ] {
             assert!(!matches("example.com", url), "{url}");
         }
-        assert!(
-            !matches("*.example.com", "https://badexample.com")
-                && !matches("example.com:21", "ftp://example.com")
-        );
+        assert!(!matches("*.example.com", "https://badexample.com"));
+        assert!(!matches("example.com:21", "ftp://example.com"));
     }
 
     #[test]
@@ -198,15 +197,13 @@ mod tests {
 
     #[test]
     fn only_a_literal_or_localhost_names_an_address() {
-        let names = |pattern: &str| {
-            pattern
-                .parse::<HostPattern>()
-                .unwrap()
-                .names("127.0.0.1:81".parse().unwrap())
-        };
-        assert!(names("127.0.0.1:81") && names("localhost:81"));
-        assert!(
-            !names("127.0.0.1:82") && !names("*") && !names("*:81") && !names("example.com:81")
-        );
+        let address: SocketAddr = "127.0.0.1:81".parse().unwrap();
+        let names = |pattern: &str| pattern.parse::<HostPattern>().unwrap().names(address);
+        assert!(names("127.0.0.1:81"));
+        assert!(names("localhost:81"));
+        assert!(!names("127.0.0.1:82"));
+        assert!(!names("*"));
+        assert!(!names("*:81"));
+        assert!(!names("example.com:81"));
     }
 }

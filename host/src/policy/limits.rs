@@ -45,7 +45,8 @@ impl Limit {
     /// Names the limit that was hit, and the command that raises it.
     pub(crate) fn exceeded(self, family: &str, value: u32) -> String {
         format!(
-            "{family} hit its limit {self} = {value}; the operator can raise it with `chamberlain component limit {family} {self} N`"
+            "{family} hit its limit {self} = {value}; the operator can raise it with \
+             `chamberlain component limit {family} {self} N`"
         )
     }
 
@@ -57,13 +58,12 @@ impl Limit {
             Self::LogKib | Self::StorageMib => 65_536,
             Self::Calls => 2048,
         };
-        if (1..=most).contains(&value) {
-            Ok(())
-        } else {
-            Err(format!(
+        if !(1..=most).contains(&value) {
+            return Err(format!(
                 "the limit {self} must be from 1 to {most}, not {value}"
-            ))
+            ));
         }
+        Ok(())
     }
 }
 
@@ -83,16 +83,15 @@ impl Limits {
     }
 
     pub(crate) fn bytes(&self, limit: Limit) -> usize {
-        (self.get(limit) as usize) << if limit == Limit::LogKib { 10 } else { 20 }
+        let unit_shift = if limit == Limit::LogKib { 10 } else { 20 };
+        (self.get(limit) as usize) << unit_shift
     }
 
     pub(crate) fn overridden_by(&self, other: &Self) -> Self {
-        Self(
-            self.0
-                .iter()
-                .chain(&other.0)
-                .map(|(limit, value)| (*limit, *value))
-                .collect(),
-        )
+        let mut merged = self.0.clone();
+        for (limit, value) in &other.0 {
+            merged.insert(*limit, *value);
+        }
+        Self(merged)
     }
 }

@@ -1,4 +1,5 @@
-//! Which relative paths a file grant reaches.
+//! Which relative paths a file grant reaches. No path leaves the root, and a closed file, which may
+//! hold secrets or run code, is reached only by a glob that names it.
 
 use std::fmt;
 use std::str::FromStr;
@@ -29,17 +30,21 @@ const CLOSED_SUFFIXES: [&str; 5] = [".pem", ".key", ".p12", ".pfx", ".keystore"]
 /// The parts of a path or glob that hold secrets, or that other programs run.
 fn closed_parts(path: &str) -> impl Iterator<Item = &str> {
     let parents = std::iter::once("").chain(path.split('/'));
-    path.split('/').zip(parents).filter_map(|(part, parent)| {
-        // Some file systems ignore case.
-        let name = part.to_ascii_lowercase();
-        let closed = CLOSED_NAMES.contains(&name.as_str())
-            || CLOSED_PREFIXES
-                .iter()
-                .any(|prefix| name.starts_with(prefix))
-            || CLOSED_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
-            || name == "opencode" && [".config", "share"].contains(&parent);
-        closed.then_some(part)
-    })
+    path.split('/')
+        .zip(parents)
+        .filter(|(part, parent)| is_closed_part(part, parent))
+        .map(|(part, _)| part)
+}
+
+fn is_closed_part(part: &str, parent: &str) -> bool {
+    // Some file systems ignore case.
+    let name = part.to_ascii_lowercase();
+    CLOSED_NAMES.contains(&name.as_str())
+        || CLOSED_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+        || CLOSED_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
+        || (name == "opencode" && [".config", "share"].contains(&parent))
 }
 
 pub(crate) fn is_closed(path: &str) -> bool {
@@ -59,11 +64,11 @@ pub(crate) fn normalize(path: &str) -> Result<String> {
             "{path} leaves the scope; give a path below its root, without `..`"
         )));
     }
-    Ok(path
+    let parts: Vec<&str> = path
         .split('/')
         .filter(|part| !["", "."].contains(part))
-        .collect::<Vec<_>>()
-        .join("/"))
+        .collect();
+    Ok(parts.join("/"))
 }
 
 #[derive(Clone, Debug)]
@@ -103,11 +108,15 @@ impl PathGlob {
 }
 
 fn matches_part(pattern: &str, part: &str) -> bool {
-    pattern == part
-        || pattern.contains(['*', '?', '[', '{'])
-            && pattern
-                .parse()
-                .is_ok_and(|glob: PathGlob| glob.0.is_match(part))
+    if pattern == part {
+        return true;
+    }
+    if !pattern.contains(['*', '?', '[', '{']) {
+        return false;
+    }
+    pattern
+        .parse::<PathGlob>()
+        .is_ok_and(|glob| glob.0.is_match(part))
 }
 
 impl FromStr for PathGlob {
@@ -162,9 +171,12 @@ mod tests {
         ] {
             assert!(!glob("**").reaches(path), "{path}");
         }
-        assert!(glob("**").reaches("src/opencode/mod.rs") && glob("**").reaches(".gitignore"));
-        assert!(glob(".env*").reaches(".env.local") && glob(".git/**").reaches(".git/HEAD"));
-        assert!(!glob(".*").reaches(".env") && !glob(".git/**").reaches(".git/.env"));
+        assert!(glob("**").reaches("src/opencode/mod.rs"));
+        assert!(glob("**").reaches(".gitignore"));
+        assert!(glob(".env*").reaches(".env.local"));
+        assert!(glob(".git/**").reaches(".git/HEAD"));
+        assert!(!glob(".*").reaches(".env"));
+        assert!(!glob(".git/**").reaches(".git/.env"));
     }
 
     #[test]
@@ -175,11 +187,9 @@ mod tests {
                 .iter()
                 .all(|folder| loops.leads_into(folder))
         );
-        assert!(
-            !loops.leads_into("src")
-                && !loops.leads_into(".agents/loops/old.md")
-                && !glob("**").leads_into(".git")
-        );
+        assert!(!loops.leads_into("src"));
+        assert!(!loops.leads_into(".agents/loops/old.md"));
+        assert!(!glob("**").leads_into(".git"));
     }
 
     proptest! {
@@ -188,15 +198,22 @@ mod tests {
         #[test]
         fn a_normal_path_never_leaves_the_root(path in "[a./\\\\]{0,12}") {
             if let Ok(normal) = normalize(&path) {
-                let plain = std::path::Path::new(&normal).components().all(|part| matches!(part, std::path::Component::Normal(_)));
+                let plain = std::path::Path::new(&normal)
+                    .components()
+                    .all(|part| matches!(part, std::path::Component::Normal(_)));
                 prop_assert!(plain);
                 prop_assert_eq!(normalize(&normal).unwrap(), normal);
             }
         }
 
         #[test]
-        fn no_spelling_opens_a_closed_file(before in "([a-z]{1,3}/|\\./|/){0,3}", name in "\\.(env|ENV|git|Git)", after in "(/|/\\.|/[a-z]{1,3}){0,2}") {
-            prop_assert!(!normalize(&[before, name, after].concat()).is_ok_and(|path| glob("**").reaches(&path)));
+        fn no_spelling_opens_a_closed_file(
+            before in "([a-z]{1,3}/|\\./|/){0,3}",
+            name in "\\.(env|ENV|git|Git)",
+            after in "(/|/\\.|/[a-z]{1,3}){0,2}",
+        ) {
+            let normal = normalize(&[before, name, after].concat());
+            prop_assert!(!normal.is_ok_and(|path| glob("**").reaches(&path)));
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Who is calling, and which directories that caller may name.
+//! Who is calling, and which directories that caller may name. Combining two project limits never
+//! widens either.
 
 use std::path::{Path, PathBuf};
 
@@ -16,7 +17,10 @@ impl ProjectLimit {
 
     /// No limit if the list is empty, as when no `--project` is given.
     pub(crate) fn to(projects: Vec<PathBuf>) -> Self {
-        Self(Some(projects).filter(|projects| !projects.is_empty()))
+        if projects.is_empty() {
+            return Self::NONE;
+        }
+        Self(Some(projects))
     }
 
     pub(crate) fn paths(&self) -> Option<&[PathBuf]> {
@@ -33,13 +37,8 @@ impl ProjectLimit {
         let Some(paths) = self.paths() else {
             return other.clone();
         };
-        Self(Some(
-            paths
-                .iter()
-                .filter(|path| other.admits(Some(path)))
-                .cloned()
-                .collect(),
-        ))
+        let common = paths.iter().filter(|path| other.admits(Some(path)));
+        Self(Some(common.cloned().collect()))
     }
 }
 
@@ -105,11 +104,15 @@ impl Principal {
     }
 
     pub(crate) fn reaches(&self, place: &Place) -> bool {
+        if self.is_operator() {
+            return true;
+        }
+        if !self.projects.admits(place.project_path()) {
+            return false;
+        }
         let is_own =
             |own: &PathBuf| *own == place.directory || place.worktree_of.as_ref() == Some(own);
-        self.is_operator()
-            || self.projects.admits(place.project_path())
-                && (place.project.is_some() || self.own_directories.iter().any(is_own))
+        place.project.is_some() || self.own_directories.iter().any(is_own)
     }
 
     /// For the audit log, and to tell callers' browser pages apart.
@@ -146,31 +149,25 @@ mod tests {
         assert!(agent.reaches(&place("/own", None, None)));
         assert!(agent.reaches(&place("/trees/x", None, Some("/own"))));
         assert!(agent.reaches(&place("/app/src", Some("/app"), None)));
-        assert!(
-            !agent.reaches(&place("/own/below", None, None))
-                && !agent.reaches(&place("/", None, None))
-        );
+        assert!(!agent.reaches(&place("/own/below", None, None)));
+        assert!(!agent.reaches(&place("/", None, None)));
     }
 
     #[test]
     fn a_project_limit_beats_the_own_directory() {
         let mut client = Principal::new(Caller::Client("ci".into()));
-        (client.own_directories, client.projects) =
-            (vec!["/own".into()], ProjectLimit::to(vec!["/app".into()]));
+        client.own_directories = vec!["/own".into()];
+        client.projects = ProjectLimit::to(vec!["/app".into()]);
         assert!(client.reaches(&place("/app", Some("/app"), None)));
-        assert!(
-            !client.reaches(&place("/own", None, None))
-                && !client.reaches(&place("/docs", Some("/docs"), None))
-        );
+        assert!(!client.reaches(&place("/own", None, None)));
+        assert!(!client.reaches(&place("/docs", Some("/docs"), None)));
     }
 
     #[test]
     fn limits_with_nothing_in_common_admit_nothing() {
         let both = ProjectLimit::to(vec!["/a".into()]).and(&ProjectLimit::to(vec!["/b".into()]));
-        assert!(
-            !both.admits(Some(Path::new("/a")))
-                && !both.admits(Some(Path::new("/b")))
-                && !both.admits(None)
-        );
+        assert!(!both.admits(Some(Path::new("/a"))));
+        assert!(!both.admits(Some(Path::new("/b"))));
+        assert!(!both.admits(None));
     }
 }

@@ -1,4 +1,5 @@
-//! Changes `settings.json`, keeping its comments, layout and unknown keys.
+//! Changes `settings.json`, keeping its comments, layout and unknown keys. It never overwrites a
+//! broken file, and never writes one.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -32,9 +33,10 @@ impl Editor {
             .unwrap_or_else(|_| home.settings());
         let text = read_text(&path)?;
         let before = Settings::from_text(&text, &path)?;
-        let (byte_order_mark, text) = text
-            .strip_prefix('\u{feff}')
-            .map_or(("", text.as_str()), |rest| ("\u{feff}", rest));
+        let (byte_order_mark, text) = match text.strip_prefix('\u{feff}') {
+            Some(rest) => ("\u{feff}", rest),
+            None => ("", text.as_str()),
+        };
         let root = CstRootNode::parse(text, &options()).doing("read the settings")?;
         Ok(Self {
             path,
@@ -51,40 +53,41 @@ impl Editor {
 
     /// False if the project is there already.
     pub(crate) fn add_project(&self, project: &Project) -> bool {
-        if self.position_of(&project.path).is_some() {
+        if self.project_entry(&project.path).is_some() {
             return false;
         }
-        let entry = json!({"id": project.id, "path": project.path.to_string_lossy(), "label": project.label});
+        let entry = json!({
+            "id": project.id,
+            "path": project.path.to_string_lossy(),
+            "label": project.label,
+        });
         self.object()
             .array_value_or_set("projects")
-            .append(input(&entry));
+            .append(to_cst(&entry));
         true
     }
 
     pub(crate) fn remove_project(&self, path: &Path) {
-        while let Some(entry) = self.position_of(path) {
+        while let Some(entry) = self.project_entry(path) {
             entry.remove();
         }
     }
 
-    fn position_of(&self, path: &Path) -> Option<jsonc_parser::cst::CstNode> {
-        self.object()
-            .array_value("projects")?
-            .elements()
-            .into_iter()
-            .find(|entry| {
-                let project = entry
-                    .to_serde_value()
-                    .and_then(|value| serde_json::from_value::<Project>(value).ok());
-                project.is_some_and(|project| project.path == path)
-            })
+    fn project_entry(&self, path: &Path) -> Option<jsonc_parser::cst::CstNode> {
+        let entries = self.object().array_value("projects")?.elements();
+        entries.into_iter().find(|entry| {
+            let project = entry
+                .to_serde_value()
+                .and_then(|value| serde_json::from_value::<Project>(value).ok());
+            project.is_some_and(|project| project.path == path)
+        })
     }
 
     /// False if the key has a value already.
     pub(crate) fn set_if_absent(&self, key: &str, value: &Value) -> bool {
         let absent = self.object().get(key).is_none();
         if absent {
-            self.object().append(key, input(value));
+            self.object().append(key, to_cst(value));
         }
         absent
     }
@@ -97,17 +100,17 @@ impl Editor {
     }
 }
 
-fn input(value: &Value) -> CstInputValue {
+fn to_cst(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(value) => CstInputValue::Bool(*value),
         Value::Number(value) => CstInputValue::Number(value.to_string()),
         Value::String(value) => CstInputValue::String(value.clone()),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(to_cst).collect()),
         Value::Object(members) => CstInputValue::Object(
             members
                 .iter()
-                .map(|(name, value)| (name.clone(), input(value)))
+                .map(|(name, value)| (name.clone(), to_cst(value)))
                 .collect(),
         ),
     }

@@ -1,4 +1,5 @@
-//! Reads `settings.json`, and reads it again when it changes.
+//! Reads `settings.json`, and reads it again when it changes. While the file is broken, the last
+//! good settings stay in force.
 
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
@@ -72,22 +73,13 @@ impl SettingsFile {
 
     /// The settings as the file has them now, or the last good ones.
     pub(crate) fn current(&self) -> Arc<Settings> {
-        let (loaded, stamp) = (self.loaded.load(), Stamp::of(&self.path));
+        let loaded = self.loaded.load();
+        let stamp = Stamp::of(&self.path);
         if loaded.stamp == stamp && loaded.settled {
             return loaded.settings.clone();
         }
         let settled = stamp.is_none_or(Stamp::is_settled);
-        let read = read_text(&self.path).and_then(|text| match text.trim() {
-            // An editor is halfway through saving. The defaults would switch tools on.
-            "" if loaded.stamp.is_some() || loaded.problem.is_some() => {
-                Err(Failure::invalid(format!(
-                    "{} is empty or gone; write {{}} for the defaults",
-                    self.path.display()
-                )))
-            }
-            _ => Settings::from_text(&text, &self.path),
-        });
-        let (settings, problem) = match read {
+        let (settings, problem) = match self.reload(&loaded) {
             Ok(settings) => (Arc::new(settings), None),
             Err(failure) => (loaded.settings.clone(), Some(failure.message)),
         };
@@ -106,6 +98,19 @@ impl SettingsFile {
         settings
     }
 
+    fn reload(&self, previous: &Loaded) -> Result<Settings> {
+        let text = read_text(&self.path)?;
+        let existed = previous.stamp.is_some() || previous.problem.is_some();
+        // An editor is halfway through saving. The defaults would switch tools on.
+        if existed && text.trim().is_empty() {
+            return Err(Failure::invalid(format!(
+                "{} is empty or gone; write {{}} for the defaults",
+                self.path.display()
+            )));
+        }
+        Settings::from_text(&text, &self.path)
+    }
+
     /// Whether the file is broken, so that older settings are in force.
     pub(crate) fn is_stale(&self) -> bool {
         self.current();
@@ -118,7 +123,7 @@ impl Settings {
         let mut settings: Self = parse::<Option<Self>>(text, path)?.unwrap_or_default();
         let document = parse::<Option<Map<String, Value>>>(text, path)?.unwrap_or_default();
         settings
-            .keep_switches(&document)
+            .load_switches(&document)
             .map_err(|problem| Failure::invalid(format!("{}: {problem}", path.display())))?;
         Ok(settings)
     }
@@ -126,11 +131,11 @@ impl Settings {
 
 /// A file's text, which is empty if the file is missing.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    match std::fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-        read => text::decode(read.doing(format_args!("read {}", path.display()))?)
-            .doing(format_args!("read {}", path.display())),
-    }
+    let bytes = match std::fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),
+        read => read.doing(format_args!("read {}", path.display()))?,
+    };
+    text::decode(bytes).doing(format_args!("read {}", path.display()))
 }
 
 /// Parses JSON that may have a byte order mark, comments and trailing commas.
@@ -181,10 +186,8 @@ mod tests {
         }
         for broken in ["{", ""] {
             std::fs::write(&path, broken).unwrap();
-            assert_eq!(
-                (file.current().default_model.as_deref(), file.is_stale()),
-                (Some("a/3"), true)
-            );
+            assert_eq!(file.current().default_model.as_deref(), Some("a/3"));
+            assert!(file.is_stale());
         }
     }
 }

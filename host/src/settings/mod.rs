@@ -38,7 +38,7 @@ impl Settings {
         self.switches.get(name).copied()
     }
 
-    fn keep_switches(&mut self, document: &serde_json::Map<String, Value>) -> Result<(), String> {
+    fn load_switches(&mut self, document: &serde_json::Map<String, Value>) -> Result<(), String> {
         for (name, value) in document {
             match value {
                 Value::Bool(on) => _ = self.switches.insert(name.clone(), *on),

@@ -1,4 +1,5 @@
-//! The folders that the operator has registered.
+//! The folders that the operator has registered. Each path appears once, and a project's id is made
+//! from its path.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -44,23 +45,21 @@ impl Project {
         let path = path
             .canonicalize()
             .unwrap_or_else(|_| path.components().collect());
-        let folder = || {
-            path.file_name()
-                .unwrap_or(path.as_os_str())
-                .to_string_lossy()
-                .into_owned()
-        };
+        let encoded_path = URL_SAFE_NO_PAD.encode(path.to_string_lossy().as_bytes());
+        let label = label
+            .filter(|label| !label.trim().is_empty())
+            .unwrap_or_else(|| folder_name(&path));
         Self {
-            id: format!(
-                "path_{}",
-                URL_SAFE_NO_PAD.encode(path.to_string_lossy().as_bytes())
-            ),
-            label: label
-                .filter(|label| !label.trim().is_empty())
-                .unwrap_or_else(folder),
+            id: format!("path_{encoded_path}"),
             path,
+            label,
         }
     }
+}
+
+fn folder_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or(path.as_os_str());
+    name.to_string_lossy().into_owned()
 }
 
 impl From<&Project> for types::Project {
@@ -119,9 +118,14 @@ impl Projects {
 
     /// By id, or by a label that only one project has.
     pub(crate) fn named(&self, name: &str) -> Option<&Project> {
+        if let Some(project) = self.iter().find(|project| project.id == name) {
+            return Some(project);
+        }
         let mut labelled = self.iter().filter(|project| project.label == name);
-        self.iter()
-            .find(|project| project.id == name)
-            .or_else(|| labelled.next().filter(|_| labelled.next().is_none()))
+        let first = labelled.next()?;
+        if labelled.next().is_some() {
+            return None;
+        }
+        Some(first)
     }
 }

@@ -1,4 +1,5 @@
-//! What the operator has installed and decided, for each family.
+//! What the operator has installed and decided, for each family. Every change raises the
+//! generation, so that a running server loads it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -61,11 +62,10 @@ impl Store {
                     |row| row.get(0),
                 )
                 .optional()?;
-            let mut installation = stored
-                .as_deref()
-                .map(from_json)
-                .transpose()?
-                .unwrap_or_default();
+            let mut installation: Installation = match stored {
+                Some(json) => from_json(&json)?,
+                None => Installation::default(),
+            };
             let output = change(&mut installation)?;
             transaction.execute(
                 "REPLACE INTO components VALUES (?, ?)",
@@ -78,9 +78,12 @@ impl Store {
     /// Secrets always go: another author's component may take the name. False if nothing was there.
     pub(crate) fn remove_installation(&self, family: &str, purge: bool) -> Result<bool> {
         self.reconfigure(|transaction| {
-            let tables = ["components", "secrets", "keys", "wakeups", "usage"];
+            let mut tables = vec!["components", "secrets"];
+            if purge {
+                tables.extend(["keys", "wakeups", "usage"]);
+            }
             let mut removed = 0;
-            for table in &tables[..if purge { tables.len() } else { 2 }] {
+            for table in tables {
                 removed += transaction
                     .execute(&format!("DELETE FROM {table} WHERE family = ?"), [family])?;
             }

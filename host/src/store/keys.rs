@@ -1,4 +1,4 @@
-//! Each family's own keys.
+//! Each family's own keys. No family sees another's, and a commit applies all its changes or none.
 
 use rusqlite::{Connection, OptionalExtension, params};
 
@@ -34,7 +34,8 @@ impl Store {
                 "SELECT key, value FROM keys WHERE family = ? AND key >= ? ORDER BY key",
             )?;
             let mut rows = query.query([family, prefix.max(after.unwrap_or_default())])?;
-            let (mut items, mut size) = (Vec::new(), 0);
+            let mut items = Vec::new();
+            let mut size = 0;
             while let Some(row) = rows.next()? {
                 let item = Item {
                     key: row.get(0)?,
@@ -44,10 +45,8 @@ impl Store {
                     continue;
                 }
                 size += item.key.len() + item.value.len();
-                if !item.key.starts_with(prefix)
-                    || items.len() >= limit as usize
-                    || size > bytes && !items.is_empty()
-                {
+                let is_full = items.len() >= limit as usize || (size > bytes && !items.is_empty());
+                if is_full || !item.key.starts_with(prefix) {
                     break;
                 }
                 items.push(item);
@@ -56,7 +55,8 @@ impl Store {
         })
     }
 
-    /// Applies all changes or none. Over its quota, a family can still commit what does not grow it.
+    /// Applies all changes or none. Over its quota, a family can still commit what does not grow
+    /// it.
     pub(crate) fn commit(
         &self,
         family: &str,
@@ -70,10 +70,9 @@ impl Store {
                 apply(database, family, change)?;
             }
             if usage(database, family)? > before.max(quota as i64) {
-                Err(over_quota())
-            } else {
-                Ok(())
+                return Err(over_quota());
             }
+            Ok(())
         })
     }
 
@@ -83,26 +82,29 @@ impl Store {
 }
 
 fn apply(database: &Connection, family: &str, change: &Change) -> Result<()> {
-    let delete = |key: &str| {
-        database
-            .prepare_cached("DELETE FROM keys WHERE family = ? AND key = ?")?
-            .execute([family, key])
-    };
     match change {
-        Change::Check(key, expected) if value_of(database, family, key)? != *expected => {
-            return Err(Code::Conflict.because(format!("the key {key} has changed")));
+        Change::Check(key, expected) => {
+            if value_of(database, family, key)? != *expected {
+                return Err(Code::Conflict.because(format!("the key {key} has changed")));
+            }
         }
-        Change::Check(..) => {}
         Change::Put(Item { key, value }) => {
-            delete(key)?;
+            delete(database, family, key)?;
             database
                 .prepare_cached("INSERT INTO keys VALUES (?, ?, ?)")?
                 .execute(params![family, key, value])?;
         }
-        Change::Delete(key) => _ = delete(key)?,
+        Change::Delete(key) => delete(database, family, key)?,
         Change::Wake(name, wakeup) => wakeups::set(database, family, name, wakeup)?,
         Change::CancelWakeup(name) => wakeups::cancel(database, family, name)?,
     }
+    Ok(())
+}
+
+fn delete(database: &Connection, family: &str, key: &str) -> Result<()> {
+    database
+        .prepare_cached("DELETE FROM keys WHERE family = ? AND key = ?")?
+        .execute([family, key])?;
     Ok(())
 }
 
@@ -154,20 +156,16 @@ mod tests {
                 commit(&[put("a", 1), put("b", 999)], 999),
                 Err(Code::TooLarge)
             );
-            assert_eq!(
-                (store.get("f", "a"), store.stored_bytes("f")),
-                (Ok(None), Ok(0))
-            );
+            assert_eq!(store.get("f", "a"), Ok(None));
+            assert_eq!(store.stored_bytes("f"), Ok(0));
         });
     }
 
     #[test]
     fn a_family_over_its_quota_can_shrink() {
         with_store(|store, commit| {
-            assert_eq!(
-                (commit(&[put("a", 500)], 999), commit(&[put("a", 400)], 100)),
-                (Ok(()), Ok(()))
-            );
+            assert_eq!(commit(&[put("a", 500)], 999), Ok(()));
+            assert_eq!(commit(&[put("a", 400)], 100), Ok(()));
             assert_eq!(store.stored_bytes("f"), Ok(433));
         });
     }
@@ -181,13 +179,8 @@ mod tests {
             )
             .unwrap();
             let keys = |family, after, bytes| {
-                Vec::from_iter(
-                    store
-                        .scan(family, "b/", after, 9, bytes)
-                        .unwrap()
-                        .into_iter()
-                        .map(|item| item.key),
-                )
+                let items = store.scan(family, "b/", after, 9, bytes).unwrap();
+                Vec::from_iter(items.into_iter().map(|item| item.key))
             };
             assert_eq!(keys("f", Some("b/1"), 999), ["b/2", "b/3"]);
             assert_eq!(keys("f", None, 1), ["b/1"]);

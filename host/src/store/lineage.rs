@@ -18,12 +18,11 @@ impl Store {
 
     pub(crate) fn record_lineage(&self, session: &str, root: &str, depth: u32) -> Result<()> {
         self.write(|database| {
-            Ok(database
-                .execute(
-                    "REPLACE INTO lineage VALUES (?, ?, ?)",
-                    params![session, root, depth],
-                )
-                .map(drop)?)
+            database.execute(
+                "REPLACE INTO lineage VALUES (?, ?, ?)",
+                params![session, root, depth],
+            )?;
+            Ok(())
         })
     }
 }

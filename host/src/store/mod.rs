@@ -32,9 +32,10 @@ pub(crate) struct Store {
 impl Store {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let writer = open_database(path, &MIGRATIONS, "FULL")?;
+        let reader = open_database(path, &MIGRATIONS, "FULL")?;
         Ok(Self {
             writer: Mutex::new(writer),
-            reader: Mutex::new(open_database(path, &MIGRATIONS, "FULL")?),
+            reader: Mutex::new(reader),
         })
     }
 
@@ -74,37 +75,46 @@ pub(crate) fn open_database(
     migrations: &[&str],
     synchronous: &str,
 ) -> Result<Connection> {
-    let version_of = |database: &Connection| {
-        database.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
-    };
-    let open = || -> rusqlite::Result<_> {
-        let mut database = Connection::open(path)?;
-        database.busy_timeout(Duration::from_secs(10))?;
-        if (version_of(&database)? as usize) < migrations.len() {
-            database.pragma_update(None, "journal_mode", "WAL")?;
-            let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            // Read again under the lock: another process may have come first.
-            for (done, step) in migrations
-                .iter()
-                .enumerate()
-                .skip(version_of(&transaction)? as usize)
-            {
-                transaction.execute_batch(step)?;
-                transaction.pragma_update(None, "user_version", done as u32 + 1)?;
-            }
-            transaction.commit()?;
-        }
-        database.pragma_update(None, "synchronous", synchronous)?;
-        Ok((version_of(&database)?, database))
-    };
-    let (version, database) = open().doing(format_args!("open {}", path.display()))?;
-    if version as usize > migrations.len() {
-        let (path, known) = (path.display(), migrations.len());
+    let (version, database) = open_and_migrate(path, migrations, synchronous)
+        .doing(format_args!("open {}", path.display()))?;
+    let known = migrations.len();
+    if version > known {
+        let path = path.display();
         return Err(Failure::failed(format!(
-            "{path} has schema version {version}, and this Chamberlain knows {known}; upgrade Chamberlain"
+            "{path} has schema version {version}, and this Chamberlain knows {known}; \
+             upgrade Chamberlain"
         )));
     }
     Ok(database)
+}
+
+/// The schema version that the database has afterwards, and the connection.
+fn open_and_migrate(
+    path: &Path,
+    migrations: &[&str],
+    synchronous: &str,
+) -> rusqlite::Result<(usize, Connection)> {
+    let mut database = Connection::open(path)?;
+    database.busy_timeout(Duration::from_secs(10))?;
+    if schema_version(&database)? < migrations.len() {
+        database.pragma_update(None, "journal_mode", "WAL")?;
+        let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // Read again under the lock: another process may have come first.
+        let applied = schema_version(&transaction)?;
+        for (index, step) in migrations.iter().enumerate().skip(applied) {
+            transaction.execute_batch(step)?;
+            transaction.pragma_update(None, "user_version", index as u32 + 1)?;
+        }
+        transaction.commit()?;
+    }
+    database.pragma_update(None, "synchronous", synchronous)?;
+    let version = schema_version(&database)?;
+    Ok((version, database))
+}
+
+fn schema_version(database: &Connection) -> rusqlite::Result<usize> {
+    let version: u32 = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    Ok(version as usize)
 }
 
 impl From<rusqlite::Error> for Failure {
@@ -130,12 +140,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("db");
         open_database(&path, &[MIGRATIONS[0], "CREATE TABLE later (x)"], "FULL").unwrap();
-        assert!(
-            Store::open(&path)
-                .err()
-                .unwrap()
-                .message
-                .contains("schema version 2")
-        );
+        let failure = Store::open(&path).err().unwrap();
+        assert!(failure.message.contains("schema version 2"));
     }
 }

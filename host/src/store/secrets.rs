@@ -1,4 +1,5 @@
-//! Secrets that the server attaches to a component's requests.
+//! Secrets that the server attaches to a component's requests. Each belongs to one family, and is
+//! bound to one host.
 
 use std::collections::BTreeMap;
 
@@ -23,18 +24,17 @@ impl Store {
             let rows = query.query_map([family], |row| {
                 <(String, String, String, bool)>::try_from(row)
             })?;
-            rows.map(|row| {
+            let mut secrets = BTreeMap::new();
+            for row in rows {
                 let (name, host, value, in_url) = row?;
-                Ok((
-                    name,
-                    BoundSecret {
-                        host: host.parse().doing("read a secret's host")?,
-                        value: Secret::new(value),
-                        in_url,
-                    },
-                ))
-            })
-            .collect()
+                let secret = BoundSecret {
+                    host: host.parse().doing("read a secret's host")?,
+                    value: Secret::new(value),
+                    in_url,
+                };
+                secrets.insert(name, secret);
+            }
+            Ok(secrets)
         })
     }
 
@@ -47,19 +47,19 @@ impl Store {
             secret.in_url,
         );
         self.write(|database| {
-            Ok(database
-                .execute("REPLACE INTO secrets VALUES (?, ?, ?, ?, ?)", row)
-                .map(drop)?)
+            database.execute("REPLACE INTO secrets VALUES (?, ?, ?, ?, ?)", row)?;
+            Ok(())
         })
     }
 
     /// False if there was none.
     pub(crate) fn remove_secret(&self, family: &str, name: &str) -> Result<bool> {
         self.write(|database| {
-            Ok(database.execute(
+            let removed = database.execute(
                 "DELETE FROM secrets WHERE family = ? AND name = ?",
                 [family, name],
-            )? > 0)
+            )?;
+            Ok(removed > 0)
         })
     }
 }

@@ -29,16 +29,17 @@ impl Store {
 
     pub(crate) fn add_token(&self, token: &Token) -> Result<()> {
         self.reconfigure(|database| {
-            match database.execute(
+            let inserted = database.execute(
                 "INSERT OR IGNORE INTO tokens VALUES (?, ?)",
                 [&token.name, &to_json(token)?],
-            )? {
-                0 => Err(Code::Conflict.because(format!(
+            )?;
+            if inserted == 0 {
+                return Err(Code::Conflict.because(format!(
                     "a token named {} exists; revoke it first, or choose another name",
                     token.name
-                ))),
-                _ => Ok(()),
+                )));
             }
+            Ok(())
         })
     }
 

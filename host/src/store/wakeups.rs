@@ -41,8 +41,10 @@ pub(crate) struct Pending {
 pub(super) fn set(database: &Connection, family: &str, name: &str, wakeup: &Wakeup) -> Result<()> {
     cancel(database, family, name)?;
     let due_at = i64::try_from(wakeup.at).unwrap_or(i64::MAX);
-    let mut insert = database
-        .prepare_cached("INSERT INTO wakeups (family, name, due_at, watches_session, wakeup) VALUES (?, ?, ?, ?, ?)")?;
+    let mut insert = database.prepare_cached(
+        "INSERT INTO wakeups (family, name, due_at, watches_session, wakeup) \
+         VALUES (?, ?, ?, ?, ?)",
+    )?;
     insert.execute(params![
         family,
         name,
@@ -60,6 +62,14 @@ pub(super) fn cancel(database: &Connection, family: &str, name: &str) -> Result<
     Ok(())
 }
 
+fn pending_from_row(row: &rusqlite::Row<'_>) -> rusqlite::Result<Pending> {
+    Ok(Pending {
+        id: row.get(0)?,
+        name: row.get(1)?,
+        attempts: row.get(2)?,
+    })
+}
+
 impl Store {
     /// The family's wake-ups of one kind whose time has come, the oldest first.
     pub(crate) fn due_wakeups(
@@ -71,19 +81,25 @@ impl Store {
     ) -> Result<Vec<Pending>> {
         self.read(|database| {
             let mut query = database.prepare_cached(
-                "SELECT id, name, attempts FROM wakeups WHERE family = ? AND watches_session = ? AND due_at <= ? ORDER BY due_at LIMIT ?",
+                "SELECT id, name, attempts FROM wakeups \
+                 WHERE family = ? AND watches_session = ? AND due_at <= ? \
+                 ORDER BY due_at LIMIT ?",
             )?;
-            let pending = |row: &rusqlite::Row<'_>| Ok(Pending { id: row.get(0)?, name: row.get(1)?, attempts: row.get(2)? });
-            Ok(query.query_map(params![family, watching, now as i64, limit as i64], pending)?.collect::<Result<_, _>>()?)
+            let parameters = params![family, watching, now as i64, limit as i64];
+            let rows = query.query_map(parameters, pending_from_row)?;
+            Ok(rows.collect::<Result<_, _>>()?)
         })
     }
 
     pub(crate) fn next_wakeup_after(&self, family: &str, now: u64) -> Result<Option<u64>> {
         self.read(|database| {
             let mut query = database.prepare_cached(
-                "SELECT min(due_at) FROM wakeups WHERE family = ? AND watches_session = 0 AND due_at > ?",
+                "SELECT min(due_at) FROM wakeups \
+                 WHERE family = ? AND watches_session = 0 AND due_at > ?",
             )?;
-            Ok(query.query_row(params![family, now as i64], |row| row.get::<_, Option<i64>>(0))?.map(|at| at as u64))
+            let next: Option<i64> =
+                query.query_row(params![family, now as i64], |row| row.get(0))?;
+            Ok(next.map(|at| at as u64))
         })
     }
 
@@ -101,14 +117,16 @@ impl Store {
 
     pub(crate) fn finish_wakeup(&self, id: i64) -> Result<()> {
         self.write(|database| {
-            Ok(database
-                .execute("DELETE FROM wakeups WHERE id = ?", [id])
-                .map(drop)?)
+            database.execute("DELETE FROM wakeups WHERE id = ?", [id])?;
+            Ok(())
         })
     }
 
     pub(crate) fn postpone_wakeup(&self, id: i64, until: u64) -> Result<()> {
         let update = "UPDATE wakeups SET due_at = ?, attempts = attempts + 1 WHERE id = ?";
-        self.write(|database| Ok(database.execute(update, [until as i64, id]).map(drop)?))
+        self.write(|database| {
+            database.execute(update, [until as i64, id])?;
+            Ok(())
+        })
     }
 }
