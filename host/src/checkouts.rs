@@ -3,9 +3,14 @@
 
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
+use crate::failure::{Failure, Result, blocking};
 use crate::policy::Place;
-use crate::settings::{Project, Projects};
+use crate::settings::{Project, Projects, Settings};
+
+/// Linux's `PATH_MAX`.
+const MAX_PATH_BYTES: usize = 4096;
 
 /// The environment in which git runs none of a repository's hooks.
 pub(crate) const WITHOUT_HOOKS: [(&str, &str); 1] = [(
@@ -56,17 +61,53 @@ fn read_pointer_file(path: &Path) -> Option<String> {
     Some(text.trim_end_matches(['\r', '\n']).to_owned())
 }
 
-/// As [`locate`], for an absolute path that may hold links or may not exist.
-pub(crate) fn locate_any(path: &Path, projects: &Projects) -> Place {
-    match real_path(path) {
-        Some(real) => locate(real, projects),
-        None => Place {
-            directory: path.to_owned(),
-            root: path.to_owned(),
-            project: None,
-            worktree_of: None,
-        },
+/// What [`look_up`] finds.
+pub(crate) struct Found {
+    pub(crate) place: Place,
+    /// It exists, and is a directory.
+    pub(crate) is_directory: bool,
+}
+
+/// Refuses a path that no file can have, before any work is spent on it.
+pub(crate) fn check_length(path: &Path) -> Result<()> {
+    let length = path.as_os_str().len();
+    if length > MAX_PATH_BYTES {
+        return Err(Failure::invalid(format!(
+            "a directory's path has at most {MAX_PATH_BYTES} bytes, and this one has {length}"
+        )));
     }
+    Ok(())
+}
+
+/// Finds what an absolute path belongs to, off the async threads. It may hold links, and need not
+/// exist.
+pub(crate) async fn look_up(path: &Path, settings: &Arc<Settings>) -> Result<Found> {
+    check_length(path)?;
+    let path = path.to_owned();
+    let settings = settings.clone();
+    blocking(move || {
+        let place = match real_path(&path) {
+            Some(real) => locate(real, &settings.projects),
+            None => Place {
+                directory: path.clone(),
+                root: path,
+                project: None,
+                worktree_of: None,
+            },
+        };
+        let is_directory = place.directory.is_dir();
+        Ok(Found {
+            place,
+            is_directory,
+        })
+    })
+    .await
+}
+
+/// The path with its links resolved, if it exists.
+pub(crate) async fn existing(path: &Path) -> Option<PathBuf> {
+    check_length(path).ok()?;
+    tokio::fs::canonicalize(path).await.ok()
 }
 
 /// The path with the links in its existing part resolved.
@@ -89,7 +130,7 @@ fn real_path(path: &Path) -> Option<PathBuf> {
 }
 
 /// Finds what the real path belongs to.
-pub(crate) fn locate(directory: PathBuf, projects: &Projects) -> Place {
+fn locate(directory: PathBuf, projects: &Projects) -> Place {
     if let Some(project) = projects.at(&directory) {
         return Place {
             root: directory.clone(),
@@ -105,16 +146,16 @@ pub(crate) fn locate(directory: PathBuf, projects: &Projects) -> Place {
     let main = worktree.as_ref().and_then(main_checkout);
     let owner = worktree
         .as_ref()
-        .and_then(|worktree| owning_project(worktree, projects));
-    let root = match (owner, &worktree, containing) {
-        (Some(_), Some(worktree), _) => worktree.top.clone(),
-        (_, _, Some(project)) => project.path.clone(),
-        _ => directory.clone(),
+        .and_then(|worktree| find_owner(worktree, &directory, projects));
+    let (project, root) = match (owner, containing) {
+        (Some(owner), _) => (Some(owner.project), owner.root),
+        (None, Some(project)) => (Some(project), project.path.clone()),
+        (None, None) => (None, directory.clone()),
     };
     Place {
         directory,
         root,
-        project: owner.or(containing).cloned(),
+        project: project.cloned(),
         worktree_of: main.map(Path::to_owned),
     }
 }
@@ -127,20 +168,84 @@ fn main_checkout(worktree: &LinkedWorktree) -> Option<&Path> {
     worktree.common.parent()
 }
 
-fn owning_project<'a>(worktree: &LinkedWorktree, projects: &'a Projects) -> Option<&'a Project> {
-    if let Some(project) = main_checkout(worktree).and_then(|main| projects.at(main)) {
-        return Some(project);
-    }
-    // A project may be one folder of a larger repository, or a worktree itself.
-    projects
-        .iter()
-        .find(|project| shares_repository(&project.path, worktree))
+struct Owner<'a> {
+    project: &'a Project,
+    /// The project's folder within the worktree.
+    root: PathBuf,
 }
 
-fn shares_repository(path: &Path, worktree: &LinkedWorktree) -> bool {
-    let in_main_checkout = main_checkout(worktree)
-        .is_some_and(|main| path.starts_with(main) && checkout_of(path) == Some(main));
-    in_main_checkout || linked_worktree(path).is_some_and(|other| other.common == worktree.common)
+/// Of the repository's projects, the innermost whose folder in the worktree holds the directory.
+/// The rest of the worktree belongs to the first of them.
+fn find_owner<'a>(
+    worktree: &LinkedWorktree,
+    directory: &Path,
+    projects: &'a Projects,
+) -> Option<Owner<'a>> {
+    let within = directory.strip_prefix(&worktree.top).ok()?;
+    let owner = |project, folder: &Path| Owner {
+        project,
+        root: worktree
+            .top
+            .components()
+            .chain(folder.components())
+            .collect(),
+    };
+    // The usual case takes no look at the other projects.
+    if let Some(main) = main_checkout(worktree)
+        && let Some(project) = projects.containing(&main.join(within))
+        && let Some(folder) = folder_in_repository(&project.path, &worktree.common)
+    {
+        return Some(owner(project, folder));
+    }
+    let sharing: Vec<(&Project, &Path)> = projects
+        .iter()
+        .filter_map(|project| {
+            Some((
+                project,
+                folder_in_repository(&project.path, &worktree.common)?,
+            ))
+        })
+        .collect();
+    let innermost = sharing
+        .iter()
+        .filter(|(_, folder)| within.starts_with(folder))
+        .min_by_key(|(_, folder)| std::cmp::Reverse(folder.components().count()));
+    match innermost {
+        Some((project, folder)) => Some(owner(project, folder)),
+        None => sharing
+            .first()
+            .map(|(project, _)| owner(project, Path::new(""))),
+    }
+}
+
+/// Where a project's folder lies in a checkout, if it belongs to the repository at `common`.
+fn folder_in_repository<'a>(project: &'a Path, common: &Path) -> Option<&'a Path> {
+    if project == common {
+        return Some(Path::new(""));
+    }
+    let top = checkout_of(project)?;
+    if repository_of(top)? != common {
+        return None;
+    }
+    project.strip_prefix(top).ok()
+}
+
+/// The shared git folder of the checkout at `top`.
+fn repository_of(top: &Path) -> Option<PathBuf> {
+    let link = top.join(".git");
+    let Some(pointer) = read_pointer_file(&link) else {
+        return Some(link);
+    };
+    if let Some(worktree) = linked_worktree(top) {
+        return Some(worktree.common);
+    }
+    // A bare container, a submodule, or a separate git folder.
+    let git_dir = top
+        .join(pointer.strip_prefix("gitdir: ")?)
+        .canonicalize()
+        .ok()?;
+    // No pointer can claim the repository of another checkout.
+    (!git_dir.ends_with(".git")).then_some(git_dir)
 }
 
 #[cfg(test)]
@@ -176,5 +281,57 @@ mod tests {
         let forged = locate(root.join("forged/src"), &projects);
         assert_eq!(forged.project_path(), None);
         assert_eq!(forged.root, root.join("forged/src"));
+    }
+
+    /// Makes `root/name` a worktree of the git folder at `common`.
+    fn link_worktree(root: &Path, common: &str, name: &str) {
+        let private = root.join(common).join("worktrees").join(name);
+        let link = root.join(name).join(".git");
+        fs::create_dir_all(&private).unwrap();
+        fs::create_dir_all(root.join(name)).unwrap();
+        fs::write(private.join("gitdir"), format!("{}\n", link.display())).unwrap();
+        fs::write(link, format!("gitdir: {}\n", private.display())).unwrap();
+    }
+
+    #[test]
+    fn each_project_of_one_repository_owns_its_own_folder_in_a_worktree() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        link_worktree(&root, "mono/.git", "tree");
+        let paths = ["mono/api", "mono/web"].map(|path| root.join(path));
+        let projects = Projects::from(paths.clone().map(|path| Project::at(&path, None)).to_vec());
+
+        let inside = locate(root.join("tree/web/src"), &projects);
+        assert_eq!(inside.project_path(), Some(&*paths[1]));
+        assert_eq!(inside.root, root.join("tree/web"));
+        let top = locate(root.join("tree"), &projects);
+        assert_eq!(top.project_path(), Some(&*paths[0]));
+    }
+
+    #[test]
+    fn a_project_owns_its_worktrees_wherever_its_git_folder_is() {
+        let layouts = [
+            ("container", "container/.bare"),
+            ("app/vendor/module", "app/.git/modules/module"),
+            ("checkout", "separate.git"),
+            ("bare.git", "bare.git"),
+        ];
+        for (project, common) in layouts {
+            let folder = tempfile::tempdir().unwrap();
+            let root = folder.path().canonicalize().unwrap();
+            link_worktree(&root, common, "tree");
+            let path = root.join(project);
+            fs::create_dir_all(&path).unwrap();
+            if project != common {
+                fs::write(
+                    path.join(".git"),
+                    format!("gitdir: {}", root.join(common).display()),
+                )
+                .unwrap();
+            }
+            let projects = Projects::from(vec![Project::at(&path, None)]);
+            let found = locate(root.join("tree"), &projects);
+            assert_eq!(found.project_path(), Some(&*path), "{project}");
+        }
     }
 }

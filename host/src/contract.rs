@@ -3,7 +3,8 @@
 wasmtime::component::bindgen!({
     path: "wit",
     world: "family",
-    imports: { default: async },
+    // Each host call runs in a span of its own.
+    imports: { default: async | tracing },
     exports: { default: async },
     additional_derives: [PartialEq],
 });
@@ -12,4 +13,4 @@ pub(crate) use self::chamberlain::component::*;
 
 /// The package that components import, without its version.
 pub(crate) const PACKAGE: &str = "chamberlain:component";
-pub(crate) const VERSION: &str = "1.0.0";
+pub(crate) const VERSION: &str = "1.1.0";

@@ -1,20 +1,51 @@
 //! The one error type that callers and components see.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub(crate) use crate::contract::types::Code;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-#[error("{message}")]
+/// Its message is its `Display`. That is for people: code looks at the code and the reason.
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Failure {
     pub(crate) code: Code,
-    pub(crate) message: String,
+    pub(crate) cause: String,
+    /// Set where something needs the cause alone. Elsewhere the cause may end in its fix.
+    pub(crate) fix: Option<String>,
     pub(crate) details: Box<Map<String, Value>>,
 }
+
+impl Display for Failure {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.cause)?;
+        match &self.fix {
+            Some(fix) => write!(formatter, "; {fix}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Failure {}
+
+/// Tells failures of one code apart. It is the member `reason` of the details.
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Debug)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Reason {
+    UnknownAction,
+    ComponentDisabled,
+    BranchTaken,
+    BehindLink,
+    PageChanged,
+    BrowserGone,
+    DatabaseDamaged,
+    DatabaseUnwritable,
+}
+
+const REASON: &str = "reason";
 
 /// Each code with its name and HTTP status. A code indexes it, so it follows the WIT's order.
 const CODES: [(Code, &str, u16); 10] = [
@@ -46,10 +77,11 @@ impl Code {
             .map(|entry| entry.0)
     }
 
-    pub(crate) fn because(self, message: impl Into<String>) -> Failure {
+    pub(crate) fn because(self, cause: impl Into<String>) -> Failure {
         Failure {
             code: self,
-            message: message.into(),
+            cause: cause.into(),
+            fix: None,
             details: Box::default(),
         }
     }
@@ -74,6 +106,23 @@ impl Failure {
 
     pub(crate) fn unavailable(message: impl Into<String>) -> Self {
         Code::Unavailable.because(message)
+    }
+
+    pub(crate) fn with_fix(self, fix: impl Into<String>) -> Self {
+        Self {
+            fix: Some(fix.into()),
+            ..self
+        }
+    }
+
+    pub(crate) fn with_reason(mut self, reason: Reason) -> Self {
+        self.details
+            .insert(REASON.to_owned(), serde_json::json!(reason));
+        self
+    }
+
+    pub(crate) fn reason(&self) -> Option<Reason> {
+        Reason::deserialize(self.details.get(REASON)?).ok()
     }
 
     /// Adds the members of a JSON object, keeping those that are there. Other JSON adds nothing.
@@ -122,6 +171,7 @@ impl From<crate::contract::types::Failure> for Failure {
 
 impl From<Failure> for crate::contract::types::Failure {
     fn from(failure: Failure) -> Self {
+        let message = failure.to_string();
         let details = if failure.details.is_empty() {
             None
         } else {
@@ -129,7 +179,7 @@ impl From<Failure> for crate::contract::types::Failure {
         };
         Self {
             code: failure.code,
-            message: failure.message,
+            message,
             details,
         }
     }

@@ -10,7 +10,7 @@ use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncEx
 use cap_std::fs::{Dir, File, Metadata, OpenOptions};
 
 use crate::contract::files::{Entry, Existing};
-use crate::failure::{Code, Failure, Result};
+use crate::failure::{Code, Failure, Reason, Result};
 
 pub(crate) struct Root(Dir);
 
@@ -184,6 +184,7 @@ fn io_failure(path: &str, error: &io::Error) -> Failure {
         // cap-std's own refusal has no code from the system.
         ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
             Failure::denied(format!("{path} is behind a link that leaves the scope"))
+                .with_reason(Reason::BehindLink)
         }
         ErrorKind::PermissionDenied => Failure::denied(format!("{path}: {error}")),
         ErrorKind::IsADirectory | ErrorKind::NotADirectory | ErrorKind::InvalidFilename => {

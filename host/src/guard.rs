@@ -18,22 +18,27 @@ pub(crate) const COMMAND: &str = "__guard";
 /// How long a child has between SIGTERM and SIGKILL.
 const GRACE_PERIOD: Duration = Duration::from_secs(3);
 
-/// A command whose arguments, environment and output are the child's.
-/// The guardian deletes the folder `scratch` once the child has ended.
-pub(crate) fn command(
-    program: &Path,
-    scratch: Option<&Path>,
-) -> io::Result<tokio::process::Command> {
+/// This program, with that first argument.
+pub(crate) fn own_command(first: &str) -> io::Result<std::process::Command> {
     // This still works after an upgrade has replaced the file.
     let own_path = if cfg!(target_os = "linux") {
         PathBuf::from("/proc/self/exe")
     } else {
         std::env::current_exe()?
     };
-    let mut command = tokio::process::Command::new(own_path);
+    let mut command = std::process::Command::new(own_path);
+    command.arg0("chamberlain").arg(first);
+    Ok(command)
+}
+
+/// A command whose arguments, environment and output are the child's.
+/// The guardian deletes the folder `scratch` once the child has ended.
+pub(crate) fn command(
+    program: &Path,
+    scratch: Option<&Path>,
+) -> io::Result<tokio::process::Command> {
+    let mut command = tokio::process::Command::from(own_command(COMMAND)?);
     command
-        .arg0("chamberlain")
-        .arg(COMMAND)
         .arg(scratch.map_or(OsStr::new(""), Path::as_os_str))
         .arg(program);
     // Its own group keeps a terminal's Ctrl-C from the child, until the server has drained.

@@ -118,7 +118,7 @@ impl Home {
     }
 
     /// Makes commands that change the home's files take turns, until the result is dropped.
-    pub(crate) fn take_turn(&self) -> Result<File> {
+    pub(crate) fn lock_for_edit(&self) -> Result<File> {
         File::open(&self.0)
             .and_then(|folder| folder.lock().map(|()| folder))
             .doing("lock the home")

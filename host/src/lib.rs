@@ -34,6 +34,7 @@ mod settings;
 mod clock;
 mod contract;
 mod failure;
+mod names;
 mod secret;
 mod text;
 mod wasm_target;

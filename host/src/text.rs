@@ -66,6 +66,31 @@ pub(crate) fn decode(bytes: Vec<u8>) -> Result<String, &'static str> {
     String::from_utf16(&units).map_err(|_| "it is damaged UTF-16 text; save it as UTF-8")
 }
 
+/// Puts U+FFFD in place of each `\u` escape that is half a surrogate pair. JavaScript writes those
+/// when a text was cut inside an emoji, and no Rust string can hold one.
+pub(crate) fn repair_surrogates(json: &mut [u8]) {
+    let mut at = 0;
+    while let Some(offset) = json.iter().skip(at).position(|byte| *byte == b'\\') {
+        at += offset;
+        let length = match (code_unit(json, at), code_unit(json, at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 12,
+            (Some(0xd800..=0xdfff), _) => {
+                json[at + 2..at + 6].copy_from_slice(b"fffd");
+                6
+            }
+            // Past the escaped character, which may be a backslash.
+            _ => 2,
+        };
+        at += length;
+    }
+}
+
+/// The value of the `\u` escape at that position, if one is there.
+fn code_unit(json: &[u8], at: usize) -> Option<u16> {
+    let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
+    u16::from_str_radix(std::str::from_utf8(digits).ok()?, 16).ok()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -89,5 +114,13 @@ mod tests {
     fn shell_words_are_quoted() {
         assert_eq!(shell_word("a=b"), "a=b");
         assert_eq!(shell_word("it's *"), r"'it'\''s *'");
+    }
+
+    #[test]
+    fn only_half_a_surrogate_pair_is_replaced() {
+        let mut json = br#""\ud83d \uD83D\uDE00 \ude00\ud83d\ud83d\ude00 \\ud83d""#.to_vec();
+        repair_surrogates(&mut json);
+        let text: String = serde_json::from_slice(&json).unwrap();
+        assert_eq!(text, "\u{fffd} 😀 \u{fffd}\u{fffd}😀 \\ud83d");
     }
 }

@@ -1,6 +1,6 @@
 // The `myfamily` family.
 
-import * as files from "chamberlain:component/files@1.0.0";
+import * as files from "chamberlain:component/files@1.1.0";
 import { family, fields, update } from "./sdk.js";
 
 const NEWLINE = 0x0a;

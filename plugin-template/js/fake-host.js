@@ -1,7 +1,7 @@
 // An in-memory host, and the module hook through which Node imports it as `chamberlain:component/*`.
 // When the component imports another interface, add it to `interfaces`.
 
-/** @import { Step } from "chamberlain:component/storage@1.0.0" */
+/** @import { Step } from "chamberlain:component/storage@1.1.0" */
 
 /** @type {Map<string, Uint8Array>} */
 export const contents = new Map();

@@ -1,9 +1,9 @@
 // Turns plain functions into a Chamberlain component: its manifest, dispatch, failures and storage.
 
-import * as call from "chamberlain:component/call@1.0.0";
-import * as storage from "chamberlain:component/storage@1.0.0";
+import * as call from "chamberlain:component/call@1.1.0";
+import * as storage from "chamberlain:component/storage@1.1.0";
 
-/** @import { Code, Failure } from "chamberlain:component/types@1.0.0" */
+/** @import { Code, Failure } from "chamberlain:component/types@1.1.0" */
 
 // Each round, one of the contending calls commits, so at least this many may contend.
 const MAX_ATTEMPTS = 100;

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::import::Records;
 use crate::{Failure, Result, View, parameters};
 
 /// The input of an action that takes none.
@@ -62,6 +63,8 @@ pub struct Action {
     quiet: &'static [&'static str],
     #[serde(skip)]
     pub(crate) handler: Handler,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    imports: Option<Records>,
 }
 
 fn list_parameters<S: Serializer>(
@@ -99,6 +102,7 @@ impl Action {
             show: Vec::new(),
             quiet: &[],
             handler: Box::new(handler),
+            imports: None,
         }
     }
 
@@ -162,5 +166,13 @@ impl Action {
     /// The paths in the result that `--quiet` prints, one on each line.
     pub fn quiet(self, quiet: &'static [&'static str]) -> Self {
         Self { quiet, ..self }
+    }
+
+    /// `chamberlain import` gives it the records of that kind.
+    pub fn imports(self, records: Records) -> Self {
+        Self {
+            imports: Some(records),
+            ..self
+        }
     }
 }

@@ -1,11 +1,30 @@
 //! Ways to make a [`Failure`].
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{Code, Failure};
 
 /// What every action and host function returns.
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+/// Tells failures of one [`Code`] apart, for a caller that acts on the difference. It travels as
+/// the member `reason` of the details, so that no code has to read a message.
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Debug)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// The action's component is disabled, and may be enabled again.
+    ComponentDisabled,
+    /// An earlier request with the same key is still at work.
+    InProgress,
+    /// The worktree's branch exists, and its name is free.
+    BranchTaken,
+    /// The path is a link to something that the grant does not reach.
+    BehindLink,
+    /// The page went to another document while a script ran.
+    PageChanged,
+}
 
 impl Failure {
     /// A failure of any kind. The message should name the cause and the fix.
@@ -44,6 +63,17 @@ impl Failure {
     /// A member of the details, such as the `sessionId` of a nested call that failed halfway.
     pub fn detail(&self, name: &str) -> Option<Value> {
         self.members().remove(name)
+    }
+
+    /// Adds a reason.
+    #[must_use]
+    pub fn with_reason(self, reason: Reason) -> Self {
+        self.with("reason", serde_json::json!(reason))
+    }
+
+    /// The reason, if it has one that this SDK knows.
+    pub fn reason(&self) -> Option<Reason> {
+        serde_json::from_value(self.detail("reason")?).ok()
     }
 
     fn members(&self) -> Map<String, Value> {

@@ -24,6 +24,9 @@ pub enum Trigger {
     /// Before an agent's model call, in the agent's directory. The result's `text` is added to
     /// the agent's instructions. The action must be read-only, and needs `briefing`, not `wakeups`.
     Briefing,
+    /// When an agent has sent a prompt to a session, before that agent's call goes on. The input
+    /// is `sessionId`, and the agent's own as `agentSessionId`. It also needs `opencode.read`.
+    AgentPrompted,
 }
 
 /// An agent tool of the family's own, in place of the shared `openchamber` tool.

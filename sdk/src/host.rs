@@ -16,12 +16,12 @@ macro_rules! interface {
 interface! {
     /// The current call. It needs no grant.
     call: get_caller, get_scope, is_own_scope, awake_since, now, time_zone, random, sleep,
-    log, progress, set_failure_details, config;
+    log, progress, notice, set_failure_details, config;
     scope, project, uuid
 }
 interface! {
     /// Projects and model preferences. Grant: `settings`.
-    settings: projects, get_preferences
+    settings: projects, is_project, get_preferences
 }
 interface! {
     /// What OpenCode offers in the scope's directory. Grant: `opencode.catalog`.
@@ -35,19 +35,21 @@ interface! {
     /// OpenCode's sessions. Grants: `opencode.read`, `opencode.write` and `opencode.approve`.
     sessions: list_sessions, get, get_status, messages, has_message, last_selection,
     last_tokens, get_turn, wait_for_change, metadata, set_metadata, create, fork, check_content,
-    send, abort, reply
+    send, abort, reply, list_project_sessions, watch_turn, get_answer, get_request_detail,
+    selection_before, prompt_selection
 }
 interface! {
     /// Git worktrees. Grant: `worktrees`.
-    worktrees: create
+    worktrees: create, check_out
 }
 interface! {
     /// Files below the scope's root. Grants: `files.read=GLOB` and `files.write=GLOB`.
-    files: read, list_directory, stat, write
+    files: read, list_directory, stat, write, list_skipped
 }
 interface! {
     /// The family's durable keys and wake-ups. Grants: `storage` and `wakeups`.
-    storage: get, scan, commit; Transaction, load, scan_all, transact
+    storage: get, scan, commit, get_usage, measure, fire_wakeup;
+    Transaction, load, scan_all, transact
 }
 interface! {
     /// Other families' actions. Grant: `actions=NAME`.
@@ -56,7 +58,7 @@ interface! {
 interface! {
     /// A page in a real browser. Grant: `browser`.
     browser: navigate, traverse, set_viewport, evaluate, click, type_text, press, screenshot,
-    errors, close
+    errors, close, evaluate_with_controls
 }
 interface! {
     /// Outbound HTTP. Grant: `http=HOST`.

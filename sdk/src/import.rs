@@ -5,10 +5,34 @@ use serde_json::Value;
 
 use crate::{Failure, Result};
 
+/// What an action can take over. Its input is `records`, a JSON list as text, and `dryRun`.
+#[derive(Serialize, Clone, Copy)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Records {
+    /// A project's scheduled tasks. The input also has `enable`.
+    OpenchamberTasks,
+    /// Memories. The input also has `scope`, which is `global` or `project`.
+    OpenchamberMemories,
+}
+
 /// What became of each record.
 #[derive(Serialize)]
 pub struct Report {
     items: Vec<Item>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'static str>,
+}
+
+impl Report {
+    /// Adds a sentence that the command prints if a record was imported.
+    #[must_use]
+    pub fn with_note(self, note: &'static str) -> Self {
+        Self {
+            note: Some(note),
+            ..self
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -51,5 +75,5 @@ pub fn each(
         .iter()
         .map(|record| Item::new(&record[name], take(record)))
         .collect();
-    Ok(Report { items })
+    Ok(Report { items, note: None })
 }

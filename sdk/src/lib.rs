@@ -52,7 +52,7 @@ mod view;
 
 pub use action::{Action, NoInput, ScopeRule};
 pub use bindings::chamberlain::component::types::{Code, Failure, ModelRef, Project, Selection};
-pub use failure::Result;
+pub use failure::{Reason, Result};
 pub use family::{Family, Tool, Trigger};
 pub use host::{
     actions, browser, call, catalog, files, http, inference, sessions, settings, storage, worktrees,

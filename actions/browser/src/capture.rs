@@ -39,7 +39,7 @@ pub(crate) struct Saved {
     position: Position,
     width: u32,
     height: u32,
-    /// The page or element is larger than an image may be.
+    /// The page or element is larger than an image may be, or a scrolling panel hides a part.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     truncated: bool,
 }
@@ -50,6 +50,8 @@ struct Measured {
     y: f64,
     width: f64,
     height: f64,
+    /// A scrolling panel hides a part of it.
+    clipped: bool,
 }
 
 pub(crate) fn capture(input: Input) -> Result<Saved> {
@@ -66,9 +68,10 @@ pub(crate) fn capture(input: Input) -> Result<Saved> {
     } else {
         None
     };
+    let is_clipped = wanted.as_ref().is_some_and(|area| area.clipped);
     let truncated = wanted
         .as_ref()
-        .is_some_and(|area| area.width > MAX_WIDTH || area.height > MAX_HEIGHT);
+        .is_some_and(|area| area.clipped || area.width > MAX_WIDTH || area.height > MAX_HEIGHT);
     let area = wanted.map(|measured| Area {
         x: measured.x,
         y: measured.y,
@@ -81,9 +84,12 @@ pub(crate) fn capture(input: Input) -> Result<Saved> {
     let (width, height) =
         size_of_png(&image).ok_or_else(|| Failure::failed("the browser returned no PNG"))?;
     let path = save(&slug(input.label.as_deref().unwrap_or_default()), &image)?;
-    let hint = format!(
+    let mut hint = format!(
         "Saving shows the image to nobody. To show it, write ![screenshot]({path}) in your answer."
     );
+    if is_clipped {
+        hint += " A scrolling panel hides a part: scroll, and capture again.";
+    }
     Ok(Saved {
         path,
         hint,

@@ -84,7 +84,7 @@ fn parse_chord(mut written: &str) -> Result<(&str, Modifiers)> {
                 )));
             }
         };
-        held |= named;
+        held = held | named;
         written = rest;
     }
     Ok((written, held))

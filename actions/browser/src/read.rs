@@ -10,7 +10,7 @@ use crate::page::{self, Position};
 
 const MAX_ERRORS: usize = 20;
 
-/// An element as `page.js` describes it. Nothing here looks inside.
+/// An element as the script describes it. Nothing here looks inside.
 type Element = Map<String, Value>;
 
 #[derive(Deserialize, Serialize, JsonSchema)]

@@ -6,6 +6,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 
+use chamberlain_sdk::import::Records;
 use chamberlain_sdk::{Action, Cell, Family, ScopeRule, Tool, Trigger, View};
 
 chamberlain_sdk::export!(family);
@@ -86,6 +87,7 @@ pub fn family() -> Family {
     )))
     .action(
         Action::new("import", "Take over OpenChamber's memories", import::import)
+            .imports(Records::OpenchamberMemories)
             .operator_only()
             .scope(ScopeRule::Optional),
     )

@@ -55,13 +55,17 @@ pub(crate) fn import(input: Input) -> Result<Report> {
     let is_project = scope
         .project
         .is_some_and(|project| project.path == scope.directory);
-    import::each(&input.records, "name", |record| {
+    let report = import::each(&input.records, "name", |record| {
         let task = convert(record, input.enable)?;
         if input.dry_run && !is_project {
             return Ok(true);
         }
         add_if_absent(&task, input.dry_run)
-    })
+    })?;
+    if input.enable {
+        return Ok(report);
+    }
+    Ok(report.with_note("Tasks arrive disabled; `chamberlain schedule enable` starts one."))
 }
 
 /// False if the task is there already.

@@ -1,7 +1,7 @@
 //! The `schedule` family: prompts that run by the clock, and a true record of each run.
 //!
 //! Imports go one way. A module uses only those after it in this list: `manage`, `read`, `loops`,
-//! `import`, `input`, `loop_file`, `slots`, `run`, `store`, `task`, `calendar`.
+//! `import`, `input`, `loop_file`, `slots`, `run`, `queue`, `store`, `share`, `task`, `calendar`.
 
 mod calendar;
 mod import;
@@ -9,14 +9,17 @@ mod input;
 mod loop_file;
 mod loops;
 mod manage;
+mod queue;
 mod read;
 mod run;
+mod share;
 mod slots;
 mod store;
 mod task;
 #[cfg(test)]
 mod tests;
 
+use chamberlain_sdk::import::Records;
 use chamberlain_sdk::{Action, Cell, Family, ScopeRule, Trigger, View};
 use serde_json::json;
 
@@ -70,6 +73,10 @@ fn on_task(action: Action) -> Action {
         .quiet(&["task.id"])
 }
 
+fn on_session(action: Action) -> Action {
+    action.internal().scope(ScopeRule::Directory)
+}
+
 /// The manifest and actions.
 pub fn family() -> Family {
     Family::new(
@@ -96,6 +103,8 @@ pub fn family() -> Family {
     .limit("data-mib", 64)
     .limit("memory-mib", 256)
     .trigger(Trigger::Every { seconds: 15 }, "sync-loops")
+    .trigger(Trigger::Every { seconds: 15 }, "wake-queued")
+    .trigger(Trigger::AgentPrompted, "adopt")
     .action(
         Action::new("status", "Count enabled and running tasks", read::status)
             .operator_only()
@@ -135,7 +144,7 @@ pub fn family() -> Family {
         .preset("disable", "Disable a task", json!({"disabled": true})),
     )
     .action(
-        on_task(Action::new("run", "Run a task now", run::now))
+        on_task(Action::new("run", "Run a task now", manage::run_now))
             .timeout_seconds(DISPATCH_SECONDS)
             .quiet(&["sessionId"]),
     )
@@ -156,6 +165,7 @@ pub fn family() -> Family {
     )
     .action(
         Action::new("import", "Take over OpenChamber's tasks", import::import)
+            .imports(Records::OpenchamberTasks)
             .operator_only()
             .scope(ScopeRule::Directory),
     )
@@ -173,4 +183,27 @@ pub fn family() -> Family {
         ))
         .internal(),
     )
+    .action(
+        Action::new(
+            "wake-queued",
+            "Start slots that wait for room",
+            queue::wake_on_timer,
+        )
+        .internal(),
+    )
+    .action(on_session(Action::new(
+        "adopt",
+        "Notice a session that a run prompted",
+        run::spawned::adopt,
+    )))
+    .action(on_session(Action::new(
+        "attend",
+        "Refuse such a session's requests",
+        run::spawned::attend,
+    )))
+    .action(on_session(Action::new(
+        "abort",
+        "Stop a run that is past its limit",
+        run::watch::abort,
+    )))
 }

@@ -26,8 +26,8 @@ pub(crate) struct Loop {
     pub(crate) rule: Rule,
     pub(crate) timezone: Option<String>,
     pub(crate) execution: Execution,
-    /// Keys that mean nothing here. They may be another tool's, or a typing error.
-    pub(crate) unknown_keys: Vec<String>,
+    /// What the file says and its task leaves out.
+    pub(crate) warnings: Vec<String>,
 }
 
 pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
@@ -41,12 +41,22 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
         .trim_start_matches('\u{feff}')
         .replace("\r\n", "\n")
         .replace('\r', "\n");
-    let (mut fields, prompt) = split_front_matter(&text)?;
-    let unknown_keys = fields
+    let (
+        FrontMatter {
+            mut fields,
+            mut warnings,
+        },
+        prompt,
+    ) = split_front_matter(&text)?;
+    // They may be another tool's, or a typing error.
+    let unknown: Vec<&str> = fields
         .keys()
-        .filter(|key| !KEYS.contains(&key.as_str()))
-        .cloned()
+        .map(String::as_str)
+        .filter(|key| !KEYS.contains(key))
         .collect();
+    if !unknown.is_empty() {
+        warnings.push(format!("these keys have no effect: {}", unknown.join(", ")));
+    }
     let mut take = |key: &str| fields.remove(key).filter(|value| !value.is_empty());
     let mut required = |key: &str| {
         take(key).ok_or_else(|| Failure::invalid(format!("its front matter needs {key}")))
@@ -84,11 +94,22 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
         rule: Rule::cron(&cron)?,
         timezone: take("timezone"),
         execution,
-        unknown_keys,
+        warnings,
     })
 }
 
-fn split_front_matter(text: &str) -> Result<(BTreeMap<String, String>, String)> {
+#[derive(Default)]
+struct FrontMatter {
+    fields: BTreeMap<String, String>,
+    warnings: Vec<String>,
+}
+
+/// Whether a task takes the key's value. `description` is known, and is only for readers.
+fn is_setting(key: &str) -> bool {
+    KEYS.contains(&key) && key != "description"
+}
+
+fn split_front_matter(text: &str) -> Result<(FrontMatter, String)> {
     let mut lines = (1..)
         .zip(text.lines())
         .skip_while(|(_, line)| line.trim().is_empty());
@@ -97,18 +118,28 @@ fn split_front_matter(text: &str) -> Result<(BTreeMap<String, String>, String)> 
             "it must start with front matter between two lines of ---",
         ));
     }
-    let mut fields = BTreeMap::new();
+    let mut front = FrontMatter::default();
     let mut last_key = String::new();
     while let Some((number, line)) = lines.next() {
         let trimmed = line.trim();
         if trimmed == "---" {
             let body: Vec<&str> = lines.map(|(_, line)| line).collect();
-            return Ok((fields, body.join("\n").trim().to_owned()));
+            return Ok((front, body.join("\n").trim().to_owned()));
         }
-        let belongs_to_another_tool = line.starts_with([' ', '\t', '-'])
-            && !last_key.is_empty()
-            && !KEYS[..7].contains(&last_key.as_str());
-        if trimmed.is_empty() || trimmed.starts_with('#') || belongs_to_another_tool {
+        if trimmed.is_empty() || trimmed.starts_with('#') {
+            continue;
+        }
+        let is_nested =
+            line.starts_with([' ', '\t', '-']) && !last_key.is_empty() && !is_setting(&last_key);
+        if is_nested {
+            let key = trimmed
+                .split_once(':')
+                .map(|(key, _)| key.trim().to_lowercase());
+            if let Some(key) = key.filter(|key| is_setting(key)) {
+                front.warnings.push(format!(
+                    "line {number} is indented below {last_key}, so it does not set {key}"
+                ));
+            }
             continue;
         }
         let Some((key, value)) = trimmed.split_once(':') else {
@@ -117,16 +148,31 @@ fn split_front_matter(text: &str) -> Result<(BTreeMap<String, String>, String)> 
             )));
         };
         last_key = key.trim().to_lowercase();
-        let value = scalar(value.trim()).ok_or_else(|| {
+        let written = value.trim();
+        let value = scalar(written).ok_or_else(|| {
             Failure::invalid(format!("line {number} has a quote that is not closed"))
         })?;
-        if fields.insert(last_key.clone(), value).is_some() {
+        if is_setting(&last_key) && loses_a_hash(written) {
+            front.warnings.push(format!(
+                "line {number} has a comment from its #, so {last_key} is \"{value}\"; \
+                 put the value in quotes to keep all of it"
+            ));
+        }
+        if front.fields.insert(last_key.clone(), value).is_some() {
             return Err(Failure::invalid(format!(
                 "line {number} sets {last_key} a second time"
             )));
         }
     }
     Err(Failure::invalid("its front matter has no closing ---"))
+}
+
+/// As in `Fix #12`. People who mean a comment put a space after the sign.
+fn loses_a_hash(value: &str) -> bool {
+    let spaced = format!(" {}", value.replace('\t', " "));
+    let comment = spaced.split_once(" #").map(|(_, comment)| comment);
+    !value.starts_with(['"', '\''])
+        && comment.is_some_and(|comment| comment.starts_with(|c: char| !c.is_whitespace()))
 }
 
 /// Without its quotes, or without its comment. `1#2` in a cron is no comment.
@@ -170,7 +216,7 @@ mod tests {
                 cron: "*/5 * * * 1#2".into()
             }
         );
-        assert_eq!(parsed.unknown_keys, ["tags"]);
+        assert_eq!(parsed.warnings, ["these keys have no effect: tags"]);
     }
 
     #[test]
@@ -193,5 +239,19 @@ mod tests {
             let message = parse(text.as_bytes()).err().unwrap().message;
             assert!(message.contains(naming), "{message}");
         }
+    }
+
+    #[test]
+    fn what_is_left_out_keeps_its_meaning_and_is_named() {
+        let text = "---\nname: Fix #12\nschedule: @daily\nmodel: p/m\n\
+                    description: d\n  enabled: true\n---\nWork.";
+        let parsed = parse(text.as_bytes()).unwrap();
+        assert_eq!(parsed.name, "Fix");
+        assert!(!parsed.enabled);
+        assert!(parsed.warnings[0].contains("so name is \"Fix\""));
+        assert_eq!(
+            parsed.warnings[1],
+            "line 6 is indented below description, so it does not set enabled"
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! `schedule.create`, `update`, `toggle` and `delete`. A task loses the right to approve
+//! `schedule.create`, `update`, `toggle`, `run` and `delete`. A task loses the right to approve
 //! permission requests when anyone but the operator changes it.
 
 use chamberlain_sdk::call::Caller;
@@ -11,7 +11,7 @@ use crate::calendar::Schedule;
 use crate::input::{How, When};
 use crate::store::{Target, TaskStore};
 use crate::task::{Execution, MAX_NAME, MAX_PROMPT, Task};
-use crate::{read, slots};
+use crate::{loops, read, run, slots};
 
 const SHOWN_RUNS: usize = 3;
 
@@ -155,6 +155,7 @@ pub(crate) fn toggle(input: Toggle) -> Result<Saved> {
 /// `change` edits the task, and returns the schedule that it is to have and whether it is to be
 /// enabled.
 fn edit(target: &Target, change: impl Fn(&mut Task) -> Result<(Schedule, bool)>) -> Result<Saved> {
+    loops::sync_for(&target.task_id)?;
     let store = TaskStore::of(&target.task_id)?;
     store.change(|entry, _| {
         let before = entry.task.clone().ok_or_else(|| store.missing())?;
@@ -175,6 +176,11 @@ fn edit(target: &Target, change: impl Fn(&mut Task) -> Result<(Schedule, bool)>)
     })
 }
 
+pub(crate) fn run_now(target: Target) -> Result<run::Started> {
+    loops::sync_for(&target.task_id)?;
+    run::now(target)
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Deleted {
@@ -184,6 +190,7 @@ pub(crate) struct Deleted {
 }
 
 pub(crate) fn delete(target: Target) -> Result<Deleted> {
+    loops::sync_for(&target.task_id)?;
     let store = TaskStore::of(&target.task_id)?;
     storage::get(&store.key("task"))?.ok_or_else(|| store.missing())?;
     if let Ok(Some(task)) = store.task()

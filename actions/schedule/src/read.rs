@@ -83,8 +83,8 @@ pub(crate) struct Listing {
 }
 
 pub(crate) fn list(_: NoInput) -> Result<Listing> {
-    let (tasks, mut problems) = tasks()?;
-    problems.extend(loops::problems()?);
+    let (mut tasks, mut problems) = tasks()?;
+    problems.extend(loops::preview::apply(&mut tasks)?);
     Ok(Listing {
         scheduler: status(NoInput {})?,
         tasks,
@@ -108,7 +108,14 @@ pub(crate) struct Runs {
 
 pub(crate) fn runs(input: RunsInput) -> Result<Runs> {
     let store = TaskStore::of(&input.target.task_id)?;
-    storage::get(&store.key("task"))?.ok_or_else(|| store.missing())?;
+    if storage::get(&store.key("task"))?.is_none() {
+        // It may come from a loop file that was written a moment ago.
+        let mut unstored = Vec::new();
+        loops::preview::apply(&mut unstored)?;
+        if !unstored.iter().any(|task| task.id == input.target.task_id) {
+            return Err(store.missing());
+        }
+    }
     let mut runs: Vec<Run> = storage::load(&store.key("runs"))?.unwrap_or_default();
     // The run under way may be kept beside the newest `MAX_RUNS`.
     runs.truncate(input.limit.unwrap_or(DEFAULT_LIMIT).min(MAX_RUNS + 1));

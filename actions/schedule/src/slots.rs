@@ -5,9 +5,9 @@ use chamberlain_sdk::storage::Moment;
 use chamberlain_sdk::{Result, call};
 
 use crate::calendar::Schedule;
-use crate::run;
 use crate::store::{Entry, Target, TaskStore};
 use crate::task::{Missed, Run, Status, Task};
+use crate::{queue, run};
 
 /// A slot this late was missed, even if the server ran, as when this family was disabled.
 const LATEST_START_MS: u64 = 10 * 60 * 1000;
@@ -23,22 +23,27 @@ const DOWN: &str = "the server was down or asleep";
 /// The wake-up at a task's next slot.
 pub(crate) fn due(target: Target) -> Result<Target> {
     let store = TaskStore::of(&target.task_id)?;
-    store.change(|entry, transaction| {
+    let leaves_room = store.change(|entry, transaction| {
         let Some(mut task) = entry.task.clone() else {
-            return Ok(());
+            return Ok(false);
         };
+        let was_queued = task.state.queued_at.is_some();
+        let mut is_claimed = false;
         match skip_to_latest(entry, &mut task)? {
-            Some(slot) => {
-                if try_claim(entry, &mut task, slot)? {
-                    run::arm(transaction, &store, entry, Moment::At(call::now()))?;
-                }
-            }
+            Some(slot) => is_claimed = try_claim(entry, &mut task, slot)?,
             // The clock was set back after this wake-up fired.
-            None => store.save(transaction, &task, None)?,
+            None => store.rearm(transaction, &task)?,
         }
+        if is_claimed {
+            run::arm(transaction, &store, entry, Moment::At(call::now()))?;
+        }
+        let leaves_room = was_queued && !is_claimed && task.state.queued_at.is_none();
         entry.task = Some(task);
-        Ok(())
+        Ok(leaves_room)
     })?;
+    if leaves_room {
+        queue::offer_room();
+    }
     Ok(target)
 }
 
@@ -61,9 +66,11 @@ fn try_claim(entry: &mut Entry, task: &mut Task, slot: u64) -> Result<bool> {
         return Ok(false);
     }
     // The slot stays due, and waits for room.
-    if entry.active.is_some() || entry.others_active >= run::max_running() {
+    if entry.active.is_some() || entry.others_active >= queue::max_running() {
         task.state.next_run_at = Some(slot);
-        task.state.queued_at = Some(now);
+        // It must differ from the last, so that the wake-up is set again.
+        let last = task.state.queued_at.unwrap_or_default();
+        task.state.queued_at = Some(now.max(last + 1));
         return Ok(false);
     }
     let reason = is_late.then(|| format!("late, because {DOWN}"));

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use chamberlain_sdk::storage::{self, Moment, Transaction};
-use chamberlain_sdk::{Failure, Result, call};
+use chamberlain_sdk::{Failure, Result, call, settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::share;
 use crate::task::{Run, Status, Task};
 
 pub(crate) const MAX_RUNS: usize = 100;
@@ -16,6 +17,16 @@ const OVERDUE_MS: u64 = 60_000;
 
 /// One key for the runs under way in all projects, so that their cap holds within a transaction.
 const ACTIVE: &str = "active";
+/// The start of the keys of slots that wait for room. Each holds its task's path.
+pub(crate) const QUEUE: &str = "queue/";
+
+/// A slot that waits looks for room by itself this often. It is well below the time after which a
+/// slot counts as missed.
+const QUEUE_RECHECK_MS: u64 = 5 * 60 * 1000;
+
+/// What a task keeps of its runs while its project's share of the storage is used up.
+const SPARING_RUNS: usize = 1;
+const SPARING_REASON_BYTES: usize = 200;
 
 /// The input that names a task.
 #[derive(Serialize, Deserialize, JsonSchema, Clone)]
@@ -50,6 +61,16 @@ pub(crate) fn active_runs() -> Result<BTreeMap<String, Active>> {
     Ok(storage::load(ACTIVE)?.unwrap_or_default())
 }
 
+/// The runs that take up room. One that cannot be followed to its end takes none: its project was
+/// removed, or its limit is long past.
+pub(crate) fn count_live(runs: &BTreeMap<String, Active>) -> usize {
+    let is_live = |(path, run): &(&String, &Active)| {
+        let project = path.split('/').next().unwrap_or_default();
+        call::now() < run.deadline + OVERDUE_MS && settings::is_project(project).unwrap_or(true)
+    };
+    runs.iter().filter(is_live).count()
+}
+
 /// The start of the keys of one kind, such as `task`, in a project.
 pub(crate) fn prefix(kind: &str, project_id: &str) -> String {
     format!("{kind}/{project_id}/")
@@ -70,6 +91,25 @@ pub(crate) struct Entry {
     pub(crate) runs: Vec<Run>,
     pub(crate) active: Option<Active>,
     pub(crate) others_active: usize,
+}
+
+impl Entry {
+    /// The task goes on running, and keeps less of its history.
+    fn spare_storage(&mut self) {
+        let mut position = 0;
+        self.runs.retain(|run| {
+            position += 1;
+            position <= SPARING_RUNS || run.status == Status::Running
+        });
+        let last_error = self
+            .task
+            .as_mut()
+            .and_then(|task| task.state.last_error.as_mut());
+        let reasons = self.runs.iter_mut().filter_map(|run| run.reason.as_mut());
+        for reason in reasons.chain(last_error) {
+            reason.truncate(reason.floor_char_boundary(SPARING_REASON_BYTES));
+        }
+    }
 }
 
 impl TaskStore {
@@ -94,6 +134,16 @@ impl TaskStore {
         storage::load(&self.key("task"))
     }
 
+    fn is_share_used_up(&self) -> Result<bool> {
+        share::is_used_up(&["task", "runs"].map(|kind| prefix(kind, &self.project_id)))
+    }
+
+    /// None unless the task's slot waits for room.
+    fn queue_key(&self, task: &Task) -> Option<String> {
+        let slot = task.state.queued_at.and(task.state.next_run_at)?;
+        Some(format!("{QUEUE}{slot:020}/{}", self.path()))
+    }
+
     pub(crate) fn missing(&self) -> Failure {
         Failure::not_found(format!(
             "this project has no task {}; schedule.list has the ids",
@@ -112,12 +162,7 @@ impl TaskStore {
             let active = all_active.remove(&self.path());
             let task = transaction.get(&self.key("task"))?;
             let runs = transaction.get(&self.key("runs"))?.unwrap_or_default();
-            // A run that cannot be followed, as in a project that was removed, must not keep its
-            // place for good.
-            let others_active = all_active
-                .values()
-                .filter(|other| call::now() < other.deadline + OVERDUE_MS)
-                .count();
+            let others_active = count_live(&all_active);
             let before = Entry {
                 task,
                 runs,
@@ -127,6 +172,9 @@ impl TaskStore {
             let mut entry = before.clone();
             let output = change(&mut entry, transaction)?;
 
+            if entry.runs != before.runs && self.is_share_used_up()? {
+                entry.spare_storage();
+            }
             if entry.active != before.active {
                 all_active.extend(entry.active.map(|active| (self.path(), active)));
                 transaction.put(ACTIVE, &all_active)?;
@@ -152,19 +200,34 @@ impl TaskStore {
         })
     }
 
-    /// Writes the task, and keeps its wake-up in step with its next slot.
+    /// Writes the task, and keeps its wake-up and its place in the queue in step with its next slot.
     pub(crate) fn save(
         &self,
         transaction: &mut Transaction,
         task: &Task,
         before: Option<&Task>,
     ) -> Result<()> {
+        let grows =
+            before.is_none_or(|before| task.execution.prompt.len() > before.execution.prompt.len());
+        if grows && self.is_share_used_up()? {
+            return Err(share::used_up());
+        }
         transaction.put(&self.key("task"), task)?;
-        let due = wake_time(task);
-        if before.is_some_and(|before| wake_time(before) == due) {
+        if let Some(key) = before.and_then(|before| self.queue_key(before)) {
+            transaction.delete(&key);
+        }
+        if let Some(key) = self.queue_key(task) {
+            transaction.put(&key, &self.path())?;
+        }
+        if before.is_some_and(|before| wake_time(before) == wake_time(task)) {
             return Ok(());
         }
-        match due {
+        self.rearm(transaction, task)
+    }
+
+    /// Sets the wake-up for the task's next slot, or cancels it if there is none.
+    pub(crate) fn rearm(&self, transaction: &mut Transaction, task: &Task) -> Result<()> {
+        match wake_time(task) {
             Some(at) => {
                 transaction.put(&self.key("enabled"), &true)?;
                 transaction.wake(
@@ -192,12 +255,12 @@ impl TaskStore {
     }
 }
 
-/// The task's next slot. One that found no room asks again, less often the longer it has waited.
+/// The task's next slot, or when one that found no room looks again unless it is woken.
 fn wake_time(task: &Task) -> Option<u64> {
     let slot = task.state.next_run_at?;
-    let Some(queued_at) = task.state.queued_at else {
-        return Some(slot);
-    };
-    let waited = queued_at.saturating_sub(slot);
-    Some(queued_at + (waited / 10).clamp(1000, 30_000))
+    Some(
+        task.state
+            .queued_at
+            .map_or(slot, |queued_at| queued_at + QUEUE_RECHECK_MS),
+    )
 }

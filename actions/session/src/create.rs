@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::created::Created;
-use crate::dispatch::{self, Plan, Waited};
+use crate::dispatch::{self, History, Plan, Waited};
 use crate::idempotency::Key;
 use crate::progress::note_progress;
 use crate::worktree::{self, Worktree};
@@ -38,7 +38,7 @@ pub(crate) struct Output {
 pub(crate) fn create(input: Input) -> Result<Output> {
     let scope = call::scope()?;
     let worktree = input.worktree.check()?;
-    let plan = Plan::new(input.prompt, input.options, None)?;
+    let plan = Plan::new(input.prompt, input.options, History::None)?;
     let key = Key::new(&scope.directory, input.idempotency_key);
 
     let created = match key.claim()? {
@@ -88,7 +88,7 @@ fn create_session(
     worktree: Option<worktree::Request>,
     title: Option<&str>,
 ) -> Result<(sessions::Session, Option<Worktree>)> {
-    let worktree = worktree.map(worktree::Request::create).transpose()?;
-    let session = sessions::create(worktree.as_ref().map(|made| made.path.as_str()), title)?;
+    let (worktree, directory) = worktree.map(worktree::Request::create).transpose()?.unzip();
+    let session = sessions::create(directory.as_deref(), title)?;
     Ok((session, worktree))
 }

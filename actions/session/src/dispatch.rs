@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::progress::note_progress;
-use crate::prompt::{CONFIRM_MS, deliver, last_answer, new_prompt_id};
+use crate::prompt::{CONFIRM_MS, deliver, new_prompt_id};
 use crate::wire::{Message, ModelId, Status, require};
 use crate::{goal, selection, wait};
 
@@ -49,10 +49,25 @@ pub(crate) struct Dispatch {
     pub(crate) prompt_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) prompt_error: Option<String>,
+    /// An earlier request with the same key may yet send it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) prompt_pending: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     goal_enabled: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     goal_token_budget: Option<u64>,
+}
+
+impl Dispatch {
+    /// A command's own model and agent beat those that were sent.
+    fn correct(&mut self, actual: Selection) {
+        let model = actual.model.map(ModelId::from);
+        if model.is_some() && model != self.model {
+            self.model = model;
+            self.variant = None;
+        }
+        self.agent = actual.agent.or(self.agent.take());
+    }
 }
 
 /// What a wait found.
@@ -67,6 +82,16 @@ pub(crate) struct Waited {
     last_assistant_message: Option<Option<Message>>,
 }
 
+/// What the prompt follows. Its last selection is reused.
+pub(crate) enum History<'a> {
+    None,
+    Whole(&'a str),
+    Before {
+        session_id: &'a str,
+        message_id: &'a str,
+    },
+}
+
 /// A request that has passed every check, and has had no side effect yet.
 pub(crate) struct Plan {
     prompt: Option<Prompt>,
@@ -75,11 +100,10 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// `source` is the session whose last selection is reused.
     pub(crate) fn new(
         text: Option<String>,
         options: Options,
-        source: Option<&str>,
+        history: History<'_>,
     ) -> Result<Self> {
         options.waiting.check()?;
         require(
@@ -112,9 +136,13 @@ impl Plan {
             });
         };
 
-        let last = match source {
-            Some(session_id) => sessions::last_selection(session_id)?,
-            None => Selection::NONE,
+        let last = match history {
+            History::None => Selection::NONE,
+            History::Whole(session_id) => sessions::last_selection(session_id)?,
+            History::Before {
+                session_id,
+                message_id,
+            } => sessions::selection_before(session_id, message_id)?,
         };
         let objective = options.goal.then(|| text.clone());
         let prompt = Prompt {
@@ -149,6 +177,7 @@ impl Plan {
             dispatched_as_command: matches!(prompt.content, Content::Command(_)),
             prompt_id: Some(prompt.id.clone()),
             prompt_error: None,
+            prompt_pending: false,
             goal_enabled: self.options.goal.then_some(true),
             goal_token_budget: self.options.goal_token_budget,
         }
@@ -172,6 +201,13 @@ impl Plan {
         }
         dispatch.prompt_id = delivered?;
         dispatch.prompt_dispatched = dispatch.prompt_id.is_some();
+        if dispatch.dispatched_as_command
+            && let Some(prompt_id) = &dispatch.prompt_id
+        {
+            // The prompt is sent, so a failure to read this must not fail the call.
+            let actual = sessions::prompt_selection(&session.id, prompt_id);
+            dispatch.correct(actual.unwrap_or(Selection::NONE));
+        }
         if !dispatch.prompt_dispatched {
             let seconds = CONFIRM_MS / 1000;
             dispatch.prompt_error = Some(format!(
@@ -200,7 +236,7 @@ impl Plan {
                 self.options.goal,
             )?;
             if self.options.last_assistant {
-                answer = last_answer(session_id, answered)?;
+                answer = sessions::get_answer(session_id, answered)?;
             }
         }
         Ok(Some(Waited {

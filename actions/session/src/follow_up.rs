@@ -5,7 +5,7 @@ use chamberlain_sdk::{Failure, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::dispatch::{self, Dispatch, Plan, Waited};
+use crate::dispatch::{self, Dispatch, History, Plan, Waited};
 use crate::progress::note_progress;
 use crate::wire::Target;
 
@@ -58,14 +58,18 @@ struct Forked {
 
 pub(crate) fn send(input: Send) -> Result<Output> {
     let session = sessions::get(&input.target.session_id)?;
-    let plan = Plan::new(Some(input.prompt), input.options, Some(&session.id))?;
+    let plan = Plan::new(
+        Some(input.prompt),
+        input.options,
+        History::Whole(&session.id),
+    )?;
     note_progress(&session, None);
     dispatch_and_wait(&plan, session, None)
 }
 
 pub(crate) fn fork(input: Fork) -> Result<Output> {
     let source = input.target.session_id;
-    let plan = Plan::new(input.prompt, input.options, Some(&source))?;
+
     if let Some(boundary) = &input.message_id
         && !sessions::has_message(&source, boundary)?
     {
@@ -73,6 +77,14 @@ pub(crate) fn fork(input: Fork) -> Result<Output> {
             "{source} has no message {boundary}; session.messages lists their ids"
         )));
     }
+    let history = match &input.message_id {
+        Some(message_id) => History::Before {
+            session_id: &source,
+            message_id,
+        },
+        None => History::Whole(&source),
+    };
+    let plan = Plan::new(input.prompt, input.options, history)?;
     let session = sessions::fork(&source, input.message_id.as_deref())?;
     note_progress(&session, Some("fork-created"));
     let forked = Forked {

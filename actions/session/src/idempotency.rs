@@ -1,11 +1,12 @@
 //! Makes a repeated `session.create` return the first session, without prompting again.
 
-use chamberlain_sdk::{Code, Failure, Result, call, sessions, storage};
+use chamberlain_sdk::{Code, Failure, Reason, Result, call, sessions, storage};
 use serde::{Deserialize, Serialize};
 
 use crate::created::Created;
 use crate::expiry::{self, Expired};
 use crate::progress::note_progress;
+use crate::prompt::MAX_DISPATCH_MS;
 
 /// How long after the first request a repeat waits for it to finish.
 const REPEAT_WAIT_MS: u64 = 20_000;
@@ -35,14 +36,13 @@ impl Key {
         let Some(key) = &self.0 else { return Ok(None) };
         while let Some(first) = try_claim(key)? {
             if first.finished || call::now() > first.updated_at + REPEAT_WAIT_MS {
-                let Some(created) = first.created else {
-                    return Err(Failure::new(
-                        Code::Conflict,
-                        "a request with this idempotencyKey has begun and has no session yet; \
-                         try again later",
-                    ));
+                let Some(created) = confirm_prompt(first)? else {
+                    let message = "a request with this idempotencyKey has begun and has no \
+                                   session yet; try again later";
+                    let failure = Failure::new(Code::Conflict, message);
+                    return Err(failure.with_reason(Reason::InProgress));
                 };
-                return confirm_prompt(created).map(Some);
+                return Ok(Some(created));
             }
             call::sleep(100);
         }
@@ -52,11 +52,7 @@ impl Key {
     /// What the request with this key created, if it got that far.
     pub(crate) fn recall(&self) -> Result<Option<Created>> {
         let Some(key) = &self.0 else { return Ok(None) };
-        let record = storage::load::<Record>(key)?;
-        record
-            .and_then(|record| record.created)
-            .map(confirm_prompt)
-            .transpose()
+        storage::load(key)?.map_or(Ok(None), confirm_prompt)
     }
 
     pub(crate) fn record(&self, created: &Created, finished: bool) -> Result<()> {
@@ -106,15 +102,26 @@ fn try_claim(key: &str) -> Result<Option<Record>> {
 }
 
 /// The first request may have died around its prompt, so the session says whether it arrived.
-fn confirm_prompt(mut created: Created) -> Result<Created> {
+fn confirm_prompt(first: Record) -> Result<Option<Created>> {
+    let may_be_sending = !first.finished
+        && first.updated_at >= call::awake_since()
+        && call::now() < first.updated_at + MAX_DISPATCH_MS;
+    let Some(mut created) = first.created else {
+        return Ok(None);
+    };
     note_progress(&sessions::get(&created.session_id)?, None);
     let dispatch = &mut created.dispatch;
     if let Some(prompt_id) = &dispatch.prompt_id
         && !dispatch.prompt_dispatched
     {
         dispatch.prompt_dispatched = sessions::has_message(&created.session_id, prompt_id)?;
-        let lost = "the first request with this idempotencyKey stopped before its prompt was seen";
-        dispatch.prompt_error = (!dispatch.prompt_dispatched).then(|| lost.to_owned());
+        dispatch.prompt_pending = may_be_sending && !dispatch.prompt_dispatched;
+        let problem = if may_be_sending {
+            "the first request with this idempotencyKey may still be sending its prompt"
+        } else {
+            "the first request with this idempotencyKey stopped before its prompt was seen"
+        };
+        dispatch.prompt_error = (!dispatch.prompt_dispatched).then(|| problem.to_owned());
     }
-    Ok(created)
+    Ok(Some(created))
 }

@@ -32,15 +32,19 @@ const GUIDANCE: &str = "Sessions and scheduled tasks are for the user to follow:
 const SESSIONS: &[Cell] = &[
     Cell::new("ID", "id"),
     Cell::new("STATUS", "status.type"),
+    Cell::new("LAST TURN", "lastTurn.outcome"),
     Cell::time("UPDATED", "time.updated"),
     Cell::new("TITLE", "title"),
     Cell::new("DIRECTORY", "directory"),
+    Cell::new("REASON", "lastTurn.reason"),
 ];
 const SUMMARY: &[Cell] = &[
     Cell::new("Session", "sessionId"),
     Cell::new("Directory", "directory"),
     Cell::new("Branch", "worktree.branch"),
     Cell::new("Status", "sessionStatus.type"),
+    Cell::new("Last turn", "lastTurn.outcome"),
+    Cell::new("Cause", "lastTurn.reason"),
     Cell::new("Retrying after", "sessionStatus.message"),
     Cell::new("Goal", "goal.status"),
     Cell::new("Reason", "goal.statusReason"),
@@ -86,6 +90,12 @@ pub fn family() -> Family {
             rows: "sessionStatus.requests",
             columns: REQUESTS,
             empty: "",
+        })
+        .show(View::Text {
+            path: "sessionStatus.requests.command",
+        })
+        .show(View::Text {
+            path: "sessionStatus.requests.diff",
         })
         .quiet(&["sessionStatus.type"]);
 

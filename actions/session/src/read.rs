@@ -8,11 +8,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::progress::note_progress;
-use crate::prompt::last_answer;
-use crate::wire::{Message, Status, Target};
+
+use crate::wire::{LastTurn, Message, Status, Target};
 use crate::{goal, wait};
 
 const DEFAULT_LIMIT: u32 = 10;
+/// The last turn costs each row a read of its transcript, so a long list has it only at the top.
+const ROWS_WITH_LAST_TURN: usize = 100;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -47,6 +49,8 @@ struct Listed {
     time: Times,
     #[serde(skip_serializing_if = "Option::is_none")]
     status: Option<Status>,
+    #[serde(rename = "lastTurn", skip_serializing_if = "Option::is_none")]
+    last_turn: Option<LastTurn>,
 }
 
 #[derive(Serialize)]
@@ -57,44 +61,63 @@ struct Times {
     archived: Option<u64>,
 }
 
-pub(crate) fn list(input: ListInput) -> Result<Listing> {
-    let limit = input.limit.unwrap_or(DEFAULT_LIMIT);
-    let directory = call::get_scope()
-        .filter(|_| !input.all_directories)
-        .map(|scope| scope.directory);
-    let query = SessionQuery {
-        all_directories: directory.is_none(),
-        include_archived: input.all,
-        limit,
-    };
-
-    let mut unreadable = HashSet::new();
-    let listed = sessions::list_sessions(query)?
-        .into_iter()
-        .map(|session| Listed {
-            status: input
-                .with_status
-                .then(|| status_of(&session, &mut unreadable)),
+impl From<sessions::Session> for Listed {
+    fn from(session: sessions::Session) -> Self {
+        Self {
+            id: session.id,
+            title: session.title,
+            directory: session.directory,
+            parent_id: session.parent_id,
             time: Times {
                 created: session.created_at,
                 updated: session.updated_at,
                 archived: session.archived_at,
             },
-            id: session.id,
-            title: session.title,
-            directory: session.directory,
-            parent_id: session.parent_id,
-        });
+            status: None,
+            last_turn: None,
+        }
+    }
+}
+
+pub(crate) fn list(input: ListInput) -> Result<Listing> {
+    let limit = input.limit.unwrap_or(DEFAULT_LIMIT);
+    let scope = call::get_scope().filter(|_| !input.all_directories);
+    let query = SessionQuery {
+        all_directories: scope.is_none(),
+        include_archived: input.all,
+        limit,
+    };
+    let found = if scope.as_ref().is_some_and(|scope| scope.by_project_id) {
+        sessions::list_project_sessions(query)?
+    } else {
+        sessions::list_sessions(query)?
+    };
+    let mut rows: Vec<Listed> = found.into_iter().map(Listed::from).collect();
+    if input.with_status {
+        add_statuses(&mut rows);
+    }
+    let directory = scope.map(|scope| scope.directory);
     Ok(Listing {
-        sessions: listed.collect(),
+        sessions: rows,
         limit,
         directory,
         archived: if input.all { "included" } else { "excluded" },
     })
 }
 
+fn add_statuses(rows: &mut [Listed]) {
+    let mut unreadable = HashSet::new();
+    for (index, row) in rows.iter_mut().enumerate() {
+        let status = status_of(row, &mut unreadable);
+        if index < ROWS_WITH_LAST_TURN {
+            row.last_turn = LastTurn::of(&row.id, &status).unwrap_or_default();
+        }
+        row.status = Some(status);
+    }
+}
+
 /// Status is read by directory, so after one failure the rest there would fail too, as slowly.
-fn status_of(session: &sessions::Session, unreadable: &mut HashSet<String>) -> Status {
+fn status_of(session: &Listed, unreadable: &mut HashSet<String>) -> Status {
     if unreadable.contains(&session.directory) {
         return Status::Unknown;
     }
@@ -111,10 +134,18 @@ pub(crate) struct State {
     directory: String,
     session_status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
+    last_turn: Option<LastTurn>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     goal: Option<goal::Summary>,
 }
 
 pub(crate) fn status(target: Target) -> Result<State> {
+    let mut state = state_of(target)?;
+    state.last_turn = LastTurn::of(&state.session_id, &state.session_status)?;
+    Ok(state)
+}
+
+fn state_of(target: Target) -> Result<State> {
     let session = sessions::get(&target.session_id)?;
     let session_status = Status::of(&session.id)?;
     let goal = goal::summary(&session.id)?;
@@ -122,6 +153,7 @@ pub(crate) fn status(target: Target) -> Result<State> {
         session_id: session.id,
         directory: session.directory,
         session_status,
+        last_turn: None,
         goal,
     })
 }
@@ -186,8 +218,14 @@ pub(crate) fn messages(input: MessagesInput) -> Result<Transcript> {
         note_progress(&sessions::get(id)?, None);
         input.waiting.until_settled(id, None, false)?;
     }
-    let messages = if input.waiting.wait && input.last_assistant {
-        Vec::from_iter(last_answer(id, None)?)
+    let answer = if input.last_assistant {
+        sessions::get_answer(id, None)?
+    } else {
+        None
+    };
+    // Without a wait, an earlier turn's answer stands in while the newest has none.
+    let messages = if answer.is_some() || input.waiting.wait && input.last_assistant {
+        Vec::from_iter(answer)
     } else {
         let limit = if input.all {
             None
@@ -209,7 +247,7 @@ pub(crate) fn messages(input: MessagesInput) -> Result<Transcript> {
         sessions::messages(id, &query)?
     };
     Ok(Transcript {
-        state: status(input.target)?,
+        state: state_of(input.target)?,
         role,
         messages: messages.into_iter().map(Message::from).collect(),
     })

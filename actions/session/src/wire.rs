@@ -1,6 +1,6 @@
 //! The JSON shapes that several actions share.
 
-use chamberlain_sdk::sessions::{self, RequestKind, Role};
+use chamberlain_sdk::sessions::{self, RequestKind, Role, Turn};
 use chamberlain_sdk::{Failure, ModelRef, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ pub(crate) struct Target {
     pub(crate) session_id: String,
 }
 
-#[derive(Serialize, Deserialize, Clone)]
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
 pub(crate) struct ModelId {
     #[serde(rename = "providerID")]
     provider: String,
@@ -57,7 +57,7 @@ impl Status {
                 next: retry.next_at,
             },
             sessions::Status::Waiting(requests) => Self::Waiting {
-                requests: requests.into_iter().map(Request::from).collect(),
+                requests: requests.into_iter().map(Request::with_detail).collect(),
             },
         })
     }
@@ -72,6 +72,25 @@ pub(crate) struct Request {
     summary: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     options: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diff: Option<String>,
+}
+
+impl Request {
+    /// A request that was answered just now has no detail.
+    fn with_detail(request: sessions::Request) -> Self {
+        let detail = sessions::get_request_detail(&request.session_id, &request.id);
+        let (command, diff) = detail
+            .map(|detail| (detail.command, detail.diff))
+            .unwrap_or_default();
+        Self {
+            command,
+            diff,
+            ..request.into()
+        }
+    }
 }
 
 impl From<sessions::Request> for Request {
@@ -87,7 +106,36 @@ impl From<sessions::Request> for Request {
             kind,
             summary: request.summary,
             options: request.options,
+            command: None,
+            diff: None,
         }
+    }
+}
+
+/// How a session's newest turn ended.
+#[derive(Serialize)]
+pub(crate) struct LastTurn {
+    outcome: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+}
+
+impl LastTurn {
+    /// None unless the session is idle after a turn.
+    pub(crate) fn of(session_id: &str, status: &Status) -> Result<Option<Self>> {
+        if !matches!(status, Status::Idle) {
+            return Ok(None);
+        }
+        let turn = sessions::get_turn(session_id, None)?;
+        let outcome = match turn {
+            Turn::Succeeded => "succeeded",
+            Turn::Failed(_) => "failed",
+            Turn::Aborted => "aborted",
+            Turn::Interrupted => "interrupted",
+            Turn::Absent | Turn::Starting | Turn::Running | Turn::Waiting(_) => return Ok(None),
+        };
+        let reason = turn.problem();
+        Ok(Some(Self { outcome, reason }))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Names and makes the worktree of a new session. A name is never a path or an option.
 
 use chamberlain_sdk::worktrees::{self, Plan};
-use chamberlain_sdk::{Code, Failure, Result, call};
+use chamberlain_sdk::{Code, Failure, Reason, Result, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -37,7 +37,7 @@ pub(crate) struct Worktree {
     head: String,
     name: String,
     branch: String,
-    pub(crate) path: String,
+    path: String,
     directory_created: bool,
 }
 
@@ -71,40 +71,44 @@ impl Options {
 }
 
 impl Request {
-    pub(crate) fn create(self) -> Result<Worktree> {
-        let made = match self.create_as(self.name.clone()) {
-            // A taken branch that the caller named fails the same way again.
-            Err(failure) if failure.code == Code::Conflict => {
-                self.create_as(format!("{}-{:06x}", self.name, call::random() >> 40))
+    /// The worktree, and the directory in it where the session works.
+    pub(crate) fn create(self) -> Result<(Worktree, String)> {
+        let suffixed = format!("{}-{:06x}", self.name, call::random() >> 40);
+        let (worktree, directory) = match self.create_as(&self.name, &self.name) {
+            // An earlier worktree of this name is gone, and has left its branch.
+            Err(failure) if failure.reason() == Some(Reason::BranchTaken) => {
+                self.create_as(&self.name, &suffixed)
             }
+            Err(failure) if failure.code == Code::Conflict => self.create_as(&suffixed, &suffixed),
             made => made,
         }?;
-        let details =
-            json!({"partial": true, "partialAction": "worktree-created", "directory": made.path});
+        let details = json!({
+            "partial": true,
+            "partialAction": "worktree-created",
+            "directory": worktree.path,
+        });
         call::set_failure_details(&details.to_string());
-        Ok(made)
+        Ok((worktree, directory))
     }
 
-    fn create_as(&self, name: String) -> Result<Worktree> {
-        let branch = self
-            .options
-            .branch
-            .clone()
-            .unwrap_or_else(|| format!("openchamber/{name}"));
+    /// A branch that the caller named is never changed, so a taken one fails each time.
+    fn create_as(&self, name: &str, branch_name: &str) -> Result<(Worktree, String)> {
+        let named = self.options.branch.clone();
         let plan = Plan {
-            name,
-            branch,
+            name: name.to_owned(),
+            branch: named.unwrap_or_else(|| format!("openchamber/{branch_name}")),
             start_ref: self.options.start_ref.clone(),
             set_upstream: self.options.set_upstream,
         };
-        let made = worktrees::create(&plan)?;
-        Ok(Worktree {
-            head: made.head,
+        let made = worktrees::check_out(&plan)?;
+        let worktree = Worktree {
+            head: made.worktree.head,
             name: plan.name,
             branch: plan.branch,
-            path: made.path,
+            path: made.worktree.path,
             directory_created: true,
-        })
+        };
+        Ok((worktree, made.directory))
     }
 }
 

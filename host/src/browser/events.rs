@@ -1,45 +1,26 @@
-//! What the browser reports: requests to let through, dialogs to close, loading, and errors.
+//! What the browser reports: requests to let through, dialogs and windows to close, loading, and
+//! errors. No request goes out unless the address policy has passed it.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use chromiumoxide::cdp::browser_protocol::network::ErrorReason;
 use chromiumoxide::cdp::browser_protocol::target::SessionId;
-use chromiumoxide::cdp::browser_protocol::{fetch, page};
-use chromiumoxide::types::{EventMessage, Method, MethodId};
+use chromiumoxide::cdp::browser_protocol::{fetch, page, target};
+
 use parking_lot::Mutex;
-use serde::Deserialize;
+
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::devtools::DevTools;
-use super::gate::Gate;
+use super::address_policy::AddressPolicy;
+use super::console;
+use super::devtools::{DevTools, Event};
 use crate::contract::browser::{ErrorSource, PageError};
 use crate::text::shorten;
 
 const KEPT_ERRORS: usize = 50;
-
-/// Its parameters stay loose, because typed ones refuse the values that each new Chromium adds.
-#[derive(Deserialize, Debug)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Event {
-    method: MethodId,
-    session_id: Option<SessionId>,
-    #[serde(default)]
-    params: Value,
-}
-
-impl Method for Event {
-    fn identifier(&self) -> MethodId {
-        self.method.clone()
-    }
-}
-
-impl EventMessage for Event {
-    fn session_id(&self) -> Option<&str> {
-        self.session_id.as_ref().map(AsRef::as_ref)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Load {
@@ -56,17 +37,19 @@ pub(super) struct Observed {
     main_frame: String,
     pub(super) load: watch::Sender<Load>,
     pub(super) errors: Mutex<VecDeque<PageError>>,
+    /// How many documents it has had.
+    pub(super) documents: AtomicU64,
 }
 
 pub(super) struct Listener {
-    gate: Arc<Gate>,
+    addresses: Arc<AddressPolicy>,
     pages: Mutex<HashMap<SessionId, Weak<Observed>>>,
 }
 
 impl Listener {
-    pub(super) fn new(gate: Arc<Gate>) -> Self {
+    pub(super) fn new(addresses: Arc<AddressPolicy>) -> Self {
         Self {
-            gate,
+            addresses,
             pages: Mutex::default(),
         }
     }
@@ -76,6 +59,7 @@ impl Listener {
             main_frame,
             load: watch::Sender::new(Load::Idle),
             errors: Mutex::default(),
+            documents: AtomicU64::new(0),
         });
         let mut pages = self.pages.lock();
         pages.retain(|_, page| page.strong_count() > 0);
@@ -83,17 +67,15 @@ impl Listener {
         observed
     }
 
-    pub(super) fn take(
-        &self,
-        Event {
+    pub(super) fn handle(&self, event: Event, devtools: &DevTools) {
+        let Event {
             method,
             session_id,
             params,
-        }: Event,
-        devtools: &DevTools,
-    ) {
+        } = event;
         match &*method {
-            "Fetch.requestPaused" => return self.judge(&params, devtools.clone()),
+            "Fetch.requestPaused" => return self.check_request(&params, devtools.clone()),
+            "Target.targetCreated" => return self.close_window(&params["targetInfo"], devtools),
             // Accepting could confirm what nobody has read. Only leaving the page is agreed to.
             "Page.javascriptDialogOpening" => {
                 devtools.tell(
@@ -107,18 +89,29 @@ impl Listener {
         if let Some(observed) =
             session.and_then(|session| self.pages.lock().get(&session)?.upgrade())
         {
-            observed.take(&method, &params);
+            observed.handle(&method, &params);
         }
     }
 
-    fn judge(&self, paused: &Value, devtools: DevTools) {
-        let (id, url, gate) = (
-            text(&paused["requestId"]).to_owned(),
-            text(&paused["request"]["url"]).to_owned(),
-            self.gate.clone(),
-        );
+    /// A window that stays open takes the place of its opener, whose captures then hang.
+    fn close_window(&self, target: &Value, devtools: &DevTools) {
+        let pages = self.pages.lock();
+        let opener = pages
+            .values()
+            .filter_map(Weak::upgrade)
+            .find(|page| target["openerId"] == page.main_frame);
+        if opener.is_some() && target["type"] == "page" {
+            let id = text(&target["targetId"]).to_owned();
+            devtools.tell(None, target::CloseTargetParams::new(id));
+        }
+    }
+
+    fn check_request(&self, paused: &Value, devtools: DevTools) {
+        let id = text(&paused["requestId"]).to_owned();
+        let url = text(&paused["request"]["url"]).to_owned();
+        let addresses = self.addresses.clone();
         tokio::spawn(async move {
-            match gate.check_address(&url).await {
+            match addresses.check_address(&url).await {
                 Ok(_) => devtools.tell(None, fetch::ContinueRequestParams::new(id)),
                 Err(_) => devtools.tell(
                     None,
@@ -134,7 +127,7 @@ fn text(value: &Value) -> &str {
 }
 
 impl Observed {
-    fn take(&self, method: &str, params: &Value) {
+    fn handle(&self, method: &str, params: &Value) {
         let is_main = params["frameId"] == self.main_frame;
         let load = *self.load.borrow();
         match method {
@@ -148,7 +141,13 @@ impl Observed {
                 self.set(Load::Idle)
             }
             "Page.frameNavigated" if params["frame"]["id"] == self.main_frame => {
-                self.errors.lock().clear()
+                self.documents.fetch_add(1, Ordering::Relaxed);
+                self.errors.lock().clear();
+            }
+            "Page.windowOpen" => {
+                let url = shorten(text(&params["url"]), 400);
+                let message = format!("closed a new window for {url}; open that URL to see it");
+                self.report(ErrorSource::Console, &message);
             }
             "Page.javascriptDialogOpening" => {
                 self.report(
@@ -163,22 +162,7 @@ impl Observed {
             "Runtime.consoleAPICalled"
                 if params["type"] == "error" || params["type"] == "assert" =>
             {
-                let shown = |argument: &Value| {
-                    argument["value"]
-                        .as_str()
-                        .or(argument["description"].as_str())
-                        .map_or(argument["value"].to_string(), str::to_owned)
-                };
-                self.report(
-                    ErrorSource::Console,
-                    &params["args"]
-                        .as_array()
-                        .into_iter()
-                        .flatten()
-                        .map(shown)
-                        .collect::<Vec<_>>()
-                        .join(" "),
-                );
+                self.report(ErrorSource::Console, &console::render(&params["args"]));
             }
             "Runtime.exceptionThrown" => self.report(
                 ErrorSource::Console,

@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::TcpStream;
 use url::Url;
 
 use crate::failure::{Doing, Failure, Result};
@@ -19,10 +20,10 @@ const NAMES: [&str; 5] = [
     "google-chrome-stable",
     "chrome",
 ];
-const STARTING: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Headless, with no traffic of its own, no keyring, and no windows beyond ours.
-const FLAGS: [&str; 15] = [
+/// Headless, with no traffic of its own and no keyring.
+const FLAGS: [&str; 14] = [
     "--headless",
     "--remote-debugging-port=0",
     "--no-first-run",
@@ -36,12 +37,11 @@ const FLAGS: [&str; 15] = [
     "--disable-dev-shm-usage",
     "--disable-features=BackForwardCache,Translate,OptimizationHints,MediaRouter",
     "--password-store=basic",
-    "--block-new-web-contents",
     "--hide-scrollbars",
 ];
 
 /// All that Chromium sees of the server's environment, which holds keys.
-const PASSED_ON: [&str; 10] = [
+const INHERITED_ENV: [&str; 10] = [
     "PATH",
     "HOME",
     "LANG",
@@ -55,13 +55,23 @@ const PASSED_ON: [&str; 10] = [
 ];
 
 pub(crate) fn find(settings: &settings::Browser) -> Result<PathBuf> {
-    match &settings.path {
-        Some(path) => which::which(settings::expand_home(path))
-            .map_err(|_| Failure::unavailable(format!("browser.path in settings.json names {}, which is no program", path.display()))),
-        None => NAMES.iter().find_map(|name| which::which(name).ok()).ok_or_else(|| {
-            Failure::unavailable("Chromium is not installed; install it, as with `apt-get install chromium`, or set browser.path in settings.json")
-        }),
+    if let Some(path) = &settings.path {
+        return which::which(settings::expand_home(path)).map_err(|_| {
+            Failure::unavailable(format!(
+                "browser.path in settings.json names {}, which is no program",
+                path.display()
+            ))
+        });
     }
+    NAMES
+        .iter()
+        .find_map(|name| which::which(name).ok())
+        .ok_or_else(|| {
+            Failure::unavailable(
+                "Chromium is not installed; install it, as with `apt-get install chromium`, \
+             or set browser.path in settings.json",
+            )
+        })
 }
 
 /// The DevTools address, and the process if it is ours.
@@ -74,7 +84,7 @@ pub(super) async fn start(settings: &settings::Browser) -> Result<(Url, Option<G
                 .map(|(url, process)| (url, Some(process))),
         }
     };
-    tokio::time::timeout(STARTING, started)
+    tokio::time::timeout(START_TIMEOUT, started)
         .await
         .unwrap_or_else(|_| {
             Err(Failure::unavailable(
@@ -95,19 +105,16 @@ async fn local(settings: &settings::Browser) -> Result<(Url, Guarded)> {
         .args(FLAGS)
         .arg(format!("--user-data-dir={}", profile.display()));
     // Chromium refuses to start as root with its sandbox on.
-    command.args(
-        (settings.no_sandbox || rustix::process::geteuid().is_root()).then_some("--no-sandbox"),
-    );
-    // WebSockets pass no gate, so other names must not resolve.
-    let only = |hosts: &Vec<String>| {
-        hosts.iter().fold(
-            "--host-resolver-rules=MAP * ~NOTFOUND".to_owned(),
-            |rules, host| format!("{rules}, EXCLUDE {host}"),
-        )
-    };
-    command.args(settings.allowed_hosts.as_ref().map(only));
+    if settings.no_sandbox || rustix::process::geteuid().is_root() {
+        command.arg("--no-sandbox");
+    }
+    // WebSockets pass no address policy, so other names must not resolve.
+    if let Some(hosts) = &settings.allowed_hosts {
+        let exceptions: String = hosts.iter().flat_map(|host| [", EXCLUDE ", host]).collect();
+        command.arg(format!("--host-resolver-rules=MAP * ~NOTFOUND{exceptions}"));
+    }
     command.env_clear().envs(
-        PASSED_ON
+        INHERITED_ENV
             .iter()
             .filter_map(|name| Some((name, std::env::var_os(name)?))),
     );
@@ -123,7 +130,8 @@ async fn local(settings: &settings::Browser) -> Result<(Url, Guarded)> {
             .ok_or("no pipe")
             .doing("start Chromium")?,
     );
-    let (mut line, mut said) = (String::new(), String::new());
+    let mut line = String::new();
+    let mut said = String::new();
     while output.read_line(&mut line).await.is_ok_and(|read| read > 0) {
         if let Some(url) = line
             .strip_prefix("DevTools listening on ")
@@ -151,6 +159,7 @@ async fn remote(url: &Url) -> Result<Url> {
     struct About {
         web_socket_debugger_url: Url,
     }
+    let url = &with_address(url).await?;
     if url.scheme() == "ws" {
         return Ok(url.clone());
     }
@@ -172,4 +181,27 @@ async fn remote(url: &Url) -> Result<Url> {
         ))
     };
     Ok(ask.await.map_err(unreachable)?.web_socket_debugger_url)
+}
+
+/// Chromium refuses a request whose `Host` is a name, so the name gives way to an address that
+/// takes the connection. Over TLS there is a proxy in between, which needs the name.
+async fn with_address(url: &Url) -> Result<Url> {
+    let Some(name) = url
+        .domain()
+        .filter(|_| ["http", "ws"].contains(&url.scheme()))
+    else {
+        return Ok(url.clone());
+    };
+    let port = url.port_or_known_default().unwrap_or_default();
+    let address = TcpStream::connect((name, port))
+        .await
+        .and_then(|stream| stream.peer_addr());
+    let address = address.map_err(|error| {
+        Failure::unavailable(format!(
+            "the browser at browser.devtoolsUrl cannot be reached: {error}"
+        ))
+    })?;
+    let mut url = url.clone();
+    _ = url.set_ip_host(address.ip());
+    Ok(url)
 }

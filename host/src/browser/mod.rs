@@ -1,8 +1,9 @@
 //! A real Chromium, started on first use, with one private page for each caller.
 
+mod address_policy;
+mod console;
 mod devtools;
 mod events;
-mod gate;
 mod launch;
 mod page;
 
@@ -10,24 +11,24 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::fetch;
+use chromiumoxide::cdp::browser_protocol::{fetch, target};
 
+use self::address_policy::AddressPolicy;
 use self::devtools::DevTools;
 use self::events::Listener;
-use self::gate::Gate;
 pub(crate) use self::launch::find;
 pub(crate) use self::page::Page;
-use crate::failure::{Code, Result};
+use crate::failure::{Code, Reason, Result};
 use crate::guard::Guarded;
 use crate::http::OwnPorts;
 use crate::settings::{Settings, SettingsFile};
 
 /// At the cap, a page that has been left alone this long makes room for a new one.
-const ABANDONED: Duration = Duration::from_secs(60);
-const SWEEP: Duration = Duration::from_secs(1);
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Browser {
-    gate: Arc<Gate>,
+    addresses: Arc<AddressPolicy>,
     running: Arc<tokio::sync::Mutex<Option<Running>>>,
 }
 
@@ -47,7 +48,7 @@ pub(crate) fn is_available(settings: &Settings) -> bool {
 impl Browser {
     pub(crate) fn new(settings: Arc<SettingsFile>, own_ports: Arc<OwnPorts>) -> Self {
         Self {
-            gate: Arc::new(Gate {
+            addresses: Arc::new(AddressPolicy {
                 settings,
                 own_ports,
             }),
@@ -65,12 +66,14 @@ impl Browser {
         {
             return Ok(page.clone());
         }
-        let settings = self.gate.settings.current();
+        let settings = self.addresses.settings.current();
         if settings.browser.devtools_url.is_none() {
             find(&settings.browser)?;
         }
-        Err(Code::Conflict
-            .because("no page is open; open a URL first. A page closes when it is left idle, hangs or crashes"))
+        Err(Code::Conflict.because(
+            "no page is open; open a URL first. \
+            A page closes when it is left idle, hangs or crashes",
+        ))
     }
 
     /// Loads the URL in the owner's page, which is made if need be.
@@ -80,7 +83,7 @@ impl Browser {
         url: &str,
         viewport: Option<crate::contract::browser::Viewport>,
     ) -> Result<()> {
-        let url = self.gate.check_address(url).await?;
+        let url = self.addresses.check_address(url).await?;
         let attempt = async || {
             let page = self.page_or_new(owner).await?;
             if let Some(viewport) = viewport {
@@ -90,7 +93,7 @@ impl Browser {
         };
         match attempt().await {
             // The browser or the page had died unnoticed. It is replaced now.
-            Err(failure) if devtools::is_gone(&failure) => attempt().await,
+            Err(failure) if failure.reason() == Some(Reason::BrowserGone) => attempt().await,
             opened => opened,
         }
     }
@@ -105,19 +108,20 @@ impl Browser {
         if let Some(page) = running.pages.get(owner) {
             return Ok(page.clone());
         }
-        let most = self.gate.settings.current().browser.max_pages;
+        let most = self.addresses.settings.current().browser.max_pages;
         if running.pages.len() >= most {
             let oldest = running
                 .pages
                 .iter()
                 .max_by_key(|(_, page)| page.idle_for())
-                .filter(|(_, page)| page.idle_for() > ABANDONED);
-            let full = || {
-                Code::Busy.because(format!(
-                    "all {most} browser pages are in use; close one, try again in a minute, or raise browser.maxPages"
-                ))
+                .filter(|(_, page)| page.idle_for() > ABANDONED_AFTER);
+            let Some((oldest, _)) = oldest else {
+                return Err(Code::Busy.because(format!(
+                    "all {most} browser pages are in use; \
+                     close one, try again in a minute, or raise browser.maxPages"
+                )));
             };
-            let oldest = oldest.ok_or_else(full)?.0.clone();
+            let oldest = oldest.clone();
             running.pages.remove(&oldest);
         }
         let page = Arc::new(Page::create(running.devtools.clone(), &running.listener).await?);
@@ -126,18 +130,26 @@ impl Browser {
     }
 
     async fn start(&self) -> Result<Running> {
-        let (address, process) = launch::start(&self.gate.settings.current().browser).await?;
-        self.gate.own_ports.close(
+        let (address, process) = launch::start(&self.addresses.settings.current().browser).await?;
+        self.addresses.own_ports.close(
             "the browser",
             crate::http::resolve(&address).await.unwrap_or_default(),
         );
-        let listener = Arc::new(Listener::new(self.gate.clone()));
-        let devtools = DevTools::connect(&address, listener.clone()).await?;
+        let listener = Arc::new(Listener::new(self.addresses.clone()));
+        let handler = listener.clone();
+        let devtools = DevTools::connect(&address, move |event, devtools| {
+            handler.handle(event, devtools)
+        })
+        .await?;
         // On the browser itself, so that frames, workers and redirects pass the gate too.
         devtools.call(None, fetch::EnableParams::default()).await?;
+        // It tells of the windows that pages open.
+        devtools
+            .call(None, target::SetDiscoverTargetsParams::new(true))
+            .await?;
         let sweeper = tokio::spawn(sweep(
             Arc::downgrade(&self.running),
-            self.gate.settings.clone(),
+            self.addresses.settings.clone(),
         ));
         Ok(Running {
             devtools,
@@ -178,14 +190,12 @@ async fn sweep(
 ) {
     let mut last_used = std::time::Instant::now();
     loop {
-        tokio::time::sleep(SWEEP).await;
+        tokio::time::sleep(SWEEP_INTERVAL).await;
         let Some(slot) = running.upgrade() else {
             return;
         };
-        let (mut slot, idle) = (
-            slot.lock().await,
-            Duration::from_secs(settings.current().browser.idle_seconds),
-        );
+        let mut slot = slot.lock().await;
+        let idle = Duration::from_secs(settings.current().browser.idle_seconds);
         let Some(running) = slot.as_mut() else { return };
         last_used = running
             .pages

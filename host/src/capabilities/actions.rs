@@ -8,13 +8,16 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Answer, Call, Tracker, parse_json};
 use crate::contract::actions::Host;
-use crate::failure::{Doing, Failure, Result};
+use crate::contract::sessions::Session;
+use crate::failure::{Doing, Failure, Reason, Result};
+use crate::names::{ActionName, SessionId};
 use crate::policy::{Principal, ProjectLimit};
 use crate::text::shorten;
 
 /// Deep enough for a few families to build on each other.
 const MAX_DEPTH: u8 = 4;
 
+/// The calls back up, into the registry.
 pub(crate) trait Invoker: Send + Sync {
     fn invoke_nested(
         self: Arc<Self>,
@@ -24,12 +27,20 @@ pub(crate) trait Invoker: Send + Sync {
         directory: Option<String>,
         tracker: Option<Arc<Tracker>>,
     ) -> BoxFuture<'static, Result<String>>;
+    /// Fires the triggers that want to hear of a prompt from the agent in that session.
+    fn announce_prompt(
+        self: Arc<Self>,
+        prompted: Session,
+        agent: SessionId,
+    ) -> BoxFuture<'static, ()>;
 }
 
 impl Host for Call {
     async fn invoke(&mut self, action: String, input: String) -> Answer<String> {
-        let limit = if action.split('.').next() == Some(self.grantee().name()) {
-            ProjectLimit::NONE
+        let name = ActionName::parse(&action);
+        let is_own = name.is_some_and(|name| name.family() == &**self.grantee().name());
+        let limit = if is_own {
+            ProjectLimit::All
         } else {
             self.require_covering(
                 &format!("actions={}", shorten(&action, 80)),
@@ -61,7 +72,11 @@ impl Host for Call {
             .await
             .doing("finish the nested call")?;
         self.fresh_since = std::time::Instant::now();
-        let result = result?;
+        let result = result.inspect_err(|failure| {
+            if failure.reason() == Some(Reason::ComponentDisabled) {
+                self.trace.notes.lock().passing_reason = failure.reason();
+            }
+        })?;
         self.check_size(result.len())?;
         Ok(result)
     }

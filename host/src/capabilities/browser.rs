@@ -55,6 +55,21 @@ impl Host for Call {
         Ok(result)
     }
 
+    async fn evaluate_with_controls(
+        &mut self,
+        function: String,
+        argument: String,
+    ) -> Answer<String> {
+        let argument = parse_json("the argument", &argument)?;
+        let page = self.page_to_change().await?;
+        let result = page
+            .evaluate_with_controls(&function, argument)
+            .await?
+            .to_string();
+        self.check_size(result.len())?;
+        Ok(result)
+    }
+
     async fn click(&mut self, x: f64, y: f64) -> Answer<()> {
         Ok(self.page_to_change().await?.click(x, y).await?)
     }

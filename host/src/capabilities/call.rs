@@ -4,21 +4,32 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::Call;
+use super::{Call, Progress};
+use crate::clock;
 use crate::contract::call::{Caller, Host, Level, Scope};
 use crate::policy::Place;
 use crate::text::{one_line, shorten};
-use crate::{checkouts, clock};
 
 const MAX_DETAILS_BYTES: usize = 16 << 10;
+/// It shares a terminal's line with a spinner.
+const MAX_PROGRESS_BYTES: usize = 300;
+/// Room for a long command, and for how to answer it.
+const MAX_NOTICE_BYTES: usize = 5000;
 
 impl Call {
     /// Whether `directory` is in the place's project, or is the place itself if that has none.
-    fn is_same_scope(&self, directory: &Path, place: &Place) -> bool {
+    async fn is_same_scope(&mut self, directory: &Path, place: &Place) -> bool {
         let Some(project) = place.project_path() else {
             return directory == place.directory.as_path();
         };
-        checkouts::locate_any(directory, &self.settings.projects).project_path() == Some(project)
+        let own = self.locate(directory).await;
+        own.is_ok_and(|own| own.project_path() == Some(project))
+    }
+
+    fn update_progress(&self, change: impl FnOnce(&mut Progress)) {
+        if let Some(tracker) = &self.trace.tracker {
+            tracker.progress.send_modify(change);
+        }
     }
 }
 
@@ -37,13 +48,15 @@ impl Host for Call {
     }
 
     async fn is_own_scope(&mut self) -> bool {
-        let Ok(place) = self.place() else {
+        let Ok(place) = self.place().cloned() else {
             return false;
         };
-        self.principal
-            .own_directories
-            .iter()
-            .any(|own| self.is_same_scope(own, place))
+        for own in self.principal.own_directories.clone() {
+            if self.is_same_scope(&own, &place).await {
+                return true;
+            }
+        }
+        false
     }
 
     async fn awake_since(&mut self) -> u64 {
@@ -78,9 +91,13 @@ impl Host for Call {
     }
 
     async fn progress(&mut self, message: String) {
-        if let Some(tracker) = &self.trace.tracker {
-            *tracker.progress.lock() = one_line(&shorten(&message, 300));
-        }
+        let line = one_line(&shorten(&message, MAX_PROGRESS_BYTES));
+        self.update_progress(|state| state.progress = line);
+    }
+
+    async fn notice(&mut self, message: String) {
+        let line = one_line(&shorten(&message, MAX_NOTICE_BYTES));
+        self.update_progress(|state| state.add_notice(line));
     }
 
     async fn set_failure_details(&mut self, details: String) {

@@ -64,7 +64,17 @@ impl Host for Call {
         let Some(offered) = models.iter().find(|offered| offered.model.id == model) else {
             return Ok(Inventory::UnknownToOpencode);
         };
-        Ok(prober.probe(offered).await)
+        let inventory = prober.probe(offered).await;
+        let directory = self.directory();
+        if inventory == Inventory::AuthenticationRefused
+            && opencode
+                .client
+                .has_hidden_login(directory.as_deref(), &model.provider)
+                .await?
+        {
+            return Ok(Inventory::Unsupported);
+        }
+        Ok(inventory)
     }
 }
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Answer, Call};
-use crate::contract::files::{Entry, Existing, Host};
-use crate::failure::{Code, Result, blocking};
+use crate::contract::files::{Entry, Existing, Host, SkipReason};
+use crate::failure::{Code, Failure, Reason, Result, blocking};
 use crate::files::Root;
 use crate::policy::paths::{is_closed, normalize};
 use crate::policy::{Grant, Limit};
@@ -29,30 +29,31 @@ impl Purpose {
     }
 }
 
-/// An entry of a folder, with its path as it is written and where that really leads.
+/// A name in a folder.
 struct Child {
-    entry: Entry,
+    name: String,
+    /// Its path as it is written.
     written: String,
-    real: String,
+    /// Where that really leads, and what is there. None if that is no file or folder in the scope.
+    target: Option<(String, Entry)>,
 }
 
 impl Child {
-    fn read(root: &Root, folder: &str, name: String) -> Option<Self> {
+    fn read(root: &Root, folder: &str, name: String) -> Self {
         let written = if folder.is_empty() {
             name.clone()
         } else {
             format!("{folder}/{name}")
         };
-        let real = root.resolve(&written).ok()?;
-        let entry = Entry {
+        let target = root.resolve(&written).ok().and_then(|real| {
+            let entry = root.stat(&real).ok()?;
+            Some((real, entry))
+        });
+        Self {
             name,
-            ..root.stat(&real).ok()?
-        };
-        Some(Self {
-            entry,
             written,
-            real,
-        })
+            target,
+        }
     }
 }
 
@@ -66,14 +67,48 @@ impl Call {
         Ok(access.allows(|grant| purpose.is_served_by(grant, path), self.project()))
     }
 
-    fn allows_child(&self, child: &Child) -> bool {
-        let purpose = if child.entry.is_directory {
+    /// None if the grant does not reach the child.
+    fn entry_of(&self, child: &Child) -> Option<Entry> {
+        let (real, entry) = child.target.as_ref()?;
+        let purpose = if entry.is_directory {
             Purpose::List
         } else {
             Purpose::Read
         };
-        self.allows_path(purpose, &child.written) == Ok(true)
-            && self.allows_path(purpose, &child.real) == Ok(true)
+        let is_allowed = self.allows_path(purpose, &child.written) == Ok(true)
+            && self.allows_path(purpose, real) == Ok(true);
+        is_allowed.then(|| Entry {
+            name: child.name.clone(),
+            ..entry.clone()
+        })
+    }
+
+    /// Why a child is not listed, if the grant seems meant for it.
+    fn skip_reason(&self, child: &Child) -> Option<SkipReason> {
+        let is_folder = child
+            .target
+            .as_ref()
+            .is_some_and(|(_, entry)| entry.is_directory);
+        if is_folder || self.entry_of(child).is_some() {
+            return None;
+        }
+        if self.allows_path(Purpose::Read, &child.written) == Ok(true) {
+            return Some(SkipReason::Link);
+        }
+        let folder = child.written.strip_suffix(&child.name)?;
+        let lower_case = format!("{folder}{}", child.name.to_lowercase());
+        (self.allows_path(Purpose::Read, &lower_case) == Ok(true)).then_some(SkipReason::LetterCase)
+    }
+
+    async fn children(&self, path: &str) -> Result<Vec<Child>> {
+        let (root, folder) = self.open(Purpose::List, path).await?;
+        blocking(move || {
+            let names = root.names(&folder)?.into_iter();
+            Ok(names
+                .map(|name| Child::read(&root, &folder, name))
+                .collect())
+        })
+        .await
     }
 
     fn require_path(&self, purpose: Purpose, path: &str) -> Result<()> {
@@ -82,10 +117,12 @@ impl Call {
         }
         let access = &self.grantee().access;
         if is_closed(path) && !access.asks_for(|grant| purpose.is_served_by(grant, path)) {
-            return Err(self.trace.deny(format!(
-                "{path} may hold secrets or run code, so it is closed; \
-                 only a grant that names it opens it"
-            )));
+            return Err(self.trace.deny(
+                Failure::denied(format!(
+                    "{path} may hold secrets or run code, so it is closed"
+                ))
+                .with_fix("only a grant that names it opens it"),
+            ));
         }
         let escaped = globset::escape(path);
         let wanted = match purpose {
@@ -101,9 +138,9 @@ impl Call {
             |grant| purpose.is_served_by(grant, path),
             self.project(),
         )?;
-        Err(self.trace.deny(format!(
+        Err(self.trace.deny(Failure::denied(format!(
             "{path} is in Chamberlain's home, which no grant reaches"
-        )))
+        ))))
     }
 
     /// The root, and where the path really leads below it.
@@ -118,7 +155,9 @@ impl Call {
         })
         .await;
         let (root, real) = self.audited(resolved)?;
-        self.require_path(purpose, &real)?;
+        // The path as it is written has passed.
+        self.require_path(purpose, &real)
+            .map_err(|refusal| refusal.with_reason(Reason::BehindLink))?;
         Ok((Arc::new(root), real))
     }
 
@@ -126,7 +165,7 @@ impl Call {
     fn audited<T>(&self, result: Result<T>) -> Result<T> {
         result.map_err(|failure| {
             if failure.code == Code::Denied {
-                self.trace.deny(failure.message)
+                self.trace.deny(failure)
             } else {
                 failure
             }
@@ -143,22 +182,24 @@ impl Host for Call {
     }
 
     async fn list_directory(&mut self, path: String) -> Answer<Vec<Entry>> {
-        let (root, folder) = self.open(Purpose::List, &path).await?;
-        let children = blocking(move || {
-            let names = root.names(&folder)?.into_iter();
-            let children: Vec<Child> = names
-                .filter_map(|name| Child::read(&root, &folder, name))
-                .collect();
-            Ok(children)
-        })
-        .await?;
+        let children = self.children(&path).await?;
         let entries: Vec<Entry> = children
-            .into_iter()
-            .filter(|child| self.allows_child(child))
-            .map(|child| child.entry)
+            .iter()
+            .filter_map(|child| self.entry_of(child))
             .collect();
         self.check_size(entries.iter().map(|entry| entry.name.len() + 32).sum())?;
         Ok(entries)
+    }
+
+    async fn list_skipped(&mut self, path: String) -> Answer<Vec<(String, SkipReason)>> {
+        let mut skipped = Vec::new();
+        for child in self.children(&path).await? {
+            if let Some(reason) = self.skip_reason(&child) {
+                skipped.push((child.name, reason));
+            }
+        }
+        self.check_size(skipped.iter().map(|(name, _)| name.len() + 32).sum())?;
+        Ok(skipped)
     }
 
     async fn stat(&mut self, path: String) -> Answer<Entry> {

@@ -6,10 +6,11 @@ use url::Url;
 
 use super::{Answer, Call};
 use crate::contract::http::{Host, Request, Response};
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::http::{Outbound, Rules};
 use crate::policy::Grant;
 use crate::policy::hosts::HostPattern;
+use crate::store::Store;
 
 impl Rules for Call {
     fn check_url(&self, url: &Url) -> Result<()> {
@@ -29,14 +30,13 @@ impl Rules for Call {
         {
             return Ok(());
         }
-        let command = format!(
-            "chamberlain component grant {} http={address}",
-            self.grantee().name()
-        );
-        Err(self.trace.deny(format!(
-            "{address} is not a public address, and no grant names it; \
-             the operator can with `{command}`"
-        )))
+        let command = self.grant_command(&format!("http={address}"));
+        Err(self.trace.deny(
+            Failure::denied(format!(
+                "{address} is not a public address, and no grant names it"
+            ))
+            .with_fix(format!("the operator can with {command}")),
+        ))
     }
 
     fn check_size(&self, fits: bool) -> Result<()> {
@@ -57,13 +57,13 @@ impl Host for Call {
         }
         let family = self.grantee().name();
         let services = self.services();
-        let secrets = services.store.secrets(family)?;
+        let secrets = self.with_store(Store::secrets).await?;
         let outbound = Outbound {
             family,
             rules: self,
             own_ports: &services.own_ports,
             secrets,
-            most_bytes: self.data_limit(),
+            max_bytes: self.data_limit(),
         };
         Ok(outbound.fetch(request).await?)
     }

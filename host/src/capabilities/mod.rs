@@ -22,14 +22,17 @@ use std::time::Instant;
 
 pub(crate) use self::actions::Invoker;
 pub(crate) use self::services::Services;
-pub(crate) use self::trace::{CallId, LogLine, Trace, Tracker};
+pub(crate) use self::trace::{CallId, LogLine, Progress, Trace, Tracker};
+use crate::checkouts;
 use crate::contract::call::Caller;
 use crate::contract::sessions::Session;
 use crate::contract::types;
 use crate::failure::{Code, Failure, Result};
 use crate::manifest::Manifest;
+use crate::names::FamilyName;
 use crate::policy::{Access, Grant, Limit, Limits, Place, Principal, ProjectLimit, Right};
 use crate::settings::Settings;
+use crate::store::Store;
 use crate::text::shell_word;
 
 /// What a host function returns to the guest.
@@ -45,12 +48,12 @@ pub(crate) struct Grantee {
 }
 
 impl Grantee {
-    pub(crate) fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &FamilyName {
         &self.manifest.name
     }
 
     pub(crate) fn exceeded(&self, code: Code, limit: Limit) -> Failure {
-        code.because(limit.exceeded(self.name(), self.limits.get(limit)))
+        limit.exceeded(code, self.name(), self.limits.get(limit))
     }
 
     pub(crate) fn holds(&self, right: Right, project: Option<&Path>) -> bool {
@@ -83,6 +86,7 @@ pub(crate) struct Call {
     invoker: Option<Arc<dyn Invoker>>,
     /// Sessions read so far, for their directories.
     sessions: HashMap<String, Session>,
+    places: HashMap<PathBuf, Place>,
     /// OpenCode's state must have been read after this. Every write and pause moves it.
     fresh_since: Instant,
     probes: Option<catalog::Probes>,
@@ -102,7 +106,12 @@ impl Call {
             .filter_map(|scope| scope.session.clone())
             .map(|session| (session.id.clone(), session))
             .collect();
+        let places = scope
+            .iter()
+            .map(|scope| (scope.place.directory.clone(), scope.place.clone()))
+            .collect();
         Self {
+            places,
             trace,
             principal,
             scope,
@@ -172,35 +181,66 @@ impl Call {
             return Ok(());
         }
         let wanted = wanted.to_string();
-        let command = format!(
-            "`chamberlain component grant {family} {}`",
-            shell_word(&wanted)
-        );
+        let command = self.grant_command(&wanted);
         if access.covering(&covers).next().is_some() {
-            return Err(self.trace.deny(format!(
-                "{family} holds the grant {wanted} only in other projects; \
-                 the operator can widen it with {command}"
-            )));
+            return Err(self.trace.deny(
+                Failure::denied(format!(
+                    "{family} holds the grant {wanted} only in other projects"
+                ))
+                .with_fix(format!("the operator can widen it with {command}")),
+            ));
         }
         if access.asks_for(&covers) {
-            return Err(self.trace.deny(format!(
-                "{family} lacks the grant {wanted}; the operator can give it with {command}"
-            )));
+            return Err(self.trace.deny(
+                Failure::denied(format!("{family} lacks the grant {wanted}"))
+                    .with_fix(format!("the operator can give it with {command}")),
+            ));
         }
-        Err(self.trace.deny(format!(
-            "{family} does not ask for the grant {wanted}; \
-             its author must add that to the manifest's needs"
-        )))
+        Err(self.trace.deny(
+            Failure::denied(format!("{family} does not ask for the grant {wanted}"))
+                .with_fix("its author must add that to the manifest's needs"),
+        ))
+    }
+
+    /// What gives the component a grant, in backticks.
+    fn grant_command(&self, grant: &str) -> String {
+        let grant = shell_word(grant);
+        if self.services().is_scratch {
+            return format!("`--grant {grant}`");
+        }
+        let family = self.grantee().name();
+        format!("`chamberlain component grant {family} {grant}`")
+    }
+
+    /// What a directory belongs to. It is looked up once in a call.
+    async fn locate(&mut self, directory: &Path) -> Result<Place> {
+        if let Some(known) = self.places.get(directory) {
+            return Ok(known.clone());
+        }
+        let place = checkouts::look_up(directory, &self.settings).await?.place;
+        self.places.insert(directory.to_owned(), place.clone());
+        Ok(place)
     }
 
     fn require_writable(&self) -> Result<()> {
         if self.principal.read_only {
-            return Err(self.trace.deny(format!(
+            return Err(self.trace.deny(Failure::denied(format!(
                 "{} runs as read-only, so it cannot change anything",
                 self.trace.action
-            )));
+            ))));
         }
         Ok(())
+    }
+
+    /// Runs a query on the family's own data, off the async threads.
+    async fn with_store<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Store, &str) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let grantee = self.trace.grantee.clone();
+        self.services()
+            .with_store(move |store| query(store, grantee.name()))
+            .await
     }
 
     fn data_limit(&self) -> usize {
@@ -233,9 +273,9 @@ impl Call {
             None => self.principal.own_directories.clone(),
         };
         Principal {
-            caller: Caller::Component(self.grantee().name().to_owned()),
+            caller: Caller::Component(self.grantee().name().to_string()),
             own_directories,
-            projects: self.principal.projects.and(limit),
+            projects: self.principal.projects.intersect(limit),
             actions: None,
             origin: self.principal.origin.clone(),
             depth: self.principal.depth + 1,
@@ -249,4 +289,12 @@ impl types::Host for Call {}
 fn parse_json(what: &str, json: &str) -> Result<serde_json::Value> {
     serde_json::from_str(json)
         .map_err(|error| Failure::invalid(format!("{what} is not JSON: {error}")))
+}
+
+/// Whether this server has what a grant opens.
+pub(crate) fn is_available(grant: &Grant, settings: &Settings) -> bool {
+    match grant {
+        Grant::Right(Right::Browser) => crate::browser::is_available(settings),
+        _ => true,
+    }
 }

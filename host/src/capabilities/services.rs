@@ -9,16 +9,19 @@ use super::spawn_limit::SpawnLimiter;
 use super::trace::RecentLog;
 use crate::audit::Audit;
 use crate::browser::Browser;
-use crate::failure::Result;
+use crate::failure::{Result, blocking};
 use crate::home::Home;
 use crate::http::OwnPorts;
 use crate::opencode::OpenCode;
 use crate::settings::SettingsFile;
 use crate::store::Store;
+use crate::worktrees::RepositoryLocks;
 
 pub(crate) struct Services {
     /// No grant reaches into it.
     pub(super) home: Home,
+    /// Its data is thrown away, as in `component run`.
+    pub(super) is_scratch: bool,
     pub(crate) settings: Arc<SettingsFile>,
     pub(crate) store: Store,
     pub(crate) audit: Audit,
@@ -32,6 +35,7 @@ pub(crate) struct Services {
     /// Whether the OpenCode that runs now has the confined shell.
     pub(crate) shell_is_confined: AtomicBool,
     pub(super) spawn_limiter: SpawnLimiter,
+    pub(super) repository_locks: RepositoryLocks,
     /// OpenCode replaces a session's metadata whole, so writers take turns.
     pub(super) metadata_lock: tokio::sync::Mutex<()>,
 }
@@ -43,6 +47,7 @@ impl Services {
         let own_ports = Arc::<OwnPorts>::default();
         Ok(Self {
             home: home.clone(),
+            is_scratch: home.path() != data.path(),
             store: Store::open(&data.database())?,
             audit: Audit::open(&data.audit())?,
             opencode: Arc::default(),
@@ -54,7 +59,17 @@ impl Services {
             awake_since: AtomicU64::new(u64::MAX),
             shell_is_confined: AtomicBool::new(false),
             spawn_limiter: SpawnLimiter::default(),
+            repository_locks: RepositoryLocks::default(),
             metadata_lock: tokio::sync::Mutex::default(),
         })
+    }
+
+    /// Runs a query off the async threads.
+    pub(crate) async fn with_store<T: Send + 'static>(
+        self: &Arc<Self>,
+        query: impl FnOnce(&Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let services = self.clone();
+        blocking(move || query(&services.store)).await
     }
 }

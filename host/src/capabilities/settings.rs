@@ -13,7 +13,7 @@ impl Host for Call {
             .grantee()
             .access
             .limit_of(|grant| *grant == Grant::Right(Right::Settings));
-        let limit = self.principal.projects.and(&granted);
+        let limit = self.principal.projects.intersect(&granted);
         Ok(self
             .settings
             .projects
@@ -21,6 +21,15 @@ impl Host for Call {
             .filter(|project| limit.admits(Some(&project.path)))
             .map(Project::from)
             .collect())
+    }
+
+    async fn is_project(&mut self, id: String) -> Answer<bool> {
+        self.require_somewhere(Right::Settings)?;
+        Ok(self
+            .settings
+            .projects
+            .iter()
+            .any(|project| project.id == id))
     }
 
     async fn get_preferences(&mut self) -> Answer<Preferences> {

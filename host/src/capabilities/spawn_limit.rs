@@ -2,13 +2,15 @@
 //! counted from the root session, so a new session brings no new allowance.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::Call;
+use super::{Call, Services};
 use crate::contract::sessions::Session;
-use crate::failure::{Code, Result, blocking};
+use crate::failure::{Code, Failure, Result, if_found};
+use crate::store::Store;
 
 /// The minute of the `per_minute` setting.
 const WINDOW: Duration = Duration::from_secs(60);
@@ -26,15 +28,22 @@ impl Call {
         };
         let services = self.services();
         let caps = &self.settings.agent_sessions;
-        // A subagent stands for the session that started it.
-        let mut ancestors = services.opencode.lineage(origin).await?;
-        let parent = ancestors.pop().unwrap_or_default();
-        let (root, depth) = services.store.lineage(&parent)?.unwrap_or((parent, 0));
+        let parent = services
+            .opencode
+            .top_session(&origin.parse()?)
+            .await?
+            .to_string();
+        let (root, depth) = services
+            .with_store(move |store| Ok(store.lineage(&parent)?.unwrap_or((parent, 0))))
+            .await?;
         if depth >= caps.max_depth {
-            return Err(self.trace.deny(format!(
-                "sessions that agents create may nest {} deep; do this work here, or ask the user",
-                caps.max_depth
-            )));
+            return Err(self.trace.deny(
+                Failure::denied(format!(
+                    "sessions that agents create may nest {} deep",
+                    caps.max_depth
+                ))
+                .with_fix("do this work here, or ask the user"),
+            ));
         }
         let mut by_root = services.spawn_limiter.0.lock();
         by_root.retain(|_, times| {
@@ -62,10 +71,25 @@ impl Call {
         let lineage = self.check_spawn_limit(true).await?;
         let session = create.await?;
         if let Some((root, depth)) = lineage {
-            let services = self.services().clone();
             let id = session.id.clone();
-            blocking(move || services.store.record_lineage(&id, &root, depth)).await?;
+            self.services()
+                .with_store(move |store| store.record_lineage(&id, &root, depth))
+                .await?;
         }
         Ok(session)
+    }
+}
+
+impl Services {
+    /// Deletes the lineage of sessions that OpenCode no longer has.
+    pub(crate) async fn prune_lineage(self: &Arc<Self>) -> Result<()> {
+        for id in self.with_store(Store::spawned_sessions).await? {
+            let connection = self.opencode.connection().await?;
+            if if_found(connection.client.get(&id.parse()?).await)?.is_none() {
+                self.with_store(move |store| store.forget_lineage(&id))
+                    .await?;
+            }
+        }
+        Ok(())
     }
 }

@@ -1,11 +1,12 @@
 //! `storage`: keys and wake-ups. A family reaches only its own.
 
 use super::{Answer, Call, parse_json};
-use crate::contract::storage::{self, Host, Item, Moment, Step};
+use crate::clock;
+use crate::contract::storage::{self, Host, Item, Moment, Step, Usage};
 use crate::failure::{Code, Failure, Result, blocking};
 use crate::manifest::{Audience, ScopeRule};
 use crate::policy::{Grant, Limit, Right};
-use crate::store::{Change, Wakeup, WakeupContext};
+use crate::store::{Change, Store, Wakeup, WakeupContext};
 use crate::text::shorten;
 
 /// Room for a path and a name.
@@ -46,7 +47,7 @@ impl Call {
         let own = asked
             .action
             .split_once('.')
-            .filter(|(family, _)| *family == manifest.name)
+            .filter(|(family, _)| *family == &*manifest.name)
             .and_then(|(_, action)| manifest.action(action));
         let action = own
             .filter(|action| action.audience != Audience::Operator)
@@ -104,7 +105,9 @@ impl Call {
 impl Host for Call {
     async fn get(&mut self, key: String) -> Answer<Option<Vec<u8>>> {
         self.require(Right::Storage)?;
-        Ok(self.services().store.get(self.grantee().name(), &key)?)
+        Ok(self
+            .with_store(move |store, family| store.get(family, &key))
+            .await?)
     }
 
     async fn scan(
@@ -114,13 +117,37 @@ impl Host for Call {
         limit: u32,
     ) -> Answer<Vec<Item>> {
         self.require(Right::Storage)?;
-        Ok(self.services().store.scan(
-            self.grantee().name(),
-            &prefix,
-            after.as_deref(),
-            limit.min(MAX_PAGE),
-            self.data_limit(),
-        )?)
+        let limit = limit.min(MAX_PAGE);
+        let max_bytes = self.data_limit();
+        let page = self.with_store(move |store, family| {
+            store.scan(family, &prefix, after.as_deref(), limit, max_bytes)
+        });
+        Ok(page.await?)
+    }
+
+    async fn get_usage(&mut self) -> Answer<Usage> {
+        self.require(Right::Storage)?;
+        Ok(Usage {
+            used: self.with_store(Store::stored_bytes).await?.unsigned_abs(),
+            limit: self.grantee().limits.bytes(Limit::StorageMib) as u64,
+        })
+    }
+
+    async fn measure(&mut self, prefix: String) -> Answer<u64> {
+        self.require(Right::Storage)?;
+        Ok(self
+            .with_store(move |store, family| store.measure(family, &prefix))
+            .await?)
+    }
+
+    async fn fire_wakeup(&mut self, name: String) -> Answer<bool> {
+        self.require_writable()?;
+        self.require(Right::Wakeups)?;
+        let is_set = self
+            .with_store(move |store, family| store.advance_wakeup(family, &name, clock::now()))
+            .await?;
+        self.services().wakeups_changed.notify_one();
+        Ok(is_set)
     }
 
     async fn commit(&mut self, steps: Vec<Step>) -> Answer<()> {

@@ -6,12 +6,14 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{Grantee, Services};
 use crate::audit::{Entry, Kind};
 use crate::contract::call::Level;
-use crate::failure::{Code, Failure};
+use crate::failure::{Code, Failure, Reason};
+use crate::names::ActionName;
 use crate::policy::Limit;
 use crate::text::{one_line, shorten};
 
@@ -20,6 +22,8 @@ const MAX_LINE_BYTES: usize = 2000;
 const LINE_OVERHEAD: usize = 100;
 const RECORDED_DENIALS: u32 = 10;
 const RECENT_LINES: usize = 1000;
+/// More than come between two looks of the CLI.
+const KEPT_NOTICES: usize = 20;
 
 /// Errors, the log and the audit share it.
 #[derive(Clone, Copy)]
@@ -40,13 +44,43 @@ impl fmt::Display for CallId {
 /// A caller's view of its running call.
 #[derive(Default)]
 pub(crate) struct Tracker {
-    pub(crate) progress: Mutex<String>,
+    pub(crate) progress: watch::Sender<Progress>,
     pub(crate) cancel: CancellationToken,
+}
+
+/// What a running call has told its caller.
+#[derive(Serialize, Deserialize, Clone, Default)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Progress {
+    /// What it waits for now.
+    pub(crate) progress: String,
+    /// The newest notices, oldest first.
+    notices: VecDeque<String>,
+    notice_count: usize,
+}
+
+impl Progress {
+    pub(super) fn add_notice(&mut self, notice: String) {
+        if self.notices.len() == KEPT_NOTICES {
+            self.notices.pop_front();
+        }
+        self.progress.clone_from(&notice);
+        self.notices.push_back(notice);
+        self.notice_count += 1;
+    }
+
+    /// The notices that an earlier reading did not have.
+    pub(crate) fn notices_since(&self, earlier: &Self) -> impl Iterator<Item = &String> {
+        let new = self.notice_count.saturating_sub(earlier.notice_count);
+        self.notices
+            .iter()
+            .skip(self.notices.len().saturating_sub(new))
+    }
 }
 
 pub(crate) struct Trace {
     pub(crate) id: CallId,
-    pub(crate) action: String,
+    pub(crate) action: ActionName,
     pub(crate) who: String,
     pub(crate) grantee: Arc<Grantee>,
     pub(crate) services: Arc<Services>,
@@ -60,6 +94,8 @@ pub(crate) struct Notes {
     pub(crate) failure_details: String,
     /// The end of what it wrote as errors. Before a trap, that is a panic's message.
     pub(crate) last_error: String,
+    /// Why a nested call failed, if a later try may not. Any failure of the call carries it.
+    pub(crate) passing_reason: Option<Reason>,
     logged_bytes: usize,
     denials: u32,
 }
@@ -86,33 +122,31 @@ impl Trace {
     }
 
     /// Records a refusal, and returns it.
-    pub(crate) fn deny(&self, message: String) -> Failure {
+    pub(crate) fn deny(&self, refusal: Failure) -> Failure {
         let mut notes = self.notes.lock();
         notes.denials += 1;
         if notes.denials <= RECORDED_DENIALS {
-            // What follows the semicolon is the fix.
-            let problem = message.split("; ").next().unwrap_or_default();
             self.services.audit.record(Entry {
                 kind: Kind::Denial,
                 call_id: self.id.to_string(),
                 who: self.who.clone(),
-                action: self.action.clone(),
+                action: self.action.to_string(),
                 digest: self.grantee.digest.clone(),
-                outcome: one_line(&shorten(problem, 300)),
+                outcome: one_line(&shorten(&refusal.cause, 300)),
                 ..Entry::default()
             });
-            let line = one_line(&shorten(&message, MAX_LINE_BYTES));
+            let line = one_line(&shorten(&refusal.to_string(), MAX_LINE_BYTES));
             self.services
                 .recent_log
                 .push(self, format!("denied: {line}"));
         }
-        Failure::denied(message)
+        refusal
     }
 
     /// Logs without counting toward the call's limit. `message` must be one line.
     pub(crate) fn write(&self, level: Level, message: String) {
         let call = tracing::field::display(self.id);
-        let action = self.action.as_str();
+        let action = &*self.action;
         match level {
             Level::Debug => tracing::debug!(target: "component", call, action, "{message}"),
             Level::Info => tracing::info!(target: "component", call, action, "{message}"),
@@ -143,7 +177,7 @@ impl RecentLog {
         }
         lines.push_back(LogLine {
             number,
-            action: trace.action.clone(),
+            action: trace.action.to_string(),
             message,
         });
     }

@@ -1,30 +1,46 @@
 //! `worktrees`: git worktrees of the scope's repository.
 
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use super::{Answer, Call};
 use crate::confine;
-use crate::contract::worktrees::{Host, Plan, Worktree};
+use crate::contract::worktrees::{Checkout, Host, Plan, Worktree};
+use crate::failure::Result;
 use crate::policy::Right;
-use crate::worktrees::Repository;
+use crate::worktrees::Git;
 
-impl Host for Call {
-    async fn create(&mut self, plan: Plan) -> Answer<Worktree> {
+impl Call {
+    async fn add_worktree(&mut self, plan: Plan, project: Option<PathBuf>) -> Result<Checkout> {
         self.require(Right::Worktrees)?;
         self.require_writable()?;
         // A worktree is for a session, so one that would be refused leaves none behind.
         self.check_spawn_limit(false).await?;
         let services = self.services();
         let is_confined = services.shell_is_confined.load(Ordering::Relaxed);
-        let shell = is_confined.then(|| confine::shell_of(&services.home));
-        let repository = Repository {
-            directory: &self.place()?.directory,
-            confined_shell: shell.as_deref(),
+        let git = Git {
+            directory: self.place()?.directory.clone(),
+            confined_shell: is_confined.then(|| confine::shell_of(&services.home)),
         };
-        let worktree = repository.add_worktree(&plan).await?;
+        let checkout = git
+            .add_worktree(plan, project, &services.repository_locks)
+            .await?;
+        let made = [&checkout.worktree.path, &checkout.directory];
         self.principal
             .own_directories
-            .push(worktree.path.clone().into());
-        Ok(worktree)
+            .extend(made.map(PathBuf::from));
+        Ok(checkout)
+    }
+}
+
+impl Host for Call {
+    async fn create(&mut self, plan: Plan) -> Answer<Worktree> {
+        Ok(self.add_worktree(plan, None).await?.worktree)
+    }
+
+    async fn check_out(&mut self, plan: Plan) -> Answer<Checkout> {
+        let place = self.place()?;
+        let project = place.project.is_some().then(|| place.root.clone());
+        Ok(self.add_worktree(plan, project).await?)
     }
 }

@@ -13,12 +13,14 @@ use serde_json::Value;
 use super::client::Client;
 use super::output::{self, Output};
 use super::{Context, flags, view};
+use crate::capabilities::Progress;
 use crate::failure::{Code, Failure, Result};
 use crate::manifest::{Action, Commands, View};
-use crate::server::{CALL_KEY_HEADER, Progress};
-use crate::text::{one_line, printable};
+use crate::server::CALL_KEY_HEADER;
+use crate::text::{one_line, printable, shorten};
 
-const SPINNER_INTERVAL: Duration = Duration::from_millis(400);
+/// Most calls are over before the first look.
+const POLL_INTERVAL: Duration = Duration::from_millis(400);
 /// After Ctrl-C, how long to wait to hear what the call left behind.
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -101,10 +103,10 @@ async fn invoke(context: &Context, action: &str, input: Value) -> Result<Value> 
     let call_route = format!("/api/calls/{key}");
     let request = client.action(action, input).header(CALL_KEY_HEADER, &key);
     let mut answer = std::pin::pin!(client.send(request));
-    let shows_progress = context.output == Output::Human && std::io::stderr().is_terminal();
+
     tokio::select! {
         answer = &mut answer => return answer,
-        () = show_progress(&client, &call_route), if shows_progress => {}
+        () = show_progress(&client, &call_route, context.output) => {}
         _ = tokio::signal::ctrl_c() => {}
     }
     let cancel =
@@ -114,22 +116,28 @@ async fn invoke(context: &Context, action: &str, input: Value) -> Result<Value> 
         .unwrap_or_else(|_| Err(Code::Cancelled.because("the call was cancelled")))
 }
 
-/// Shows what the call waits for, until it is dropped.
-async fn show_progress(client: &Client, call_route: &str) {
-    tokio::time::sleep(SPINNER_INTERVAL).await;
-    let spinner = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
-    spinner.enable_steady_tick(Duration::from_millis(100));
+/// Until it is dropped, prints the call's notices, and on a terminal shows what it waits for.
+async fn show_progress(client: &Client, call_route: &str, output: Output) {
+    tokio::time::sleep(POLL_INTERVAL).await;
+    let mut spinner = ProgressBar::hidden();
+    if output == Output::Human && std::io::stderr().is_terminal() {
+        spinner = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
+        spinner.enable_steady_tick(Duration::from_millis(100));
+    }
+    let mut shown = Progress::default();
     loop {
-        let progress = client
-            .get::<Progress>(call_route)
-            .await
-            .map(|answer| answer.progress)
-            .unwrap_or_default();
-        spinner.set_message(if progress.is_empty() {
-            "Working".to_owned()
+        if let Ok(state) = client.get::<Progress>(call_route).await {
+            for notice in state.notices_since(&shown) {
+                spinner.suspend(|| output.remark(&one_line(notice)));
+            }
+            shown = state;
+        }
+        let message = if shown.progress.is_empty() {
+            "Working"
         } else {
-            one_line(&progress)
-        });
-        tokio::time::sleep(SPINNER_INTERVAL).await;
+            &shown.progress
+        };
+        spinner.set_message(one_line(&shorten(message, 300)));
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Context;
 use super::output::{self, Output, table, time};
-use crate::audit::{Audit, Entry, FLUSH_EVERY, Filter, Kind, Position};
+use crate::audit::{Audit, Entry, FLUSH_INTERVAL, Filter, Kind, Position};
 use crate::failure::Result;
 
 const HEADER: [&str; 7] = [
@@ -36,7 +36,7 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let home = context.local_home()?;
     if home.server_address().is_some() {
         // The call that was made just now is still in the server's queue.
-        tokio::time::sleep(FLUSH_EVERY * 3 / 2).await;
+        tokio::time::sleep(FLUSH_INTERVAL * 3 / 2).await;
     }
     let audit = Audit::open(&home.audit())?;
     let mut position = Position::default();
@@ -66,7 +66,7 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
             };
             output::print(&line);
         }
-        tokio::time::sleep(FLUSH_EVERY).await;
+        tokio::time::sleep(FLUSH_INTERVAL).await;
         entries = audit.read(&filter, since, usize::MAX, &mut position)?;
     }
 }

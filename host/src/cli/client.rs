@@ -166,7 +166,8 @@ fn failure_from_body(mut members: Map<String, Value>) -> Failure {
     let message = take_string(&mut members, "error");
     Failure {
         code: Code::from_name(&code).unwrap_or(Code::Failed),
-        message,
+        cause: message,
+        fix: None,
         details: Box::new(members),
     }
 }

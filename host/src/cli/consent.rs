@@ -38,6 +38,7 @@ fn abilities_beyond_grants(manifest: &Manifest) -> Vec<String> {
         Event::Every { seconds } => format!("run every {seconds} s in each project"),
         Event::SessionStopped => "run whenever a session stops".to_owned(),
         Event::SessionBlocked => "run whenever a session is blocked".to_owned(),
+        Event::AgentPrompted => "run whenever an agent prompts a session".to_owned(),
         Event::Briefing => "run before each model call of an agent".to_owned(),
     }));
     lines
@@ -50,7 +51,7 @@ fn in_words(need: &Grant) -> String {
 /// What installing it would allow that is not allowed now.
 pub(super) fn additions(manifest: &Manifest, replaced: Option<&Record>) -> Vec<String> {
     let needs: Vec<&Grant> = match replaced {
-        Some(old) => old.installation.current.grants.unseen(&manifest.needs),
+        Some(old) => old.installation.current.grants.new_needs(&manifest.needs),
         None => manifest.needs.iter().collect(),
     };
     let before = replaced

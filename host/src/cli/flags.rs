@@ -15,7 +15,7 @@ use crate::text;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub(super) fn family_command(family: &Commands) -> Command {
-    let mut command = Command::new(family.name.clone())
+    let mut command = Command::new(family.name.to_string())
         .about(family.description.clone())
         .display_order(0);
     for action in family

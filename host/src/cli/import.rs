@@ -1,6 +1,7 @@
 //! `chamberlain import openchamber`. It reads the files and changes none of them, and the families
 //! decide what they can take.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use super::{Context, absolute};
 use crate::contract::call::Caller;
 use crate::failure::{Doing, Failure, Result};
 use crate::home::Home;
+use crate::manifest::Commands;
 use crate::policy::Principal;
 use crate::registry::{Registry, Request};
 use crate::settings::{self, Editor, Project, Settings};
@@ -27,6 +29,27 @@ const PREFERENCES: [&str; 8] = [
     "agentWebToolEnabled",
     "agentMemoryToolEnabled",
 ];
+
+/// A kind of record in OpenChamber's files.
+struct Records {
+    /// What an action says under `imports` in its manifest.
+    id: &'static str,
+    /// What the report calls one.
+    label: &'static str,
+    /// The member of the file that lists them.
+    list: &'static str,
+}
+
+const TASKS: Records = Records {
+    id: "openchamber-tasks",
+    label: "task",
+    list: "scheduledTasks",
+};
+const MEMORIES: Records = Records {
+    id: "openchamber-memories",
+    label: "memory",
+    list: "entries",
+};
 
 /// Escaped a second time, this much JSON stays below a request's limit.
 const BATCH_BYTES: usize = 300_000;
@@ -69,7 +92,7 @@ impl Item {
             kind: kind.into(),
             name: name.into(),
             outcome: outcome.into(),
-            reason: taken.err().map(|failure| failure.message),
+            reason: taken.err().map(|failure| failure.to_string()),
         }
     }
 }
@@ -82,8 +105,11 @@ enum Target {
 
 struct Importer {
     target: Target,
+    families: Vec<Commands>,
     dry_run: bool,
     items: Vec<Item>,
+    /// What the families have to add about the records that they took.
+    notes: BTreeSet<String>,
 }
 
 pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
@@ -107,51 +133,35 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
     };
     let mut importer = Importer {
         target,
+        families: context.families("").await?,
         dry_run,
         items: Vec::new(),
+        notes: BTreeSet::new(),
     };
 
     let projects = importer.import_settings(&home, &source_settings)?;
+    let global = json!({"scope": "global"});
     importer
-        .import_file(
-            "memory",
-            "memory.import",
-            &folder.join("memory.json"),
-            "entries",
-            json!({"scope": "global"}),
-        )
+        .import_file(&MEMORIES, &folder.join("memory.json"), global)
         .await;
     let projects_folder = folder.join("projects");
     for (id, project) in &projects {
-        let directory = &project.path;
-        importer
-            .import_file(
-                "task",
-                "schedule.import",
-                &projects_folder.join(format!("{id}.json")),
-                "scheduledTasks",
-                json!({"directory": directory, "enable": enable}),
-            )
-            .await;
-        importer
-            .import_file(
-                "memory",
-                "memory.import",
-                &projects_folder.join(id).join("memory.json"),
-                "entries",
-                json!({"directory": directory, "scope": "project"}),
-            )
-            .await;
+        let tasks = projects_folder.join(format!("{id}.json"));
+        let input = json!({"directory": project.path, "enable": enable});
+        importer.import_file(&TASKS, &tasks, input).await;
+        let memories = projects_folder.join(id).join("memory.json");
+        let input = json!({"directory": project.path, "scope": "project"});
+        importer.import_file(&MEMORIES, &memories, input).await;
     }
     importer.refuse_unknown_files(&projects_folder, &projects);
     if let Target::Local(registry) = &importer.target {
-        registry.services.audit.flush()?;
+        registry.services.audit.flush_or_set_aside()?;
     }
-    report(context, &importer, enable);
+    report(context, &importer);
     Ok(())
 }
 
-fn report(context: &Context, importer: &Importer, enable: bool) {
+fn report(context: &Context, importer: &Importer) {
     let Importer { items, dry_run, .. } = importer;
     let rows = items.iter().map(|item| {
         vec![
@@ -169,13 +179,11 @@ fn report(context: &Context, importer: &Importer, enable: bool) {
         count("present"),
         count("refused")
     );
-    let has_new_task = items
-        .iter()
-        .any(|item| item.kind == "task" && item.outcome == "imported");
     if *dry_run {
         human += " This was a dry run: nothing has changed.";
-    } else if !enable && has_new_task {
-        human += " Tasks arrive disabled; `chamberlain schedule enable` starts one.";
+    }
+    for note in &importer.notes {
+        human = format!("{human} {note}");
     }
     context
         .output
@@ -256,19 +264,9 @@ impl Importer {
         }
     }
 
-    /// Gives the list under `member` in the file to an action. A failure costs only that file.
-    async fn import_file(
-        &mut self,
-        kind: &str,
-        action: &str,
-        file: &Path,
-        member: &str,
-        input: Value,
-    ) {
-        if let Err(failure) = self
-            .try_import_file(kind, action, file, member, input)
-            .await
-        {
+    /// Gives the file's records to the action that imports them. A failure costs only that file.
+    async fn import_file(&mut self, records: &Records, file: &Path, input: Value) {
+        if let Err(failure) = self.try_import_file(records, file, input).await {
             self.items
                 .push(Item::new("file", &file.to_string_lossy(), Err(failure)));
         }
@@ -276,16 +274,11 @@ impl Importer {
 
     async fn try_import_file(
         &mut self,
-        kind: &str,
-        action: &str,
+        records: &Records,
         file: &Path,
-        member: &str,
         mut input: Value,
     ) -> Result<()> {
-        #[derive(Deserialize)]
-        struct Report {
-            items: Vec<Item>,
-        }
+        let member = records.list;
         let mut rest = match read(file)?.and_then(|mut document| document.remove(member)) {
             Some(Value::Array(records)) => records,
             None | Some(Value::Null) => Vec::new(),
@@ -295,24 +288,51 @@ impl Importer {
         while !rest.is_empty() {
             let count = batch_len(&rest);
             input["records"] = rest.drain(..count).collect::<Value>().to_string().into();
-            let report: Report = match &self.target {
-                Target::Server(client) => client.send(client.action(action, input.clone())).await?,
-                Target::Local(registry) => {
-                    let request = Request::new(
-                        action.to_owned(),
-                        input.clone(),
-                        Principal::new(Caller::Operator),
-                        None,
-                    );
-                    serde_json::from_str(&registry.invoke(request).await?)
-                        .doing("read the report")?
-                }
-            };
-            self.items.extend(report.items.into_iter().map(|item| Item {
-                kind: kind.to_owned(),
-                ..item
-            }));
+            let report = self.target.call(self.action_for(records)?, &input).await?;
+            if !self.dry_run && report.items.iter().any(|item| item.outcome == "imported") {
+                self.notes.extend(report.note);
+            }
+            for item in report.items {
+                let kind = records.label.to_owned();
+                self.items.push(Item { kind, ..item });
+            }
         }
         Ok(())
+    }
+
+    /// The first, so that an added component takes nothing from a built-in.
+    fn action_for(&self, records: &Records) -> Result<String> {
+        for family in &self.families {
+            if let Some(action) = family
+                .actions
+                .iter()
+                .find(|action| action.imports == records.id)
+            {
+                return Ok(family.full_name(action));
+            }
+        }
+        Err(Failure::not_found(format!(
+            "no enabled component imports {}; see `chamberlain component list`",
+            records.id
+        )))
+    }
+}
+
+#[derive(Deserialize)]
+struct Report {
+    items: Vec<Item>,
+    note: Option<String>,
+}
+
+impl Target {
+    async fn call(&self, action: String, input: &Value) -> Result<Report> {
+        match self {
+            Self::Server(client) => client.send(client.action(&action, input.clone())).await,
+            Self::Local(registry) => {
+                let operator = Principal::new(Caller::Operator);
+                let request = Request::new(action, input.clone(), operator, None);
+                serde_json::from_str(&registry.invoke(request).await?).doing("read the report")
+            }
+        }
     }
 }

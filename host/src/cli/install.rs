@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Context, consent};
 use crate::failure::Result;
-use crate::registry::{Admin, Candidate, Workshop};
+use crate::registry::{Admin, Candidate, ScratchRegistry};
 
 #[derive(clap::Args, Clone, Copy)]
 pub(super) struct Agreement {
@@ -28,7 +28,7 @@ pub(super) async fn add(
     let home = context.local_home()?;
     let admin = Admin::open(&home)?;
     let install = async {
-        let candidate = Workshop::open(&home)?.inspect(file, sha256).await?;
+        let candidate = ScratchRegistry::open(&home)?.inspect(file, sha256).await?;
         let replaced = admin
             .check(&candidate, agreement.replace_built_in)
             .map_err(|failure| {

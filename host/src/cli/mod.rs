@@ -7,6 +7,7 @@ mod client;
 mod component;
 mod consent;
 mod doctor;
+mod early;
 mod flags;
 mod import;
 mod install;
@@ -25,14 +26,15 @@ use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
-use serde_json::json;
 
 use self::client::Client;
 use self::output::Output;
 use crate::failure::{Doing, Failure, Result};
 use crate::home::Home;
-use crate::manifest::{Commands, is_name};
-use crate::registry::{Admin, Record, Workshop};
+use crate::manifest::Commands;
+use crate::names::is_name;
+use crate::registry::{Admin, Record};
+use crate::sandbox::compiler;
 use crate::store::Store;
 use crate::{confine, guard};
 
@@ -102,9 +104,6 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the reference of the installed actions, as Markdown
     Reference,
-    /// Time an action through the registry and bare, in microseconds
-    #[command(name = "__baseline", hide = true)]
-    Baseline { action: String, rounds: usize },
 }
 
 /// What every command has.
@@ -120,9 +119,10 @@ pub fn main() -> ExitCode {
     match arguments.get(1).and_then(|first| first.to_str()) {
         Some(guard::COMMAND) => return guard::run(&arguments[2..]),
         Some(confine::COMMAND) => return confine::run(&arguments[2..]),
+        Some(compiler::COMMAND) => return compiler::run(&arguments[2..]),
         _ => {}
     }
-    let (early, word) = parse_global_options(&arguments);
+    let (early, word) = early::parse_global_options(&arguments);
     let output = Output::new(&early);
     // Only the server needs more threads, and they would slow every other command's start.
     let mut builder = if word == "serve" {
@@ -143,32 +143,8 @@ pub fn main() -> ExitCode {
     code
 }
 
-/// The common options and the first word, which decide where the commands to parse with come from.
-fn parse_global_options(arguments: &[OsString]) -> (Global, String) {
-    let mut global = Global::default();
-    let mut first = None;
-    let mut words = arguments.iter().skip(1).map(|word| word.to_string_lossy());
-    while let Some(word) = words.next() {
-        let (flag, attached) = match word.split_once('=') {
-            Some((flag, value)) => (flag, Some(value.to_owned())),
-            None => (&*word, None),
-        };
-        match flag {
-            "--json" => global.json = true,
-            "--server" => global.server = attached.or_else(|| words.next().map(Into::into)),
-            "--port" | "-p" => {
-                let port = attached.or_else(|| words.next().map(Into::into));
-                global.port = port.and_then(|port| port.parse().ok());
-            }
-            _ if !word.starts_with('-') => _ = first.get_or_insert(word.into_owned()),
-            _ => {}
-        }
-    }
-    (global, first.unwrap_or_default())
-}
-
 async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCode> {
-    let context = Context {
+    let mut context = Context {
         home: Home::locate()?,
         output: Output::new(&early),
         global: early,
@@ -178,12 +154,20 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
         .is_some_and(|first| first == "--version" || first == "-V");
     let needs_families = !(is_version || Command::has_subcommand(word))
         || ["completions", "reference"].contains(&word);
-    let families = if needs_families {
+    let mut families = if needs_families {
         context.families(word).await?
     } else {
         Vec::new()
     };
-    if !families.iter().any(|family| family.name == word) && context.is_disabled(word) {
+    // In `--wait --server URL`, only the family's own flags tell that `--wait` takes no value.
+    if needs_families
+        && let Some(global) = named_in_full(&families, arguments)
+        && (global.server != context.global.server || global.port != context.global.port)
+    {
+        context.global = global;
+        families = context.families(word).await?;
+    }
+    if !families.iter().any(|family| &*family.name == word) && context.is_disabled(word) {
         return Err(Failure::invalid(format!(
             "the component {word} is disabled; run `chamberlain component enable {word}`"
         )));
@@ -199,7 +183,7 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
         ..context
     };
     if let Some((name, matches)) = matches.subcommand()
-        && let Some(family) = families.iter().find(|family| family.name == name)
+        && let Some(family) = families.iter().find(|family| &*family.name == name)
     {
         return action::run(&context, family, matches).await;
     }
@@ -226,21 +210,28 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
             output::print(&String::from_utf8_lossy(&script));
         }
         Command::Reference => output::print(&reference::render(&families)),
-        Command::Baseline { action, rounds } => print_baseline(&context, &action, rounds).await?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn command_tree(families: &[Commands]) -> clap::Command {
-    Cli::command().subcommands(families.iter().map(flags::family_command))
+/// The common options by a full parse. None if no word can name a server, or the parse fails.
+fn named_in_full(families: &[Commands], arguments: &[OsString]) -> Option<Global> {
+    let mut words = arguments.iter().map(|word| word.to_string_lossy());
+    if !words.any(|word| {
+        ["--server", "--port", "-p"]
+            .iter()
+            .any(|flag| word.starts_with(flag))
+    }) {
+        return None;
+    }
+    let matches = command_tree(families)
+        .try_get_matches_from(arguments)
+        .ok()?;
+    from_matches(&matches).ok()
 }
 
-async fn print_baseline(context: &Context, action: &str, rounds: usize) -> Result<()> {
-    let workshop = Workshop::open(&context.home.create()?)?;
-    let times = workshop.registry.time_against_bare(action, rounds).await?;
-    let [bare, registry] = times.map(|time| time.as_secs_f64() * 1e6);
-    output::print(&json!({"bare": bare, "registry": registry}).to_string());
-    Ok(())
+fn command_tree(families: &[Commands]) -> clap::Command {
+    Cli::command().subcommands(families.iter().map(flags::family_command))
 }
 
 fn from_matches<T: FromArgMatches>(matches: &ArgMatches) -> Result<T> {

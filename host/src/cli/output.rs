@@ -62,13 +62,17 @@ impl Output {
     }
 
     fn remark_failure(self, failure: &Failure) {
-        self.remark(&format!("error: {}", failure.message));
+        self.remark(&format!("error: {failure}"));
         for (name, value) in failure.details.iter() {
             if value.is_array() || value.is_object() {
                 continue;
             }
             // The call's id helps only where the log has more to say.
             if name == "callId" && failure.code.status() < 500 {
+                continue;
+            }
+            // A reason is for programs, and the message has said it.
+            if name == "reason" && failure.reason().is_some() {
                 continue;
             }
             let text = value.as_str().map_or(value.to_string(), str::to_owned);
@@ -96,7 +100,7 @@ fn success_json(result: Value) -> Value {
 
 fn failure_json(failure: &Failure) -> Value {
     let mut error = Map::new();
-    error.insert("message".to_owned(), failure.message.as_str().into());
+    error.insert("message".to_owned(), failure.to_string().into());
     error.insert("code".to_owned(), failure.code.as_str().into());
     for (name, value) in failure.details.iter() {
         if name != "message" && name != "code" {

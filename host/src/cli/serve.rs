@@ -3,13 +3,15 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::{Targets, filter_fn};
+use tracing_subscriber::prelude::*;
 
 use super::{Context, project};
 use crate::failure::Result;
 use crate::server;
 
 const DEFAULT_PORT: u16 = 3000;
+const OWN_TARGETS: [&str; 3] = ["chamberlain", "component", "opencode"];
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -41,18 +43,24 @@ pub(super) fn start_log(json: bool) {
         .and_then(|level| level.parse().ok())
         .unwrap_or(tracing::Level::INFO);
     // Libraries stay silent: at their lower levels they print headers and bodies.
-    let filter = EnvFilter::new(format!(
-        "off,chamberlain={level},component={level},opencode={level}"
-    ));
-    let log = tracing_subscriber::fmt()
-        .with_env_filter(filter)
+    let own = Targets::new().with_targets(OWN_TARGETS.map(|target| (target, level)));
+    // Of a host call only the span is wanted. Its events would print prompts and stored values.
+    let no_arguments = filter_fn(|metadata| {
+        metadata.is_span() || !metadata.target().starts_with("chamberlain::contract")
+    });
+    let log = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)
         .log_internal_errors(false);
-    _ = if json {
-        log.json().flatten_event(true).try_init()
+    let log = if json {
+        log.json().flatten_event(true).boxed()
     } else {
         log.with_target(false)
             .with_ansi(std::io::stderr().is_terminal())
-            .try_init()
+            .boxed()
     };
+    _ = tracing_subscriber::registry()
+        .with(log)
+        .with(own)
+        .with(no_arguments)
+        .try_init();
 }

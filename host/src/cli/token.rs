@@ -7,7 +7,8 @@ use super::output::{table, time};
 use super::{Context, project};
 use crate::failure::{Failure, Result};
 use crate::home::Home;
-use crate::manifest::{Audience, is_name};
+use crate::manifest::Audience;
+use crate::names::is_name;
 use crate::policy::Grant;
 use crate::registry::Admin;
 use crate::secret::{Secret, digest};
@@ -83,7 +84,7 @@ async fn create(
         projects_text(&token),
         actions_text(&token)
     );
-    admin.note(&format!("token {}", token.name), "", what)?;
+    admin.audit_change(&format!("token {}", token.name), "", what);
     context.announce_change().await;
     context
         .output
@@ -115,7 +116,7 @@ async fn revoke(context: &Context, admin: &Admin, name: &str) -> Result<()> {
             "there is no token {name}; `chamberlain token list` shows them"
         )));
     }
-    admin.note(&format!("token {name}"), "", "revoked".to_owned())?;
+    admin.audit_change(&format!("token {name}"), "", "revoked".to_owned());
     context.announce_change().await;
     context.output.done(&format!("Revoked the token {name}."));
     Ok(())

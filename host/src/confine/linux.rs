@@ -12,6 +12,7 @@ use seccompiler::{
     SeccompRule,
 };
 
+use super::devices;
 use super::policy::Rules;
 use crate::failure::{Doing, Result};
 
@@ -37,13 +38,14 @@ const DENIED_SYSCALLS: [i64; 9] = [
 
 /// Restricts this process and all that it starts, for good.
 pub(super) fn restrict(rules: &Rules, network: bool) -> Result<()> {
-    landlock(rules)
+    let devices = devices::make_private().doing("set up private devices")?;
+    landlock(rules, devices)
         .doing("apply Landlock, which needs Linux 6.2 or later with Landlock enabled")?;
     drop_capabilities().doing("drop root's capabilities")?;
     seccomp(network).doing("apply seccomp")
 }
 
-fn landlock(rules: &Rules) -> Result<(), landlock::RulesetError> {
+fn landlock(rules: &Rules, devices: &[&str]) -> Result<(), landlock::RulesetError> {
     let all = AccessFs::from_all(LANDLOCK_ABI);
     Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
@@ -58,6 +60,10 @@ fn landlock(rules: &Rules) -> Result<(), landlock::RulesetError> {
         ))?
         .add_rules(path_beneath_rules(
             &rules.write,
+            all & !(AccessFs::MakeChar | AccessFs::MakeBlock),
+        ))?
+        .add_rules(path_beneath_rules(
+            devices,
             all & !(AccessFs::MakeChar | AccessFs::MakeBlock),
         ))?
         .restrict_self()

@@ -2,6 +2,8 @@
 //! seccomp. Setting it up fails unless a probe shows that commands are really confined.
 
 #[cfg(target_os = "linux")]
+mod devices;
+#[cfg(target_os = "linux")]
 mod linux;
 mod policy;
 mod shell;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::checkouts::LinkedWorktree;
 use crate::failure::{Failure, Result};
 use crate::home::Home;
 use crate::settings::{Settings, expand_home};
@@ -120,9 +121,13 @@ impl Policy {
         Ok(policy)
     }
 
+    fn is_shared(&self, path: &Path) -> bool {
+        self.shared.iter().any(|shared| path.starts_with(shared))
+    }
+
     /// Landlock cannot close a folder inside an open one.
     fn check_writable(&self, path: &Path) -> Result<()> {
-        let is_shared = self.shared.iter().any(|shared| path.starts_with(shared));
+        let is_shared = self.is_shared(path);
         for protected in self.secret.iter().chain(&self.programs) {
             if protected.starts_with(path) || (path.starts_with(protected) && !is_shared) {
                 return Err(Failure::denied(format!(
@@ -142,8 +147,11 @@ impl Policy {
 
         let mut write = vec![directory.to_owned()];
         let worktree = checkouts::linked_worktree(directory);
-        if let Some(worktree) = worktree.filter(|worktree| worktree.top == directory) {
-            write.push(worktree.common);
+        // A session in a subfolder of a worktree that was made for it has all of that worktree.
+        let is_own =
+            |worktree: &LinkedWorktree| worktree.top == directory || self.is_shared(&worktree.top);
+        if let Some(worktree) = worktree.filter(is_own) {
+            write.extend([worktree.top, worktree.common]);
         }
         for path in &write {
             self.check_writable(path)?;

@@ -15,6 +15,8 @@ use crate::policy::hosts::is_public;
 use crate::store::BoundSecret;
 
 const MAX_REDIRECTS: usize = 5;
+/// The HTTP library sends no longer one.
+const MAX_URL_BYTES: usize = 64 << 10;
 
 /// These decide where a request goes and ends, or let a secret come back in pieces or compressed.
 const HOST_SET_HEADERS: [&str; 8] = [
@@ -40,7 +42,7 @@ pub(crate) struct Outbound<'a> {
     pub(crate) rules: &'a dyn Rules,
     pub(crate) own_ports: &'a OwnPorts,
     pub(crate) secrets: BTreeMap<String, BoundSecret>,
-    pub(crate) most_bytes: usize,
+    pub(crate) max_bytes: usize,
 }
 
 struct Hop {
@@ -53,7 +55,8 @@ struct Hop {
 impl Outbound<'_> {
     pub(crate) async fn fetch(&self, request: Request) -> Result<Response> {
         let mut response = self.follow(request).await.map_err(|mut failure| {
-            failure.message = self.redact_text(&failure.message);
+            failure.cause = self.redact_text(&failure.cause);
+            failure.fix = failure.fix.map(|fix| self.redact_text(&fix));
             failure
         })?;
         response.body = self.redact(&response.body);
@@ -89,10 +92,7 @@ impl Outbound<'_> {
                     ));
                 }
             }
-            let keeps_method = status == StatusCode::TEMPORARY_REDIRECT
-                || status == StatusCode::PERMANENT_REDIRECT
-                || hop.method == Method::HEAD;
-            if !keeps_method {
+            if turns_into_get(status, &hop.method) {
                 hop.method = Method::GET;
                 hop.body = Vec::new();
             }
@@ -112,6 +112,9 @@ impl Outbound<'_> {
             .filter(|method| ![Method::CONNECT, Method::TRACE].contains(method));
         let method =
             method.ok_or_else(|| Failure::invalid("the method must be one such as GET or POST"))?;
+        if request.url.len() > MAX_URL_BYTES {
+            return Err(Code::TooLarge.because("a URL is at most 64 KiB; send the rest as a body"));
+        }
         let url = Url::parse(&request.url)
             .map_err(|error| Failure::invalid(format!("the URL is not valid: {error}")))?;
         let mut hop = Hop {
@@ -201,7 +204,7 @@ impl Outbound<'_> {
     async fn read(&self, response: reqwest::Response) -> Result<Response> {
         let status = response.status().as_u16();
         let headers = header_pairs(response.headers());
-        let body = body_up_to(response, self.most_bytes).await;
+        let body = body_up_to(response, self.max_bytes).await;
         let body = body.map_err(|error| {
             Code::Unavailable.because(format!("the response broke off: {}", cause(error)))
         })?;
@@ -239,6 +242,15 @@ impl Outbound<'_> {
             }
         }
         redacted
+    }
+}
+
+/// As the Fetch standard has it.
+fn turns_into_get(redirect: StatusCode, method: &Method) -> bool {
+    match redirect {
+        StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => method == Method::POST,
+        StatusCode::SEE_OTHER => method != Method::HEAD,
+        _ => false,
     }
 }
 

@@ -7,6 +7,7 @@ use super::schema::json_type;
 use super::{
     Action, Audience, Event, Kind, Manifest, Parameter, SHARED_TOOL, ScopeRule, Tool, Trigger,
 };
+use crate::names::is_name;
 use crate::policy::{Grant, Limit, Right};
 use crate::text::{one_line, shorten};
 
@@ -40,17 +41,6 @@ const RESERVED_FAMILIES: [&str; 18] = [
 const RESERVED_FLAGS: [&str; 5] = ["json", "quiet", "server", "port", "help"];
 
 type Checked = Result<(), String>;
-
-/// Up to 30 lower-case letters, digits and inner dashes. Two of them make an MCP tool's name of at
-/// most 64.
-pub(crate) fn is_name(name: &str) -> bool {
-    name.len() <= 30
-        && name.starts_with(|c: char| c.is_ascii_lowercase())
-        && !name.ends_with('-')
-        && name
-            .chars()
-            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
-}
 
 fn is_identifier(name: &str) -> bool {
     name.len() <= 60
@@ -256,13 +246,18 @@ fn check_trigger(manifest: &Manifest, trigger: &Trigger) -> Checked {
             }
             &[Right::Briefing]
         }
-        Event::SessionStopped | Event::SessionBlocked => {
-            let takes_session = action
-                .parameters
-                .iter()
-                .any(|parameter| parameter.name == "sessionId");
-            if !takes_session {
+        Event::SessionStopped | Event::SessionBlocked | Event::AgentPrompted => {
+            let takes = |name: &str| {
+                action
+                    .parameters
+                    .iter()
+                    .any(|parameter| parameter.name == name)
+            };
+            if !takes("sessionId") {
                 return Err(problem("needs the parameter sessionId"));
+            }
+            if trigger.event == Event::AgentPrompted && !takes("agentSessionId") {
+                return Err(problem("needs the parameter agentSessionId"));
             }
             &[Right::Wakeups, Right::Read]
         }
@@ -277,7 +272,7 @@ fn check_trigger(manifest: &Manifest, trigger: &Trigger) -> Checked {
 }
 
 /// Checks a new family against the others, each with whether it is built in.
-pub(crate) fn check_neighbours<'a>(
+pub(crate) fn check_conflicts<'a>(
     new: &Manifest,
     others: impl Iterator<Item = (&'a Manifest, bool)>,
 ) -> Checked {
@@ -394,17 +389,14 @@ mod tests {
     #[test]
     fn only_a_built_in_fixes_a_parameters_type() {
         let mut other = parse_with("/actions/0/parameters/0/type", json!("integer")).unwrap();
-        other.commands.name = "other".into();
+        other.commands.name = "other".to_owned().try_into().unwrap();
         let new = Manifest::parse(&valid_manifest().to_string()).unwrap();
         assert!(
-            check_neighbours(&new, [(&other, true)].into_iter())
+            check_conflicts(&new, [(&other, true)].into_iter())
                 .unwrap_err()
                 .contains("limit is of type integer")
         );
-        assert_eq!(
-            check_neighbours(&new, [(&other, false)].into_iter()),
-            Ok(())
-        );
+        assert_eq!(check_conflicts(&new, [(&other, false)].into_iter()), Ok(()));
     }
 
     proptest! {

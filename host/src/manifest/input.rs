@@ -153,8 +153,8 @@ impl Parameter {
             return None;
         }
         if self.kind == Kind::Integer && number.is_f64() {
-            let is_whole = value.fract() == 0.0 && value.abs() <= MAX_EXACT_INTEGER;
-            return is_whole.then(|| Value::from(value as i64));
+            let is_intact = value.fract() == 0.0 && value.abs() <= MAX_EXACT_INTEGER;
+            return is_intact.then(|| Value::from(value as i64));
         }
         Some(number.into())
     }
@@ -242,7 +242,7 @@ mod tests {
         for (input, naming) in faults {
             let failure = check(input).unwrap_err();
             assert!(
-                failure.code == Code::InvalidInput && failure.message.contains(naming),
+                failure.code == Code::InvalidInput && failure.to_string().contains(naming),
                 "{failure}"
             );
         }

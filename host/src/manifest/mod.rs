@@ -9,8 +9,9 @@ mod view;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 
-pub(crate) use self::check::{check_family_name, check_neighbours, is_name};
+pub(crate) use self::check::{check_conflicts, check_family_name};
 pub(crate) use self::view::{Cell, View};
+use crate::names::FamilyName;
 use crate::policy::{Grant, Limits};
 use crate::settings::Settings;
 
@@ -38,7 +39,7 @@ pub(crate) struct Manifest {
 #[derive(Deserialize, Serialize, Clone)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Commands {
-    pub(crate) name: String,
+    pub(crate) name: FamilyName,
     pub(crate) description: String,
     pub(crate) default_action: Option<String>,
     pub(crate) actions: Vec<Action>,
@@ -77,6 +78,7 @@ pub(crate) enum Event {
     SessionStopped,
     SessionBlocked,
     Briefing,
+    AgentPrompted,
 }
 
 #[derive(Deserialize, Serialize, Clone)]
@@ -101,6 +103,10 @@ pub(crate) struct Action {
     pub(crate) show: Vec<View>,
     #[serde(default)]
     pub(crate) quiet: Vec<String>,
+    /// The kind of records that `chamberlain import` gives it. Any value loads, as it did while
+    /// the member had no meaning.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub(crate) imports: Value,
 }
 
 #[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Default)]
@@ -195,7 +201,7 @@ impl Manifest {
                 Parameter::for_scope(
                     PROJECT_ID,
                     "project",
-                    "From projects.list; or give directory",
+                    "A project's id or label; or give directory",
                 ),
                 Parameter::for_scope(DIRECTORY, "dir", "Absolute. Default: the current directory"),
             ]);

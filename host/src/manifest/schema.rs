@@ -8,8 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Action, DIRECTORY, Kind, Manifest, PROJECT_ID, Parameter};
 
-const SHARED_DESCRIPTION: &str =
-    "Control OpenCode's projects, models, sessions and scheduled tasks.";
+const SHARED_DESCRIPTION: &str = "Control OpenCode with the actions below.";
 
 /// An action with more optional parameters than this leaves them to the schema.
 const MAX_NAMED_OPTIONS: usize = 3;

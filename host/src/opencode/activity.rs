@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::client::PendingRequest;
 use super::{Client, OpenCode};
-use crate::contract::sessions::{Request, Retry, Session, Status};
+use crate::contract::sessions::{Request, RequestDetail, Retry, Session, Status};
 use crate::failure::{Result, if_found};
+use crate::names::SessionId;
 
 /// With no hint and no write since, a read this young is as good as a new one.
 const MAX_READ_AGE: Duration = Duration::from_millis(100);
@@ -18,16 +20,16 @@ const MAX_ANCESTORS: usize = 16;
 pub(super) struct Activity {
     busy: HashMap<String, Option<Retry>>,
     /// Each with the session that asks and its ancestors, which it blocks too.
-    requests: Vec<(Request, Vec<String>)>,
+    requests: Vec<(PendingRequest, Vec<SessionId>)>,
 }
 
 impl Activity {
     async fn read(client: &dyn Client, directory: &str) -> Result<Self> {
         let running = client.running(directory).await?;
         let mut requests = Vec::new();
-        for request in running.requests {
-            let blocked = lineage(client, &request.session_id).await?;
-            requests.push((request, blocked));
+        for pending in running.requests {
+            let blocked = lineage(client, &pending.request.session_id.parse()?).await?;
+            requests.push((pending, blocked));
         }
         Ok(Self {
             busy: running.busy,
@@ -35,12 +37,16 @@ impl Activity {
         })
     }
 
+    fn blocking(&self, session: &str) -> impl Iterator<Item = &PendingRequest> {
+        let requests = self.requests.iter();
+        requests
+            .filter(move |(_, blocked)| blocked.iter().any(|id| &**id == session))
+            .map(|(pending, _)| pending)
+    }
+
     pub(super) fn status_of(&self, session: &str) -> Status {
-        let blocking = self
-            .requests
-            .iter()
-            .filter(|(_, blocked)| blocked.iter().any(|id| id == session));
-        let requests: Vec<Request> = blocking.map(|(request, _)| request.clone()).collect();
+        let blocking = self.blocking(session);
+        let requests: Vec<Request> = blocking.map(|pending| pending.request.clone()).collect();
         if !requests.is_empty() {
             return Status::Waiting(requests);
         }
@@ -53,11 +59,12 @@ impl Activity {
 }
 
 /// The session, its parent if it is a subagent's, and so on.
-async fn lineage(client: &dyn Client, session: &str) -> Result<Vec<String>> {
+async fn lineage(client: &dyn Client, session: &SessionId) -> Result<Vec<SessionId>> {
     let mut ids = Vec::new();
-    let mut next = Some(session.to_owned());
+    let mut next = Some(session.clone());
     while let Some(id) = next.filter(|_| ids.len() < MAX_ANCESTORS) {
-        next = if_found(client.get(&id).await)?.and_then(|stored| stored.session.parent_id);
+        let parent = if_found(client.get(&id).await)?.and_then(|stored| stored.session.parent_id);
+        next = parent.map(|parent| parent.parse()).transpose()?;
         ids.push(id);
     }
     Ok(ids)
@@ -112,7 +119,24 @@ impl OpenCode {
         read
     }
 
-    pub(crate) async fn lineage(&self, session: &str) -> Result<Vec<String>> {
-        lineage(&*self.connection().await?.client, session).await
+    /// The session itself, or for a subagent the session that it works for.
+    pub(crate) async fn top_session(&self, session: &SessionId) -> Result<SessionId> {
+        let mut ancestors = lineage(&*self.connection().await?.client, session).await?;
+        Ok(ancestors.pop().unwrap_or_else(|| session.clone()))
+    }
+
+    /// None unless the session waits on that request.
+    pub(crate) async fn request_detail(
+        &self,
+        session: &Session,
+        request_id: &str,
+        since: Instant,
+    ) -> Result<Option<RequestDetail>> {
+        let connection = self.connection().await?;
+        let activity = self.activity(&*connection.client, session, since).await?;
+        let found = activity
+            .blocking(&session.id)
+            .find(|pending| pending.request.id == request_id);
+        Ok(found.map(|pending| pending.detail.clone()))
     }
 }

@@ -10,9 +10,10 @@ use super::probe::Endpoint;
 use super::transcript::{Entry, Page};
 use super::transport::Transport;
 use crate::contract::catalog::{Agent, Model};
-use crate::contract::sessions::{Decision, Prompt, Request, Retry, Session, Turn};
+use crate::contract::sessions::{Decision, Prompt, Request, RequestDetail, Retry, Session, Turn};
 use crate::contract::types::{ModelRef, Selection};
 use crate::failure::Result;
+use crate::names::SessionId;
 
 /// Marks, in its metadata, a session that exists only for one `generate`. It is never listed.
 pub(super) const TEMPORARY: &str = "chamberlainTemporary";
@@ -40,7 +41,25 @@ impl StoredSession {
 #[derive(Default)]
 pub(crate) struct Running {
     pub(super) busy: HashMap<String, Option<Retry>>,
-    pub(super) requests: Vec<Request>,
+    pub(super) requests: Vec<PendingRequest>,
+}
+
+#[derive(Clone)]
+pub(crate) struct PendingRequest {
+    pub(super) request: Request,
+    pub(super) detail: RequestDetail,
+}
+
+impl From<Request> for PendingRequest {
+    fn from(request: Request) -> Self {
+        Self {
+            request,
+            detail: RequestDetail {
+                command: None,
+                diff: None,
+            },
+        }
+    }
 }
 
 /// What a transcript says about the turn of a session that is not busy.
@@ -60,7 +79,7 @@ pub(crate) trait Client: Send + Sync {
 
     /// The path and query of the event stream.
     fn events_path(&self) -> String;
-    fn parse_event(&self, json: &str) -> Option<Event>;
+    fn parse_event(&self, json: &[u8]) -> Option<Event>;
 
     /// The tools that agents are really offered. Has the plugin load its definitions again first.
     async fn refresh_tools(&self) -> Result<Vec<String>>;
@@ -69,6 +88,10 @@ pub(crate) trait Client: Send + Sync {
     async fn release_idle(&self) {}
 
     async fn models(&self, directory: Option<&str>) -> Result<Vec<OfferedModel>>;
+    /// Whether OpenCode may call the provider with another key than the one that it shows.
+    async fn has_hidden_login(&self, _directory: Option<&str>, _provider: &str) -> Result<bool> {
+        Ok(false)
+    }
     async fn agents(&self, directory: Option<&str>) -> Result<Vec<Agent>>;
     async fn commands(&self, directory: Option<&str>) -> Result<Vec<String>>;
     /// Every template that may be the command's.
@@ -89,12 +112,18 @@ pub(crate) trait Client: Send + Sync {
         archived: bool,
         limit: u32,
     ) -> Result<Vec<StoredSession>>;
-    async fn get(&self, id: &str) -> Result<StoredSession>;
+    async fn get(&self, id: &SessionId) -> Result<StoredSession>;
     async fn running(&self, directory: &str) -> Result<Running>;
     async fn page(&self, session: &Session, limit: u32, cursor: Option<&str>) -> Result<Page>;
     async fn has_message(&self, session: &Session, id: &str) -> Result<bool>;
     /// Prompts that are accepted and not yet in the transcript, oldest first.
     async fn queued(&self, session: &Session) -> Result<Vec<Entry>>;
+    /// Whether this id from `send` stands for a command that finished at once.
+    fn has_no_turn(&self, _prompt_id: &str) -> bool {
+        false
+    }
+    /// What a prompt that was just sent runs with.
+    async fn prompt_selection(&self, session: &Session, prompt_id: &str) -> Result<Selection>;
     /// `entries` are the prompt and all that follows it.
     fn turn_end(&self, entries: &[Entry]) -> TurnEnd;
     /// The retry of a busy session, where `running` does not tell of it.

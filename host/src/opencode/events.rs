@@ -10,11 +10,12 @@ use parking_lot::Mutex;
 use reqwest::Method;
 use tokio::sync::broadcast;
 
-use super::transport::send;
+use super::transport::respond;
 use super::{Client, OpenCode};
 use crate::clock;
 use crate::contract::sessions::Turn;
 use crate::failure::{Failure, Result};
+use crate::text::repair_surrogates;
 
 /// Both lines send a heartbeat at least every 15 s.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(45);
@@ -24,6 +25,8 @@ const RECORD_TTL_MS: u64 = 10 * 60 * 1000;
 pub(crate) enum Event {
     Started(String),
     Changed(String),
+    /// A model call failed, and will be tried again.
+    Retrying(String),
     /// 1.x reports some failures only here, and stores them nowhere.
     Ended(String, Turn),
     /// A permission or question was asked or answered.
@@ -44,6 +47,8 @@ pub(super) struct SessionRecord {
     pub(super) at: u64,
     /// When this server last sent it a prompt.
     pub(super) prompted_at: u64,
+    /// Whether a model call of the running turn has been retried.
+    pub(super) has_retried: bool,
     pub(super) ending: Option<(u64, Turn)>,
 }
 
@@ -107,7 +112,7 @@ impl Events {
     pub(super) async fn follow(&self, client: &dyn Client) -> Result<()> {
         let silent = |_| Failure::unavailable("OpenCode's event stream is silent");
         let request = client.transport().open(Method::GET, &client.events_path());
-        let response = tokio::time::timeout(SILENCE_TIMEOUT, send(request))
+        let response = tokio::time::timeout(SILENCE_TIMEOUT, respond(request))
             .await
             .map_err(silent)??;
         // Nothing is replayed, so whatever happened meanwhile must be read.
@@ -122,7 +127,9 @@ impl Events {
         });
         let mut events = std::pin::pin!(chunks.eventsource());
         while let Some(Ok(event)) = events.next().await {
-            if let Some(event) = client.parse_event(&event.data) {
+            let mut json = event.data.into_bytes();
+            repair_surrogates(&mut json);
+            if let Some(event) = client.parse_event(&json) {
                 self.handle(event);
             }
         }
@@ -131,8 +138,12 @@ impl Events {
 
     fn handle(&self, event: Event) {
         match &event {
-            Event::Started(session) | Event::Changed(session) => {
-                self.update_record(session, |_, _| {})
+            Event::Started(session) => {
+                self.update_record(session, |record, _| record.has_retried = false)
+            }
+            Event::Changed(session) => self.update_record(session, |_, _| {}),
+            Event::Retrying(session) => {
+                self.update_record(session, |record, _| record.has_retried = true)
             }
             Event::Ended(session, turn) => self.update_record(session, |record, now| {
                 record.ending = Some((now, turn.clone()))
@@ -141,7 +152,9 @@ impl Events {
         }
         self.hint(match event {
             Event::Started(session) => Hint::Started(session),
-            Event::Changed(session) | Event::Ended(session, _) => Hint::Changed(session),
+            Event::Changed(session) | Event::Retrying(session) | Event::Ended(session, _) => {
+                Hint::Changed(session)
+            }
             // The session that waits may be an ancestor of the one that asks.
             Event::Request => Hint::All,
         });

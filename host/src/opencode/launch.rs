@@ -53,7 +53,7 @@ impl Access {
             Some(Secret::new(&self.password)),
         )?;
         let client = self.line.client(transport);
-        Ok(client.get(session).await?.session.directory)
+        Ok(client.get(&session.parse()?).await?.session.directory)
     }
 
     pub(crate) fn environment(password: &str) -> [(&str, &str); 3] {

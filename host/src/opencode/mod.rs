@@ -7,6 +7,7 @@ mod events;
 mod launch;
 mod plugin;
 mod probe;
+mod program;
 mod redact;
 mod supervisor;
 mod transcript;
@@ -28,6 +29,7 @@ pub(crate) use self::events::Hint;
 pub(crate) use self::launch::{Access, Managed, binary};
 pub(crate) use self::plugin::Definitions;
 pub(crate) use self::probe::Prober;
+pub(crate) use self::program::{Program, has_configuration};
 pub(crate) use self::redact::without_urls;
 pub(crate) use self::supervisor::{Source, Supervisor};
 pub(crate) use self::turn::is_over;
@@ -41,6 +43,7 @@ const READY_TIMEOUT: Duration = Duration::from_secs(20);
 /// One run of OpenCode.
 pub(crate) struct Connection {
     pub(crate) client: Box<dyn Client>,
+    line: Line,
     /// A turn that was unfinished by then will never end. It is 0 for an attached OpenCode.
     launched_at: u64,
 }
@@ -67,6 +70,8 @@ enum State {
     Absent,
     Starting,
     Ready(Arc<Connection>),
+    /// It runs, and answers nothing.
+    Unresponsive,
 }
 
 pub(crate) struct OpenCode {
@@ -90,6 +95,17 @@ impl OpenCode {
         matches!(*self.state.borrow(), State::Ready(_))
     }
 
+    pub(crate) fn is_unresponsive(&self) -> bool {
+        matches!(*self.state.borrow(), State::Unresponsive)
+    }
+
+    pub(crate) async fn until_ready(&self) {
+        let mut state = self.state.subscribe();
+        _ = state
+            .wait_for(|state| matches!(state, State::Ready(_)))
+            .await;
+    }
+
     /// Waits briefly if OpenCode is not ready.
     pub(crate) async fn connection(&self) -> Result<Arc<Connection>> {
         let mut state = self.state.subscribe();
@@ -103,6 +119,7 @@ impl OpenCode {
             State::Starting => Err(Failure::unavailable(
                 "OpenCode is not running now; try again, and see the server's log for why",
             )),
+            State::Unresponsive => Err(transport::not_responding()),
             State::Absent => Err(Failure::unavailable(
                 "there is no OpenCode here; install the component and call it through a server",
             )),
@@ -127,7 +144,7 @@ impl OpenCode {
             match answer {
                 Ok(text) => Ok(text),
                 Err(failure) => {
-                    let reason = connection.scrub(directory, &failure.message).await;
+                    let reason = connection.scrub(directory, &failure.to_string()).await;
                     Err(failure.code.because(reason))
                 }
             }

@@ -5,12 +5,13 @@ use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
 use parking_lot::Mutex;
+use reqwest::Method;
 use tokio::sync::{Notify, oneshot};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::launch::{self, Managed, Process};
-use super::transport::Transport;
+use super::transport::{Transport, exchange};
 use super::{Client, Connection, Hint, OpenCode, State, Version};
 use crate::clock;
 use crate::failure::{Code, Failure, Result};
@@ -26,8 +27,11 @@ const MAX_BACKOFF: Duration = Duration::from_secs(30);
 const STABLE_UPTIME: Duration = Duration::from_secs(20);
 /// How long an attached OpenCode may take to come up beside the server.
 const ATTACH_TIMEOUT: Duration = Duration::from_secs(30);
-/// A managed OpenCode that answers nothing for this long is hung, not slow.
-const HANG_TIMEOUT: Duration = Duration::from_secs(300);
+/// An OpenCode that misses a health check by this long is unresponsive. With [`TICK`], that is
+/// found within 20 s. On a busy machine, loading a directory stalls it for a few seconds.
+const HEALTH_TIMEOUT: Duration = Duration::from_secs(15);
+/// A managed one that stays unresponsive for this long is started anew, which cuts its turns.
+const HANG_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(crate) enum Source {
     Managed,
@@ -124,7 +128,7 @@ impl Supervisor {
             ));
         }
         let started = self.next_start();
-        if self.opencode.is_ready() {
+        if self.opencode.is_ready() || self.opencode.is_unresponsive() {
             self.restart.notify_one();
         }
         started.await
@@ -191,6 +195,7 @@ impl Supervisor {
         tokio::select! {
             Some(ended) = async { Some(process.as_mut()?.ended().await) } => Err(ended),
             lost = self.follow_events(&*connection.client) => Err(lost),
+            hung = self.watch_health(&connection) => Err(hung),
             () = self.restart.notified() => Ok(()),
             () = every_tick(async || self.opencode.events.tick()) => Ok(()),
             () = every_tick(async || connection.client.release_idle().await) => Ok(()),
@@ -212,11 +217,12 @@ impl Supervisor {
             let listed = client
                 .refresh_tools()
                 .await
-                .map_err(|failure| plugin_failure(&failure.message))?;
+                .map_err(|failure| plugin_failure(&failure.to_string()))?;
             match managed.tools.iter().find(|tool| !listed.contains(tool)) {
                 Some(tool) => Err(plugin_failure(&format!("it does not list the tool {tool}"))),
                 None => Ok(Arc::new(Connection {
                     client,
+                    line: version.line,
                     launched_at,
                 })),
             }
@@ -253,6 +259,7 @@ impl Supervisor {
         };
         Ok(Arc::new(Connection {
             client: self.warm_up(&version, transport).await?,
+            line: version.line,
             launched_at: 0,
         }))
     }
@@ -282,23 +289,15 @@ impl Supervisor {
         Ok(client)
     }
 
-    /// Subscribes again whenever the stream ends, and returns only if OpenCode is gone.
+    /// Subscribes again whenever the stream ends. It returns only if an attached OpenCode is gone,
+    /// since another version may take its place.
     async fn follow_events(&self, client: &dyn Client) -> Failure {
-        let mut answered = Instant::now();
         loop {
             let followed = self.opencode.events.follow(client).await;
-            let allowed_silence = if let Source::Managed = self.source {
-                HANG_TIMEOUT
-            } else {
-                Duration::ZERO
-            };
-            match Version::of_server(client.transport()).await {
-                Ok(_) => answered = Instant::now(),
-                Err(_) if followed.is_ok() && !allowed_silence.is_zero() => {
-                    answered = Instant::now()
-                }
-                Err(failure) if answered.elapsed() >= allowed_silence => return failure,
-                Err(_) => {}
+            if let Source::Attached(_) = self.source
+                && let Err(failure) = Version::of_server(client.transport()).await
+            {
+                return failure;
             }
             tracing::debug!("OpenCode's event stream ended; subscribing again");
             let delay = if followed.is_ok() {
@@ -308,6 +307,39 @@ impl Supervisor {
             };
             tokio::time::sleep(delay).await;
         }
+    }
+
+    /// Fails every request while OpenCode is unresponsive, and returns if that lasts.
+    async fn watch_health(&self, connection: &Arc<Connection>) -> Failure {
+        let transport = connection.client.transport();
+        let mut answered_at = Instant::now();
+        while answered_at.elapsed() < HANG_TIMEOUT || !self.opencode.is_unresponsive() {
+            if !self.opencode.is_unresponsive() {
+                tokio::time::sleep(TICK).await;
+            }
+            let request = transport.open(Method::GET, connection.line.health_route());
+            let checked = exchange(request.timeout(HEALTH_TIMEOUT)).await;
+            let is_silent = checked.is_err_and(|failure| failure.code == Code::Timeout);
+            if !is_silent {
+                answered_at = Instant::now();
+            }
+            if transport.unresponsive.send_replace(is_silent) != is_silent {
+                self.announce_health(connection, is_silent);
+            }
+        }
+        Failure::unavailable("OpenCode has answered nothing for two minutes")
+    }
+
+    fn announce_health(&self, connection: &Arc<Connection>, is_silent: bool) {
+        let state = if is_silent {
+            tracing::error!("OpenCode has stopped answering");
+            State::Unresponsive
+        } else {
+            tracing::info!("OpenCode answers again");
+            State::Ready(connection.clone())
+        };
+        self.opencode.state.send_replace(state);
+        self.opencode.events.hint(Hint::All);
     }
 }
 

@@ -8,6 +8,11 @@ use crate::failure::Result;
 /// Most reads want the last turn. The later pages are as large as 2.x allows.
 const FIRST_PAGE: u32 = 8;
 const LATER_PAGES: u32 = 200;
+pub(super) const NO_SELECTION: Selection = Selection {
+    model: None,
+    variant: None,
+    agent: None,
+};
 
 pub(crate) struct Entry {
     pub(super) id: String,
@@ -20,8 +25,10 @@ pub(crate) struct Entry {
 
 pub(crate) enum Kind {
     Prompt,
-    /// A user message that nobody typed, such as the one that follows a compaction.
+    /// A user message that nobody typed, such as a note or a subagent's report.
     Injected,
+    /// What 1.x says after a compaction, to have the model go on.
+    Nudge,
     /// One model call.
     Step(Step),
     /// The mark that 2.x leaves when a run ends.
@@ -36,6 +43,8 @@ pub(crate) struct Step {
     /// Set if no further step follows from this one, on 1.x.
     pub(super) ending: Option<Turn>,
     pub(super) tokens: u64,
+    /// It wrote the summary of a compaction, on 1.x.
+    pub(super) is_summary: bool,
 }
 
 /// Newest first.
@@ -71,7 +80,7 @@ impl Entry {
         match self.kind {
             Kind::Prompt => Some(Role::User),
             Kind::Step(_) => Some(Role::Assistant),
-            Kind::Injected | Kind::End(_) => None,
+            Kind::Injected | Kind::Nudge | Kind::End(_) => None,
         }
     }
 
@@ -103,6 +112,33 @@ pub(super) fn join_text<'a>(parts: impl Iterator<Item = &'a str>) -> String {
         .join("\n\n")
         .trim()
         .to_owned()
+}
+
+/// The last step with text among the entries that follow a prompt, up to the next turn.
+fn answer_in(following: impl Iterator<Item = Entry>) -> Option<Entry> {
+    let mut answer = None;
+    let mut has_ended = false;
+    let mut follows_summary = false;
+    for entry in following {
+        match &entry.kind {
+            Kind::End(_) => break,
+            // 1.x also compacts after the last step, and then asks the model for more.
+            Kind::Nudge if has_ended && answer.is_some() => break,
+            Kind::Prompt if has_ended => break,
+            // Prompts that were queued together share an answer. After an overflow, 1.x repeats
+            // the prompt.
+            Kind::Prompt if answer.is_some() && !follows_summary => break,
+            Kind::Prompt | Kind::Nudge | Kind::Injected => {}
+            Kind::Step(step) => {
+                follows_summary = step.is_summary;
+                has_ended |= step.ending == Some(Turn::Succeeded);
+                if !entry.text.is_empty() {
+                    answer = Some(entry);
+                }
+            }
+        }
+    }
+    answer
 }
 
 impl dyn Client + '_ {
@@ -169,22 +205,46 @@ impl dyn Client + '_ {
             .collect())
     }
 
-    pub(crate) async fn last_selection(&self, session: &Session) -> Result<Selection> {
-        let own = self.get(&session.id).await?.selection;
-        // 1.x records it on each prompt, and 2.x on each step.
-        let records_it =
-            |entry: &Entry| entry.selection.is_some() && (own.is_some() || entry.is_prompt());
+    /// What answers that prompt, else the newest.
+    pub(crate) async fn answer(
+        &self,
+        session: &Session,
+        prompt: Option<&str>,
+    ) -> Result<Option<Message>> {
+        let is_wanted = |entry: &Entry| prompt.map_or(entry.is_prompt(), |id| entry.id == id);
+        let (entries, found) = self.read_back(session, is_wanted).await?;
+        if !found {
+            return Ok(None);
+        }
+        Ok(answer_in(entries.into_iter().skip(1)).and_then(Entry::into_message))
+    }
+
+    /// As the transcript has it, from before that message or from its end. 1.x records a selection
+    /// on each prompt, and 2.x on each step.
+    pub(crate) async fn recorded_selection(
+        &self,
+        session: &Session,
+        before: Option<&str>,
+    ) -> Result<Selection> {
+        let mut is_early_enough = before.is_none();
+        let records_it = |entry: &Entry| {
+            // Only steps of 1.x name what they answer, and their agent may be a subagent.
+            let is_v1_step = matches!(&entry.kind, Kind::Step(step) if step.answers.is_some());
+            let is_typed = !matches!(entry.kind, Kind::Injected | Kind::Nudge);
+            let counts = is_early_enough && entry.selection.is_some() && is_typed && !is_v1_step;
+            is_early_enough |= Some(entry.id.as_str()) == before;
+            counts
+        };
         let (entries, found) = self.read_back(session, records_it).await?;
-        let last = entries
-            .into_iter()
-            .next()
-            .filter(|_| found)
-            .and_then(|entry| entry.selection);
-        let last = last.unwrap_or(Selection {
-            model: None,
-            variant: None,
-            agent: None,
-        });
+        let recorded = entries.into_iter().next().filter(|_| found);
+        Ok(recorded
+            .and_then(|entry| entry.selection)
+            .unwrap_or(NO_SELECTION))
+    }
+
+    pub(crate) async fn last_selection(&self, session: &Session) -> Result<Selection> {
+        let own = self.get(&session.id.parse()?).await?.selection;
+        let last = self.recorded_selection(session, None).await?;
         Ok(match own {
             Some(own) if own.model.is_some() => Selection {
                 agent: own.agent.or(last.agent),
@@ -200,5 +260,67 @@ impl dyn Client + '_ {
     pub(crate) async fn last_tokens(&self, session: &Session) -> Result<u64> {
         let (entries, _) = self.read_back(session, |entry| entry.tokens() > 0).await?;
         Ok(entries.first().map_or(0, Entry::tokens))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn entry(kind: Kind, text: &str) -> Entry {
+        Entry {
+            id: String::new(),
+            created_at: 0,
+            text: text.to_owned(),
+            selection: None,
+            kind,
+        }
+    }
+
+    fn step(text: &str, is_last: bool) -> Entry {
+        let ending = is_last.then_some(Turn::Succeeded);
+        entry(
+            Kind::Step(Step {
+                ending,
+                ..Step::default()
+            }),
+            text,
+        )
+    }
+
+    /// The steps before a compaction, what follows its summary, and a last step.
+    fn answer_across_compaction(before: Entry, resumed_by: Kind) -> String {
+        let summary = Kind::Step(Step {
+            is_summary: true,
+            ..Step::default()
+        });
+        let entries = [
+            before,
+            entry(Kind::Injected, ""),
+            entry(summary, ""),
+            entry(resumed_by, ""),
+            step("after", true),
+        ];
+        answer_in(entries.into_iter()).unwrap().text
+    }
+
+    #[test]
+    fn what_follows_a_compaction_is_the_answer_only_if_the_work_was_unfinished() {
+        assert_eq!(
+            answer_across_compaction(step("before", true), Kind::Nudge),
+            "before"
+        );
+        assert_eq!(
+            answer_across_compaction(step("before", true), Kind::Prompt),
+            "before"
+        );
+        assert_eq!(
+            answer_across_compaction(step("before", false), Kind::Nudge),
+            "after"
+        );
+        assert_eq!(
+            answer_across_compaction(step("before", false), Kind::Prompt),
+            "after"
+        );
     }
 }

@@ -1,26 +1,29 @@
 //! Authenticated JSON requests to OpenCode. An error quotes OpenCode's answer only after it has
-//! been scrubbed of secrets.
+//! been scrubbed of secrets, and no request outlasts the finding that OpenCode is unresponsive.
 
-use std::time::Duration;
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use url::Url;
 
 use super::redact;
 use crate::failure::{Code, Doing, Failure, Result, if_found};
 use crate::http;
 use crate::secret::Secret;
-use crate::text::shorten;
+use crate::text::{listed, repair_surrogates};
 
 /// A cold directory can wait 70 s for npm.
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// When a thousand waits end at once, OpenCode gets their reads a few at a time.
 const READS_AT_ONCE: usize = 64;
+/// 2.x has waited 5 s itself before it says that its plugins are still loading.
+const PLUGIN_RETRY_DELAY: Duration = Duration::from_millis(100);
 
 pub(crate) struct Transport {
     http: reqwest::Client,
@@ -28,6 +31,28 @@ pub(crate) struct Transport {
     user: String,
     password: Option<Secret>,
     reads: Semaphore,
+    /// Set while OpenCode does not even answer its health route.
+    pub(super) unresponsive: watch::Sender<bool>,
+}
+/// A successful answer, read to its end.
+pub(super) struct Reply {
+    route: String,
+    body: Vec<u8>,
+    /// 1.x sends it in a header.
+    pub(super) cursor: Option<String>,
+}
+
+impl Reply {
+    pub(super) fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        // serde's message would quote the value that it met, which may be a key.
+        serde_json::from_slice(&self.body).map_err(|error| {
+            Failure::failed(format!(
+                "OpenCode's answer to {} has an unknown shape at column {}",
+                self.route,
+                error.column()
+            ))
+        })
+    }
 }
 
 impl Transport {
@@ -43,6 +68,7 @@ impl Transport {
             user,
             password,
             reads: Semaphore::new(READS_AT_ONCE),
+            unresponsive: watch::Sender::new(false),
         })
     }
 
@@ -60,41 +86,90 @@ impl Transport {
         self.open(method, path).timeout(TIMEOUT)
     }
 
-    pub(super) async fn read<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        Ok(self.read_page(request).await?.0)
+    /// Cancel safe only for a read: OpenCode may carry out a write all the same.
+    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Reply> {
+        let mut unresponsive = self.unresponsive.subscribe();
+        tokio::select! {
+            biased;
+            _ = unresponsive.wait_for(|unresponsive| *unresponsive) => Err(not_responding()),
+            reply = exchange(request) => reply,
+        }
     }
 
-    /// The body, and the cursor that 1.x sends in a header.
-    pub(super) async fn read_page<T: DeserializeOwned>(
-        &self,
-        request: RequestBuilder,
-    ) -> Result<(T, Option<String>)> {
+    pub(super) async fn fetch(&self, request: RequestBuilder) -> Result<Reply> {
         let _permit = self.reads.acquire().await;
-        let response = send(request).await?;
-        let cursor = response
-            .headers()
-            .get("x-next-cursor")
-            .and_then(|value| Some(value.to_str().ok()?.to_owned()));
-        Ok((json(response).await?, cursor))
+        self.send(request).await
+    }
+
+    pub(super) async fn read<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        self.fetch(request).await?.json()
     }
 
     /// Whether the route finds something.
     pub(super) async fn exists(&self, request: RequestBuilder) -> Result<bool> {
-        Ok(if_found(self.read::<serde::de::IgnoredAny>(request).await)?.is_some())
+        Ok(if_found(self.fetch(request).await)?.is_some())
     }
 }
 
-pub(super) async fn send(request: RequestBuilder) -> Result<Response> {
-    let response = request.send().await.map_err(request_failure)?;
-    let status = response.status();
-    if status.is_success() {
-        return Ok(response);
+pub(super) fn not_responding() -> Failure {
+    Failure::unavailable("OpenCode has stopped answering")
+        .with_fix("try again, or run `chamberlain opencode restart`")
+}
+
+/// Sends the request whatever is known of OpenCode's state.
+pub(super) async fn exchange(request: RequestBuilder) -> Result<Reply> {
+    let response = respond(request).await?;
+    let route = response.url().path().to_owned();
+    let cursor = response.headers().get("x-next-cursor");
+    let cursor = cursor.and_then(|value| Some(value.to_str().ok()?.to_owned()));
+    let body = body_of(response).await?;
+    Ok(Reply {
+        route,
+        body,
+        cursor,
+    })
+}
+
+/// A successful response. While 2.x loads a directory's plugins it refuses before it does any
+/// work, so the request is repeated.
+pub(super) async fn respond(request: RequestBuilder) -> Result<Response> {
+    let began = Instant::now();
+    loop {
+        let attempt = request
+            .try_clone()
+            .ok_or("it is a stream")
+            .doing("repeat a request")?;
+        let response = attempt.send().await.map_err(request_failure)?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let body = body_of(response).await.unwrap_or_default();
+        let problem: Problem = serde_json::from_slice(&body).unwrap_or_default();
+        let is_loading = status == StatusCode::SERVICE_UNAVAILABLE
+            && problem.service.as_deref() == Some("plugin");
+        if !is_loading || began.elapsed() > TIMEOUT {
+            return Err(refusal(status, &problem));
+        }
+        tokio::time::sleep(PLUGIN_RETRY_DELAY).await;
+    }
+}
+
+async fn body_of(response: Response) -> Result<Vec<u8>> {
+    let mut body = Vec::from(response.bytes().await.map_err(request_failure)?);
+    repair_surrogates(&mut body);
+    Ok(body)
+}
+
+fn refusal(status: StatusCode, problem: &Problem) -> Failure {
+    if let Some(failure) = problem.of_configuration() {
+        return failure;
     }
     let code = match status {
         StatusCode::UNAUTHORIZED => {
-            return Err(Failure::denied(
+            return Failure::denied(
                 "OpenCode refused the password; set OPENCODE_SERVER_PASSWORD to its own",
-            ));
+            );
         }
         StatusCode::BAD_REQUEST => Code::InvalidInput,
         StatusCode::NOT_FOUND => Code::NotFound,
@@ -103,27 +178,8 @@ pub(super) async fn send(request: RequestBuilder) -> Result<Response> {
         StatusCode::BAD_GATEWAY | StatusCode::SERVICE_UNAVAILABLE => Code::Unavailable,
         _ => Code::Failed,
     };
-    let reason = response
-        .json::<Problem>()
-        .await
-        .unwrap_or_default()
-        .reason();
-    Err(code.because(format!(
-        "OpenCode answered {}: {}",
-        status.as_u16(),
-        redact::scrub(&reason, &[])
-    )))
-}
-
-pub(super) async fn json<T: DeserializeOwned>(response: Response) -> Result<T> {
-    let route = response.url().path().to_owned();
-    // serde's message would quote the value that it met, which may be a key.
-    serde_json::from_slice(&response.bytes().await.map_err(request_failure)?).map_err(|error| {
-        Failure::failed(format!(
-            "OpenCode's answer to {route} has an unknown shape at column {}",
-            error.column()
-        ))
-    })
+    let reason = redact::scrub(&problem.reason(), &[]);
+    code.because(format!("OpenCode answered {}: {reason}", status.as_u16()))
 }
 
 fn request_failure(error: reqwest::Error) -> Failure {
@@ -144,9 +200,29 @@ pub(super) struct Problem {
     pub(super) name: String,
     message: Option<String>,
     data: Value,
+    /// What 2.x is still starting.
+    service: Option<String>,
 }
 
 impl Problem {
+    /// Names a broken configuration file of 1.x and the keys at fault. Its own message quotes
+    /// values, or the whole file.
+    fn of_configuration(&self) -> Option<Failure> {
+        let file = self.data["path"]
+            .as_str()
+            .filter(|_| self.name.starts_with("Config"))?;
+        let issues = self.data["issues"].as_array().into_iter().flatten();
+        let keys: BTreeSet<String> = issues.map(|issue| key_path(&issue["path"])).collect();
+        let what = if keys.is_empty() {
+            "cannot be parsed".to_owned()
+        } else {
+            format!("is not valid at {}", listed(keys))
+        };
+        let failure = Failure::invalid(format!("OpenCode's configuration {file} {what}"));
+        Some(failure.with_fix(
+            "correct it, and run `chamberlain opencode restart`, since 1.x remembers the fault",
+        ))
+    }
     pub(super) fn reason(&self) -> String {
         self.message
             .as_deref()
@@ -156,21 +232,13 @@ impl Problem {
     }
 }
 
-/// An id that is safe in a path. Anything else names nothing that OpenCode has.
-pub(super) fn checked_id<'a>(id: &'a str, prefix: &str, what: &str) -> Result<&'a str> {
-    let plain = id.starts_with(prefix)
-        && id.len() <= 200
-        && id
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-    if !plain {
-        return Err(no_such(what, id));
-    }
-    Ok(id)
-}
-
-pub(super) fn no_such(what: &str, id: &str) -> Failure {
-    Failure::not_found(format!("there is no {what} {}", shorten(id, 80)))
+fn key_path(steps: &Value) -> String {
+    let steps = steps.as_array().into_iter().flatten();
+    let names = steps.map(|step| {
+        step.as_str()
+            .map_or_else(|| step.to_string(), str::to_owned)
+    });
+    names.collect::<Vec<_>>().join(".")
 }
 
 /// Leaves out the members that are null, which OpenCode refuses where it allows absence.

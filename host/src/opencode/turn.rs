@@ -8,7 +8,7 @@ use super::client::TurnEnd;
 use super::transcript::Entry;
 use super::{Client, Connection, Hint, OpenCode};
 use crate::clock;
-use crate::contract::sessions::{Prompt, Session, Status, Turn};
+use crate::contract::sessions::{Prompt, Session, Status, Turn, TurnState};
 use crate::failure::{Code, Result};
 
 /// A turn that is neither running nor recorded as ended for this long was cut short.
@@ -63,7 +63,9 @@ impl OpenCode {
     ) -> Result<Turn> {
         let connection = self.connection().await?;
         let mut turn = self.observe(&connection, session, prompt, since).await?;
-        if turn == Turn::Interrupted {
+        // What OpenCode's last run left unfinished will not be completed now.
+        let may_be_finishing = self.events.record_of(&session.id).at >= connection.launched_at;
+        if turn == Turn::Interrupted && may_be_finishing {
             tokio::time::sleep(RECHECK_DELAY).await;
             turn = self
                 .observe(&connection, session, prompt, Instant::now())
@@ -83,6 +85,9 @@ impl OpenCode {
         since: Instant,
     ) -> Result<Turn> {
         let client = &*connection.client;
+        if prompt.is_some_and(|id| client.has_no_turn(id)) {
+            return Ok(Turn::Succeeded);
+        }
         if let Some(turn) = self.active_turn(client, session, since).await? {
             return Ok(turn);
         }
@@ -143,6 +148,25 @@ impl OpenCode {
         Turn::Starting
     }
 
+    /// The turn, and the retry that holds it up.
+    async fn turn_state(
+        &self,
+        session: &Session,
+        prompt: Option<&str>,
+        since: Instant,
+    ) -> Result<TurnState> {
+        let turn = self.turn(session, prompt, since).await?;
+        let mut retry = None;
+        // Only after an event has told of one, since on 2.x it costs each waiter a request.
+        if turn == Turn::Running
+            && self.events.record_of(&session.id).has_retried
+            && let Status::Retrying(current) = self.status(session, since).await?
+        {
+            retry = Some(current);
+        }
+        Ok(TurnState { turn, retry })
+    }
+
     /// Returns the first turn that `done` accepts. Cancel safe.
     pub(crate) async fn wait_until(
         &self,
@@ -151,15 +175,27 @@ impl OpenCode {
         since: Instant,
         done: impl Fn(&Turn) -> bool,
     ) -> Result<Turn> {
+        let state = self.watch(session, prompt, since, |state| done(&state.turn));
+        Ok(state.await?.turn)
+    }
+
+    /// Returns the first state that `done` accepts. Cancel safe.
+    pub(crate) async fn watch(
+        &self,
+        session: &Session,
+        prompt: Option<&str>,
+        since: Instant,
+        done: impl Fn(&TurnState) -> bool,
+    ) -> Result<TurnState> {
         // Before the first read, so that no change falls between the two.
         let mut hints = self.hints();
         let mut failing_since = None;
         loop {
-            let poll = match self.turn(session, prompt, since).await {
-                Ok(turn) if done(&turn) => return Ok(turn),
-                Ok(turn) => {
+            let poll = match self.turn_state(session, prompt, since).await {
+                Ok(state) if done(&state) => return Ok(state),
+                Ok(state) => {
                     failing_since = None;
-                    (turn == Turn::Starting).then_some(STARTING_POLL)
+                    (state.turn == Turn::Starting).then_some(STARTING_POLL)
                 }
                 Err(failure) if matches!(failure.code, Code::Unavailable | Code::Timeout) => {
                     if failing_since.get_or_insert_with(Instant::now).elapsed() > MAX_OUTAGE {

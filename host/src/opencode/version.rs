@@ -1,4 +1,4 @@
-//! Tells which OpenCode a binary or a server is. Any version but 1.x and 2.x is refused.
+//! Tells which OpenCode a binary or a server is. A version that cannot work is refused by name.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -7,10 +7,13 @@ use std::time::Duration;
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 
-use super::transport::Transport;
+use super::transport::{Transport, exchange};
 use super::{Client, v1, v2};
 use crate::failure::{Code, Failure, Result};
 use crate::text::{one_line, shorten};
+
+/// Before it, OpenCode orders messages by id, and so takes a client's new prompt for an old one.
+const OLDEST: [u32; 3] = [1, 18, 15];
 
 pub(super) const INSTALL: &str =
     "install it with `npm install -g opencode-ai`, or set OPENCODE_BINARY";
@@ -22,10 +25,16 @@ pub(crate) enum Line {
 }
 
 impl Line {
+    pub(super) fn health_route(self) -> &'static str {
+        match self {
+            Self::One => "/global/health",
+            Self::Two => "/api/info",
+        }
+    }
     pub(super) fn client(self, transport: Transport) -> Box<dyn Client> {
         match self {
             Self::One => Box::new(v1::V1::new(transport)),
-            Self::Two => Box::new(v2::V2(transport)),
+            Self::Two => Box::new(v2::V2::new(transport)),
         }
     }
 }
@@ -54,6 +63,15 @@ impl Version {
                 )));
             }
         };
+        let parts = number
+            .split(['.', '-'])
+            .map_while(|part| part.parse::<u32>().ok());
+        if parts.lt(OLDEST) {
+            let cause = format!(
+                "OpenCode {number} never answers a session's second prompt from Chamberlain"
+            );
+            return Err(Failure::failed(cause).with_fix("upgrade it to 1.18.15 or later"));
+        }
         Ok(Self { line, number })
     }
 
@@ -84,11 +102,14 @@ impl Version {
         struct Health {
             version: String,
         }
-        for route in ["/global/health", "/api/info"] {
+        for route in [Line::One, Line::Two].map(Line::health_route) {
             let request = transport
                 .open(Method::GET, route)
                 .timeout(Duration::from_secs(10));
-            match transport.read::<Health>(request).await {
+            match exchange(request)
+                .await
+                .and_then(|reply| reply.json::<Health>())
+            {
                 Ok(health) => return Self::parse(&health.version),
                 Err(failure) if matches!(failure.code, Code::Failed | Code::NotFound) => {}
                 Err(failure) => return Err(failure),
@@ -109,6 +130,19 @@ mod tests {
         assert_eq!(Version::parse("1.19.5\n").unwrap().line, Line::One);
         assert_eq!(Version::parse("opencode v2.2.5\n").unwrap().line, Line::Two);
         let failure = Version::parse("0.15.2").err().unwrap();
-        assert!(failure.message.contains("\"0.15.2\" is not supported"));
+        assert!(failure.to_string().contains("\"0.15.2\" is not supported"));
+    }
+
+    #[test]
+    fn versions_that_order_messages_by_id_are_refused() {
+        for version in ["1.18.14", "1.9.99", "1.0.0-beta"] {
+            let failure = Version::parse(version).err().unwrap();
+            assert!(
+                failure.to_string().contains("1.18.15 or later"),
+                "{version}"
+            );
+        }
+        assert!(Version::parse("1.18.15").is_ok());
+        assert!(Version::parse("1.100.0").is_ok());
     }
 }

@@ -22,7 +22,7 @@ pub(crate) struct Grants {
 }
 
 impl Grants {
-    pub(crate) fn unseen<'a>(&self, needs: &'a [Grant]) -> Vec<&'a Grant> {
+    pub(crate) fn new_needs<'a>(&self, needs: &'a [Grant]) -> Vec<&'a Grant> {
         needs
             .iter()
             .filter(|need| !self.offered.contains(need))
@@ -30,15 +30,13 @@ impl Grants {
     }
 
     /// Grants the needs that are new. What was narrowed or revoked stays so.
-    pub(crate) fn adopt(&mut self, needs: &[Grant]) {
-        for need in self.unseen(needs) {
+    pub(crate) fn grant_new_needs(&mut self, needs: &[Grant]) {
+        for need in self.new_needs(needs) {
             self.offered.push(need.clone());
-            if !need.is_left_to_the_operator()
-                && !self.granted.iter().any(|granted| granted.grant == *need)
-            {
+            if !need.is_any_host() && !self.granted.iter().any(|granted| granted.grant == *need) {
                 self.granted.push(Granted {
                     grant: need.clone(),
-                    projects: ProjectLimit::NONE,
+                    projects: ProjectLimit::All,
                 });
             }
         }
@@ -88,7 +86,7 @@ impl Access {
             .covering(covers)
             .map(|granted| granted.projects.paths())
             .collect();
-        limits.map_or(ProjectLimit::NONE, |limits| {
+        limits.map_or(ProjectLimit::All, |limits| {
             ProjectLimit::to(limits.concat())
         })
     }
@@ -119,11 +117,11 @@ mod tests {
     #[test]
     fn an_upgrade_does_not_undo_a_revocation() {
         let mut grants = Grants::default();
-        grants.adopt(&parsed(&["storage", "settings", "http=*"]));
+        grants.grant_new_needs(&parsed(&["storage", "settings", "http=*"]));
         assert!(grants.revoke("storage"));
         // Not even by dropping the need for one version.
-        grants.adopt(&parsed(&["settings"]));
-        grants.adopt(&parsed(&["storage", "settings", "wakeups"]));
+        grants.grant_new_needs(&parsed(&["settings"]));
+        grants.grant_new_needs(&parsed(&["storage", "settings", "wakeups"]));
         assert_eq!(held(&grants), ["settings", "wakeups"]);
     }
 
@@ -137,7 +135,7 @@ mod tests {
             needs: parsed(&["storage", "wakeups"]),
             granted: vec![
                 granted("storage", ProjectLimit::to(vec!["/a".into()])),
-                granted("settings", ProjectLimit::NONE),
+                granted("settings", ProjectLimit::All),
             ],
         };
         let allows = |kind: &str, project: Option<&str>| {

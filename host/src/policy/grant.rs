@@ -125,7 +125,7 @@ impl Grant {
                 closed_files_warning(glob)
             ),
             Self::Actions(name) => format!("call {name}, with an agent's rights"),
-            Self::Http(_) if self.is_left_to_the_operator() => {
+            Self::Http(_) if self.is_any_host() => {
                 "send requests to the hosts that you grant it later".to_owned()
             }
             Self::Http(host) => format!("send anything that it can read to {host}"),
@@ -133,7 +133,7 @@ impl Grant {
     }
 
     /// A need for any host is a request that the operator name some.
-    pub(crate) fn is_left_to_the_operator(&self) -> bool {
+    pub(crate) fn is_any_host(&self) -> bool {
         matches!(self, Self::Http(host) if host.is_any())
     }
 

@@ -8,12 +8,15 @@ use std::str::FromStr;
 use url::{Host, Url};
 
 /// `HOST` is https on port 443, `HOST:PORT` is either scheme on that port, and `http://HOST` is
-/// port 80. `*.HOST` is any name below it, and `*` is any public host.
+/// port 80. `https://HOST:PORT` is https alone.
+/// `*.HOST` is any name below it, and `*` is any public host.
 #[derive(Clone, PartialEq, Debug)]
 pub(crate) struct HostPattern {
     /// In lower case and Punycode, with any leading `*`.
     host: String,
     port: Option<u16>,
+    /// Set only beside a port, since without one it is https anyway.
+    is_https_only: bool,
 }
 
 impl HostPattern {
@@ -25,6 +28,7 @@ impl HostPattern {
         Self {
             host: url.host_str().unwrap_or_default().to_owned(),
             port,
+            is_https_only: false,
         }
     }
 
@@ -35,8 +39,9 @@ impl HostPattern {
     pub(crate) fn matches(&self, url: &Url) -> bool {
         let port_matches = match self.port {
             Some(port) => {
-                ["http", "https"].contains(&url.scheme())
-                    && url.port_or_known_default() == Some(port)
+                let scheme_matches =
+                    url.scheme() == "https" || url.scheme() == "http" && !self.is_https_only;
+                scheme_matches && url.port_or_known_default() == Some(port)
             }
             None => url.scheme() == "https" && url.port().is_none(),
         };
@@ -89,12 +94,20 @@ impl FromStr for HostPattern {
         if stray_wildcard || !["http", "https"].contains(&scheme) {
             return Err(invalid());
         }
-        Ok(Self { host, port })
+        let is_https_only = port.is_some() && text.starts_with("https://");
+        Ok(Self {
+            host,
+            port,
+            is_https_only,
+        })
     }
 }
 
 impl fmt::Display for HostPattern {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_https_only {
+            formatter.write_str("https://")?;
+        }
         formatter.write_str(&self.host)?;
         if let Some(port) = self.port {
             write!(formatter, ":{port}")?;
@@ -205,5 +218,16 @@ mod tests {
         assert!(!names("*"));
         assert!(!names("*:81"));
         assert!(!names("example.com:81"));
+    }
+
+    #[test]
+    fn https_with_a_port_stays_https_also_when_it_is_stored() {
+        let stored = "https://example.com:8443/"
+            .parse::<HostPattern>()
+            .unwrap()
+            .to_string();
+        assert!(matches(&stored, "https://example.com:8443/x"));
+        assert!(!matches(&stored, "http://example.com:8443/x"));
+        assert!(matches("example.com:8443", "http://example.com:8443/x"));
     }
 }

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::failure::{Code, Failure};
+
 #[derive(
     Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize, clap::ValueEnum,
 )]
@@ -43,11 +45,10 @@ impl Limit {
     }
 
     /// Names the limit that was hit, and the command that raises it.
-    pub(crate) fn exceeded(self, family: &str, value: u32) -> String {
-        format!(
-            "{family} hit its limit {self} = {value}; the operator can raise it with \
-             `chamberlain component limit {family} {self} N`"
-        )
+    pub(crate) fn exceeded(self, code: Code, family: &str, value: u32) -> Failure {
+        let command = format!("chamberlain component limit {family} {self} N");
+        code.because(format!("{family} hit its limit {self} = {value}"))
+            .with_fix(format!("the operator can raise it with `{command}`"))
     }
 
     pub(crate) fn check(self, value: u32) -> Result<(), String> {

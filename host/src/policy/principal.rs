@@ -8,23 +8,28 @@ use serde::{Deserialize, Serialize};
 use crate::contract::call::Caller;
 use crate::settings::Project;
 
-/// The paths of the only projects that something holds for. With none, it holds everywhere.
-#[derive(Clone, Default, PartialEq, Debug, Serialize, Deserialize)]
-pub(crate) struct ProjectLimit(Option<Vec<PathBuf>>);
+/// The projects that something holds for. It is stored as null, or as a list of paths.
+#[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum ProjectLimit {
+    All,
+    Only(Vec<PathBuf>),
+}
 
 impl ProjectLimit {
-    pub(crate) const NONE: Self = Self(None);
-
     /// No limit if the list is empty, as when no `--project` is given.
     pub(crate) fn to(projects: Vec<PathBuf>) -> Self {
         if projects.is_empty() {
-            return Self::NONE;
+            return Self::All;
         }
-        Self(Some(projects))
+        Self::Only(projects)
     }
 
     pub(crate) fn paths(&self) -> Option<&[PathBuf]> {
-        self.0.as_deref()
+        match self {
+            Self::All => None,
+            Self::Only(paths) => Some(paths),
+        }
     }
 
     pub(crate) fn admits(&self, project: Option<&Path>) -> bool {
@@ -33,12 +38,12 @@ impl ProjectLimit {
     }
 
     /// What both limits admit.
-    pub(crate) fn and(&self, other: &Self) -> Self {
+    pub(crate) fn intersect(&self, other: &Self) -> Self {
         let Some(paths) = self.paths() else {
             return other.clone();
         };
         let common = paths.iter().filter(|path| other.admits(Some(path)));
-        Self(Some(common.cloned().collect()))
+        Self::Only(common.cloned().collect())
     }
 }
 
@@ -85,7 +90,7 @@ impl Principal {
         Self {
             caller,
             own_directories: Vec::new(),
-            projects: ProjectLimit::NONE,
+            projects: ProjectLimit::All,
             actions: None,
             origin,
             depth: 0,
@@ -165,7 +170,8 @@ mod tests {
 
     #[test]
     fn limits_with_nothing_in_common_admit_nothing() {
-        let both = ProjectLimit::to(vec!["/a".into()]).and(&ProjectLimit::to(vec!["/b".into()]));
+        let both =
+            ProjectLimit::to(vec!["/a".into()]).intersect(&ProjectLimit::to(vec!["/b".into()]));
         assert!(!both.admits(Some(Path::new("/a"))));
         assert!(!both.admits(Some(Path::new("/b"))));
         assert!(!both.admits(None));

@@ -7,7 +7,7 @@ use super::{Candidate, Record, built_in};
 use crate::audit::{Audit, Entry, Kind};
 use crate::failure::{Code, Failure, Result};
 use crate::home::{Home, replace_file};
-use crate::manifest::{Manifest, check_neighbours};
+use crate::manifest::{Manifest, check_conflicts};
 use crate::policy::{Grant, Granted, ProjectLimit};
 use crate::store::{Installation, Store, Upload, Version};
 use crate::text::listed;
@@ -33,8 +33,8 @@ impl Admin {
         Record::of(name, installation)
     }
 
-    /// Writes a change to the audit. `what` must hold no secret.
-    pub(crate) fn note(&self, subject: &str, digest: &str, what: String) -> Result<()> {
+    /// Writes a change that has been made to the audit. `what` must hold no secret.
+    pub(crate) fn audit_change(&self, subject: &str, digest: &str, what: String) {
         self.audit.record(Entry {
             kind: Kind::Change,
             who: "operator".into(),
@@ -43,7 +43,10 @@ impl Admin {
             outcome: what,
             ..Entry::default()
         });
-        self.audit.flush()
+        // The change stands, so this must not make its command look failed.
+        if let Err(failure) = self.audit.flush_or_set_aside() {
+            eprintln!("warning: the change is made, and is not in the audit: {failure}");
+        }
     }
 
     /// Changes an installed family. `change` returns what it did, for the audit and the operator.
@@ -59,7 +62,7 @@ impl Admin {
             let digest = Record::of(name, installation.clone())?.digest;
             Ok((what, digest))
         })?;
-        self.note(name, &digest, what.clone())?;
+        self.audit_change(name, &digest, what.clone());
         Ok(what)
     }
 
@@ -77,7 +80,7 @@ impl Admin {
         let installed = records
             .iter()
             .map(|record| (&*record.manifest, record.is_built_in()));
-        check_neighbours(&candidate.manifest, installed).map_err(Failure::invalid)?;
+        check_conflicts(&candidate.manifest, installed).map_err(Failure::invalid)?;
         let replaced = records
             .iter()
             .position(|record| record.manifest.name == *name)
@@ -99,7 +102,7 @@ impl Admin {
             manifest,
         } = candidate;
         // No other command may prune the file before it is recorded.
-        let _lock = self.home.take_turn()?;
+        let _lock = self.home.lock_for_edit()?;
         replace_file(&self.home.component(digest), wasm)?;
         let granted = self
             .store
@@ -111,11 +114,11 @@ impl Admin {
                     .unwrap_or_default();
                 let new = listed(
                     grants
-                        .unseen(&manifest.needs)
+                        .new_needs(&manifest.needs)
                         .into_iter()
-                        .filter(|need| !need.is_left_to_the_operator()),
+                        .filter(|need| !need.is_any_host()),
                 );
-                grants.adopt(&manifest.needs);
+                grants.grant_new_needs(&manifest.needs);
                 if let Some(old) = old.filter(|old| old.digest != *digest) {
                     installation.previous = Some(old.installation.current);
                 }
@@ -128,14 +131,15 @@ impl Admin {
                 };
                 Ok(new)
             })?;
-        self.note(
+        self.audit_change(
             &manifest.name,
             digest,
             format!(
                 "installed version {}; newly granted: {granted}",
                 manifest.version
             ),
-        )
+        );
+        Ok(())
     }
 
     pub(crate) fn grant(
@@ -233,13 +237,13 @@ impl Admin {
                 Ok(std::mem::replace(installation, restored))
             })?;
         }
-        self.note(name, "", what.clone())?;
+        self.audit_change(name, "", what.clone());
         Ok(what)
     }
 
     /// Deletes component files and compiled code that no current or previous version uses.
     pub(crate) fn prune(&self) -> Result<()> {
-        let _lock = self.home.take_turn()?;
+        let _lock = self.home.lock_for_edit()?;
         let mut used: HashSet<String> = built_in::ALL
             .iter()
             .map(|(built_in, _)| built_in.digest.to_owned())

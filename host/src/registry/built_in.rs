@@ -29,5 +29,5 @@ pub(super) static ALL: LazyLock<Vec<(&BuiltIn, Arc<Manifest>)>> = LazyLock::new(
 });
 
 pub(super) fn named(name: &str) -> Option<&'static (&'static BuiltIn, Arc<Manifest>)> {
-    ALL.iter().find(|(_, manifest)| manifest.name == name)
+    ALL.iter().find(|(_, manifest)| &*manifest.name == name)
 }

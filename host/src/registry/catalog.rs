@@ -9,15 +9,15 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 
 use super::built_in;
-use crate::capabilities::Grantee;
+use crate::capabilities::{Grantee, is_available};
 use crate::failure::{Doing, Failure, Result, blocking};
 use crate::home::Home;
 use crate::manifest::{Action, Audience, Manifest, schema};
-use crate::policy::{Access, Limit, Right};
+use crate::policy::{Access, Limit};
 use crate::sandbox::{Program, Sandbox};
+use crate::secret;
 use crate::settings::Settings;
 use crate::store::{Installation, Store, Token};
-use crate::{browser, secret};
 
 /// A family's stored state together with its manifest. It needs no engine.
 pub(crate) struct Record {
@@ -34,7 +34,7 @@ impl Record {
                 upload.digest.clone(),
             ),
             (None, Some((built_in, manifest))) => {
-                installation.current.grants.adopt(&manifest.needs);
+                installation.current.grants.grant_new_needs(&manifest.needs);
                 (manifest.clone(), built_in.digest.to_owned())
             }
             (None, None) => {
@@ -60,9 +60,9 @@ impl Record {
         let mut installations = Vec::new();
         for (_, manifest) in built_in::ALL.iter() {
             let installation = stored
-                .remove(&manifest.name)
+                .remove(&*manifest.name)
                 .unwrap_or(Ok(Installation::default()));
-            installations.push((manifest.name.clone(), installation));
+            installations.push((manifest.name.to_string(), installation));
         }
         installations.extend(stored);
         let records = installations.into_iter().map(|(name, installation)| {
@@ -77,7 +77,7 @@ impl Record {
     }
 
     /// Whether its file is still the one that was installed.
-    pub(crate) fn is_whole(&self, home: &Home) -> bool {
+    pub(crate) fn is_intact(&self, home: &Home) -> bool {
         self.is_built_in()
             || std::fs::read(home.component(&self.digest))
                 .is_ok_and(|wasm| secret::digest(wasm) == self.digest)
@@ -159,10 +159,10 @@ impl Family {
     /// Whether its tool is worth an agent's context.
     pub(crate) fn is_offered(&self, settings: &Settings) -> bool {
         let manifest = self.manifest();
-        let lacks_its_browser = manifest.tool.is_some()
-            && manifest.needs.contains(&Right::Browser.into())
-            && !browser::is_available(settings);
-        manifest.is_switched_on(settings) && !lacks_its_browser
+        let mut needs = manifest.needs.iter();
+        // A family that shares a tool may have actions that need less.
+        let can_work = manifest.tool.is_none() || needs.all(|need| is_available(need, settings));
+        manifest.is_switched_on(settings) && can_work
     }
 }
 

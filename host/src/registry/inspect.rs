@@ -12,6 +12,7 @@ use crate::contract::call::Caller;
 use crate::failure::{Code, Doing, Failure, Result, blocking};
 use crate::home::Home;
 use crate::manifest::Manifest;
+use crate::names::ActionName;
 use crate::policy::Principal;
 use crate::secret;
 
@@ -20,7 +21,7 @@ const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Stands for a component that has not said yet what it is.
 const PLACEHOLDER_MANIFEST: &str = concat!(
-    r#"{"name": "unnamed", "version": "", "description": "", "#,
+    r#"{"name": "new-component", "version": "", "description": "", "#,
     r#""actions": [{"name": "describe", "title": ""}]}"#,
 );
 
@@ -39,13 +40,13 @@ impl Candidate {
 }
 
 /// A registry whose data is thrown away. It shares only the settings and the compile cache.
-pub(crate) struct Workshop {
+pub(crate) struct ScratchRegistry {
     pub(crate) registry: Arc<Registry>,
     pub(crate) data: Home,
     _folder: tempfile::TempDir,
 }
 
-impl Workshop {
+impl ScratchRegistry {
     pub(crate) fn open(home: &Home) -> Result<Self> {
         let folder = tempfile::tempdir().doing("make a temporary folder")?;
         let data = Home::at(folder.path())?;
@@ -92,16 +93,14 @@ impl Workshop {
             limits: Default::default(),
             config: Default::default(),
         };
-        let call = self.registry.isolated_call(Arc::new(grantee), "describe");
+        let call = self.registry.isolated_call(Arc::new(grantee))?;
         let describe = self.registry.sandbox.describe(&program, call);
         let manifest_json = tokio::time::timeout(DESCRIBE_TIMEOUT, describe)
             .await
             .unwrap_or_else(|_| Err(Code::Timeout.because("it took longer than 10 s")))
             .map_err(|failure| {
                 // No command raises a limit for a component that is not installed.
-                let without_advice = failure.message.split("; ").next().unwrap_or_default();
-                let reason = without_advice.trim_start_matches("unnamed ");
-                Failure::failed(format!("its describe did not finish: {reason}"))
+                Failure::failed(format!("its describe did not finish: {}", failure.cause))
             })?;
         let manifest = Manifest::parse(&manifest_json)
             .map_err(|problem| Failure::invalid(format!("its manifest is not valid: {problem}")))?;
@@ -116,11 +115,13 @@ impl Workshop {
 
 impl Registry {
     /// A call with no caller, no scope, and no way to other actions.
-    pub(super) fn isolated_call(&self, grantee: Arc<Grantee>, action: &str) -> Call {
-        let principal = Principal::new(Caller::Component(grantee.name().to_owned()));
+    fn isolated_call(&self, grantee: Arc<Grantee>) -> Result<Call> {
+        let action = ActionName::parse(&format!("{}.describe", grantee.name()))
+            .ok_or_else(|| Failure::failed("the placeholder has no valid name"))?;
+        let principal = Principal::new(Caller::Component(grantee.name().to_string()));
         let trace = Trace {
             id: CallId::random(),
-            action: action.to_owned(),
+            action,
             who: principal.label(),
             grantee,
             services: self.services.clone(),
@@ -128,6 +129,6 @@ impl Registry {
             notes: Default::default(),
         };
         let settings = self.services.settings.current();
-        Call::new(Arc::new(trace), principal, None, settings, None)
+        Ok(Call::new(Arc::new(trace), principal, None, settings, None))
     }
 }

@@ -8,13 +8,16 @@ use std::time::{Duration, Instant};
 use futures::FutureExt;
 use futures::future::{BoxFuture, OptionFuture};
 use serde_json::Value;
+use tracing::Instrument;
 
 use super::{Catalog, Family, Registry};
 use crate::audit::{Audit, Entry};
 use crate::capabilities::{Call, CallId, Invoker, Trace, Tracker};
 use crate::contract::call::{Caller, Level};
-use crate::failure::{Code, Failure, Result};
+use crate::contract::sessions::Session;
+use crate::failure::{Code, Failure, Reason, Result};
 use crate::manifest::{Action, Audience};
+use crate::names::{ActionName, SessionId};
 use crate::policy::{Limit, Principal};
 use crate::sandbox::MAX_CALLS;
 use crate::settings::Settings;
@@ -60,10 +63,13 @@ impl Registry {
         let id = CallId::random();
         let catalog = self.catalog();
         let mut record = AuditGuard::begin(&self.services.audit, id, &request);
+        let span = tracing::debug_span!("call", %id, action = ?record.entry.action, who = record.entry.who);
         let result = match catalog.find(&request.action, &request.principal) {
-            Ok((family, action)) => {
+            Ok((name, family, action)) => {
                 record.entry.digest.clone_from(&family.grantee.digest);
-                self.run(id, family, action, request).await
+                self.run(id, name, family, action, request)
+                    .instrument(span)
+                    .await
             }
             Err(unknown) => Err(unknown),
         };
@@ -79,13 +85,14 @@ impl Registry {
     async fn run(
         self: &Arc<Self>,
         id: CallId,
+        name: ActionName,
         family: &Family,
         action: &Action,
         request: Request,
     ) -> Result<String> {
         let trace = Arc::new(Trace {
             id,
-            action: request.action.clone(),
+            action: name,
             who: request.principal.label(),
             grantee: family.grantee.clone(),
             services: self.services.clone(),
@@ -108,19 +115,23 @@ impl Registry {
             biased;
             result = self.execute(&trace, family, action, request, settings) => result,
             () = async { tokio::time::sleep(Duration::from_secs(seconds.into())).await } => {
-                let message = Limit::WallSeconds.exceeded(family.grantee.name(), seconds);
-                Err(Code::Timeout.because(message))
+                Err(Limit::WallSeconds.exceeded(Code::Timeout, family.grantee.name(), seconds))
             }
             Some(()) = cancelled => Err(Code::Cancelled.because("the call was cancelled")),
             () = self.stopping.cancelled() => Err(stopping()),
         };
         result.map_err(|failure| {
             if matches!(failure.code, Code::Failed | Code::TooLarge) {
-                let message = shorten(&failure.message, 1000);
+                let message = shorten(&failure.to_string(), 1000).into_owned();
                 let line = format!("{}: {}", failure.code.as_str(), one_line(&message));
                 trace.write(Level::Warn, line);
             }
-            failure.with_details(&trace.notes.lock().failure_details)
+            let notes = trace.notes.lock();
+            let failure = failure.with_details(&notes.failure_details);
+            match notes.passing_reason {
+                Some(reason) if failure.reason().is_none() => failure.with_reason(reason),
+                _ => failure,
+            }
         })
     }
 
@@ -202,53 +213,63 @@ fn check_caller(
     action: &Action,
     request: &Request,
     settings: &Settings,
-) -> Result<(), String> {
+) -> Result<()> {
     let name = &request.action;
     let principal = &request.principal;
     let manifest = family.manifest();
-    let is_itself = matches!(&principal.caller, Caller::Component(own) if *own == manifest.name);
+    let is_itself = matches!(&principal.caller, Caller::Component(own) if **own == *manifest.name);
     if action.audience == Audience::Component && !is_itself {
-        return Err(format!(
-            "only the component {} itself may call {name}",
-            manifest.name
-        ));
+        let family = &manifest.name;
+        return Err(Failure::denied(format!(
+            "only the component {family} itself may call {name}"
+        )));
     }
     if action.audience == Audience::Operator && !principal.is_operator() {
-        return Err(format!("only the operator may call {name}"));
+        return Err(Failure::denied(format!(
+            "only the operator may call {name}"
+        )));
     }
     if !(principal.is_operator() || is_itself || family.is_open(action)) {
-        return Err(format!("the operator has hidden {name} from agents"));
+        return Err(Failure::denied(format!(
+            "the operator has hidden {name} from agents"
+        )));
     }
     if !principal.may_call(name) {
-        return Err(format!("this token may not call {name}"));
+        return Err(Failure::denied(format!("this token may not call {name}")));
     }
     let switch_applies =
         request.through_tool || (manifest.is_opt_in() && action.audience == Audience::Agents);
     if switch_applies && !manifest.is_switched_on(settings) {
-        return Err(format!(
-            "{name} is switched off; the operator can set {} to true in settings.json",
-            manifest.switch()
-        ));
+        let switch = manifest.switch();
+        return Err(
+            Failure::denied(format!("{name} is switched off")).with_fix(format!(
+                "the operator can set {switch} to true in settings.json"
+            )),
+        );
     }
     Ok(())
 }
 
 impl Catalog {
-    fn find(&self, name: &str, principal: &Principal) -> Result<(&Family, &Action)> {
-        let (prefix, own) = name.split_once('.').unwrap_or((name, ""));
-        let family = self.family(prefix);
-        if let Some(family) = family
-            && let Some(action) = family.manifest().action(own)
+    fn find(&self, name: &str, principal: &Principal) -> Result<(ActionName, &Family, &Action)> {
+        if let Some(name) = ActionName::parse(name)
+            && let Some(family) = self.family(name.family())
+            && let Some(action) = family.manifest().action(name.short())
         {
-            return Ok((&**family, action));
+            return Ok((name, family, action));
         }
+        Err(self.explain_missing(name, principal))
+    }
+
+    fn explain_missing(&self, name: &str, principal: &Principal) -> Failure {
+        let prefix = name.split('.').next().unwrap_or_default();
         let name = shorten(name, 80);
-        if let Some(reason) = self.out_of_service.get(prefix) {
-            return Err(Failure::invalid(format!(
-                "{name} cannot be called: the component {prefix} {reason}"
-            )));
+        if let Some(why) = self.out_of_service.get(prefix) {
+            let cause = format!("{name} cannot be called: the component {prefix} {why}");
+            return Failure::invalid(cause).with_reason(Reason::ComponentDisabled);
         }
-        let is_near = |other: &Family| family.is_none() || other.manifest().name == prefix;
+        let family = self.family(prefix);
+        let is_near = |other: &Family| family.is_none() || &*other.manifest().name == prefix;
         let callable = self.actions().filter(|(family, action)| {
             let is_callable = if principal.is_operator() {
                 action.audience != Audience::Component
@@ -258,9 +279,8 @@ impl Catalog {
             is_near(family) && is_callable
         });
         let known = listed(callable.map(|(family, action)| family.manifest().full_name(action)));
-        Err(Failure::invalid(format!(
-            "unknown action \"{name}\"; there are {known}"
-        )))
+        Failure::invalid(format!("unknown action \"{name}\"; there are {known}"))
+            .with_reason(Reason::UnknownAction)
     }
 }
 
@@ -331,5 +351,13 @@ impl Invoker for Registry {
             self.invoke(request).await
         }
         .boxed()
+    }
+
+    fn announce_prompt(
+        self: Arc<Self>,
+        prompted: Session,
+        agent: SessionId,
+    ) -> BoxFuture<'static, ()> {
+        async move { self.fire_agent_prompted(&prompted, &agent).await }.boxed()
     }
 }

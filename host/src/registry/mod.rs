@@ -2,12 +2,13 @@
 //! [`Registry::invoke`], so every call is checked in the same way.
 
 mod admin;
-mod baseline;
+
 mod built_in;
 mod catalog;
 mod inspect;
 mod invoke;
 mod scope;
+mod timers;
 mod triggers;
 mod wakeups;
 
@@ -21,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::admin::Admin;
 pub(crate) use self::catalog::{Catalog, Family, Record};
-pub(crate) use self::inspect::{Candidate, Workshop};
+pub(crate) use self::inspect::{Candidate, ScratchRegistry};
 pub(crate) use self::invoke::Request;
 use crate::capabilities::Services;
 use crate::failure::Result;
@@ -75,7 +76,7 @@ impl Registry {
         self.changed.subscribe()
     }
 
-    /// Takes up what operator commands have stored since the last time.
+    /// Takes up what operator commands have stored since the last time. This blocks.
     pub(crate) fn reload(&self) -> Result<()> {
         let mut last_settings = self.reloading.lock();
         let settings = self.services.settings.current();
@@ -102,7 +103,7 @@ impl Registry {
     pub(crate) async fn preload(&self) {
         for family in self.catalog().families() {
             if let Err(failure) = family.program().await {
-                tracing::error!("{}", one_line(&failure.message));
+                tracing::error!("{}", one_line(&failure.to_string()));
             }
         }
     }

@@ -2,17 +2,21 @@
 //! directory, else the context. The result is always a place that the caller may reach.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use crate::capabilities::{Scope, Trace};
-use crate::checkouts;
+use crate::checkouts::{self, Found};
 use crate::contract::sessions::Session;
 use crate::failure::{Failure, Result};
 use crate::manifest::{Action, DIRECTORY, PROJECT_ID, ScopeRule};
 use crate::policy::{Place, Principal};
 use crate::settings::Settings;
-use crate::text::shorten;
+use crate::text::{listed, shorten};
+
+/// Enough to choose from, and few enough for an agent's context.
+const MAX_NAMED_PROJECTS: usize = 20;
 
 /// Takes the scope's parameters out of `input`.
 pub(super) async fn resolve(
@@ -21,7 +25,7 @@ pub(super) async fn resolve(
     input: &mut Map<String, Value>,
     principal: &Principal,
     context: Option<String>,
-    settings: &Settings,
+    settings: &Arc<Settings>,
 ) -> Result<Option<Scope>> {
     if action.scope == ScopeRule::None {
         return Ok(None);
@@ -37,8 +41,8 @@ pub(super) async fn resolve(
         (Some(_), Some(_)) => {
             return Err(Failure::invalid("give projectId or directory, not both"));
         }
-        (Some(id), None) => Some(resolver.project(id)?),
-        (None, Some(directory)) => Some(resolver.directory(Path::new(&directory))?),
+        (Some(id), None) => Some(resolver.project(id).await?),
+        (None, Some(directory)) => Some(resolver.directory(Path::new(&directory)).await?),
         (None, None) => None,
     };
     let session_id = action
@@ -57,16 +61,15 @@ pub(super) async fn resolve(
     let place = match (explicit.or(session_place), context) {
         (Some(place), _) => place,
         (None, context) if action.scope == ScopeRule::Optional => {
-            match context.and_then(|context| resolver.optional_directory(Path::new(&context))) {
+            match resolver.optional_directory(context.as_deref()).await? {
                 Some(place) => place,
                 None => return Ok(None),
             }
         }
-        (None, Some(context)) => resolver.directory(Path::new(&context))?,
+        (None, Some(context)) => resolver.directory(Path::new(&context)).await?,
         (None, None) => {
-            return Err(Failure::invalid(
-                "name a directory or a projectId; projects.list has the ids",
-            ));
+            return Err(Failure::invalid("name a directory or a projectId")
+                .with_fix(resolver.usable_projects()));
         }
     };
     if action.scope == ScopeRule::Project && place.project.is_none() {
@@ -89,21 +92,19 @@ fn take_string(input: &mut Map<String, Value>, name: &str) -> Option<String> {
 struct Resolver<'a> {
     trace: &'a Trace,
     principal: &'a Principal,
-    settings: &'a Settings,
+    settings: &'a Arc<Settings>,
 }
 
 impl Resolver<'_> {
-    fn project(&self, id: &str) -> Result<Place> {
+    async fn project(&self, id: &str) -> Result<Place> {
         let Some(project) = self.settings.projects.named(id) else {
-            return Err(Failure::not_found(format!(
-                "there is no project {}; projects.list has the ids",
-                shorten(id, 200)
-            )));
+            let cause = format!("there is no project {}", shorten(id, 200));
+            return Err(Failure::not_found(cause).with_fix(self.usable_projects()));
         };
-        self.directory(&project.path)
+        self.directory(&project.path).await
     }
 
-    fn directory(&self, path: &Path) -> Result<Place> {
+    async fn directory(&self, path: &Path) -> Result<Place> {
         let shown = shorten(&path.to_string_lossy(), 300).into_owned();
         if !path.is_absolute() {
             return Err(Failure::invalid(format!(
@@ -111,44 +112,61 @@ impl Resolver<'_> {
             )));
         }
         // Before anything else, so that a caller cannot learn what exists beyond its reach.
-        let place = self.check_reach(path, &format!("the directory {shown}"))?;
-        if !place.directory.is_dir() || place.directory.to_str().is_none() {
+        let found = self
+            .check_reach(path, &format!("the directory {shown}"))
+            .await?;
+        if !found.is_directory || found.place.directory.to_str().is_none() {
             return Err(Failure::invalid(format!(
                 "{shown} is not a directory on the server"
             )));
         }
-        Ok(place)
+        Ok(found.place)
     }
 
-    fn optional_directory(&self, path: &Path) -> Option<Place> {
-        if !path.is_absolute() || !path.is_dir() {
-            return None;
-        }
-        let place = self.locate(path);
-        self.principal.reaches(&place).then_some(place)
+    async fn optional_directory(&self, context: Option<&str>) -> Result<Option<Place>> {
+        let Some(path) = context.map(Path::new).filter(|path| path.is_absolute()) else {
+            return Ok(None);
+        };
+        let found = checkouts::look_up(path, self.settings).await?;
+        let is_usable = found.is_directory && self.principal.reaches(&found.place);
+        Ok(is_usable.then_some(found.place))
     }
 
     /// Its directory may be gone, as a deleted worktree is, and it can still be read.
     async fn session(&self, id: &str) -> Result<(Session, Place)> {
+        let id = id.parse()?;
         let connection = self.trace.services.opencode.connection().await?;
-        let session = connection.client.get(id).await?.session;
-        let place =
-            self.check_reach(Path::new(&session.directory), &format!("the session {id}"))?;
-        Ok((session, place))
+        let session = connection.client.get(&id).await?.session;
+        let what = format!("the session {id}");
+        let found = self
+            .check_reach(Path::new(&session.directory), &what)
+            .await?;
+        Ok((session, found.place))
     }
 
-    fn check_reach(&self, path: &Path, what: &str) -> Result<Place> {
-        let place = self.locate(path);
-        if self.principal.reaches(&place) {
-            return Ok(place);
+    async fn check_reach(&self, path: &Path, what: &str) -> Result<Found> {
+        let found = checkouts::look_up(path, self.settings).await?;
+        if self.principal.reaches(&found.place) {
+            return Ok(found);
         }
-        Err(self.trace.deny(format!(
-            "{what} is outside this caller's own directory and projects; \
-             projects.list shows those that it may use"
-        )))
+        let cause = format!("{what} is outside this caller's own directory and projects");
+        Err(self
+            .trace
+            .deny(Failure::denied(cause).with_fix(self.usable_projects())))
     }
 
-    fn locate(&self, path: &Path) -> Place {
-        checkouts::locate_any(path, &self.settings.projects)
+    fn usable_projects(&self) -> String {
+        let projects = self.settings.projects.iter();
+        let labels: Vec<&str> = projects
+            .filter(|project| self.principal.projects.admits(Some(&project.path)))
+            .map(|project| project.label.as_str())
+            .collect();
+        let named = listed(labels.iter().take(MAX_NAMED_PROJECTS));
+        let more = if labels.len() > MAX_NAMED_PROJECTS {
+            ", and more"
+        } else {
+            ""
+        };
+        format!("the projects that it may use are: {named}{more}")
     }
 }

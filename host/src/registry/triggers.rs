@@ -1,7 +1,7 @@
 //! Calls the actions that manifests tie to a timer, to a session's end, or to an agent's model
 //! call. The grant is checked again each time a trigger fires.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,94 +10,25 @@ use futures::future::join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
-use tokio_util::task::AbortOnDropHandle;
 
-use super::{Family, Registry, Request};
-use crate::checkouts;
+use super::{Family, Registry, Request, timers};
+use crate::checkouts::{self, Found};
 use crate::contract::call::Caller;
 use crate::contract::sessions::{Session, Turn};
 use crate::failure::Result;
-use crate::manifest::{Event, ScopeRule, Trigger};
+use crate::manifest::{Event, Trigger};
+use crate::names::SessionId;
 use crate::opencode::{Hint, is_over};
 use crate::policy::{Place, Principal, Right};
 use crate::settings::Settings;
 use crate::text::{one_line, shorten};
 
-/// An agent's model call waits for it.
-const BRIEFING_TIMEOUT: Duration = Duration::from_secs(3);
+/// How long a trigger may hold an agent up.
+const AGENT_WAIT: Duration = Duration::from_secs(3);
 const MAX_BRIEFING_BYTES: usize = 24 << 10;
 
 pub(super) async fn run(registry: &Arc<Registry>) {
-    tokio::join!(run_timers(registry), follow_sessions(registry));
-}
-
-/// A version's timers run from when it is first seen until it is gone.
-async fn run_timers(registry: &Arc<Registry>) {
-    let mut changes = registry.changes();
-    let mut timers = HashMap::new();
-    loop {
-        let mut kept = HashMap::new();
-        for family in registry
-            .catalog()
-            .families()
-            .filter(|family| family.grantee.holds_somewhere(Right::Wakeups))
-        {
-            let start = || {
-                AbortOnDropHandle::new(tokio::spawn(run_family_timers(
-                    registry.clone(),
-                    family.clone(),
-                )))
-            };
-            let digest = &family.grantee.digest;
-            let timer = timers.remove(digest).unwrap_or_else(start);
-            kept.insert(digest.clone(), timer);
-        }
-        timers = kept;
-        _ = changes.changed().await;
-    }
-}
-
-async fn run_family_timers(registry: Arc<Registry>, family: Arc<Family>) {
-    let mut timers = Vec::new();
-    for trigger in &family.manifest().triggers {
-        timers.push(run_timer(&registry, &family, trigger));
-    }
-    join_all(timers).await;
-}
-
-async fn run_timer(registry: &Arc<Registry>, family: &Family, trigger: &Trigger) {
-    match trigger.event {
-        Event::Start => {
-            registry
-                .fire_and_log(family, trigger, None, Value::Null)
-                .await;
-        }
-        Event::Every { seconds } => loop {
-            fire_periodic(registry, family, trigger).await;
-            tokio::time::sleep(Duration::from_secs(seconds.into())).await;
-        },
-        Event::SessionStopped | Event::SessionBlocked | Event::Briefing => {}
-    }
-}
-
-/// Fires once if the action has no scope, and otherwise once in each project.
-async fn fire_periodic(registry: &Arc<Registry>, family: &Family, trigger: &Trigger) {
-    let settings = registry.services.settings.current();
-    let action = family.manifest().action(&trigger.action);
-    if action.is_some_and(|action| action.scope == ScopeRule::None) {
-        registry
-            .fire_and_log(family, trigger, None, Value::Null)
-            .await;
-        return;
-    }
-    for project in settings.projects.iter() {
-        if project.path.is_dir() {
-            let place = checkouts::locate(project.path.clone(), &settings.projects);
-            registry
-                .fire_and_log(family, trigger, Some(&place), Value::Null)
-                .await;
-        }
-    }
+    tokio::join!(timers::run(registry), follow_sessions(registry));
 }
 
 /// Follows each turn that starts, if some family wants to hear of it.
@@ -141,7 +72,12 @@ fn has_new_request(turn: &Turn, announced: &HashSet<String>) -> bool {
 
 async fn follow_turn(registry: &Arc<Registry>, id: &str) -> Result<()> {
     let opencode = &registry.services.opencode;
-    let stored = opencode.connection().await?.client.get(id).await?;
+    let stored = opencode
+        .connection()
+        .await?
+        .client
+        .get(&id.parse()?)
+        .await?;
     // A subagent's end is a step of its parent's turn, and its requests block the parent.
     if stored.is_temporary() || stored.session.parent_id.is_some() {
         return Ok(());
@@ -190,32 +126,56 @@ impl Registry {
         })
     }
 
+    /// Does not wait for the triggers, so that a slow one delays no later event.
     fn announce(self: &Arc<Self>, event: Event, session: &Session) {
-        let place = checkouts::locate_any(
-            Path::new(&session.directory),
-            &self.services.settings.current().projects,
-        );
-        for (family, index) in self
-            .listeners(event)
-            .into_iter()
-            .filter(|(family, _)| family.grantee.holds(Right::Read, place.project_path()))
-        {
-            let registry = self.clone();
-            let place = place.clone();
+        let registry = self.clone();
+        let session = session.clone();
+        tokio::spawn(async move {
             let input = json!({"sessionId": session.id});
-            tokio::spawn(async move {
-                let trigger = &family.manifest().triggers[index];
-                registry
-                    .fire_and_log(&family, trigger, Some(&place), input)
-                    .await
-            });
+            registry.fire_for_session(event, &session, input).await;
+        });
+    }
+
+    pub(super) async fn fire_agent_prompted(
+        self: &Arc<Self>,
+        prompted: &Session,
+        agent: &SessionId,
+    ) {
+        let input = json!({"sessionId": prompted.id, "agentSessionId": agent});
+        let registry = self.clone();
+        let prompted = prompted.clone();
+        // In a task of its own, so that it goes on past the timeout.
+        let fired = tokio::spawn(async move {
+            registry
+                .fire_for_session(Event::AgentPrompted, &prompted, input)
+                .await;
+        });
+        _ = tokio::time::timeout(AGENT_WAIT, fired).await;
+    }
+
+    async fn fire_for_session(self: &Arc<Self>, event: Event, session: &Session, input: Value) {
+        let settings = self.services.settings.current();
+        let Ok(found) = checkouts::look_up(Path::new(&session.directory), &settings).await else {
+            return;
+        };
+        let place = &found.place;
+        let listeners = self.listeners(event);
+        let mut calls = Vec::new();
+        for (family, index) in &listeners {
+            if family.grantee.holds(Right::Read, place.project_path()) {
+                let trigger = &family.manifest().triggers[*index];
+                calls.push(self.fire_and_log(family, trigger, Some(place), input.clone()));
+            }
         }
+        join_all(calls).await;
     }
 
     /// What components add to the instructions of an agent that works in the directory.
     pub(crate) async fn briefing(self: &Arc<Self>, directory: &Path) -> Vec<String> {
         let settings = self.services.settings.current();
-        let place = checkouts::locate_any(directory, &settings.projects);
+        let Ok(Found { place, .. }) = checkouts::look_up(directory, &settings).await else {
+            return Vec::new();
+        };
         let listeners = self.listeners(Event::Briefing);
         let mut briefings = Vec::new();
         for (family, index) in &listeners {
@@ -239,7 +199,7 @@ impl Registry {
             text: String,
         }
         let call = self.fire(family, trigger, Some(place), Value::Null);
-        let Ok(Some(Ok(json))) = tokio::time::timeout(BRIEFING_TIMEOUT, call).await else {
+        let Ok(Some(Ok(json))) = tokio::time::timeout(AGENT_WAIT, call).await else {
             return None;
         };
         let briefing: Briefing = serde_json::from_str(&json).ok()?;
@@ -250,7 +210,7 @@ impl Registry {
         Some(text)
     }
 
-    async fn fire_and_log(
+    pub(super) async fn fire_and_log(
         self: &Arc<Self>,
         family: &Family,
         trigger: &Trigger,
@@ -259,10 +219,10 @@ impl Registry {
     ) {
         if let Some(Err(failure)) = self.fire(family, trigger, place, input).await {
             tracing::warn!(
-                family = family.grantee.name(),
+                family = %family.grantee.name(),
                 action = trigger.action,
                 "a trigger failed: {}",
-                one_line(&failure.message)
+                one_line(&failure.to_string())
             );
         }
     }
@@ -288,10 +248,13 @@ impl Registry {
         let principal = Principal {
             own_directories: Vec::from_iter(place.map(|place| place.directory.clone())),
             projects: grantee.access.limit_of(|grant| *grant == right.into()),
-            ..Principal::new(Caller::Component(name.to_owned()))
+            ..Principal::new(Caller::Component(name.to_string()))
         };
         let directory = place.map(|place| place.directory.to_string_lossy().into_owned());
-        let routine = matches!(trigger.event, Event::Every { .. } | Event::Briefing);
+        let routine = matches!(
+            trigger.event,
+            Event::Every { .. } | Event::Briefing | Event::AgentPrompted
+        );
         let action = format!("{name}.{}", trigger.action);
         let request = Request {
             routine,

@@ -11,14 +11,14 @@ use tokio_util::sync::CancellationToken;
 use super::{Registry, Request};
 use crate::clock;
 use crate::contract::call::Caller;
-use crate::failure::{Code, Failure, Result, blocking};
+use crate::failure::{Code, Failure, Reason, Result};
 use crate::policy::{Principal, Right};
 use crate::store::{Pending, Wakeup};
 use crate::text::{one_line, shorten};
 
-/// For each family. Those that wait for a session cost no instance until they fire.
-const MAX_ACTIVE_TIMED: usize = 32;
-const MAX_ACTIVE_WATCHING: usize = 1000;
+/// For each family. Those that wait for a session have no such bound, since they cost no instance
+/// until they fire.
+const MAX_ACTIVE_TIMED: u32 = 32;
 
 /// Timers stand still while the machine sleeps, and the clock may be set, so the time is read
 /// often.
@@ -52,8 +52,8 @@ pub(super) async fn run(registry: &Arc<Registry>) {
             .filter(|family| family.grantee.holds_somewhere(Right::Wakeups))
         {
             let name = family.grantee.name();
-            let family_active = active.entry(name.to_owned()).or_default();
-            match start_due(registry, name, now, family_active, &mut tasks) {
+            let family_active = active.entry(name.to_string()).or_default();
+            match start_due(registry, name, now, family_active, &mut tasks).await {
                 Ok(Some(next)) => delay = delay.min(Duration::from_millis(next - now)),
                 Ok(None) => {}
                 Err(failure) => tracing::error!("the wake-ups of {name} cannot be read: {failure}"),
@@ -73,16 +73,20 @@ pub(super) async fn run(registry: &Arc<Registry>) {
 }
 
 /// Returns when the next one is due.
-fn start_due(
+async fn start_due(
     registry: &Arc<Registry>,
     family: &str,
     now: u64,
     active: &mut HashMap<String, Active>,
     tasks: &mut JoinSet<(String, String)>,
 ) -> Result<Option<u64>> {
-    let store = &registry.services.store;
-    let mut due = store.due_wakeups(family, false, now, MAX_ACTIVE_TIMED)?;
-    due.extend(store.due_wakeups(family, true, now, MAX_ACTIVE_WATCHING)?);
+    let name = family.to_owned();
+    let read = registry.services.with_store(move |store| {
+        let mut due = store.due_wakeups(&name, false, now, Some(MAX_ACTIVE_TIMED))?;
+        due.extend(store.due_wakeups(&name, true, now, None)?);
+        Ok((due, store.next_wakeup_after(&name, now)?))
+    });
+    let (due, next) = read.await?;
     let due_ids: HashSet<i64> = due.iter().map(|pending| pending.id).collect();
     for wakeup in active.values() {
         if !due_ids.contains(&wakeup.id) {
@@ -108,7 +112,7 @@ fn start_due(
             ));
         }
     }
-    store.next_wakeup_after(family, now)
+    Ok(next)
 }
 
 enum Outcome {
@@ -123,7 +127,9 @@ async fn fire_and_record(
     pending: Pending,
     withdrawn: CancellationToken,
 ) -> (String, String) {
-    let outcome = match registry.services.store.wakeup(pending.id) {
+    let Pending { id, attempts, name } = pending;
+    let services = &registry.services;
+    let outcome = match services.with_store(move |store| store.wakeup(id)).await {
         // In a task of its own, so that the call is drained like any other when this loop stops.
         Ok(Some(wakeup)) => tokio::spawn(fire(registry.clone(), family.clone(), wakeup, withdrawn))
             .await
@@ -131,25 +137,26 @@ async fn fire_and_record(
         Ok(None) => Outcome::Withdrawn,
         Err(failure) => Outcome::Retry(failure),
     };
-    let services = registry.services.clone();
-    let Pending { id, attempts, name } = pending;
+
     let recorded = match outcome {
         Outcome::Withdrawn => Ok(()),
-        Outcome::Done => blocking(move || services.store.finish_wakeup(id)).await,
+        Outcome::Done => {
+            services
+                .with_store(move |store| store.finish_wakeup(id))
+                .await
+        }
         Outcome::Retry(failure) => {
             let seconds = 2u64.saturating_pow(attempts).min(MAX_BACKOFF_SECONDS);
             tracing::warn!(
                 family,
                 wakeup = ?shorten(&name, 200),
                 "a wake-up will be tried again in {seconds} s: {}",
-                one_line(&failure.message)
+                one_line(&failure.to_string())
             );
-            blocking(move || {
-                services
-                    .store
-                    .postpone_wakeup(id, clock::now() + seconds * 1000)
-            })
-            .await
+            let until = clock::now() + seconds * 1000;
+            services
+                .with_store(move |store| store.postpone_wakeup(id, until))
+                .await
         }
     };
     if let Err(failure) = recorded {
@@ -170,7 +177,7 @@ async fn fire(
         let opencode = &registry.services.opencode;
         let watch = async {
             let connection = opencode.connection().await?;
-            let stored = connection.client.get(id).await?;
+            let stored = connection.client.get(&id.parse()?).await?;
             opencode
                 .wait_until_over(&stored.session, wakeup.on_block)
                 .await
@@ -182,7 +189,7 @@ async fn fire(
             Some(_) => {}
         }
     }
-    if let Err(failure) = check_preconditions(&registry, &family, &wakeup) {
+    if let Err(failure) = check_preconditions(&registry, &family, &wakeup).await {
         return Outcome::Retry(failure);
     }
     let Wakeup {
@@ -203,11 +210,11 @@ async fn fire(
     let request = Request::new(action.clone(), input, principal, directory);
     match registry.invoke(request).await {
         Ok(_) => Outcome::Done,
-        Err(failure) if matches!(failure.code, Code::InvalidInput | Code::NotFound) => {
+        Err(failure) if is_permanent(&failure) => {
             tracing::warn!(
                 action,
                 "a wake-up is dropped, because it can never succeed: {}",
-                one_line(&failure.message)
+                one_line(&failure.to_string())
             );
             Outcome::Done
         }
@@ -215,9 +222,15 @@ async fn fire(
     }
 }
 
+/// A family that is disabled, this one or one that it calls, may be enabled again.
+fn is_permanent(failure: &Failure) -> bool {
+    matches!(failure.code, Code::InvalidInput | Code::NotFound)
+        && failure.reason() != Some(Reason::ComponentDisabled)
+}
+
 /// What the operator can put right again keeps the wake-up: a grant, a project, a folder that is
 /// not mounted.
-fn check_preconditions(registry: &Registry, family: &str, wakeup: &Wakeup) -> Result<()> {
+async fn check_preconditions(registry: &Registry, family: &str, wakeup: &Wakeup) -> Result<()> {
     let catalog = registry.catalog();
     let project = wakeup.context.project.as_deref();
     let settings = registry.services.settings.current();
@@ -238,7 +251,8 @@ fn check_preconditions(registry: &Registry, family: &str, wakeup: &Wakeup) -> Re
         return Ok(());
     };
     let shown = directory.display();
-    if !directory.is_dir() {
+    let metadata = tokio::fs::metadata(directory).await;
+    if !metadata.is_ok_and(|metadata| metadata.is_dir()) {
         return Err(Failure::unavailable(format!("{shown} is not there")));
     }
     if project.is_some_and(|path| settings.projects.at(path).is_none()) {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::failure::{Doing, Result};
+use crate::failure::Result;
 use crate::home::replace_file;
 
 pub(super) struct Cache {
@@ -48,13 +48,12 @@ impl Cache {
         unsafe { Component::deserialize_file(engine, path) }.ok()
     }
 
-    pub(super) fn put(&self, digest: &str, component: &Component) -> Result<()> {
+    pub(super) fn put(&self, digest: &str, code: &[u8]) -> Result<()> {
         let path = self.path(digest);
-        let code = component.serialize().doing("serialize the component")?;
-        replace_file(&path, &code)?;
+        replace_file(&path, code)?;
         replace_file(
             &path.with_extension("crc"),
-            crc32fast::hash(&code).to_string(),
+            crc32fast::hash(code).to_string(),
         )
     }
 }

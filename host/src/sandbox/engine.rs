@@ -16,19 +16,32 @@ const KEPT_RESIDENT: usize = 256 << 10;
 /// Slots that stay warm after a burst. It bounds the memory that the burst leaves behind.
 const WARM_SLOTS: u32 = 16;
 
-/// The engine, and whether it has a pool.
-pub(super) fn create() -> wasmtime::Result<(Engine, bool)> {
-    let mut config = Config::new();
-    config.epoch_interruption(true);
-    if let Ok(engine) = Engine::new(config.clone().allocation_strategy(pool())) {
-        return Ok((engine, true));
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Allocation {
+    Pooled,
+    OnDemand,
+}
+
+pub(super) fn create() -> wasmtime::Result<(Engine, Allocation)> {
+    if let Ok(engine) = Engine::new(config(Allocation::Pooled).allocation_strategy(pool())) {
+        return Ok((engine, Allocation::Pooled));
     }
     // The pool reserves terabytes of address space, which `ulimit -v` and small machines refuse.
+    let engine = Engine::new(&config(Allocation::OnDemand))?;
+    Ok((engine, Allocation::OnDemand))
+}
+
+/// All that machine code depends on.
+pub(super) fn config(allocation: Allocation) -> Config {
+    let mut config = Config::new();
+    config.epoch_interruption(true);
+    if allocation == Allocation::OnDemand {
+        config
+            .memory_reservation(0)
+            .memory_reservation_for_growth(2 << 20)
+            .memory_guard_size(64 << 10);
+    }
     config
-        .memory_reservation(0)
-        .memory_reservation_for_growth(2 << 20)
-        .memory_guard_size(64 << 10);
-    Ok((Engine::new(&config)?, false))
 }
 
 fn pool() -> PoolingAllocationConfig {

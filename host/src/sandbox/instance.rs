@@ -89,23 +89,6 @@ impl Sandbox {
         Ok(result)
     }
 
-    /// The same guest code with no limit, meter or check around it: the benchmark's baseline.
-    pub(crate) async fn invoke_bare(
-        &self,
-        program: &Program,
-        call: Call,
-    ) -> wasmtime::Result<bool> {
-        let trace = call.trace.clone();
-        let input = "{}".to_owned();
-        let mut store = Store::new(&self.engine, State::new(call, 0, ResourceTable::new()));
-        store.set_epoch_deadline(u64::MAX / 2);
-        let instance = program.0.instantiate_async(&mut store).await?;
-        let result = instance
-            .call_invoke(&mut store, &trace.action, &input)
-            .await?;
-        Ok(result.is_ok())
-    }
-
     fn store(&self, call: Call) -> Store<State> {
         let limits = &call.trace.grantee.limits;
         let memory_bytes = limits.bytes(Limit::MemoryMib);

@@ -1,6 +1,7 @@
 //! Compiles components with wasmtime, and runs each call in a fresh instance within its limits.
 
 mod cache;
+pub(crate) mod compiler;
 mod cpu;
 mod engine;
 mod instance;
@@ -15,6 +16,7 @@ use wasmtime::component::{Component, HasSelf, Linker};
 
 use self::cache::Cache;
 use self::cpu::Ticker;
+use self::engine::Allocation;
 pub(crate) use self::engine::MAX_CALLS;
 use self::instance::State;
 use crate::contract::{self, FamilyPre};
@@ -32,12 +34,12 @@ pub(crate) struct Sandbox {
     cache: Cache,
     /// Compiling takes every core and much memory, so it is done one at a time.
     compiling: Mutex<()>,
-    pub(crate) is_pooled: bool,
+    allocation: Allocation,
 }
 
 impl Sandbox {
     pub(crate) fn new(cache_folder: PathBuf) -> Result<Self> {
-        let (engine, is_pooled) = engine::create().doing("start the WebAssembly engine")?;
+        let (engine, allocation) = engine::create().doing("start the WebAssembly engine")?;
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker).doing("link WASI")?;
         contract::Family::add_to_linker::<_, HasSelf<_>>(&mut linker, |state: &mut State| {
@@ -52,8 +54,12 @@ impl Sandbox {
             ticker,
             cache,
             compiling: Mutex::default(),
-            is_pooled,
+            allocation,
         })
+    }
+
+    pub(crate) fn is_pooled(&self) -> bool {
+        self.allocation == Allocation::Pooled
     }
 
     /// From the cache, else compiled. This blocks, for seconds in the second case.
@@ -63,13 +69,25 @@ impl Sandbox {
         }
         check_header(wasm)?;
         let _lock = self.compiling.lock();
-        let compiled = Component::from_binary(&self.engine, wasm)
-            .map_err(|error| refusal("it is no valid component", &error))?;
-        let program = self.link(&compiled)?;
-        if let Err(failure) = self.cache.put(digest, &compiled) {
+        let code = compiler::compile(wasm, self.allocation)?;
+        if let Err(failure) = self.cache.put(digest, &code) {
             tracing::warn!("the component will be compiled again at the next start: {failure}");
         }
-        Ok(program)
+        // From the file, only the pages that run take memory.
+        match self.cache.get(&self.engine, digest) {
+            Some(cached) => self.link(&cached),
+            None => self.link(&self.load_code(&code)?),
+        }
+    }
+
+    #[expect(
+        unsafe_code,
+        reason = "wasmtime cannot check machine code that it loads"
+    )]
+    fn load_code(&self, code: &[u8]) -> Result<Component> {
+        // SAFETY: these bytes come straight from the compiler, which is this same program.
+        unsafe { Component::deserialize(&self.engine, code) }
+            .map_err(|error| refusal("it is no valid component", &error))
     }
 
     fn link(&self, component: &Component) -> Result<Program> {

@@ -16,9 +16,11 @@ use serde_json::{Map, Value, json};
 use super::auth::ManagedOpenCode;
 use super::reply::{json_body, read_json};
 use super::{App, fit};
+use crate::checkouts;
 use crate::contract::call::Caller;
-use crate::failure::{Doing, Failure, Result};
+use crate::failure::{Doing, Failure, Result, blocking};
 use crate::manifest::SHARED_TOOL;
+use crate::names::MAX_ID_BYTES;
 use crate::policy::Principal;
 use crate::registry::Request;
 use crate::text::{listed, shorten};
@@ -45,7 +47,16 @@ pub(super) async fn call(State(app): State<Arc<App>>, _: ManagedOpenCode, body: 
     let answer = async move {
         let mut action = "unknown".to_owned();
         let outcome = async { invoke(&app, body?, &mut action).await }.await;
-        envelope(&action, outcome)
+        // A result may have megabytes, and fitting it takes many passes.
+        let name = action.clone();
+        let fitted = blocking(move || {
+            Ok(envelope(
+                &name,
+                outcome.and_then(|json| parse_result(&json)),
+            ))
+        })
+        .await;
+        fitted.unwrap_or_else(|failure| envelope(&action, Err(failure)))
     };
     // A hang-up drops the body, and with it the call.
     let chunks = stream::unfold(Some(answer.boxed()), async |answer| {
@@ -59,7 +70,7 @@ pub(super) async fn call(State(app): State<Arc<App>>, _: ManagedOpenCode, body: 
 }
 
 /// Sets `action` to the best name known for the envelope.
-async fn invoke(app: &App, body: CallBody, action: &mut String) -> Result<Value> {
+async fn invoke(app: &App, body: CallBody, action: &mut String) -> Result<String> {
     let mut arguments = if let Value::Object(members) = body.input {
         members
     } else {
@@ -74,21 +85,25 @@ async fn invoke(app: &App, body: CallBody, action: &mut String) -> Result<Value>
     }
     *action = resolve(app, body.tool.as_deref(), name.as_deref())?;
 
-    let own_directory = body
-        .context_directory
-        .as_deref()
-        .and_then(|directory| Path::new(directory).canonicalize().ok());
+    let own_directory = match &body.context_directory {
+        Some(directory) => checkouts::existing(Path::new(directory)).await,
+        None => None,
+    };
+    let session = shorten(&body.session_id, MAX_ID_BYTES).into_owned();
     let principal = Principal {
         own_directories: Vec::from_iter(own_directory),
-        ..Principal::new(Caller::Agent(body.session_id))
+        ..Principal::new(Caller::Agent(session))
     };
     let input = parameters(arguments)?;
     let request = Request {
         through_tool: true,
         ..Request::new(action.clone(), input, principal, body.context_directory)
     };
-    let result = app.registry.invoke(request).await?;
-    serde_json::from_str(&result).doing("read the result")
+    app.registry.invoke(request).await
+}
+
+fn parse_result(json: &str) -> Result<Value> {
+    serde_json::from_str(json).doing("read the result")
 }
 
 /// A name without its family counts if only one action of the tool has it.
@@ -155,7 +170,7 @@ fn envelope(action: &str, outcome: Result<Value>) -> String {
             } else {
                 "runtime"
             };
-            let message = shorten(&failure.message, 4000).into_owned();
+            let message = shorten(&failure.to_string(), 4000).into_owned();
             envelope["error"] = json!({"message": message, "kind": kind, "code": code.as_str()});
             Value::Object(*failure.details)
         }

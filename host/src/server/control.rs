@@ -2,6 +2,7 @@
 //! made under its own label.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use axum::Json;
@@ -10,18 +11,21 @@ use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::App;
 use super::auth::Bearer;
 use super::reply::{json_body, read_json};
-use crate::capabilities::Tracker;
-use crate::failure::{Failure, Result};
+use crate::capabilities::{Progress, Tracker};
+use crate::checkouts;
+use crate::failure::{Code, Failure, Result};
 use crate::registry::Request;
 
 /// A name of the caller's choice, by which it can follow and cancel its call.
 pub(crate) const CALL_KEY_HEADER: &str = "x-chamberlain-call";
+/// Room for any id that a caller makes up.
+const MAX_KEY_BYTES: usize = 1024;
 
 /// By caller and key.
 #[derive(Default)]
@@ -35,14 +39,25 @@ struct TrackerGuard<'a> {
 }
 
 impl Trackers {
-    fn track(&self, key: (String, String)) -> TrackerGuard<'_> {
-        let tracker = Arc::<Tracker>::default();
-        self.0.lock().insert(key.clone(), tracker.clone());
-        TrackerGuard {
+    fn track(&self, caller: String, key: &str) -> Result<TrackerGuard<'_>> {
+        if key.len() > MAX_KEY_BYTES {
+            return Err(Failure::invalid(format!(
+                "{CALL_KEY_HEADER} has at most {MAX_KEY_BYTES} bytes"
+            )));
+        }
+        let key = (caller, key.to_owned());
+        let mut trackers = self.0.lock();
+        let Entry::Vacant(free) = trackers.entry(key.clone()) else {
+            return Err(Code::Conflict.because(format!(
+                "a call of yours runs under this {CALL_KEY_HEADER}; give each call its own key"
+            )));
+        };
+        let tracker = free.insert(Arc::default()).clone();
+        Ok(TrackerGuard {
             trackers: self,
             key,
             tracker,
-        }
+        })
     }
 
     fn find(&self, key: &(String, String)) -> Result<Arc<Tracker>> {
@@ -80,6 +95,9 @@ pub(super) async fn call(
         input,
         context_directory,
     } = read_json(body).await?;
+    if let Some(directory) = &context_directory {
+        checkouts::check_length(directory.as_ref())?;
+    }
     // A limited token's word on where it works earns it nothing.
     if principal.is_operator() {
         principal
@@ -89,7 +107,9 @@ pub(super) async fn call(
     let key = headers
         .get(CALL_KEY_HEADER)
         .and_then(|key| key.to_str().ok());
-    let tracked = key.map(|key| app.trackers.track((principal.label(), key.to_owned())));
+    let tracked = key
+        .map(|key| app.trackers.track(principal.label(), key))
+        .transpose()?;
     let tracker = tracked.as_ref().map(|tracked| tracked.tracker.clone());
     let request = Request {
         tracker,
@@ -98,19 +118,14 @@ pub(super) async fn call(
     app.registry.invoke(request).await.map(json_body)
 }
 
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Progress {
-    pub(crate) progress: String,
-}
-
 pub(super) async fn progress(
     State(app): State<Arc<App>>,
     Bearer(principal): Bearer,
     Path(key): Path<String>,
 ) -> Result<Json<Progress>> {
     let tracker = app.trackers.find(&(principal.label(), key))?;
-    let progress = tracker.progress.lock().clone();
-    Ok(Json(Progress { progress }))
+    let progress = tracker.progress.borrow().clone();
+    Ok(Json(progress))
 }
 
 /// Unlike hanging up, this lets the caller read what its call left behind.

@@ -1,36 +1,47 @@
 //! MCP over streamable HTTP. A client has an agent's rights, whichever token it holds.
 
-use std::path::PathBuf;
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::Request as HttpRequest;
+use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, any};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
-    ToolAnnotations,
+    PaginatedRequestParams, ProgressNotificationParam, ProgressToken, ServerCapabilities,
+    ServerConfig, SubscriptionFilter, Tool, ToolAnnotations,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use rmcp::{ErrorData, RoleServer, ServerHandler};
+use rmcp::{ErrorData, Peer, RoleServer, ServerHandler};
 use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::App;
 use super::auth::Bearer;
-use super::reply::MAX_BODY_BYTES;
+use super::reply::{MAX_BODY_BYTES, read_body};
+use crate::capabilities::Tracker;
+use crate::checkouts;
 use crate::contract::call::Caller;
-use crate::failure::{Code, Doing, Failure};
+use crate::failure::{Code, Doing, Reason};
 use crate::manifest::{Action, Manifest, schema};
 use crate::policy::Principal;
 use crate::registry::{Registry, Request};
+use crate::text::shorten;
 
 /// The context directory, percent-encoded. `chamberlain mcp` sends its working directory.
 pub(crate) const DIRECTORY_HEADER: &str = "x-chamberlain-directory";
+/// rmcp keeps a finished call's answer for a client that reconnects, and looks through all that it
+/// keeps at each message. Its own minute makes a busy session slow and large.
+const FINISHED_CALL_TTL: Duration = Duration::ZERO;
+
+/// The official client gives up on a call that is silent for 60 s.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 struct Client {
@@ -40,11 +51,12 @@ struct Client {
 
 impl Client {
     /// The operator's token is reduced to a client's rights.
-    fn new(mut principal: Principal, directory: Option<String>) -> Self {
+    async fn new(mut principal: Principal, directory: Option<String>) -> Self {
         if principal.is_operator() {
-            let own_directory = directory
-                .as_ref()
-                .and_then(|directory| PathBuf::from(directory).canonicalize().ok());
+            let own_directory = match &directory {
+                Some(directory) => checkouts::existing(directory.as_ref()).await,
+                None => None,
+            };
             principal = Principal::new(Caller::Client("mcp".to_owned()));
             principal.own_directories.extend(own_directory);
         }
@@ -55,8 +67,8 @@ impl Client {
     }
 }
 
-fn context_directory(request: &HttpRequest) -> Option<String> {
-    let encoded = request.headers().get(DIRECTORY_HEADER)?;
+fn context_directory(headers: &HeaderMap) -> Option<String> {
+    let encoded = headers.get(DIRECTORY_HEADER)?;
     let decoded = percent_encoding::percent_decode(encoded.as_bytes());
     Some(decoded.decode_utf8().ok()?.into_owned())
 }
@@ -75,13 +87,22 @@ pub(super) fn route(app: Arc<App>, closing: CancellationToken) -> MethodRouter<A
             _end: ended.drop_guard(),
         })
     };
-    let service =
-        StreamableHttpService::new(connect, Arc::new(LocalSessionManager::default()), config);
+    let mut sessions = LocalSessionManager::default();
+    sessions.session_config.completed_cache_ttl = FINISHED_CALL_TTL;
+    let service = StreamableHttpService::new(connect, Arc::new(sessions), config);
     any(
-        async move |Bearer(principal): Bearer, mut request: HttpRequest| {
-            let client = Client::new(principal, context_directory(&request));
-            request.extensions_mut().insert(client);
-            with_json_errors(service.handle(request).await.map(Body::new)).await
+        async move |Bearer(principal): Bearer, request: HttpRequest| {
+            let directory = context_directory(request.headers());
+            let (mut parts, body) = request.into_parts();
+            let body = match read_body(body).await {
+                Ok(bytes) => Body::from(bytes),
+                Err(failure) => return failure.into_response(),
+            };
+            parts
+                .extensions
+                .insert(Client::new(principal, directory).await);
+            let response = service.handle(HttpRequest::from_parts(parts, body)).await;
+            with_json_errors(response.map(Body::new)).await
         },
     )
 }
@@ -123,8 +144,44 @@ fn client(context: &RequestContext<RoleServer>) -> Result<Client, ErrorData> {
         .ok_or_else(|| ErrorData::internal_error("the request has no caller", None))
 }
 
+impl Connection {
+    /// An action that exists can fail because one that it calls does not.
+    fn has_tool(&self, name: &str) -> bool {
+        let catalog = self.registry.catalog();
+        let mut actions = catalog.actions();
+        actions.any(|(family, action)| tool_name(family.manifest(), action) == name)
+    }
+}
+
+/// Sends what the call waits for whenever that changes, and now and then if it does not.
+async fn report_progress(
+    peer: &Peer<RoleServer>,
+    token: ProgressToken,
+    tracker: &Tracker,
+) -> Infallible {
+    let mut progress = tracker.progress.subscribe();
+    let mut count = 0.0;
+    // It may have said something before this first runs.
+    if !progress.borrow().progress.is_empty() {
+        progress.mark_changed();
+    }
+    loop {
+        _ = tokio::time::timeout(PROGRESS_INTERVAL, progress.changed()).await;
+        count += 1.0;
+        let message = progress.borrow_and_update().progress.clone();
+        let notification = ProgressNotificationParam::new(token.clone(), count);
+        _ = peer
+            .notify_progress(notification.with_message(message))
+            .await;
+    }
+}
+
+fn tool_name(manifest: &Manifest, action: &Action) -> String {
+    format!("{}_{}", manifest.name, action.name)
+}
+
 fn describe_tool(manifest: &Manifest, action: &Action) -> Tool {
-    let name = format!("{}_{}", manifest.name, action.name);
+    let name = tool_name(manifest, action);
     let description = if action.description() == action.title {
         action.title.clone()
     } else {
@@ -178,18 +235,29 @@ impl ServerHandler for Connection {
         // No family's name holds an underscore.
         let action = params.name.replacen('_', ".", 1);
         let input = params.arguments.map_or(Value::Null, Value::Object);
+        let token = context.meta.get_progress_token();
+        let tracker = token.is_some().then(Arc::<Tracker>::default);
         let request = Request {
             through_tool: true,
+            tracker: tracker.clone(),
             ..Request::new(action, input, principal, directory)
         };
-        let result: Result<Value, Failure> = context
-            .ct
-            .run_until_cancelled(self.registry.invoke(request))
-            .await
-            .unwrap_or_else(|| Err(Code::Cancelled.because("the call was cancelled")))
-            .and_then(|json| serde_json::from_str(&json).doing("read the result"));
+        let result = tokio::select! {
+            biased;
+            result = self.registry.invoke(request) => result,
+            () = context.ct.cancelled() => Err(Code::Cancelled.because("the call was cancelled")),
+            Some(never) = async { Some(report_progress(&context.peer, token?, &*tracker?).await) } => match never {},
+        };
+        let result = result.and_then(|json| serde_json::from_str(&json).doing("read the result"));
         let response = match result {
             Ok(value) => CallToolResult::structured(value),
+            Err(failure)
+                if failure.reason() == Some(Reason::UnknownAction)
+                    && !self.has_tool(&params.name) =>
+            {
+                let message = format!("unknown tool {:?}", shorten(&params.name, 80));
+                return Err(ErrorData::invalid_params(message, None));
+            }
             Err(failure) => CallToolResult::structured_error(failure.into_json()),
         };
         Ok(response.into())

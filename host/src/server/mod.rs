@@ -3,8 +3,10 @@
 
 mod agent_tool;
 mod auth;
+mod connections;
 mod control;
 mod fit;
+mod maintenance;
 mod mcp;
 mod operator;
 mod publisher;
@@ -16,26 +18,24 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use futures::FutureExt;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-pub(crate) use self::control::{CALL_KEY_HEADER, Progress};
+pub(crate) use self::control::CALL_KEY_HEADER;
 pub(crate) use self::mcp::DIRECTORY_HEADER;
 use self::publisher::Publisher;
 pub(crate) use self::routes::{CONTROL, Health};
-use crate::audit::FLUSH_EVERY;
+
 use crate::contract::call::Caller;
-use crate::failure::{Code, Doing, Failure, Result, blocking};
+use crate::failure::{Code, Doing, Failure, Result};
 use crate::home::Home;
 use crate::opencode::{Source, Supervisor};
 use crate::policy::Principal;
 use crate::registry::{Registry, Request};
 use crate::secret::Secret;
-use crate::text::one_line;
 
 /// How long running calls have to finish after SIGTERM. It is well below systemd's 90 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -117,13 +117,13 @@ impl App {
         let connections = TaskTracker::new();
         let router = routes::router(self.clone(), closing.clone());
         for listener in listeners {
-            let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-            let service = router
-                .clone()
-                .into_make_service_with_connect_info::<SocketAddr>();
-            let server = axum::serve(listener, service)
-                .with_graceful_shutdown(closing.clone().cancelled_owned());
-            connections.spawn(server.into_future());
+            let tasks = connections.clone();
+            connections.spawn(connections::accept(
+                listener,
+                router.clone(),
+                closing.clone(),
+                tasks,
+            ));
         }
         tokio::spawn(self.clone().run_maintenance());
 
@@ -157,14 +157,15 @@ impl App {
         );
 
         self.registry.services.browser.stop().await;
-        self.publisher.clean_up();
+        self.publisher.clean_up().await;
         connections.close();
         // The answers to the last calls are still on their way.
         _ = tokio::time::timeout(Duration::from_secs(1), connections.wait()).await;
-        outcome.and(self.registry.services.audit.flush())
+        outcome.and(self.registry.services.audit.flush_or_set_aside())
     }
 
     async fn start_up(&self, first_start: impl Future<Output = Result<()>>) -> Result<()> {
+        self.warn_of_misspelt_settings();
         tokio::try_join!(first_start, self.registry.preload().map(Ok))?;
         for action in &self.registry.services.settings.current().startup_checks {
             let request = Request::new(
@@ -186,31 +187,16 @@ impl App {
         Ok(())
     }
 
-    /// Takes up changes of components and settings, and has the agents' tools follow.
-    async fn refresh(&self) -> Result<()> {
-        self.registry.reload()?;
-        self.publisher.publish().await
-    }
-
-    /// Writes the audit, and notices changes that no command announced.
-    async fn run_maintenance(self: Arc<Self>) {
-        let mut last_problem = None;
-        for round in 0u64.. {
-            tokio::time::sleep(FLUSH_EVERY).await;
-            let services = self.registry.services.clone();
-            let mut done = if services.audit.has_queued() {
-                blocking(move || services.audit.flush()).await
-            } else {
-                Ok(())
-            };
-            if round % 5 == 0 {
-                done = done.and(self.refresh().await);
-            }
-            if let Err(failure) = done
-                && last_problem.as_ref() != Some(&failure)
-            {
-                tracing::error!("{}", one_line(&failure.message));
-                last_problem = Some(failure);
+    fn warn_of_misspelt_settings(&self) {
+        let settings = self.registry.services.settings.current();
+        let catalog = self.registry.catalog();
+        let switches: Vec<&str> = catalog
+            .families()
+            .map(|family| family.manifest().switch())
+            .collect();
+        for key in settings.unknown_keys(&switches) {
+            if let Some(meant) = key.meant {
+                tracing::warn!("the setting {:?} has no effect; write {meant}", key.written);
             }
         }
     }

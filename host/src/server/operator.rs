@@ -4,7 +4,8 @@
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::{Path, RawQuery, State};
+use axum::extract::{Path, Query, RawQuery, State};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::App;
@@ -39,7 +40,7 @@ pub(super) async fn commands(
 ) -> Json<Vec<Commands>> {
     let catalog = app.registry.catalog();
     let all = || catalog.families().map(|family| &family.manifest().commands);
-    let named = all().find(|commands| Some(&commands.name) == wanted.as_ref());
+    let named = all().find(|commands| Some(&*commands.name) == wanted.as_deref());
     match named {
         Some(named) => Json(vec![named.clone()]),
         None => Json(all().cloned().collect()),
@@ -48,7 +49,8 @@ pub(super) async fn commands(
 
 /// Answers once the change is live.
 pub(super) async fn reload(State(app): State<Arc<App>>, _: Operator) -> Result<Json<Value>> {
-    app.refresh().await?;
+    app.take_up_changes().await?;
+    app.publisher.publish_tools().await?;
     app.registry.preload().await;
     Ok(Json(json!({})))
 }
@@ -64,4 +66,24 @@ pub(super) async fn log(
 pub(super) async fn restart(State(app): State<Arc<App>>, _: Operator) -> Result<Json<Value>> {
     app.supervisor.restart().await?;
     Ok(Json(json!({})))
+}
+
+#[derive(Deserialize)]
+pub(super) struct Directory {
+    directory: Option<String>,
+}
+
+/// The models that this server's OpenCode offers, as `provider/model`.
+pub(super) async fn models(
+    State(app): State<Arc<App>>,
+    _: Operator,
+    Query(query): Query<Directory>,
+) -> Result<Json<Vec<String>>> {
+    let connection = app.registry.services.opencode.connection().await?;
+    let offered = connection.client.models(query.directory.as_deref()).await?;
+    let ids = offered.iter().map(|offered| &offered.model.id);
+    Ok(Json(
+        ids.map(|id| format!("{}/{}", id.provider, id.model))
+            .collect(),
+    ))
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use tokio::sync::Mutex;
 
 use crate::confine::Confinement;
-use crate::failure::Result;
+use crate::failure::{Result, blocking};
 use crate::home::Home;
 use crate::opencode::{Definitions, Managed};
 use crate::registry::{Catalog, Registry};
@@ -19,13 +19,19 @@ pub(super) struct Publisher {
     callback_url: String,
     /// Absent until the first launch, and for an attached OpenCode.
     published: Mutex<Option<Published>>,
+    /// Apart from the tools, whose refresh waits for OpenCode and may fail.
+    shell: Mutex<Option<ShellPolicy>>,
 }
 
 struct Published {
     /// Their switches say which tools exist until the next launch.
     at_launch: Arc<Settings>,
     catalog: Arc<Catalog>,
-    confinement: Option<(Confinement, Arc<Settings>)>,
+}
+
+struct ShellPolicy {
+    confinement: Arc<Confinement>,
+    applied: Arc<Settings>,
 }
 
 impl Publisher {
@@ -35,6 +41,7 @@ impl Publisher {
             registry,
             callback_url,
             published: Mutex::default(),
+            shell: Mutex::default(),
         }
     }
 
@@ -67,8 +74,11 @@ impl Publisher {
             .services
             .shell_is_confined
             .store(shell.is_some(), Ordering::Relaxed);
+        *self.shell.lock().await = confinement.map(|confinement| ShellPolicy {
+            confinement: Arc::new(confinement),
+            applied: settings.clone(),
+        });
         *published = Some(Published {
-            confinement: confinement.map(|confinement| (confinement, settings.clone())),
             at_launch: settings,
             catalog,
         });
@@ -80,7 +90,7 @@ impl Publisher {
     }
 
     /// Returns once a running agent's next model call will see the current tools.
-    pub(super) async fn publish(&self) -> Result<()> {
+    pub(super) async fn publish_tools(&self) -> Result<()> {
         let mut published = self.published.lock().await;
         let Some(published) = published.as_mut() else {
             return Ok(());
@@ -93,19 +103,24 @@ impl Publisher {
             connection.client.refresh_tools().await?;
             published.catalog = catalog;
         }
-        let settings = services.settings.current();
-        if let Some((confinement, applied)) = &mut published.confinement
-            && !Arc::ptr_eq(applied, &settings)
+        Ok(())
+    }
+
+    pub(super) async fn publish_shell_policy(&self) -> Result<()> {
+        let mut shell = self.shell.lock().await;
+        let settings = self.registry.services.settings.current();
+        if let Some(shell) = shell.as_mut()
+            && !Arc::ptr_eq(&shell.applied, &settings)
         {
-            confinement.update(&settings)?;
-            *applied = settings;
+            let confinement = shell.confinement.clone();
+            let wanted = settings.clone();
+            blocking(move || confinement.update(&wanted)).await?;
+            shell.applied = settings;
         }
         Ok(())
     }
 
-    pub(super) fn clean_up(&self) {
-        if let Ok(mut published) = self.published.try_lock() {
-            *published = None;
-        }
+    pub(super) async fn clean_up(&self) {
+        *self.shell.lock().await = None;
     }
 }

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use crate::failure::{Code, Failure, Result};
-use crate::text::shorten;
+use crate::text::{repair_surrogates, shorten};
 
 pub(super) const MAX_BODY_BYTES: usize = 1 << 20;
 /// A client that is cut off while it sends sees a reset, not the refusal. So this much is read
@@ -21,9 +21,7 @@ const MAX_READ_BYTES: usize = 32 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T> {
-    let bytes = tokio::time::timeout(BODY_TIMEOUT, read_body(body))
-        .await
-        .map_err(|_| Code::Timeout.because("the request's body did not arrive within 30 s"))??;
+    let bytes = read_body(body).await?;
     let without_bom = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     serde_json::from_slice(without_bom).map_err(|error| {
         Failure::invalid(format!(
@@ -33,7 +31,16 @@ pub(super) async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T> {
     })
 }
 
-async fn read_body(body: Body) -> Result<Vec<u8>> {
+/// A JSON body's bytes.
+pub(super) async fn read_body(body: Body) -> Result<Vec<u8>> {
+    let mut bytes = tokio::time::timeout(BODY_TIMEOUT, collect(body))
+        .await
+        .map_err(|_| Code::Timeout.because("the request's body did not arrive within 30 s"))??;
+    repair_surrogates(&mut bytes);
+    Ok(bytes)
+}
+
+async fn collect(body: Body) -> Result<Vec<u8>> {
     let mut chunks = body.into_data_stream();
     let mut bytes = Vec::new();
     let mut received = 0;
@@ -62,7 +69,7 @@ impl Failure {
     /// `{error, code, …details}`. A detail cannot pose as either of the two.
     pub(super) fn into_json(self) -> Value {
         let mut body = Map::from_iter([
-            ("error".to_owned(), self.message.into()),
+            ("error".to_owned(), self.to_string().into()),
             ("code".to_owned(), self.code.as_str().into()),
         ]);
         for (name, value) in *self.details {

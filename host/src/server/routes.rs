@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{App, agent_tool, auth, control, mcp, operator};
 use crate::failure::Failure;
+use crate::store::Condition;
 
 pub(crate) const CONTROL: &str = "/api/openchamber/control";
 pub(super) const AGENT_TOOL: &str = "/api/openchamber/agent-tool";
@@ -36,6 +37,7 @@ pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
         .route("/api/commands", get(operator::commands))
         .route("/api/components/reload", post(operator::reload))
         .route("/api/components/{family}/log", get(operator::log))
+        .route("/api/opencode/models", get(operator::models))
         .route("/api/opencode/restart", post(operator::restart))
         .fallback(no_such_route)
         .method_not_allowed_fallback(wrong_method)
@@ -74,6 +76,8 @@ pub(crate) struct Health {
     settings_stale: bool,
     #[serde(rename = "damagedComponents")]
     pub(crate) damaged_components: usize,
+    #[serde(default)]
+    pub(crate) database: Condition,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,7 +93,16 @@ async fn health(State(app): State<Arc<App>>) -> Response {
     let services = &registry.services;
     let is_opencode_ready = services.opencode.is_ready();
     let settings_stale = services.settings.is_stale();
-    let ready = is_opencode_ready && app.started.load(Ordering::Relaxed);
+    let database = services.store.condition();
+    let is_failing = database != Condition::Ok || services.opencode.is_unresponsive();
+    let ready = !is_failing && is_opencode_ready && app.started.load(Ordering::Relaxed);
+    let status = if ready {
+        "ok"
+    } else if is_failing {
+        "failing"
+    } else {
+        "starting"
+    };
     let shell = if services.shell_is_confined.load(Ordering::Relaxed) {
         "confined"
     } else if cfg!(target_os = "linux") {
@@ -97,13 +110,14 @@ async fn health(State(app): State<Arc<App>>) -> Response {
     } else {
         "unavailable"
     };
-    let components = if registry.sandbox.is_pooled {
+    let components = if registry.sandbox.is_pooled() {
         "pooled"
     } else {
         "on-demand"
     };
     let health = Health {
-        status: if ready { "ok" } else { "starting" }.to_owned(),
+        status: status.to_owned(),
+        database,
         ready,
         warmed_up: is_opencode_ready,
         is_opencode_ready,

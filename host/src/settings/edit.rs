@@ -25,7 +25,7 @@ pub(crate) struct Editor {
 impl Editor {
     /// Fails on a broken file, which is so never overwritten.
     pub(crate) fn open(home: &Home) -> Result<Self> {
-        let lock = home.take_turn()?;
+        let lock = home.lock_for_edit()?;
         // Through a symlink, which a rename would replace.
         let path = home
             .settings()

@@ -81,7 +81,7 @@ impl SettingsFile {
         let settled = stamp.is_none_or(Stamp::is_settled);
         let (settings, problem) = match self.reload(&loaded) {
             Ok(settings) => (Arc::new(settings), None),
-            Err(failure) => (loaded.settings.clone(), Some(failure.message)),
+            Err(failure) => (loaded.settings.clone(), Some(failure.to_string())),
         };
         if let Some(problem) = problem.as_deref().filter(|_| problem != loaded.problem) {
             tracing::warn!(
@@ -159,7 +159,7 @@ mod tests {
         Settings::from_text(text, Path::new("settings.json"))
             .err()
             .unwrap()
-            .message
+            .to_string()
     }
 
     #[test]

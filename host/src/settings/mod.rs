@@ -3,6 +3,7 @@
 mod edit;
 mod file;
 mod projects;
+mod unknown;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -31,6 +32,9 @@ pub(crate) struct Settings {
     /// Tools name their own switches, so every top-level boolean is kept.
     #[serde(skip)]
     switches: HashMap<String, bool>,
+    /// Every top-level key that is written.
+    #[serde(skip)]
+    keys: Vec<String>,
 }
 
 impl Settings {
@@ -39,6 +43,7 @@ impl Settings {
     }
 
     fn load_switches(&mut self, document: &serde_json::Map<String, Value>) -> Result<(), String> {
+        self.keys = document.keys().cloned().collect();
         for (name, value) in document {
             match value {
                 Value::Bool(on) => _ = self.switches.insert(name.clone(), *on),

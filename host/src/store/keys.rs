@@ -76,6 +76,19 @@ impl Store {
         })
     }
 
+    /// What the keys with this prefix add to the family's usage.
+    pub(crate) fn measure(&self, family: &str, prefix: &str) -> Result<u64> {
+        let end = format!("{prefix}{}", char::MAX);
+        self.read(|database| {
+            let mut query = database.prepare_cached(
+                "SELECT coalesce(sum(32 + octet_length(key) + length(value)), 0) FROM keys \
+                 WHERE family = ? AND key >= ? AND key < ?",
+            )?;
+            let bytes: i64 = query.query_row([family, prefix, &end], |row| row.get(0))?;
+            Ok(bytes.unsigned_abs())
+        })
+    }
+
     pub(crate) fn stored_bytes(&self, family: &str) -> Result<i64> {
         self.read(|database| usage(database, family))
     }

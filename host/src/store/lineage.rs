@@ -25,4 +25,20 @@ impl Store {
             Ok(())
         })
     }
+
+    /// Every session that has a lineage.
+    pub(crate) fn spawned_sessions(&self) -> Result<Vec<String>> {
+        self.read(|database| {
+            let mut query = database.prepare("SELECT session FROM lineage")?;
+            let sessions = query.query_map([], |row| row.get(0))?;
+            Ok(sessions.collect::<Result<_, _>>()?)
+        })
+    }
+
+    pub(crate) fn forget_lineage(&self, session: &str) -> Result<()> {
+        self.write(|database| {
+            database.execute("DELETE FROM lineage WHERE session = ?", [session])?;
+            Ok(())
+        })
+    }
 }

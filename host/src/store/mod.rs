@@ -1,54 +1,100 @@
 //! The SQLite database. A write is on disk before it is acknowledged.
 
 mod components;
+mod database;
 mod keys;
 mod lineage;
 mod secrets;
 mod tokens;
 mod wakeups;
 
-use std::path::Path;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
 pub(crate) use self::components::{Installation, Upload, Version};
+pub(crate) use self::database::{Condition, Schema};
 pub(crate) use self::keys::Change;
 pub(crate) use self::secrets::BoundSecret;
 pub(crate) use self::tokens::Token;
 pub(crate) use self::wakeups::{Pending, Wakeup, WakeupContext};
-use crate::failure::{Doing, Failure, Result};
+use crate::failure::{Doing, Reason, Result};
 
-/// Step N takes a database from schema version N to N + 1. A released step never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("schema-1.sql")];
+pub(crate) const SCHEMA: Schema = Schema {
+    migrations: &[include_str!("schema-1.sql")],
+    synchronous: "FULL",
+    repair: "restore it from a backup, or move it away to start again with the default grants, \
+             and no tokens, tasks or memories",
+};
 
 pub(crate) struct Store {
+    path: PathBuf,
     writer: Mutex<Connection>,
     /// Apart, so that a read never waits for a write to reach the disk.
     reader: Mutex<Connection>,
+    /// As the last query or check found it.
+    condition: Mutex<Condition>,
 }
 
 impl Store {
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let writer = open_database(path, &MIGRATIONS, "FULL")?;
-        let reader = open_database(path, &MIGRATIONS, "FULL")?;
         Ok(Self {
-            writer: Mutex::new(writer),
-            reader: Mutex::new(reader),
+            path: path.to_owned(),
+            writer: Mutex::new(SCHEMA.open(path)?),
+            reader: Mutex::new(SCHEMA.open(path)?),
+            condition: Mutex::new(Condition::Ok),
         })
     }
 
     fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        query(&self.reader.lock())
+        self.observed(query(&self.reader.lock()))
     }
 
     fn write<T>(&self, change: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T> {
-        let mut writer = self.writer.lock();
-        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let output = change(&transaction)?;
-        transaction.commit()?;
-        Ok(output)
+        self.observed(transact(&mut self.writer.lock(), change))
+    }
+
+    /// Remembers what a query's failure says about the database.
+    fn observed<T>(&self, result: Result<T>) -> Result<T> {
+        result.map_err(|failure| match failure.reason() {
+            Some(Reason::DatabaseDamaged) => {
+                *self.condition.lock() = Condition::Damaged;
+                SCHEMA.damaged(&self.path, "a query found it so")
+            }
+            Some(Reason::DatabaseUnwritable) => {
+                let mut condition = self.condition.lock();
+                *condition = condition.max(Condition::Unwritable);
+                failure
+            }
+            _ => failure,
+        })
+    }
+
+    pub(crate) fn condition(&self) -> Condition {
+        *self.condition.lock()
+    }
+
+    /// Reads the whole file, so it takes time in proportion to its size.
+    pub(crate) fn check_integrity(&self) -> Result<()> {
+        let checked = SCHEMA.check_integrity(&self.path);
+        if checked
+            .as_ref()
+            .is_err_and(|failure| failure.reason() == Some(Reason::DatabaseDamaged))
+        {
+            *self.condition.lock() = Condition::Damaged;
+        }
+        checked
+    }
+
+    /// Notices a full disk before a write fails on it, and notices when writes work again.
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        self.observed(database::check_free_space(&self.path))?;
+        if self.condition() == Condition::Unwritable {
+            self.reconfigure(|_| Ok(()))?;
+            *self.condition.lock() = Condition::Ok;
+        }
+        Ok(())
     }
 
     /// Grows with every change of components and tokens, by any process.
@@ -69,58 +115,14 @@ impl Store {
     }
 }
 
-/// Opens a database in WAL mode and brings its schema up to date. A newer schema is refused.
-pub(crate) fn open_database(
-    path: &Path,
-    migrations: &[&str],
-    synchronous: &str,
-) -> Result<Connection> {
-    let (version, database) = open_and_migrate(path, migrations, synchronous)
-        .doing(format_args!("open {}", path.display()))?;
-    let known = migrations.len();
-    if version > known {
-        let path = path.display();
-        return Err(Failure::failed(format!(
-            "{path} has schema version {version}, and this Chamberlain knows {known}; \
-             upgrade Chamberlain"
-        )));
-    }
-    Ok(database)
-}
-
-/// The schema version that the database has afterwards, and the connection.
-fn open_and_migrate(
-    path: &Path,
-    migrations: &[&str],
-    synchronous: &str,
-) -> rusqlite::Result<(usize, Connection)> {
-    let mut database = Connection::open(path)?;
-    database.busy_timeout(Duration::from_secs(10))?;
-    if schema_version(&database)? < migrations.len() {
-        database.pragma_update(None, "journal_mode", "WAL")?;
-        let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        // Read again under the lock: another process may have come first.
-        let applied = schema_version(&transaction)?;
-        for (index, step) in migrations.iter().enumerate().skip(applied) {
-            transaction.execute_batch(step)?;
-            transaction.pragma_update(None, "user_version", index as u32 + 1)?;
-        }
-        transaction.commit()?;
-    }
-    database.pragma_update(None, "synchronous", synchronous)?;
-    let version = schema_version(&database)?;
-    Ok((version, database))
-}
-
-fn schema_version(database: &Connection) -> rusqlite::Result<usize> {
-    let version: u32 = database.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    Ok(version as usize)
-}
-
-impl From<rusqlite::Error> for Failure {
-    fn from(error: rusqlite::Error) -> Self {
-        Self::failed(format!("the database failed: {error}"))
-    }
+fn transact<T>(
+    database: &mut Connection,
+    change: impl FnOnce(&Transaction<'_>) -> Result<T>,
+) -> Result<T> {
+    let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let output = change(&transaction)?;
+    transaction.commit()?;
+    Ok(output)
 }
 
 fn to_json(value: &impl serde::Serialize) -> Result<String> {
@@ -139,8 +141,23 @@ mod tests {
     fn a_newer_schema_is_refused() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("db");
-        open_database(&path, &[MIGRATIONS[0], "CREATE TABLE later (x)"], "FULL").unwrap();
+        let newer = Schema {
+            migrations: &["CREATE TABLE first (x)", "CREATE TABLE later (x)"],
+            ..SCHEMA
+        };
+        newer.open(&path).unwrap();
         let failure = Store::open(&path).err().unwrap();
-        assert!(failure.message.contains("schema version 2"));
+        assert!(failure.to_string().contains("schema version 2"));
+    }
+
+    #[test]
+    fn a_database_that_was_cut_to_nothing_is_not_taken_for_a_new_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("db");
+        drop(Store::open(&path).unwrap());
+        std::fs::write(&path, "").unwrap();
+        let failure = Store::open(&path).err().unwrap();
+        assert_eq!(failure.reason(), Some(Reason::DatabaseDamaged));
+        assert!(failure.to_string().contains("restore it from a backup"));
     }
 }

@@ -77,7 +77,7 @@ impl Store {
         family: &str,
         watching: bool,
         now: u64,
-        limit: usize,
+        limit: Option<u32>,
     ) -> Result<Vec<Pending>> {
         self.read(|database| {
             let mut query = database.prepare_cached(
@@ -85,7 +85,9 @@ impl Store {
                  WHERE family = ? AND watches_session = ? AND due_at <= ? \
                  ORDER BY due_at LIMIT ?",
             )?;
-            let parameters = params![family, watching, now as i64, limit as i64];
+            // SQLite takes a negative limit as none.
+            let limit = limit.map_or(-1, i64::from);
+            let parameters = params![family, watching, now as i64, limit];
             let rows = query.query_map(parameters, pending_from_row)?;
             Ok(rows.collect::<Result<_, _>>()?)
         })
@@ -120,6 +122,13 @@ impl Store {
             database.execute("DELETE FROM wakeups WHERE id = ?", [id])?;
             Ok(())
         })
+    }
+
+    /// Makes a timed wake-up due by `now` at the latest. False if there is none of that name.
+    pub(crate) fn advance_wakeup(&self, family: &str, name: &str, now: u64) -> Result<bool> {
+        let update = "UPDATE wakeups SET due_at = min(due_at, ?) \
+                      WHERE family = ? AND name = ? AND watches_session = 0";
+        self.write(|database| Ok(database.execute(update, params![now as i64, family, name])? > 0))
     }
 
     pub(crate) fn postpone_wakeup(&self, id: i64, until: u64) -> Result<()> {

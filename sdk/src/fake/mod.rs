@@ -20,7 +20,8 @@ use serde_json::Value;
 
 use crate::call::{Caller, Scope};
 use crate::catalog::{Agent, Inventory, Model};
-use crate::sessions::{Decision, Message, Prompt, Session, Turn};
+use crate::files::SkipReason;
+use crate::sessions::{Decision, Message, Prompt, Retry, Session, Turn};
 use crate::settings::Preferences;
 use crate::storage::{Moment, Wakeup};
 use crate::{Family, ModelRef, Project, Result, Selection, http, worktrees};
@@ -42,6 +43,8 @@ pub struct Host {
     pub config: BTreeMap<String, String>,
     /// What the action logged.
     pub log: Vec<String>,
+    /// What the action gave to `call::notice`.
+    pub notices: Vec<String>,
     /// What the action last gave to `call::set_failure_details`.
     pub failure_details: Value,
     /// The configured projects.
@@ -64,6 +67,10 @@ pub struct Host {
     pub worktrees: Vec<worktrees::Plan>,
     /// File contents by relative path.
     pub files: BTreeMap<String, Vec<u8>>,
+    /// What `files::list_skipped` returns.
+    pub skipped_files: Vec<(String, SkipReason)>,
+    /// The limit that `storage::get_usage` reports, in bytes.
+    pub storage_limit: u64,
     /// Stored values by key.
     pub storage: BTreeMap<String, Vec<u8>>,
     /// Pending wake-ups by name.
@@ -94,6 +101,8 @@ pub struct FakeSession {
     pub info: Session,
     /// The state of the newest turn.
     pub turn: Turn,
+    /// The failed model call that holds the turn up.
+    pub retry: Option<Retry>,
     /// The transcript.
     pub messages: Vec<Message>,
     /// The prompts sent.
@@ -124,6 +133,7 @@ impl Host {
         let session = FakeSession {
             info,
             turn: Turn::Absent,
+            retry: None,
             messages: Vec::new(),
             prompts: Vec::new(),
             replies: Vec::new(),
@@ -154,6 +164,7 @@ impl Host {
             now: 1_893_456_000_000,
             config: BTreeMap::new(),
             log: Vec::new(),
+            notices: Vec::new(),
             failure_details: Value::Null,
             projects: vec![project],
             preferences: Preferences {
@@ -171,6 +182,8 @@ impl Host {
             sessions: BTreeMap::new(),
             worktrees: Vec::new(),
             files: BTreeMap::new(),
+            skipped_files: Vec::new(),
+            storage_limit: 64 << 20,
             storage: BTreeMap::new(),
             wakeups: BTreeMap::new(),
             generations: VecDeque::new(),

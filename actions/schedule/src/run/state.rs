@@ -1,9 +1,11 @@
 //! Records the steps of a run: its claim, its session and its end. A step of a run that is no
 //! longer the one under way changes nothing.
 
+use chamberlain_sdk::call::Level;
 use chamberlain_sdk::storage::{Moment, Transaction};
 use chamberlain_sdk::{Result, call};
 
+use crate::queue;
 use crate::store::{Active, Dispatched, Entry, TaskStore};
 use crate::task::{Run, Status, Task};
 
@@ -64,21 +66,21 @@ pub(crate) fn arm(
     )
 }
 
-/// Changes the entry only while this run is the one under way.
-pub(super) fn while_active(
+/// Changes the entry only while this run is the one under way, and gives None otherwise.
+pub(super) fn while_active<T>(
     store: &TaskStore,
     active: &Active,
-    change: impl Fn(&mut Entry, &mut Transaction) -> Result<()>,
-) -> Result<()> {
+    change: impl Fn(&mut Entry, &mut Transaction) -> Result<T>,
+) -> Result<Option<T>> {
     store.change(|entry, transaction| {
         let is_current = entry
             .active
             .as_ref()
             .is_some_and(|current| current.id == active.id);
         if !is_current {
-            return Ok(());
+            return Ok(None);
         }
-        change(entry, transaction)
+        change(entry, transaction).map(Some)
     })
 }
 
@@ -113,6 +115,7 @@ pub(super) fn record_session(
             Moment::SessionStopsOrBlocks(session.session_id.clone()),
         )
     })
+    .map(drop)
 }
 
 pub(super) fn finish(
@@ -124,7 +127,7 @@ pub(super) fn finish(
 ) -> Result<()> {
     let now = call::now();
     let reason = reason.map(|reason| reason.chars().take(MAX_REASON).collect::<String>());
-    while_active(store, active, |entry, transaction| {
+    let ended = while_active(store, active, |entry, transaction| {
         if let Some(id) = &session_id {
             note_session(entry, id);
         }
@@ -142,6 +145,18 @@ pub(super) fn finish(
         for kind in ["follow", "limit"] {
             transaction.cancel_wakeup(&store.key(kind));
         }
-        Ok(())
-    })
+        Ok(entry.task.as_ref().map(|task| task.name.clone()))
+    })?;
+    if let Some(name) = ended.flatten()
+        && status != Status::Success
+    {
+        let id = &store.target.task_id;
+        let why = reason.unwrap_or_default();
+        call::log(
+            Level::Warn,
+            &format!("a run of the task {name} ({id}) did not succeed: {why}"),
+        );
+    }
+    queue::offer_room();
+    Ok(())
 }

@@ -1,23 +1,22 @@
 //! Looks at a run's session: answers its requests, ends it at its limit, and records how it ended.
 
-use chamberlain_sdk::sessions::{self, Decision, MessageQuery, Request, RequestKind, Role, Turn};
-use chamberlain_sdk::storage::Moment;
+use chamberlain_sdk::sessions::{self, MessageQuery, Role, Turn};
+use chamberlain_sdk::storage::{self, Moment};
 use chamberlain_sdk::{Code, Result, actions, call};
-use serde::Deserialize;
+use schemars::JsonSchema;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::requests::answer;
 use super::state::{arm, finish, running, while_active};
 use crate::store::{Active, Dispatched, TaskStore};
 use crate::task::Status;
 
 /// Between two turns of a goal the session is idle, so no wake-up can wait for it.
-const GOAL_POLL_MS: u64 = 1000;
+pub(super) const GOAL_POLL_MS: u64 = 1000;
 
 const MAX_REFUSED_SUMMARY: usize = 200;
-
-const REFUSAL: &str = "This is a scheduled run and nobody is there to answer. Go on without it, \
-                       and say in your answer what you left out.";
 
 #[derive(Deserialize)]
 struct SessionState {
@@ -26,10 +25,59 @@ struct SessionState {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Goal {
+pub(super) struct Goal {
     status: String,
     status_reason: Option<String>,
     turns_used: usize,
+}
+
+impl Goal {
+    pub(super) fn of(session_id: &str) -> Result<Option<Self>> {
+        let about = json!({"sessionId": session_id});
+        Ok(actions::call::<SessionState>("session.status", &about)?.goal)
+    }
+
+    pub(super) fn is_active(&self) -> bool {
+        self.status == "active"
+    }
+}
+
+/// The input that names a session.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Session {
+    pub(super) session_id: String,
+}
+
+/// The wake-up that stops a run's session once OpenCode is back.
+pub(crate) fn abort(session: Session) -> Result<Session> {
+    actions::call::<IgnoredAny>("session.abort", &session)?;
+    Ok(session)
+}
+
+/// The run ends now, whether or not its session can be stopped now.
+fn end_at_limit(
+    store: &TaskStore,
+    active: &Active,
+    session_id: &str,
+    can_abort: bool,
+) -> Result<()> {
+    let session = Session {
+        session_id: session_id.to_owned(),
+    };
+    let seconds = (active.deadline - active.started_at) / 1000;
+    let mut reason = format!("it was aborted at its limit of {seconds} s; runTimeout raises that");
+    if !can_abort || actions::call::<IgnoredAny>("session.abort", &session).is_err() {
+        let name = format!("abort/{session_id}");
+        storage::transact(|transaction| {
+            transaction.wake(&name, Moment::At(call::now()), "schedule.abort", &session)
+        })?;
+        reason = format!(
+            "its session could not be reached at its limit of {seconds} s, \
+             and is aborted as soon as it can be"
+        );
+    }
+    finish(store, active, Status::Timeout, Some(reason), None)
 }
 
 pub(super) fn check_session(
@@ -47,24 +95,21 @@ pub(super) fn check_session(
             let reason = "its session was deleted".to_owned();
             return finish(store, active, Status::Error, Some(reason), None);
         }
+        Err(failure) if failure.code == Code::Unavailable && call::now() >= active.deadline => {
+            return end_at_limit(store, active, id, false);
+        }
         turn => turn?,
     };
-    let about = json!({"sessionId": id});
     let goal = if session.goal_enabled {
-        actions::call::<SessionState>("session.status", &about)?.goal
+        Goal::of(id)?
     } else {
         None
     };
-    let goes_on = !turn.is_over() || goal.as_ref().is_some_and(|goal| goal.status == "active");
+    let goes_on = !turn.is_over() || goal.as_ref().is_some_and(Goal::is_active);
 
     // The other wake-up may have aborted it just now.
     if call::now() >= active.deadline && (goes_on || turn == Turn::Aborted) {
-        actions::call::<IgnoredAny>("session.abort", &about)?;
-        let reason = format!(
-            "it was aborted at its limit of {} s; runTimeout raises that",
-            (active.deadline - active.started_at) / 1000
-        );
-        return finish(store, active, Status::Timeout, Some(reason), None);
+        return end_at_limit(store, active, id, true);
     }
     if !goes_on {
         let (status, reason) = outcome(&turn, goal);
@@ -91,6 +136,7 @@ pub(super) fn check_session(
         };
         arm(transaction, store, entry, moment)
     })
+    .map(drop)
 }
 
 fn outcome(turn: &Turn, goal: Option<Goal>) -> (Status, Option<String>) {
@@ -125,23 +171,4 @@ fn may_approve(store: &TaskStore, session: &Dispatched, goal: Option<&Goal>) -> 
     };
     let later = sessions::messages(&session.session_id, &query)?;
     Ok(later.len() <= goal.map_or(0, |goal| goal.turns_used))
-}
-
-/// Returns what was last refused.
-fn answer(session_id: &str, requests: &[Request], approve: bool) -> Result<Option<String>> {
-    let mut refused = None;
-    for request in requests {
-        let decision = if approve && request.kind == RequestKind::Permission {
-            Decision::AllowOnce
-        } else {
-            refused = Some(request.summary.clone());
-            Decision::Refuse(REFUSAL.to_owned())
-        };
-        match sessions::reply(session_id, &request.id, &decision) {
-            // The operator was quicker, or refusing one request ended its neighbours.
-            Err(failure) if failure.code == Code::NotFound => {}
-            replied => replied?,
-        }
-    }
-    Ok(refused)
 }

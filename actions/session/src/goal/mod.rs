@@ -18,8 +18,8 @@ pub(crate) const NOTE: &str = "Goal Mode is on. Work until the objective in the 
     fully met. An independent judge reads your final answer after each turn, so end by saying \
     what is done, how you verified it, and what remains or blocks you.";
 
-/// A first prompt that is not confirmed by then was lost with the call that sent it.
-const DISPATCH_TIMEOUT_MS: u64 = 60_000;
+/// When to look for a first prompt that the call which sends it has not confirmed.
+const DISPATCH_CHECK_MS: u64 = 60_000;
 
 /// A complete goal cannot be resumed, so the start of its objective is enough to know it by.
 const KEPT_OBJECTIVE_BYTES: usize = 1000;
@@ -129,7 +129,7 @@ impl Goal {
             return expiry::set(transaction, &key, days);
         }
         let moment = match self.phase {
-            Phase::Dispatching(_) => Moment::At(now + DISPATCH_TIMEOUT_MS),
+            Phase::Dispatching(_) => Moment::At(now + DISPATCH_CHECK_MS),
             Phase::Continuing(_) => Moment::At(now),
             Phase::Working | Phase::Resuming => Moment::SessionStops(session_id.to_owned()),
         };

@@ -1,11 +1,11 @@
 //! The wake-up that moves a goal one step on. It may run twice, and sends nothing twice.
 
 use chamberlain_sdk::sessions::{self, Content, Prompt, Turn};
-use chamberlain_sdk::{Code, Failure, Result, storage};
+use chamberlain_sdk::{Code, Failure, Result, call, storage};
 
 use super::judge::{self, Verdict};
 use super::{ABORTED, Goal, MAX_CONTINUATIONS, Phase, Status, dispatched, key, load};
-use crate::prompt::{deliver, last_answer, new_prompt_id};
+use crate::prompt::{MAX_DISPATCH_MS, deliver, new_prompt_id};
 use crate::wire::Target;
 
 const MAX_BLOCKED_VERDICTS: u32 = 3;
@@ -19,8 +19,12 @@ pub(crate) fn pursue(target: Target) -> Result<Target> {
     let mut goal = before.clone();
     let stepped = match &before.phase {
         Phase::Dispatching(prompt_id) => {
-            dispatched(id, sessions::has_message(id, prompt_id)?)?;
-            return Ok(target);
+            let is_seen = sessions::has_message(id, prompt_id)?;
+            if is_seen || !may_still_be_sent(&goal) {
+                dispatched(id, is_seen)?;
+                return Ok(target);
+            }
+            Ok(())
         }
         Phase::Continuing(prompt_id) => {
             send_continuation(id, prompt_id, &goal).map(|()| goal.phase = Phase::Working)
@@ -41,6 +45,11 @@ pub(crate) fn pursue(target: Target) -> Result<Target> {
         goal.save(transaction, id)
     })?;
     Ok(target)
+}
+
+fn may_still_be_sent(goal: &Goal) -> bool {
+    let began = goal.summary.created_at;
+    began >= call::awake_since() && call::now() < began + MAX_DISPATCH_MS
 }
 
 fn is_permanent(failure: &Failure) -> bool {
@@ -92,7 +101,7 @@ fn count_tokens(goal: &mut Goal, current: u64) {
 }
 
 fn ask_judge(session_id: &str, goal: &mut Goal) -> Result<()> {
-    let answer = last_answer(session_id, None)?
+    let answer = sessions::get_answer(session_id, None)?
         .map(|message| message.text)
         .unwrap_or_default();
     let model = sessions::last_selection(session_id)?.model;

@@ -46,7 +46,7 @@ pub(super) async fn run(context: &Context, folder: &Path, agreement: Agreement) 
                         candidate.manifest.name,
                         &candidate.digest[..12]
                     ));
-                    family = Some(candidate.manifest.name.clone());
+                    family = Some(candidate.manifest.name.to_string());
                 }
                 // A compile error is for the author to fix and save again.
                 // Nothing else will pass by itself.

@@ -15,7 +15,7 @@ use crate::contract::call::Caller;
 use crate::failure::{Doing, Failure, Result};
 use crate::manifest::{Action, Audience, DIRECTORY, Manifest, ScopeRule};
 use crate::policy::{Grant, Granted, Principal, ProjectLimit, Right};
-use crate::registry::{Admin, Record, Request, Workshop};
+use crate::registry::{Admin, Record, Request, ScratchRegistry};
 use crate::text::listed;
 
 #[derive(clap::Subcommand)]
@@ -97,7 +97,7 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
 }
 
 async fn inspect(context: &Context, file: &Path) -> Result<()> {
-    let candidate = Workshop::open(&context.home.create()?)?
+    let candidate = ScratchRegistry::open(&context.home.create()?)?
         .inspect(file, None)
         .await?;
     let built_ins: Vec<Record> = Record::all(None)?
@@ -154,10 +154,10 @@ fn is_harmless(grant: &Grant) -> bool {
 
 async fn run_action(context: &Context, arguments: RunArguments) -> Result<()> {
     super::serve::start_log(false);
-    let workshop = Workshop::open(&context.home.create()?)?;
-    let candidate = workshop.inspect(&arguments.file, None).await?;
+    let scratch = ScratchRegistry::open(&context.home.create()?)?;
+    let candidate = scratch.inspect(&arguments.file, None).await?;
     let manifest = &candidate.manifest;
-    let admin = Admin::open(&workshop.data)?;
+    let admin = Admin::open(&scratch.data)?;
     admin.install(&candidate)?;
     admin.change(&manifest.name, |installation, _| {
         let grants = &mut installation.current.grants;
@@ -165,13 +165,13 @@ async fn run_action(context: &Context, arguments: RunArguments) -> Result<()> {
         for grant in arguments.grant {
             grants.give(Granted {
                 grant,
-                projects: ProjectLimit::NONE,
+                projects: ProjectLimit::All,
             });
         }
         installation.config = arguments.config.into_iter().collect();
         Ok(String::new())
     })?;
-    workshop.registry.reload()?;
+    scratch.registry.reload()?;
 
     let name = arguments
         .action
@@ -195,7 +195,7 @@ async fn run_action(context: &Context, arguments: RunArguments) -> Result<()> {
     let is_internal = declared.is_some_and(|action| action.audience == Audience::Component);
     let here = absolute(Path::new("."))?;
     let caller = if is_internal {
-        Caller::Component(manifest.name.clone())
+        Caller::Component(manifest.name.to_string())
     } else {
         Caller::Operator
     };
@@ -209,16 +209,8 @@ async fn run_action(context: &Context, arguments: RunArguments) -> Result<()> {
         principal,
         Some(here.to_string_lossy().into_owned()),
     );
-    let outcome = workshop
-        .registry
-        .invoke(request)
-        .await
-        .map_err(|mut failure| {
-            let installed_fix = format!("chamberlain component grant {} ", manifest.name);
-            failure.message = failure.message.replace(&installed_fix, "--grant ");
-            failure
-        });
-    workshop.registry.services.browser.stop().await;
+    let outcome = scratch.registry.invoke(request).await;
+    scratch.registry.services.browser.stop().await;
     let result = outcome.and_then(|json| serde_json::from_str(&json).doing("read the result"));
     action::show(context.output, declared, result)
 }

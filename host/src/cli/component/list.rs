@@ -58,7 +58,7 @@ fn row(context: &Context, name: &str, record: &Result<Record>) -> Vec<String> {
             String::new(),
             String::new(),
             "damaged".to_owned(),
-            failure.message.clone(),
+            failure.to_string(),
         ],
     }
 }
@@ -66,7 +66,7 @@ fn row(context: &Context, name: &str, record: &Result<Record>) -> Vec<String> {
 fn state(context: &Context, record: &Record) -> &'static str {
     if record.installation.disabled {
         "disabled"
-    } else if record.is_whole(&context.home) {
+    } else if record.is_intact(&context.home) {
         "enabled"
     } else {
         "damaged"

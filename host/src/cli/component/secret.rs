@@ -50,7 +50,7 @@ pub(super) fn run(context: &Context, admin: &Admin, arguments: Arguments) -> Res
         Some(host) => set(admin, &name, &secret, host, in_url)?,
         None => remove(admin, &name, &secret)?,
     };
-    admin.note(&name, &record.digest, what.clone())?;
+    admin.audit_change(&name, &record.digest, what.clone());
     context.output.done(&format!("{name}: {what}."));
     Ok(())
 }

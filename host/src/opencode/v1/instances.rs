@@ -10,7 +10,7 @@ use reqwest::Method;
 use serde::de::IgnoredAny;
 
 use crate::opencode::data_folder;
-use crate::opencode::transport::{Transport, send};
+use crate::opencode::transport::Transport;
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
@@ -44,7 +44,8 @@ impl Instances {
                 .await;
             // Disposing aborts whatever runs there.
             if busy.is_ok_and(|busy| busy.is_empty()) && !self.0.lock().contains_key(&directory) {
-                let released = send(request(Method::POST, "/instance/dispose"))
+                let released = transport
+                    .send(request(Method::POST, "/instance/dispose"))
                     .await
                     .is_ok();
                 tracing::debug!(

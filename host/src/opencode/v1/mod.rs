@@ -1,6 +1,8 @@
 //! OpenCode 1.x. Status, requests and catalogs are kept for each directory.
 
+mod configuration;
 mod instances;
+mod requests;
 mod turn_end;
 mod wire;
 
@@ -14,17 +16,20 @@ use serde_json::{Map, Value, json};
 use super::client::{Client, OfferedModel, Running, StoredSession, TEMPORARY, TurnEnd};
 use super::events::Event;
 use super::transcript::{Entry, Kind, Page};
-use super::transport::{Transport, checked_id, compact, json, no_such, send};
+use super::transport::{Transport, compact};
 use crate::contract::catalog::Agent;
 use crate::contract::sessions::{
     Content, Decision, Prompt, Request, RequestKind, Retry, Session, Turn,
 };
 use crate::contract::types::{ModelRef, Selection};
 use crate::failure::{Failure, Result, if_found};
+use crate::names::{SessionId, is_id, no_such};
 
 pub(super) struct V1 {
     transport: Transport,
     instances: instances::Instances,
+    configurations: configuration::Configurations,
+    asked: requests::Asked,
 }
 
 impl V1 {
@@ -32,6 +37,8 @@ impl V1 {
         Self {
             transport,
             instances: instances::Instances::default(),
+            configurations: configuration::Configurations::default(),
+            asked: requests::Asked::default(),
         }
     }
 
@@ -74,26 +81,8 @@ impl V1 {
         let request = self
             .request_in(Method::POST, "/session", directory)
             .json(&compact(body));
-        let created: wire::Session = json(send(request).await?).await?;
+        let created: wire::Session = self.transport.send(request).await?.json()?;
         Ok(StoredSession::from(created).session)
-    }
-
-    async fn pending(&self, directory: &str) -> Result<Vec<wire::Pending>> {
-        let list = |path| self.read::<Vec<wire::Pending>>(path, Some(directory));
-        let (mut permissions, questions) =
-            tokio::try_join!(list("/permission"), list("/question"))?;
-        permissions.extend(questions);
-        Ok(permissions)
-    }
-
-    /// A request stays listed after its turn was aborted. The step that asked is complete then.
-    async fn is_stale(&self, pending: &wire::Pending, directory: &str) -> Result<bool> {
-        let Some(tool) = &pending.tool else {
-            return Ok(false);
-        };
-        let path = format!("/session/{}/message/{}", pending.session, tool.message);
-        let step = if_found(self.read::<wire::Message>(&path, Some(directory)).await)?;
-        Ok(step.is_none_or(|step| step.info.time.completed.is_some()))
     }
 
     /// The route answers only when the turn ends, and the turn survives a hang-up.
@@ -109,7 +98,7 @@ impl V1 {
             .json(&compact(body));
         tokio::select! {
             stored = stored => stored,
-            ended = send(request) => match ended {
+            ended = self.transport.send(request) => match ended {
                 Err(_) if self.has_message(session, id).await? => Ok(()),
                 ended => ended.map(drop),
             },
@@ -162,11 +151,10 @@ impl Client for V1 {
         "/global/event".to_owned()
     }
 
-    fn parse_event(&self, json: &str) -> Option<Event> {
-        serde_json::from_str::<wire::Envelope>(json)
-            .ok()?
-            .payload
-            .into_event()
+    fn parse_event(&self, json: &[u8]) -> Option<Event> {
+        let payload = serde_json::from_slice::<wire::Envelope>(json).ok()?.payload;
+        self.asked.follow(&payload, json);
+        payload.into_event()
     }
 
     /// The plugin reads its definitions before every model call by itself.
@@ -179,6 +167,7 @@ impl Client for V1 {
     }
 
     async fn models(&self, directory: Option<&str>) -> Result<Vec<OfferedModel>> {
+        self.take_up_edits(directory).await;
         let listed: wire::Providers = self.read("/config/providers", directory).await?;
         Ok(listed
             .providers
@@ -229,6 +218,7 @@ impl Client for V1 {
         prompt: &str,
         model: Option<&ModelRef>,
     ) -> Result<String> {
+        let _sending = self.configurations.begin_prompt().await;
         let no_tools = json!([{"permission": "*", "pattern": "*", "action": "deny"}]);
         let body = json!({
             "title": "Temporary",
@@ -242,14 +232,17 @@ impl Client for V1 {
         let request = self
             .session_request(Method::POST, &session, "/message")
             .json(&body);
-        let answered = match send(request).await {
-            Ok(response) => json::<wire::Message>(response).await,
-            Err(failure) => Err(failure),
-        };
+        let answered = self
+            .transport
+            .send(request)
+            .await
+            .and_then(|reply| reply.json::<wire::Message>());
         if answered.is_err() {
             _ = self.abort(&session).await;
         }
-        send(self.session_request(Method::DELETE, &session, "")).await?;
+        self.transport
+            .send(self.session_request(Method::DELETE, &session, ""))
+            .await?;
         let answer = Entry::from(answered?);
         if let Kind::Step(step) = answer.kind
             && let Some(Turn::Failed(reason)) = step.ending
@@ -275,8 +268,8 @@ impl Client for V1 {
         Ok(listed.into_iter().map(StoredSession::from).collect())
     }
 
-    async fn get(&self, id: &str) -> Result<StoredSession> {
-        let path = format!("/session/{}", checked_id(id, "ses", "session")?);
+    async fn get(&self, id: &SessionId) -> Result<StoredSession> {
+        let path = format!("/session/{id}");
         let read = self.read::<wire::Session>(&path, None).await;
         if_found(read)?
             .map(StoredSession::from)
@@ -294,13 +287,7 @@ impl Client for V1 {
             requests: Vec::new(),
         };
         if !running.busy.is_empty() {
-            for pending in self.pending(directory).await? {
-                if running.busy.contains_key(&pending.session)
-                    && !self.is_stale(&pending, directory).await?
-                {
-                    running.requests.push(pending.into());
-                }
-            }
+            running.requests = self.requests(directory, &running.busy).await?;
         }
         Ok(running)
     }
@@ -310,17 +297,18 @@ impl Client for V1 {
             .session_request(Method::GET, session, "/message")
             .query(&[("limit", limit)])
             .query(&[("before", cursor)]);
-        let (messages, next): (Vec<wire::Message>, _) = self.transport.read_page(request).await?;
+        let reply = self.transport.fetch(request).await?;
+        let messages: Vec<wire::Message> = reply.json()?;
         Ok(Page {
             entries: messages.into_iter().rev().map(Entry::from).collect(),
-            next,
+            next: reply.cursor,
         })
     }
 
     async fn has_message(&self, session: &Session, id: &str) -> Result<bool> {
-        let Ok(id) = checked_id(id, "msg", "message") else {
+        if !is_id(id, "msg") {
             return Ok(false);
-        };
+        }
         self.transport
             .exists(self.session_request(Method::GET, session, &format!("/message/{id}")))
             .await
@@ -328,6 +316,18 @@ impl Client for V1 {
 
     async fn queued(&self, _: &Session) -> Result<Vec<Entry>> {
         Ok(Vec::new())
+    }
+
+    async fn prompt_selection(&self, session: &Session, prompt_id: &str) -> Result<Selection> {
+        if !is_id(prompt_id, "msg") {
+            return Err(no_such("message", prompt_id));
+        }
+        let request = self.session_request(Method::GET, session, &format!("/message/{prompt_id}"));
+        Ok(self
+            .transport
+            .read::<wire::Message>(request)
+            .await?
+            .runs_with())
     }
 
     fn turn_end(&self, entries: &[Entry]) -> TurnEnd {
@@ -339,27 +339,31 @@ impl Client for V1 {
     }
 
     async fn create(&self, directory: &str, title: Option<&str>) -> Result<Session> {
+        self.take_up_edits(Some(directory)).await;
         self.create_with(Some(directory), json!({"title": title}))
             .await
     }
 
     async fn fork(&self, session: &Session, before: Option<&str>) -> Result<Session> {
         let body = compact(json!({"messageID": before}));
-        let forked = send(
-            self.session_request(Method::POST, session, "/fork")
-                .json(&body),
-        )
-        .await?;
-        Ok(StoredSession::from(json::<wire::Session>(forked).await?).session)
+        let forked = self
+            .transport
+            .send(
+                self.session_request(Method::POST, session, "/fork")
+                    .json(&body),
+            )
+            .await?;
+        Ok(StoredSession::from(forked.json::<wire::Session>()?).session)
     }
 
     async fn set_metadata(&self, session: &Session, metadata: Map<String, Value>) -> Result<()> {
         let body = json!({"metadata": metadata});
         let request = self.session_request(Method::PATCH, session, "");
-        send(request.json(&body)).await.map(drop)
+        self.transport.send(request.json(&body)).await.map(drop)
     }
 
     async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
+        let _sending = self.configurations.begin_prompt().await;
         let Prompt { id, selection, .. } = prompt;
         let note = prompt.note.as_deref().map(|note| text_part(id, 1, note));
         match &prompt.content {
@@ -368,13 +372,13 @@ impl Client for V1 {
                 parts.extend(note);
                 let body = message_body(id, selection, parts, false);
                 let request = self.session_request(Method::POST, session, "/prompt_async");
-                send(request.json(&body)).await?;
+                self.transport.send(request.json(&body)).await?;
             }
             Content::Command((command, arguments)) => {
                 if let Some(note) = note {
                     let body = message_body(&format!("{id}_note"), selection, vec![note], true);
                     let request = self.session_request(Method::POST, session, "/message");
-                    send(request.json(&body)).await?;
+                    self.transport.send(request.json(&body)).await?;
                 }
                 let model = selection
                     .model
@@ -395,7 +399,8 @@ impl Client for V1 {
     }
 
     async fn abort(&self, session: &Session) -> Result<()> {
-        send(self.session_request(Method::POST, session, "/abort"))
+        self.transport
+            .send(self.session_request(Method::POST, session, "/abort"))
             .await
             .map(drop)
     }
@@ -420,6 +425,6 @@ impl Client for V1 {
         };
         let path = format!("/{kind}/{}/reply", request.id);
         let reply = self.request_in(Method::POST, &path, Some(directory));
-        send(reply.json(&body)).await.map(drop)
+        self.transport.send(reply.json(&body)).await.map(drop)
     }
 }

@@ -12,7 +12,7 @@ pub(super) fn of(entries: &[Entry]) -> TurnEnd {
     for entry in entries {
         match &entry.kind {
             Kind::Prompt if last.is_some_and(|step| step.ending.is_some()) => break,
-            Kind::Prompt | Kind::Injected => _ = asked.insert(&entry.id),
+            Kind::Prompt | Kind::Injected | Kind::Nudge => _ = asked.insert(&entry.id),
             Kind::Step(step) if step.answers.as_ref().is_some_and(|id| asked.contains(id)) => {
                 last = Some(step)
             }
@@ -57,7 +57,7 @@ mod tests {
                 answers: Some(answers.into()),
                 completed_at: Some(1),
                 ending,
-                tokens: 0,
+                ..Step::default()
             }),
         )
     }

@@ -4,14 +4,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::contract::catalog;
-use crate::contract::sessions::{self, Request, RequestKind, Retry, Turn};
+use crate::contract::sessions::{self, Request, RequestDetail, RequestKind, Retry, Turn};
 use crate::contract::types::{ModelRef, Selection};
-use crate::opencode::client::{OfferedModel, StoredSession};
+use crate::opencode::client::{OfferedModel, PendingRequest, StoredSession};
 use crate::opencode::events::Event;
 use crate::opencode::probe::{self, Endpoint};
-use crate::opencode::transcript::{Entry, Kind, Step, join_text};
+use crate::opencode::transcript::{Entry, Kind, NO_SELECTION, Step, join_text};
 use crate::opencode::transport::Problem;
-use crate::opencode::wire::{Labelled, Times, Tokens, permission_summary};
+use crate::opencode::wire::{Labelled, Permission, Times, Tokens};
 use crate::text::one_line;
 
 #[derive(Deserialize)]
@@ -93,9 +93,28 @@ struct Part {
     synthetic: bool,
     #[serde(default)]
     ignored: bool,
+    #[serde(default)]
+    metadata: Value,
+    /// Those of the subagent, on the part that starts one.
+    agent: Option<String>,
+    model: Option<ModelId>,
+}
+
+impl Message {
+    /// What a user message is answered with.
+    pub(super) fn runs_with(mut self) -> Selection {
+        if let Some(subtask) = self.parts.iter_mut().find(|part| part.kind == "subtask") {
+            self.info.agent = subtask.agent.take().or(self.info.agent);
+            self.info.model = subtask.model.take().or(self.info.model);
+        }
+        Entry::from(self).selection.unwrap_or(NO_SELECTION)
+    }
 }
 
 impl Part {
+    fn is_nudge(&self) -> bool {
+        self.metadata["compaction_continue"] == true
+    }
     fn is_typed(&self) -> bool {
         !self.synthetic && !self.ignored && self.kind != "compaction"
     }
@@ -132,6 +151,7 @@ impl From<Message> for Entry {
         let kind = match info.role.as_str() {
             // A message is stored a moment before its parts.
             "user" if parts.is_empty() || parts.iter().any(Part::is_typed) => Kind::Prompt,
+            "user" if parts.iter().any(Part::is_nudge) => Kind::Nudge,
             "user" => Kind::Injected,
             _ => {
                 let is_final = info
@@ -148,6 +168,7 @@ impl From<Message> for Entry {
                     completed_at: info.time.completed,
                     ending,
                     tokens: info.tokens.total(),
+                    is_summary: info.summary == true,
                 })
             }
         };
@@ -186,9 +207,11 @@ impl Status {
 }
 
 /// A permission request or a question.
-#[derive(Deserialize)]
+#[derive(Deserialize, Clone)]
 pub(super) struct Pending {
-    id: String,
+    pub(super) id: String,
+    #[serde(default)]
+    metadata: Value,
     #[serde(rename = "sessionID")]
     pub(super) session: String,
     permission: Option<String>,
@@ -199,49 +222,49 @@ pub(super) struct Pending {
     pub(super) tool: Option<ToolCall>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Clone)]
 pub(super) struct ToolCall {
     #[serde(rename = "messageID")]
     pub(super) message: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Clone)]
 struct Question {
     question: String,
     #[serde(default)]
     options: Vec<Labelled>,
 }
 
-impl From<Pending> for Request {
+impl From<Pending> for PendingRequest {
     fn from(pending: Pending) -> Self {
-        let (kind, summary) = match &pending.permission {
-            Some(permission) => (
-                RequestKind::Permission,
-                permission_summary(permission, &pending.patterns),
-            ),
-            None => (
-                RequestKind::Question,
-                pending
-                    .questions
-                    .iter()
-                    .map(|asked| one_line(&asked.question))
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            ),
-        };
-        let options = pending
-            .questions
-            .into_iter()
-            .flat_map(|asked| asked.options)
-            .map(|option| option.label)
+        if let Some(name) = pending.permission {
+            let detail = RequestDetail {
+                command: non_empty_string(&pending.metadata["command"]),
+                diff: non_empty_string(&pending.metadata["diff"]),
+            };
+            let permission = Permission {
+                id: pending.id,
+                session_id: pending.session,
+                name,
+                resources: pending.patterns,
+                detail,
+            };
+            return permission.into();
+        }
+        let questions = pending.questions;
+        let lines: Vec<String> = questions
+            .iter()
+            .map(|asked| one_line(&asked.question))
             .collect();
-        Self {
+        let options = questions.into_iter().flat_map(|asked| asked.options);
+        let request = Request {
             id: pending.id,
             session_id: pending.session,
-            kind,
-            summary,
-            options,
-        }
+            kind: RequestKind::Question,
+            summary: lines.join("\n"),
+            options: options.map(|option| option.label).collect(),
+        };
+        request.into()
     }
 }
 
@@ -259,6 +282,9 @@ pub(super) struct Provider {
     models: Map<String, Value>,
 }
 
+/// What stands in a key's place after an OAuth login.
+const OAUTH_PLACEHOLDER: &str = "opencode-oauth-dummy-key";
+
 fn non_empty_string(value: &Value) -> Option<String> {
     value
         .as_str()
@@ -274,7 +300,9 @@ impl Provider {
                 package: non_empty_string(&api["npm"]).unwrap_or_default(),
                 base_url: non_empty_string(&self.options["baseURL"])
                     .or_else(|| non_empty_string(&api["url"])),
-                key: non_empty_string(&self.options["apiKey"]).or_else(|| self.key.clone()),
+                key: non_empty_string(&self.options["apiKey"])
+                    .or_else(|| self.key.clone())
+                    .filter(|key| key != OAUTH_PLACEHOLDER),
                 headers: probe::strings(&self.options["headers"])
                     .chain(probe::strings(&model["headers"]))
                     .collect(),
@@ -341,21 +369,23 @@ pub(super) struct Config {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Envelope {
-    pub(super) payload: Payload,
+pub(super) struct Envelope<P = Properties> {
+    pub(super) payload: Payload<P>,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Payload {
+pub(super) struct Payload<P = Properties> {
     #[serde(rename = "type")]
-    kind: String,
-    properties: Properties,
+    pub(super) kind: String,
+    pub(super) properties: P,
 }
 
 #[derive(Deserialize)]
-struct Properties {
+pub(super) struct Properties {
     #[serde(rename = "sessionID")]
-    session: String,
+    pub(super) session: String,
+    #[serde(rename = "requestID")]
+    pub(super) request: Option<String>,
     #[serde(default)]
     status: Status,
     error: Option<Problem>,
@@ -367,9 +397,11 @@ impl Payload {
             session,
             status,
             error,
+            ..
         } = self.properties;
         Some(match self.kind.split_once('.')? {
             ("session", "status") if status.kind == "busy" => Event::Started(session),
+            ("session", "status") if status.kind == "retry" => Event::Retrying(session),
             ("session", "status" | "deleted") => Event::Changed(session),
             ("session", "error") => Event::Ended(session, ending(&error?)),
             ("permission" | "question", _) => Event::Request,

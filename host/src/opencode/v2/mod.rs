@@ -1,72 +1,83 @@
 //! OpenCode 2.x. A prompt waits in an inbox, and the model and agent belong to the session.
 
+mod commands;
 mod wire;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::{Method, RequestBuilder};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use self::wire::Data;
-use super::client::{Client, OfferedModel, Running, StoredSession, TEMPORARY, TurnEnd};
+use super::client::{
+    Client, OfferedModel, PendingRequest, Running, StoredSession, TEMPORARY, TurnEnd,
+};
 use super::events::Event;
-use super::transcript::{Entry, Kind, Page};
-use super::transport::{Transport, checked_id, compact, json, no_such, send};
+use super::transcript::{Entry, Kind, NO_SELECTION, Page};
+use super::transport::{Reply, Transport, compact};
 use crate::contract::catalog::Agent;
 use crate::contract::sessions::{Content, Decision, Prompt, Request, RequestKind, Retry, Session};
 use crate::contract::types::{ModelRef, Selection};
 use crate::failure::{Code, Failure, Result, if_found};
+use crate::names::{SessionId, is_id, no_such};
 
-/// How long to look for what OpenCode adds in the background.
-const SETTLE_TIMEOUT: Duration = Duration::from_secs(10);
-const POLL_INTERVAL: Duration = Duration::from_millis(25);
-
-pub(super) struct V2(pub(super) Transport);
+pub(super) struct V2 {
+    transport: Transport,
+    subtasks: commands::Subtasks,
+}
 
 impl V2 {
+    pub(super) fn new(transport: Transport) -> Self {
+        Self {
+            transport,
+            subtasks: commands::Subtasks::default(),
+        }
+    }
+
     fn request_in(&self, method: Method, path: &str, directory: Option<&str>) -> RequestBuilder {
-        self.0
+        self.transport
             .request(method, path)
             .query(&[("location[directory]", directory)])
     }
 
     async fn read<T: DeserializeOwned>(&self, path: &str, directory: Option<&str>) -> Result<T> {
         let request = self.request_in(Method::GET, path, directory);
-        Ok(self.0.read::<Data<T>>(request).await?.data)
+        Ok(self.transport.read::<Data<T>>(request).await?.data)
     }
 
     fn session_request(&self, method: Method, session: &str, rest: &str) -> RequestBuilder {
-        self.0
+        self.transport
             .request(method, &format!("/api/session/{session}{rest}"))
     }
 
-    async fn post(&self, session: &str, rest: &str, body: Value) -> Result<reqwest::Response> {
-        send(
-            self.session_request(Method::POST, session, rest)
-                .json(&compact(body)),
-        )
-        .await
+    async fn post(&self, session: &str, rest: &str, body: Value) -> Result<Reply> {
+        self.transport
+            .send(
+                self.session_request(Method::POST, session, rest)
+                    .json(&compact(body)),
+            )
+            .await
     }
 
     async fn create_with(&self, body: Value) -> Result<Session> {
-        let request = self.0.request(Method::POST, "/api/session");
-        let response = send(request.json(&compact(body))).await?;
-        created_session(response).await
+        let request = self.transport.request(Method::POST, "/api/session");
+        let response = self.transport.send(request.json(&compact(body))).await?;
+        created_session(&response)
     }
 
     async fn config(&self, directory: Option<&str>) -> Result<Vec<wire::Source>> {
-        self.0
+        self.transport
             .read(self.request_in(Method::GET, "/api/config", directory))
             .await
     }
 
     async fn inbox(&self, session: &Session) -> Result<Vec<wire::Queued>> {
         let request = self.session_request(Method::GET, &session.id, "/inbox");
-        Ok(self.0.read::<Data<_>>(request).await?.data)
+        Ok(self.transport.read::<Data<_>>(request).await?.data)
     }
 
     async fn messages(
@@ -79,11 +90,11 @@ impl V2 {
             .session_request(Method::GET, &session.id, "/message")
             .query(&[("limit", limit)])
             .query(&[("cursor", cursor)]);
-        self.0.read(request).await
+        self.transport.read(request).await
     }
 
     async fn select(&self, session: &Session, wanted: &Selection) -> Result<()> {
-        let held = self.get(&session.id).await?.selection;
+        let held = self.get(&session.id.parse()?).await?.selection;
         if wanted.agent.is_some() && held.as_ref().is_none_or(|held| held.agent != wanted.agent) {
             self.post(&session.id, "/agent", json!({"agent": wanted.agent}))
                 .await?;
@@ -97,36 +108,21 @@ impl V2 {
         Ok(())
     }
 
-    async fn recent_prompt_ids(&self, session: &Session) -> Result<Vec<String>> {
-        let mut entries = self.queued(session).await?;
-        entries.extend(self.page(session, 20, None).await?.entries);
-        Ok(entries
-            .into_iter()
-            .filter(Entry::is_prompt)
-            .map(|entry| entry.id)
-            .collect())
+    /// The ids of the sessions that run, in all directories.
+    async fn active(&self) -> Result<HashMap<String, IgnoredAny>> {
+        self.read("/api/session/active", None).await
     }
 
-    /// The route tells no id, so the command's message is the prompt that was not there before.
-    async fn start_command(
-        &self,
-        session: &Session,
-        name: &str,
-        text: &str,
-        delivery: &str,
-    ) -> Result<Option<String>> {
-        let before: HashSet<String> = self.recent_prompt_ids(session).await?.into_iter().collect();
-        let body = json!({"name": name, "text": text, "delivery": delivery});
-        self.post(&session.id, "/command", body).await?;
-        let began = Instant::now();
-        loop {
-            let prompts = self.recent_prompt_ids(session).await?;
-            let new = prompts.into_iter().find(|id| !before.contains(id));
-            if new.is_some() || began.elapsed() > SETTLE_TIMEOUT {
-                return Ok(new);
-            }
-            tokio::time::sleep(POLL_INTERVAL).await;
+    /// A request has only pieces of a command, so that is read from the tool call that asks.
+    async fn with_command(&self, mut asked: wire::Permission) -> Result<PendingRequest> {
+        let mut command = None;
+        if let Some(call) = asked.source.take() {
+            let path = format!("/message/{}", call.message);
+            let request = self.session_request(Method::GET, &asked.session, &path);
+            let step = if_found(self.transport.read::<Data<wire::Message>>(request).await)?;
+            command = step.and_then(|step| step.data.command_of(&call.id));
         }
+        Ok(asked.into_pending(command))
     }
 
     /// For a model that only a project configures, which the route without a session does not know.
@@ -143,13 +139,15 @@ impl V2 {
         let answered = self
             .post(&session.id, "/generate", json!({"prompt": prompt}))
             .await;
-        send(self.session_request(Method::DELETE, &session.id, "")).await?;
-        Ok(json::<Data<wire::Generated>>(answered?).await?.data.text)
+        self.transport
+            .send(self.session_request(Method::DELETE, &session.id, ""))
+            .await?;
+        Ok(answered?.json::<Data<wire::Generated>>()?.data.text)
     }
 }
 
-async fn created_session(response: reqwest::Response) -> Result<Session> {
-    Ok(StoredSession::from(json::<Data<wire::Session>>(response).await?.data).session)
+fn created_session(reply: &Reply) -> Result<Session> {
+    Ok(StoredSession::from(reply.json::<Data<wire::Session>>()?.data).session)
 }
 
 fn model_json(model: &ModelRef, variant: Option<&str>) -> Value {
@@ -159,25 +157,29 @@ fn model_json(model: &ModelRef, variant: Option<&str>) -> Value {
 #[async_trait]
 impl Client for V2 {
     fn transport(&self) -> &Transport {
-        &self.0
+        &self.transport
     }
 
     fn events_path(&self) -> String {
         "/api/event".to_owned()
     }
 
-    fn parse_event(&self, json: &str) -> Option<Event> {
-        serde_json::from_str::<wire::Envelope>(json)
+    fn parse_event(&self, json: &[u8]) -> Option<Event> {
+        serde_json::from_slice::<wire::Envelope>(json)
             .ok()?
             .into_event()
     }
 
     async fn refresh_tools(&self) -> Result<Vec<String>> {
         let request = self
-            .0
+            .transport
             .request(Method::POST, "/api/rpc/chamberlain/tools")
             .json(&json!({"input": {}}));
-        Ok(self.0.read::<wire::ToolList>(request).await?.output)
+        Ok(self.transport.read::<wire::ToolList>(request).await?.output)
+    }
+
+    async fn release_idle(&self) {
+        self.subtasks.forget_old();
     }
 
     async fn models(&self, directory: Option<&str>) -> Result<Vec<OfferedModel>> {
@@ -187,6 +189,14 @@ impl Client for V2 {
             .filter(|model| model.enabled != Some(false))
             .map(OfferedModel::from)
             .collect())
+    }
+
+    /// A stored login beats the key in the configuration.
+    async fn has_hidden_login(&self, directory: Option<&str>, provider: &str) -> Result<bool> {
+        let provider = utf8_percent_encode(provider, NON_ALPHANUMERIC);
+        let path = format!("/api/integration/{provider}");
+        let integration = if_found(self.read::<Value>(&path, directory).await)?.unwrap_or_default();
+        Ok(integration["connections"].get(0).is_some())
     }
 
     async fn agents(&self, directory: Option<&str>) -> Result<Vec<Agent>> {
@@ -247,14 +257,14 @@ impl Client for V2 {
         let model = model.map_or(Value::Null, |model| model_json(model, None));
         let body = compact(json!({"prompt": prompt, "model": model}));
         let request = self
-            .0
+            .transport
             .request(Method::POST, "/api/experimental/generate/text");
-        let answered = send(request.json(&body)).await;
+        let answered = self.transport.send(request.json(&body)).await;
         match (answered, directory) {
             (Err(failure), Some(directory)) if failure.code == Code::NotFound => {
                 self.generate_in(directory, prompt, model).await
             }
-            (answered, _) => Ok(json::<Data<wire::Generated>>(answered?).await?.data.text),
+            (answered, _) => Ok(answered?.json::<Data<wire::Generated>>()?.data.text),
         }
     }
 
@@ -265,29 +275,34 @@ impl Client for V2 {
         limit: u32,
     ) -> Result<Vec<StoredSession>> {
         let request = self
-            .0
+            .transport
             .request(Method::GET, "/api/session")
             .query(&[("directory", directory)])
             .query(&[("limit", limit)]);
         let listed: Data<Vec<wire::Session>> = self
-            .0
+            .transport
             .read(request.query(&[("archived", (!archived).then_some(false))]))
             .await?;
         Ok(listed.data.into_iter().map(StoredSession::from).collect())
     }
 
-    async fn get(&self, id: &str) -> Result<StoredSession> {
-        let request = self.session_request(Method::GET, checked_id(id, "ses", "session")?, "");
-        let read = self.0.read::<Data<wire::Session>>(request).await;
+    async fn get(&self, id: &SessionId) -> Result<StoredSession> {
+        let request = self.session_request(Method::GET, id, "");
+        let read = self.transport.read::<Data<wire::Session>>(request).await;
         if_found(read)?
             .map(|read| read.data.into())
             .ok_or_else(|| no_such("session", id))
     }
 
     async fn running(&self, directory: &str) -> Result<Running> {
-        let active: HashMap<String, IgnoredAny> = self.read("/api/session/active", None).await?;
+        let active = self.active().await?;
+        let parents = self.subtasks.busy_parents(&active);
         let mut running = Running {
-            busy: active.into_keys().map(|id| (id, None)).collect(),
+            busy: active
+                .into_keys()
+                .chain(parents)
+                .map(|id| (id, None))
+                .collect(),
             requests: Vec::new(),
         };
         if !running.busy.is_empty() {
@@ -298,13 +313,14 @@ impl Client for V2 {
                     self.read("/api/form", Some(directory))
                 ))?
                 .unwrap_or_default();
-            let requests = permissions
-                .into_iter()
-                .map(Request::from)
-                .chain(forms.into_iter().map(Request::from));
-            running.requests = requests
-                .filter(|request| running.busy.contains_key(&request.session_id))
-                .collect();
+            for asked in permissions {
+                running.requests.push(self.with_command(asked).await?);
+            }
+            let questions = forms.into_iter().map(|form| Request::from(form).into());
+            running.requests.extend(questions);
+            running
+                .requests
+                .retain(|pending| running.busy.contains_key(&pending.request.session_id));
         }
         Ok(running)
     }
@@ -323,20 +339,39 @@ impl Client for V2 {
     }
 
     async fn has_message(&self, session: &Session, id: &str) -> Result<bool> {
-        let Ok(id) = checked_id(id, "msg", "message") else {
+        if !is_id(id, "msg") {
             return Ok(false);
-        };
+        }
+        if self.has_no_turn(id) || self.has_subtask(session, id).await? {
+            return Ok(true);
+        }
         let inbox = self.inbox(session).await?;
         if inbox.iter().any(|queued| queued.id == id) {
             return Ok(true);
         }
         let request = self.session_request(Method::GET, &session.id, &format!("/message/{id}"));
-        self.0.exists(request).await
+        self.transport.exists(request).await
     }
 
     async fn queued(&self, session: &Session) -> Result<Vec<Entry>> {
         let inbox = self.inbox(session).await?;
-        Ok(inbox.into_iter().map(Entry::from).collect())
+        let mut queued = self.unreported_subtasks(session).await?;
+        queued.extend(inbox.into_iter().map(Entry::from));
+        Ok(queued)
+    }
+
+    fn has_no_turn(&self, prompt_id: &str) -> bool {
+        commands::has_no_turn(prompt_id)
+    }
+
+    async fn prompt_selection(&self, session: &Session, prompt_id: &str) -> Result<Selection> {
+        let runner = if self.has_subtask(session, prompt_id).await? {
+            wire::subtask_of(prompt_id)
+        } else {
+            None
+        };
+        let id = runner.map_or_else(|| session.id.parse(), Ok)?;
+        Ok(self.get(&id).await?.selection.unwrap_or(NO_SELECTION))
     }
 
     fn turn_end(&self, entries: &[Entry]) -> TurnEnd {
@@ -365,13 +400,20 @@ impl Client for V2 {
             return self.create(&session.directory, title).await;
         }
         let body = json!({"before": before});
-        created_session(self.post(&session.id, "/fork", body).await?).await
+        let fork = created_session(&self.post(&session.id, "/fork", body).await?)?;
+        // A fork starts with the source's newest selection, also if that history is dropped.
+        if before.is_some() {
+            let client: &dyn Client = self;
+            self.select(&fork, &client.recorded_selection(&fork, None).await?)
+                .await?;
+        }
+        Ok(fork)
     }
 
     async fn set_metadata(&self, session: &Session, metadata: Map<String, Value>) -> Result<()> {
         let body = json!({"metadata": metadata});
         let request = self.session_request(Method::PATCH, &session.id, "");
-        send(request.json(&body)).await.map(drop)
+        self.transport.send(request.json(&body)).await.map(drop)
     }
 
     async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
@@ -387,27 +429,31 @@ impl Client for V2 {
         } else {
             "queue"
         };
-        let chosen = match &prompt.content {
+        match &prompt.content {
             Content::Command((name, arguments)) => {
-                self.start_command(session, name, arguments, delivery)
-                    .await?
+                let body = json!({"name": name, "text": arguments, "delivery": delivery});
+                self.start_command(session, &prompt.id, body).await
             }
             Content::Text(text) => {
                 let body = json!({"id": prompt.id, "text": text, "delivery": delivery});
                 self.post(&session.id, "/prompt", body).await?;
-                None
+                Ok(prompt.id.clone())
             }
-        };
-        Ok(chosen.unwrap_or_else(|| prompt.id.clone()))
+        }
     }
 
     async fn abort(&self, session: &Session) -> Result<()> {
+        self.interrupt_subtasks(session).await?;
         // Left there, they would run after the next prompt.
         for queued in self.inbox(session).await? {
             let path = format!("/inbox/{}", queued.id);
-            _ = send(self.session_request(Method::DELETE, &session.id, &path)).await;
+            _ = self
+                .transport
+                .send(self.session_request(Method::DELETE, &session.id, &path))
+                .await;
         }
-        send(self.session_request(Method::POST, &session.id, "/interrupt"))
+        self.transport
+            .send(self.session_request(Method::POST, &session.id, "/interrupt"))
             .await
             .map(drop)
     }
@@ -427,7 +473,9 @@ impl Client for V2 {
             (_, Decision::Refuse(message)) => {
                 let dismissal =
                     self.session_request(Method::DELETE, session, &format!("/form/{id}"));
-                send(dismissal.query(&[("message", message)])).await
+                self.transport
+                    .send(dismissal.query(&[("message", message)]))
+                    .await
             }
             (_, Decision::Answer(answers)) => {
                 let forms: Vec<wire::Form> = self.read("/api/form", Some(directory)).await?;

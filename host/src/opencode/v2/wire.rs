@@ -6,14 +6,15 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::contract::catalog;
-use crate::contract::sessions::{self, Request, RequestKind, Retry, Turn};
+use crate::contract::sessions::{self, Request, RequestDetail, RequestKind, Retry, Turn};
 use crate::contract::types::{ModelRef, Selection};
-use crate::opencode::client::{OfferedModel, StoredSession};
+use crate::names::SessionId;
+use crate::opencode::client::{OfferedModel, PendingRequest, StoredSession};
 use crate::opencode::events::Event;
 use crate::opencode::probe::{self, Endpoint};
 use crate::opencode::transcript::{Entry, Kind, Step, join_text};
 use crate::opencode::transport::Problem;
-use crate::opencode::wire::{Labelled, Times, Tokens, permission_summary};
+use crate::opencode::wire::{self, Labelled, Times, Tokens};
 use crate::text::one_line;
 
 #[derive(Deserialize)]
@@ -107,6 +108,7 @@ pub(super) struct Message {
     outcome: String,
     error: Option<Problem>,
     retry: Option<Retrying>,
+    metadata: Value,
 }
 
 #[derive(Deserialize)]
@@ -115,6 +117,24 @@ struct Block {
     kind: String,
     #[serde(default)]
     text: String,
+    /// A tool call has these two.
+    id: Option<String>,
+    state: Option<ToolState>,
+}
+
+#[derive(Deserialize)]
+struct ToolState {
+    #[serde(default)]
+    input: Value,
+}
+
+/// The id of the prompt that a subagent's session stands for.
+pub(super) fn subtask_prompt_id(child: &str) -> String {
+    format!("msg_{child}")
+}
+
+pub(super) fn subtask_of(prompt_id: &str) -> Option<SessionId> {
+    prompt_id.strip_prefix("msg_")?.parse().ok()
 }
 
 #[derive(Deserialize)]
@@ -125,6 +145,26 @@ struct Retrying {
 }
 
 impl Message {
+    /// The shell command of one of its tool calls.
+    pub(super) fn command_of(self, call: &str) -> Option<String> {
+        let block = self
+            .content
+            .into_iter()
+            .find(|block| block.id.as_deref() == Some(call))?;
+        Some(block.state?.input["command"].as_str()?.to_owned())
+    }
+
+    /// A subagent's report and a round of `/goal` start a turn as a prompt does, with no text that
+    /// anyone typed.
+    fn untyped_prompt_id(&self) -> Option<String> {
+        match (self.kind.as_str(), self.metadata["source"].as_str()?) {
+            ("synthetic", "subagent") => {
+                Some(subtask_prompt_id(self.metadata["childID"].as_str()?))
+            }
+            ("synthetic", "goal") => Some(self.id.clone()),
+            _ => None,
+        }
+    }
     pub(super) fn retry(self) -> Option<Retry> {
         self.retry.map(|retry| Retry {
             attempt: retry.attempt,
@@ -136,6 +176,15 @@ impl Message {
 
 impl From<Message> for Entry {
     fn from(message: Message) -> Self {
+        if let Some(id) = message.untyped_prompt_id() {
+            return Self {
+                id,
+                created_at: message.time.created,
+                text: String::new(),
+                selection: None,
+                kind: Kind::Prompt,
+            };
+        }
         let kind = match (message.kind.as_str(), message.outcome.as_str()) {
             ("user", _) => Kind::Prompt,
             ("assistant", _) => Kind::Step(Step {
@@ -192,21 +241,35 @@ impl From<Queued> for Entry {
 pub(super) struct Permission {
     id: String,
     #[serde(rename = "sessionID")]
-    session: String,
+    pub(super) session: String,
     action: String,
     resources: Vec<String>,
+    #[serde(default)]
+    metadata: Value,
+    pub(super) source: Option<ToolCall>,
 }
 
-impl From<Permission> for Request {
-    fn from(asked: Permission) -> Self {
-        let summary = permission_summary(&asked.action, &asked.resources);
-        Self {
-            id: asked.id,
-            session_id: asked.session,
-            kind: RequestKind::Permission,
-            summary,
-            options: Vec::new(),
-        }
+#[derive(Deserialize, Default)]
+#[serde(default)]
+pub(super) struct ToolCall {
+    #[serde(rename = "messageID")]
+    pub(super) message: String,
+    pub(super) id: String,
+}
+
+impl Permission {
+    pub(super) fn into_pending(self, command: Option<String>) -> PendingRequest {
+        let files = self.metadata["files"].as_array().into_iter().flatten();
+        let patches: Vec<&str> = files.filter_map(|file| file["patch"].as_str()).collect();
+        let diff = (!patches.is_empty()).then(|| patches.join("\n"));
+        let permission = wire::Permission {
+            id: self.id,
+            session_id: self.session,
+            name: self.action,
+            resources: self.resources,
+            detail: RequestDetail { command, diff },
+        };
+        permission.into()
     }
 }
 
@@ -304,7 +367,12 @@ struct Variant {
 
 impl From<Model> for OfferedModel {
     fn from(wire: Model) -> Self {
-        let setting = |name: &str| wire.settings[name].as_str().map(str::to_owned);
+        let setting = |name: &str| {
+            wire.settings[name]
+                .as_str()
+                .filter(|text| !text.is_empty())
+                .map(str::to_owned)
+        };
         let provider = probe::Provider {
             base_url: setting("baseURL"),
             key: setting("apiKey"),
@@ -439,6 +507,7 @@ impl Envelope {
             ("session", "execution.succeeded" | "execution.interrupted" | "deleted") => {
                 Event::Changed(session?)
             }
+            ("session", "retry.scheduled") => Event::Retrying(session?),
             ("permission" | "form", _) => Event::Request,
             _ => return None,
         })

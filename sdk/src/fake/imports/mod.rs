@@ -62,6 +62,9 @@ pub(crate) mod call {
     }
 
     pub fn progress(_: &str) {}
+    pub fn notice(message: &str) {
+        with(|host| host.notices.push(message.to_owned()));
+    }
 
     pub fn set_failure_details(details: &str) {
         with(|host| host.failure_details = serde_json::from_str(details).unwrap_or_default());
@@ -77,6 +80,10 @@ pub(crate) mod settings {
 
     pub fn projects() -> Result<Vec<crate::Project>> {
         Ok(with(|host| host.projects.clone()))
+    }
+
+    pub fn is_project(id: &str) -> Result<bool> {
+        Ok(projects()?.iter().any(|project| project.id == id))
     }
 
     pub fn get_preferences() -> Result<crate::settings::Preferences> {
@@ -124,7 +131,16 @@ pub(crate) mod inference {
 
 pub(crate) mod worktrees {
     use super::{Failure, Result, with};
-    use crate::worktrees::{Plan, Worktree};
+    use crate::worktrees::{Checkout, Plan, Worktree};
+
+    pub fn check_out(plan: &Plan) -> Result<Checkout> {
+        let worktree = create(plan)?;
+        let directory = worktree.path.clone();
+        Ok(Checkout {
+            worktree,
+            directory,
+        })
+    }
 
     pub fn create(plan: &Plan) -> Result<Worktree> {
         with(|host| {
@@ -149,7 +165,7 @@ pub(crate) mod worktrees {
 
 pub(crate) mod files {
     use super::{Failure, Result, with};
-    use crate::files::{Entry, Existing};
+    use crate::files::{Entry, Existing, SkipReason};
 
     fn missing(path: &str) -> Failure {
         Failure::not_found(format!("{path} does not exist"))
@@ -199,6 +215,10 @@ pub(crate) mod files {
         Ok(entries)
     }
 
+    pub fn list_skipped(_: &str) -> Result<Vec<(String, SkipReason)>> {
+        Ok(with(|host| host.skipped_files.clone()))
+    }
+
     pub fn stat(path: &str) -> Result<Entry> {
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
         list_directory(folder)?
@@ -221,7 +241,7 @@ pub(crate) mod files {
 
 pub(crate) mod storage {
     use super::{Failure, Result, with};
-    use crate::storage::{Item, Step};
+    use crate::storage::{Item, Moment, Step, Usage};
 
     pub fn get(key: &str) -> Result<Option<Vec<u8>>> {
         Ok(with(|host| host.storage.get(key).cloned()))
@@ -241,6 +261,31 @@ pub(crate) mod storage {
                 })
                 .collect()
         }))
+    }
+
+    pub fn get_usage() -> Result<Usage> {
+        Ok(Usage {
+            used: measure("")?,
+            limit: with(|host| host.storage_limit),
+        })
+    }
+
+    pub fn measure(prefix: &str) -> Result<u64> {
+        let items = scan(prefix, None, u32::MAX)?;
+        Ok(items
+            .iter()
+            .map(|item| (item.key.len() + item.value.len()) as u64)
+            .sum())
+    }
+
+    pub fn fire_wakeup(name: &str) -> Result<bool> {
+        with(|host| {
+            let Some(wakeup) = host.wakeups.get_mut(name) else {
+                return Ok(false);
+            };
+            wakeup.moment = Moment::At(host.now);
+            Ok(true)
+        })
     }
 
     pub fn commit(steps: &[Step]) -> Result<()> {
@@ -320,6 +365,10 @@ pub(crate) mod browser {
 
     pub fn evaluate(_: &str, _: &str) -> Result<String> {
         Ok(with(|host| next(&mut host.evaluations, "evaluations"))?.to_string())
+    }
+
+    pub fn evaluate_with_controls(function: &str, argument: &str) -> Result<String> {
+        evaluate(function, argument)
     }
 
     pub fn click(x: f64, y: f64) -> Result<()> {

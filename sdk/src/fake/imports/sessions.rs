@@ -2,7 +2,8 @@
 
 use crate::fake::{FakeSession, with};
 use crate::sessions::{
-    Content, Decision, Message, MessageQuery, Prompt, Role, Session, SessionQuery, Status, Turn,
+    Content, Decision, Message, MessageQuery, Prompt, RequestDetail, Role, Session, SessionQuery,
+    Status, Turn, TurnState,
 };
 use crate::{Failure, Result, Selection, call};
 
@@ -168,4 +169,52 @@ pub fn reply(id: &str, request_id: &str, decision: &Decision) -> Result<()> {
             .push((request_id.to_owned(), decision.clone()));
         session.turn = Turn::Running;
     })
+}
+
+pub fn list_project_sessions(query: SessionQuery) -> Result<Vec<Session>> {
+    list_sessions(query)
+}
+
+pub fn watch_turn(
+    id: &str,
+    _: Option<&str>,
+    known: &TurnState,
+    timeout_ms: u32,
+) -> Result<TurnState> {
+    let state = session(id, |session| TurnState {
+        turn: session.turn.clone(),
+        retry: session.retry.clone(),
+    })?;
+    if state == *known {
+        call::sleep(timeout_ms);
+    }
+    Ok(state)
+}
+
+pub fn get_answer(id: &str, _: Option<&str>) -> Result<Option<Message>> {
+    let newest = session(id, |session| session.messages.last().cloned())?;
+    Ok(newest.filter(|message| message.role == Role::Assistant))
+}
+
+pub fn get_request_detail(id: &str, _: &str) -> Result<RequestDetail> {
+    session(id, |_| RequestDetail {
+        command: None,
+        diff: None,
+    })
+}
+
+pub fn selection_before(id: &str, message_id: &str) -> Result<Selection> {
+    session(id, |session| {
+        let earlier = session
+            .prompts
+            .iter()
+            .take_while(|prompt| prompt.id != message_id);
+        earlier
+            .last()
+            .map_or(Selection::NONE, |prompt| prompt.selection.clone())
+    })
+}
+
+pub fn prompt_selection(id: &str, _: &str) -> Result<Selection> {
+    last_selection(id)
 }

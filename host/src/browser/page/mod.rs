@@ -1,29 +1,29 @@
-//! One page, with cookies of its own.
+//! One page, with cookies of its own. A page that hangs is closed, so no call waits for it twice.
+
+mod input;
+mod script;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base64::Engine;
 use chromiumoxide::Command;
-use chromiumoxide::cdp::browser_protocol::input::{
-    self, DispatchKeyEventType, DispatchMouseEventType,
-};
 use chromiumoxide::cdp::browser_protocol::target::{self, SessionId};
 use chromiumoxide::cdp::browser_protocol::{browser, emulation, inspector, log, page};
 use chromiumoxide::cdp::js_protocol::runtime;
 use parking_lot::Mutex;
-use serde_json::Value;
+
 use url::Url;
 
-use super::devtools::{self, DevTools, PATIENCE};
+use super::devtools::{self, COMMAND_TIMEOUT, DevTools};
 use super::events::{Listener, Load, Observed};
-use crate::contract::browser::{Area, Modifiers, PageError, Viewport};
+use crate::contract::browser::{Area, PageError, Viewport};
 use crate::failure::{Code, Doing, Failure, Result};
 use crate::text::shorten;
 
-const LOADING: Duration = Duration::from_secs(30);
+const LOAD_TIMEOUT: Duration = Duration::from_secs(30);
 /// A page whose images or scripts are still coming after this is used as it is.
-const SUBRESOURCES: Duration = Duration::from_secs(5);
+const SUBRESOURCE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Chromium's largest texture.
 const MAX_SIDE: u32 = 16_384;
 const FIRST_VIEWPORT: Viewport = Viewport {
@@ -65,7 +65,8 @@ impl Page {
             id: devtools.call(None, private).await?.browser_context_id,
             devtools,
         };
-        let (devtools, browser_context_id) = (&context.devtools, Some(context.id.clone()));
+        let devtools = &context.devtools;
+        let browser_context_id = Some(context.id.clone());
         let no_downloads =
             browser::SetDownloadBehaviorParams::new(browser::SetDownloadBehaviorBehavior::Deny);
         devtools
@@ -126,66 +127,59 @@ impl Page {
     }
 
     async fn call<C: Command>(&self, command: C) -> Result<C::Response> {
-        self.call_within(PATIENCE, command).await
+        self.call_within(COMMAND_TIMEOUT, command).await
     }
 
-    async fn call_within<C: Command>(&self, patience: Duration, command: C) -> Result<C::Response> {
+    async fn call_within<C: Command>(&self, timeout: Duration, command: C) -> Result<C::Response> {
+        let answer = self.context.devtools.send(Some(&self.session), command);
+        self.await_answer(timeout, answer).await
+    }
+
+    async fn await_answer<T>(
+        &self,
+        timeout: Duration,
+        answer: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
         *self.last_used.lock() = Instant::now();
         let mut load = self.observed.load.subscribe();
         tokio::select! {
-            answer = self.context.devtools.send(Some(&self.session), command) => answer,
+            answer = answer => answer,
             _ = load.wait_for(|load| *load == Load::Dead) => Err(devtools::gone()),
-            () = tokio::time::sleep(patience) => Err(self.hung(patience)),
+            () = tokio::time::sleep(timeout) => Err(self.hung(timeout)),
         }
     }
 
-    fn hung(&self, patience: Duration) -> Failure {
+    fn hung(&self, timeout: Duration) -> Failure {
         self.observed.set(Load::Dead);
         Code::Timeout.because(format!(
             "the page did not answer within {} s and was closed; open a URL to go on",
-            patience.as_secs()
+            timeout.as_secs()
         ))
     }
 
     /// Waits for a navigation that is under way.
     async fn settle(&self) -> Result<()> {
         let mut load = self.observed.load.subscribe();
-        let mut leaves = async |state, patience| {
-            tokio::time::timeout(patience, load.wait_for(|load| *load != state))
+        let mut leaves = async |state, timeout| {
+            tokio::time::timeout(timeout, load.wait_for(|load| *load != state))
                 .await
                 .is_ok()
         };
         if !leaves(Load::Requested, Duration::from_secs(1)).await {
             self.observed.set(Load::Idle);
         }
-        if !leaves(Load::Loading, LOADING).await {
-            return Err(self.hung(LOADING));
+        if !leaves(Load::Loading, LOAD_TIMEOUT).await {
+            return Err(self.hung(LOAD_TIMEOUT));
         }
-        if !leaves(Load::Parsed, SUBRESOURCES).await {
+        if !leaves(Load::Parsed, SUBRESOURCE_TIMEOUT).await {
             self.observed.set(Load::Idle);
         }
         Ok(())
     }
 
-    /// Gives the page's handlers a moment to start a navigation, and waits for that.
-    async fn settle_after_input(&self) -> Result<()> {
-        let pause = self
-            .evaluate_once(
-                "() => new Promise((resolve) => setTimeout(resolve, 30))",
-                Value::Null,
-            )
-            .await;
-        // A navigation cuts the pause short, with an error.
-        if self.is_alive() {
-            self.settle().await
-        } else {
-            pause.map(drop)
-        }
-    }
-
     pub(super) async fn navigate(&self, url: &Url) -> Result<()> {
         match self
-            .call_within(LOADING, page::NavigateParams::new(url.as_str()))
+            .call_within(LOAD_TIMEOUT, page::NavigateParams::new(url.as_str()))
             .await?
             .error_text
             .as_deref()
@@ -218,14 +212,12 @@ impl Page {
         self.settle().await.map(|()| true)
     }
 
-    pub(crate) async fn set_viewport(
-        &self,
-        Viewport {
+    pub(crate) async fn set_viewport(&self, viewport: Viewport) -> Result<()> {
+        let Viewport {
             width,
             height,
             mobile,
-        }: Viewport,
-    ) -> Result<()> {
+        } = viewport;
         if ![width, height]
             .iter()
             .all(|side| (1..=MAX_SIDE / 4).contains(side))
@@ -242,151 +234,25 @@ impl Page {
         .map(drop)
     }
 
-    pub(crate) async fn evaluate(&self, function: &str, argument: Value) -> Result<Value> {
-        self.settle().await?;
-        match self.evaluate_once(function, argument.clone()).await {
-            // The page navigated by itself meanwhile.
-            Err(failure) if failure.code == Code::Failed => {
-                self.settle().await?;
-                self.evaluate_once(function, argument).await
-            }
-            evaluated => evaluated,
-        }
-    }
-
-    async fn evaluate_once(&self, function: &str, argument: Value) -> Result<Value> {
-        let world = page::CreateIsolatedWorldParams {
-            world_name: Some("chamberlain".into()),
-            ..page::CreateIsolatedWorldParams::new(self.main_frame.clone())
-        };
-        let call = runtime::CallFunctionOnParams {
-            execution_context_id: Some(self.call(world).await?.execution_context_id),
-            arguments: Some(vec![runtime::CallArgument {
-                value: Some(argument),
-                ..Default::default()
-            }]),
-            return_by_value: Some(true),
-            await_promise: Some(true),
-            ..runtime::CallFunctionOnParams::new(function)
-        };
-        let called = self.call(call).await?;
-        match called.exception_details {
-            Some(thrown) => {
-                let said = thrown
-                    .exception
-                    .and_then(|exception| exception.description)
-                    .unwrap_or(thrown.text);
-                Err(Failure::invalid(shorten(
-                    said.lines().next().unwrap_or_default(),
-                    500,
-                )))
-            }
-            None => Ok(called.result.value.unwrap_or_default()),
-        }
-    }
-
-    pub(crate) async fn click(&self, x: f64, y: f64) -> Result<()> {
-        self.call(input::DispatchMouseEventParams::new(
-            DispatchMouseEventType::MouseMoved,
-            x,
-            y,
-        ))
-        .await?;
-        for kind in [
-            DispatchMouseEventType::MousePressed,
-            DispatchMouseEventType::MouseReleased,
-        ] {
-            let event = input::DispatchMouseEventParams::new(kind, x, y);
-            self.call(input::DispatchMouseEventParams {
-                button: Some(input::MouseButton::Left),
-                click_count: Some(1),
-                ..event
-            })
-            .await?;
-        }
-        self.settle_after_input().await
-    }
-
-    pub(crate) async fn type_text(&self, text: &str) -> Result<()> {
-        self.call(input::InsertTextParams::new(text))
-            .await
-            .map(drop)
-    }
-
-    pub(crate) async fn press(&self, key: &str, held: Modifiers) -> Result<()> {
-        let unknown = || {
-            Failure::invalid(format!(
-                "{:?} is no key; use one such as Enter, Tab, Escape, ArrowDown or a",
-                shorten(key, 40)
-            ))
-        };
-        let key = chromiumoxide::keys::get_key_definition(key).ok_or_else(unknown)?;
-        let is_shortcut = held.intersects(Modifiers::ALT | Modifiers::CONTROL | Modifiers::META);
-        let text = key
-            .text
-            .or((key.key.chars().count() == 1).then_some(key.key))
-            .filter(|_| !is_shortcut);
-        let bits = [
-            (Modifiers::ALT, 1),
-            (Modifiers::CONTROL, 2),
-            (Modifiers::META, 4),
-            (Modifiers::SHIFT, 8),
-        ];
-        let down = if text.is_some() {
-            DispatchKeyEventType::KeyDown
-        } else {
-            DispatchKeyEventType::RawKeyDown
-        };
-        for (kind, text) in [(down, text), (DispatchKeyEventType::KeyUp, None)] {
-            self.call(input::DispatchKeyEventParams {
-                modifiers: Some(
-                    bits.iter()
-                        .filter(|(modifier, _)| held.contains(*modifier))
-                        .map(|(_, bit)| bit)
-                        .sum(),
-                ),
-                key: Some(key.key.into()),
-                code: Some(key.code.into()),
-                text: text.map(Into::into),
-                windows_virtual_key_code: Some(key.key_code),
-                ..input::DispatchKeyEventParams::new(kind)
-            })
-            .await?;
-        }
-        self.settle_after_input().await
-    }
-
     pub(crate) async fn screenshot(&self, area: Option<Area>) -> Result<Vec<u8>> {
-        if area.is_some_and(|area| {
-            ![area.width, area.height]
-                .iter()
-                .all(|side| (1.0..=f64::from(MAX_SIDE)).contains(side))
-                || area.width * area.height > 7e7
-        }) {
+        if area.is_some_and(|area| !fits_an_image(area)) {
             return Err(Failure::invalid(format!(
                 "a screenshot has from 1 to {MAX_SIDE} pixels on each side, and 70 million in all"
             )));
         }
-        let clip = area.map(
-            |Area {
-                 x,
-                 y,
-                 width,
-                 height,
-             }| page::Viewport {
-                x,
-                y,
-                width,
-                height,
-                scale: 1.0,
-            },
-        );
+        let clip = area.map(|area| page::Viewport {
+            x: area.x,
+            y: area.y,
+            width: area.width,
+            height: area.height,
+            scale: 1.0,
+        });
         let capture = page::CaptureScreenshotParams {
             capture_beyond_viewport: Some(clip.is_some()),
             clip,
             ..Default::default()
         };
-        let encoded = String::from(self.call_within(LOADING, capture).await?.data);
+        let encoded = String::from(self.call_within(LOAD_TIMEOUT, capture).await?.data);
         base64::engine::general_purpose::STANDARD
             .decode(encoded)
             .doing("decode the screenshot")
@@ -395,4 +261,9 @@ impl Page {
     pub(crate) fn errors(&self) -> Vec<PageError> {
         self.observed.errors.lock().iter().cloned().collect()
     }
+}
+
+fn fits_an_image(area: Area) -> bool {
+    let sides = 1.0..=f64::from(MAX_SIDE);
+    sides.contains(&area.width) && sides.contains(&area.height) && area.width * area.height <= 7e7
 }

@@ -1,35 +1,43 @@
 //! The record of calls, denials and grant changes. It holds no input and no result.
 //!
 //! It has its own database, written in batches, so that a call never waits for it. A crash loses
-//! the last fraction of a second.
+//! the last fraction of a second. Entries that cannot be written are kept for the next try, and
+//! any that are lost all the same leave a mark.
+
+mod backlog;
 
 use std::path::Path;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, params};
-use serde::Serialize;
+use rusqlite::{Connection, Transaction, TransactionBehavior, params};
+use serde::{Deserialize, Serialize};
 
+use self::backlog::Backlog;
 use crate::clock;
 use crate::failure::Result;
-use crate::store::open_database;
+use crate::store::Schema;
 
 /// For each kind apart, so that a flood of calls cannot push out a change of grants.
 const MAX_ENTRIES_PER_KIND: i64 = 100_000;
-/// Bounds the queue's memory. More entries are dropped, so that a call never waits.
-const MAX_QUEUED: usize = 50_000;
 /// About as much of the record as a crash can lose.
-pub(crate) const FLUSH_EVERY: Duration = Duration::from_millis(200);
+pub(crate) const FLUSH_INTERVAL: Duration = Duration::from_millis(200);
 
-const MIGRATIONS: [&str; 1] = ["CREATE TABLE entries (
+const SCHEMA: Schema = Schema {
+    migrations: &[SCHEMA_1],
+    synchronous: "NORMAL",
+    repair: "move it away; a new audit then begins, and nothing else is lost",
+};
+
+const SCHEMA_1: &str = "CREATE TABLE entries (
     kind TEXT NOT NULL, number INTEGER NOT NULL, time INTEGER NOT NULL, call_id TEXT NOT NULL, \
     who TEXT NOT NULL,
     action TEXT NOT NULL, digest TEXT NOT NULL, outcome TEXT NOT NULL, \
     duration_us INTEGER NOT NULL,
     PRIMARY KEY (kind, number)
-) STRICT, WITHOUT ROWID"];
+) STRICT, WITHOUT ROWID";
 
-#[derive(Clone, Copy, PartialEq, Default, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Default, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {
     #[default]
@@ -44,7 +52,7 @@ const KINDS: [(Kind, &str); 3] = [
     (Kind::Change, "change"),
 ];
 
-#[derive(Serialize, Default)]
+#[derive(Serialize, Deserialize, Default)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Entry {
     pub(crate) kind: Kind,
@@ -84,63 +92,53 @@ pub(crate) struct Position([i64; KINDS.len()]);
 
 pub(crate) struct Audit {
     database: Mutex<Connection>,
-    queue: Mutex<Vec<Entry>>,
+    backlog: Backlog,
 }
 
 impl Audit {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         Ok(Self {
-            database: Mutex::new(open_database(path, &MIGRATIONS, "NORMAL")?),
-            queue: Mutex::default(),
+            database: Mutex::new(SCHEMA.open(path)?),
+            backlog: Backlog::new(path.with_extension("pending")),
         })
+    }
+
+    pub(crate) fn check_integrity(path: &Path) -> Result<()> {
+        SCHEMA.check_integrity(path)
     }
 
     /// Queues the entry, with the current time.
     pub(crate) fn record(&self, entry: Entry) {
-        let entry = Entry {
+        self.backlog.push(Entry {
             time: clock::now(),
             ..entry
-        };
-        let mut queue = self.queue.lock();
-        if queue.len() < MAX_QUEUED {
-            queue.push(entry);
-        }
+        });
     }
 
     pub(crate) fn has_queued(&self) -> bool {
-        !self.queue.lock().is_empty()
+        self.backlog.has_queued()
     }
 
-    /// Writes what is queued, and drops the oldest entries beyond the bound. This blocks.
+    /// Writes what is queued or was set aside. After a failure, all of it is still queued.
+    /// This blocks.
     pub(crate) fn flush(&self) -> Result<()> {
-        let mut database = self.database.lock();
-        let entries = std::mem::take(&mut *self.queue.lock());
-        let transaction =
-            database.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
-        for (kind, name) in KINDS {
-            let mut number = last_number(&transaction, name)?;
-            let mut insert = transaction
-                .prepare_cached("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-            for entry in entries.iter().filter(|entry| entry.kind == kind) {
-                number += 1;
-                insert.execute(params![
-                    name,
-                    number,
-                    entry.time as i64,
-                    entry.call_id,
-                    entry.who,
-                    entry.action,
-                    entry.digest,
-                    entry.outcome,
-                    entry.duration_us
-                ])?;
-            }
-            transaction.execute(
-                "DELETE FROM entries WHERE kind = ? AND number <= ?",
-                params![name, number - MAX_ENTRIES_PER_KIND],
-            )?;
+        if !self.has_queued() && !self.backlog.has_set_aside() {
+            return Ok(());
         }
-        Ok(transaction.commit()?)
+        let mut database = self.database.lock();
+        let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // Under the database's lock, so that no two processes take the same files.
+        let entries = self.backlog.take();
+        let written = insert(transaction, &entries);
+        if written.is_err() {
+            self.backlog.put_back(entries);
+        }
+        written
+    }
+
+    /// For a process that is about to end. What it cannot write waits in a file for the next flush.
+    pub(crate) fn flush_or_set_aside(&self) -> Result<()> {
+        self.flush().or_else(|_| self.backlog.set_aside())
     }
 
     /// The newest `limit` entries past `position`, oldest first. It moves `position` to the end.
@@ -187,6 +185,34 @@ impl Audit {
     }
 }
 
+/// Also drops the oldest entries beyond the bound.
+fn insert(transaction: Transaction<'_>, entries: &[Entry]) -> Result<()> {
+    for (kind, name) in KINDS {
+        let mut number = last_number(&transaction, name)?;
+        let mut insert =
+            transaction.prepare_cached("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        for entry in entries.iter().filter(|entry| entry.kind == kind) {
+            number += 1;
+            insert.execute(params![
+                name,
+                number,
+                entry.time as i64,
+                entry.call_id,
+                entry.who,
+                entry.action,
+                entry.digest,
+                entry.outcome,
+                entry.duration_us
+            ])?;
+        }
+        transaction.execute(
+            "DELETE FROM entries WHERE kind = ? AND number <= ?",
+            params![name, number - MAX_ENTRIES_PER_KIND],
+        )?;
+    }
+    Ok(transaction.commit()?)
+}
+
 fn entry_from_row(kind: Kind, row: &rusqlite::Row<'_>) -> rusqlite::Result<Entry> {
     let time: i64 = row.get(0)?;
     Ok(Entry {
@@ -213,7 +239,8 @@ mod tests {
 
     #[test]
     fn calls_are_bounded_and_push_out_no_change() {
-        let audit = Audit::open(Path::new(":memory:")).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let audit = Audit::open(&folder.path().join("audit.db")).unwrap();
         audit.record(Entry {
             kind: Kind::Change,
             ..Entry::default()
@@ -232,5 +259,38 @@ mod tests {
             .read(&Filter::default(), 0, usize::MAX, &mut position)
             .unwrap();
         assert!(later.is_empty());
+    }
+
+    #[test]
+    fn entries_outlast_a_failed_flush_and_their_process_and_a_gap_is_marked() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("audit.db");
+        let audit = Audit::open(&path).unwrap();
+        audit
+            .database
+            .lock()
+            .pragma_update(None, "max_page_count", 1)
+            .unwrap();
+        for _ in 0..backlog::MAX_QUEUED + 7 {
+            audit.record(Entry::default());
+        }
+        assert!(audit.flush().is_err());
+        audit.flush_or_set_aside().unwrap();
+
+        let audit = Audit::open(&path).unwrap();
+        audit.flush().unwrap();
+        let entries = audit
+            .read(&Filter::default(), 0, usize::MAX, &mut Position::default())
+            .unwrap();
+        assert_eq!(entries.len(), backlog::MAX_QUEUED + 1);
+        let mark = entries
+            .iter()
+            .find(|entry| entry.kind == Kind::Change)
+            .unwrap();
+        assert!(
+            mark.outcome.starts_with("7 entries were lost"),
+            "{}",
+            mark.outcome
+        );
     }
 }

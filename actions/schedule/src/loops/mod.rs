@@ -1,19 +1,27 @@
 //! Keeps a task for each file in a project's `.agents/loops`. A broken file leaves its task at
 //! the last good version, and does not stop the other files.
 
+mod folder;
+pub(crate) mod preview;
+
 use std::collections::BTreeMap;
 
 use chamberlain_sdk::selection::Offer;
 use chamberlain_sdk::{Code, Failure, NoInput, Result, call, catalog, files, storage};
 use serde::{Deserialize, Serialize};
 
+use self::folder::{FOLDER, Folder};
 use crate::calendar::Schedule;
-use crate::loop_file;
+use crate::loop_file::{self, Loop};
 use crate::slots::reschedule;
-use crate::store::{TaskStore, prefix};
-use crate::task::{Problem, Task};
+use crate::store::{Entry, TaskStore, prefix};
+use crate::task::Task;
 
-const FOLDER: &str = ".agents/loops";
+/// No stored task has an id that starts so, so none is ever overwritten.
+const ID_PREFIX: &str = "loop:project:";
+
+/// Raising it has every file read again, for a parser that finds more problems.
+const PARSER_VERSION: u32 = 1;
 
 /// What is known of one file.
 #[derive(Serialize, Deserialize, Clone, PartialEq, Default)]
@@ -21,6 +29,11 @@ const FOLDER: &str = ".agents/loops";
 struct Seen {
     /// Its size and time when it was last loaded.
     stamp: Option<(u64, u64)>,
+    /// The same, when it last failed to load.
+    #[serde(default)]
+    failed_stamp: Option<(u64, u64)>,
+    #[serde(default)]
+    parser_version: u32,
     task_id: Option<String>,
     /// What the file said. A toggle holds until that changes.
     enabled: bool,
@@ -28,9 +41,25 @@ struct Seen {
 }
 
 impl Seen {
+    fn of(task_id: String, parsed: &Loop) -> Self {
+        Self {
+            parser_version: PARSER_VERSION,
+            task_id: Some(task_id),
+            enabled: parsed.enabled,
+            problem: (!parsed.warnings.is_empty()).then(|| parsed.warnings.join(". ")),
+            ..Self::default()
+        }
+    }
+    fn is_loaded(&self, file: &files::Entry) -> bool {
+        self.stamp == stamp_of(file) && self.parser_version == PARSER_VERSION
+    }
     fn has_task(&self, id: &str) -> bool {
         self.task_id.as_deref() == Some(id)
     }
+}
+
+fn stamp_of(file: &files::Entry) -> Option<(u64, u64)> {
+    Some((file.size, file.modified_at))
 }
 
 /// By file name.
@@ -40,16 +69,12 @@ fn index_key() -> Result<String> {
     Ok(prefix("loops", &call::project()?.id))
 }
 
-pub(crate) fn problems() -> Result<Vec<Problem>> {
-    let index: Index = storage::load(&index_key()?)?.unwrap_or_default();
-    let problems = index.into_iter().filter_map(|(name, seen)| {
-        Some(Problem {
-            error: seen.problem?,
-            task_id: seen.task_id,
-            file: Some(format!("{FOLDER}/{name}")),
-        })
-    });
-    Ok(problems.collect())
+/// For an action on a task that may come from a file which the trigger has not read yet.
+pub(crate) fn sync_for(task_id: &str) -> Result<()> {
+    if task_id.starts_with(ID_PREFIX) {
+        sync(NoInput {})?;
+    }
+    Ok(())
 }
 
 #[derive(Serialize)]
@@ -59,7 +84,7 @@ pub(crate) struct Synced {
 
 /// The trigger. While nothing changes, it reads no file and writes nothing.
 pub(crate) fn sync(_: NoInput) -> Result<Synced> {
-    let found = list_files()?;
+    let found = Folder::read()?.files;
     let key = index_key()?;
     let before: Index = storage::load(&key)?.unwrap_or_default();
     let mut index: Index = before
@@ -70,13 +95,16 @@ pub(crate) fn sync(_: NoInput) -> Result<Synced> {
 
     for entry in &found {
         let mut seen = index.remove(&entry.name).unwrap_or_default();
-        let stamp = Some((entry.size, entry.modified_at));
+        let stamp = stamp_of(entry);
         // A broken file is tried again each time, because the fault may be a model that is not set
         // up yet.
-        if seen.stamp != stamp {
+        if !seen.is_loaded(entry) {
             match load_file(&entry.name, &before, &index) {
                 Ok(loaded) => seen = Seen { stamp, ..loaded },
-                Err(failure) => record_problem(&mut seen, failure.message)?,
+                Err(failure) => {
+                    record_problem(&mut seen, failure.message)?;
+                    seen.failed_stamp = stamp;
+                }
             }
         }
         index.insert(entry.name.clone(), seen);
@@ -85,27 +113,6 @@ pub(crate) fn sync(_: NoInput) -> Result<Synced> {
         save_index(&key, &before, &index)?;
     }
     Ok(Synced { files: found.len() })
-}
-
-fn list_files() -> Result<Vec<files::Entry>> {
-    let found = match files::list_directory(FOLDER) {
-        // Without the grant, or with the folder linked out of the project, there are no loop files
-        // to run.
-        Err(failure)
-            if matches!(
-                failure.code,
-                Code::NotFound | Code::Denied | Code::InvalidInput
-            ) =>
-        {
-            Vec::new()
-        }
-        listed => listed?,
-    };
-    // Editors keep their lock files beside the real ones.
-    Ok(found
-        .into_iter()
-        .filter(|entry| !entry.is_directory && !entry.name.starts_with('.'))
-        .collect())
 }
 
 /// Writes the index, and deletes the tasks that no file names any more.
@@ -137,76 +144,86 @@ fn save_index(key: &str, before: &Index, index: &Index) -> Result<()> {
 
 /// Reads one file, and creates or updates its task.
 fn load_file(name: &str, before: &Index, others: &Index) -> Result<Seen> {
-    let path = format!("{FOLDER}/{name}");
-    let parsed = loop_file::parse(&files::read(&path)?)?;
-    // No stored task has such an id, so none is ever overwritten.
-    let id = format!("loop:project:{}", parsed.name);
-    if let Some((other, _)) = others.iter().find(|(_, other)| other.has_task(&id)) {
-        return Err(Failure::invalid(format!(
-            "{other} has the name {} too; rename one",
-            parsed.name
-        )));
-    }
+    let (id, parsed) = parse_file(name, others)?;
     // With OpenCode away every model passes, which must not clear a fault that was found before.
     if let Some(problem) = before.get(name).and_then(|seen| seen.problem.as_ref())
         && catalog::models().is_err_and(|failure| failure.code == Code::Unavailable)
     {
         return Err(Failure::invalid(problem));
     }
-    // By task, since the file may have been renamed.
-    let said_before = before
-        .values()
-        .find(|seen| seen.has_task(&id))
-        .map(|seen| seen.enabled);
     Offer::look_up().check(&parsed.execution.selection())?;
 
-    let loop_file = Some(format!("{}/{path}", call::project()?.path));
     let store = TaskStore::of(&id)?;
     store.change(|entry, transaction| {
-        let was_switched_off = transaction
-            .get::<bool>(&store.key("switched-off"))?
-            .is_some();
-        transaction.delete(&store.key("switched-off"));
-        let zone = parsed
-            .timezone
-            .clone()
-            .or_else(|| Some(entry.task.as_ref()?.schedule.timezone.clone()))
-            .unwrap_or_else(call::time_zone);
-        let schedule = Schedule::new(parsed.rule.clone(), &zone)?;
-        schedule.first_after(call::now())?;
-        let enabled = match &entry.task {
-            Some(task) if said_before == Some(parsed.enabled) => task.enabled,
-            _ => parsed.enabled && !was_switched_off,
+        let switched_off = store.key("switched-off");
+        let is_switched_off = transaction.get::<bool>(&switched_off)?.is_some();
+        transaction.delete(&switched_off);
+        let source = Source {
+            name,
+            id: &id,
+            parsed: &parsed,
+            before,
         };
-        let task = entry.task.clone().unwrap_or_else(|| {
-            Task::new(
-                id.clone(),
-                parsed.name.clone(),
-                schedule.clone(),
-                parsed.execution.clone(),
-            )
-        });
-        let task = Task {
-            execution: parsed.execution.clone(),
-            loop_file: loop_file.clone(),
-            loop_error: None,
-            ..task
-        };
-        entry.task = Some(reschedule(entry, task, schedule, enabled)?);
+        entry.task = Some(source.apply(entry, is_switched_off)?);
         Ok(())
     })?;
-    let problem = (!parsed.unknown_keys.is_empty()).then(|| {
-        format!(
-            "these keys have no effect: {}",
-            parsed.unknown_keys.join(", ")
-        )
-    });
-    Ok(Seen {
-        stamp: None,
-        task_id: Some(id),
-        enabled: parsed.enabled,
-        problem,
-    })
+    Ok(Seen::of(id, &parsed))
+}
+
+/// The file, and the id of its task.
+fn parse_file(name: &str, others: &Index) -> Result<(String, Loop)> {
+    let parsed = loop_file::parse(&files::read(&format!("{FOLDER}/{name}"))?)?;
+    let id = format!("{ID_PREFIX}{}", parsed.name);
+    if let Some((other, _)) = others.iter().find(|(_, other)| other.has_task(&id)) {
+        return Err(Failure::invalid(format!(
+            "{other} has the name {} too; rename one",
+            parsed.name
+        )));
+    }
+    Ok((id, parsed))
+}
+
+/// A parsed file, with what was known before it was read.
+struct Source<'a> {
+    name: &'a str,
+    id: &'a str,
+    parsed: &'a Loop,
+    before: &'a Index,
+}
+
+impl Source<'_> {
+    /// The task as the file now has it. It stores nothing.
+    fn apply(&self, entry: &mut Entry, is_switched_off: bool) -> Result<Task> {
+        let parsed = self.parsed;
+        let old_zone = entry
+            .task
+            .as_ref()
+            .map(|task| task.schedule.timezone.clone());
+        let zone = parsed.timezone.clone().or(old_zone);
+        let schedule = Schedule::new(parsed.rule.clone(), &zone.unwrap_or_else(call::time_zone))?;
+        schedule.first_after(call::now())?;
+        // By task, since the file may have been renamed.
+        let said_before = self.before.values().find(|seen| seen.has_task(self.id));
+        let enabled = match &entry.task {
+            Some(task) if said_before.is_some_and(|seen| seen.enabled == parsed.enabled) => {
+                task.enabled
+            }
+            _ => parsed.enabled && !is_switched_off,
+        };
+        let execution = parsed.execution.clone();
+        let mut task = match entry.task.clone() {
+            Some(task) => Task { execution, ..task },
+            None => Task::new(
+                self.id.to_owned(),
+                parsed.name.clone(),
+                schedule.clone(),
+                execution,
+            ),
+        };
+        task.loop_file = Some(format!("{}/{FOLDER}/{}", call::project()?.path, self.name));
+        task.loop_error = None;
+        reschedule(entry, task, schedule, enabled)
+    }
 }
 
 /// The task stays as it last was, and says what is wrong.

@@ -1,19 +1,23 @@
 //! `chamberlain doctor`: checks what the server needs, and says how to fix what is missing.
 
+mod opencode;
+mod settings;
+
 use std::process::ExitCode;
 
 use serde_json::json;
 
 use super::Context;
-use super::client::Client;
+use super::client::{self, Client};
 use super::output::table;
+use crate::audit::Audit;
 use crate::confine::Confinement;
 use crate::failure::{Doing, Failure, Result};
 use crate::home::Home;
-use crate::opencode::{self, Source, Version};
 use crate::registry::{Admin, Record};
 use crate::server::Health;
 use crate::settings::{Settings, SettingsFile};
+use crate::store::Condition;
 use crate::text::listed;
 use crate::{browser, wasm_target};
 
@@ -43,37 +47,21 @@ impl Finding {
 
     fn row(&self) -> Vec<String> {
         let (result, detail) = match &self.outcome {
-            Ok(detail) => ("ok", detail),
-            Err(failure) if self.optional => ("note", &failure.message),
-            Err(failure) => ("FAIL", &failure.message),
+            Ok(detail) => ("ok", detail.clone()),
+            Err(failure) if self.optional => ("note", failure.to_string()),
+            Err(failure) => ("FAIL", failure.to_string()),
         };
-        vec![result.to_owned(), self.name.to_owned(), detail.clone()]
+        vec![result.to_owned(), self.name.to_owned(), detail]
     }
 }
 
 /// It fails if something that the server needs is missing.
 pub(super) async fn run(context: &Context) -> ExitCode {
-    let home = context.home.create();
-    let settings = home
-        .clone()
-        .and_then(|home| SettingsFile::open(home.settings()))
-        .map(|file| file.current());
-    let known = settings.clone().unwrap_or_default();
-    let health = health(context).await;
-    let home_path = home.clone().map(|home| home.path().display().to_string());
-    let server_state = health.as_ref().map_err(Failure::clone).and_then(server);
-    let findings = [
-        Finding::needed("home", home_path),
-        Finding::needed("settings", settings.map(|_| "valid".to_owned())),
-        Finding::optional("projects", projects(&known)),
-        Finding::needed("components", home.and_then(|home| components(&home))),
-        Finding::needed("OpenCode", opencode().await),
-        Finding::optional("server", server_state),
-        Finding::needed("shell sandbox", shell(&known, health.as_ref().ok()).await),
-        Finding::optional("git", git()),
-        Finding::optional("Chromium", chromium(&known)),
-        Finding::optional("Rust target", rust_target()),
-    ];
+    let findings = if names_another_server(context) {
+        check_server_alone(context).await
+    } else {
+        check_this_machine(context).await
+    };
     let rows: Vec<Vec<String>> = findings.iter().map(Finding::row).collect();
     let checks: Vec<_> = rows
         .iter()
@@ -92,6 +80,77 @@ pub(super) async fn run(context: &Context) -> ExitCode {
     } else {
         ExitCode::FAILURE
     }
+}
+
+fn names_another_server(context: &Context) -> bool {
+    if client::named_server(&context.global).is_none() {
+        return false;
+    }
+    let named = Client::find(context).map(|client| client.url);
+    let own = Client::of_home(&context.home).map(|client| client.url);
+    own.is_err() || named != own
+}
+
+/// This machine's home and programs say nothing about a server elsewhere.
+async fn check_server_alone(context: &Context) -> Vec<Finding> {
+    let state = health(context).await.and_then(|health| server(&health));
+    let rest =
+        "not checked; run doctor on the server's machine, without --server and CHAMBERLAIN_URL";
+    vec![
+        Finding::needed("server", state),
+        Finding::optional("its home", Err(Failure::failed(rest))),
+    ]
+}
+
+async fn check_this_machine(context: &Context) -> Vec<Finding> {
+    let home = match context.home.create() {
+        Ok(home) => home,
+        Err(failure) => return vec![Finding::needed("home", Err(failure))],
+    };
+    let loaded = SettingsFile::open(home.settings()).map(|file| file.current());
+    let known = loaded.clone().unwrap_or_default();
+    let health = health(context).await;
+    let server_state = health.as_ref().map_err(Failure::clone).and_then(server);
+    let records = Admin::open(&home).and_then(|admin| Record::all(Some(&admin.store)));
+    let mut findings = vec![
+        Finding::needed("home", Ok(home.path().display().to_string())),
+        settings::check(&loaded, records.as_deref().unwrap_or_default()),
+        Finding::optional("projects", projects(&known)),
+        Finding::needed("database", databases(&home, health.as_ref().ok())),
+    ];
+    // The database's finding says why, if they cannot be read.
+    findings.extend(
+        records
+            .iter()
+            .map(|records| Finding::needed("components", components(&home, records))),
+    );
+    findings.extend(opencode::check(&home, &known).await);
+    findings.extend([
+        Finding::optional("server", server_state),
+        Finding::needed("shell sandbox", shell(&known, health.as_ref().ok()).await),
+        Finding::optional("git", git()),
+        Finding::optional("Chromium", chromium(&known)),
+        Finding::optional("Rust target", rust_target()),
+    ]);
+    findings
+}
+
+fn databases(home: &Home, health: Option<&Health>) -> Result<String> {
+    let admin = Admin::open(home)?;
+    admin.store.check_integrity()?;
+    admin.store.check_writable()?;
+    Audit::check_integrity(&home.audit())?;
+    health.map_or(Ok(()), check_server_database)?;
+    Ok("sound".to_owned())
+}
+
+fn check_server_database(health: &Health) -> Result<()> {
+    let problem = match health.database {
+        Condition::Ok => return Ok(()),
+        Condition::Unwritable => "the server cannot write to its database; free some disk space",
+        Condition::Damaged => "the server found its database damaged; its log names the fix",
+    };
+    Err(Failure::failed(problem))
 }
 
 fn projects(settings: &Settings) -> Result<String> {
@@ -116,11 +175,10 @@ fn projects(settings: &Settings) -> Result<String> {
     Ok(count.to_string())
 }
 
-fn components(home: &Home) -> Result<String> {
-    let records = Record::all(Some(&Admin::open(home)?.store))?;
+fn components(home: &Home, records: &[(String, Result<Record>)]) -> Result<String> {
     let damaged: Vec<_> = records
         .iter()
-        .filter(|(_, record)| !record.as_ref().is_ok_and(|record| record.is_whole(home)))
+        .filter(|(_, record)| !record.as_ref().is_ok_and(|record| record.is_intact(home)))
         .map(|(name, _)| name)
         .collect();
     if damaged.is_empty() {
@@ -130,17 +188,6 @@ fn components(home: &Home) -> Result<String> {
         "damaged: {}; install it again with `chamberlain component add`",
         listed(damaged)
     )))
-}
-
-async fn opencode() -> Result<String> {
-    if let Source::Attached(url) = Source::from_environment()? {
-        return Ok(format!(
-            "the server attaches to {url}, and agents there get no tools"
-        ));
-    }
-    let binary = opencode::binary()?;
-    let version = Version::of_binary(&binary).await?;
-    Ok(format!("{} at {}", version.number, binary.display()))
 }
 
 async fn health(context: &Context) -> Result<Health> {
@@ -154,6 +201,7 @@ async fn health(context: &Context) -> Result<Health> {
 }
 
 fn server(health: &Health) -> Result<String> {
+    check_server_database(health)?;
     if !health.ready {
         return Err(Failure::failed(
             "it runs and is not ready; its log says why",

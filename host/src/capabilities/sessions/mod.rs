@@ -1,10 +1,9 @@
 //! `sessions`: each function checks the session's own directory against the caller and the grant.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+mod access;
+
+use std::path::PathBuf;
+use std::time::Duration;
 
 use serde_json::{Map, Value};
 use tokio_util::task::AbortOnDropHandle;
@@ -12,107 +11,46 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{Answer, Call, parse_json};
 use crate::checkouts;
 use crate::contract::sessions::{
-    Content, Decision, Host, Message, MessageQuery, Prompt, RequestKind, Session, SessionQuery,
-    Status, Turn,
+    Content, Decision, Host, Message, MessageQuery, Prompt, RequestDetail, RequestKind, Session,
+    SessionQuery, Status, Turn, TurnState,
 };
 use crate::contract::types::Selection;
 use crate::failure::{Code, Doing, Failure, Result};
-use crate::opencode::Connection;
-use crate::policy::{Place, Right};
+
+use crate::policy::Right;
 use crate::text::shorten;
 
 /// Each family has its own member below this one, in a session's metadata.
 const METADATA: &str = "chamberlain";
 const MAX_METADATA_BYTES: usize = 64 << 10;
-/// How many sessions a list looks through for those that the caller may see.
-const MAX_LISTED: u32 = 40_000;
-
-impl Call {
-    async fn opencode(&self) -> Result<Arc<Connection>> {
-        self.services().opencode.connection().await
-    }
-
-    fn locate(&self, directory: &str) -> Place {
-        checkouts::locate_any(Path::new(directory), &self.settings.projects)
-    }
-
-    fn may_read_in(&self, directory: &str) -> bool {
-        let place = self.locate(directory);
-        self.principal.reaches(&place) && self.grantee().holds(Right::Read, place.project_path())
-    }
-
-    fn require_at(&self, right: Right, directory: &str, what: &str) -> Result<()> {
-        let place = self.locate(directory);
-        if !self.principal.reaches(&place) {
-            return Err(self.trace.deny(format!(
-                "{what} is outside this caller's own directory and projects"
-            )));
-        }
-        self.require_in(right, place.project_path())
-    }
-
-    /// The session, if the component holds the right there and the caller reaches it.
-    pub(super) async fn session(&mut self, id: &str, right: Right) -> Result<Session> {
-        self.require_somewhere(right)?;
-        if right != Right::Read {
-            self.require_writable()?;
-        }
-        let session = match self.sessions.get(id) {
-            Some(known) => known.clone(),
-            None => self.opencode().await?.client.get(id).await?.session,
-        };
-        self.require_at(right, &session.directory, &format!("the session {id}"))?;
-        Ok(self.cache_session(session))
-    }
-
-    fn cache_session(&mut self, session: Session) -> Session {
-        self.sessions.insert(session.id.clone(), session.clone());
-        session
-    }
-
-    fn after_write<T>(&mut self, result: Result<T>) -> Answer<T> {
-        self.fresh_since = Instant::now();
-        Ok(result?)
-    }
-
-    async fn check_command(&self, directory: Option<&str>, content: &Content) -> Result<()> {
-        let Content::Command((name, arguments)) = content else {
-            return Ok(());
-        };
-        if name.split('/').any(|part| part == "..") {
-            return Err(Failure::invalid("that is no command's name"));
-        }
-        if self.principal.is_operator() {
-            return Ok(());
-        }
-        let name = shorten(name, 80);
-        let opencode = self.opencode().await?;
-        let reaches_shell = opencode
-            .client
-            .arguments_reach_a_shell(directory, &name, arguments)
-            .await?;
-        if reaches_shell {
-            return Err(self.trace.deny(format!(
-                "OpenCode would run these arguments of /{name} in a shell; \
-                 only the operator may send them"
-            )));
-        }
-        // OpenCode attaches the file that `@path` names, past the rules for its file tools.
-        if self.services().shell_is_confined.load(Ordering::Relaxed) && arguments.contains('@') {
-            return Err(self.trace.deny(format!(
-                "an @ in the arguments of /{name} can attach any file; \
-                 with shellSandbox on, only the operator may send it"
-            )));
-        }
-        Ok(())
-    }
-}
 
 fn is_prompt_id(id: &str) -> bool {
     let Some(rest) = id.strip_prefix("msg_") else {
         return false;
     };
     (1..=60).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_alphanumeric())
+}
+
+/// None after the timeout. It runs in a task of its own, so that a day of looking at OpenCode does
+/// not count as the guest's CPU time.
+async fn wait_apart<T: Send + 'static>(
+    change: impl Future<Output = Result<T>> + Send + 'static,
+    timeout_ms: u32,
+) -> Result<Option<T>> {
+    let timeout = Duration::from_millis(timeout_ms.into());
+    let waiting = AbortOnDropHandle::new(tokio::spawn(tokio::time::timeout(timeout, change)));
+    waiting
+        .await
+        .doing("wait for the session")?
+        .ok()
+        .transpose()
+}
+
+fn not_waiting(id: &str, request_id: &str) -> Failure {
+    Failure::not_found(format!(
+        "{id} is not waiting on {}",
+        shorten(request_id, 80)
+    ))
 }
 
 impl Host for Call {
@@ -123,39 +61,17 @@ impl Host for Call {
         } else {
             self.require_somewhere(Right::Read)?
         }
-        let opencode = self.opencode().await?;
-        let mut visible = HashMap::new();
-        let mut asked = query.limit.clamp(1, MAX_LISTED);
-        let sessions = loop {
-            let stored = opencode
-                .client
-                .list(directory.as_deref(), query.include_archived, asked)
-                .await?;
-            let is_all = stored.len() < asked as usize || asked == MAX_LISTED;
-            let kept = stored
-                .into_iter()
-                .filter(|stored| !stored.is_temporary())
-                .map(|stored| stored.session)
-                .filter(|session| {
-                    *visible
-                        .entry(session.directory.clone())
-                        .or_insert_with(|| self.may_read_in(&session.directory))
-                });
-            let kept: Vec<Session> = kept.take(query.limit as usize).collect();
-            if is_all || kept.len() == query.limit as usize {
-                break kept;
-            }
-            asked = asked.saturating_mul(4).min(MAX_LISTED);
+        Ok(self.readable_sessions(directory, query, |_| true).await?)
+    }
+
+    async fn list_project_sessions(&mut self, query: SessionQuery) -> Answer<Vec<Session>> {
+        let Some(project) = self.project().map(PathBuf::from) else {
+            return self.list_sessions(query).await;
         };
-        let bytes: usize = sessions
-            .iter()
-            .map(|session| session.title.len() + session.directory.len() + 100)
-            .sum();
-        self.check_size(bytes)?;
-        Ok(sessions
-            .into_iter()
-            .map(|session| self.cache_session(session))
-            .collect())
+        self.require(Right::Read)?;
+        let listed =
+            self.readable_sessions(None, query, |place| place.project_path() == Some(&project));
+        Ok(listed.await?)
     }
 
     async fn get(&mut self, id: String) -> Answer<Session> {
@@ -177,6 +93,61 @@ impl Host for Call {
             .await?;
         self.check_size(messages.iter().map(|message| message.text.len()).sum())?;
         Ok(messages)
+    }
+
+    async fn get_answer(
+        &mut self,
+        id: String,
+        prompt_id: Option<String>,
+    ) -> Answer<Option<Message>> {
+        let session = self.session(&id, Right::Read).await?;
+        let opencode = self.opencode().await?;
+        let answer = opencode
+            .client
+            .answer(&session, prompt_id.as_deref())
+            .await?;
+        self.check_size(answer.as_ref().map_or(0, |message| message.text.len()))?;
+        Ok(answer)
+    }
+
+    async fn get_request_detail(
+        &mut self,
+        id: String,
+        request_id: String,
+    ) -> Answer<RequestDetail> {
+        let session = self.session(&id, Right::Read).await?;
+        let opencode = &self.services().opencode;
+        let detail = opencode
+            .request_detail(&session, &request_id, self.fresh_since)
+            .await?;
+        let detail = detail.ok_or_else(|| not_waiting(&id, &request_id))?;
+        self.check_size(
+            detail
+                .command
+                .iter()
+                .chain(&detail.diff)
+                .map(String::len)
+                .sum(),
+        )?;
+        Ok(detail)
+    }
+
+    async fn selection_before(&mut self, id: String, message_id: String) -> Answer<Selection> {
+        let session = self.session(&id, Right::Read).await?;
+        let opencode = self.opencode().await?;
+        Ok(opencode
+            .client
+            .recorded_selection(&session, Some(&message_id))
+            .await?)
+    }
+
+    async fn prompt_selection(&mut self, id: String, prompt_id: String) -> Answer<Selection> {
+        let session = self.session(&id, Right::Read).await?;
+        let opencode = self.opencode().await?;
+        Ok(opencode
+            .client
+            .prompt_selection(&session, &prompt_id)
+            .await?)
     }
 
     async fn has_message(&mut self, id: String, message_id: String) -> Answer<bool> {
@@ -215,26 +186,48 @@ impl Host for Call {
         let session = self.session(&id, Right::Read).await?;
         let opencode = self.services().opencode.clone();
         let since = self.fresh_since;
-        let timeout = Duration::from_millis(timeout_ms.into());
-        // In a task of its own, so that a day of looking at OpenCode does not count as the guest's
-        // CPU time.
-        let waiting = tokio::spawn(async move {
-            let changed =
-                opencode.wait_until(&session, prompt_id.as_deref(), since, |turn| *turn != known);
-            let changed = tokio::time::timeout(timeout, changed).await;
-            changed.unwrap_or(Ok(known))
-        });
-        Ok(AbortOnDropHandle::new(waiting)
-            .await
-            .doing("wait for the session")??)
+        let unchanged = known.clone();
+        let changed = async move {
+            let is_new = |turn: &Turn| *turn != known;
+            opencode
+                .wait_until(&session, prompt_id.as_deref(), since, is_new)
+                .await
+        };
+        Ok(wait_apart(changed, timeout_ms).await?.unwrap_or(unchanged))
+    }
+
+    async fn watch_turn(
+        &mut self,
+        id: String,
+        prompt_id: Option<String>,
+        known: TurnState,
+        timeout_ms: u32,
+    ) -> Answer<TurnState> {
+        let session = self.session(&id, Right::Read).await?;
+        let opencode = self.services().opencode.clone();
+        let since = self.fresh_since;
+        let unchanged = known.clone();
+        let changed = async move {
+            let is_new = |state: &TurnState| *state != known;
+            opencode
+                .watch(&session, prompt_id.as_deref(), since, is_new)
+                .await
+        };
+        Ok(wait_apart(changed, timeout_ms).await?.unwrap_or(unchanged))
     }
 
     async fn metadata(&mut self, id: String) -> Answer<Option<String>> {
         self.session(&id, Right::Read).await?;
-        let metadata = self.opencode().await?.client.get(&id).await?.metadata;
+        let metadata = self
+            .opencode()
+            .await?
+            .client
+            .get(&id.parse()?)
+            .await?
+            .metadata;
         Ok(metadata
             .get(METADATA)
-            .and_then(|families| families.get(self.grantee().name()))
+            .and_then(|families| families.get(&**self.grantee().name()))
             .map(Value::to_string))
     }
 
@@ -248,13 +241,13 @@ impl Host for Call {
         let value = parse_json("the metadata", &value)?;
         let opencode = self.opencode().await?;
         let _guard = self.services().metadata_lock.lock().await;
-        let mut metadata = opencode.client.get(&id).await?.metadata;
+        let mut metadata = opencode.client.get(&id.parse()?).await?.metadata;
         let mut families: Map<String, Value> = metadata
             .get(METADATA)
             .and_then(Value::as_object)
             .cloned()
             .unwrap_or_default();
-        families.insert(self.grantee().name().to_owned(), value);
+        families.insert(self.grantee().name().to_string(), value);
         metadata.insert(METADATA.to_owned(), families.into());
         Ok(opencode.client.set_metadata(&session, metadata).await?)
     }
@@ -270,13 +263,11 @@ impl Host for Call {
             Some(named) => PathBuf::from(named),
             None => self.place()?.directory.clone(),
         };
-        let real = named
-            .canonicalize()
-            .ok()
-            .filter(|real| named.is_absolute() && real.is_dir());
-        let directory = real.as_ref().unwrap_or(&named).to_string_lossy();
-        self.require_at(Right::Write, &directory, &shorten(&directory, 200))?;
-        if real.is_none() {
+        let found = checkouts::look_up(&named, &self.settings).await?;
+        let directory = found.place.directory.to_string_lossy();
+        self.require_at(Right::Write, &directory, &shorten(&directory, 200))
+            .await?;
+        if !named.is_absolute() || !found.is_directory {
             return Err(Failure::invalid(format!(
                 "{directory} must be the absolute path of a directory that exists"
             ))
@@ -322,7 +313,10 @@ impl Host for Call {
             )
             .into());
         }
-        if !Path::new(&session.directory).is_dir() {
+        if checkouts::existing(session.directory.as_ref())
+            .await
+            .is_none()
+        {
             return Err(Code::Conflict
                 .because(format!(
                     "the directory of {id}, {}, is gone",
@@ -333,6 +327,20 @@ impl Host for Call {
         self.check_command(Some(&session.directory), &prompt.content)
             .await?;
         let sent = self.services().opencode.send(&session, &prompt).await;
+        if sent.is_ok()
+            && let Some(agent) = &self.principal.origin
+            && let Some(invoker) = self.invoker.clone()
+            && let Ok(agent) = agent.parse()
+        {
+            let agent = self
+                .services()
+                .opencode
+                .top_session(&agent)
+                .await
+                .unwrap_or(agent);
+            // In a task of its own, as a nested call is.
+            _ = tokio::spawn(invoker.announce_prompt(session, agent)).await;
+        }
         self.after_write(sent)
     }
 
@@ -355,12 +363,7 @@ impl Host for Call {
                 .find(|request| request.id == request_id),
             _ => None,
         };
-        let request = request.ok_or_else(|| {
-            Failure::not_found(format!(
-                "{id} is not waiting on {}",
-                shorten(&request_id, 80)
-            ))
-        })?;
+        let request = request.ok_or_else(|| not_waiting(&id, &request_id))?;
         let questions = request.summary.lines().count();
         match (request.kind, &decision) {
             (RequestKind::Permission, Decision::Answer(_)) => {

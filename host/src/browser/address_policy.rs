@@ -11,12 +11,12 @@ use crate::policy::hosts::name_matches;
 use crate::settings::SettingsFile;
 use crate::text::shorten;
 
-pub(super) struct Gate {
+pub(super) struct AddressPolicy {
     pub(super) settings: Arc<SettingsFile>,
     pub(super) own_ports: Arc<OwnPorts>,
 }
 
-impl Gate {
+impl AddressPolicy {
     pub(super) async fn check_address(&self, address: &str) -> Result<Url> {
         let url = parse_http_url(address)?;
         self.check_allowed_host(&url)?;

@@ -1,0 +1,54 @@
+//! The due slots that found no room, oldest first. They sleep until a run ends, and are woken
+//! here. An entry is only a hint: its task's own wake-up also fires by itself, after minutes.
+
+use chamberlain_sdk::{NoInput, Result, call, settings, storage};
+use serde::Serialize;
+
+use crate::store::{QUEUE, active_runs, count_live};
+
+const DEFAULT_MAX_RUNNING: usize = 4;
+
+/// The operator sets it with `chamberlain component config schedule maxRuns N`.
+pub(crate) fn max_running() -> usize {
+    call::config("maxRuns")
+        .and_then(|most| most.parse().ok())
+        .filter(|most| *most > 0)
+        .unwrap_or(DEFAULT_MAX_RUNNING)
+}
+
+#[derive(Serialize)]
+pub(crate) struct Woken {
+    woken: usize,
+}
+
+/// The trigger, for room that no run's end has made: a raised limit, or a removed project.
+pub(crate) fn wake_on_timer(_: NoInput) -> Result<Woken> {
+    Ok(Woken { woken: wake()? })
+}
+
+/// Wakes as many tasks as there is room for. A failure only leaves them to the trigger.
+pub(crate) fn offer_room() {
+    _ = wake();
+}
+
+fn wake() -> Result<usize> {
+    let mut woken = 0;
+    while let Some(item) = storage::scan(QUEUE, None, 1)?.pop() {
+        if count_live(&active_runs()?) + woken >= max_running() {
+            break;
+        }
+        let taken = storage::transact(|transaction| {
+            let path = transaction.get::<String>(&item.key)?;
+            transaction.delete(&item.key);
+            Ok(path)
+        })?;
+        // Another call may have taken it first.
+        let Some(path) = taken else { continue };
+        let project = path.split('/').next().unwrap_or_default();
+        let may_run = settings::is_project(project).unwrap_or(true);
+        if storage::fire_wakeup(&format!("due/{path}"))? && may_run {
+            woken += 1;
+        }
+    }
+    Ok(woken)
+}

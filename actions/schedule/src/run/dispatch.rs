@@ -1,0 +1,137 @@
+//! Gives a claimed run its session. The claim's id is the idempotency key, so however often this
+//! runs, the task's prompt is sent once at most.
+
+use chamberlain_sdk::{Code, Failure, Reason, Result, actions, call};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::state::{finish, record_session};
+use crate::store::{Active, Dispatched, TaskStore};
+use crate::task::{Missed, Status, Task};
+
+/// How long a slot waits for the `session` family or OpenCode to come back. It is as late as a
+/// slot may start.
+const MAX_OUTAGE_MS: u64 = 10 * 60 * 1000;
+
+pub(super) struct Dispatch<'a> {
+    pub(super) store: &'a TaskStore,
+    pub(super) task: &'a Task,
+    pub(super) active: &'a Active,
+    /// A caller waits for the outcome, and would rather hear of an outage than sit it out.
+    pub(super) is_watched: bool,
+}
+
+/// Either is recorded.
+pub(super) enum Outcome {
+    Started(String),
+    Failed(Failure),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Created {
+    #[serde(flatten)]
+    session: Dispatched,
+    prompt_error: Option<String>,
+    #[serde(default)]
+    prompt_pending: bool,
+}
+
+impl Dispatch<'_> {
+    /// An error means that the outcome is not known yet. The run's wake-up then tries again.
+    pub(super) fn run(&self) -> Result<Outcome> {
+        let failure = match self.create_session() {
+            Ok(session) => {
+                record_session(self.store, self.active, &session)?;
+                return Ok(Outcome::Started(session.session_id));
+            }
+            Err(failure) if self.is_undecided(&failure) => return Err(failure),
+            Err(failure) => failure,
+        };
+        let session_id = failure
+            .detail("sessionId")
+            .and_then(|id| id.as_str().map(str::to_owned));
+        if let Some(id) = &session_id {
+            // The prompt may yet arrive, and nobody would watch that turn. The run has failed
+            // either way.
+            _ = actions::invoke("session.abort", &json!({"sessionId": id}).to_string());
+        }
+        let (status, reason) = if self.was_cut() {
+            (
+                Status::Interrupted,
+                "the server stopped before its prompt was sent".to_owned(),
+            )
+        } else {
+            (Status::Error, failure.message.clone())
+        };
+        finish(self.store, self.active, status, Some(reason), session_id)?;
+        Ok(Outcome::Failed(failure))
+    }
+
+    fn was_cut(&self) -> bool {
+        self.active.started_at < call::awake_since()
+    }
+
+    /// A claim that the server's end cut short is as late as a missed slot, so the same rule says
+    /// whether it still starts.
+    fn may_start(&self) -> bool {
+        let is_wanted_late = self.task.on_missed() == Missed::RunOnce;
+        call::now() < self.active.deadline && (!self.was_cut() || is_wanted_late)
+    }
+
+    fn create_session(&self) -> Result<Dispatched> {
+        let directory = call::project()?.path;
+        let created: Created = if self.may_start() {
+            actions::call("session.create", &self.input(&directory)?)?
+        } else {
+            let input = json!({"directory": directory, "idempotencyKey": self.active.id});
+            actions::call("session.recall", &input)?
+        };
+        let Some(error) = created.prompt_error else {
+            return Ok(created.session);
+        };
+        let failure = Failure::failed(error).with("sessionId", created.session.session_id);
+        if created.prompt_pending {
+            return Err(failure.with_reason(Reason::InProgress));
+        }
+        Err(failure)
+    }
+
+    fn input(&self, directory: &str) -> Result<Value> {
+        let execution = &self.task.execution;
+        let began = self.task.schedule.local(self.active.started_at)?;
+        let worktree = execution
+            .fresh_worktree
+            .then(|| format!("run {began} {}", &self.active.id[..8]));
+        Ok(json!({
+            "directory": directory,
+            "title": format!("{} {began}", self.task.name),
+            "prompt": execution.prompt,
+            "model": execution.model_ref().to_string(),
+            "agent": execution.agent,
+            "variant": execution.variant,
+            "goal": execution.goal_enabled,
+            "goalTokenBudget": execution.goal_token_budget,
+            "worktree": worktree,
+            "idempotencyKey": self.active.id,
+        }))
+    }
+
+    /// Whether a later try may end otherwise.
+    fn is_undecided(&self, failure: &Failure) -> bool {
+        // The call that claimed the run is still at it.
+        if failure.reason() == Some(Reason::InProgress) && !self.was_cut() {
+            return true;
+        }
+        let is_away = matches!(failure.code, Code::Unavailable | Code::Timeout | Code::Busy);
+        // Whether a session exists is not known yet.
+        if is_away && !self.may_start() {
+            return true;
+        }
+        let is_outage = failure.code == Code::Unavailable
+            || failure.reason() == Some(Reason::ComponentDisabled);
+        let has_made_nothing = failure.detail("directory").is_none();
+        let is_recent = call::now() < self.active.started_at + MAX_OUTAGE_MS;
+        is_outage && has_made_nothing && is_recent && !self.is_watched
+    }
+}

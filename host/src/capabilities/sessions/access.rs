@@ -1,0 +1,160 @@
+//! Which sessions and commands a call may use. A function that works on a session gets it from
+//! [`Call::session`], so the check cannot be skipped.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use crate::capabilities::{Answer, Call};
+use crate::contract::sessions::{Content, Session, SessionQuery};
+use crate::failure::{Failure, Result};
+use crate::opencode::Connection;
+use crate::policy::{Place, Right};
+use crate::text::shorten;
+
+/// How many sessions a list looks through for those that the caller may see.
+const MAX_LISTED: u32 = 40_000;
+
+impl Call {
+    pub(super) async fn opencode(&self) -> Result<Arc<Connection>> {
+        self.services().opencode.connection().await
+    }
+
+    /// The sessions of one directory or of all, as far as the call may read them and `is_wanted`
+    /// accepts their place.
+    pub(super) async fn readable_sessions(
+        &mut self,
+        directory: Option<String>,
+        query: SessionQuery,
+        is_wanted: impl Fn(&Place) -> bool,
+    ) -> Result<Vec<Session>> {
+        let opencode = self.opencode().await?;
+        let limit = query.limit as usize;
+        let mut asked = query.limit.clamp(1, MAX_LISTED);
+        let sessions = loop {
+            let stored = opencode
+                .client
+                .list(directory.as_deref(), query.include_archived, asked)
+                .await?;
+            let is_all = stored.len() < asked as usize || asked == MAX_LISTED;
+            let mut kept = Vec::new();
+            for stored in stored.into_iter().filter(|stored| !stored.is_temporary()) {
+                if kept.len() == limit {
+                    break;
+                }
+                let place = self.locate(Path::new(&stored.session.directory)).await?;
+                if is_wanted(&place) && self.may_read_in(&place) {
+                    kept.push(stored.session);
+                }
+            }
+            if is_all || kept.len() == limit {
+                break kept;
+            }
+            asked = asked.saturating_mul(4).min(MAX_LISTED);
+        };
+        let sizes = sessions
+            .iter()
+            .map(|session| session.title.len() + session.directory.len() + 100);
+        self.check_size(sizes.sum())?;
+        Ok(sessions
+            .into_iter()
+            .map(|session| self.cache_session(session))
+            .collect())
+    }
+
+    fn may_read_in(&self, place: &Place) -> bool {
+        self.principal.reaches(place) && self.grantee().holds(Right::Read, place.project_path())
+    }
+
+    pub(super) async fn require_at(
+        &mut self,
+        right: Right,
+        directory: &str,
+        what: &str,
+    ) -> Result<()> {
+        let place = self.locate(Path::new(directory)).await?;
+        if !self.principal.reaches(&place) {
+            return Err(self.trace.deny(Failure::denied(format!(
+                "{what} is outside this caller's own directory and projects"
+            ))));
+        }
+        self.require_in(right, place.project_path())
+    }
+
+    /// The session, if the component holds the right there and the caller reaches it.
+    pub(in crate::capabilities) async fn session(
+        &mut self,
+        id: &str,
+        right: Right,
+    ) -> Result<Session> {
+        self.require_somewhere(right)?;
+        if right != Right::Read {
+            self.require_writable()?;
+        }
+        let session = match self.sessions.get(id) {
+            Some(known) => known.clone(),
+            None => {
+                self.opencode()
+                    .await?
+                    .client
+                    .get(&id.parse()?)
+                    .await?
+                    .session
+            }
+        };
+        self.require_at(right, &session.directory, &format!("the session {id}"))
+            .await?;
+        Ok(self.cache_session(session))
+    }
+
+    pub(super) fn cache_session(&mut self, session: Session) -> Session {
+        self.sessions.insert(session.id.clone(), session.clone());
+        session
+    }
+
+    pub(super) fn after_write<T>(&mut self, result: Result<T>) -> Answer<T> {
+        self.fresh_since = Instant::now();
+        Ok(result?)
+    }
+
+    pub(super) async fn check_command(
+        &self,
+        directory: Option<&str>,
+        content: &Content,
+    ) -> Result<()> {
+        let Content::Command((name, arguments)) = content else {
+            return Ok(());
+        };
+        if name.split('/').any(|part| part == "..") {
+            return Err(Failure::invalid("that is no command's name"));
+        }
+        if self.principal.is_operator() {
+            return Ok(());
+        }
+        let name = shorten(name, 80);
+        let opencode = self.opencode().await?;
+        let reaches_shell = opencode
+            .client
+            .arguments_reach_a_shell(directory, &name, arguments)
+            .await?;
+        if reaches_shell {
+            return Err(self.trace.deny(
+                Failure::denied(format!(
+                    "OpenCode would run these arguments of /{name} in a shell"
+                ))
+                .with_fix("only the operator may send them"),
+            ));
+        }
+        // OpenCode attaches the file that `@path` names, past the rules for its file tools.
+        if self.services().shell_is_confined.load(Ordering::Relaxed) && arguments.contains('@') {
+            return Err(self.trace.deny(
+                Failure::denied(format!(
+                    "an @ in the arguments of /{name} can attach any file"
+                ))
+                .with_fix("with shellSandbox on, only the operator may send it"),
+            ));
+        }
+        Ok(())
+    }
+}

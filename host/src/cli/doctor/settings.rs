@@ -1,0 +1,49 @@
+//! Checks `settings.json` for keys that have no effect.
+
+use std::sync::Arc;
+
+use super::Finding;
+use crate::failure::{Failure, Result};
+use crate::registry::Record;
+use crate::settings::Settings;
+use crate::text::{listed, shorten};
+
+const NAME: &str = "settings";
+
+/// A slip fails the check. Any other unknown key may be another program's, and gets a note.
+pub(super) fn check(
+    loaded: &Result<Arc<Settings>>,
+    records: &[(String, Result<Record>)],
+) -> Finding {
+    let settings = match loaded {
+        Ok(settings) => settings,
+        Err(failure) => return Finding::needed(NAME, Err(failure.clone())),
+    };
+    let switches: Vec<&str> = records
+        .iter()
+        .flat_map(|(_, record)| record)
+        .map(|record| record.manifest.switch())
+        .collect();
+    let unknown = settings.unknown_keys(&switches);
+    let slips: Vec<String> = unknown
+        .iter()
+        .filter_map(|key| {
+            Some(format!(
+                "{} has no effect; write {}",
+                key.written, key.meant?
+            ))
+        })
+        .collect();
+    if !slips.is_empty() {
+        return Finding::needed(NAME, Err(Failure::invalid(slips.join(". "))));
+    }
+    if !unknown.is_empty() {
+        let keys = listed(unknown.iter().map(|key| key.written));
+        let note = format!(
+            "valid, but these keys have no effect: {}",
+            shorten(&keys, 300)
+        );
+        return Finding::optional(NAME, Err(Failure::invalid(note)));
+    }
+    Finding::needed(NAME, Ok("valid".to_owned()))
+}

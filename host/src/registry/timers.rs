@@ -1,0 +1,125 @@
+//! Runs the triggers that go by the clock. A version's timers run from when it is first seen until
+//! it is gone. A call that has begun is never cut short here: it ends as any other call does.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde_json::Value;
+use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{Family, Registry};
+use crate::checkouts;
+use crate::manifest::{Event, ScopeRule, Trigger};
+use crate::names::FamilyName;
+use crate::policy::Right;
+
+/// The timers of one version. Dropping it lets no further call begin.
+struct Timers {
+    digest: String,
+    task: JoinHandle<()>,
+    _stop: DropGuard,
+}
+
+pub(super) async fn run(registry: &Arc<Registry>) {
+    let mut changes = registry.changes();
+    let mut running: HashMap<FamilyName, Timers> = HashMap::new();
+    loop {
+        let mut previous = std::mem::take(&mut running);
+        for family in registry.catalog().families() {
+            if !family.grantee.holds_somewhere(Right::Wakeups) {
+                continue;
+            }
+            let name = family.grantee.name();
+            let timers = match previous.remove(name) {
+                Some(same) if same.digest == family.grantee.digest => same,
+                older => Timers::start(registry, family, older.map(|older| older.task)),
+            };
+            running.insert(name.clone(), timers);
+        }
+        drop(previous);
+        _ = changes.changed().await;
+    }
+}
+
+impl Timers {
+    /// Waits for the older version's last call, so that a timer never overlaps itself.
+    fn start(
+        registry: &Arc<Registry>,
+        family: &Arc<Family>,
+        older: Option<JoinHandle<()>>,
+    ) -> Self {
+        let stopped = CancellationToken::new();
+        let version = Version {
+            registry: registry.clone(),
+            family: family.clone(),
+            stopped: stopped.clone(),
+        };
+        let task = tokio::spawn(async move {
+            if let Some(older) = older {
+                _ = older.await;
+            }
+            let triggers = version.family.manifest().triggers.iter();
+            join_all(triggers.map(|trigger| version.run_timer(trigger))).await;
+        });
+        Self {
+            digest: family.grantee.digest.clone(),
+            task,
+            _stop: stopped.drop_guard(),
+        }
+    }
+}
+
+struct Version {
+    registry: Arc<Registry>,
+    family: Arc<Family>,
+    stopped: CancellationToken,
+}
+
+impl Version {
+    async fn run_timer(&self, trigger: &Trigger) {
+        if trigger.event == Event::Start && !self.stopped.is_cancelled() {
+            self.registry
+                .fire_and_log(&self.family, trigger, None, Value::Null)
+                .await;
+        }
+        let Event::Every { seconds } = trigger.event else {
+            return;
+        };
+        while !self.stopped.is_cancelled() {
+            self.fire_everywhere(trigger).await;
+            let pause = tokio::time::sleep(Duration::from_secs(seconds.into()));
+            self.stopped.run_until_cancelled(pause).await;
+        }
+    }
+
+    /// Once if the action has no scope, and otherwise once in each project.
+    async fn fire_everywhere(&self, trigger: &Trigger) {
+        let Self {
+            registry,
+            family,
+            stopped,
+        } = self;
+        let action = family.manifest().action(&trigger.action);
+        if action.is_some_and(|action| action.scope == ScopeRule::None) {
+            return registry
+                .fire_and_log(family, trigger, None, Value::Null)
+                .await;
+        }
+        let settings = registry.services.settings.current();
+        for project in settings.projects.iter() {
+            if stopped.is_cancelled() {
+                return;
+            }
+            if let Ok(found) = checkouts::look_up(&project.path, &settings).await
+                && found.is_directory
+            {
+                registry
+                    .fire_and_log(family, trigger, Some(&found.place), Value::Null)
+                    .await;
+            }
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Finds top-level keys that mean nothing here. They never stop the server, since the file may be
+//! shared with another program, but one that is close to a known key is surely a slip.
+
+use super::Settings;
+
+/// The fields of [`Settings`].
+const KEYS: [&str; 10] = [
+    "projects",
+    "defaultModel",
+    "defaultVariant",
+    "defaultAgent",
+    "favoriteModels",
+    "recentModels",
+    "startupChecks",
+    "agentSessions",
+    "browser",
+    "shellSandbox",
+];
+
+/// Letter case aside. No two known keys are this close.
+const MAX_TYPING_ERRORS: usize = 2;
+
+pub(crate) struct UnknownKey<'a> {
+    pub(crate) written: &'a str,
+    /// The known key that it is close to.
+    pub(crate) meant: Option<&'a str>,
+}
+
+impl Settings {
+    /// `switches` are those of the installed families' tools.
+    pub(crate) fn unknown_keys<'a>(&'a self, switches: &[&'a str]) -> Vec<UnknownKey<'a>> {
+        let known: Vec<&str> = KEYS.iter().chain(switches).copied().collect();
+        self.keys
+            .iter()
+            .filter(|written| !known.contains(&written.as_str()))
+            .map(|written| UnknownKey {
+                written,
+                meant: known.iter().copied().find(|key| is_close(written, key)),
+            })
+            .collect()
+    }
+}
+
+fn is_close(written: &str, key: &str) -> bool {
+    strsim::damerau_levenshtein(&written.to_lowercase(), &key.to_lowercase()) <= MAX_TYPING_ERRORS
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slip_is_told_from_another_programs_key() {
+        let text = r#"{"shellSandBox": {}, "default_model": "", "webTool": true, "theme": 1}"#;
+        let settings = Settings::from_text(text, "settings.json".as_ref()).unwrap();
+        let unknown = settings.unknown_keys(&["webTool"]);
+        let found: Vec<_> = unknown.iter().map(|key| (key.written, key.meant)).collect();
+        let expected = [
+            ("shellSandBox", Some("shellSandbox")),
+            ("default_model", Some("defaultModel")),
+            ("theme", None),
+        ];
+        assert_eq!(found, expected);
+    }
+}
