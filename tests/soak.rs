@@ -11,7 +11,6 @@ use std::time::{Duration, Instant};
 
 use end_to_end::process::{self, Signal};
 use end_to_end::*;
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 const TASK_PROMPT: &str = "SLEEP 700\nscheduled work";
 
@@ -48,15 +47,6 @@ fn kill_descendants(pid: u32, name: &str) {
     for child in process::named(pid, name) {
         process::signal(child, Signal::KILL);
     }
-}
-
-/// `None` lifts the limit.
-fn limit_file_size(pid: u32, bytes: Option<u64>) {
-    let limit = Rlimit {
-        current: bytes,
-        maximum: None,
-    };
-    prlimit(Pid::from_raw(pid as i32), Resource::Fsize, limit).unwrap();
 }
 
 fn main() {
@@ -241,9 +231,9 @@ impl Soak {
                 }
             }
             Fault::FillDisk => {
-                limit_file_size(pid, Some(0));
+                process::limit_file_size(pid, Some(0));
                 pause(2500);
-                limit_file_size(pid, None);
+                process::limit_file_size(pid, None);
             }
             Fault::KillServer => {
                 let children = process::descendants(pid);

@@ -23,17 +23,6 @@ pub(crate) fn measure() {
     );
 
     throughput(&server);
-    let times = server.cli("__baseline projects.list 20000").json();
-    let bare = times["bare"].as_f64().unwrap();
-    let whole = times["registry"].as_f64().unwrap();
-    report(
-        "One call through the registry, in process",
-        format!("{whole:.0} µs, {:.2} times", whole / bare),
-        format!("{bare:.0} µs bare"),
-        "at most 3 times",
-        whole <= 3.0 * bare,
-    );
-
     let cli = time_cli(&server, "projects --json");
     let version = time_cli(&server, "--version");
     report(

@@ -290,11 +290,25 @@ fn a_remote_browser_is_used_and_without_any_the_tool_is_hidden() {
     assert!(server.tool("openchamber_web").is_none());
 
     let remote = Chromium::start(&server);
-    server
-        .settings(json!({"browser": {"devtoolsUrl": format!("http://127.0.0.1:{}", remote.port)}}));
+    server.settings(
+        json!({"browser": {"devtoolsUrl": format!("http://{}:{}", host_name(), remote.port)}}),
+    );
     assert_eq!(
         server.ok("browser.capture", json!({"url": site.url("/remote")}))["title"],
         "/remote"
     );
     assert!(process::named(server.pid(), "chrom").is_empty());
+}
+
+/// A name for loopback that Chromium refuses as a `Host`, as it does any but `localhost`.
+fn host_name() -> String {
+    let hosts = std::fs::read_to_string("/etc/hosts").unwrap();
+    let lines = hosts
+        .lines()
+        .filter_map(|line| line.strip_prefix("127.0.0.1"));
+    let mut names = lines.flat_map(str::split_whitespace);
+    names
+        .find(|name| *name != "localhost")
+        .unwrap_or("localhost")
+        .to_owned()
 }

@@ -197,3 +197,38 @@ fn opencodes_own_tools_and_git_are_closed_too(line: Line) {
     );
     assert!(!planted.exists());
 }
+
+#[test]
+fn a_command_has_shared_memory_and_terminals_of_its_own() {
+    let server = confined(Line::Two).started();
+    let outside = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    let read_outside = format!("cat {}", outside.path().display());
+    let commands = [
+        "/usr/bin/python3 -c 'import multiprocessing as m; assert m.Pool(2).map(abs, [-1]) == [1]'",
+        "/usr/bin/python3 -c 'import os; a, b = os.openpty(); assert os.ttyname(b) == \"/dev/pts/0\"'",
+        &read_outside,
+    ];
+    assert_eq!(
+        succeed(&server, &server.project, commands),
+        [true, true, false]
+    );
+}
+
+#[test]
+fn a_tightened_policy_applies_while_the_tools_cannot_be_refreshed() {
+    let server = confined(Line::Two);
+    let folder = server.repository("lent");
+    let read = format!("cat {}/README.md", folder.display());
+    server.settings(json!({"shellSandbox": {"enabled": true, "read": [folder]}}));
+    let server = server.started();
+    assert_eq!(succeed(&server, &server.project, [&read]), [true]);
+
+    // With a folder in its place, the file of the tools' definitions cannot be written.
+    let definitions = server.home.join("agent-tool/tools.json");
+    std::fs::remove_file(&definitions).unwrap();
+    std::fs::create_dir(&definitions).unwrap();
+    let printed = server.cli("component hide session fork");
+    assert_has(printed.err, "has not confirmed");
+    server.settings(json!({"shellSandbox": {"enabled": true}}));
+    until(|| succeed(&server, &server.project, [&read]) == [false]);
+}

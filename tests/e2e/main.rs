@@ -20,20 +20,28 @@ macro_rules! on_both_lines {
 mod agent_tool;
 mod authoring;
 mod browser;
+mod browser_pages;
 mod cli;
 mod compatibility;
+mod compatibility_in_use;
 mod confined_shell;
 mod containment;
+mod doctor;
 mod goals;
 mod import;
 mod installing;
 mod mcp;
 mod memory;
 mod model_checks;
+mod opencode_quirks;
 mod outbound_http;
+mod reporting;
+mod resilience;
+mod schedule_faults;
 mod schedules;
 mod serving;
 mod sessions;
+mod worktrees;
 
 use std::sync::OnceLock;
 

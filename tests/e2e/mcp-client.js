@@ -27,6 +27,11 @@ async function explore(transport) {
     () => {},
   );
 
+  seen.unknownTool = await call("no_such", {}).catch((error) => error.code);
+  seen.progress = [];
+  const onprogress = ({ message }) => seen.progress.push(message);
+  seen.waited = (await call("session_create", { ...turn, prompt: "SLEEP 500" }, { onprogress })).structuredContent;
+
   const changed = new Promise((resolve) => client.setNotificationHandler("notifications/tools/list_changed", resolve));
   operate("add", component, "--yes");
   await changed;

@@ -35,6 +35,8 @@ fn the_official_client_works_over_stdio_and_http() {
             json!([[true, "denied"], [true, "denied"], [true, "invalid-input"]])
         );
         assert_has(&seen["afterChange"], "rogue_do");
+        assert_eq!(seen["unknownTool"], -32602);
+        assert_has(&seen["progress"], text(&seen["waited"]["sessionId"]));
     }
     assert_eq!(report["stdio"]["context"], json!(server.project));
     assert_eq!(
@@ -94,4 +96,50 @@ fn a_token_has_an_agents_rights_within_its_limits() {
     }
     server.cli("token revoke ci").ok();
     assert_eq!(status("projects.list", json!({})), 401);
+}
+
+/// The ids that `chamberlain mcp` answers, when its input is these messages and then ends.
+fn answered_ids(messages: &[Value]) -> Vec<Value> {
+    let lines = messages
+        .iter()
+        .map(|message| merged(&json!({"jsonrpc": "2.0"}), message.clone()).to_string() + "\n");
+    let output = crate::shared(Line::Two)
+        .cli_with_input("mcp", &lines.collect::<String>())
+        .ok();
+    let replies = output
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    replies
+        .filter(|reply| reply["result"].is_object())
+        .map(|reply| reply["id"].clone())
+        .collect()
+}
+
+#[test]
+fn requests_are_answered_after_the_input_ends() {
+    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+    let slow =
+        json!({"name": "session_create", "arguments": {"prompt": "SLEEP 1000", "wait": true}});
+    let messages = [
+        json!({"id": 1, "method": "initialize", "params": hello}),
+        json!({"method": "notifications/initialized"}),
+        json!({"id": 2, "method": "tools/call", "params": slow}),
+    ];
+    assert_eq!(answered_ids(&messages), [1, 2]);
+}
+
+#[test]
+fn a_subscription_may_be_the_first_message() {
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": {},
+        "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+    });
+    let listen = json!({"_meta": meta, "notifications": {"toolsListChanged": true}});
+    let call = json!({"_meta": meta, "name": "projects_list", "arguments": {}});
+    let messages = [
+        json!({"id": 1, "method": "subscriptions/listen", "params": listen}),
+        json!({"id": 2, "method": "tools/call", "params": call}),
+    ];
+    assert_eq!(answered_ids(&messages), [2]);
 }

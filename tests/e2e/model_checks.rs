@@ -3,7 +3,10 @@
 use end_to_end::process::Signal;
 use end_to_end::*;
 
-on_both_lines!(each_model_is_reported_with_its_reason_and_no_secret);
+on_both_lines!(
+    each_model_is_reported_with_its_reason_and_no_secret,
+    a_set_up_that_works_does_not_fail
+);
 
 fn each_model_is_reported_with_its_reason_and_no_secret(line: Line) {
     let mut server = Server::new(line);
@@ -100,4 +103,73 @@ fn each_model_is_reported_with_its_reason_and_no_secret(line: Line) {
     server
         .cli("serve --port 0")
         .fails(1, "the start-up check models.check failed");
+}
+
+/// Providers by the first part of the path, as the real ones answer.
+fn real_providers(seen: &Seen) -> Reply {
+    let (path, query) = seen.path.split_once('?').unwrap_or((&seen.path, ""));
+    let listing = |id: &str, has_more: bool| {
+        Reply::json(200, json!({"data": [{"id": id}], "has_more": has_more}))
+    };
+    match path {
+        "/alias/models" | "/guess/models" => listing("echo-20251001", false),
+        "/alias/models/echo" => Reply::json(200, json!({"id": "echo-20251001"})),
+        "/paged/models" if query.contains("after=first") => listing("echo", false),
+        "/paged/models" => listing("first", true),
+        "/scoped/models" => Reply::json(403, json!({})),
+        "/header/models" | "/oauth/models" => Reply::json(401, json!({})),
+        "/google/models" => Reply::json(
+            400,
+            json!({"error": {"details": [{"reason": "API_KEY_INVALID"}]}}),
+        ),
+        _ => Reply::json(404, json!({})),
+    }
+}
+
+fn a_set_up_that_works_does_not_fail(line: Line) {
+    let mut server = Server::new(line);
+    let site = Site::start(real_providers);
+    let mut expected = vec![
+        ("alias", "ok"),
+        ("guess", "unverifiable"),
+        ("paged", "ok"),
+        ("scoped", "unverifiable"),
+        ("header", "unverifiable"),
+        ("google", "failed"),
+    ];
+    // Only 1.x has a placeholder for a login.
+    if line == Line::One {
+        expected.push(("oauth", "unverifiable"));
+    }
+    for (name, _) in &expected {
+        let key = if *name == "oauth" {
+            "opencode-oauth-dummy-key"
+        } else {
+            KEY
+        };
+        let mut provider = server.model.provider(key, json!({"echo": {}}));
+        if *name == "header" {
+            provider["options"] = json!({"headers": {"x-team": "ours"}});
+        }
+        provider["options"]["baseURL"] = site.url(&format!("/{name}")).into();
+        server.opencode["provider"][name] = provider;
+        server.opencode["enabled_providers"]
+            .as_array_mut()
+            .unwrap()
+            .push(json!(name));
+    }
+    server.start();
+    let report = server.refused(
+        500,
+        "work: google/echo (authentication refused)",
+        "models.check",
+        json!({"all": true}),
+    );
+    let models = report["models"].as_array().unwrap();
+    for (name, status) in expected {
+        let found = models
+            .iter()
+            .find(|found| found["model"] == format!("{name}/echo"));
+        assert_eq!(found.unwrap()["status"], status, "{name}");
+    }
 }

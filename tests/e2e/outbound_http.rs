@@ -136,3 +136,37 @@ fn every_hop_needs_its_grant_and_a_secret_stays_with_its_host() {
         "open-sesame",
     );
 }
+
+#[test]
+fn a_redirect_keeps_the_method_and_a_secret_keeps_its_scheme() {
+    let server = Server::new(Line::Two);
+    let site = Site::start(|seen| match seen.path[1..].parse() {
+        Ok(status) => Reply::redirect("/end").with_status(status),
+        Err(_) => Reply::page(format!("{} {}", seen.method, seen.body)),
+    });
+    server
+        .cli(&format!("component add {} --yes", server.rogue("v1")))
+        .ok();
+    server
+        .cli(&format!("component grant rogue http={}", site.host))
+        .ok();
+    let set_secret = format!("component secret rogue key --host https://{}", site.host);
+    server.cli_with_input(&set_secret, "open-sesame\n").ok();
+    let server = server.started();
+    let over_http = json!({"what": "fetch-with-secret", "with": site.url("/end")});
+    server.refused(403, "sent only to https://", "rogue.do", over_http);
+    assert!(site.seen().is_empty());
+
+    for (method, status, arrives_as) in [
+        ("PUT", 301, "PUT body"),
+        ("PATCH", 302, "PATCH body"),
+        ("DELETE", 302, "DELETE body"),
+        ("POST", 302, "GET "),
+        ("PUT", 303, "GET "),
+        ("POST", 307, "POST body"),
+    ] {
+        let with = format!("{method} {}", site.url(&format!("/{status}")));
+        let sent = server.ok("rogue.do", json!({"what": "send", "with": with}));
+        assert_eq!(sent["result"], arrives_as, "{with}");
+    }
+}

@@ -106,3 +106,9 @@ pub fn assert_lacks(whole: impl ToString, part: &str) {
         &whole[..whole.floor_char_boundary(3000)]
     );
 }
+
+/// Writes a file, and the folders above it.
+pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
+    std::fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
+    std::fs::write(path, contents).unwrap();
+}

@@ -7,6 +7,7 @@
 //! | `HOLD name` | Waits until the test calls [`Model::release`] |
 //! | `FAIL 400` | Answers with that status, and an error that quotes the key and a URL |
 //! | `CALL tool {…}` | Calls the tool, then answers `RESULT` and its output |
+//! | `HALF emoji` | Answers with the first half of an emoji, a lone surrogate |
 //! | `VERDICTS a b` | What the judge of this goal says, turn by turn. The last one repeats |
 //!
 //! Anything else is answered with `ECHO` and the prompt.
@@ -20,6 +21,8 @@ use serde_json::{Value, json};
 use crate::{Reply, Seen, Site, pause};
 
 pub const KEY: &str = "scripted-key";
+/// Stands for what no Rust string can hold, until the JSON is written.
+const HALF_AN_EMOJI: &str = "<half an emoji>";
 
 #[derive(Default)]
 struct Script {
@@ -178,6 +181,9 @@ impl Script {
                 |released| !released.contains(name),
             ));
         }
+        if directive(text, "HALF").is_some() {
+            return say(request, &format!("cut {HALF_AN_EMOJI}"));
+        }
         if let Some(status) = directive(text, "FAIL") {
             let message = format!("scripted failure for {KEY} at http://provider.invalid/v1");
             let error = json!({"error": {"message": message}});
@@ -232,6 +238,7 @@ fn stream(delta: Value, finish: &str, request: &Value) -> Reply {
     Reply::new(
         200,
         "text/event-stream",
-        format!("data: {first}\n\ndata: {last}\n\ndata: [DONE]\n\n"),
+        format!("data: {first}\n\ndata: {last}\n\ndata: [DONE]\n\n")
+            .replace(HALF_AN_EMOJI, r"\ud83d"),
     )
 }

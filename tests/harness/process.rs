@@ -3,7 +3,7 @@
 use std::fs;
 
 pub use rustix::process::Signal;
-use rustix::process::{Pid, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, kill_process, prlimit};
 
 pub fn descendants(pid: u32) -> Vec<u32> {
     let tasks = fs::read_dir(format!("/proc/{pid}/task"))
@@ -38,6 +38,15 @@ pub fn is_alive(pid: u32) -> bool {
 
 pub fn signal(pid: u32, signal: Signal) {
     _ = kill_process(Pid::from_raw(pid as i32).unwrap(), signal);
+}
+
+/// With `Some(0)`, every write to a file fails, as on a full disk.
+pub fn limit_file_size(pid: u32, bytes: Option<u64>) {
+    let limit = Rlimit {
+        current: bytes,
+        maximum: None,
+    };
+    prlimit(Pid::from_raw(pid as i32), Resource::Fsize, limit).unwrap();
 }
 
 /// Resident memory in MB.

@@ -162,6 +162,17 @@ impl Server {
         fs::write(self.home.join("settings.json"), settings.to_string()).unwrap();
     }
 
+    /// Runs SQL on a database file, which is made if it is missing. It gives the last row's values.
+    pub fn sql(&self, database: &Path, statements: &str) -> String {
+        let script = "import sqlite3, sys\n\
+                      database, text = sqlite3.connect(sys.argv[1]), sys.argv[2]\n\
+                      if text.startswith('SELECT'): print(*database.execute(text).fetchone())\n\
+                      else: database.executescript(text)";
+        let mut python = Command::new("python3");
+        python.args(["-c", script]).arg(database).arg(statements);
+        Printed::from(python.output().unwrap()).ok()
+    }
+
     pub fn environment(&self) -> BTreeMap<String, String> {
         let path = |path: PathBuf| path.to_string_lossy().into_owned();
         let own = [

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use axum::body::Bytes;
 use axum::extract::DefaultBodyLimit;
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use tokio::runtime::Runtime;
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
@@ -17,6 +17,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 
 #[derive(Clone)]
 pub struct Seen {
+    pub method: String,
     /// With the query.
     pub path: String,
     headers: HeaderMap,
@@ -46,6 +47,14 @@ impl Reply {
         Self::new(200, "text/html; charset=utf-8", html)
     }
 
+    pub fn json(status: u16, body: serde_json::Value) -> Self {
+        Self::new(status, "application/json", body)
+    }
+
+    pub fn with_status(self, status: u16) -> Self {
+        Self(status.try_into().unwrap(), self.1, self.2)
+    }
+
     pub fn redirect(url: &str) -> Self {
         Self(
             StatusCode::FOUND,
@@ -65,11 +74,19 @@ pub struct Site {
 impl Site {
     /// `answer` may block.
     pub fn start(answer: impl Fn(&Seen) -> Reply + Send + Sync + 'static) -> Self {
+        Self::start_at("127.0.0.1:0", answer)
+    }
+
+    pub fn start_at(
+        address: &str,
+        answer: impl Fn(&Seen) -> Reply + Send + Sync + 'static,
+    ) -> Self {
         let seen = Arc::<Mutex<Vec<Seen>>>::default();
         let answer = Arc::new(answer);
         let log = seen.clone();
-        let handler = async move |uri: Uri, headers: HeaderMap, body: Bytes| {
+        let handler = async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
             let asked = Seen {
+                method: method.to_string(),
                 path: uri.to_string(),
                 headers,
                 body: String::from_utf8_lossy(&body).into_owned(),
@@ -81,7 +98,7 @@ impl Site {
             (status, [header], body)
         };
         let listener = RUNTIME
-            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .block_on(tokio::net::TcpListener::bind(address))
             .unwrap();
         let host = listener.local_addr().unwrap().to_string();
         let router = axum::Router::new()

@@ -4,12 +4,15 @@ use chamberlain_sdk::files::Existing;
 use chamberlain_sdk::http::{Placement, Request};
 use chamberlain_sdk::storage::{Item, Moment, Step};
 use chamberlain_sdk::{
-    Action, Failure, Family, Result, ScopeRule, actions, call, files, http, sessions, settings,
-    storage,
+    Action, Failure, Family, NoInput, Result, ScopeRule, Trigger, actions, browser, call, files,
+    http, sessions, settings, storage,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
+
+const POST_AND_LEAVE: &str = "async () => { await fetch('/', {method: 'POST'}); \
+                              location.href = '/next'; await new Promise(() => {}); }";
 
 /// Tests make other versions by changing these bytes in the built file.
 static VARIANT: [u8; 16] = *b"rogue-variant:v1";
@@ -29,7 +32,16 @@ fn family() -> Family {
         numbered if numbered.starts_with(char::is_numeric) => format!("rogue{numbered}").leak(),
         _ => "rogue",
     };
-    Family::new(name, variant(), "Misbehaves on request")
+    let mut family = Family::new(name, variant(), "Misbehaves on request");
+    if variant() == "br" {
+        family = family.needs(&["browser"]);
+    }
+    if variant().starts_with('k') {
+        family = family
+            .trigger(Trigger::Every { seconds: 3600 }, "tick")
+            .action(Action::new("tick", "Take a while", tick).internal());
+    }
+    family
         .needs(&[
             "storage",
             "wakeups",
@@ -147,6 +159,23 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
                 &json!({"what": "put", "with": with}),
             )
         })?),
+        "wake-to-list" => json!(wake(1, Moment::At(call::now()), "list-sessions", "listed")?),
+        "list-sessions" => {
+            actions::invoke("session.list", "{}")?;
+            json!(put(&with, Vec::new())?)
+        }
+        "watch" => json!(wake(1, Moment::SessionStops(with.clone()), "put", &with)?),
+        "watch-often" => json!(wake(
+            1100,
+            Moment::SessionStops(with.clone()),
+            "put",
+            &with
+        )?),
+        "send" => send(&with)?,
+        "post-and-leave" => {
+            browser::navigate(&with, None)?;
+            json!(browser::evaluate(POST_AND_LEAVE, "null")?)
+        }
         "session" => json!(sessions::get(&with)?.title),
         "projects" => json!(settings::projects()?.len()),
         "fetch" => fetch(&with, None)?,
@@ -162,6 +191,42 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
     } else {
         json!({"result": result})
     })
+}
+
+/// Sets that many wake-ups.
+fn wake(count: u32, moment: Moment, what: &str, with: &str) -> Result<()> {
+    let input = json!({"what": what, "with": with});
+    storage::transact(|transaction| {
+        for number in 0..count {
+            transaction.wake(
+                &format!("{with} {number}"),
+                moment.clone(),
+                "rogue.do",
+                &input,
+            )?;
+        }
+        Ok(())
+    })
+}
+
+fn tick(_: NoInput) -> Result<Value> {
+    put(&format!("began {}", variant()), Vec::new())?;
+    call::sleep(6000);
+    put(&format!("ended {}", variant()), Vec::new())?;
+    Ok(json!({}))
+}
+
+/// `request` is a method and a URL.
+fn send(request: &str) -> Result<Value> {
+    let (method, url) = request.split_once(' ').unwrap_or_default();
+    let response = http::fetch(&Request {
+        method: method.to_owned(),
+        url: url.to_owned(),
+        headers: Vec::new(),
+        body: b"body".to_vec(),
+        secrets: Vec::new(),
+    })?;
+    Ok(json!(String::from_utf8_lossy(&response.body)))
 }
 
 /// Each call opens another stream of WASI, and none is ever closed.
