@@ -22,6 +22,7 @@ pub(crate) fn measure() {
         idle < 40.0,
     );
 
+    first_start(idle);
     throughput(&server);
     let cli = time_cli(&server, "projects --json");
     let version = time_cli(&server, "--version");
@@ -33,6 +34,21 @@ pub(crate) fn measure() {
         cli < 15.0,
     );
     beside_spinners(&server);
+}
+
+fn first_start(idle_when_warm: f64) {
+    let mut server = Server::new(Line::Two);
+    std::fs::remove_dir_all(server.home.join("cache")).unwrap();
+    server.start();
+    pause(3000);
+    let idle = process::memory(server.pid());
+    report(
+        "Idle memory after a first start, which compiles",
+        format!("{idle:.0} MB"),
+        format!("{idle_when_warm:.0} MB after a later one"),
+        "under 40 MB",
+        idle < 40.0,
+    );
 }
 
 fn time_cli(server: &Server, words: &str) -> f64 {

@@ -3,6 +3,7 @@
 
 mod calls;
 mod growth;
+mod mcp;
 mod timed;
 mod waits;
 
@@ -12,11 +13,13 @@ use std::time::Instant;
 
 use end_to_end::{Server, Value};
 
-const PARTS: [(&str, fn()); 5] = [
+const PARTS: [(&str, fn()); 7] = [
     ("calls", calls::measure),
     ("waits", waits::measure),
     ("growth", growth::measure),
     ("tasks", timed::tasks),
+    ("crowd", timed::crowd),
+    ("mcp", mcp::measure),
     ("capture", timed::capture),
 ];
 

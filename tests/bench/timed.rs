@@ -55,6 +55,50 @@ pub(crate) fn tasks() {
     );
 }
 
+/// Four of them run, and never end. The rest wait for room.
+pub(crate) fn crowd() {
+    let server = Server::running(Line::Two);
+    server.ask("warm up");
+    let record = |id: usize| {
+        json!({
+            "id": id.to_string(),
+            "name": "Crowd",
+            "schedule": {"kind": "cron", "cron": "* * * * *"},
+            "execution": {"prompt": "HOLD crowd", "providerID": "scripted", "modelID": "echo"},
+        })
+    };
+    let records: Value = (0..1000).map(record).collect();
+    server.ok(
+        "schedule.import",
+        json!({"enable": true, "records": records.to_string()}),
+    );
+    let queued = || {
+        let states = column(&server.ok("schedule.list", json!({}))["tasks"], "state");
+        states
+            .iter()
+            .filter(|state| state["queuedAt"].is_u64())
+            .count()
+    };
+    // The import may straddle a minute.
+    for _ in 0..130 {
+        if queued() >= 990 {
+            break;
+        }
+        pause(1000);
+    }
+    let waiting = queued();
+    let before = process::cpu_seconds(server.pid());
+    pause(20_000);
+    let used = process::cpu_seconds(server.pid()) - before;
+    report(
+        "1,000 due tasks that wait for room, for 20 s",
+        format!("{used:.2} CPU-seconds"),
+        format!("{waiting} are waiting"),
+        "under 1 CPU-second",
+        waiting >= 990 && used < 1.0,
+    );
+}
+
 /// Both capture the same page of the same Chromium, in turns.
 pub(crate) fn capture() {
     let mut server = Server::new(Line::Two);

@@ -96,7 +96,12 @@ fn check_resources(server: &Server, site: &Site) {
         worktree["head"],
         server.git(text(&worktree["path"]).as_ref(), &["rev-parse", "toured"])
     );
-    let files = json!({"read": "written", "size": 7, "names": ["note.txt"], "again": "Err(Code::Conflict)"});
+    let files = json!({
+        "read": "written",
+        "size": 7,
+        "names": ["note.txt"],
+        "again": "Err(Code::Conflict)",
+    });
     assert_eq!(tour(server, "files", ""), files);
 
     assert_eq!(tour(server, "storage", "500")["keys"], json!(["kept"]));

@@ -117,7 +117,11 @@ fn answered_ids(messages: &[Value]) -> Vec<Value> {
 
 #[test]
 fn requests_are_answered_after_the_input_ends() {
-    let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+    let hello = json!({
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "test", "version": "1"},
+    });
     let slow =
         json!({"name": "session_create", "arguments": {"prompt": "SLEEP 1000", "wait": true}});
     let messages = [

@@ -118,7 +118,7 @@ fn real_providers(seen: &Seen) -> Reply {
         "/paged/models" => listing("first", true),
         "/scoped/models" => Reply::json(403, json!({})),
         "/header/models" | "/oauth/models" => Reply::json(401, json!({})),
-        "/google/models" => Reply::json(
+        "/bad-key/models" => Reply::json(
             400,
             json!({"error": {"details": [{"reason": "API_KEY_INVALID"}]}}),
         ),
@@ -135,7 +135,7 @@ fn a_set_up_that_works_does_not_fail(line: Line) {
         ("paged", "ok"),
         ("scoped", "unverifiable"),
         ("header", "unverifiable"),
-        ("google", "failed"),
+        ("bad-key", "failed"),
     ];
     // Only 1.x has a placeholder for a login.
     if line == Line::One {
@@ -161,7 +161,7 @@ fn a_set_up_that_works_does_not_fail(line: Line) {
     server.start();
     let report = server.refused(
         500,
-        "work: google/echo (authentication refused)",
+        "work: bad-key/echo (authentication refused)",
         "models.check",
         json!({"all": true}),
     );

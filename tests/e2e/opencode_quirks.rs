@@ -45,7 +45,12 @@ fn a_command_that_runs_a_subagent_is_sent_awaited_and_aborted(line: Line) {
     );
     assert_has(&answer["messages"][0]["text"], "Delegated work");
 
-    let input = json!({"directory": directory, "title": "t", "prompt": "/sub more", "wait": true, "lastAssistant": true});
+    let input = json!({
+        "directory": directory,
+        "prompt": "/sub more",
+        "wait": true,
+        "lastAssistant": true,
+    });
     assert_has(
         &server.ok("session.create", input)["lastAssistantMessage"]["text"],
         "Delegated more",
@@ -121,17 +126,14 @@ fn a_fork_takes_its_selection_from_the_history_that_it_keeps(line: Line) {
 fn an_edit_of_a_projects_configuration_applies(line: Line) {
     let server = shared(line);
     let directory = configured(server, "edited", json!({}));
-    let command = line.shell("echo it-ran");
-    assert_has(server.ask_in(&directory, &command), "RESULT it-ran");
-    write(
-        directory.join("opencode.json"),
-        r#"{"permission": {"bash": {"echo it-*": "deny"}}}"#,
-    );
-    until(|| {
-        !server
-            .ask_in(&directory, &command)
-            .contains("RESULT it-ran")
-    });
+    let is_a_command = || {
+        let input = json!({"directory": directory, "prompt": "/added", "wait": true});
+        server.ok("session.create", input)["dispatchedAsCommand"] == true
+    };
+    assert!(!is_a_command());
+    let edited = json!({"command": {"added": {"template": "Added"}}});
+    write(directory.join("opencode.json"), edited.to_string());
+    until(is_a_command);
 }
 
 #[test]
@@ -171,24 +173,28 @@ fn a_broken_configuration_on_1_x_is_named_without_its_contents() {
 #[test]
 fn a_compaction_on_1_x_does_not_replace_the_answer() {
     let mut server = Server::new(Line::One);
-    // The scripted model counts 300 tokens for each message, so a second turn fills this.
-    let limit = json!({"context": 1200, "output": 100});
+    // The scripted model counts 300 tokens for each message, so a third turn fills this.
+    let limit = json!({"context": 1700, "output": 100});
     server.opencode["provider"]["scripted"]["models"]["other"]["limit"] = limit;
     server.start();
     let first = json!({"title": "t", "prompt": "first", "model": "scripted/other", "wait": true});
     let session = json!({"sessionId": server.ok("session.create", first)["sessionId"]});
-    let second = json!({"prompt": "second", "wait": true, "lastAssistant": true});
-    let sent = server.ok("session.send", merged(&session, second));
+    let send = |prompt| {
+        let input = json!({"prompt": prompt, "wait": true, "timeout": 60, "lastAssistant": true});
+        server.ok("session.send", merged(&session, input))
+    };
+    send("second");
+    let sent = send("third");
     assert!(
         !server
             .model
             .turns_about("Continue if you have next steps")
             .is_empty()
     );
-    assert_eq!(sent["lastAssistantMessage"]["text"], "ECHO second");
+    assert_eq!(sent["lastAssistantMessage"]["text"], "ECHO third");
     let read = server.ok(
         "session.messages",
         merged(&session, json!({"lastAssistant": true})),
     );
-    assert_eq!(read["messages"][0]["text"], "ECHO second");
+    assert_eq!(read["messages"][0]["text"], "ECHO third");
 }

@@ -236,7 +236,8 @@ fn the_lineage_of_a_session_that_is_gone_is_deleted() {
 #[test]
 fn a_slow_plugin_delays_the_start_and_a_cold_project() {
     let server = Server::new(Line::Two);
-    let plugin = r#"export default { id: "slow", setup: () => new Promise((done) => setTimeout(done, 7000)) };"#;
+    let plugin = r#"const setup = () => new Promise((done) => setTimeout(done, 7000));
+        export default { id: "slow", setup };"#;
     write(
         server.root.join("user/.config/opencode/plugins/slow.js"),
         plugin,
@@ -251,7 +252,13 @@ fn a_slow_plugin_delays_the_start_and_a_cold_project() {
 
 fn a_frozen_opencode_is_reported_and_holds_nothing_past_its_deadline(line: Line) {
     let server = Server::running(line);
-    let task = json!({"name": "t", "prompt": "HOLD never", "model": "scripted/echo", "daily": "3:00", "runTimeout": 8});
+    let task = json!({
+        "name": "t",
+        "prompt": "HOLD never",
+        "model": "scripted/echo",
+        "daily": "3:00",
+        "runTimeout": 8,
+    });
     let task = json!({"taskId": server.ok("schedule.create", task)["task"]["id"]});
     let session = json!({"sessionId": server.ok("schedule.run", task.clone())["sessionId"]});
     let signal_opencode = |signal| {

@@ -83,7 +83,12 @@ fn one_project_cannot_fill_the_storage_of_all() {
     server.cli(&format!("project add {}", other.display())).ok();
     server.cli("component limit schedule storage-mib 1").ok();
     let server = server.started();
-    let large = json!({"name": "large", "prompt": "x".repeat(20_000), "model": "scripted/echo", "daily": "3:00"});
+    let large = json!({
+        "name": "large",
+        "prompt": "x".repeat(20_000),
+        "model": "scripted/echo",
+        "daily": "3:00",
+    });
     let refusal = (0..60)
         .map(|_| server.call("schedule.create", large.clone()))
         .find(|(status, _)| *status != 200);
@@ -104,7 +109,11 @@ fn a_session_that_a_run_starts_has_its_requests_refused(line: Line) {
     let call = json!({"action": "session.create", "parameters": child});
     let task = create(
         &server,
-        json!({"daily": "3:00", "prompt": format!("CALL openchamber {call}"), "approvePermissions": true}),
+        json!({
+            "daily": "3:00",
+            "prompt": format!("CALL openchamber {call}"),
+            "approvePermissions": true,
+        }),
     );
     server.ok("schedule.run", task.clone());
     assert_eq!(first_end(&server, &task)["status"], "success");

@@ -200,7 +200,7 @@ impl TaskStore {
         })
     }
 
-    /// Writes the task, and keeps its wake-up and its place in the queue in step with its next slot.
+    /// Writes the task. Its wake-up and its place in the queue follow its next slot.
     pub(crate) fn save(
         &self,
         transaction: &mut Transaction,

@@ -50,7 +50,9 @@ pub(super) async fn run(context: &Context) -> Result<()> {
                 Some(message) => relay.forward(message)?,
                 None => is_input_open = false,
             },
-            reply = relay.next_reply() => stdio.send(reply?).await.doing("write to the MCP client")?,
+            reply = relay.next_reply() => {
+                stdio.send(reply?).await.doing("write to the MCP client")?;
+            }
         }
     }
     relay.server.close().await.doing("end the MCP session")

@@ -198,7 +198,9 @@ impl OpenCode {
                     (state.turn == Turn::Starting).then_some(STARTING_POLL)
                 }
                 Err(failure) if matches!(failure.code, Code::Unavailable | Code::Timeout) => {
-                    if failing_since.get_or_insert_with(Instant::now).elapsed() > MAX_OUTAGE {
+                    let outage = failing_since.get_or_insert_with(Instant::now).elapsed();
+                    // It takes as long an outage to find OpenCode unresponsive.
+                    if outage > MAX_OUTAGE || self.is_unresponsive() {
                         return Err(failure);
                     }
                     Some(Duration::from_secs(1))

@@ -25,8 +25,18 @@ impl Grants {
     pub(crate) fn new_needs<'a>(&self, needs: &'a [Grant]) -> Vec<&'a Grant> {
         needs
             .iter()
-            .filter(|need| !self.offered.contains(need))
+            .filter(|need| !self.was_offered(need))
             .collect()
+    }
+
+    fn was_offered(&self, need: &Grant) -> bool {
+        // Release 1.0.0 stored `https://HOST:PORT` as `HOST:PORT`.
+        let Grant::Http(host) = need else {
+            return self.offered.contains(need);
+        };
+        [host.clone(), host.with_either_scheme()]
+            .into_iter()
+            .any(|host| self.offered.contains(&Grant::Http(host)))
     }
 
     /// Grants the needs that are new. What was narrowed or revoked stays so.
@@ -146,5 +156,14 @@ mod tests {
         assert!(!allows("storage", None));
         assert!(!allows("wakeups", Some("/a")));
         assert!(!allows("settings", Some("/a")));
+    }
+
+    #[test]
+    fn a_revoked_host_does_not_come_back_with_a_scheme() {
+        let mut grants = Grants::default();
+        grants.grant_new_needs(&parsed(&["http=example.com:8443"]));
+        assert!(grants.revoke("http"));
+        grants.grant_new_needs(&parsed(&["http=https://example.com:8443"]));
+        assert!(held(&grants).is_empty());
     }
 }

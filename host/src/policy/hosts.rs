@@ -32,6 +32,14 @@ impl HostPattern {
         }
     }
 
+    /// The same host and port, with either scheme.
+    pub(crate) fn with_either_scheme(&self) -> Self {
+        Self {
+            is_https_only: false,
+            ..self.clone()
+        }
+    }
+
     pub(crate) fn is_any(&self) -> bool {
         self.host == "*" && self.port.is_none()
     }

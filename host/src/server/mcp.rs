@@ -242,11 +242,12 @@ impl ServerHandler for Connection {
             tracker: tracker.clone(),
             ..Request::new(action, input, principal, directory)
         };
+        let reports = async { Some(report_progress(&context.peer, token?, &*tracker?).await) };
         let result = tokio::select! {
             biased;
             result = self.registry.invoke(request) => result,
             () = context.ct.cancelled() => Err(Code::Cancelled.because("the call was cancelled")),
-            Some(never) = async { Some(report_progress(&context.peer, token?, &*tracker?).await) } => match never {},
+            Some(never) = reports => match never {},
         };
         let result = result.and_then(|json| serde_json::from_str(&json).doing("read the result"));
         let response = match result {

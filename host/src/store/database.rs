@@ -69,7 +69,10 @@ impl Schema {
 
     pub(super) fn damaged(&self, path: &Path, how: &str) -> Failure {
         Failure::failed(format!("{} is damaged: {how}", path.display()))
-            .with_fix(format!("stop the server, and {}", self.repair))
+            .with_fix(format!(
+                "stop the server, remove its -wal and -shm files, and {}",
+                self.repair
+            ))
             .with_reason(Reason::DatabaseDamaged)
     }
 

@@ -93,9 +93,12 @@ impl V2 {
         self.transport.read(request).await
     }
 
-    async fn select(&self, session: &Session, wanted: &Selection) -> Result<()> {
+    /// True if the agent is another now.
+    async fn select(&self, session: &Session, wanted: &Selection) -> Result<bool> {
         let held = self.get(&session.id.parse()?).await?.selection;
-        if wanted.agent.is_some() && held.as_ref().is_none_or(|held| held.agent != wanted.agent) {
+        let is_new_agent =
+            wanted.agent.is_some() && held.as_ref().is_none_or(|held| held.agent != wanted.agent);
+        if is_new_agent {
             self.post(&session.id, "/agent", json!({"agent": wanted.agent}))
                 .await?;
         }
@@ -105,7 +108,7 @@ impl V2 {
             let body = json!({"model": model_json(model, wanted.variant.as_deref())});
             self.post(&session.id, "/model", body).await?;
         }
-        Ok(())
+        Ok(is_new_agent)
     }
 
     /// The ids of the sessions that run, in all directories.
@@ -417,14 +420,17 @@ impl Client for V2 {
     }
 
     async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
-        self.select(session, &prompt.selection).await?;
+        let is_new_agent = self.select(session, &prompt.selection).await?;
+        // OpenCode reminds the model of a switch to or from `plan`. Ahead of a queued prompt, that
+        // reminder gets a model call of its own.
+        let has_reminder = is_new_agent && !self.active().await?.contains_key(&session.id);
         if let Some(note) = &prompt.note {
             let body = json!({"id": format!("{}_note", prompt.id), "text": note, "resume": false});
             self.post(&session.id, "/synthetic", body).await?;
         }
         // Steering could leave an earlier prompt unanswered, but only so do a note and its prompt
         // arrive together.
-        let delivery = if prompt.note.is_some() {
+        let delivery = if prompt.note.is_some() || has_reminder {
             "steer"
         } else {
             "queue"
