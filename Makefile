@@ -27,7 +27,7 @@ build:
 	@scripts/setup wasm
 	cargo build --locked
 
-# The examples, and the component that the tests have misbehave.
+# The examples, and the components that the tests install.
 components:
 	@scripts/setup wasm
 	scripts/build-components '$(TARGET)'

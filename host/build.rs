@@ -9,7 +9,7 @@ use std::{env, fs};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-#[path = "src/wasm_target.rs"]
+#[path = "src/base/wasm_target.rs"]
 mod wasm_target;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;

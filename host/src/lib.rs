@@ -9,35 +9,22 @@ mod cli;
 
 mod server;
 
+mod admin;
+
 mod registry;
 
 mod sandbox;
 
 mod capabilities;
 
-mod audit;
-mod browser;
-mod confine;
-mod files;
-mod guard;
-mod http;
-mod opencode;
-mod store;
-mod worktrees;
+mod services;
 
-mod checkouts;
-mod home;
-mod manifest;
-mod policy;
-mod settings;
+mod rules;
 
-mod clock;
-mod contract;
-mod failure;
-mod names;
-mod secret;
-mod text;
-mod wasm_target;
+mod base;
+
+#[cfg(test)]
+mod testbed;
 
 pub use cli::main;
 

@@ -21,6 +21,8 @@ export const { describe, invoke } = family({
   name: "myfamily",
   version: "0.1.0",
   description: "Count lines",
+  // With it, a misspelt member is an error. Name any feature that is used: authority, person, spaces.
+  requires: [],
   needs: ["files.read=**", "storage"],
   actions: [
     {

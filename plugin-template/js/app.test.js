@@ -7,6 +7,7 @@ import * as host from "./fake-host.js";
 
 register("./fake-host.js", import.meta.url);
 const app = await import("./app.js");
+const { update, wake } = await import("./sdk.js");
 
 const FAMILY = "myfamily";
 
@@ -50,17 +51,17 @@ test("it counts the calls that succeed", () => {
 });
 
 test("a parallel call loses no count", (t) => {
-  const commitAfterAnotherCall = t.mock.method(host.storage, "commit", (steps) => {
+  const commitAfterAnotherCall = t.mock.method(host.spaces, "commit", (steps) => {
     commitAfterAnotherCall.mock.restore();
     lines("notes.txt");
-    host.storage.commit(steps);
+    host.spaces.commit(steps);
   });
   assert.equal(lines("notes.txt").calls, 2);
-  assert.equal(new TextDecoder().decode(host.stored.get("calls")), "2");
+  assert.equal(new TextDecoder().decode(host.stored.get("user/calls")), "2");
 });
 
 test("endless conflicts end as busy", (t) => {
-  t.mock.method(host.storage, "get", () => Buffer.from("7"));
+  t.mock.method(host.spaces, "get", () => Buffer.from("7"));
   assert.equal(failureOf("notes.txt")[0], "busy");
 });
 
@@ -69,7 +70,7 @@ test("a host failure keeps its code and message", (t) => {
   const deny = () => {
     throw host.hostError("denied", "storage is not granted");
   };
-  t.mock.method(host.storage, "commit", deny, { times: 1 });
+  t.mock.method(host.spaces, "commit", deny, { times: 1 });
   assert.deepEqual(failureOf("notes.txt"), ["denied", "storage is not granted"]);
 });
 
@@ -80,4 +81,15 @@ test("an unexpected error is logged and fails with its message", (t) => {
   });
   assert.deepEqual(failureOf("notes.txt"), ["failed", "RangeError: boom"]);
   assert.match(log.mock.calls[0].arguments[0], /app\.js/);
+});
+
+test("a name is another key in each space", () => {
+  const count = (space) => update("calls", 0, (calls) => calls + 1, space);
+  assert.deepEqual(["user", "project", "project", "deployment"].map(count), [1, 1, 2, 1]);
+});
+
+test("a wake-up takes a handle that the host has given, and no other", () => {
+  wake("later", 5, `${FAMILY}.lines`, { path: "notes.txt" }, host.authority.getHandle());
+  assert.throws(() => wake("forged", 5, `${FAMILY}.lines`, {}, "made up"));
+  assert.deepEqual([...host.wakeups.keys()], ["later"]);
 });

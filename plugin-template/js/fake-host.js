@@ -1,17 +1,22 @@
 // An in-memory host, and the module hook through which Node imports it as `chamberlain:component/*`.
 // When the component imports another interface, add it to `interfaces`.
 
-/** @import { Step } from "chamberlain:component/storage@1.1.0" */
+/** @import { Change, Key, NamedWakeup } from "chamberlain:component/spaces@1.1.0" */
 
 /** @type {Map<string, Uint8Array>} */
 export const contents = new Map();
 
-/** @type {Map<string, Uint8Array>} */
+/** @type {Map<string, Uint8Array>} By `space/name`, such as `user/calls`. */
 export const stored = new Map();
+/** @type {Map<string, NamedWakeup>} */
+export const wakeups = new Map();
+
+const HANDLE = "handle of the caller";
 
 export function reset() {
   contents.clear();
   stored.clear();
+  wakeups.clear();
 }
 
 /**
@@ -34,24 +39,41 @@ export const files = {
   },
 };
 
-export const storage = {
-  /** @param {string} key */
-  get: (key) => stored.get(key),
+export const authority = {
+  getHandle: () => HANDLE,
 
-  /** @param {Step[]} steps */
-  commit(steps) {
-    for (const { val } of steps.filter((step) => step.tag === "check")) {
-      const [key, expected] = val;
-      if (stored.get(key)?.join() !== expected?.join()) throw hostError("conflict", `${key} has changed`);
+  /** @param {string} handle */
+  check(handle) {
+    if (handle !== HANDLE) throw hostError("denied", "that is no handle that this family was given");
+  },
+};
+
+/** @param {Key} key */
+const nameOf = ({ space, name }) => `${space}/${name}`;
+
+export const spaces = {
+  /** @param {Key} key */
+  get: (key) => stored.get(nameOf(key)),
+
+  /** @param {Change[]} changes */
+  commit(changes) {
+    for (const { tag, val } of changes) {
+      if (tag === "wake") authority.check(val.authority ?? HANDLE);
+      if (tag === "check" && stored.get(nameOf(val[0]))?.join() !== val[1]?.join()) {
+        throw hostError("conflict", `${val[0].name} has changed`);
+      }
     }
-    for (const { val } of steps.filter((step) => step.tag === "put")) {
-      stored.set(val.key, val.value);
+    for (const { tag, val } of changes) {
+      if (tag === "put") stored.set(nameOf(val[0]), val[1]);
+      if (tag === "delete") stored.delete(nameOf(val));
+      if (tag === "wake") wakeups.set(val.name, val);
+      if (tag === "cancel-wakeup") wakeups.delete(val);
     }
   },
 };
 
 /** @type {Record<string, object>} */
-export const interfaces = { call, files, storage };
+export const interfaces = { authority, call, files, spaces };
 
 /** @type {import("node:module").ResolveHook} */
 export function resolve(specifier, context, next) {

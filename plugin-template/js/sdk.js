@@ -1,7 +1,9 @@
 // Turns plain functions into a Chamberlain component: its manifest, dispatch, failures and storage.
 
 import * as call from "chamberlain:component/call@1.1.0";
-import * as storage from "chamberlain:component/storage@1.1.0";
+import * as spaces from "chamberlain:component/spaces@1.1.0";
+
+/** @import { Space } from "chamberlain:component/spaces@1.1.0" */
 
 /** @import { Code, Failure } from "chamberlain:component/types@1.1.0" */
 
@@ -18,12 +20,20 @@ const MAX_ATTEMPTS = 100;
  *   name: string,
  *   title: string,
  *   run: (input: never) => object,
+ *   audience?: "agents" | "operator" | "person" | "component",
  *   scope?: "none" | "optional" | "directory" | "project",
  *   parameters?: Parameter[],
  *   show?: object[],
  *   quiet?: string[],
  * }} Action
- * @typedef {Members & { name: string, version: string, description: string, needs?: string[], actions: Action[] }} Family
+ * @typedef {Members & {
+ *   name: string,
+ *   version: string,
+ *   description: string,
+ *   requires?: ("authority" | "person" | "spaces")[],
+ *   needs?: string[],
+ *   actions: Action[],
+ * }} Family
  */
 
 /**
@@ -64,19 +74,21 @@ export function fields(paths) {
  * When another call writes the key first, `change` runs again on the newer value, so it must have no side effects.
  *
  * @template Value
- * @param {string} key
+ * @param {string} name
  * @param {Value} initial
  * @param {(value: Value) => Value} change
+ * @param {Space} [space] The shared ones need the grant `storage.project` or `storage.deployment`.
  * @returns {Value}
  */
-export function update(key, initial, change) {
+export function update(name, initial, change, space = "user") {
+  const key = { space, name };
   for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt += 1) {
-    const stored = storage.get(key);
+    const stored = spaces.get(key);
     const value = change(stored === undefined ? initial : JSON.parse(new TextDecoder().decode(stored)));
     try {
-      storage.commit([
+      spaces.commit([
         { tag: "check", val: [key, stored] },
-        { tag: "put", val: { key, value: new TextEncoder().encode(JSON.stringify(value)) } },
+        { tag: "put", val: [key, new TextEncoder().encode(JSON.stringify(value))] },
       ]);
       return value;
     } catch (error) {
@@ -86,6 +98,20 @@ export function update(key, initial, change) {
     }
   }
   throw failure("busy", "other calls keep changing the same key; try again");
+}
+
+/**
+ * Sets the wake-up `name` to call one of the family's actions at a time. It needs the grant `wakeups`.
+ *
+ * @param {string} name
+ * @param {number | bigint} at Milliseconds since the Unix epoch.
+ * @param {string} action Its full name.
+ * @param {object} input
+ * @param {string} [authority] A handle from the interface `authority`. Without it, the wake-up runs as this call does.
+ */
+export function wake(name, at, action, input, authority) {
+  const moment = /** @type {const} */ ({ tag: "at", val: BigInt(at) });
+  spaces.commit([{ tag: "wake", val: { name, authority, wakeup: { moment, action, input: JSON.stringify(input) } } }]);
 }
 
 /**

@@ -4,7 +4,14 @@ from wit_world.imports import files
 
 from sdk import Family, fields, parameter, update
 
-family = Family("myfamily", version="0.1.0", description="Count lines", needs=["files.read=**", "storage"])
+family = Family(
+    "myfamily",
+    version="0.1.0",
+    description="Count lines",
+    # With it, a misspelt member is an error. Name any feature that is used: authority, person, spaces.
+    requires=[],
+    needs=["files.read=**", "storage"],
+)
 
 
 @family.action(

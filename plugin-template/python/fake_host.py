@@ -25,29 +25,60 @@ class Err(Exception, Generic[Payload]):
     value: Payload
 
 
+Space = Enum("Space", "USER PROJECT DEPLOYMENT")
+
+
+@dataclass(frozen=True)
+class Key:
+    space: Space
+    name: str
+
+
 @dataclass
-class Item:
-    key: str
-    value: bytes
+class At:
+    value: int
+
+
+@dataclass
+class Wakeup:
+    moment: At
+    action: str
+    input: str
+
+
+@dataclass
+class NamedWakeup:
+    name: str
+    wakeup: Wakeup
+    authority: str | None
 
 
 @dataclass
 class Check:
-    value: tuple[str, bytes | None]
+    value: tuple[Key, bytes | None]
 
 
 @dataclass
 class Put:
-    value: Item
+    value: tuple[Key, bytes]
 
+
+@dataclass
+class Wake:
+    value: NamedWakeup
+
+
+HANDLE = "handle of the caller"
 
 contents: dict[str, bytes] = {}
-stored: dict[str, bytes] = {}
+stored: dict[Key, bytes] = {}
+wakeups: dict[str, NamedWakeup] = {}
 
 
 def reset() -> None:
     contents.clear()
     stored.clear()
+    wakeups.clear()
 
 
 def read(path: str) -> bytes:
@@ -56,21 +87,40 @@ def read(path: str) -> bytes:
     return contents[path]
 
 
-def commit(steps: list[Check | Put]) -> None:
-    for key, expected in (step.value for step in steps if isinstance(step, Check)):
-        if stored.get(key) != expected:
-            raise Err(Failure(Code.CONFLICT, f"{key} has changed"))
-    stored.update((step.value.key, step.value.value) for step in steps if isinstance(step, Put))
+def check(handle: str) -> None:
+    if handle != HANDLE:
+        raise Err(Failure(Code.DENIED, "that is no handle that this family was given"))
 
 
+def commit(changes: list[Check | Put | Wake]) -> None:
+    for change in changes:
+        if isinstance(change, Wake):
+            check(change.value.authority or HANDLE)
+        if isinstance(change, Check) and stored.get(change.value[0]) != change.value[1]:
+            raise Err(Failure(Code.CONFLICT, f"{change.value[0].name} has changed"))
+    stored.update(change.value for change in changes if isinstance(change, Put))
+    wakeups.update((change.value.name, change.value) for change in changes if isinstance(change, Wake))
+
+
+authority = SimpleNamespace(get_handle=lambda: HANDLE, check=check)
 call = SimpleNamespace(random=lambda: 0, sleep=lambda milliseconds: None)
 files = SimpleNamespace(read=read)
-storage = SimpleNamespace(get=stored.get, commit=commit, Item=Item, Step_Check=Check, Step_Put=Put)
+storage = SimpleNamespace(Wakeup=Wakeup, Moment_At=At)
+spaces = SimpleNamespace(
+    get=stored.get,
+    commit=commit,
+    Space=Space,
+    Key=Key,
+    NamedWakeup=NamedWakeup,
+    Change_Check=Check,
+    Change_Put=Put,
+    Change_Wake=Wake,
+)
 
 MODULES: dict[str, Any] = {
     "componentize_py_types": SimpleNamespace(Err=Err),
     "wit_world": SimpleNamespace(WitWorld=object),
-    "wit_world.imports": SimpleNamespace(call=call, files=files, storage=storage),
+    "wit_world.imports": SimpleNamespace(authority=authority, call=call, files=files, spaces=spaces, storage=storage),
     "wit_world.imports.types": SimpleNamespace(Code=Code, Failure=Failure),
 }
 sys.modules.update(MODULES)

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 
 from componentize_py_types import Err
 from wit_world import WitWorld
-from wit_world.imports import call, storage
+from wit_world.imports import call, spaces, storage
 from wit_world.imports.types import Code, Failure
 
 JsonObject = Mapping[str, object]
@@ -38,17 +38,21 @@ def fields(**paths: str) -> JsonObject:
     return {"view": "fields", "fields": [{"label": label, "path": path} for label, path in paths.items()]}
 
 
-def update(key: str, change: Callable[[Value], Value], *, default: Value) -> Value:
+def update(
+    name: str, change: Callable[[Value], Value], *, default: Value, space: spaces.Space = spaces.Space.USER
+) -> Value:
     """Stores `change` of the key's JSON value, or of `default`, and returns it.
 
     When another call writes the key first, `change` runs again on the newer value, so it must have no side effects.
+    The shared spaces need the grant `storage.project` or `storage.deployment`.
     """
+    key = spaces.Key(space, name)
     for attempt in range(MAX_ATTEMPTS):
-        stored = storage.get(key)
+        stored = spaces.get(key)
         value = change(default if stored is None else json.loads(stored))
-        item = storage.Item(key, json.dumps(value).encode())
+        put = spaces.Change_Put((key, json.dumps(value).encode()))
         try:
-            storage.commit([storage.Step_Check((key, stored)), storage.Step_Put(item)])
+            spaces.commit([spaces.Change_Check((key, stored)), put])
         except Err as error:
             if error.value.code != Code.CONFLICT:
                 raise
@@ -59,8 +63,17 @@ def update(key: str, change: Callable[[Value], Value], *, default: Value) -> Val
     raise failure(Code.BUSY, "other calls keep changing the same key; try again")
 
 
+def wake(name: str, at: int, action: str, arguments: JsonObject, *, authority: str | None = None) -> None:
+    """Sets the wake-up `name` to call one of the family's actions, by its full name, at a time in epoch milliseconds.
+
+    It needs the grant `wakeups`. It runs as this call does, or with a handle from the interface `authority`.
+    """
+    wakeup = storage.Wakeup(storage.Moment_At(at), action, json.dumps(arguments))
+    spaces.commit([spaces.Change_Wake(spaces.NamedWakeup(name, wakeup, authority))])
+
+
 class Family:
-    """A family of actions. `members` go into the manifest as they are, such as `needs` or `limits`."""
+    """A family of actions. `members` go into the manifest as they are, such as `requires` or `needs`."""
 
     def __init__(self, name: str, *, version: str, description: str, **members: object) -> None:
         self._name = name
@@ -72,7 +85,7 @@ class Family:
         """Declares a function as the action of its name, with dashes for underscores.
 
         It takes the input as keyword arguments, so an optional parameter needs a default.
-        `members` go into the action's manifest entry as they are, such as `scope` or `readOnly`.
+        `members` go into the action's manifest entry as they are, such as `scope` or `audience`.
         """
 
         def declare(function: Action) -> Action:

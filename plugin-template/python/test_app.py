@@ -10,6 +10,8 @@ import fake_host as host
 # isort: split
 import app
 
+from sdk import update, wake
+
 FAMILY = "myfamily"
 
 
@@ -50,23 +52,23 @@ class Lines(unittest.TestCase):
         self.assertEqual(lines("notes.txt"), {"lines": 3, "calls": 2})
 
     def test_a_parallel_call_loses_no_count(self) -> None:
-        def commit_after_another_call(steps: list[host.Check | host.Put]) -> None:
-            host.storage.commit = host.commit
+        def commit_after_another_call(steps: list[host.Check | host.Put | host.Wake]) -> None:
+            host.spaces.commit = host.commit
             lines("notes.txt")
             host.commit(steps)
 
-        with patch.object(host.storage, "commit", commit_after_another_call):
+        with patch.object(host.spaces, "commit", commit_after_another_call):
             self.assertEqual(lines("notes.txt")["calls"], 2)
-        self.assertEqual(host.stored["calls"], b"2")
+        self.assertEqual(host.stored[host.Key(host.Space.USER, "calls")], b"2")
 
     def test_endless_conflicts_end_as_busy(self) -> None:
-        with patch.object(host.storage, "get", return_value=b"7"):
+        with patch.object(host.spaces, "get", return_value=b"7"):
             self.assertEqual(failure_of("notes.txt").code, host.Code.BUSY)
 
     def test_a_host_failure_keeps_its_code_and_message(self) -> None:
         self.assertEqual(failure_of("absent.txt"), host.Failure(host.Code.NOT_FOUND, "absent.txt does not exist"))
         denied = host.Failure(host.Code.DENIED, "storage is not granted")
-        with patch.object(host.storage, "commit", side_effect=[host.Err(denied)]):
+        with patch.object(host.spaces, "commit", side_effect=[host.Err(denied)]):
             self.assertEqual(failure_of("notes.txt"), denied)
 
     def test_an_unexpected_exception_is_logged_and_fails_with_its_message(self) -> None:
@@ -76,3 +78,14 @@ class Lines(unittest.TestCase):
         ):
             self.assertEqual(failure_of("notes.txt"), host.Failure(host.Code.FAILED, "ValueError: boom"))
         self.assertIn("app.py", log.getvalue())
+
+    def test_a_name_is_another_key_in_each_space(self) -> None:
+        spaces = [host.Space.USER, host.Space.PROJECT, host.Space.PROJECT, host.Space.DEPLOYMENT]
+        counts = [update("calls", lambda calls: calls + 1, default=0, space=space) for space in spaces]
+        self.assertEqual(counts, [1, 1, 2, 1])
+
+    def test_a_wakeup_takes_a_handle_that_the_host_has_given_and_no_other(self) -> None:
+        wake("later", 5, f"{FAMILY}.lines", {"path": "notes.txt"}, authority=host.authority.get_handle())
+        with self.assertRaises(host.Err):
+            wake("forged", 5, f"{FAMILY}.lines", {}, authority="made up")
+        self.assertEqual(list(host.wakeups), ["later"])

@@ -31,6 +31,7 @@ pub enum ScopeRule {
 enum Audience {
     Agents,
     Operator,
+    Person,
     Component,
 }
 
@@ -118,6 +119,15 @@ impl Action {
     pub fn operator_only(self) -> Self {
         Self {
             audience: Audience::Operator,
+            ..self
+        }
+    }
+
+    /// Only a person may call it: never an agent, a token, an MCP client or a component.
+    /// It needs [`Feature::Person`](crate::Feature::Person).
+    pub fn for_people(self) -> Self {
+        Self {
+            audience: Audience::Person,
             ..self
         }
     }

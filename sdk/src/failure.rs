@@ -24,6 +24,8 @@ pub enum Reason {
     BehindLink,
     /// The page went to another document while a script ran.
     PageChanged,
+    /// A token that the work rests on is revoked, or has expired.
+    AuthorityEnded,
 }
 
 impl Failure {

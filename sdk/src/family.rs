@@ -27,6 +27,22 @@ pub enum Trigger {
     /// When an agent has sent a prompt to a session, before that agent's call goes on. The input
     /// is `sessionId`, and the agent's own as `agentSessionId`. It also needs `opencode.read`.
     AgentPrompted,
+    /// In place of a wake-up whose authority has ended. The input is [`Ended`](crate::authority::Ended),
+    /// and the call has that wake-up's scope. It needs [`Feature::Authority`].
+    AuthorityEnded,
+}
+
+/// Something that not every Chamberlain has.
+#[derive(Serialize, Clone, Copy)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Feature {
+    /// Handles, and [`Trigger::AuthorityEnded`].
+    Authority,
+    /// [`Action::for_people`].
+    Person,
+    /// The project's and the deployment's storage.
+    Spaces,
 }
 
 /// An agent tool of the family's own, in place of the shared `openchamber` tool.
@@ -58,6 +74,8 @@ pub struct Family {
     name: &'static str,
     version: &'static str,
     description: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    requires: Option<Vec<Feature>>,
     needs: Vec<&'static str>,
     limits: Map<String, Value>,
     tool: Option<Tool>,
@@ -74,6 +92,7 @@ impl Family {
             name,
             version,
             description,
+            requires: None,
             needs: Vec::new(),
             limits: Map::new(),
             tool: None,
@@ -82,6 +101,13 @@ impl Family {
             triggers: Vec::new(),
             actions: Vec::new(),
         }
+    }
+
+    /// Names the host features that it needs. Even with none, it has the manifest checked strictly
+    /// at install, so that a misspelt member is an error.
+    pub fn requires(mut self, features: &[Feature]) -> Self {
+        self.requires.get_or_insert_default().extend(features);
+        self
     }
 
     /// Asks for grants, such as `storage` or `files.read=docs/**`.
@@ -135,6 +161,14 @@ impl Family {
     /// The manifest, as `describe` returns it.
     pub fn manifest(&self) -> Value {
         json!(self)
+    }
+
+    /// The full name of the action that [`Trigger::AuthorityEnded`] calls.
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn action_on_authority_ended(&self) -> Option<String> {
+        let mut triggers = self.triggers.iter();
+        let found = triggers.find(|found| matches!(found.trigger, Trigger::AuthorityEnded))?;
+        Some(format!("{}.{}", self.name, found.action))
     }
 
     /// Runs the action with that full name on JSON input.

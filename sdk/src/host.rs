@@ -1,14 +1,14 @@
 //! The host's interfaces: the WIT imports in a component, and the fake host elsewhere.
 
 macro_rules! interface {
-    ($(#[$doc:meta])* $name:ident: $($function:ident),+ $(; $($helper:ident),+)?) => {
+    ($(#[$doc:meta])* $name:ident: $($function:ident),+ $(; $($module:ident::{$($helper:ident),+}),+)?) => {
         $(#[$doc])*
         pub mod $name {
             pub use crate::bindings::chamberlain::component::$name::*;
             // A named import wins over the glob above.
             #[cfg(not(target_family = "wasm"))]
             pub use crate::fake::imports::$name::{$($function),+};
-            $(pub use crate::records::{$($helper),+};)?
+            $($(pub use crate::$module::{$($helper),+};)+)?
         }
     };
 }
@@ -17,7 +17,7 @@ interface! {
     /// The current call. It needs no grant.
     call: get_caller, get_scope, is_own_scope, awake_since, now, time_zone, random, sleep,
     log, progress, notice, set_failure_details, config;
-    scope, project, uuid
+    records::{scope, project, uuid}
 }
 interface! {
     /// Projects and model preferences. Grant: `settings`.
@@ -49,11 +49,11 @@ interface! {
 interface! {
     /// The family's durable keys and wake-ups. Grants: `storage` and `wakeups`.
     storage: get, scan, commit, get_usage, measure, fire_wakeup;
-    Transaction, load, scan_all, transact
+    records::{load, scan_all}, transaction::{Transaction, transact}
 }
 interface! {
     /// Other families' actions. Grant: `actions=NAME`.
-    actions: invoke; call
+    actions: invoke; records::{call}
 }
 interface! {
     /// A page in a real browser. Grant: `browser`.
@@ -63,4 +63,13 @@ interface! {
 interface! {
     /// Outbound HTTP. Grant: `http=HOST`.
     http: fetch
+}
+
+interface! {
+    /// Whose work this is, kept for later. Feature: `authority`.
+    authority: get_handle, check, invoke_as; records::{Ended, call_as}
+}
+interface! {
+    /// Keys in the user's, the project's and the deployment's space. Feature: `spaces`.
+    spaces: get, scan, commit; records::{load_from}
 }

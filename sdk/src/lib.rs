@@ -47,15 +47,17 @@ pub mod import;
 mod parameters;
 mod records;
 pub mod selection;
+mod transaction;
 mod turn;
 mod view;
 
 pub use action::{Action, NoInput, ScopeRule};
 pub use bindings::chamberlain::component::types::{Code, Failure, ModelRef, Project, Selection};
 pub use failure::{Reason, Result};
-pub use family::{Family, Tool, Trigger};
+pub use family::{Family, Feature, Tool, Trigger};
 pub use host::{
-    actions, browser, call, catalog, files, http, inference, sessions, settings, storage, worktrees,
+    actions, authority, browser, call, catalog, files, http, inference, sessions, settings, spaces,
+    storage, worktrees,
 };
 pub use view::{Cell, View};
 

@@ -4,17 +4,36 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-/// Schema keywords, standard or set with `#[schemars(extend(…))]`, that the manifest takes as
-/// they are.
-const COPIED_KEYWORDS: [&str; 8] = [
-    "minimum",
-    "maximum",
-    "maxLength",
-    "verbatim",
-    "operatorOnly",
-    "namesSession",
-    "flags",
-    "fromFile",
+/// JSON Schema's keywords that the manifest has no use for. Any other, as one that is set with
+/// `#[schemars(extend(…))]`, goes into it as it is, so that the host can name one that is misspelt.
+const DROPPED_KEYWORDS: [&str; 27] = [
+    "$ref",
+    "additionalProperties",
+    "allOf",
+    "anyOf",
+    "const",
+    "contains",
+    "default",
+    "deprecated",
+    "description",
+    "enum",
+    "examples",
+    "format",
+    "items",
+    "maxItems",
+    "minItems",
+    "minLength",
+    "oneOf",
+    "pattern",
+    "patternProperties",
+    "prefixItems",
+    "properties",
+    "readOnly",
+    "required",
+    "title",
+    "type",
+    "uniqueItems",
+    "writeOnly",
 ];
 
 pub(crate) fn of<I: JsonSchema>() -> Vec<Value> {
@@ -51,9 +70,9 @@ fn parameter(name: &str, property: &Value, required: bool) -> Value {
     if required {
         parameter.insert("required".into(), true.into());
     }
-    for keyword in COPIED_KEYWORDS {
-        if let Some(value) = property.get(keyword) {
-            parameter.insert(keyword.into(), value.clone());
+    for (keyword, value) in property.as_object().into_iter().flatten() {
+        if !DROPPED_KEYWORDS.contains(&keyword.as_str()) {
+            parameter.entry(keyword).or_insert(value.clone());
         }
     }
     parameter.into()

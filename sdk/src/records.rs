@@ -1,15 +1,12 @@
 //! Typed conveniences over the host's byte and JSON interfaces.
 
-use std::collections::HashSet;
-
-use serde::Serialize;
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-use crate::storage::{Item, Moment, Step, Wakeup};
-use crate::{Code, Failure, Project, Result, actions, storage};
-
-/// Each round, one of the contending calls commits, so this bounds how many may contend.
-const MAX_ATTEMPTS: u32 = 100;
+use crate::spaces::{self, Key, Space};
+use crate::storage::Item;
+use crate::{Failure, Project, Result, actions, authority, storage};
 
 /// The call's scope.
 ///
@@ -58,12 +55,49 @@ pub fn call<O: DeserializeOwned>(action: &str, input: &impl Serialize) -> Result
     Ok(serde_json::from_str(&output)?)
 }
 
+/// As [`actions::call`], with the handle's authority.
+///
+/// # Errors
+/// Also `denied` when that authority has ended.
+pub fn call_as<O: DeserializeOwned>(
+    handle: &str,
+    action: &str,
+    input: &impl Serialize,
+) -> Result<O> {
+    let input = serde_json::to_string(input)?;
+    let output = authority::invoke_as(handle, action, &input)?;
+    Ok(serde_json::from_str(&output)?)
+}
+
+/// The input of [`Trigger::AuthorityEnded`](crate::Trigger::AuthorityEnded).
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Ended {
+    /// The name of the wake-up that is dropped
+    #[schemars(extend("verbatim" = true))]
+    pub wakeup: String,
+    /// Why, for a person to read
+    pub reason: String,
+}
+
 /// The JSON value stored under `key`.
 ///
 /// # Errors
 /// `failed` when the value is not a `T`.
 pub fn load<T: DeserializeOwned>(key: &str) -> Result<Option<T>> {
     decode(key, storage::get(key)?.as_deref())
+}
+
+/// As [`storage::load`], in that space.
+///
+/// # Errors
+/// Also `denied` without the space's grant.
+pub fn load_from<T: DeserializeOwned>(space: Space, name: &str) -> Result<Option<T>> {
+    decode(name, spaces::get(&key_in(space, name))?.as_deref())
+}
+
+pub(crate) fn key_in(space: Space, name: &str) -> Key {
+    let name = name.to_owned();
+    Key { space, name }
 }
 
 /// Every item whose key starts with `prefix`, by key.
@@ -82,101 +116,7 @@ pub fn scan_all(prefix: &str) -> Result<Vec<Item>> {
     }
 }
 
-/// Runs `change` and commits what it wrote, again if another call changed what it read.
-/// `change` may run more than once, so it must have no other side effect.
-///
-/// # Errors
-/// The failure of `change`, in which case nothing is written.
-pub fn transact<T>(mut change: impl FnMut(&mut Transaction) -> Result<T>) -> Result<T> {
-    for attempt in 0..MAX_ATTEMPTS {
-        let mut transaction = Transaction::default();
-        let output = change(&mut transaction)?;
-        if transaction.is_read_only() {
-            return Ok(output);
-        }
-        match storage::commit(&transaction.steps) {
-            Err(failure) if failure.code == Code::Conflict => {
-                let backoff_ms = crate::call::random() as u32 % (4 * attempt + 1);
-                crate::call::sleep(backoff_ms);
-            }
-            committed => return committed.map(|()| output),
-        }
-    }
-    Err(Failure::new(
-        Code::Busy,
-        "other calls keep changing the same keys; try again",
-    ))
-}
-
-/// Reads and writes that [`transact`] commits together. Reads do not see its own writes.
-#[derive(Default)]
-pub struct Transaction {
-    steps: Vec<Step>,
-    checked: HashSet<String>,
-}
-
-impl Transaction {
-    /// Reads a JSON value, which must then be unchanged at commit.
-    ///
-    /// # Errors
-    /// `failed` when the value is not a `T`.
-    pub fn get<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>> {
-        let value = storage::get(key)?;
-        let decoded = decode(key, value.as_deref());
-        if self.checked.insert(key.to_owned()) {
-            self.steps.insert(0, Step::Check((key.to_owned(), value)));
-        }
-        decoded
-    }
-
-    /// Writes a value as JSON.
-    ///
-    /// # Errors
-    /// `failed` when the value has no JSON form.
-    pub fn put(&mut self, key: &str, value: &impl Serialize) -> Result<()> {
-        self.steps.push(Step::Put(Item {
-            key: key.to_owned(),
-            value: serde_json::to_vec(value)?,
-        }));
-        Ok(())
-    }
-
-    /// Removes a key.
-    pub fn delete(&mut self, key: &str) {
-        self.steps.push(Step::Delete(key.to_owned()));
-    }
-
-    /// Sets the wake-up `name` to call one of this family's actions at `moment`.
-    ///
-    /// # Errors
-    /// `failed` when the input has no JSON form.
-    pub fn wake(
-        &mut self,
-        name: &str,
-        moment: Moment,
-        action: &str,
-        input: &impl Serialize,
-    ) -> Result<()> {
-        let wakeup = Wakeup {
-            moment,
-            action: action.to_owned(),
-            input: serde_json::to_string(input)?,
-        };
-        self.steps.push(Step::Wake((name.to_owned(), wakeup)));
-        Ok(())
-    }
-
-    /// Removes the wake-up `name`, if it is set.
-    pub fn cancel_wakeup(&mut self, name: &str) {
-        self.steps.push(Step::CancelWakeup(name.to_owned()));
-    }
-
-    fn is_read_only(&self) -> bool {
-        self.steps.iter().all(|step| matches!(step, Step::Check(_)))
-    }
-}
-
-fn decode<T: DeserializeOwned>(key: &str, value: Option<&[u8]>) -> Result<Option<T>> {
+pub(crate) fn decode<T: DeserializeOwned>(key: &str, value: Option<&[u8]>) -> Result<Option<T>> {
     let decoded = value.map(serde_json::from_slice).transpose();
     decoded.map_err(|error| Failure::failed(format!("the stored value {key} is damaged: {error}")))
 }

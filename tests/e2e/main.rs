@@ -17,8 +17,10 @@ macro_rules! on_both_lines {
     )*};
 }
 
+mod administration;
 mod agent_tool;
 mod authoring;
+mod authority;
 mod browser;
 mod browser_pages;
 mod cli;
@@ -26,10 +28,12 @@ mod compatibility;
 mod compatibility_in_use;
 mod confined_shell;
 mod containment;
+mod contract;
 mod doctor;
 mod goals;
 mod import;
 mod installing;
+mod many_families;
 mod mcp;
 mod memory;
 mod model_checks;
@@ -41,6 +45,7 @@ mod schedule_faults;
 mod schedules;
 mod serving;
 mod sessions;
+mod tokens;
 mod worktrees;
 
 use std::sync::OnceLock;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -171,6 +171,26 @@ impl Server {
         let mut python = Command::new("python3");
         python.args(["-c", script]).arg(database).arg(statements);
         Printed::from(python.output().unwrap()).ok()
+    }
+
+    /// Holds the database's write lock, as another process would, until the result is dropped.
+    pub fn lock_database(&self, database: &Path) -> impl Sized {
+        let script = "import sqlite3, sys\n\
+            database = sqlite3.connect(sys.argv[1])\n\
+            database.execute('BEGIN IMMEDIATE')\n\
+            print(flush=True)\n\
+            sys.stdin.read()";
+        let mut python = Command::new("python3");
+        python
+            .args(["-c", script])
+            .arg(database)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let mut holder = python.spawn().unwrap();
+        holder.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+        let stdin = holder.stdin.take();
+        std::thread::spawn(move || holder.wait());
+        stdin
     }
 
     pub fn environment(&self) -> BTreeMap<String, String> {
@@ -343,6 +363,18 @@ impl Server {
 
     pub fn call(&self, action: &str, input: Value) -> (u16, Value) {
         self.call_with(&self.token(), action, input)
+    }
+
+    #[track_caller]
+    pub fn ok_with(&self, token: &str, action: &str, input: Value) -> Value {
+        let (status, body) = self.call_with(token, action, input);
+        assert_eq!(status, 200, "{action}: {body}");
+        body
+    }
+
+    /// Makes a token. `words` are its name and its flags.
+    pub fn new_token(&self, words: &str) -> String {
+        self.cli(&format!("token create {words} -q")).ok()
     }
 
     /// The bytes of a call, for a connection of the test's own.

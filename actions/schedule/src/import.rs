@@ -83,7 +83,7 @@ fn add_if_absent(task: &Task, dry_run: bool) -> Result<bool> {
             return Ok(false);
         }
         if !dry_run {
-            store.save(transaction, task, None)?;
+            store.add(transaction, task)?;
         }
         Ok(true)
     })

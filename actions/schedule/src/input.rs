@@ -87,12 +87,13 @@ fn retimed(rule: &Rule, time: Option<&str>) -> Result<Rule> {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+// `agent`, `variant` and `goal` have the texts of `session`'s, so that agents see one of each.
 pub(crate) struct How {
-    /// Default: the user's default
+    /// Default: the user's default, unless the session has one. Set only if the user asks
     agent: Option<String>,
-    /// Model variant
+    /// Model variant. Default as for agent. Set only if the user asks
     variant: Option<String>,
-    /// Keep going until the prompt's objective is met
+    /// Keep going until the prompt's objective is met. Default false. Set only if the user asks
     goal: Option<bool>,
     /// Needs goal
     #[schemars(range(min = 1_000, max = 100_000_000))]

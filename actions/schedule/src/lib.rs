@@ -1,8 +1,10 @@
 //! The `schedule` family: prompts that run by the clock, and a true record of each run.
 //!
 //! Imports go one way. A module uses only those after it in this list: `manage`, `read`, `loops`,
-//! `import`, `input`, `loop_file`, `slots`, `run`, `queue`, `store`, `share`, `task`, `calendar`.
+//! `import`, `input`, `loop_file`, `slots`, `run`, `queue`, `store`, `author`, `share`, `task`,
+//! `calendar`.
 
+mod author;
 mod calendar;
 mod import;
 mod input;
@@ -20,7 +22,7 @@ mod task;
 mod tests;
 
 use chamberlain_sdk::import::Records;
-use chamberlain_sdk::{Action, Cell, Family, ScopeRule, Trigger, View};
+use chamberlain_sdk::{Action, Cell, Family, Feature, ScopeRule, Trigger, View};
 use serde_json::json;
 
 chamberlain_sdk::export!(family);
@@ -35,6 +37,7 @@ const TASKS: &[Cell] = &[
     Cell::time_in("NEXT RUN", "state.nextRunAt", "schedule.timezone"),
     Cell::new("ZONE", "schedule.timezone"),
     Cell::new("LAST", "state.lastStatus"),
+    Cell::new("DISABLED BECAUSE", "state.disabledReason"),
 ];
 const PROBLEMS: &[Cell] = &[
     Cell::new("TASK", "taskId"),
@@ -84,6 +87,7 @@ pub fn family() -> Family {
         env!("CARGO_PKG_VERSION"),
         "Run prompts by the clock",
     )
+    .requires(&[Feature::Authority])
     .needs(&[
         "settings",
         "storage",
@@ -104,7 +108,8 @@ pub fn family() -> Family {
     .limit("memory-mib", 256)
     .trigger(Trigger::Every { seconds: 15 }, "sync-loops")
     .trigger(Trigger::Every { seconds: 15 }, "wake-queued")
-    .trigger(Trigger::AgentPrompted, "adopt")
+    .trigger(Trigger::AgentPrompted, "notice-prompt")
+    .trigger(Trigger::AuthorityEnded, "stop-work")
     .action(
         Action::new("status", "Count enabled and running tasks", read::status)
             .operator_only()
@@ -150,6 +155,7 @@ pub fn family() -> Family {
     )
     .action(
         in_project(Action::new("runs", "List a task's runs", read::runs))
+            .description("The newest runs; 100 are kept")
             .read_only()
             .show(View::Table {
                 rows: "runs",
@@ -162,6 +168,22 @@ pub fn family() -> Family {
         in_project(Action::new("delete", "Delete a task", manage::delete)).show(View::Fields {
             fields: &[const { Cell::new("Deleted", "taskId") }],
         }),
+    )
+    .action(
+        on_task(Action::new(
+            "adopt",
+            "Have a task run as the operator",
+            manage::adopt,
+        ))
+        .operator_only(),
+    )
+    .action(
+        in_project(Action::new(
+            "stop-work",
+            "Stop the work of an ended token",
+            run::ended::stop,
+        ))
+        .internal(),
     )
     .action(
         Action::new("import", "Take over OpenChamber's tasks", import::import)
@@ -179,7 +201,7 @@ pub fn family() -> Family {
         in_project(Action::new(
             "sync-loops",
             "Read the loop files",
-            loops::sync,
+            loops::sync_on_timer,
         ))
         .internal(),
     )
@@ -192,9 +214,9 @@ pub fn family() -> Family {
         .internal(),
     )
     .action(on_session(Action::new(
-        "adopt",
+        "notice-prompt",
         "Notice a session that a run prompted",
-        run::spawned::adopt,
+        run::spawned::notice_prompt,
     )))
     .action(on_session(Action::new(
         "attend",

@@ -1,5 +1,5 @@
-//! `schedule.create`, `update`, `toggle`, `run` and `delete`. A task loses the right to approve
-//! permission requests when anyone but the operator changes it.
+//! `schedule.create`, `update`, `toggle`, `adopt`, `run` and `delete`. A task loses the right to
+//! approve permission requests when anyone but the operator changes it.
 
 use chamberlain_sdk::call::Caller;
 use chamberlain_sdk::selection::Offer;
@@ -11,7 +11,7 @@ use crate::calendar::Schedule;
 use crate::input::{How, When};
 use crate::store::{Target, TaskStore};
 use crate::task::{Execution, MAX_NAME, MAX_PROMPT, Task};
-use crate::{loops, read, run, slots};
+use crate::{author, loops, read, run, slots};
 
 const SHOWN_RUNS: usize = 3;
 
@@ -81,7 +81,7 @@ pub(crate) fn create(input: Create) -> Result<Saved> {
     let mut task = Task::new(call::uuid(), input.name, schedule, execution);
     task.set_enabled(!input.disabled)?;
     let store = TaskStore::of(&task.id)?;
-    storage::transact(|transaction| store.save(transaction, &task, None))?;
+    storage::transact(|transaction| store.add(transaction, &task))?;
     Ok(Saved {
         created: true,
         ..Saved::of(task)?
@@ -157,10 +157,16 @@ pub(crate) fn toggle(input: Toggle) -> Result<Saved> {
 fn edit(target: &Target, change: impl Fn(&mut Task) -> Result<(Schedule, bool)>) -> Result<Saved> {
     loops::sync_for(&target.task_id)?;
     let store = TaskStore::of(&target.task_id)?;
-    store.change(|entry, _| {
+    store.change(|entry, transaction| {
         let before = entry.task.clone().ok_or_else(|| store.missing())?;
         let mut task = before.clone();
         let (schedule, enabled) = change(&mut task)?;
+        if task.execution.prompt != before.execution.prompt {
+            store.give_to_caller(entry, transaction)?;
+        }
+        if enabled && !before.enabled {
+            author::check(&entry.author)?;
+        }
         let mut task = slots::reschedule(entry, task, schedule, enabled)?;
         // The operator trusted the task as it was.
         let is_withdrawn = task != before
@@ -173,6 +179,22 @@ fn edit(target: &Target, change: impl Fn(&mut Task) -> Result<(Schedule, bool)>)
             warning,
             ..Saved::of(task)?
         })
+    })
+}
+
+/// A task that stopped with its author's token is enabled again.
+pub(crate) fn adopt(target: Target) -> Result<Saved> {
+    loops::sync_for(&target.task_id)?;
+    let store = TaskStore::of(&target.task_id)?;
+    store.change(|entry, transaction| {
+        let mut task = entry.task.clone().ok_or_else(|| store.missing())?;
+        store.give_to_caller(entry, transaction)?;
+        if task.state.disabled_reason.is_some() {
+            let has_slot = task.schedule.first_after(call::now()).is_ok();
+            task.set_enabled(has_slot)?;
+        }
+        entry.task = Some(task.clone());
+        Saved::of(task)
     })
 }
 

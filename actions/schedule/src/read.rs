@@ -96,7 +96,7 @@ pub(crate) fn list(_: NoInput) -> Result<Listing> {
 pub(crate) struct RunsInput {
     #[serde(flatten)]
     target: Target,
-    /// Default 10. The newest 100 are kept
+    /// Default 10
     #[schemars(range(min = 1, max = 10_000))]
     limit: Option<usize>,
 }

@@ -32,7 +32,7 @@ pub(crate) fn due(target: Target) -> Result<Target> {
         match skip_to_latest(entry, &mut task)? {
             Some(slot) => is_claimed = try_claim(entry, &mut task, slot)?,
             // The clock was set back after this wake-up fired.
-            None => store.rearm(transaction, &task)?,
+            None => store.rearm(transaction, &task, &entry.author)?,
         }
         if is_claimed {
             run::arm(transaction, &store, entry, Moment::At(call::now()))?;

@@ -7,8 +7,8 @@ use chamberlain_sdk::{Failure, Result, call, settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::share;
 use crate::task::{Run, Status, Task};
+use crate::{author, share};
 
 pub(crate) const MAX_RUNS: usize = 100;
 
@@ -91,6 +91,8 @@ pub(crate) struct Entry {
     pub(crate) runs: Vec<Run>,
     pub(crate) active: Option<Active>,
     pub(crate) others_active: usize,
+    /// The handle of whoever wrote its prompt.
+    pub(crate) author: String,
 }
 
 impl Entry {
@@ -135,7 +137,7 @@ impl TaskStore {
     }
 
     fn is_share_used_up(&self) -> Result<bool> {
-        share::is_used_up(&["task", "runs"].map(|kind| prefix(kind, &self.project_id)))
+        share::is_used_up(&["task", "runs", "author"].map(|kind| prefix(kind, &self.project_id)))
     }
 
     /// None unless the task's slot waits for room.
@@ -168,6 +170,7 @@ impl TaskStore {
                 runs,
                 active,
                 others_active,
+                author: author::of(&self.key("author"), transaction)?,
             };
             let mut entry = before.clone();
             let output = change(&mut entry, transaction)?;
@@ -183,7 +186,12 @@ impl TaskStore {
                 && let Some(task) = &mut entry.task
             {
                 task.state.updated_at = call::now();
-                self.save(transaction, task, before.task.as_ref())?;
+                self.save(transaction, task, before.task.as_ref(), &entry.author)?;
+            }
+            if entry.author != before.author
+                && let Some(task) = &entry.task
+            {
+                self.rearm(transaction, task, &entry.author)?;
             }
             if entry.task.is_some() && entry.runs != before.runs {
                 // The run under way stays, however many slots are skipped beside it.
@@ -200,12 +208,40 @@ impl TaskStore {
         })
     }
 
+    /// Writes a new task, whose author is the caller.
+    pub(crate) fn add(&self, transaction: &mut Transaction, task: &Task) -> Result<()> {
+        let author = author::set_to_caller(&self.key("author"), transaction)?;
+        self.save(transaction, task, None, &author)
+    }
+
+    /// From now on the task runs with the caller's authority.
+    pub(crate) fn give_to_caller(
+        &self,
+        entry: &mut Entry,
+        transaction: &mut Transaction,
+    ) -> Result<()> {
+        entry.author = author::set_to_caller(&self.key("author"), transaction)?;
+        Ok(())
+    }
+
+    /// The task and its author's handle. Neither is ever paired with an older or newer other.
+    pub(crate) fn task_with_author(&self) -> Result<Option<(Task, String)>> {
+        loop {
+            let task = self.task()?;
+            let author = author::of(&self.key("author"), &mut Transaction::default())?;
+            if self.task()? == task {
+                return Ok(task.map(|task| (task, author)));
+            }
+        }
+    }
+
     /// Writes the task. Its wake-up and its place in the queue follow its next slot.
-    pub(crate) fn save(
+    fn save(
         &self,
         transaction: &mut Transaction,
         task: &Task,
         before: Option<&Task>,
+        author: &str,
     ) -> Result<()> {
         let grows =
             before.is_none_or(|before| task.execution.prompt.len() > before.execution.prompt.len());
@@ -222,15 +258,21 @@ impl TaskStore {
         if before.is_some_and(|before| wake_time(before) == wake_time(task)) {
             return Ok(());
         }
-        self.rearm(transaction, task)
+        self.rearm(transaction, task, author)
     }
 
     /// Sets the wake-up for the task's next slot, or cancels it if there is none.
-    pub(crate) fn rearm(&self, transaction: &mut Transaction, task: &Task) -> Result<()> {
+    pub(crate) fn rearm(
+        &self,
+        transaction: &mut Transaction,
+        task: &Task,
+        author: &str,
+    ) -> Result<()> {
         match wake_time(task) {
             Some(at) => {
                 transaction.put(&self.key("enabled"), &true)?;
-                transaction.wake(
+                transaction.wake_as(
+                    Some(author),
                     &self.key("due"),
                     Moment::At(at),
                     "schedule.due",
@@ -248,7 +290,7 @@ impl TaskStore {
     /// It reads nothing, so it also works on a damaged task. A run under way is still followed to
     /// its end.
     pub(crate) fn erase(&self, transaction: &mut Transaction) {
-        for kind in ["task", "runs", "enabled"] {
+        for kind in ["task", "runs", "enabled", "author"] {
             transaction.delete(&self.key(kind));
         }
         transaction.cancel_wakeup(&self.key("due"));

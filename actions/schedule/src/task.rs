@@ -81,6 +81,9 @@ pub(crate) struct State {
     pub(crate) last_session_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) last_error: Option<String>,
+    /// Why it was disabled, if nobody asked for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) disabled_reason: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Default)]
@@ -156,6 +159,7 @@ impl Task {
         };
         self.enabled = enabled;
         self.state.queued_at = None;
+        self.state.disabled_reason = None;
         Ok(())
     }
 

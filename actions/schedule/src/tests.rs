@@ -267,3 +267,73 @@ fn a_loop_file_keeps_its_last_good_version_and_its_toggle() {
     assert_eq!(listed()["tasks"].as_array().unwrap().len(), 1);
     assert_eq!(save_loop(&loop_text("back"))["enabled"], false);
 }
+
+fn end_authority(name: &str) {
+    let reason = format!("the token {name} was revoked");
+    fake::with(|host| host.ended_authorities.insert(name.into(), reason));
+    pass(0);
+}
+
+/// The authority with which the next daily slot starts its session.
+fn next_runs_authority() -> String {
+    expect_dispatch();
+    pass(24 * 60 * MINUTE);
+    let (session, authority) =
+        fake::with(|host| (host.sessions.keys().last().cloned(), host.invoked_by.pop()));
+    set_turn(&session.unwrap(), Turn::Succeeded);
+    pass(0);
+    authority.unwrap()
+}
+
+#[test]
+fn a_task_runs_as_whoever_wrote_its_prompt() {
+    let task = fake::acting_as("writer", || create(json!({"daily": "0:00"})));
+    let update = |name, change| fake::acting_as(name, || call("update", with(&task, change)));
+
+    update("retimer", json!({"cron": "0 0 * * *", "prompt": "work"})).unwrap();
+    end_authority("retimer");
+    assert_eq!(next_runs_authority(), "writer");
+
+    update("rewriter", json!({"prompt": "other"})).unwrap();
+    end_authority("writer");
+    assert_eq!(next_runs_authority(), "rewriter");
+}
+
+#[test]
+fn a_task_without_an_author_stays_the_operators_when_a_token_retimes_it() {
+    call("sync-loops", json!({})).unwrap();
+    let task = create(json!({"daily": "9:00"}));
+    fake::with(|host| host.storage.retain(|key, _| !key.starts_with("author/")));
+    fake::acting_as("ci", || {
+        call("update", with(&task, json!({"daily": "0:00"})))
+    })
+    .unwrap();
+    end_authority("ci");
+    assert_eq!(next_runs_authority(), fake::OPERATOR);
+}
+
+#[test]
+fn an_ended_authority_stops_its_task_and_run_until_the_operator_adopts_it() {
+    let task = fake::acting_as("ci", || create(json!({"daily": "0:00"})));
+    expect_dispatch();
+    call("run", task.clone()).unwrap();
+    fake::with(|host| host.action_results.push_back(Ok(json!({}))));
+    end_authority("ci");
+
+    assert_eq!(statuses(&task), ["interrupted"]);
+    assert_eq!(
+        fake::with(|host| host.invoked.pop().unwrap().0),
+        "session.abort"
+    );
+    assert_eq!(
+        listed()["tasks"][0]["state"]["disabledReason"],
+        "the token ci was revoked"
+    );
+    for (action, input) in [("run", json!({})), ("toggle", json!({"disabled": false}))] {
+        let refusal = call(action, with(&task, input)).unwrap_err();
+        assert!(refusal.message.contains("schedule.adopt"), "{action}");
+    }
+
+    assert_eq!(call("adopt", task).unwrap()["enabled"], true);
+    assert_eq!(next_runs_authority(), fake::OPERATOR);
+}

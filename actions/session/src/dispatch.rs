@@ -15,7 +15,7 @@ use crate::{goal, selection, wait};
 pub(crate) struct Options {
     /// provider/model
     model: Option<String>,
-    /// Default: the session's last, else the user's default. Set only if the user asks
+    /// Default: the user's default, unless the session has one. Set only if the user asks
     agent: Option<String>,
     /// Model variant. Default as for agent. Set only if the user asks
     variant: Option<String>,

@@ -18,7 +18,7 @@ mod wait;
 mod wire;
 mod worktree;
 
-use chamberlain_sdk::{Action, Cell, Family, ScopeRule, View};
+use chamberlain_sdk::{Action, Cell, Family, Feature, ScopeRule, Trigger, View};
 use serde_json::json;
 
 chamberlain_sdk::export!(family);
@@ -140,11 +140,20 @@ pub fn family() -> Family {
 
     let forget_key = Action::new("forget-key", "Delete an expired key", expiry::forget).internal();
 
+    let stop_work = Action::new(
+        "stop-work",
+        "Pause the goal of an ended token",
+        goal::on_authority_ended,
+    )
+    .internal()
+    .scope(ScopeRule::Optional);
+
     Family::new(
         "session",
         env!("CARGO_PKG_VERSION"),
         "Start, follow and steer OpenCode sessions",
     )
+    .requires(&[Feature::Authority])
     .needs(&[
         "settings",
         "opencode.catalog",
@@ -154,6 +163,7 @@ pub fn family() -> Family {
     ])
     .needs(&["opencode.generate", "worktrees", "storage", "wakeups"])
     .guidance(GUIDANCE)
+    .trigger(Trigger::AuthorityEnded, "stop-work")
     .action(list)
     .action(create)
     .action(send)
@@ -166,6 +176,7 @@ pub fn family() -> Family {
     .action(goal)
     .action(pursue)
     .action(forget_key)
+    .action(stop_work)
 }
 
 /// An action on one session, whose summary the CLI prints.

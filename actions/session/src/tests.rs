@@ -302,3 +302,27 @@ fn a_continuation_is_not_sent_again_after_a_crash() {
     fake::fire_wakeups(family).unwrap();
     assert_eq!(prompts(), 2);
 }
+
+#[test]
+fn a_goal_keeps_its_author_and_pauses_when_that_ends() {
+    let author = || fake::with(|host| host.wakeup_authorities["goal/ses_1"].clone());
+    let set_paused =
+        |paused| call("goal", json!({"sessionId": "ses_1", "paused": paused})).unwrap();
+    fake::acting_as("ci", || start_goal(None));
+    set_paused(true);
+    set_paused(false);
+    assert_eq!(author(), "ci");
+
+    fake::with(|host| host.ended_authorities.insert("ci".into(), "revoked".into()));
+    let goal = end_turn(Turn::Running, 0, "continue");
+    assert_eq!(
+        [&goal["status"], &goal["statusReason"]],
+        ["paused", "revoked"]
+    );
+    assert!(fake::with(
+        |host| host.sessions["ses_1"].turn == Turn::Aborted
+    ));
+
+    set_paused(false);
+    assert_eq!(author(), fake::OPERATOR);
+}

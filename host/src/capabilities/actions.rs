@@ -7,26 +7,52 @@ use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Answer, Call, Tracker, parse_json};
-use crate::contract::actions::Host;
-use crate::contract::sessions::Session;
-use crate::failure::{Doing, Failure, Reason, Result};
-use crate::names::{ActionName, SessionId};
-use crate::policy::{Principal, ProjectLimit};
-use crate::text::shorten;
+use crate::base::contract::actions::Host;
+use crate::base::contract::sessions::Session;
+use crate::base::failure::{Doing, Failure, Reason, Result};
+use crate::base::names::{ActionName, SessionId};
+use crate::base::text::shorten;
+use crate::rules::policy::{Authority, Delegation, Grant, ProjectLimit};
+use crate::services::store::WritePermit;
 
 /// Deep enough for a few families to build on each other.
 const MAX_DEPTH: u8 = 4;
 
-/// The calls back up, into the registry.
-pub(crate) trait Invoker: Send + Sync {
-    fn invoke_nested(
-        self: Arc<Self>,
+/// One call of an action, as every caller hands it to the registry.
+pub(crate) struct Request {
+    pub(crate) action: String,
+    pub(crate) input: Value,
+    pub(crate) authority: Authority,
+    pub(crate) context_directory: Option<String>,
+    /// It recurs by itself, so the audit keeps it only if it fails.
+    pub(crate) routine: bool,
+    pub(crate) tracker: Option<Arc<Tracker>>,
+    pub(crate) permit: Arc<WritePermit>,
+}
+
+impl Request {
+    pub(crate) fn new(
         action: String,
         input: Value,
-        principal: Principal,
-        directory: Option<String>,
-        tracker: Option<Arc<Tracker>>,
-    ) -> BoxFuture<'static, Result<String>>;
+        authority: Authority,
+        context_directory: Option<String>,
+    ) -> Self {
+        Self {
+            action,
+            input,
+            authority,
+            context_directory,
+            routine: false,
+            tracker: None,
+            permit: WritePermit::new(None),
+        }
+    }
+}
+
+/// The calls back up, into the registry.
+pub(crate) trait Invoker: Send + Sync {
+    fn invoke_nested(self: Arc<Self>, request: Request) -> BoxFuture<'static, Result<String>>;
+
     /// Fires the triggers that want to hear of a prompt from the agent in that session.
     fn announce_prompt(
         self: Arc<Self>,
@@ -35,40 +61,44 @@ pub(crate) trait Invoker: Send + Sync {
     ) -> BoxFuture<'static, ()>;
 }
 
-impl Host for Call {
-    async fn invoke(&mut self, action: String, input: String) -> Answer<String> {
-        let name = ActionName::parse(&action);
-        let is_own = name.is_some_and(|name| name.family() == &**self.grantee().name());
-        let limit = if is_own {
-            ProjectLimit::All
-        } else {
-            self.require_covering(
-                &format!("actions={}", shorten(&action, 80)),
-                |grant| grant.covers_action(&action),
-                self.project(),
-            )?;
-            self.grantee()
-                .access
-                .limit_of(|grant| grant.covers_action(&action))
+impl Call {
+    /// The projects in which the component may call the action.
+    fn require_action(&self, action: &str) -> Result<ProjectLimit> {
+        let name = ActionName::parse(action);
+        if name.is_some_and(|name| name.family() == &**self.grantee().name()) {
+            return Ok(ProjectLimit::All);
+        }
+        let covers = |grant: &Grant| grant.covers_action(action);
+        let wanted = format!("actions={}", shorten(action, 80));
+        self.require_covering(&wanted, covers, self.project())?;
+        Ok(self.grantee().access.limit_of(covers))
+    }
+
+    pub(super) async fn invoke_nested(
+        &mut self,
+        delegation: Delegation,
+        action: String,
+        input: &str,
+    ) -> Result<String> {
+        let delegation = delegation.within(&self.require_action(&action)?);
+        let invoker = self.invoker.clone();
+        let Some(invoker) = invoker.filter(|_| self.authority.depth() < MAX_DEPTH) else {
+            return Err(Failure::failed(format!(
+                "actions may nest to a depth of {MAX_DEPTH}, and {action} would go deeper"
+            )));
         };
-        let invoker = match &self.invoker {
-            Some(invoker) if self.principal.depth < MAX_DEPTH => invoker.clone(),
-            _ => {
-                return Err(Failure::failed(format!(
-                    "actions may nest to a depth of {MAX_DEPTH}, and {action} would go deeper"
-                ))
-                .into());
-            }
-        };
-        let nested = invoker.invoke_nested(
+        let authority = self.authority.nested(self.grantee().name(), delegation);
+        let request = Request {
             action,
-            parse_json("the input", &input)?,
-            self.as_component(&limit),
-            self.directory(),
-            self.trace.tracker.clone(),
-        );
+            input: parse_json("the input", input)?,
+            authority: authority.working_in(self.working_directories()),
+            context_directory: self.directory(),
+            routine: false,
+            tracker: self.trace.tracker.clone(),
+            permit: self.permit.nested(),
+        };
         // A task of its own has its own stack and its own CPU time. It still ends with this call.
-        let result = AbortOnDropHandle::new(tokio::spawn(nested))
+        let result = AbortOnDropHandle::new(tokio::spawn(invoker.invoke_nested(request)))
             .await
             .doing("finish the nested call")?;
         self.fresh_since = std::time::Instant::now();
@@ -79,5 +109,12 @@ impl Host for Call {
         })?;
         self.check_size(result.len())?;
         Ok(result)
+    }
+}
+
+impl Host for Call {
+    async fn invoke(&mut self, action: String, input: String) -> Answer<String> {
+        let delegation = self.authority.delegation();
+        Ok(self.invoke_nested(delegation, action, &input).await?)
     }
 }

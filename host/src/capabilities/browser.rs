@@ -3,27 +3,28 @@
 use std::sync::Arc;
 
 use super::{Answer, Call, parse_json};
-use crate::browser::Page;
-use crate::contract::browser::{Area, Host, Modifiers, PageError, Viewport};
-use crate::failure::Result;
-use crate::policy::Right;
+use crate::base::contract::browser::{Area, Host, Modifiers, PageError, Viewport};
+use crate::base::failure::Result;
+use crate::rules::policy::Right;
+use crate::services::audit::Attribution;
+use crate::services::browser::Page;
 
 impl Call {
     /// A caller that is no agent has a page for each directory.
     fn page_owner(&self) -> Result<String> {
         self.require(Right::Browser)?;
-        let caller = match &self.principal.origin {
-            Some(session) => session.clone(),
+        let caller = match self.authority.mandate().origin() {
+            Some(session) => session.to_owned(),
             None => {
-                let directory = self.directory().unwrap_or_default();
-                format!("{} {directory}", self.trace.who)
+                let Attribution { who, actor_id, .. } = &self.trace.by;
+                format!("{who} {actor_id} {}", self.directory().unwrap_or_default())
             }
         };
         Ok(format!("{} {caller}", self.grantee().name()))
     }
 
     async fn page(&self) -> Result<Arc<Page>> {
-        self.services().browser.page(&self.page_owner()?).await
+        self.services.browser.page(&self.page_owner()?).await
     }
 
     async fn page_to_change(&self) -> Result<Arc<Page>> {
@@ -36,7 +37,7 @@ impl Host for Call {
     async fn navigate(&mut self, url: String, viewport: Option<Viewport>) -> Answer<()> {
         self.require_writable()?;
         let owner = self.page_owner()?;
-        Ok(self.services().browser.open(&owner, &url, viewport).await?)
+        Ok(self.services.browser.open(&owner, &url, viewport).await?)
     }
 
     async fn traverse(&mut self, steps: i32) -> Answer<bool> {
@@ -94,6 +95,6 @@ impl Host for Call {
 
     async fn close(&mut self) -> Answer<bool> {
         self.require_writable()?;
-        Ok(self.services().browser.close(&self.page_owner()?).await)
+        Ok(self.services.browser.close(&self.page_owner()?).await)
     }
 }

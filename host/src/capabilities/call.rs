@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::{Call, Progress};
-use crate::clock;
-use crate::contract::call::{Caller, Host, Level, Scope};
-use crate::policy::Place;
-use crate::text::{one_line, shorten};
+use crate::base::clock;
+use crate::base::contract::call::{Caller, Host, Level, Scope};
+use crate::base::text::{one_line, shorten};
+use crate::rules::policy::{Place, Route};
 
 const MAX_DETAILS_BYTES: usize = 16 << 10;
 /// It shares a terminal's line with a spinner.
@@ -35,7 +35,18 @@ impl Call {
 
 impl Host for Call {
     async fn get_caller(&mut self) -> Caller {
-        self.principal.caller.clone()
+        if self.authority.is_operator() {
+            return Caller::Operator;
+        }
+        match self.authority.route() {
+            Route::Agent(session) => Caller::Agent(session.clone()),
+            Route::Component(family) | Route::Wakeup(family) | Route::Trigger(family) => {
+                Caller::Component(family.to_string())
+            }
+            Route::Http | Route::Local | Route::Mcp => {
+                Caller::Client(self.authority.client_name().to_owned())
+            }
+        }
     }
 
     async fn get_scope(&mut self) -> Option<Scope> {
@@ -51,7 +62,7 @@ impl Host for Call {
         let Ok(place) = self.place().cloned() else {
             return false;
         };
-        for own in self.principal.own_directories.clone() {
+        for own in self.authority.own_directories().to_vec() {
             if self.is_same_scope(&own, &place).await {
                 return true;
             }
@@ -60,7 +71,8 @@ impl Host for Call {
     }
 
     async fn awake_since(&mut self) -> u64 {
-        self.services()
+        self.services
+            .alarm
             .awake_since
             .load(Ordering::Relaxed)
             .min(clock::now())

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::{Answer, Call};
-use crate::contract::catalog::{Agent, Host, Inventory, Model};
-use crate::contract::inference;
-use crate::contract::types::{ModelRef, Selection};
-use crate::failure::Result;
-use crate::opencode::{Connection, OfferedModel, Prober};
-use crate::policy::Right;
+use crate::base::contract::catalog::{Agent, Host, Inventory, Model};
+use crate::base::contract::inference;
+use crate::base::contract::types::{ModelRef, Selection};
+use crate::base::failure::Result;
+use crate::rules::policy::Right;
+use crate::services::opencode::{Connection, OfferedModel, Prober};
 
 /// Kept for one call, so that checking many models asks OpenCode and each provider once.
 pub(super) struct Probes {
@@ -19,7 +19,7 @@ pub(super) struct Probes {
 impl Call {
     async fn opencode_with(&self, right: Right) -> Result<Arc<Connection>> {
         self.require(right)?;
-        self.services().opencode.connection().await
+        self.services.opencode.connection().await
     }
 }
 
@@ -82,7 +82,7 @@ impl inference::Host for Call {
     async fn generate(&mut self, prompt: String, model: Option<ModelRef>) -> Answer<String> {
         self.require(Right::Generate)?;
         let answer = self
-            .services()
+            .services
             .opencode
             .generate(self.directory(), prompt, model)
             .await?;

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::{Answer, Call};
-use crate::contract::files::{Entry, Existing, Host, SkipReason};
-use crate::failure::{Code, Failure, Reason, Result, blocking};
-use crate::files::Root;
-use crate::policy::paths::{is_closed, normalize};
-use crate::policy::{Grant, Limit};
+use crate::base::contract::files::{Entry, Existing, Host, SkipReason};
+use crate::base::failure::{Code, Failure, Reason, Result, blocking};
+use crate::rules::policy::paths::{is_closed, normalize};
+use crate::rules::policy::{Grant, Limit};
+use crate::services::files::Root;
 
 #[derive(Clone, Copy)]
 enum Purpose {
@@ -60,7 +60,7 @@ impl Child {
 impl Call {
     fn allows_path(&self, purpose: Purpose, path: &str) -> Result<bool> {
         let absolute = self.place()?.root.join(path);
-        if absolute.starts_with(self.services().home.path()) {
+        if absolute.starts_with(self.services.home.path()) {
             return Ok(false);
         }
         let access = &self.grantee().access;
@@ -145,7 +145,7 @@ impl Call {
 
     /// The root, and where the path really leads below it.
     async fn open(&self, purpose: Purpose, path: &str) -> Result<(Arc<Root>, String)> {
-        let written = self.audited(normalize(path))?;
+        let written = self.trace.audited(normalize(path))?;
         self.require_path(purpose, &written)?;
         let root = self.place()?.root.clone();
         let resolved = blocking(move || {
@@ -154,22 +154,11 @@ impl Call {
             Ok((root, real))
         })
         .await;
-        let (root, real) = self.audited(resolved)?;
+        let (root, real) = self.trace.audited(resolved)?;
         // The path as it is written has passed.
         self.require_path(purpose, &real)
             .map_err(|refusal| refusal.with_reason(Reason::BehindLink))?;
         Ok((Arc::new(root), real))
-    }
-
-    /// Records the denials that come from the file system's side.
-    fn audited<T>(&self, result: Result<T>) -> Result<T> {
-        result.map_err(|failure| {
-            if failure.code == Code::Denied {
-                self.trace.deny(failure)
-            } else {
-                failure
-            }
-        })
     }
 }
 
@@ -177,7 +166,9 @@ impl Host for Call {
     async fn read(&mut self, path: String) -> Answer<Vec<u8>> {
         let (root, path) = self.open(Purpose::Read, &path).await?;
         let max_bytes = self.data_limit();
-        let contents = self.audited(blocking(move || root.read(&path, max_bytes)).await)?;
+        let contents = self
+            .trace
+            .audited(blocking(move || root.read(&path, max_bytes)).await)?;
         Ok(contents.ok_or_else(|| self.too_much_data())?)
     }
 
@@ -205,7 +196,9 @@ impl Host for Call {
     async fn stat(&mut self, path: String) -> Answer<Entry> {
         let (root, real) = self.open(Purpose::Stat, &path).await?;
         let asked = real.clone();
-        let entry = self.audited(blocking(move || root.stat(&asked)).await)?;
+        let entry = self
+            .trace
+            .audited(blocking(move || root.stat(&asked)).await)?;
         if !entry.is_directory {
             self.require_path(Purpose::Read, &real)?;
         }
@@ -223,6 +216,8 @@ impl Host for Call {
                 .exceeded(Code::TooLarge, Limit::WriteMib)
                 .into());
         }
-        Ok(self.audited(blocking(move || root.write(&path, &contents, existing)).await)?)
+        Ok(self
+            .trace
+            .audited(blocking(move || root.write(&path, &contents, existing)).await)?)
     }
 }

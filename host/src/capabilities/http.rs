@@ -5,12 +5,11 @@ use std::net::SocketAddr;
 use url::Url;
 
 use super::{Answer, Call};
-use crate::contract::http::{Host, Request, Response};
-use crate::failure::{Failure, Result};
-use crate::http::{Outbound, Rules};
-use crate::policy::Grant;
-use crate::policy::hosts::HostPattern;
-use crate::store::Store;
+use crate::base::contract::http::{Host, Request, Response};
+use crate::base::failure::{Failure, Result};
+use crate::rules::policy::Grant;
+use crate::rules::policy::hosts::HostPattern;
+use crate::services::http::{Outbound, Rules};
 
 impl Rules for Call {
     fn check_url(&self, url: &Url) -> Result<()> {
@@ -56,8 +55,8 @@ impl Host for Call {
             self.require_writable()?;
         }
         let family = self.grantee().name();
-        let services = self.services();
-        let secrets = self.with_store(Store::secrets).await?;
+        let services = &self.services;
+        let secrets = services.store.secrets(family).await?;
         let outbound = Outbound {
             family,
             rules: self,

@@ -2,90 +2,76 @@
 //! calls a service.
 
 mod actions;
+mod authority;
 mod browser;
 mod call;
 mod catalog;
 mod files;
+mod grantee;
+mod handles;
 mod http;
+mod journal;
 mod services;
 mod sessions;
 mod settings;
-mod spawn_limit;
+mod spaces;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod trace;
 mod worktrees;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-pub(crate) use self::actions::Invoker;
-pub(crate) use self::services::Services;
-pub(crate) use self::trace::{CallId, LogLine, Progress, Trace, Tracker};
-use crate::checkouts;
-use crate::contract::call::Caller;
-use crate::contract::sessions::Session;
-use crate::contract::types;
-use crate::failure::{Code, Failure, Result};
-use crate::manifest::Manifest;
-use crate::names::FamilyName;
-use crate::policy::{Access, Grant, Limit, Limits, Place, Principal, ProjectLimit, Right};
-use crate::settings::Settings;
-use crate::store::Store;
-use crate::text::shell_word;
+pub(crate) use self::actions::{Invoker, Request};
+pub(crate) use self::grantee::Grantee;
+pub(crate) use self::journal::LogLine;
+pub(crate) use self::services::{Alarm, Services};
+pub(crate) use self::trace::{CallId, Progress, Trace, Tracker};
+use crate::rules::checkouts;
+
+use crate::base::contract::types;
+use crate::base::failure::{Code, Failure, Result};
+use crate::services::gate::OpenSession;
+
+use crate::base::text::shell_word;
+use crate::rules::policy::{Authority, Grant, Limit, Place, Right};
+use crate::rules::settings::Settings;
+use crate::services::store::WritePermit;
 
 /// What a host function returns to the guest.
 type Answer<T> = Result<T, types::Failure>;
-
-/// A component, with what the operator allows it.
-pub(crate) struct Grantee {
-    pub(crate) manifest: Arc<Manifest>,
-    pub(crate) digest: String,
-    pub(crate) access: Access,
-    pub(crate) limits: Limits,
-    pub(crate) config: BTreeMap<String, String>,
-}
-
-impl Grantee {
-    pub(crate) fn name(&self) -> &FamilyName {
-        &self.manifest.name
-    }
-
-    pub(crate) fn exceeded(&self, code: Code, limit: Limit) -> Failure {
-        limit.exceeded(code, self.name(), self.limits.get(limit))
-    }
-
-    pub(crate) fn holds(&self, right: Right, project: Option<&Path>) -> bool {
-        self.access
-            .allows(|grant| *grant == Grant::Right(right), project)
-    }
-
-    /// In some project at least.
-    pub(crate) fn holds_somewhere(&self, right: Right) -> bool {
-        self.access
-            .covering(|grant| *grant == Grant::Right(right))
-            .next()
-            .is_some()
-    }
-}
 
 pub(crate) struct Scope {
     pub(crate) place: Place,
     pub(crate) by_project_id: bool,
     /// The session that the input names.
-    pub(crate) session: Option<Session>,
+    pub(crate) session: Option<OpenSession>,
+}
+
+/// What the registry has found out about a call before it begins.
+pub(crate) struct Admitted {
+    pub(crate) trace: Arc<Trace>,
+    pub(crate) authority: Authority,
+    pub(crate) permit: Arc<WritePermit>,
+    pub(crate) scope: Option<Scope>,
+    pub(crate) settings: Arc<Settings>,
 }
 
 /// One call, as the capabilities see it.
 pub(crate) struct Call {
     pub(crate) trace: Arc<Trace>,
-    principal: Principal,
+    authority: Authority,
+    permit: Arc<WritePermit>,
     scope: Option<Scope>,
     settings: Arc<Settings>,
+    services: Arc<Services>,
     invoker: Option<Arc<dyn Invoker>>,
     /// Sessions read so far, for their directories.
-    sessions: HashMap<String, Session>,
+    sessions: HashMap<String, OpenSession>,
     places: HashMap<PathBuf, Place>,
     /// OpenCode's state must have been read after this. Every write and pause moves it.
     fresh_since: Instant,
@@ -95,12 +81,17 @@ pub(crate) struct Call {
 
 impl Call {
     pub(crate) fn new(
-        trace: Arc<Trace>,
-        principal: Principal,
-        scope: Option<Scope>,
-        settings: Arc<Settings>,
+        admitted: Admitted,
+        services: Arc<Services>,
         invoker: Option<Arc<dyn Invoker>>,
     ) -> Self {
+        let Admitted {
+            trace,
+            authority,
+            permit,
+            scope,
+            settings,
+        } = admitted;
         let sessions = scope
             .iter()
             .filter_map(|scope| scope.session.clone())
@@ -113,9 +104,11 @@ impl Call {
         Self {
             places,
             trace,
-            principal,
+            authority,
+            permit,
             scope,
             settings,
+            services,
             invoker,
             sessions,
             fresh_since: Instant::now(),
@@ -126,10 +119,6 @@ impl Call {
 
     fn grantee(&self) -> &Grantee {
         &self.trace.grantee
-    }
-
-    fn services(&self) -> &Arc<Services> {
-        &self.trace.services
     }
 
     fn place(&self) -> Result<&Place> {
@@ -205,7 +194,7 @@ impl Call {
     /// What gives the component a grant, in backticks.
     fn grant_command(&self, grant: &str) -> String {
         let grant = shell_word(grant);
-        if self.services().is_scratch {
+        if self.services.is_scratch {
             return format!("`--grant {grant}`");
         }
         let family = self.grantee().name();
@@ -223,24 +212,13 @@ impl Call {
     }
 
     fn require_writable(&self) -> Result<()> {
-        if self.principal.read_only {
+        if self.authority.is_read_only() {
             return Err(self.trace.deny(Failure::denied(format!(
                 "{} runs as read-only, so it cannot change anything",
                 self.trace.action
             ))));
         }
         Ok(())
-    }
-
-    /// Runs a query on the family's own data, off the async threads.
-    async fn with_store<T: Send + 'static>(
-        &self,
-        query: impl FnOnce(&Store, &str) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let grantee = self.trace.grantee.clone();
-        self.services()
-            .with_store(move |store| query(store, grantee.name()))
-            .await
     }
 
     fn data_limit(&self) -> usize {
@@ -259,28 +237,16 @@ impl Call {
         Ok(())
     }
 
-    /// Who this component is in a nested call or a wake-up: itself, with this call's scope and
-    /// limits.
-    fn as_component(&self, limit: &ProjectLimit) -> Principal {
-        let own_directories = match &self.scope {
-            Some(scope) => {
-                let mut directories = vec![scope.place.directory.clone()];
-                if let Some(session) = &scope.session {
-                    directories.push(PathBuf::from(&session.directory));
-                }
-                directories
-            }
-            None => self.principal.own_directories.clone(),
+    /// Where a nested call or a wake-up works: this call's scope, else where its caller does.
+    fn working_directories(&self) -> Vec<PathBuf> {
+        let Some(scope) = &self.scope else {
+            return self.authority.own_directories().to_vec();
         };
-        Principal {
-            caller: Caller::Component(self.grantee().name().to_string()),
-            own_directories,
-            projects: self.principal.projects.intersect(limit),
-            actions: None,
-            origin: self.principal.origin.clone(),
-            depth: self.principal.depth + 1,
-            read_only: self.principal.read_only,
+        let mut directories = vec![scope.place.directory.clone()];
+        if let Some(session) = &scope.session {
+            directories.push(PathBuf::from(&session.directory));
         }
+        directories
     }
 }
 
@@ -294,7 +260,7 @@ fn parse_json(what: &str, json: &str) -> Result<serde_json::Value> {
 /// Whether this server has what a grant opens.
 pub(crate) fn is_available(grant: &Grant, settings: &Settings) -> bool {
     match grant {
-        Grant::Right(Right::Browser) => crate::browser::is_available(settings),
+        Grant::Right(Right::Browser) => crate::services::browser::is_available(settings),
         _ => true,
     }
 }

@@ -1,21 +1,24 @@
-//! Everything that outlives a call.
+//! Everything that outlives a call, put together. It does nothing itself: each part of the host is
+//! given the services that it uses.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use tokio::sync::Notify;
 
-use super::spawn_limit::SpawnLimiter;
-use super::trace::RecentLog;
-use crate::audit::Audit;
-use crate::browser::Browser;
-use crate::failure::{Result, blocking};
-use crate::home::Home;
-use crate::http::OwnPorts;
-use crate::opencode::OpenCode;
-use crate::settings::SettingsFile;
-use crate::store::Store;
-use crate::worktrees::RepositoryLocks;
+use super::handles::Handles;
+use super::journal::Journal;
+use crate::base::failure::Result;
+use crate::rules::home::Home;
+use crate::rules::settings::SettingsFile;
+use crate::services::audit::Audit;
+use crate::services::browser::Browser;
+use crate::services::gate::SessionGate;
+use crate::services::http::OwnPorts;
+use crate::services::opencode::OpenCode;
+use crate::services::store::{self, Store};
+use crate::services::tokens::Tokens;
+use crate::services::worktrees::RepositoryLocks;
 
 pub(crate) struct Services {
     /// No grant reaches into it.
@@ -23,53 +26,59 @@ pub(crate) struct Services {
     /// Its data is thrown away, as in `component run`.
     pub(super) is_scratch: bool,
     pub(crate) settings: Arc<SettingsFile>,
-    pub(crate) store: Store,
-    pub(crate) audit: Audit,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) audit: Arc<Audit>,
+    pub(crate) journal: Arc<Journal>,
+    pub(crate) tokens: Arc<Tokens>,
     pub(crate) opencode: Arc<OpenCode>,
+    pub(crate) gate: SessionGate,
     pub(crate) browser: Browser,
     pub(crate) own_ports: Arc<OwnPorts>,
-    pub(crate) recent_log: RecentLog,
-    pub(crate) wakeups_changed: Notify,
-    /// When wake-ups began to fire on time. It lies in the future until they do.
-    pub(crate) awake_since: AtomicU64,
+    pub(crate) alarm: Arc<Alarm>,
     /// Whether the OpenCode that runs now has the confined shell.
     pub(crate) shell_is_confined: AtomicBool,
-    pub(super) spawn_limiter: SpawnLimiter,
+    pub(super) handles: Handles,
     pub(super) repository_locks: RepositoryLocks,
     /// OpenCode replaces a session's metadata whole, so writers take turns.
     pub(super) metadata_lock: tokio::sync::Mutex<()>,
 }
 
+/// What calls and the loop that fires wake-ups tell each other.
+pub(crate) struct Alarm {
+    pub(crate) wakeups_changed: Notify,
+    /// When wake-ups began to fire on time. It lies in the future until they do.
+    pub(crate) awake_since: AtomicU64,
+}
+
 impl Services {
     /// Settings come from `home`, and data goes to `data`, which differs only for a trial run.
-    pub(crate) fn open(home: &Home, data: &Home) -> Result<Self> {
+    pub(crate) async fn open(home: &Home, data: &Home) -> Result<Arc<Self>> {
         let settings = Arc::new(SettingsFile::open(home.settings())?);
+        let store = store::open(&data.database()).await?;
+        let audit = Audit::open(&data.audit()).await?;
+        let opencode = Arc::<OpenCode>::default();
         let own_ports = Arc::<OwnPorts>::default();
-        Ok(Self {
-            home: home.clone(),
-            is_scratch: home.path() != data.path(),
-            store: Store::open(&data.database())?,
-            audit: Audit::open(&data.audit())?,
-            opencode: Arc::default(),
-            browser: Browser::new(settings.clone(), own_ports.clone()),
-            settings,
-            own_ports,
-            recent_log: RecentLog::default(),
+        let alarm = Alarm {
             wakeups_changed: Notify::new(),
             awake_since: AtomicU64::new(u64::MAX),
+        };
+        Ok(Arc::new(Self {
+            home: home.clone(),
+            is_scratch: home.path() != data.path(),
+            journal: Arc::new(Journal::new(audit.clone())),
+            tokens: Arc::default(),
+            gate: SessionGate::new(store.clone(), opencode.clone()),
+            browser: Browser::new(settings.clone(), own_ports.clone()),
+            alarm: Arc::new(alarm),
             shell_is_confined: AtomicBool::new(false),
-            spawn_limiter: SpawnLimiter::default(),
+            handles: Handles::new(&store.sealing_key().await?)?,
             repository_locks: RepositoryLocks::default(),
             metadata_lock: tokio::sync::Mutex::default(),
-        })
-    }
-
-    /// Runs a query off the async threads.
-    pub(crate) async fn with_store<T: Send + 'static>(
-        self: &Arc<Self>,
-        query: impl FnOnce(&Store) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let services = self.clone();
-        blocking(move || query(&services.store)).await
+            settings,
+            store,
+            audit,
+            opencode,
+            own_ports,
+        }))
     }
 }

@@ -1,19 +1,16 @@
 //! `settings`: projects and model preferences.
 
 use super::{Answer, Call};
-use crate::contract::settings::{Host, Preferences};
-use crate::contract::types::{ModelRef, Project};
-use crate::policy::{Grant, Right};
-use crate::settings::ModelId;
+use crate::base::contract::settings::{Host, Preferences};
+use crate::base::contract::types::{ModelRef, Project};
+use crate::rules::policy::Right;
+use crate::rules::settings::ModelId;
 
 impl Host for Call {
     async fn projects(&mut self) -> Answer<Vec<Project>> {
         self.require_somewhere(Right::Settings)?;
-        let granted = self
-            .grantee()
-            .access
-            .limit_of(|grant| *grant == Grant::Right(Right::Settings));
-        let limit = self.principal.projects.intersect(&granted);
+        let granted = self.grantee().limit_of(Right::Settings);
+        let limit = self.authority.projects().intersect(&granted);
         Ok(self
             .settings
             .projects

@@ -5,23 +5,25 @@ use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::{Grantee, Services};
-use crate::audit::{Entry, Kind};
-use crate::contract::call::Level;
-use crate::failure::{Code, Failure, Reason};
-use crate::names::ActionName;
-use crate::policy::Limit;
-use crate::text::{one_line, shorten};
+use super::Grantee;
+use super::journal::Journal;
+use crate::base::contract::call::Level;
+use crate::base::failure::{Code, Failure, Reason, Result};
+use crate::base::names::ActionName;
+use crate::base::text::{one_line, shorten};
+use crate::rules::policy::Limit;
+use crate::services::audit::{Attribution, Entry, Kind};
 
 const MAX_LINE_BYTES: usize = 2000;
 /// What the log adds to each line counts toward the limit too.
 const LINE_OVERHEAD: usize = 100;
 const RECORDED_DENIALS: u32 = 10;
-const RECENT_LINES: usize = 1000;
+
 /// More than come between two looks of the CLI.
 const KEPT_NOTICES: usize = 20;
 
@@ -49,7 +51,7 @@ pub(crate) struct Tracker {
 }
 
 /// What a running call has told its caller.
-#[derive(Serialize, Deserialize, Clone, Default)]
+#[derive(Serialize, Deserialize, JsonSchema, Clone, Default)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Progress {
     /// What it waits for now.
@@ -81,9 +83,9 @@ impl Progress {
 pub(crate) struct Trace {
     pub(crate) id: CallId,
     pub(crate) action: ActionName,
-    pub(crate) who: String,
+    pub(crate) by: Attribution,
     pub(crate) grantee: Arc<Grantee>,
-    pub(crate) services: Arc<Services>,
+    pub(crate) journal: Arc<Journal>,
     pub(crate) tracker: Option<Arc<Tracker>>,
     pub(crate) notes: Mutex<Notes>,
 }
@@ -126,21 +128,28 @@ impl Trace {
         let mut notes = self.notes.lock();
         notes.denials += 1;
         if notes.denials <= RECORDED_DENIALS {
-            self.services.audit.record(Entry {
+            self.journal.record(Entry {
                 kind: Kind::Denial,
                 call_id: self.id.to_string(),
-                who: self.who.clone(),
+                by: self.by.clone(),
                 action: self.action.to_string(),
                 digest: self.grantee.digest.clone(),
                 outcome: one_line(&shorten(&refusal.cause, 300)),
                 ..Entry::default()
             });
             let line = one_line(&shorten(&refusal.to_string(), MAX_LINE_BYTES));
-            self.services
-                .recent_log
-                .push(self, format!("denied: {line}"));
+            self.journal
+                .add_line(&self.action, format!("denied: {line}"));
         }
         refusal
+    }
+
+    /// Records the result if it is a denial, for those that come from a service.
+    pub(crate) fn audited<T>(&self, result: Result<T>) -> Result<T> {
+        result.map_err(|failure| match failure.code {
+            Code::Denied => self.deny(failure),
+            _ => failure,
+        })
     }
 
     /// Logs without counting toward the call's limit. `message` must be one line.
@@ -153,41 +162,6 @@ impl Trace {
             Level::Warn => tracing::warn!(target: "component", call, action, "{message}"),
             Level::Error => tracing::error!(target: "component", call, action, "{message}"),
         }
-        self.services.recent_log.push(self, message);
-    }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct LogLine {
-    pub(crate) number: u64,
-    pub(crate) action: String,
-    pub(crate) message: String,
-}
-
-/// The last lines of all components, for `component dev`.
-#[derive(Default)]
-pub(crate) struct RecentLog(Mutex<VecDeque<LogLine>>);
-
-impl RecentLog {
-    fn push(&self, trace: &Trace, message: String) {
-        let mut lines = self.0.lock();
-        let number = lines.back().map_or(1, |last| last.number + 1);
-        if lines.len() == RECENT_LINES {
-            lines.pop_front();
-        }
-        lines.push_back(LogLine {
-            number,
-            action: trace.action.to_string(),
-            message,
-        });
-    }
-
-    pub(crate) fn of(&self, family: &str) -> Vec<LogLine> {
-        self.0
-            .lock()
-            .iter()
-            .filter(|line| line.action.split('.').next() == Some(family))
-            .cloned()
-            .collect()
+        self.journal.add_line(&self.action, message);
     }
 }

@@ -4,19 +4,25 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use super::{Answer, Call};
-use crate::confine;
-use crate::contract::worktrees::{Checkout, Host, Plan, Worktree};
-use crate::failure::Result;
-use crate::policy::Right;
-use crate::worktrees::Git;
+use crate::base::contract::worktrees::{Checkout, Host, Plan, Worktree};
+use crate::base::failure::Result;
+use crate::rules::policy::Right;
+use crate::services::confine;
+use crate::services::worktrees::Git;
 
 impl Call {
     async fn add_worktree(&mut self, plan: Plan, project: Option<PathBuf>) -> Result<Checkout> {
         self.require(Right::Worktrees)?;
         self.require_writable()?;
         // A worktree is for a session, so one that would be refused leaves none behind.
-        self.check_spawn_limit(false).await?;
-        let services = self.services();
+        let services = &self.services;
+        let caps = &self.settings.agent_sessions;
+        self.trace.audited(
+            services
+                .gate
+                .check_spawn(self.authority.mandate(), caps)
+                .await,
+        )?;
         let is_confined = services.shell_is_confined.load(Ordering::Relaxed);
         let git = Git {
             directory: self.place()?.directory.clone(),
@@ -26,9 +32,7 @@ impl Call {
             .add_worktree(plan, project, &services.repository_locks)
             .await?;
         let made = [&checkout.worktree.path, &checkout.directory];
-        self.principal
-            .own_directories
-            .extend(made.map(PathBuf::from));
+        self.authority = self.authority.clone().working_in(made.map(PathBuf::from));
         Ok(checkout)
     }
 }

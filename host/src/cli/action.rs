@@ -13,11 +13,11 @@ use serde_json::Value;
 use super::client::Client;
 use super::output::{self, Output};
 use super::{Context, flags, view};
+use crate::base::failure::{Code, Failure, Result};
+use crate::base::text::{one_line, printable, shorten};
 use crate::capabilities::Progress;
-use crate::failure::{Code, Failure, Result};
-use crate::manifest::{Action, Commands, View};
+use crate::rules::manifest::{Action, Commands, View};
 use crate::server::CALL_KEY_HEADER;
-use crate::text::{one_line, printable, shorten};
 
 /// Most calls are over before the first look.
 const POLL_INTERVAL: Duration = Duration::from_millis(400);

@@ -1,14 +1,15 @@
-//! `chamberlain audit`: lists or follows the entries of the local home's audit log.
+//! `chamberlain audit`: lists or follows the entries of the audit.
 
 use serde_json::json;
 
-use super::Context;
 use super::output::{self, Output, table, time};
-use crate::audit::{Audit, Entry, FLUSH_INTERVAL, Filter, Kind, Position};
-use crate::failure::Result;
+use super::{Context, client};
+use crate::admin::audit::{Entries, ReadAudit};
+use crate::base::failure::Result;
+use crate::services::audit::{Entry, FLUSH_INTERVAL, Filter, Kind};
 
-const HEADER: [&str; 7] = [
-    "TIME", "CALL", "WHO", "ACTION", "DIGEST", "DURATION", "OUTCOME",
+const HEADER: [&str; 8] = [
+    "TIME", "CALL", "ACTOR", "ROUTE", "ACTION", "DIGEST", "DURATION", "OUTCOME",
 ];
 
 #[derive(clap::Args)]
@@ -33,17 +34,22 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
         limit,
         follow,
     } = arguments;
-    let home = context.local_home()?;
-    if home.server_address().is_some() {
+    if client::named_server(&context.global).is_none() && context.home.server_address().is_some() {
         // The call that was made just now is still in the server's queue.
         tokio::time::sleep(FLUSH_INTERVAL * 3 / 2).await;
     }
-    let audit = Audit::open(&home.audit())?;
-    let mut position = Position::default();
-    let since = since.map_or(0, |age| {
-        crate::clock::now().saturating_sub(age.unsigned_abs().as_millis() as u64)
-    });
-    let mut entries = audit.read(&filter, since, limit, &mut position)?;
+    let read = |limit, after| {
+        context.administer(ReadAudit {
+            filter: filter.clone(),
+            since: since.map(|age| age.to_string()),
+            limit: Some(limit),
+            after,
+        })
+    };
+    let Entries {
+        mut entries,
+        mut cursor,
+    } = read(limit, None).await?;
     if !follow {
         let human = if entries.is_empty() {
             "No entries.".to_owned()
@@ -67,7 +73,7 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
             output::print(&line);
         }
         tokio::time::sleep(FLUSH_INTERVAL).await;
-        entries = audit.read(&filter, since, usize::MAX, &mut position)?;
+        Entries { entries, cursor } = read(usize::MAX, Some(cursor)).await?;
     }
 }
 
@@ -77,16 +83,23 @@ fn row(entry: &Entry) -> Vec<String> {
     } else {
         String::new()
     };
-    let outcome = if entry.kind == Kind::Denial {
-        format!("denial: {}", entry.outcome)
-    } else {
-        entry.outcome.clone()
+    let outcome = match entry.kind {
+        Kind::Denial => format!("denial: {}", entry.outcome),
+        Kind::Authentication => format!("authentication: {}", entry.outcome),
+        Kind::Call | Kind::Change => entry.outcome.clone(),
     };
     let digest = entry.digest.chars().take(12).collect();
     vec![
         time(entry.time as i64, None),
         entry.call_id.clone(),
-        entry.who.clone(),
+        // Release 1.0.0 recorded only `who`, and so does a refused token.
+        if entry.by.actor.is_empty() {
+            &entry.by.who
+        } else {
+            &entry.by.actor
+        }
+        .clone(),
+        entry.by.route.clone(),
         entry.action.clone(),
         digest,
         duration,

@@ -8,11 +8,11 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::{Context, Global};
-use crate::failure::{Code, Doing, Failure, Result};
-use crate::home::Home;
-use crate::http;
-use crate::secret::Secret;
+use crate::base::failure::{Code, Doing, Failure, Result};
+use crate::base::secret::Secret;
+use crate::rules::home::Home;
 use crate::server::CONTROL;
+use crate::services::http;
 
 /// For everything but actions and restarts, which have limits of their own.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
@@ -133,17 +133,18 @@ impl Client {
                 "{origin} answered {status} with something that Chamberlain does not send"
             ))
         };
-        if status == StatusCode::UNAUTHORIZED {
-            return Err(Failure::denied(
-                "the server refused the token; \
-                 set CHAMBERLAIN_TOKEN to one of its own, or unset it",
-            ));
-        }
         if status.is_success() {
             return serde_json::from_slice(&body).map_err(unrecognised);
         }
         let members: Map<String, Value> = serde_json::from_slice(&body).map_err(unrecognised)?;
-        Err(failure_from_body(members))
+        let mut failure = failure_from_body(members);
+        if status == StatusCode::UNAUTHORIZED {
+            if failure.reason().is_none() {
+                failure.cause = "the server refused the token".to_owned();
+            }
+            return Err(failure.with_fix("set CHAMBERLAIN_TOKEN to one of its own, or unset it"));
+        }
+        Err(failure)
     }
 }
 

@@ -6,10 +6,10 @@ use std::ffi::OsString;
 
 use super::Global;
 
-/// The common options, and the first word that is no option.
-pub(super) fn parse_global_options(arguments: &[OsString]) -> (Global, String) {
+/// The common options, and the first two words that are no options.
+pub(super) fn parse_global_options(arguments: &[OsString]) -> (Global, [String; 2]) {
     let mut global = Global::default();
-    let mut first = None;
+    let mut plain = Vec::new();
     let mut words = arguments.iter().skip(1).map(|word| word.to_string_lossy());
     let mut may_be_value = false;
     while let Some(word) = words.next() {
@@ -29,10 +29,13 @@ pub(super) fn parse_global_options(arguments: &[OsString]) -> (Global, String) {
                 global.port = port.and_then(|port| port.parse().ok());
             }
             _ if word.starts_with('-') => may_be_value = attached.is_none(),
-            _ => _ = first.get_or_insert(word.into_owned()),
+            _ => plain.push(word.into_owned()),
         }
     }
-    (global, first.unwrap_or_default())
+    (
+        global,
+        [0, 1].map(|index| plain.get(index).cloned().unwrap_or_default()),
+    )
 }
 
 #[cfg(test)]

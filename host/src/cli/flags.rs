@@ -7,9 +7,9 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
 use serde_json::{Map, Value};
 
-use crate::failure::{Code, Failure, Result};
-use crate::manifest::{Action, Audience, Commands, DIRECTORY, Kind, Parameter};
-use crate::text;
+use crate::base::failure::{Code, Failure, Result};
+use crate::base::text;
+use crate::rules::manifest::{Action, Audience, Commands, DIRECTORY, Kind, Parameter};
 
 /// The server takes no larger request.
 const MAX_FILE_BYTES: u64 = 1 << 20;

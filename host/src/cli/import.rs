@@ -11,13 +11,15 @@ use serde_json::{Map, Value, json};
 use super::client::Client;
 use super::output::table;
 use super::{Context, absolute};
-use crate::contract::call::Caller;
-use crate::failure::{Doing, Failure, Result};
-use crate::home::Home;
-use crate::manifest::Commands;
-use crate::policy::Principal;
+use crate::base::failure::{Doing, Failure, Result};
+use crate::capabilities::Services;
 use crate::registry::{Registry, Request};
-use crate::settings::{self, Editor, Project, Settings};
+use crate::rules::home::Home;
+use crate::rules::manifest::Commands;
+use crate::rules::policy::Authority;
+use crate::rules::settings::{self, Editor, Project, Settings};
+use crate::sandbox::Sandbox;
+use crate::services::audit::Audit;
 
 const PREFERENCES: [&str; 8] = [
     "defaultModel",
@@ -100,7 +102,7 @@ impl Item {
 /// The running server, else a registry of this process's own.
 enum Target {
     Server(Client),
-    Local(Arc<Registry>),
+    Local(Arc<Registry>, Arc<Audit>),
 }
 
 struct Importer {
@@ -129,7 +131,12 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
     })?;
     let target = match Client::of_home(&home) {
         Ok(client) => Target::Server(client),
-        Err(_) => Target::Local(Registry::open(&home, &home)?),
+        Err(_) => {
+            let services = Services::open(&home, &home).await?;
+            let audit = services.audit.clone();
+            let sandbox = Arc::new(Sandbox::new(home.cache())?);
+            Target::Local(Registry::open(services, sandbox, &home).await?, audit)
+        }
     };
     let mut importer = Importer {
         target,
@@ -154,8 +161,8 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
         importer.import_file(&MEMORIES, &memories, input).await;
     }
     importer.refuse_unknown_files(&projects_folder, &projects);
-    if let Target::Local(registry) = &importer.target {
-        registry.services.audit.flush_or_set_aside()?;
+    if let Target::Local(_, audit) = &importer.target {
+        audit.flush_or_set_aside()?;
     }
     report(context, &importer);
     Ok(())
@@ -328,9 +335,8 @@ impl Target {
     async fn call(&self, action: String, input: &Value) -> Result<Report> {
         match self {
             Self::Server(client) => client.send(client.action(&action, input.clone())).await,
-            Self::Local(registry) => {
-                let operator = Principal::new(Caller::Operator);
-                let request = Request::new(action, input.clone(), operator, None);
+            Self::Local(registry, _) => {
+                let request = Request::new(action, input.clone(), Authority::of_home(), None);
                 serde_json::from_str(&registry.invoke(request).await?).doing("read the report")
             }
         }

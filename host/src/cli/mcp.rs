@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 
 use super::Context;
 use super::client::Client;
-use crate::failure::{Doing, Failure, Result};
+use crate::base::failure::{Doing, Failure, Result};
 use crate::server::DIRECTORY_HEADER;
 
 const OPENING_ID: &str = "chamberlain-opening";

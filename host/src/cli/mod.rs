@@ -1,11 +1,12 @@
 //! The command line. Operator commands are fixed; every other command comes from a manifest.
 
 mod action;
+mod admin;
 mod audit;
 mod author;
 mod client;
 mod component;
-mod consent;
+
 mod doctor;
 mod early;
 mod flags;
@@ -29,14 +30,16 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::client::Client;
 use self::output::Output;
-use crate::failure::{Doing, Failure, Result};
-use crate::home::Home;
-use crate::manifest::Commands;
-use crate::names::is_name;
-use crate::registry::{Admin, Record};
+use crate::admin::Admin;
+use crate::base::failure::{Doing, Failure, Result};
+use crate::base::names::is_name;
+use crate::registry::{Installations, Record};
+use crate::rules::home::Home;
+use crate::rules::manifest::Commands;
 use crate::sandbox::compiler;
-use crate::store::Store;
-use crate::{confine, guard};
+
+use crate::services::confine;
+use crate::services::guard;
 
 /// Control OpenCode from the command line, scripts and agents
 #[derive(Parser)]
@@ -77,6 +80,23 @@ enum Command {
     Serve(serve::Arguments),
     /// Call any action with JSON input
     Call(action::CallArguments),
+    #[command(flatten)]
+    Operator(OperatorCommand),
+    /// The operator's commands, under a name that no component can take from them
+    #[command(subcommand)]
+    Admin(OperatorCommand),
+    /// Offer the actions to an MCP client on stdin and stdout
+    Mcp,
+    /// Open OpenCode's terminal UI on the managed OpenCode
+    Attach(opencode::Attach),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the reference of the installed actions, as Markdown
+    Reference,
+}
+
+#[derive(Subcommand)]
+enum OperatorCommand {
     /// Register and unregister project folders
     #[command(subcommand)]
     Project(project::Command),
@@ -88,10 +108,6 @@ enum Command {
     Token(token::Command),
     /// List calls, denials and changes of grants
     Audit(audit::Arguments),
-    /// Offer the actions to an MCP client on stdin and stdout
-    Mcp,
-    /// Open OpenCode's terminal UI on the managed OpenCode
-    Attach(opencode::Attach),
     /// Control the managed OpenCode
     #[command(subcommand)]
     Opencode(opencode::Command),
@@ -100,10 +116,6 @@ enum Command {
     Import(import::Command),
     /// Say what is missing and how to fix it
     Doctor,
-    /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
-    /// Print the reference of the installed actions, as Markdown
-    Reference,
 }
 
 /// What every command has.
@@ -122,10 +134,10 @@ pub fn main() -> ExitCode {
         Some(compiler::COMMAND) => return compiler::run(&arguments[2..]),
         _ => {}
     }
-    let (early, word) = early::parse_global_options(&arguments);
+    let (early, words) = early::parse_global_options(&arguments);
     let output = Output::new(&early);
     // Only the server needs more threads, and they would slow every other command's start.
-    let mut builder = if word == "serve" {
+    let mut builder = if words[0] == "serve" {
         tokio::runtime::Builder::new_multi_thread()
     } else {
         tokio::runtime::Builder::new_current_thread()
@@ -136,14 +148,18 @@ pub fn main() -> ExitCode {
         Err(failure) => return output.fail(&failure),
     };
     let code = runtime
-        .block_on(run(&arguments, early, &word))
+        .block_on(run(&arguments, early, &words))
         .unwrap_or_else(|failure| output.fail(&failure));
     // A read of stdin or a compilation may still be under way.
     runtime.shutdown_background();
     code
 }
 
-async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCode> {
+async fn run(
+    arguments: &[OsString],
+    early: Global,
+    [word, next]: &[String; 2],
+) -> Result<ExitCode> {
     let mut context = Context {
         home: Home::locate()?,
         output: Output::new(&early),
@@ -152,8 +168,13 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
     let is_version = arguments
         .get(1)
         .is_some_and(|first| first == "--version" || first == "-V");
-    let needs_families = !(is_version || Command::has_subcommand(word))
-        || ["completions", "reference"].contains(&word);
+    // Release 1.0.0 let a family be named `admin`. It keeps every command but the operator's.
+    let is_fixed = match word.as_str() {
+        "admin" => OperatorCommand::has_subcommand(next),
+        word => Command::has_subcommand(word),
+    };
+    let needs_families =
+        !(is_version || is_fixed) || ["completions", "reference"].contains(&word.as_str());
     let mut families = if needs_families {
         context.families(word).await?
     } else {
@@ -167,7 +188,10 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
         context.global = global;
         families = context.families(word).await?;
     }
-    if !families.iter().any(|family| &*family.name == word) && context.is_disabled(word) {
+    if !families.iter().any(|family| *family.name == **word)
+        && !is_fixed
+        && context.is_disabled(word).await
+    {
         return Err(Failure::invalid(format!(
             "the component {word} is disabled; run `chamberlain component enable {word}`"
         )));
@@ -190,15 +214,11 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
     match from_matches(&matches)? {
         Command::Serve(arguments) => serve::run(&context, arguments).await?,
         Command::Call(arguments) => return action::call(&context, arguments).await,
-        Command::Project(command) => project::run(&context, command).await?,
-        Command::Component(command) => component::run(&context, command).await?,
-        Command::Token(command) => token::run(&context, command).await?,
-        Command::Audit(arguments) => audit::run(&context, arguments).await?,
+        Command::Operator(command) | Command::Admin(command) => {
+            return run_operators(&context, command).await;
+        }
         Command::Mcp => mcp::run(&context).await?,
         Command::Attach(arguments) => opencode::attach(&context, arguments).await?,
-        Command::Opencode(command) => opencode::run(&context, command).await?,
-        Command::Import(command) => import::run(&context, command).await?,
-        Command::Doctor => return Ok(doctor::run(&context).await),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(
@@ -210,6 +230,19 @@ async fn run(arguments: &[OsString], early: Global, word: &str) -> Result<ExitCo
             output::print(&String::from_utf8_lossy(&script));
         }
         Command::Reference => output::print(&reference::render(&families)),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn run_operators(context: &Context, command: OperatorCommand) -> Result<ExitCode> {
+    match command {
+        OperatorCommand::Project(command) => project::run(context, command).await?,
+        OperatorCommand::Component(command) => component::run(context, command).await?,
+        OperatorCommand::Token(command) => token::run(context, command).await?,
+        OperatorCommand::Audit(arguments) => audit::run(context, arguments).await?,
+        OperatorCommand::Opencode(command) => opencode::run(context, command).await?,
+        OperatorCommand::Import(command) => import::run(context, command).await?,
+        OperatorCommand::Doctor => return Ok(doctor::run(context).await),
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -230,8 +263,15 @@ fn named_in_full(families: &[Commands], arguments: &[OsString]) -> Option<Global
     from_matches(&matches).ok()
 }
 
+/// A family that has a fixed command's name, which it had first, takes that command's place.
 fn command_tree(families: &[Commands]) -> clap::Command {
-    Cli::command().subcommands(families.iter().map(flags::family_command))
+    families.iter().fold(Cli::command(), |tree, family| {
+        let command = flags::family_command(family);
+        if Command::has_subcommand(&family.name) {
+            return tree.mut_subcommand(&*family.name, |_| command);
+        }
+        tree.subcommand(command)
+    })
 }
 
 fn from_matches<T: FromArgMatches>(matches: &ArgMatches) -> Result<T> {
@@ -248,30 +288,27 @@ impl Context {
         {
             return Ok(families);
         }
-        let database = self.home.database();
-        let store = if database.exists() {
-            Some(Store::open(&database)?)
-        } else {
-            None
-        };
-        let records = Record::all(store.as_ref())?
+        Ok(Record::sound(&self.installations().await?)
             .into_iter()
-            .filter_map(|(_, record)| record.ok());
-        Ok(records
             .filter(|record| !record.installation.disabled)
             .map(|record| record.manifest.commands.clone())
             .collect())
     }
 
-    fn is_disabled(&self, word: &str) -> bool {
-        let may_be_local_family = is_name(word)
-            && !Command::has_subcommand(word)
-            && client::named_server(&self.global).is_none()
-            && self.home.database().exists();
-        may_be_local_family
-            && Admin::open(&self.home)
-                .and_then(|admin| admin.record(word))
-                .is_ok_and(|record| record.installation.disabled)
+    /// As the home has them. Looking makes no home.
+    async fn installations(&self) -> Result<Installations> {
+        if !self.home.database().exists() {
+            return Ok(Installations::new());
+        }
+        Admin::open(&self.home).await?.installations().await
+    }
+
+    async fn is_disabled(&self, word: &str) -> bool {
+        if !is_name(word) || client::named_server(&self.global).is_some() {
+            return false;
+        }
+        let installations = self.installations().await.unwrap_or_default();
+        Record::named(&installations, word).is_ok_and(|record| record.installation.disabled)
     }
 
     /// The home, for a command that changes or reads it directly.
@@ -283,21 +320,6 @@ impl Context {
             ));
         }
         self.home.create()
-    }
-
-    /// Has a running server take up a change now. It would by itself within a second or two.
-    async fn announce_change(&self) {
-        let Ok(client) = Client::of_home(&self.home) else {
-            return;
-        };
-        if let Err(failure) = client
-            .post::<serde::de::IgnoredAny>("/api/components/reload")
-            .await
-        {
-            self.output.remark(&format!(
-                "The change is saved, but the server has not confirmed it: {failure}"
-            ));
-        }
     }
 
     fn usage(&self, error: &clap::Error) -> ExitCode {
@@ -318,6 +340,6 @@ impl Context {
 
 /// Absolute, from the working directory.
 fn absolute(path: &Path) -> Result<PathBuf> {
-    std::path::absolute(crate::settings::expand_home(path))
+    std::path::absolute(crate::rules::settings::expand_home(path))
         .map_err(|error| Failure::invalid(format!("{}: {error}", path.display())))
 }

@@ -4,8 +4,8 @@ use std::os::unix::process::CommandExt;
 
 use super::Context;
 use super::client::Client;
-use crate::failure::{Doing, Failure, Result};
-use crate::opencode::{Access, Line};
+use crate::base::failure::{Doing, Failure, Result};
+use crate::services::opencode::{Access, Line};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {

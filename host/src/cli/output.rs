@@ -8,8 +8,8 @@ use comfy_table::{ContentArrangement, Table, presets};
 use serde_json::{Map, Value, json};
 
 use super::Global;
-use crate::failure::{Code, Failure};
-use crate::text::{one_line, printable};
+use crate::base::failure::{Code, Failure};
+use crate::base::text::{one_line, printable};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Output {

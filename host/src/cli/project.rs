@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{Context, absolute};
-use crate::failure::{Failure, Result};
-use crate::home::Home;
-use crate::policy::ProjectLimit;
-use crate::settings::{Editor, Project, Settings, SettingsFile};
+use crate::admin::projects::{AddProject, ListProjects, ProjectChange, RemoveProject};
+use crate::base::failure::Result;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -28,66 +26,45 @@ pub(super) enum Command {
 }
 
 pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
-    let home = context.local_home()?;
-    let (project, what) = match command {
+    let (change, what) = match command {
         Command::Add { folder, label } => {
-            let (project, is_new) = add(&home, &folder, label)?;
-            (project, if is_new { "Added" } else { "Already there:" })
+            let path = absolute(&folder)?;
+            (
+                context.administer(AddProject { path, label }).await?,
+                "Added",
+            )
         }
         Command::Remove { project } => {
-            let editor = Editor::open(&home)?;
-            let project = find(&editor.before, &project)?;
-            editor.remove_project(&project.path);
-            editor.save()?;
-            (project, "Removed")
+            let project = resolve(context, vec![project]).await?.concat();
+            (
+                context.administer(RemoveProject { project }).await?,
+                "Removed",
+            )
         }
     };
-    context.announce_change().await;
-    let result =
-        json!({"project": {"id": project.id, "path": project.path, "label": project.label}});
-    context.output.result(
-        result,
-        &format!("{what} {} ({})", project.label, project.path.display()),
-        &project.id,
-    );
+    let ProjectChange { project, changed } = change;
+    let what = if changed { what } else { "Already there:" };
+    let human = format!("{what} {} ({})", project.label, project.path.display());
+    context
+        .output
+        .result(json!({"project": project}), &human, &project.id);
     Ok(())
 }
 
-/// The project, and whether it is new.
-pub(super) fn add(home: &Home, folder: &Path, label: Option<String>) -> Result<(Project, bool)> {
-    let project = Project::at(&absolute(folder)?, label);
-    if !project.path.is_dir() || project.path.to_str().is_none() {
-        return Err(Failure::invalid(format!(
-            "{} is not a directory with a UTF-8 path",
-            project.path.display()
-        )));
+/// What is neither a project's id nor the label of just one is a path, and is made absolute.
+pub(super) async fn resolve(context: &Context, names: Vec<String>) -> Result<Vec<String>> {
+    if names.is_empty() {
+        return Ok(names);
     }
-    let editor = Editor::open(home)?;
-    if let Some(known) = editor.before.projects.at(&project.path) {
-        return Ok((known.clone(), false));
-    }
-    editor.add_project(&project);
-    editor.save()?;
-    Ok((project, true))
-}
-
-fn find(settings: &Settings, name: &str) -> Result<Project> {
-    let path = Project::at(&absolute(Path::new(name))?, None).path;
-    let by_path = settings.projects.at(&path);
-    let found = settings.projects.named(name).or(by_path).cloned();
-    found.ok_or_else(|| {
-        Failure::not_found(format!(
-            "{name} is no project's path, id or label; `chamberlain projects` lists them"
-        ))
-    })
-}
-
-/// From the values of `--project`.
-pub(super) fn limit(home: &Home, names: &[String]) -> Result<ProjectLimit> {
-    let settings = SettingsFile::open(home.settings())?.current();
-    names
-        .iter()
-        .map(|name| Ok(find(&settings, name)?.path))
-        .collect::<Result<_>>()
-        .map(ProjectLimit::to)
+    let projects = context.administer(ListProjects {}).await?.projects;
+    let resolve_one = |name: String| {
+        let named = projects
+            .iter()
+            .filter(|project| project.id == name || project.label == name);
+        if named.count() == 1 {
+            return Ok(name);
+        }
+        Ok(absolute(Path::new(&name))?.to_string_lossy().into_owned())
+    };
+    names.into_iter().map(resolve_one).collect()
 }

@@ -1,6 +1,6 @@
 //! The action reference, as Markdown.
 
-use crate::manifest::{
+use crate::rules::manifest::{
     Action, Audience, Commands, DIRECTORY, Kind, PROJECT_ID, Parameter, ScopeRule,
 };
 
@@ -41,6 +41,9 @@ fn section(family: &Commands, action: &Action) -> String {
     }
     if action.audience == Audience::Operator {
         text += " Operator only.";
+    }
+    if action.audience == Audience::Person {
+        text += " For people only.";
     }
     for preset in &action.presets {
         let input = serde_json::Value::from(preset.input.clone());

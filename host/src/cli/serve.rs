@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
-use super::{Context, project};
-use crate::failure::Result;
+use super::{Context, absolute};
+use crate::admin::projects;
+use crate::base::failure::Result;
 use crate::server;
 
 const DEFAULT_PORT: u16 = 3000;
@@ -30,7 +31,7 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
         arguments
             .project
             .iter()
-            .try_for_each(|folder| project::add(&home, folder, None).map(drop))
+            .try_for_each(|folder| projects::add(&home, &absolute(folder)?, None).map(drop))
     };
     let port = context.global.port.unwrap_or(DEFAULT_PORT);
     server::serve(&home, &arguments.host, port, register).await
@@ -46,7 +47,7 @@ pub(super) fn start_log(json: bool) {
     let own = Targets::new().with_targets(OWN_TARGETS.map(|target| (target, level)));
     // Of a host call only the span is wanted. Its events would print prompts and stored values.
     let no_arguments = filter_fn(|metadata| {
-        metadata.is_span() || !metadata.target().starts_with("chamberlain::contract")
+        metadata.is_span() || !metadata.target().starts_with("chamberlain::base::contract")
     });
     let log = tracing_subscriber::fmt::layer()
         .with_writer(std::io::stderr)

@@ -1,23 +1,28 @@
-//! `chamberlain token`: makes, lists and revokes limited credentials. Only a token's hash is
-//! stored.
+//! `chamberlain token`: makes, lists, rotates and revokes credentials.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::output::{table, time};
 use super::{Context, project};
-use crate::failure::{Failure, Result};
-use crate::home::Home;
-use crate::manifest::Audience;
-use crate::names::is_name;
-use crate::policy::Grant;
-use crate::registry::Admin;
-use crate::secret::{Secret, digest};
-use crate::store::Token;
-use crate::text::listed;
+use crate::admin::tokens::{
+    CreateToken, Issued, ListTokens, RevokeToken, RotateOperatorToken, RotateToken, TokenInfo,
+};
+use crate::base::clock;
+use crate::base::failure::Result;
+
+const KEEP_IT: &str = "Keep this token now. Only its hash is stored.";
+const NOT_BOUND: &str = "Its limits hold for its own calls only: its agents reach every project and \
+    action, and its tasks outlast it. We recommend --bind, which limits those too.";
+const BOUND: &str = "Its limits also bind its agents' calls. Their shell is bound only by the \
+    setting shellSandbox.";
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Make a token with an agent's rights, and print it this once
+    #[command(
+        after_help = "Example:\n  chamberlain token create ci --bind --project . \
+                            --action 'session.*' --expires 30d"
+    )]
     Create {
         name: String,
         /// Only in this project, by path, id or label. Repeatable
@@ -26,158 +31,107 @@ pub(super) enum Command {
         /// Only this action, as FAMILY.ACTION or FAMILY.*. Repeatable
         #[arg(long, value_delimiter = ',')]
         action: Vec<String>,
+        /// Limit its agents, tasks and goals too, and end them with it. Recommended
+        #[arg(long)]
+        bind: bool,
+        /// End it after this long, such as 30d or 12h. Default: never
+        #[arg(long, value_name = "TIME")]
+        expires: Option<String>,
     },
     /// List the tokens and their limits
     List,
+    /// Give a token a new secret, and print it. Its sessions and tasks go on
+    Rotate {
+        /// Default: the operator's own token
+        name: Option<String>,
+        /// End it after this long from now, such as 30d. Default: as before
+        #[arg(long, value_name = "TIME", requires = "name")]
+        expires: Option<String>,
+    },
     /// End a token at once
     Revoke { name: String },
 }
 
 pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
-    let home = context.local_home()?;
-    let admin = Admin::open(&home)?;
     match command {
         Command::Create {
             name,
             project,
             action,
-        } => create(context, &home, &admin, name, &project, &action).await,
-        Command::List => list(context, &admin),
-        Command::Revoke { name } => revoke(context, &admin, &name).await,
+            bind,
+            expires,
+        } => {
+            let projects = project::resolve(context, project).await?;
+            let create = CreateToken {
+                name,
+                projects,
+                actions: action,
+                bind,
+                expires,
+            };
+            let issued = context.administer(create).await?;
+            let reach = if bind { BOUND } else { NOT_BOUND };
+            show(context, &issued, &format!("{KEEP_IT}\n{reach}"));
+        }
+        Command::Rotate {
+            name: Some(name),
+            expires,
+        } => {
+            let issued = context.administer(RotateToken { name, expires }).await?;
+            show(context, &issued, KEEP_IT);
+        }
+        Command::Rotate { name: None, .. } => {
+            let issued = context.administer(RotateOperatorToken {}).await?;
+            show(
+                context,
+                &issued,
+                "This is the operator's token now, and is in the home's file `token`.",
+            );
+        }
+        Command::List => list(context).await?,
+        Command::Revoke { name } => context.change(RevokeToken { name }).await?,
     }
-}
-
-async fn create(
-    context: &Context,
-    home: &Home,
-    admin: &Admin,
-    name: String,
-    projects: &[String],
-    actions: &[String],
-) -> Result<()> {
-    if !is_name(&name) || name == "mcp" {
-        return Err(Failure::invalid(
-            "a token's name is up to 30 lower-case letters, digits and dashes, and not mcp",
-        ));
-    }
-    let actions = actions
-        .iter()
-        .map(|action| checked_action(admin, action))
-        .collect::<Result<Vec<_>>>()?;
-    let secret = format!("chamberlain_{}", Secret::random().expose());
-    let projects = project::limit(home, projects)?;
-    let actions = if actions.is_empty() {
-        None
-    } else {
-        Some(actions)
-    };
-    let token = Token {
-        name,
-        sha256: digest(&secret),
-        created_at: crate::clock::now(),
-        projects,
-        actions,
-    };
-    admin.store.add_token(&token)?;
-    let what = format!(
-        "created; projects: {}; actions: {}",
-        projects_text(&token),
-        actions_text(&token)
-    );
-    admin.audit_change(&format!("token {}", token.name), "", what);
-    context.announce_change().await;
-    context
-        .output
-        .remark("Keep this token now. Only its hash is stored.");
-    let result = json!({"name": token.name, "token": secret});
-    context.output.result(result, &secret, &secret);
     Ok(())
 }
 
-fn list(context: &Context, admin: &Admin) -> Result<()> {
-    let tokens = admin.store.tokens()?;
-    let human = if tokens.is_empty() {
+fn show(context: &Context, issued: &Issued, remark: &str) {
+    context.output.remark(remark);
+    context
+        .output
+        .result(json!(issued), &issued.token, &issued.token);
+}
+
+async fn list(context: &Context) -> Result<()> {
+    let list = context.administer(ListTokens {}).await?;
+    let header = ["NAME", "CREATED", "EXPIRES", "BOUND", "PROJECTS", "ACTIONS"];
+    let human = if list.tokens.is_empty() {
         "No tokens.".to_owned()
     } else {
-        let rows = tokens.iter().map(row);
-        table(&["NAME", "CREATED", "PROJECTS", "ACTIONS"], rows)
+        table(&header, list.tokens.iter().map(row))
     };
-    let names: Vec<&str> = tokens.iter().map(|token| token.name.as_str()).collect();
-    let described: Value = tokens.iter().map(describe).collect();
+    let names: Vec<&str> = list
+        .tokens
+        .iter()
+        .map(|token| token.name.as_str())
+        .collect();
     context
         .output
-        .result(json!({"tokens": described}), &human, &names.join("\n"));
+        .result(json!(list), &human, &names.join("\n"));
     Ok(())
 }
 
-async fn revoke(context: &Context, admin: &Admin, name: &str) -> Result<()> {
-    if !admin.store.remove_token(name)? {
-        return Err(Failure::not_found(format!(
-            "there is no token {name}; `chamberlain token list` shows them"
-        )));
-    }
-    admin.audit_change(&format!("token {name}"), "", "revoked".to_owned());
-    context.announce_change().await;
-    context.output.done(&format!("Revoked the token {name}."));
-    Ok(())
-}
-
-fn row(token: &Token) -> Vec<String> {
+fn row(token: &TokenInfo) -> Vec<String> {
+    let expires = match token.expires_at {
+        None => "never".to_owned(),
+        Some(at) if at <= clock::now() => "expired".to_owned(),
+        Some(at) => time(at as i64, None),
+    };
     vec![
         token.name.clone(),
         time(token.created_at as i64, None),
-        projects_text(token),
-        actions_text(token),
+        expires,
+        if token.bound { "yes" } else { "no" }.to_owned(),
+        token.projects_text(),
+        token.actions_text(),
     ]
-}
-
-fn describe(token: &Token) -> Value {
-    json!({
-        "name": token.name,
-        "createdAt": token.created_at,
-        "projects": token.projects,
-        "actions": action_names(token),
-    })
-}
-
-fn checked_action(admin: &Admin, name: &str) -> Result<Grant> {
-    let grant: Grant = format!("actions={name}")
-        .parse()
-        .map_err(Failure::invalid)?;
-    let family = name.split('.').next().unwrap_or_default();
-    let manifest = admin.record(family)?.manifest;
-    let open = manifest
-        .actions
-        .iter()
-        .filter(|action| action.audience == Audience::Agents);
-    let names: Vec<String> = open.map(|action| manifest.full_name(action)).collect();
-    if !names.iter().any(|name| grant.covers_action(name)) {
-        return Err(Failure::invalid(format!(
-            "a token cannot call {name}; it can call {}",
-            listed(names)
-        )));
-    }
-    Ok(grant)
-}
-
-fn action_names(token: &Token) -> Option<Vec<String>> {
-    let grants = token.actions.as_ref()?;
-    let names = grants
-        .iter()
-        .map(|grant| grant.to_string().replace("actions=", ""));
-    Some(names.collect())
-}
-
-fn projects_text(token: &Token) -> String {
-    match token.projects.paths() {
-        Some(paths) => listed(paths.iter().map(|path| path.display())),
-        None => "all".to_owned(),
-    }
-}
-
-fn actions_text(token: &Token) -> String {
-    match action_names(token) {
-        Some(names) => listed(names),
-        None => "all".to_owned(),
-    }
 }

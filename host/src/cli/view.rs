@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::output::{table, time};
-use crate::manifest::{Cell, View};
-use crate::text::one_line;
+use crate::base::text::one_line;
+use crate::rules::manifest::{Cell, View};
 
 /// The values at a path. A list on the way gives one for each element.
 pub(super) fn values_at<'a>(root: &'a Value, path: &str) -> Vec<&'a Value> {

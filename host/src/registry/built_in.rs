@@ -3,17 +3,17 @@
 
 use std::sync::{Arc, LazyLock};
 
-use crate::manifest::Manifest;
+use crate::rules::manifest::Manifest;
 
 pub(super) struct BuiltIn {
     pub(super) wasm: &'static [u8],
     pub(super) digest: &'static str,
-    manifest: &'static str,
+    pub(super) manifest: &'static str,
 }
 
 impl BuiltIn {
     fn parse_manifest(&self) -> Arc<Manifest> {
-        let parsed = Manifest::parse(self.manifest);
+        let parsed = Manifest::load(self.manifest);
         Arc::new(parsed.expect("every start parses the built-in manifests"))
     }
 }

@@ -1,22 +1,22 @@
 //! Examines a component file before anything is installed. Its `describe` runs with no grants,
 //! in a registry whose data is thrown away.
 
-use std::io::Read;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::Registry;
-use crate::capabilities::{Call, CallId, Grantee, Trace};
-use crate::contract::call::Caller;
-use crate::failure::{Code, Doing, Failure, Result, blocking};
-use crate::home::Home;
-use crate::manifest::Manifest;
-use crate::names::ActionName;
-use crate::policy::Principal;
-use crate::secret;
+use crate::base::failure::{Code, Doing, Failure, Result, blocking};
+use crate::base::names::ActionName;
+use crate::base::secret;
+use crate::capabilities::{Admitted, Call, CallId, Grantee, Services, Trace};
+use crate::rules::home::Home;
+use crate::rules::manifest::Manifest;
+use crate::rules::policy::{Authority, ProjectLimit};
+use crate::sandbox::Sandbox;
+use crate::services::audit::Attribution;
+use crate::services::store::WritePermit;
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
+pub(crate) const MAX_FILE_BYTES: usize = 64 << 20;
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Stands for a component that has not said yet what it is.
@@ -27,54 +27,55 @@ const PLACEHOLDER_MANIFEST: &str = concat!(
 
 /// A file that has compiled, linked, and described itself soundly.
 pub(crate) struct Candidate {
-    pub(super) wasm: Vec<u8>,
+    pub(crate) wasm: Vec<u8>,
     pub(crate) digest: String,
-    pub(super) manifest_json: String,
+    pub(crate) manifest_json: String,
     pub(crate) manifest: Manifest,
-}
-
-impl Candidate {
-    pub(crate) fn bytes(&self) -> usize {
-        self.wasm.len()
-    }
+    /// What its author should correct, and what does not keep it from being installed.
+    pub(crate) warnings: Vec<String>,
 }
 
 /// A registry whose data is thrown away. It shares only the settings and the compile cache.
 pub(crate) struct ScratchRegistry {
     pub(crate) registry: Arc<Registry>,
+    pub(crate) services: Arc<Services>,
     pub(crate) data: Home,
     _folder: tempfile::TempDir,
 }
 
 impl ScratchRegistry {
-    pub(crate) fn open(home: &Home) -> Result<Self> {
-        let folder = tempfile::tempdir().doing("make a temporary folder")?;
-        let data = Home::at(folder.path())?;
+    pub(crate) async fn open(home: &Home, sandbox: Arc<Sandbox>) -> Result<Self> {
+        let (folder, data) = blocking(|| {
+            let folder = tempfile::tempdir().doing("make a temporary folder")?;
+            let data = Home::at(folder.path())?;
+            Ok((folder, data))
+        })
+        .await?;
+        let services = Services::open(home, &data).await?;
         Ok(Self {
-            registry: Registry::open(home, &data)?,
+            registry: Registry::open(services.clone(), sandbox, &data).await?,
+            services,
             data,
             _folder: folder,
         })
     }
 
     /// With `expected`, a file that has another SHA-256 is not even compiled.
-    pub(crate) async fn inspect(&self, file: &Path, expected: Option<&str>) -> Result<Candidate> {
-        self.examine(file, expected).await.map_err(|failure| {
-            Failure::invalid(format!("{} is refused: {failure}", file.display()))
-        })
+    ///
+    /// # Errors
+    /// Each is `invalid-input`, and speaks of the file as "it".
+    pub(crate) async fn inspect(&self, wasm: Vec<u8>, expected: Option<&str>) -> Result<Candidate> {
+        let examined = self.examine(wasm, expected).await;
+        examined.map_err(|failure| Failure::invalid(failure.to_string()))
     }
 
-    async fn examine(&self, file: &Path, expected: Option<&str>) -> Result<Candidate> {
-        let mut wasm = Vec::new();
-        std::fs::File::open(file)
-            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut wasm))
-            .doing("read it")?;
-        if wasm.len() as u64 > MAX_FILE_BYTES {
+    async fn examine(&self, wasm: Vec<u8>, expected: Option<&str>) -> Result<Candidate> {
+        if wasm.len() > MAX_FILE_BYTES {
             return Err(
                 Code::TooLarge.because(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20))
             );
         }
-        let digest = secret::digest(&wasm);
+        let (digest, wasm) = blocking(move || Ok((secret::digest(&wasm), wasm))).await?;
         let expected = expected.map(|expected| expected.trim().trim_start_matches("sha256:"));
         if expected.is_some_and(|expected| !expected.eq_ignore_ascii_case(&digest)) {
             return Err(Failure::invalid(format!(
@@ -85,7 +86,7 @@ impl ScratchRegistry {
         let key = digest.clone();
         let (program, wasm) = blocking(move || Ok((sandbox.load(&key, &wasm)?, wasm))).await?;
 
-        let manifest = Arc::new(Manifest::parse(PLACEHOLDER_MANIFEST).map_err(Failure::failed)?);
+        let manifest = Arc::new(Manifest::load(PLACEHOLDER_MANIFEST).map_err(Failure::failed)?);
         let grantee = Grantee {
             manifest,
             digest: digest.clone(),
@@ -102,13 +103,14 @@ impl ScratchRegistry {
                 // No command raises a limit for a component that is not installed.
                 Failure::failed(format!("its describe did not finish: {}", failure.cause))
             })?;
-        let manifest = Manifest::parse(&manifest_json)
+        let (manifest, warnings) = Manifest::admit(&manifest_json)
             .map_err(|problem| Failure::invalid(format!("its manifest is not valid: {problem}")))?;
         Ok(Candidate {
             wasm,
             digest,
             manifest_json,
             manifest,
+            warnings,
         })
     }
 }
@@ -118,17 +120,23 @@ impl Registry {
     fn isolated_call(&self, grantee: Arc<Grantee>) -> Result<Call> {
         let action = ActionName::parse(&format!("{}.describe", grantee.name()))
             .ok_or_else(|| Failure::failed("the placeholder has no valid name"))?;
-        let principal = Principal::new(Caller::Component(grantee.name().to_string()));
+        let authority = Authority::of_trigger(grantee.name(), ProjectLimit::Only(Vec::new()));
         let trace = Trace {
             id: CallId::random(),
             action,
-            who: principal.label(),
+            by: Attribution::of(&authority),
             grantee,
-            services: self.services.clone(),
+            journal: self.services.journal.clone(),
             tracker: None,
             notes: Default::default(),
         };
-        let settings = self.services.settings.current();
-        Ok(Call::new(Arc::new(trace), principal, None, settings, None))
+        let admitted = Admitted {
+            trace: Arc::new(trace),
+            authority,
+            permit: WritePermit::new(None),
+            scope: None,
+            settings: self.services.settings.current(),
+        };
+        Ok(Call::new(admitted, self.services.clone(), None))
     }
 }

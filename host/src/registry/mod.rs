@@ -1,47 +1,50 @@
 //! Holds the installed families and runs their actions. Every caller goes through
 //! [`Registry::invoke`], so every call is checked in the same way.
 
-mod admin;
-
+mod access;
 mod built_in;
 mod catalog;
+mod help;
 mod inspect;
 mod invoke;
+mod live;
+mod record;
+mod recording;
 mod scope;
+mod slots;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod triggers;
+mod turn_ends;
 mod wakeups;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
-use parking_lot::Mutex;
-use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::admin::Admin;
-pub(crate) use self::catalog::{Catalog, Family, Record};
-pub(crate) use self::inspect::{Candidate, ScratchRegistry};
-pub(crate) use self::invoke::Request;
+use self::catalog::Programs;
+pub(crate) use self::catalog::{Catalog, Family};
+pub(crate) use self::help::HELP;
+pub(crate) use self::inspect::{Candidate, MAX_FILE_BYTES, ScratchRegistry};
+pub(crate) use self::live::LiveCatalog;
+pub(crate) use self::record::{Installations, Record, built_in_digests};
+use self::slots::Slots;
+pub(crate) use self::triggers::Triggers;
+use self::wakeups::Wakeups;
+use crate::base::failure::Result;
+pub(crate) use crate::capabilities::Request;
 use crate::capabilities::Services;
-use crate::failure::Result;
-use crate::home::Home;
-use crate::sandbox::{MAX_CALLS, Sandbox};
-use crate::settings::Settings;
-use crate::text::one_line;
+use crate::rules::home::Home;
+use crate::sandbox::Sandbox;
 
 pub(crate) struct Registry {
-    pub(crate) services: Arc<Services>,
-    pub(crate) sandbox: Arc<Sandbox>,
-    /// Where installed components' files are.
-    data: Home,
-    /// A call keeps the catalog that it began with, so it finishes on the old version.
-    catalog: ArcSwap<Catalog>,
-    /// The settings at the last reload. Holding it makes reloads take turns.
-    reloading: Mutex<Arc<Settings>>,
-    changed: watch::Sender<()>,
-    slots: Semaphore,
+    pub(crate) catalog: LiveCatalog,
+    /// Handed to each call.
+    services: Arc<Services>,
+    sandbox: Arc<Sandbox>,
+    slots: Slots,
     /// No new call is taken.
     draining: CancellationToken,
     /// The calls that are left are ended.
@@ -49,70 +52,39 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
-    /// Settings and the compile cache come from `home`. `data` differs from it only for a trial
-    /// run.
-    pub(crate) fn open(home: &Home, data: &Home) -> Result<Arc<Self>> {
-        let registry = Self {
-            services: Arc::new(Services::open(home, data)?),
-            sandbox: Arc::new(Sandbox::new(home.cache())?),
+    /// `data` is where installed components' files are.
+    pub(crate) async fn open(
+        services: Arc<Services>,
+        sandbox: Arc<Sandbox>,
+        data: &Home,
+    ) -> Result<Arc<Self>> {
+        let programs = Programs {
+            sandbox: sandbox.clone(),
             data: data.clone(),
-            catalog: ArcSwap::default(),
-            reloading: Mutex::default(),
-            changed: watch::Sender::new(()),
-            slots: Semaphore::new(MAX_CALLS as usize),
+        };
+        Ok(Arc::new(Self {
+            catalog: LiveCatalog::load(&services, programs).await?,
+            services,
+            sandbox,
+            slots: Slots::default(),
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
-        };
-        registry.reload()?;
-        Ok(Arc::new(registry))
+        }))
     }
 
-    pub(crate) fn catalog(&self) -> Arc<Catalog> {
-        self.catalog.load_full()
+    /// Runs wake-ups and triggers until the registry drains, and then records how the wake-ups
+    /// that were running have ended. `holder` names this host in leases.
+    pub(crate) async fn run_background(self: Arc<Self>, holder: String) {
+        let triggers = self.triggers();
+        let wakeups = Wakeups::new(self.clone(), &self.services, holder);
+        tokio::join!(
+            wakeups.run(&self.draining),
+            self.draining.run_until_cancelled(triggers.run())
+        );
     }
 
-    /// Marked whenever the catalog or the settings are replaced.
-    pub(crate) fn changes(&self) -> watch::Receiver<()> {
-        self.changed.subscribe()
-    }
-
-    /// Takes up what operator commands have stored since the last time. This blocks.
-    pub(crate) fn reload(&self) -> Result<()> {
-        let mut last_settings = self.reloading.lock();
-        let settings = self.services.settings.current();
-        let settings_changed = !Arc::ptr_eq(&*last_settings, &settings);
-        *last_settings = settings;
-        if settings_changed {
-            self.changed.send_replace(());
-        }
-        let old = self.catalog();
-        let generation = Some(self.services.store.generation()?);
-        if old.generation != generation {
-            let catalog = Catalog::read(&self.services.store, &self.sandbox, &self.data, &old)?;
-            self.catalog.store(Arc::new(Catalog {
-                generation,
-                ..catalog
-            }));
-            self.changed.send_replace(());
-            self.services.wakeups_changed.notify_one();
-        }
-        Ok(())
-    }
-
-    /// Loads every family now, so that no call has to wait for it. A damaged one stops no other.
-    pub(crate) async fn preload(&self) {
-        for family in self.catalog().families() {
-            if let Err(failure) = family.program().await {
-                tracing::error!("{}", one_line(&failure.to_string()));
-            }
-        }
-    }
-
-    /// Runs wake-ups and triggers, until the registry drains.
-    pub(crate) async fn run_background(self: Arc<Self>) {
-        self.draining
-            .run_until_cancelled(async { tokio::join!(wakeups::run(&self), triggers::run(&self)) })
-            .await;
+    pub(crate) fn triggers(self: &Arc<Self>) -> Triggers {
+        Triggers::new(self.clone(), &self.services)
     }
 
     /// Refuses new calls, gives the running ones `timeout` to finish, and then ends them.
@@ -124,7 +96,7 @@ impl Registry {
     }
 
     async fn wait_until_idle(&self) {
-        while self.slots.available_permits() < MAX_CALLS as usize {
+        while !self.slots.are_all_free() {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }

@@ -7,95 +7,86 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 
 use crate::capabilities::{Scope, Trace};
-use crate::checkouts::{self, Found};
-use crate::contract::sessions::Session;
-use crate::failure::{Failure, Result};
-use crate::manifest::{Action, DIRECTORY, PROJECT_ID, ScopeRule};
-use crate::policy::{Place, Principal};
-use crate::settings::Settings;
-use crate::text::{listed, shorten};
+use crate::rules::checkouts::{self, Found};
+
+use crate::base::failure::{Code, Failure, Result};
+use crate::base::text::{listed, shorten};
+use crate::rules::manifest::{Action, DIRECTORY, PROJECT_ID, ScopeRule};
+use crate::rules::policy::{Authority, Place};
+use crate::rules::settings::Settings;
+use crate::services::gate::{OpenSession, SessionGate};
 
 /// Enough to choose from, and few enough for an agent's context.
 const MAX_NAMED_PROJECTS: usize = 20;
 
-/// Takes the scope's parameters out of `input`.
-pub(super) async fn resolve(
-    trace: &Trace,
-    action: &Action,
-    input: &mut Map<String, Value>,
-    principal: &Principal,
-    context: Option<String>,
-    settings: &Arc<Settings>,
-) -> Result<Option<Scope>> {
-    if action.scope == ScopeRule::None {
-        return Ok(None);
-    }
-    let resolver = Resolver {
-        trace,
-        principal,
-        settings,
-    };
-    let project_id = take_string(input, PROJECT_ID);
-    let directory = take_string(input, DIRECTORY);
-    let explicit = match (&project_id, directory) {
-        (Some(_), Some(_)) => {
-            return Err(Failure::invalid("give projectId or directory, not both"));
-        }
-        (Some(id), None) => Some(resolver.project(id).await?),
-        (None, Some(directory)) => Some(resolver.directory(Path::new(&directory)).await?),
-        (None, None) => None,
-    };
-    let session_id = action
-        .parameters
-        .iter()
-        .find(|parameter| parameter.names_session)
-        .and_then(|parameter| input.get(&parameter.name)?.as_str());
-    let named = match session_id {
-        // Boxed, so that calls which name no session do not carry its size.
-        Some(id) => Some(Box::pin(resolver.session(id)).await?),
-        None => None,
-    };
-    let (session, session_place) = named.unzip();
-
-    let context = context.filter(|context| !context.trim().is_empty());
-    let place = match (explicit.or(session_place), context) {
-        (Some(place), _) => place,
-        (None, context) if action.scope == ScopeRule::Optional => {
-            match resolver.optional_directory(context.as_deref()).await? {
-                Some(place) => place,
-                None => return Ok(None),
-            }
-        }
-        (None, Some(context)) => resolver.directory(Path::new(&context)).await?,
-        (None, None) => {
-            return Err(Failure::invalid("name a directory or a projectId")
-                .with_fix(resolver.usable_projects()));
-        }
-    };
-    if action.scope == ScopeRule::Project && place.project.is_none() {
-        let directory = place.directory.display();
-        return Err(Failure::not_found(format!(
-            "{directory} is in no project; the operator can add it with `chamberlain project add`"
-        )));
-    }
-    Ok(Some(Scope {
-        place,
-        by_project_id: project_id.is_some(),
-        session,
-    }))
-}
-
-fn take_string(input: &mut Map<String, Value>, name: &str) -> Option<String> {
-    input.shift_remove(name)?.as_str().map(str::to_owned)
-}
-
-struct Resolver<'a> {
-    trace: &'a Trace,
-    principal: &'a Principal,
-    settings: &'a Arc<Settings>,
+pub(super) struct Resolver<'a> {
+    pub(super) trace: &'a Trace,
+    pub(super) gate: &'a SessionGate,
+    pub(super) authority: &'a Authority,
+    pub(super) settings: &'a Arc<Settings>,
 }
 
 impl Resolver<'_> {
+    /// Takes the scope's parameters out of `input`.
+    pub(super) async fn resolve(
+        &self,
+        action: &Action,
+        input: &mut Map<String, Value>,
+        context: Option<String>,
+    ) -> Result<Option<Scope>> {
+        if action.scope == ScopeRule::None {
+            return Ok(None);
+        }
+        let project_id = take_string(input, PROJECT_ID);
+        let directory = take_string(input, DIRECTORY);
+        let explicit = match (&project_id, directory) {
+            (Some(_), Some(_)) => {
+                return Err(Failure::invalid("give projectId or directory, not both"));
+            }
+            (Some(id), None) => Some(self.project(id).await?),
+            (None, Some(directory)) => Some(self.directory(Path::new(&directory)).await?),
+            (None, None) => None,
+        };
+        let session_id = action
+            .parameters
+            .iter()
+            .find(|parameter| parameter.names_session)
+            .and_then(|parameter| input.get(&parameter.name)?.as_str());
+        let session = match session_id {
+            // Boxed, so that calls which name no session do not carry its size.
+            Some(id) => Some(Box::pin(self.session(id)).await?),
+            None => None,
+        };
+        let session_place = session.as_ref().map(|session| session.place().clone());
+
+        let context = context.filter(|context| !context.trim().is_empty());
+        let place = match (explicit.or(session_place), context) {
+            (Some(place), _) => place,
+            (None, context) if action.scope == ScopeRule::Optional => {
+                match self.optional_directory(context.as_deref()).await? {
+                    Some(place) => place,
+                    None => return Ok(None),
+                }
+            }
+            (None, Some(context)) => self.directory(Path::new(&context)).await?,
+            (None, None) => {
+                return Err(Failure::invalid("name a directory or a projectId")
+                    .with_fix(self.usable_projects()));
+            }
+        };
+        if action.scope == ScopeRule::Project && place.project.is_none() {
+            let directory = place.directory.display();
+            return Err(Failure::not_found(format!(
+                "{directory} is in no project; the operator can add it with `chamberlain project add`"
+            )));
+        }
+        Ok(Some(Scope {
+            place,
+            by_project_id: project_id.is_some(),
+            session,
+        }))
+    }
+
     async fn project(&self, id: &str) -> Result<Place> {
         let Some(project) = self.settings.projects.named(id) else {
             let cause = format!("there is no project {}", shorten(id, 200));
@@ -128,25 +119,27 @@ impl Resolver<'_> {
             return Ok(None);
         };
         let found = checkouts::look_up(path, self.settings).await?;
-        let is_usable = found.is_directory && self.principal.reaches(&found.place);
+        let is_usable = found.is_directory && self.authority.reaches(&found.place);
         Ok(is_usable.then_some(found.place))
     }
 
-    /// Its directory may be gone, as a deleted worktree is, and it can still be read.
-    async fn session(&self, id: &str) -> Result<(Session, Place)> {
-        let id = id.parse()?;
-        let connection = self.trace.services.opencode.connection().await?;
-        let session = connection.client.get(&id).await?.session;
-        let what = format!("the session {id}");
-        let found = self
-            .check_reach(Path::new(&session.directory), &what)
-            .await?;
-        Ok((session, found.place))
+    /// A denial says where the caller may work.
+    async fn session(&self, id: &str) -> Result<OpenSession> {
+        match self
+            .gate
+            .open(self.authority, &id.parse()?, self.settings)
+            .await
+        {
+            Err(refusal) if refusal.code == Code::Denied => {
+                Err(self.trace.deny(refusal.with_fix(self.usable_projects())))
+            }
+            opened => opened,
+        }
     }
 
     async fn check_reach(&self, path: &Path, what: &str) -> Result<Found> {
         let found = checkouts::look_up(path, self.settings).await?;
-        if self.principal.reaches(&found.place) {
+        if self.authority.reaches(&found.place) {
             return Ok(found);
         }
         let cause = format!("{what} is outside this caller's own directory and projects");
@@ -158,7 +151,7 @@ impl Resolver<'_> {
     fn usable_projects(&self) -> String {
         let projects = self.settings.projects.iter();
         let labels: Vec<&str> = projects
-            .filter(|project| self.principal.projects.admits(Some(&project.path)))
+            .filter(|project| self.authority.projects().admits(Some(&project.path)))
             .map(|project| project.label.as_str())
             .collect();
         let named = listed(labels.iter().take(MAX_NAMED_PROJECTS));
@@ -169,4 +162,8 @@ impl Resolver<'_> {
         };
         format!("the projects that it may use are: {named}{more}")
     }
+}
+
+fn take_string(input: &mut Map<String, Value>, name: &str) -> Option<String> {
+    input.shift_remove(name)?.as_str().map(str::to_owned)
 }

@@ -10,11 +10,11 @@ use serde_json::Value;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::{Family, Registry};
-use crate::checkouts;
-use crate::manifest::{Event, ScopeRule, Trigger};
-use crate::names::FamilyName;
-use crate::policy::Right;
+use super::{Family, Triggers};
+use crate::base::names::FamilyName;
+use crate::rules::checkouts;
+use crate::rules::manifest::{Event, ScopeRule, Trigger};
+use crate::rules::policy::Right;
 
 /// The timers of one version. Dropping it lets no further call begin.
 struct Timers {
@@ -23,19 +23,19 @@ struct Timers {
     _stop: DropGuard,
 }
 
-pub(super) async fn run(registry: &Arc<Registry>) {
-    let mut changes = registry.changes();
+pub(super) async fn run(triggers: &Triggers) {
+    let mut changes = triggers.registry.catalog.changes();
     let mut running: HashMap<FamilyName, Timers> = HashMap::new();
     loop {
         let mut previous = std::mem::take(&mut running);
-        for family in registry.catalog().families() {
+        for family in triggers.registry.catalog.current().families() {
             if !family.grantee.holds_somewhere(Right::Wakeups) {
                 continue;
             }
             let name = family.grantee.name();
             let timers = match previous.remove(name) {
                 Some(same) if same.digest == family.grantee.digest => same,
-                older => Timers::start(registry, family, older.map(|older| older.task)),
+                older => Timers::start(triggers, family, older.map(|older| older.task)),
             };
             running.insert(name.clone(), timers);
         }
@@ -46,14 +46,10 @@ pub(super) async fn run(registry: &Arc<Registry>) {
 
 impl Timers {
     /// Waits for the older version's last call, so that a timer never overlaps itself.
-    fn start(
-        registry: &Arc<Registry>,
-        family: &Arc<Family>,
-        older: Option<JoinHandle<()>>,
-    ) -> Self {
+    fn start(triggers: &Triggers, family: &Arc<Family>, older: Option<JoinHandle<()>>) -> Self {
         let stopped = CancellationToken::new();
         let version = Version {
-            registry: registry.clone(),
+            triggers: triggers.clone(),
             family: family.clone(),
             stopped: stopped.clone(),
         };
@@ -61,8 +57,8 @@ impl Timers {
             if let Some(older) = older {
                 _ = older.await;
             }
-            let triggers = version.family.manifest().triggers.iter();
-            join_all(triggers.map(|trigger| version.run_timer(trigger))).await;
+            let declared = version.family.manifest().triggers.iter();
+            join_all(declared.map(|trigger| version.run_timer(trigger))).await;
         });
         Self {
             digest: family.grantee.digest.clone(),
@@ -73,7 +69,7 @@ impl Timers {
 }
 
 struct Version {
-    registry: Arc<Registry>,
+    triggers: Triggers,
     family: Arc<Family>,
     stopped: CancellationToken,
 }
@@ -81,7 +77,7 @@ struct Version {
 impl Version {
     async fn run_timer(&self, trigger: &Trigger) {
         if trigger.event == Event::Start && !self.stopped.is_cancelled() {
-            self.registry
+            self.triggers
                 .fire_and_log(&self.family, trigger, None, Value::Null)
                 .await;
         }
@@ -98,17 +94,17 @@ impl Version {
     /// Once if the action has no scope, and otherwise once in each project.
     async fn fire_everywhere(&self, trigger: &Trigger) {
         let Self {
-            registry,
+            triggers,
             family,
             stopped,
         } = self;
         let action = family.manifest().action(&trigger.action);
         if action.is_some_and(|action| action.scope == ScopeRule::None) {
-            return registry
+            return triggers
                 .fire_and_log(family, trigger, None, Value::Null)
                 .await;
         }
-        let settings = registry.services.settings.current();
+        let settings = triggers.settings.current();
         for project in settings.projects.iter() {
             if stopped.is_cancelled() {
                 return;
@@ -116,7 +112,7 @@ impl Version {
             if let Ok(found) = checkouts::look_up(&project.path, &settings).await
                 && found.is_directory
             {
-                registry
+                triggers
                     .fire_and_log(family, trigger, Some(&found.place), Value::Null)
                     .await;
             }

@@ -1,107 +1,54 @@
 //! Calls the actions that manifests tie to a timer, to a session's end, or to an agent's model
 //! call. The grant is checked again each time a trigger fires.
 
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::future::join_all;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::task::JoinSet;
 
-use super::{Family, Registry, Request, timers};
-use crate::checkouts::{self, Found};
-use crate::contract::call::Caller;
-use crate::contract::sessions::{Session, Turn};
-use crate::failure::Result;
-use crate::manifest::{Event, Trigger};
-use crate::names::SessionId;
-use crate::opencode::{Hint, is_over};
-use crate::policy::{Place, Principal, Right};
-use crate::settings::Settings;
-use crate::text::{one_line, shorten};
+use super::{Family, Registry, Request, timers, turn_ends};
+use crate::base::contract::sessions::Session;
+use crate::base::failure::{Failure, Result};
+use crate::base::names::{FamilyName, SessionId};
+use crate::base::text::{one_line, shorten};
+use crate::capabilities::Services;
+use crate::rules::checkouts::{self, Found};
+use crate::rules::manifest::{Event, Trigger};
+use crate::rules::policy::{Authority, Place, Right};
+use crate::rules::settings::{Settings, SettingsFile};
+use crate::services::opencode::OpenCode;
+use crate::services::store::WakeupContext;
 
 /// How long a trigger may hold an agent up.
 const AGENT_WAIT: Duration = Duration::from_secs(3);
 const MAX_BRIEFING_BYTES: usize = 24 << 10;
 
-pub(super) async fn run(registry: &Arc<Registry>) {
-    tokio::join!(timers::run(registry), follow_sessions(registry));
+#[derive(Clone)]
+pub(crate) struct Triggers {
+    pub(super) registry: Arc<Registry>,
+    pub(super) settings: Arc<SettingsFile>,
+    pub(super) opencode: Arc<OpenCode>,
 }
 
-/// Follows each turn that starts, if some family wants to hear of it.
-async fn follow_sessions(registry: &Arc<Registry>) {
-    let mut hints = registry.services.opencode.hints();
-    let mut followed = HashSet::new();
-    let mut followers = JoinSet::new();
-    loop {
-        tokio::select! {
-            biased;
-            Some(Ok(id)) = followers.join_next() => drop(followed.take(&id)),
-            hint = hints.recv() => {
-                if let Ok(Hint::Started(id)) = hint
-                    && registry.has_session_triggers()
-                    && followed.insert(id.clone())
-                {
-                    followers.spawn(follow_and_log(registry.clone(), id));
-                }
-            }
+impl Triggers {
+    pub(super) fn new(registry: Arc<Registry>, services: &Services) -> Self {
+        Self {
+            registry,
+            settings: services.settings.clone(),
+            opencode: services.opencode.clone(),
         }
     }
-}
 
-/// Returns the session's id, so that its next turn can be followed.
-async fn follow_and_log(registry: Arc<Registry>, id: String) -> String {
-    if let Err(failure) = follow_turn(&registry, &id).await {
-        tracing::debug!(session = id, "its triggers do not fire: {failure}");
+    pub(super) async fn run(&self) {
+        tokio::join!(timers::run(self), turn_ends::follow(self));
     }
-    id
-}
 
-/// Whether the turn waits on a request that has not been announced yet.
-fn has_new_request(turn: &Turn, announced: &HashSet<String>) -> bool {
-    let Turn::Waiting(requests) = turn else {
-        return false;
-    };
-    requests
-        .iter()
-        .any(|request| !announced.contains(&request.id))
-}
-
-async fn follow_turn(registry: &Arc<Registry>, id: &str) -> Result<()> {
-    let opencode = &registry.services.opencode;
-    let stored = opencode
-        .connection()
-        .await?
-        .client
-        .get(&id.parse()?)
-        .await?;
-    // A subagent's end is a step of its parent's turn, and its requests block the parent.
-    if stored.is_temporary() || stored.session.parent_id.is_some() {
-        return Ok(());
-    }
-    let mut announced: HashSet<String> = HashSet::new();
-    loop {
-        let should_announce = |turn: &Turn| is_over(turn) || has_new_request(turn, &announced);
-        let turn = opencode
-            .wait_until(&stored.session, None, Instant::now(), should_announce)
-            .await?;
-        let Turn::Waiting(requests) = turn else {
-            break;
-        };
-        announced.extend(requests.into_iter().map(|request| request.id));
-        registry.announce(Event::SessionBlocked, &stored.session);
-    }
-    registry.announce(Event::SessionStopped, &stored.session);
-    Ok(())
-}
-
-impl Registry {
     /// Each family with such a trigger, and that trigger's position.
     fn listeners(&self, event: Event) -> Vec<(Arc<Family>, usize)> {
-        let catalog = self.catalog();
+        let catalog = self.registry.catalog.current();
         let mut listeners = Vec::new();
         for family in catalog.families() {
             for (index, trigger) in family.manifest().triggers.iter().enumerate() {
@@ -113,7 +60,7 @@ impl Registry {
         listeners
     }
 
-    fn has_session_triggers(&self) -> bool {
+    pub(super) fn has_session_triggers(&self) -> bool {
         [Event::SessionStopped, Event::SessionBlocked]
             .into_iter()
             .any(|event| !self.listeners(event).is_empty())
@@ -127,34 +74,30 @@ impl Registry {
     }
 
     /// Does not wait for the triggers, so that a slow one delays no later event.
-    fn announce(self: &Arc<Self>, event: Event, session: &Session) {
-        let registry = self.clone();
+    pub(super) fn announce(&self, event: Event, session: &Session) {
+        let triggers = self.clone();
         let session = session.clone();
         tokio::spawn(async move {
             let input = json!({"sessionId": session.id});
-            registry.fire_for_session(event, &session, input).await;
+            triggers.fire_for_session(event, &session, input).await;
         });
     }
 
-    pub(super) async fn fire_agent_prompted(
-        self: &Arc<Self>,
-        prompted: &Session,
-        agent: &SessionId,
-    ) {
+    pub(super) async fn agent_prompted(&self, prompted: Session, agent: &SessionId) {
         let input = json!({"sessionId": prompted.id, "agentSessionId": agent});
-        let registry = self.clone();
-        let prompted = prompted.clone();
+        let triggers = self.clone();
+
         // In a task of its own, so that it goes on past the timeout.
         let fired = tokio::spawn(async move {
-            registry
+            triggers
                 .fire_for_session(Event::AgentPrompted, &prompted, input)
                 .await;
         });
         _ = tokio::time::timeout(AGENT_WAIT, fired).await;
     }
 
-    async fn fire_for_session(self: &Arc<Self>, event: Event, session: &Session, input: Value) {
-        let settings = self.services.settings.current();
+    async fn fire_for_session(&self, event: Event, session: &Session, input: Value) {
+        let settings = self.settings.current();
         let Ok(found) = checkouts::look_up(Path::new(&session.directory), &settings).await else {
             return;
         };
@@ -171,8 +114,8 @@ impl Registry {
     }
 
     /// What components add to the instructions of an agent that works in the directory.
-    pub(crate) async fn briefing(self: &Arc<Self>, directory: &Path) -> Vec<String> {
-        let settings = self.services.settings.current();
+    pub(crate) async fn briefing(&self, directory: &Path) -> Vec<String> {
+        let settings = self.settings.current();
         let Ok(Found { place, .. }) = checkouts::look_up(directory, &settings).await else {
             return Vec::new();
         };
@@ -189,7 +132,7 @@ impl Registry {
 
     /// None if the action is not allowed there, fails, is late, or has nothing to say.
     async fn briefing_text(
-        self: &Arc<Self>,
+        &self,
         family: &Family,
         trigger: &Trigger,
         place: &Place,
@@ -211,7 +154,7 @@ impl Registry {
     }
 
     pub(super) async fn fire_and_log(
-        self: &Arc<Self>,
+        &self,
         family: &Family,
         trigger: &Trigger,
         place: Option<&Place>,
@@ -229,7 +172,7 @@ impl Registry {
 
     /// None if the grant, as it stands now, does not allow it there.
     async fn fire(
-        self: &Arc<Self>,
+        &self,
         family: &Family,
         trigger: &Trigger,
         place: Option<&Place>,
@@ -241,15 +184,18 @@ impl Registry {
         } else {
             Right::Wakeups
         };
-        let grantee = self.catalog().family(name)?.grantee.clone();
+        let grantee = self
+            .registry
+            .catalog
+            .current()
+            .family(name)?
+            .grantee
+            .clone();
         if !grantee.holds(right, place.and_then(Place::project_path)) {
             return None;
         }
-        let principal = Principal {
-            own_directories: Vec::from_iter(place.map(|place| place.directory.clone())),
-            projects: grantee.access.limit_of(|grant| *grant == right.into()),
-            ..Principal::new(Caller::Component(name.to_string()))
-        };
+        let authority = Authority::of_trigger(name, grantee.limit_of(right))
+            .working_in(place.map(|place| place.directory.clone()));
         let directory = place.map(|place| place.directory.to_string_lossy().into_owned());
         let routine = matches!(
             trigger.event,
@@ -258,8 +204,36 @@ impl Registry {
         let action = format!("{name}.{}", trigger.action);
         let request = Request {
             routine,
-            ..Request::new(action, input, principal, directory)
+            ..Request::new(action, input, authority, directory)
         };
-        Some(self.invoke(request).await)
+        Some(self.registry.invoke(request).await)
+    }
+
+    /// The call that tells a family that its wake-up `name` is dropped. None if it has not asked.
+    pub(super) fn authority_ended(
+        &self,
+        family: &FamilyName,
+        name: &str,
+        reason: &Failure,
+        context: WakeupContext,
+    ) -> Option<Request> {
+        let grantee = self
+            .registry
+            .catalog
+            .current()
+            .family(family)?
+            .grantee
+            .clone();
+        let mut triggers = grantee.manifest.triggers.iter();
+        let trigger = triggers.find(|trigger| trigger.event == Event::AuthorityEnded)?;
+        let authority = Authority::of_trigger(family, grantee.limit_of(Right::Wakeups));
+        Some(Request::new(
+            format!("{family}.{}", trigger.action),
+            json!({"wakeup": name, "reason": reason.to_string()}),
+            authority.working_in(context.own_directories),
+            context
+                .directory
+                .map(|directory| directory.to_string_lossy().into_owned()),
+        ))
     }
 }

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::failure::Result;
-use crate::home::replace_file;
+use crate::base::failure::Result;
+use crate::rules::home::replace_file;
 
 pub(super) struct Cache {
     folder: PathBuf,

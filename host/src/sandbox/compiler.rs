@@ -8,9 +8,9 @@ use std::process::{ExitCode, Stdio};
 use wasmtime::Engine;
 
 use super::engine::{self, Allocation};
-use crate::failure::{Doing, Failure, Result};
-use crate::guard;
-use crate::text::{one_line, shorten};
+use crate::base::failure::{Doing, Failure, Result};
+use crate::base::text::{one_line, shorten};
+use crate::services::guard;
 
 /// The first argument that makes the program the compiler.
 pub(crate) const COMMAND: &str = "__compile";
@@ -70,8 +70,12 @@ pub(crate) fn run(arguments: &[OsString]) -> ExitCode {
 fn compile_stdin(allocation: Allocation) -> wasmtime::Result<()> {
     let mut wasm = Vec::new();
     std::io::stdin().read_to_end(&mut wasm)?;
-    let code = Engine::new(&engine::config(allocation))?.precompile_component(&wasm)?;
+    let code = compile_here(&wasm, allocation)?;
     let mut stdout = std::io::stdout();
     stdout.write_all(&code)?;
     Ok(stdout.flush()?)
+}
+
+pub(super) fn compile_here(wasm: &[u8], allocation: Allocation) -> wasmtime::Result<Vec<u8>> {
+    Engine::new(&engine::config(allocation))?.precompile_component(wasm)
 }

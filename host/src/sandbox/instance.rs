@@ -9,10 +9,10 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::memory::{MemoryBudget, OutOfMemory};
 use super::{Program, Sandbox, wasi};
+use crate::base::failure::{Code, Failure, Result};
+use crate::base::text::{one_line, shorten};
 use crate::capabilities::{Call, Trace};
-use crate::failure::{Code, Failure, Result};
-use crate::policy::Limit;
-use crate::text::{one_line, shorten};
+use crate::rules::policy::Limit;
 
 /// A guest needs a few, for its output and its timers.
 const MAX_HANDLES: usize = 1024;

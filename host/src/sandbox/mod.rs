@@ -6,6 +6,8 @@ mod cpu;
 mod engine;
 mod instance;
 mod memory;
+#[cfg(test)]
+mod tests;
 mod wasi;
 
 use std::path::PathBuf;
@@ -19,9 +21,9 @@ use self::cpu::Ticker;
 use self::engine::Allocation;
 pub(crate) use self::engine::MAX_CALLS;
 use self::instance::State;
-use crate::contract::{self, FamilyPre};
-use crate::failure::{Doing, Failure, Result};
-use crate::text::{one_line, shorten};
+use crate::base::contract::{self, FamilyPre};
+use crate::base::failure::{Doing, Failure, Result};
+use crate::base::text::{one_line, shorten};
 
 /// A component that is compiled and linked.
 #[derive(Clone)]
@@ -35,6 +37,7 @@ pub(crate) struct Sandbox {
     /// Compiling takes every core and much memory, so it is done one at a time.
     compiling: Mutex<()>,
     allocation: Allocation,
+    compile: fn(&[u8], Allocation) -> Result<Vec<u8>>,
 }
 
 impl Sandbox {
@@ -55,6 +58,16 @@ impl Sandbox {
             cache,
             compiling: Mutex::default(),
             allocation,
+            compile: compiler::compile,
+        })
+    }
+
+    /// A test's program is not the compiler, so this one compiles in its own process.
+    #[cfg(test)]
+    pub(crate) fn compiling_in_process(cache_folder: PathBuf) -> Result<Self> {
+        Ok(Self {
+            compile: |wasm, allocation| compiler::compile_here(wasm, allocation).doing("compile"),
+            ..Self::new(cache_folder)?
         })
     }
 
@@ -69,7 +82,7 @@ impl Sandbox {
         }
         check_header(wasm)?;
         let _lock = self.compiling.lock();
-        let code = compiler::compile(wasm, self.allocation)?;
+        let code = (self.compile)(wasm, self.allocation)?;
         if let Err(failure) = self.cache.put(digest, &code) {
             tracing::warn!("the component will be compiled again at the next start: {failure}");
         }

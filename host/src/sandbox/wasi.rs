@@ -11,8 +11,8 @@ use wasmtime_wasi::WasiCtx;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
+use crate::base::contract::call::Level;
 use crate::capabilities::Trace;
-use crate::contract::call::Level;
 
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 const WRITE_BYTES: usize = 16 << 10;

@@ -5,35 +5,37 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
 use futures::{FutureExt, stream};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::auth::ManagedOpenCode;
 use super::reply::{json_body, read_json};
 use super::{App, fit};
-use crate::checkouts;
-use crate::contract::call::Caller;
-use crate::failure::{Doing, Failure, Result, blocking};
-use crate::manifest::SHARED_TOOL;
-use crate::names::MAX_ID_BYTES;
-use crate::policy::Principal;
-use crate::registry::Request;
-use crate::text::{listed, shorten};
+use crate::rules::checkouts;
+
+use crate::base::failure::{Code, Doing, Failure, Result, blocking};
+use crate::rules::manifest::{SHARED_TOOL, tool};
+
+use crate::base::text::{listed, shorten};
+use crate::registry::{Catalog, HELP, Request};
+use crate::rules::policy::Authority;
 
 /// Bun drops a connection that is silent for five minutes. JSON may start with spaces.
 const KEEP_ALIVE: Duration = Duration::from_secs(20);
 
 /// OpenCode gives the model nothing of a line above 51,200 bytes.
 const MAX_BYTES: usize = 50_000;
+/// In the error for an unknown action.
+const MAX_NAMED_ACTIONS: usize = 60;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-struct CallBody {
+pub(super) struct CallBody {
     #[serde(default)]
     input: Value,
     tool: Option<String>,
@@ -83,23 +85,70 @@ async fn invoke(app: &App, body: CallBody, action: &mut String) -> Result<String
     if let Some(name) = &name {
         *action = shorten(name, 80).into_owned();
     }
-    *action = resolve(app, body.tool.as_deref(), name.as_deref())?;
+    let authority = authority_of(app, &body.session_id, body.context_directory.as_deref()).await?;
+    let catalog = app.registry.catalog.current();
 
-    let own_directory = match &body.context_directory {
+    let outcome = async {
+        *action = resolve(&catalog, body.tool.as_deref(), name.as_deref())?;
+        let input = without_aliases(&catalog, action, parameters(arguments)?);
+        let request = Request::new(
+            action.clone(),
+            input.into(),
+            authority.clone(),
+            body.context_directory,
+        );
+        app.registry.invoke(request).await
+    };
+    outcome.await.map_err(|mut failure| {
+        if failure.code == Code::InvalidInput && name.is_some() && action != HELP {
+            let help = catalog.help_for_call(action, &authority, &app.services.settings.current());
+            failure.details.insert(HELP.to_owned(), help);
+        }
+        failure
+    })
+}
+
+/// That of the agent's turn, which the host finds in its own records.
+async fn authority_of(app: &App, session: &str, directory: Option<&str>) -> Result<Authority> {
+    let authority = app
+        .services
+        .gate
+        .authority_of_agent(&session.parse()?)
+        .await?;
+    let own_directory = match directory {
         Some(directory) => checkouts::existing(Path::new(directory)).await,
         None => None,
     };
-    let session = shorten(&body.session_id, MAX_ID_BYTES).into_owned();
-    let principal = Principal {
-        own_directories: Vec::from_iter(own_directory),
-        ..Principal::new(Caller::Agent(session))
+    Ok(authority.working_in(own_directory))
+}
+
+/// Gives each parameter that the tool shows under an alias its own name again.
+fn without_aliases(
+    catalog: &Catalog,
+    action: &str,
+    mut input: Map<String, Value>,
+) -> Map<String, Value> {
+    let mut actions = catalog.actions();
+    let Some((family, action)) =
+        actions.find(|(family, other)| family.manifest().full_name(other) == action)
+    else {
+        return input;
     };
-    let input = parameters(arguments)?;
-    let request = Request {
-        through_tool: true,
-        ..Request::new(action.clone(), input, principal, body.context_directory)
+    let is_declared = |name: &str| {
+        action
+            .parameters
+            .iter()
+            .any(|parameter| parameter.name == name)
     };
-    app.registry.invoke(request).await
+    for parameter in &action.parameters {
+        let alias = tool::alias(&parameter.name, &family.manifest().name);
+        if !is_declared(&alias)
+            && let Some(value) = input.shift_remove(&alias)
+        {
+            input.insert(parameter.name.clone(), value);
+        }
+    }
+    input
 }
 
 fn parse_result(json: &str) -> Result<Value> {
@@ -107,8 +156,10 @@ fn parse_result(json: &str) -> Result<Value> {
 }
 
 /// A name without its family counts if only one action of the tool has it.
-fn resolve(app: &App, tool: Option<&str>, name: Option<&str>) -> Result<String> {
-    let catalog = app.registry.catalog();
+fn resolve(catalog: &Catalog, tool: Option<&str>, name: Option<&str>) -> Result<String> {
+    if name == Some(HELP) {
+        return Ok(HELP.to_owned());
+    }
     let in_tool = || {
         catalog
             .actions()
@@ -139,14 +190,21 @@ fn resolve(app: &App, tool: Option<&str>, name: Option<&str>) -> Result<String> 
         }
         Some(name) => format!("the action \"{name}\" is ambiguous"),
     };
+    let mut known: Vec<String> = open()
+        .take(MAX_NAMED_ACTIONS + 1)
+        .map(|(full, _)| full)
+        .collect();
+    if let Some(last) = known.get_mut(MAX_NAMED_ACTIONS) {
+        *last = format!("and more, which {HELP} finds");
+    }
     Err(Failure::invalid(format!(
         "{problem}; this tool has {}",
-        listed(open().map(|(full, _)| full))
+        listed(known)
     )))
 }
 
 /// Models send `parameters` as an object, as JSON text, or flattened beside `action`.
-fn parameters(mut arguments: Map<String, Value>) -> Result<Value> {
+fn parameters(mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
     let nested = match arguments.shift_remove("parameters") {
         None | Some(Value::Null) => Some(Map::new()),
         Some(Value::Object(nested)) => Some(nested),
@@ -156,7 +214,7 @@ fn parameters(mut arguments: Map<String, Value>) -> Result<Value> {
     };
     let nested = nested.ok_or_else(|| Failure::invalid("parameters must be a JSON object"))?;
     arguments.extend(nested.into_iter().filter(|(_, value)| !value.is_null()));
-    Ok(arguments.into())
+    Ok(arguments)
 }
 
 fn envelope(action: &str, outcome: Result<Value>) -> String {
@@ -181,20 +239,4 @@ fn envelope(action: &str, outcome: Result<Value>) -> String {
     }
     envelope["data"] = data;
     envelope.to_string()
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct BriefingBody {
-    context_directory: String,
-}
-
-pub(super) async fn briefing(
-    State(app): State<Arc<App>>,
-    _: ManagedOpenCode,
-    body: Body,
-) -> Result<Json<Value>> {
-    let BriefingBody { context_directory } = read_json(body).await?;
-    let texts = app.registry.briefing(Path::new(&context_directory)).await;
-    Ok(Json(json!({"texts": texts})))
 }

@@ -1,28 +1,55 @@
 //! Who is calling. Each extractor refuses the request before its body is read.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use axum::Json;
+use arc_swap::ArcSwap;
 use axum::extract::{ConnectInfo, FromRequestParts, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
 
 use super::App;
-use crate::contract::call::Caller;
-use crate::failure::Failure;
-use crate::policy::Principal;
+use crate::base::failure::{Failure, Result, blocking};
+use crate::base::secret::Secret;
+use crate::rules::home::Home;
+use crate::rules::policy::Authority;
 
 /// The operator's token or a limited one.
-pub(super) struct Bearer(pub(super) Principal);
+pub(super) struct Bearer(pub(super) Authority);
 
 pub(super) struct Operator;
 
 /// The OpenCode that this server runs now.
 pub(super) struct ManagedOpenCode;
+
+/// The home's file `token`, as it was last read.
+pub(super) struct OperatorToken {
+    home: Home,
+    secret: ArcSwap<Secret>,
+}
+
+impl OperatorToken {
+    pub(super) fn load(home: &Home) -> Result<Self> {
+        Ok(Self {
+            home: home.clone(),
+            secret: ArcSwap::from_pointee(home.token()?),
+        })
+    }
+
+    /// Takes up a rotation. While the file is missing, the last token stays.
+    pub(super) async fn reload(&self) {
+        let home = self.home.clone();
+        if let Ok(Some(secret)) = blocking(move || Ok(home.read_token())).await {
+            self.secret.store(Arc::new(secret));
+        }
+    }
+
+    fn matches(&self, presented: &str) -> bool {
+        self.secret.load().matches(presented)
+    }
+}
 
 fn bearer_token(parts: &Parts) -> &str {
     let credentials = parts
@@ -34,11 +61,26 @@ fn bearer_token(parts: &Parts) -> &str {
         .map_or("", |(_, token)| token.trim())
 }
 
-fn unauthorized() -> Response {
+fn peer(parts: &Parts) -> Option<IpAddr> {
+    let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>()?;
+    Some(peer.ip().to_canonical())
+}
+
+/// Only whoever holds an expired token is told why.
+fn refuse(app: &App, parts: &Parts, expired: Option<Failure>) -> Response {
+    let cause = match &expired {
+        Some(expired) => expired.cause.as_str(),
+        None if bearer_token(parts).is_empty() => "no token was given",
+        None => "the token is unknown",
+    };
+    app.services
+        .audit
+        .record_refusal(peer(parts), parts.uri.path(), cause);
+    let failure = expired.unwrap_or_else(|| Failure::denied("Unauthorized"));
     (
         StatusCode::UNAUTHORIZED,
         [(header::WWW_AUTHENTICATE, "Bearer")],
-        Json(json!({"error": "Unauthorized", "code": "denied"})),
+        failure,
     )
         .into_response()
 }
@@ -47,18 +89,21 @@ impl FromRequestParts<Arc<App>> for Bearer {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
-        if app.operator_token.matches(bearer_token(parts)) {
-            return Ok(Self(Principal::new(Caller::Operator)));
+        let presented = bearer_token(parts);
+        if !app.operator_token.matches(presented) {
+            if let Some(token) = app.services.tokens.find(presented) {
+                return token
+                    .into_authority()
+                    .map(Self)
+                    .map_err(|expired| refuse(app, parts, Some(expired)));
+            }
+            // It may have been rotated just now.
+            app.operator_token.reload().await;
         }
-        let catalog = app.registry.catalog();
-        let token = catalog
-            .token(bearer_token(parts))
-            .ok_or_else(unauthorized)?;
-        Ok(Self(Principal {
-            projects: token.projects.clone(),
-            actions: token.actions.clone(),
-            ..Principal::new(Caller::Client(token.name.clone()))
-        }))
+        if !app.operator_token.matches(presented) {
+            return Err(refuse(app, parts, None));
+        }
+        Ok(Self(Authority::of_operator()))
     }
 }
 
@@ -66,8 +111,8 @@ impl FromRequestParts<Arc<App>> for Operator {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
-        let Bearer(principal) = Bearer::from_request_parts(parts, app).await?;
-        if !principal.is_operator() {
+        let Bearer(authority) = Bearer::from_request_parts(parts, app).await?;
+        if !authority.is_operator() {
             return Err(
                 Failure::denied("this route takes only the operator's token").into_response(),
             );
@@ -80,14 +125,11 @@ impl FromRequestParts<Arc<App>> for ManagedOpenCode {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
-        let is_local = parts
-            .extensions
-            .get::<ConnectInfo<SocketAddr>>()
-            .is_some_and(|peer| peer.ip().to_canonical().is_loopback());
+        let is_local = peer(parts).is_some_and(|peer| peer.is_loopback());
         if is_local && app.supervisor.is_tool_token(bearer_token(parts)) {
             Ok(Self)
         } else {
-            Err(unauthorized())
+            Err(refuse(app, parts, None))
         }
     }
 }

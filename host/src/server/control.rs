@@ -1,5 +1,5 @@
 //! The control route, for the CLI and for scripts. A caller can follow and cancel only the calls
-//! made under its own label.
+//! of its own actor.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -11,16 +11,18 @@ use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use parking_lot::Mutex;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::App;
 use super::auth::Bearer;
 use super::reply::{json_body, read_json};
+use crate::base::failure::{Code, Failure, Result};
 use crate::capabilities::{Progress, Tracker};
-use crate::checkouts;
-use crate::failure::{Code, Failure, Result};
 use crate::registry::Request;
+use crate::rules::checkouts;
+use crate::rules::policy::Actor;
 
 /// A name of the caller's choice, by which it can follow and cancel its call.
 pub(crate) const CALL_KEY_HEADER: &str = "x-chamberlain-call";
@@ -29,17 +31,17 @@ const MAX_KEY_BYTES: usize = 1024;
 
 /// By caller and key.
 #[derive(Default)]
-pub(super) struct Trackers(Mutex<HashMap<(String, String), Arc<Tracker>>>);
+pub(super) struct Trackers(Mutex<HashMap<(Actor, String), Arc<Tracker>>>);
 
 /// Removes the tracker when its call ends.
 struct TrackerGuard<'a> {
     trackers: &'a Trackers,
-    key: (String, String),
+    key: (Actor, String),
     tracker: Arc<Tracker>,
 }
 
 impl Trackers {
-    fn track(&self, caller: String, key: &str) -> Result<TrackerGuard<'_>> {
+    fn track(&self, caller: Actor, key: &str) -> Result<TrackerGuard<'_>> {
         if key.len() > MAX_KEY_BYTES {
             return Err(Failure::invalid(format!(
                 "{CALL_KEY_HEADER} has at most {MAX_KEY_BYTES} bytes"
@@ -60,7 +62,7 @@ impl Trackers {
         })
     }
 
-    fn find(&self, key: &(String, String)) -> Result<Arc<Tracker>> {
+    fn find(&self, key: &(Actor, String)) -> Result<Arc<Tracker>> {
         self.0
             .lock()
             .get(key)
@@ -75,9 +77,9 @@ impl Drop for TrackerGuard<'_> {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct CallBody {
+pub(super) struct CallBody {
     action: String,
     #[serde(default)]
     input: Value,
@@ -86,7 +88,7 @@ struct CallBody {
 
 pub(super) async fn call(
     State(app): State<Arc<App>>,
-    Bearer(mut principal): Bearer,
+    Bearer(mut authority): Bearer,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
@@ -99,31 +101,29 @@ pub(super) async fn call(
         checkouts::check_length(directory.as_ref())?;
     }
     // A limited token's word on where it works earns it nothing.
-    if principal.is_operator() {
-        principal
-            .own_directories
-            .extend(context_directory.as_ref().map(Into::into));
+    if authority.is_operator() {
+        authority = authority.working_in(context_directory.as_ref().map(Into::into));
     }
     let key = headers
         .get(CALL_KEY_HEADER)
         .and_then(|key| key.to_str().ok());
     let tracked = key
-        .map(|key| app.trackers.track(principal.label(), key))
+        .map(|key| app.trackers.track(authority.actor().clone(), key))
         .transpose()?;
     let tracker = tracked.as_ref().map(|tracked| tracked.tracker.clone());
     let request = Request {
         tracker,
-        ..Request::new(action, input, principal, context_directory)
+        ..Request::new(action, input, authority, context_directory)
     };
     app.registry.invoke(request).await.map(json_body)
 }
 
 pub(super) async fn progress(
     State(app): State<Arc<App>>,
-    Bearer(principal): Bearer,
+    Bearer(authority): Bearer,
     Path(key): Path<String>,
 ) -> Result<Json<Progress>> {
-    let tracker = app.trackers.find(&(principal.label(), key))?;
+    let tracker = app.trackers.find(&(authority.actor().clone(), key))?;
     let progress = tracker.progress.borrow().clone();
     Ok(Json(progress))
 }
@@ -131,10 +131,10 @@ pub(super) async fn progress(
 /// Unlike hanging up, this lets the caller read what its call left behind.
 pub(super) async fn cancel(
     State(app): State<Arc<App>>,
-    Bearer(principal): Bearer,
+    Bearer(authority): Bearer,
     Path(key): Path<String>,
 ) -> Result<Response> {
-    let tracker = app.trackers.find(&(principal.label(), key))?;
+    let tracker = app.trackers.find(&(authority.actor().clone(), key))?;
     tracker.cancel.cancel();
     Ok(json_body("{}"))
 }

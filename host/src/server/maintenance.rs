@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::App;
-use crate::audit::FLUSH_INTERVAL;
-use crate::failure::{Result, blocking};
-use crate::store::Store;
-use crate::text::one_line;
+use crate::base::failure::{Result, blocking};
+use crate::services::audit::FLUSH_INTERVAL;
+
+use crate::base::text::one_line;
 
 /// For changes that no command announced, and for the disk's state.
 const WATCH_INTERVAL: Duration = Duration::from_secs(1);
@@ -17,12 +17,12 @@ const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 const MIN_INTEGRITY_INTERVAL: Duration = Duration::from_secs(20);
 const INTEGRITY_REST_FACTOR: u32 = 200;
 
-/// It asks OpenCode once for each session that an agent created.
+/// It asks OpenCode once for each recorded session that its list lacks.
 const PRUNE_INTERVAL: Duration = Duration::from_secs(6 * 60 * 60);
 
 impl App {
     pub(super) async fn run_maintenance(self: Arc<Self>) {
-        let services = &self.registry.services;
+        let services = &self.services;
         tokio::join!(
             every(FLUSH_INTERVAL, || self.flush_queued_audit()),
             every(WATCH_INTERVAL, || self.take_up_changes()),
@@ -31,47 +31,47 @@ impl App {
             self.check_integrity(),
             async {
                 services.opencode.until_ready().await;
-                every(PRUNE_INTERVAL, || services.prune_lineage()).await;
+                every(PRUNE_INTERVAL, || services.gate.prune()).await;
             },
         );
     }
 
-    /// Loads changed components and settings, and has the confined shell follow them.
-    pub(super) async fn take_up_changes(&self) -> Result<()> {
-        let registry = self.registry.clone();
-        let reloaded = blocking(move || registry.reload()).await;
+    /// Loads changed components, tokens and settings, and has the confined shell follow them.
+    async fn take_up_changes(&self) -> Result<()> {
+        self.operator_token.reload().await;
+        let reloaded = self.registry.catalog.reload().await;
         self.publisher.publish_shell_policy().await.and(reloaded)
     }
 
+    /// Returns once callers and agents meet what the operator has stored.
+    pub(super) async fn make_changes_live(&self) -> Result<()> {
+        self.take_up_changes().await?;
+        self.publisher.publish_tools().await?;
+        self.registry.catalog.preload().await;
+        Ok(())
+    }
+
     async fn flush_queued_audit(&self) -> Result<()> {
-        let services = &self.registry.services;
-        if !services.audit.has_queued() {
+        let audit = self.services.audit.clone();
+        audit.sum_up_refusals(Instant::now());
+        if !audit.has_queued() {
             return Ok(());
         }
-        let services = services.clone();
-        blocking(move || services.audit.flush()).await
+        blocking(move || audit.flush()).await
     }
 
     async fn check_disk(&self) -> Result<()> {
-        let services = self.registry.services.clone();
-        blocking(move || {
-            services.store.check_writable()?;
-            // It takes in what a command has set aside.
-            services.audit.flush()
-        })
-        .await
+        self.services.store.check_writable().await?;
+        // It takes in what a command has set aside.
+        let audit = self.services.audit.clone();
+        blocking(move || audit.flush()).await
     }
 
     async fn check_integrity(&self) {
         let mut log = ProblemLog::default();
         loop {
             let began = Instant::now();
-            log.report(
-                self.registry
-                    .services
-                    .with_store(Store::check_integrity)
-                    .await,
-            );
+            log.report(self.services.store.check_integrity().await);
             let rest = began.elapsed() * INTEGRITY_REST_FACTOR;
             tokio::time::sleep(rest.max(MIN_INTEGRITY_INTERVAL)).await;
         }

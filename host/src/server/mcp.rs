@@ -9,7 +9,7 @@ use axum::extract::Request as HttpRequest;
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, any};
+
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
     PaginatedRequestParams, ProgressNotificationParam, ProgressToken, ServerCapabilities,
@@ -24,15 +24,17 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::App;
 use super::auth::Bearer;
-use super::reply::{MAX_BODY_BYTES, read_body};
+use super::reply::read_body;
+use crate::admin::MAX_BODY_BYTES;
 use crate::capabilities::Tracker;
-use crate::checkouts;
-use crate::contract::call::Caller;
-use crate::failure::{Code, Doing, Reason};
-use crate::manifest::{Action, Manifest, schema};
-use crate::policy::Principal;
+use crate::rules::checkouts;
+
+use crate::base::failure::{Code, Doing, Reason};
+use crate::base::text::shorten;
 use crate::registry::{Registry, Request};
-use crate::text::shorten;
+use crate::rules::manifest::{Action, Manifest, schema};
+use crate::rules::policy::Authority;
+use crate::rules::settings::SettingsFile;
 
 /// The context directory, percent-encoded. `chamberlain mcp` sends its working directory.
 pub(crate) const DIRECTORY_HEADER: &str = "x-chamberlain-directory";
@@ -45,23 +47,21 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 struct Client {
-    principal: Principal,
+    authority: Authority,
     directory: Option<String>,
 }
 
 impl Client {
-    /// The operator's token is reduced to a client's rights.
-    async fn new(mut principal: Principal, directory: Option<String>) -> Self {
-        if principal.is_operator() {
-            let own_directory = match &directory {
-                Some(directory) => checkouts::existing(directory.as_ref()).await,
-                None => None,
-            };
-            principal = Principal::new(Caller::Client("mcp".to_owned()));
-            principal.own_directories.extend(own_directory);
-        }
+    /// A limited token's word on where it works earns it nothing.
+    async fn new(authority: Authority, directory: Option<String>) -> Self {
+        let own_directory = match &directory {
+            Some(directory) if authority.is_operator() => {
+                checkouts::existing(directory.as_ref()).await
+            }
+            _ => None,
+        };
         Self {
-            principal,
+            authority: authority.over_mcp().working_in(own_directory),
             directory,
         }
     }
@@ -73,38 +73,49 @@ fn context_directory(headers: &HeaderMap) -> Option<String> {
     Some(decoded.decode_utf8().ok()?.into_owned())
 }
 
-pub(super) fn route(app: Arc<App>, closing: CancellationToken) -> MethodRouter<Arc<App>> {
-    // The token and the Origin check guard the route, under whatever name the server is reached.
-    let config = StreamableHttpServerConfig::default()
-        .disable_allowed_hosts()
-        .with_max_request_body_bytes(MAX_BODY_BYTES)
-        .with_cancellation_token(closing);
-    let connect = move || {
-        let ended = CancellationToken::new();
-        Ok(Connection {
-            registry: app.registry.clone(),
-            ended: ended.clone(),
-            _end: ended.drop_guard(),
-        })
-    };
-    let mut sessions = LocalSessionManager::default();
-    sessions.session_config.completed_cache_ttl = FINISHED_CALL_TTL;
-    let service = StreamableHttpService::new(connect, Arc::new(sessions), config);
-    any(
-        async move |Bearer(principal): Bearer, request: HttpRequest| {
-            let directory = context_directory(request.headers());
-            let (mut parts, body) = request.into_parts();
-            let body = match read_body(body).await {
-                Ok(bytes) => Body::from(bytes),
-                Err(failure) => return failure.into_response(),
-            };
-            parts
-                .extensions
-                .insert(Client::new(principal, directory).await);
-            let response = service.handle(HttpRequest::from_parts(parts, body)).await;
-            with_json_errors(response.map(Body::new)).await
-        },
-    )
+#[derive(Clone)]
+pub(super) struct Service(StreamableHttpService<Connection, LocalSessionManager>);
+
+impl Service {
+    pub(super) fn new(app: &App, closing: CancellationToken) -> Self {
+        let registry = app.registry.clone();
+        let settings = app.services.settings.clone();
+        // The token and the Origin check guard the route, under whatever name the server is reached.
+        let config = StreamableHttpServerConfig::default()
+            .disable_allowed_hosts()
+            .with_max_request_body_bytes(MAX_BODY_BYTES)
+            .with_cancellation_token(closing);
+        let connect = move || {
+            let ended = CancellationToken::new();
+            Ok(Connection {
+                registry: registry.clone(),
+                settings: settings.clone(),
+                ended: ended.clone(),
+                _end: ended.drop_guard(),
+            })
+        };
+        let mut sessions = LocalSessionManager::default();
+        sessions.session_config.completed_cache_ttl = FINISHED_CALL_TTL;
+        Self(StreamableHttpService::new(
+            connect,
+            Arc::new(sessions),
+            config,
+        ))
+    }
+
+    pub(super) async fn handle(&self, Bearer(authority): Bearer, request: HttpRequest) -> Response {
+        let directory = context_directory(request.headers());
+        let (mut parts, body) = request.into_parts();
+        let body = match read_body(body).await {
+            Ok(bytes) => Body::from(bytes),
+            Err(failure) => return failure.into_response(),
+        };
+        parts
+            .extensions
+            .insert(Client::new(authority, directory).await);
+        let response = self.0.handle(HttpRequest::from_parts(parts, body)).await;
+        with_json_errors(response.map(Body::new)).await
+    }
 }
 
 /// rmcp refuses some requests in plain text.
@@ -129,6 +140,7 @@ async fn with_json_errors(response: Response) -> Response {
 
 struct Connection {
     registry: Arc<Registry>,
+    settings: Arc<SettingsFile>,
     ended: CancellationToken,
     _end: DropGuard,
 }
@@ -147,7 +159,7 @@ fn client(context: &RequestContext<RoleServer>) -> Result<Client, ErrorData> {
 impl Connection {
     /// An action that exists can fail because one that it calls does not.
     fn has_tool(&self, name: &str) -> bool {
-        let catalog = self.registry.catalog();
+        let catalog = self.registry.catalog.current();
         let mut actions = catalog.actions();
         actions.any(|(family, action)| tool_name(family.manifest(), action) == name)
     }
@@ -213,12 +225,12 @@ impl ServerHandler for Connection {
         _: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let principal = client(&context)?.principal;
-        let catalog = self.registry.catalog();
-        let offered = catalog.offered(&self.registry.services.settings.current());
+        let authority = client(&context)?.authority;
+        let catalog = self.registry.catalog.current();
+        let offered = catalog.offered(&self.settings.current());
         let tools = offered
             .into_iter()
-            .filter(|(manifest, action)| principal.may_call(&manifest.full_name(action)))
+            .filter(|(manifest, action)| authority.may_call(&manifest.full_name(action)))
             .map(|(manifest, action)| describe_tool(manifest, action));
         Ok(ListToolsResult::with_all_items(tools.collect()))
     }
@@ -229,7 +241,7 @@ impl ServerHandler for Connection {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let Client {
-            principal,
+            authority,
             directory,
         } = client(&context)?;
         // No family's name holds an underscore.
@@ -238,9 +250,8 @@ impl ServerHandler for Connection {
         let token = context.meta.get_progress_token();
         let tracker = token.is_some().then(Arc::<Tracker>::default);
         let request = Request {
-            through_tool: true,
             tracker: tracker.clone(),
-            ..Request::new(action, input, principal, directory)
+            ..Request::new(action, input, authority, directory)
         };
         let reports = async { Some(report_progress(&context.peer, token?, &*tracker?).await) };
         let result = tokio::select! {
@@ -265,7 +276,7 @@ impl ServerHandler for Connection {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let mut changes = self.registry.changes();
+        let mut changes = self.registry.catalog.changes();
         tokio::spawn(self.ended.clone().run_until_cancelled_owned(async move {
             while changes.changed().await.is_ok()
                 && context.peer.notify_tool_list_changed().await.is_ok()
@@ -279,7 +290,7 @@ impl ServerHandler for Connection {
 
     /// What newer clients use in place of `on_initialized`.
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut changes = self.registry.changes();
+        let mut changes = self.registry.catalog.changes();
         let notify = async {
             while changes.changed().await.is_ok()
                 && context.sink().notify_tool_list_changed().await.is_ok()

@@ -1,13 +1,18 @@
 //! `chamberlain serve`: assembly, start-up checks and shutdown. Wake-ups and timers begin only
 //! after every start-up check has passed.
 
+mod admin;
+mod agent_checks;
 mod agent_tool;
+mod api;
 mod auth;
 mod connections;
 mod control;
 mod fit;
+mod health;
 mod maintenance;
 mod mcp;
+mod openapi;
 mod operator;
 mod publisher;
 mod reply;
@@ -24,18 +29,21 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use self::auth::OperatorToken;
 pub(crate) use self::control::CALL_KEY_HEADER;
+pub(crate) use self::health::Health;
 pub(crate) use self::mcp::DIRECTORY_HEADER;
 use self::publisher::Publisher;
-pub(crate) use self::routes::{CONTROL, Health};
+pub(crate) use self::routes::CONTROL;
 
-use crate::contract::call::Caller;
-use crate::failure::{Code, Doing, Failure, Result};
-use crate::home::Home;
-use crate::opencode::{Source, Supervisor};
-use crate::policy::Principal;
+use crate::admin::Admin;
+use crate::base::failure::{Code, Doing, Failure, Result};
+use crate::capabilities::Services;
 use crate::registry::{Registry, Request};
-use crate::secret::Secret;
+use crate::rules::home::Home;
+use crate::rules::policy::Authority;
+use crate::sandbox::Sandbox;
+use crate::services::opencode::{Source, Supervisor};
 
 /// How long running calls have to finish after SIGTERM. It is well below systemd's 90 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -43,13 +51,20 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// What the routes share.
 struct App {
     registry: Arc<Registry>,
+    services: Arc<Services>,
+    admin: Admin,
     supervisor: Supervisor,
     publisher: Publisher,
-    operator_token: Secret,
+    operator_token: OperatorToken,
+    /// This server's name in leases.
+    host_id: String,
+    is_sandbox_pooled: bool,
     port: u16,
     /// The start-up checks have passed.
     started: AtomicBool,
     trackers: control::Trackers,
+    /// Runs wake-ups and triggers.
+    background: TaskTracker,
 }
 
 /// Runs until a signal or a failed start-up check. `before_start` runs once the port is ours.
@@ -75,9 +90,11 @@ pub(crate) async fn serve(
     before_start()?;
     raise_descriptor_limit();
 
-    let registry = Registry::open(home, home)?;
+    let services = Services::open(home, home).await?;
+    let sandbox = Arc::new(Sandbox::new(home.cache())?);
+    let registry = Registry::open(services.clone(), sandbox.clone(), home).await?;
     let source = Source::from_environment()?;
-    let services = registry.services.clone();
+
     if matches!(source, Source::Attached(_)) && services.settings.current().shell_sandbox.enabled {
         return Err(Failure::invalid(
             "shellSandbox needs an OpenCode that Chamberlain starts; \
@@ -95,10 +112,16 @@ pub(crate) async fn serve(
         publisher: Publisher::new(
             home.clone(),
             registry.clone(),
+            services.clone(),
             format!("{local_url}{}", routes::AGENT_TOOL),
         ),
+        is_sandbox_pooled: sandbox.is_pooled(),
+        admin: Admin::of_server(home, &services, sandbox),
         registry,
-        operator_token: home.token()?,
+        services,
+        operator_token: OperatorToken::load(home)?,
+        host_id: home.host_id()?,
+        background: TaskTracker::new(),
         port: bound.port(),
         started: AtomicBool::new(false),
         trackers: Default::default(),
@@ -145,6 +168,9 @@ impl App {
                 () = self.registry.drain(timeout) => {}
                 _ = interrupt.recv() => self.registry.drain(Duration::ZERO).await,
             }
+            // So that a wake-up that has just succeeded is not run again after a restart.
+            self.background.close();
+            self.background.wait().await;
             closing.cancel();
             outcome
         };
@@ -156,22 +182,23 @@ impl App {
             )
         );
 
-        self.registry.services.browser.stop().await;
+        self.services.browser.stop().await;
         self.publisher.clean_up().await;
         connections.close();
         // The answers to the last calls are still on their way.
         _ = tokio::time::timeout(Duration::from_secs(1), connections.wait()).await;
-        outcome.and(self.registry.services.audit.flush_or_set_aside())
+        self.services.audit.sum_up_last_refusals();
+        outcome.and(self.services.audit.flush_or_set_aside())
     }
 
     async fn start_up(&self, first_start: impl Future<Output = Result<()>>) -> Result<()> {
         self.warn_of_misspelt_settings();
-        tokio::try_join!(first_start, self.registry.preload().map(Ok))?;
-        for action in &self.registry.services.settings.current().startup_checks {
+        tokio::try_join!(first_start, self.registry.catalog.preload().map(Ok))?;
+        for action in &self.services.settings.current().startup_checks {
             let request = Request::new(
                 action.clone(),
                 serde_json::Value::Null,
-                Principal::new(Caller::Operator),
+                Authority::of_home(),
                 None,
             );
             self.registry.invoke(request).await.map_err(|failure| {
@@ -181,15 +208,16 @@ impl App {
                 ))
             })?;
         }
-        tokio::spawn(self.registry.clone().run_background());
+        self.background
+            .spawn(self.registry.clone().run_background(self.host_id.clone()));
         self.started.store(true, Ordering::Relaxed);
         tracing::info!("ready");
         Ok(())
     }
 
     fn warn_of_misspelt_settings(&self) {
-        let settings = self.registry.services.settings.current();
-        let catalog = self.registry.catalog();
+        let settings = self.services.settings.current();
+        let catalog = self.registry.catalog.current();
         let switches: Vec<&str> = catalog
             .families()
             .map(|family| family.manifest().switch())

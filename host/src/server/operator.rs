@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, Query, RawQuery, State};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::App;
 use super::auth::{Bearer, Operator};
+use crate::base::failure::Result;
 use crate::capabilities::LogLine;
-use crate::failure::Result;
-use crate::manifest::{Audience, Commands};
+use crate::rules::manifest::{Audience, Commands};
 
 pub(super) async fn actions(State(app): State<Arc<App>>, _: Operator) -> Json<Value> {
-    let catalog = app.registry.catalog();
-    let settings = app.registry.services.settings.current();
+    let catalog = app.registry.catalog.current();
+    let settings = app.services.settings.current();
     let callable = catalog
         .actions()
         .filter(|(_, action)| action.audience != Audience::Component);
@@ -38,7 +39,7 @@ pub(super) async fn commands(
     _: Bearer,
     RawQuery(wanted): RawQuery,
 ) -> Json<Vec<Commands>> {
-    let catalog = app.registry.catalog();
+    let catalog = app.registry.catalog.current();
     let all = || catalog.families().map(|family| &family.manifest().commands);
     let named = all().find(|commands| Some(&*commands.name) == wanted.as_deref());
     match named {
@@ -49,9 +50,7 @@ pub(super) async fn commands(
 
 /// Answers once the change is live.
 pub(super) async fn reload(State(app): State<Arc<App>>, _: Operator) -> Result<Json<Value>> {
-    app.take_up_changes().await?;
-    app.publisher.publish_tools().await?;
-    app.registry.preload().await;
+    app.make_changes_live().await?;
     Ok(Json(json!({})))
 }
 
@@ -60,7 +59,7 @@ pub(super) async fn log(
     _: Operator,
     Path(family): Path<String>,
 ) -> Json<Vec<LogLine>> {
-    Json(app.registry.services.recent_log.of(&family))
+    Json(app.services.journal.lines_of(&family))
 }
 
 pub(super) async fn restart(State(app): State<Arc<App>>, _: Operator) -> Result<Json<Value>> {
@@ -68,7 +67,7 @@ pub(super) async fn restart(State(app): State<Arc<App>>, _: Operator) -> Result<
     Ok(Json(json!({})))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Directory {
     directory: Option<String>,
 }
@@ -79,7 +78,7 @@ pub(super) async fn models(
     _: Operator,
     Query(query): Query<Directory>,
 ) -> Result<Json<Vec<String>>> {
-    let connection = app.registry.services.opencode.connection().await?;
+    let connection = app.services.opencode.connection().await?;
     let offered = connection.client.models(query.directory.as_deref()).await?;
     let ids = offered.iter().map(|offered| &offered.model.id);
     Ok(Json(

@@ -6,16 +6,18 @@ use std::sync::atomic::Ordering;
 
 use tokio::sync::Mutex;
 
-use crate::confine::Confinement;
-use crate::failure::{Result, blocking};
-use crate::home::Home;
-use crate::opencode::{Definitions, Managed};
+use crate::base::failure::{Result, blocking};
+use crate::capabilities::Services;
 use crate::registry::{Catalog, Registry};
-use crate::settings::Settings;
+use crate::rules::home::Home;
+use crate::rules::settings::Settings;
+use crate::services::confine::Confinement;
+use crate::services::opencode::{Definitions, Managed};
 
 pub(super) struct Publisher {
     home: Home,
     registry: Arc<Registry>,
+    services: Arc<Services>,
     callback_url: String,
     /// Absent until the first launch, and for an attached OpenCode.
     published: Mutex<Option<Published>>,
@@ -35,10 +37,16 @@ struct ShellPolicy {
 }
 
 impl Publisher {
-    pub(super) fn new(home: Home, registry: Arc<Registry>, callback_url: String) -> Self {
+    pub(super) fn new(
+        home: Home,
+        registry: Arc<Registry>,
+        services: Arc<Services>,
+        callback_url: String,
+    ) -> Self {
         Self {
             home,
             registry,
+            services,
             callback_url,
             published: Mutex::default(),
             shell: Mutex::default(),
@@ -48,7 +56,7 @@ impl Publisher {
     fn write_definitions(&self, catalog: &Catalog, settings: &Settings) -> Result<Definitions> {
         let definitions = Definitions {
             tools: catalog.tools(settings),
-            briefing: self.registry.has_briefings(settings),
+            briefing: self.registry.triggers().has_briefings(settings),
         };
         definitions.write(&self.home)?;
         Ok(definitions)
@@ -56,8 +64,8 @@ impl Publisher {
 
     pub(super) async fn prepare_launch(&self) -> Result<Managed> {
         let mut published = self.published.lock().await;
-        let settings = self.registry.services.settings.current();
-        let catalog = self.registry.catalog();
+        let settings = self.services.settings.current();
+        let catalog = self.registry.catalog.current();
         let confinement = if settings.shell_sandbox.enabled {
             Some(Confinement::set_up(&self.home, &settings).await?)
         } else {
@@ -70,8 +78,7 @@ impl Publisher {
             .map(|tool| tool.name)
             .collect();
         let shell = confinement.as_ref().map(Confinement::shell);
-        self.registry
-            .services
+        self.services
             .shell_is_confined
             .store(shell.is_some(), Ordering::Relaxed);
         *self.shell.lock().await = confinement.map(|confinement| ShellPolicy {
@@ -95,8 +102,8 @@ impl Publisher {
         let Some(published) = published.as_mut() else {
             return Ok(());
         };
-        let services = &self.registry.services;
-        let catalog = self.registry.catalog();
+        let services = &self.services;
+        let catalog = self.registry.catalog.current();
         if !Arc::ptr_eq(&catalog, &published.catalog) && services.opencode.is_ready() {
             self.write_definitions(&catalog, &published.at_launch)?;
             let connection = services.opencode.connection().await?;
@@ -108,7 +115,7 @@ impl Publisher {
 
     pub(super) async fn publish_shell_policy(&self) -> Result<()> {
         let mut shell = self.shell.lock().await;
-        let settings = self.registry.services.settings.current();
+        let settings = self.services.settings.current();
         if let Some(shell) = shell.as_mut()
             && !Arc::ptr_eq(&shell.applied, &settings)
         {

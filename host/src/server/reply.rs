@@ -11,19 +11,20 @@ use futures::StreamExt;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::failure::{Code, Failure, Result};
-use crate::text::{repair_surrogates, shorten};
+use crate::admin::MAX_BODY_BYTES;
+use crate::base::failure::{Code, Failure, Result};
+use crate::base::text::{repair_surrogates, shorten};
 
-pub(super) const MAX_BODY_BYTES: usize = 1 << 20;
-/// A client that is cut off while it sends sees a reset, not the refusal. So this much is read
-/// first.
-const MAX_READ_BYTES: usize = 32 << 20;
+/// A client that is cut off while it sends sees a reset, not the refusal. So this much more is
+/// read first.
+const MAX_EXCESS_BYTES: usize = 31 << 20;
+/// For each MiB that a body may have.
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T> {
     let bytes = read_body(body).await?;
-    let without_bom = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    serde_json::from_slice(without_bom).map_err(|error| {
+
+    serde_json::from_slice(without_bom(&bytes)).map_err(|error| {
         Failure::invalid(format!(
             "the body must be JSON such as {{\"action\": …, \"input\": {{…}}}}: {}",
             shorten(&error.to_string(), 200)
@@ -33,30 +34,47 @@ pub(super) async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T> {
 
 /// A JSON body's bytes.
 pub(super) async fn read_body(body: Body) -> Result<Vec<u8>> {
-    let mut bytes = tokio::time::timeout(BODY_TIMEOUT, collect(body))
-        .await
-        .map_err(|_| Code::Timeout.because("the request's body did not arrive within 30 s"))??;
+    let mut bytes = read_body_up_to(body, MAX_BODY_BYTES).await?;
     repair_surrogates(&mut bytes);
     Ok(bytes)
 }
 
-async fn collect(body: Body) -> Result<Vec<u8>> {
+pub(super) async fn read_body_up_to(body: Body, max_bytes: usize) -> Result<Vec<u8>> {
+    let timeout = BODY_TIMEOUT * (max_bytes >> 20) as u32;
+    let late = |_| {
+        Code::Timeout.because(format!(
+            "the request's body did not arrive within {} s",
+            timeout.as_secs()
+        ))
+    };
+    tokio::time::timeout(timeout, collect(body, max_bytes))
+        .await
+        .map_err(late)?
+}
+
+pub(super) fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+async fn collect(body: Body, max_bytes: usize) -> Result<Vec<u8>> {
     let mut chunks = body.into_data_stream();
     let mut bytes = Vec::new();
     let mut received = 0;
     while let Some(chunk) = chunks.next().await {
-        if received >= MAX_READ_BYTES {
+        if received >= max_bytes + MAX_EXCESS_BYTES {
             break;
         }
         let chunk = chunk.map_err(|_| Failure::invalid("the request's body broke off"))?;
         received += chunk.len();
-        if received <= MAX_BODY_BYTES {
+        if received <= max_bytes {
             bytes.extend_from_slice(&chunk);
         }
     }
-    if received > MAX_BODY_BYTES {
+    if received > max_bytes {
+        let cause = format!("a request is at most {} MiB", max_bytes >> 20);
         return Err(Code::TooLarge
-            .because("a request is at most 1 MiB; put a longer text in a file, and name that"));
+            .because(cause)
+            .with_fix("put a longer text in a file, and name that"));
     }
     Ok(bytes)
 }

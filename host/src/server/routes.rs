@@ -1,51 +1,140 @@
-//! The route table, and `/health`, the one route that needs no token. Every request passes the
-//! `Origin` check first.
+//! The route table. Every request passes the `Origin` check first.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
-use axum::extract::State;
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
-use axum::{Json, Router, middleware};
-use serde::{Deserialize, Serialize};
+use axum::http::{Method, StatusCode};
+use axum::{Extension, Router, middleware};
+use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
-use super::{App, agent_tool, auth, control, mcp, operator};
-use crate::failure::Failure;
-use crate::store::Condition;
+use super::api::{Api, Route, Takes};
+use super::{
+    App, Health, admin, agent_checks, agent_tool, auth, control, health, mcp, openapi, operator,
+};
+use crate::base::failure::Failure;
+use crate::capabilities::{LogLine, Progress};
 
 pub(crate) const CONTROL: &str = "/api/openchamber/control";
 pub(super) const AGENT_TOOL: &str = "/api/openchamber/agent-tool";
 
 pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
-    Router::new()
-        .route("/health", get(health))
-        .route(CONTROL, post(control::call))
-        .route(
-            "/api/calls/{key}",
-            get(control::progress).delete(control::cancel),
-        )
-        .route(AGENT_TOOL, post(agent_tool::call))
-        .route(
-            &format!("{AGENT_TOOL}/briefing"),
-            post(agent_tool::briefing),
-        )
-        .route("/mcp", mcp::route(app.clone(), closing))
-        .route("/api/actions", get(operator::actions))
-        .route("/api/commands", get(operator::commands))
-        .route("/api/components/reload", post(operator::reload))
-        .route("/api/components/{family}/log", get(operator::log))
-        .route("/api/opencode/models", get(operator::models))
-        .route("/api/opencode/restart", post(operator::restart))
+    let mut api = Api::default();
+    let health = Route::new(Method::GET, "/health", Takes::None);
+    api.add(
+        health
+            .summary("Say whether the server is ready")
+            .output::<Health>(),
+        health::report,
+    );
+    add_callers_routes(&mut api, mcp::Service::new(&app, closing));
+    add_plugins_routes(&mut api);
+    add_operators_routes(&mut api);
+    admin::add_routes(&mut api);
+
+    let routes: Arc<[Route]> = api.routes.into();
+    api.router
         .fallback(no_such_route)
         .method_not_allowed_fallback(wrong_method)
+        .layer(Extension(routes))
         .layer(middleware::from_fn_with_state(
             app.port,
             auth::refuse_foreign_origin,
         ))
         .with_state(app)
+}
+
+fn add_callers_routes(api: &mut Api, mcp: mcp::Service) {
+    let route = |method, path, summary| Route::new(method, path, Takes::Any).summary(summary);
+    let call = route(Method::POST, CONTROL, "Call an action");
+    api.add(call.input::<control::CallBody>(), control::call);
+    let progress = route(Method::GET, "/api/calls/{key}", "See what a call waits for");
+    api.add(progress.output::<Progress>(), control::progress);
+    api.add(
+        route(Method::DELETE, "/api/calls/{key}", "Cancel a call"),
+        control::cancel,
+    );
+    let commands = route(Method::GET, "/api/commands", "List the families' commands");
+    api.add(
+        commands.output::<Vec<Map<String, Value>>>(),
+        operator::commands,
+    );
+    api.add(
+        route(
+            Method::GET,
+            "/api/openapi.json",
+            "Describe the routes and actions",
+        ),
+        openapi::document,
+    );
+
+    let handle_mcp = async move |bearer, request| mcp.handle(bearer, request).await;
+    let send = route(Method::POST, "/mcp", "Send an MCP message");
+    api.add(send.input::<Map<String, Value>>(), handle_mcp.clone());
+    api.add(
+        route(Method::GET, "/mcp", "Listen to an MCP session"),
+        handle_mcp.clone(),
+    );
+    api.add(
+        route(Method::DELETE, "/mcp", "End an MCP session"),
+        handle_mcp,
+    );
+}
+
+fn add_plugins_routes(api: &mut Api) {
+    let route = |path, summary| Route::new(Method::POST, path, Takes::Plugin).summary(summary);
+    let call = route(AGENT_TOOL, "Call an action as an agent");
+    api.add(call.input::<agent_tool::CallBody>(), agent_tool::call);
+    let briefing = route(
+        "/api/openchamber/agent-tool/briefing",
+        "Get an agent's briefings",
+    );
+    api.add(
+        briefing.input::<agent_checks::BriefingBody>(),
+        agent_checks::briefing,
+    );
+    let check = route(
+        "/api/openchamber/agent-tool/check",
+        "Ask if an agent may use a tool",
+    );
+    api.add(
+        check.input::<agent_checks::ToolUse>(),
+        agent_checks::check_tool,
+    );
+}
+
+fn add_operators_routes(api: &mut Api) {
+    let route = |method, path, summary| Route::new(method, path, Takes::Operator).summary(summary);
+    api.add(
+        route(Method::GET, "/api/actions", "List the actions"),
+        operator::actions,
+    );
+    let reload = route(
+        Method::POST,
+        "/api/components/reload",
+        "Take up stored changes",
+    );
+    api.add(reload, operator::reload);
+    let log = route(
+        Method::GET,
+        "/api/components/{family}/log",
+        "Read a component's log",
+    );
+    api.add(log.output::<Vec<LogLine>>(), operator::log);
+    let models = route(
+        Method::GET,
+        "/api/opencode/models",
+        "List OpenCode's models",
+    );
+    api.add(
+        models
+            .input::<operator::Directory>()
+            .output::<Vec<String>>(),
+        operator::models,
+    );
+    api.add(
+        route(Method::POST, "/api/opencode/restart", "Restart OpenCode"),
+        operator::restart,
+    );
 }
 
 async fn no_such_route() -> Failure {
@@ -59,84 +148,4 @@ async fn wrong_method() -> (StatusCode, Failure) {
         StatusCode::METHOD_NOT_ALLOWED,
         Failure::invalid("this route does not take that method"),
     )
-}
-
-/// It holds no path and no secret.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Health {
-    pub(crate) status: String,
-    pub(crate) ready: bool,
-    warmed_up: bool,
-    #[serde(rename = "isOpenCodeReady")]
-    is_opencode_ready: bool,
-    pub(crate) version: String,
-    pub(crate) sandbox: Sandboxes,
-    /// `settings.json` is broken, and the last good one is in force.
-    #[serde(rename = "settingsStale")]
-    settings_stale: bool,
-    #[serde(rename = "damagedComponents")]
-    pub(crate) damaged_components: usize,
-    #[serde(default)]
-    pub(crate) database: Condition,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Sandboxes {
-    /// `pooled` or `on-demand`.
-    components: String,
-    /// `confined`, `off` or `unavailable`.
-    pub(crate) shell: String,
-}
-
-async fn health(State(app): State<Arc<App>>) -> Response {
-    let registry = &app.registry;
-    let services = &registry.services;
-    let is_opencode_ready = services.opencode.is_ready();
-    let settings_stale = services.settings.is_stale();
-    let database = services.store.condition();
-    let is_failing = database != Condition::Ok || services.opencode.is_unresponsive();
-    let ready = !is_failing && is_opencode_ready && app.started.load(Ordering::Relaxed);
-    let status = if ready {
-        "ok"
-    } else if is_failing {
-        "failing"
-    } else {
-        "starting"
-    };
-    let shell = if services.shell_is_confined.load(Ordering::Relaxed) {
-        "confined"
-    } else if cfg!(target_os = "linux") {
-        "off"
-    } else {
-        "unavailable"
-    };
-    let components = if registry.sandbox.is_pooled() {
-        "pooled"
-    } else {
-        "on-demand"
-    };
-    let health = Health {
-        status: status.to_owned(),
-        database,
-        ready,
-        warmed_up: is_opencode_ready,
-        is_opencode_ready,
-        version: env!("CARGO_PKG_VERSION").to_owned(),
-        sandbox: Sandboxes {
-            components: components.to_owned(),
-            shell: shell.to_owned(),
-        },
-        settings_stale,
-        damaged_components: registry
-            .catalog()
-            .families()
-            .filter(|family| family.is_damaged())
-            .count(),
-    };
-    let status = if ready {
-        StatusCode::OK
-    } else {
-        StatusCode::SERVICE_UNAVAILABLE
-    };
-    (status, Json(health)).into_response()
 }

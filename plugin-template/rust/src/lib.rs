@@ -15,7 +15,9 @@ fn family() -> Family {
         .quiet(&["lines"]);
     let needs = ["files.read=**", "storage"];
     Family::new("myfamily", env!("CARGO_PKG_VERSION"), "Count lines")
-        .needs(&needs)
+        // With it, a misspelt member of the manifest is an error. Name any `Feature` that is used.
+.requires(&[])
+.needs(&needs)
         .action(lines)
 }
 

@@ -16,7 +16,7 @@ pub(crate) mod imports;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::call::{Caller, Scope};
 use crate::catalog::{Agent, Inventory, Model};
@@ -25,6 +25,9 @@ use crate::sessions::{Decision, Message, Prompt, Retry, Session, Turn};
 use crate::settings::Preferences;
 use crate::storage::{Moment, Wakeup};
 use crate::{Family, ModelRef, Project, Result, Selection, http, worktrees};
+
+/// The name of the authority that calls have at first, and that triggers have.
+pub const OPERATOR: &str = "operator";
 
 /// The state of the fake host.
 #[non_exhaustive]
@@ -71,8 +74,18 @@ pub struct Host {
     pub skipped_files: Vec<(String, SkipReason)>,
     /// The limit that `storage::get_usage` reports, in bytes.
     pub storage_limit: u64,
-    /// Stored values by key.
+    /// The user's stored values, by key.
     pub storage: BTreeMap<String, Vec<u8>>,
+    /// Each project's stored values, by its id and then by key.
+    pub project_storage: BTreeMap<String, BTreeMap<String, Vec<u8>>>,
+    /// The deployment's stored values, by key.
+    pub deployment_storage: BTreeMap<String, Vec<u8>>,
+    /// A name of the test's choice for the caller's authority. [`OPERATOR`], at first.
+    pub authority: String,
+    /// The authorities that have ended, each with the reason.
+    pub ended_authorities: BTreeMap<String, String>,
+    /// The authority that each wake-up was last set with, by its name.
+    pub wakeup_authorities: BTreeMap<String, String>,
     /// Pending wake-ups by name.
     pub wakeups: BTreeMap<String, Wakeup>,
     /// The answers that `inference::generate` will give.
@@ -81,6 +94,8 @@ pub struct Host {
     pub action_results: VecDeque<Result<Value>>,
     /// The actions invoked, with their input.
     pub invoked: Vec<(String, Value)>,
+    /// The authority of each of those calls.
+    pub invoked_by: Vec<String>,
     /// The responses that `http::fetch` will give.
     pub responses: VecDeque<Result<http::Response>>,
     /// The requests fetched.
@@ -185,10 +200,16 @@ impl Host {
             skipped_files: Vec::new(),
             storage_limit: 64 << 20,
             storage: BTreeMap::new(),
+            project_storage: BTreeMap::new(),
+            deployment_storage: BTreeMap::new(),
+            authority: OPERATOR.to_owned(),
+            ended_authorities: BTreeMap::new(),
+            wakeup_authorities: BTreeMap::new(),
             wakeups: BTreeMap::new(),
             generations: VecDeque::new(),
             action_results: VecDeque::new(),
             invoked: Vec::new(),
+            invoked_by: Vec::new(),
             responses: VecDeque::new(),
             requests: Vec::new(),
             evaluations: VecDeque::new(),
@@ -215,11 +236,17 @@ impl Host {
         }
     }
 
+    fn authority_of(&self, wakeup: &str) -> &str {
+        self.wakeup_authorities
+            .get(wakeup)
+            .map_or(OPERATOR, String::as_str)
+    }
+
     fn take_due_wakeup(&mut self) -> Option<(String, Wakeup)> {
-        let (name, _) = self
-            .wakeups
-            .iter()
-            .find(|(_, wakeup)| self.is_due(&wakeup.moment))?;
+        let (name, _) = self.wakeups.iter().find(|(name, wakeup)| {
+            self.is_due(&wakeup.moment)
+                || self.ended_authorities.contains_key(self.authority_of(name))
+        })?;
         let name = name.clone();
         self.wakeups.remove_entry(&name)
     }
@@ -241,7 +268,8 @@ pub fn call(family: fn() -> Family, action: &str, input: Value) -> Result<Value>
     Ok(serde_json::from_str(&output)?)
 }
 
-/// Fires the wake-ups that are due, and those that they make due.
+/// Fires the wake-ups that are due, and those that they make due. For one whose authority has
+/// ended, the trigger is called in its place.
 ///
 /// # Errors
 /// The first failure. That wake-up stays set, as it would on the real host.
@@ -249,7 +277,7 @@ pub fn fire_wakeups(family: fn() -> Family) -> Result<()> {
     while let Some((name, wakeup)) = with(Host::take_due_wakeup) {
         let caller =
             with(|host| std::mem::replace(&mut host.caller, Caller::Component("self".into())));
-        let result = family().invoke(&wakeup.action, &wakeup.input);
+        let result = fire(&family(), &name, &wakeup);
         with(|host| host.caller = caller);
         if let Err(failure) = result {
             with(|host| _ = host.wakeups.entry(name).or_insert(wakeup));
@@ -257,4 +285,24 @@ pub fn fire_wakeups(family: fn() -> Family) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn fire(family: &Family, name: &str, wakeup: &Wakeup) -> Result<String> {
+    let authority = with(|host| host.authority_of(name).to_owned());
+    let Some(reason) = with(|host| host.ended_authorities.get(&authority).cloned()) else {
+        return acting_as(authority, || family.invoke(&wakeup.action, &wakeup.input));
+    };
+    let Some(action) = family.action_on_authority_ended() else {
+        return Ok(String::new());
+    };
+    let input = json!({"wakeup": name, "reason": reason}).to_string();
+    acting_as(OPERATOR.to_owned(), || family.invoke(&action, &input))
+}
+
+/// Runs `work` with the authority of that name.
+pub fn acting_as<T>(authority: impl Into<String>, work: impl FnOnce() -> T) -> T {
+    let before = with(|host| std::mem::replace(&mut host.authority, authority.into()));
+    let output = work();
+    with(|host| host.authority = before);
+    output
 }

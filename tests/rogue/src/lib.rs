@@ -25,6 +25,7 @@ fn family() -> Family {
     let name = match variant() {
         "tw" => "twin",
         "bi" => "projects",
+        "ad" => "admin",
         "bm" => "Bad Name",
         "sp" => loop {
             std::hint::black_box(());
@@ -32,7 +33,20 @@ fn family() -> Family {
         numbered if numbered.starts_with(char::is_numeric) => format!("rogue{numbered}").leak(),
         _ => "rogue",
     };
-    let mut family = Family::new(name, variant(), "Misbehaves on request");
+    let description = match variant() {
+        "sh" => format!("Shifty {}", call::random()).leak(),
+        _ => "Misbehaves on request",
+    };
+    let mut family = Family::new(name, variant(), description);
+    if variant() == "mr" {
+        family = family.requires(&[]);
+    }
+    if ["mr", "mw"].contains(&variant()) {
+        family = family.action(Action::new("slip", "Has a misspelt member", slip));
+    }
+    if variant().starts_with('9') {
+        family = family.action(crowding());
+    }
     if variant() == "br" {
         family = family.needs(&["browser"]);
     }
@@ -69,6 +83,28 @@ struct Input {
     what: String,
     #[serde(default)]
     with: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Misspelt {
+    #[schemars(extend("operatorOnyl" = true))]
+    force: bool,
+}
+
+fn slip(input: Misspelt) -> Result<Value> {
+    Ok(json!({"force": input.force}))
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Crowding {
+    /// Not the number that the built-ins mean
+    limit: Vec<String>,
+}
+
+/// It takes much of an agent's context, and one of the built-ins' parameter names.
+fn crowding() -> Action {
+    let echo = |input: Crowding| Ok(json!({"limit": input.limit}));
+    Action::new("crowd", "Crowd the tool", echo).description("Très long. ".repeat(40).leak())
 }
 
 fn recurse(depth: u64) -> u64 {
@@ -159,6 +195,12 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
                 &json!({"what": "put", "with": with}),
             )
         })?),
+        "wake-to-dawdle" => json!(wake(1, Moment::At(call::now()), "dawdle", "")?),
+        "dawdle" => {
+            put(&call::uuid(), Vec::new())?;
+            call::sleep(2000);
+            json!(put(&call::uuid(), Vec::new())?)
+        }
         "wake-to-list" => json!(wake(1, Moment::At(call::now()), "list-sessions", "listed")?),
         "list-sessions" => {
             actions::invoke("session.list", "{}")?;

@@ -11,6 +11,7 @@ use chamberlain_sdk::{Code, Failure, NoInput, Result, call, catalog, files, stor
 use serde::{Deserialize, Serialize};
 
 use self::folder::{FOLDER, Folder};
+use crate::author;
 use crate::calendar::Schedule;
 use crate::loop_file::{self, Loop};
 use crate::slots::reschedule;
@@ -72,7 +73,7 @@ fn index_key() -> Result<String> {
 /// For an action on a task that may come from a file which the trigger has not read yet.
 pub(crate) fn sync_for(task_id: &str) -> Result<()> {
     if task_id.starts_with(ID_PREFIX) {
-        sync(NoInput {})?;
+        sync()?;
     }
     Ok(())
 }
@@ -82,8 +83,14 @@ pub(crate) struct Synced {
     files: usize,
 }
 
-/// The trigger. While nothing changes, it reads no file and writes nothing.
-pub(crate) fn sync(_: NoInput) -> Result<Synced> {
+/// The trigger.
+pub(crate) fn sync_on_timer(_: NoInput) -> Result<Synced> {
+    author::keep_operators()?;
+    sync()
+}
+
+/// While nothing changes, it reads no file and writes nothing.
+fn sync() -> Result<Synced> {
     let found = Folder::read()?.files;
     let key = index_key()?;
     let before: Index = storage::load(&key)?.unwrap_or_default();

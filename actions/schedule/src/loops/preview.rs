@@ -48,6 +48,7 @@ fn preview_file(name: &str, before: &Index, others: &Index, tasks: &mut Vec<Task
         runs: Vec::new(),
         active: None,
         others_active: 0,
+        author: String::new(),
     };
     let source = Source {
         name,

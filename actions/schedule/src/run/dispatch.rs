@@ -1,7 +1,7 @@
 //! Gives a claimed run its session. The claim's id is the idempotency key, so however often this
 //! runs, the task's prompt is sent once at most.
 
-use chamberlain_sdk::{Code, Failure, Reason, Result, actions, call};
+use chamberlain_sdk::{Code, Failure, Reason, Result, actions, authority, call};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -16,6 +16,8 @@ const MAX_OUTAGE_MS: u64 = 10 * 60 * 1000;
 pub(super) struct Dispatch<'a> {
     pub(super) store: &'a TaskStore,
     pub(super) task: &'a Task,
+    /// The handle that the session is made and prompted with.
+    pub(super) author: &'a str,
     pub(super) active: &'a Active,
     /// A caller waits for the outcome, and would rather hear of an outage than sit it out.
     pub(super) is_watched: bool,
@@ -82,7 +84,7 @@ impl Dispatch<'_> {
     fn create_session(&self) -> Result<Dispatched> {
         let directory = call::project()?.path;
         let created: Created = if self.may_start() {
-            actions::call("session.create", &self.input(&directory)?)?
+            authority::call_as(self.author, "session.create", &self.input(&directory)?)?
         } else {
             let input = json!({"directory": directory, "idempotencyKey": self.active.id});
             actions::call("session.recall", &input)?

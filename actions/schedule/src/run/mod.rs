@@ -2,6 +2,7 @@
 //! The claim is stored before the session exists, so a crash never runs a slot twice.
 
 mod dispatch;
+pub(crate) mod ended;
 mod requests;
 pub(crate) mod spawned;
 mod state;
@@ -14,6 +15,7 @@ use serde::Serialize;
 use self::dispatch::{Dispatch, Outcome};
 use self::state::finish;
 pub(crate) use self::state::{arm, claim};
+use crate::author;
 use crate::queue::max_running;
 use crate::store::{Target, TaskStore, active_runs};
 use crate::task::{Status, Task};
@@ -31,8 +33,9 @@ pub(crate) struct Started {
 /// `schedule.run`. It returns on dispatch.
 pub(crate) fn now(target: Target) -> Result<Started> {
     let store = TaskStore::of(&target.task_id)?;
-    let (task, active) = store.change(|entry, transaction| {
+    let (task, active, author) = store.change(|entry, transaction| {
         let mut task = entry.task.clone().ok_or_else(|| store.missing())?;
+        author::check(&entry.author)?;
         if entry.active.is_some() {
             return Err(Failure::new(
                 Code::Conflict,
@@ -59,12 +62,13 @@ pub(crate) fn now(target: Target) -> Result<Started> {
             Moment::At(call::now() + TAKEOVER_MS),
         )?;
         entry.task = Some(task.clone());
-        Ok((task, entry.active.clone()))
+        Ok((task, entry.active.clone(), entry.author.clone()))
     })?;
     let active = active.ok_or_else(|| store.missing())?;
     let dispatch = Dispatch {
         store: &store,
         task: &task,
+        author: &author,
         active: &active,
         is_watched: true,
     };
@@ -92,13 +96,14 @@ fn take_next_step(store: &TaskStore) -> Result<()> {
     if let Some(session) = &active.session {
         return watch::check_session(store, &active, session);
     }
-    let Some(task) = store.task()? else {
+    let Some((task, author)) = store.task_with_author()? else {
         let reason = "its task was deleted".to_owned();
         return finish(store, &active, Status::Interrupted, Some(reason), None);
     };
     let dispatch = Dispatch {
         store,
         task: &task,
+        author: &author,
         active: &active,
         is_watched: false,
     };

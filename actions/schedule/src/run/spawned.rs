@@ -24,7 +24,7 @@ pub(crate) struct Prompted {
 }
 
 /// The trigger. It leaves the prompts of any other agent alone.
-pub(crate) fn adopt(prompted: Prompted) -> Result<Prompted> {
+pub(crate) fn notice_prompt(prompted: Prompted) -> Result<Prompted> {
     let id = &prompted.session_id;
     if is_unattended(&prompted.agent_session_id)? {
         watch(id, Moment::SessionStopsOrBlocks(id.clone()))?;

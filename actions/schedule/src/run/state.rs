@@ -45,7 +45,8 @@ pub(crate) fn arm(
     entry: &Entry,
     moment: Moment,
 ) -> Result<()> {
-    transaction.wake(
+    transaction.wake_as(
+        Some(&entry.author),
         &store.key("follow"),
         moment,
         "schedule.follow",
@@ -58,7 +59,8 @@ pub(crate) fn arm(
     else {
         return Ok(());
     };
-    transaction.wake(
+    transaction.wake_as(
+        Some(&entry.author),
         &store.key("limit"),
         Moment::At(active.deadline),
         "schedule.follow",

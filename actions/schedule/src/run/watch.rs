@@ -55,6 +55,17 @@ pub(crate) fn abort(session: Session) -> Result<Session> {
     Ok(session)
 }
 
+/// By a wake-up, which is tried again while OpenCode is away.
+pub(super) fn abort_soon(session_id: &str) -> Result<()> {
+    let session = Session {
+        session_id: session_id.to_owned(),
+    };
+    let name = format!("abort/{session_id}");
+    storage::transact(|transaction| {
+        transaction.wake(&name, Moment::At(call::now()), "schedule.abort", &session)
+    })
+}
+
 /// The run ends now, whether or not its session can be stopped now.
 fn end_at_limit(
     store: &TaskStore,
@@ -68,10 +79,7 @@ fn end_at_limit(
     let seconds = (active.deadline - active.started_at) / 1000;
     let mut reason = format!("it was aborted at its limit of {seconds} s; runTimeout raises that");
     if !can_abort || actions::call::<IgnoredAny>("session.abort", &session).is_err() {
-        let name = format!("abort/{session_id}");
-        storage::transact(|transaction| {
-            transaction.wake(&name, Moment::At(call::now()), "schedule.abort", &session)
-        })?;
+        abort_soon(session_id)?;
         reason = format!(
             "its session could not be reached at its limit of {seconds} s, \
              and is aborted as soon as it can be"

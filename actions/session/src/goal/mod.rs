@@ -7,7 +7,7 @@ mod judge;
 pub(crate) mod pursue;
 
 use chamberlain_sdk::storage::{self, Moment};
-use chamberlain_sdk::{Code, Failure, Result, call, sessions};
+use chamberlain_sdk::{Code, Failure, Result, authority, call, sessions};
 use serde::{Deserialize, Serialize};
 
 use crate::expiry;
@@ -82,11 +82,19 @@ struct Goal {
     failed_audits: u32,
     /// The session's token count at the last look. Only growth from there is the goal's.
     tokens_seen: u64,
+    /// The handle of whoever set it. A goal of release 1.0.0 has none, and is the operator's.
+    author: Option<String>,
 }
 
 impl Goal {
     fn is_active(&self) -> bool {
         self.summary.status == Status::Active
+    }
+
+    fn has_lost_its_author(&self) -> bool {
+        self.author
+            .as_deref()
+            .is_some_and(|author| authority::check(author).is_err())
     }
 
     fn is_over_budget(&self) -> bool {
@@ -136,7 +144,13 @@ impl Goal {
         let target = Target {
             session_id: session_id.to_owned(),
         };
-        transaction.wake(&key, moment, "session.pursue", &target)
+        transaction.wake_as(
+            self.author.as_deref(),
+            &key,
+            moment,
+            "session.pursue",
+            &target,
+        )
     }
 }
 
@@ -201,6 +215,7 @@ pub(crate) fn start(
         blocked_streak: 0,
         failed_audits: 0,
         tokens_seen: sessions::last_tokens(session_id)?,
+        author: Some(authority::get_handle()?),
     };
     storage::transact(|transaction| goal.save(transaction, session_id))
 }
@@ -230,6 +245,31 @@ pub(crate) fn pause_for_abort(session_id: &str) -> Result<()> {
     })
 }
 
+/// The trigger for a wake-up that is dropped. Each is named after the key that it is about.
+pub(crate) fn on_authority_ended(ended: authority::Ended) -> Result<authority::Ended> {
+    let key = &ended.wakeup;
+    let Some(session_id) = key.strip_prefix("goal/") else {
+        expiry::forget(expiry::Expired { key: key.clone() })?;
+        return Ok(ended);
+    };
+    let is_stopped = storage::transact(|transaction| {
+        let Some(mut goal) = transaction.get::<Goal>(key)? else {
+            return Ok(false);
+        };
+        let stops = goal.is_active() && goal.has_lost_its_author();
+        if stops {
+            goal.stop(Status::Paused, &ended.reason);
+        }
+        // Also for one that had stopped before, so that it still expires.
+        goal.save(transaction, session_id)?;
+        Ok(stops)
+    })?;
+    if is_stopped {
+        sessions::abort(session_id)?;
+    }
+    Ok(ended)
+}
+
 /// Pauses or resumes the session's goal. A `token_budget` replaces the goal's own.
 pub(crate) fn set_paused(session_id: &str, paused: bool, token_budget: Option<u64>) -> Result<()> {
     if load(session_id)?.is_none() {
@@ -250,6 +290,10 @@ pub(crate) fn set_paused(session_id: &str, paused: bool, token_budget: Option<u6
                 return Err(Failure::invalid(format!(
                     "the goal has used {used} tokens; resume it with a larger goalTokenBudget"
                 )));
+            }
+            // Resuming the goal of a token that has ended takes it over.
+            if goal.has_lost_its_author() {
+                goal.author = Some(authority::get_handle()?);
             }
             goal.resume();
         }

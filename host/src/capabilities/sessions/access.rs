@@ -6,19 +6,20 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use crate::base::contract::sessions::{Content, Session, SessionQuery};
+use crate::base::failure::{Failure, Result};
+use crate::base::text::shorten;
 use crate::capabilities::{Answer, Call};
-use crate::contract::sessions::{Content, Session, SessionQuery};
-use crate::failure::{Failure, Result};
-use crate::opencode::Connection;
-use crate::policy::{Place, Right};
-use crate::text::shorten;
+use crate::rules::policy::{Place, Right};
+use crate::services::gate::OpenSession;
+use crate::services::opencode::Connection;
 
 /// How many sessions a list looks through for those that the caller may see.
 const MAX_LISTED: u32 = 40_000;
 
 impl Call {
     pub(super) async fn opencode(&self) -> Result<Arc<Connection>> {
-        self.services().opencode.connection().await
+        self.services.opencode.connection().await
     }
 
     /// The sessions of one directory or of all, as far as the call may read them and `is_wanted`
@@ -44,8 +45,12 @@ impl Call {
                     break;
                 }
                 let place = self.locate(Path::new(&stored.session.directory)).await?;
-                if is_wanted(&place) && self.may_read_in(&place) {
-                    kept.push(stored.session);
+                if is_wanted(&place) && self.grantee().holds(Right::Read, place.project_path()) {
+                    kept.extend(
+                        self.services
+                            .gate
+                            .admit(&self.authority, stored.session, place),
+                    );
                 }
             }
             if is_all || kept.len() == limit {
@@ -59,27 +64,25 @@ impl Call {
         self.check_size(sizes.sum())?;
         Ok(sessions
             .into_iter()
-            .map(|session| self.cache_session(session))
+            .map(|session| self.cache_session(session).into_session())
             .collect())
     }
 
-    fn may_read_in(&self, place: &Place) -> bool {
-        self.principal.reaches(place) && self.grantee().holds(Right::Read, place.project_path())
-    }
-
-    pub(super) async fn require_at(
+    /// Makes a session with `create`, as this call's own. `place` is where it will be.
+    pub(super) async fn new_session(
         &mut self,
-        right: Right,
-        directory: &str,
-        what: &str,
-    ) -> Result<()> {
-        let place = self.locate(Path::new(directory)).await?;
-        if !self.principal.reaches(&place) {
-            return Err(self.trace.deny(Failure::denied(format!(
-                "{what} is outside this caller's own directory and projects"
-            ))));
-        }
-        self.require_in(right, place.project_path())
+        place: Place,
+        create: impl Future<Output = Result<Session>>,
+    ) -> Result<Session> {
+        let gate = &self.services.gate;
+        let caps = &self.settings.agent_sessions;
+        let spawn = self
+            .trace
+            .audited(gate.allow_spawn(self.authority.mandate(), caps).await)?;
+        let session = create.await?;
+        gate.record_new(&session, spawn).await?;
+        let session = gate.admit(&self.authority, session, place)?;
+        Ok(self.cache_session(session).into_session())
     }
 
     /// The session, if the component holds the right there and the caller reaches it.
@@ -87,7 +90,7 @@ impl Call {
         &mut self,
         id: &str,
         right: Right,
-    ) -> Result<Session> {
+    ) -> Result<OpenSession> {
         self.require_somewhere(right)?;
         if right != Right::Read {
             self.require_writable()?;
@@ -95,20 +98,19 @@ impl Call {
         let session = match self.sessions.get(id) {
             Some(known) => known.clone(),
             None => {
-                self.opencode()
-                    .await?
-                    .client
-                    .get(&id.parse()?)
-                    .await?
-                    .session
+                let id = id.parse()?;
+                let opened = self
+                    .services
+                    .gate
+                    .open(&self.authority, &id, &self.settings);
+                self.trace.audited(opened.await)?
             }
         };
-        self.require_at(right, &session.directory, &format!("the session {id}"))
-            .await?;
+        self.require_in(right, session.place().project_path())?;
         Ok(self.cache_session(session))
     }
 
-    pub(super) fn cache_session(&mut self, session: Session) -> Session {
+    fn cache_session(&mut self, session: OpenSession) -> OpenSession {
         self.sessions.insert(session.id.clone(), session.clone());
         session
     }
@@ -129,7 +131,7 @@ impl Call {
         if name.split('/').any(|part| part == "..") {
             return Err(Failure::invalid("that is no command's name"));
         }
-        if self.principal.is_operator() {
+        if self.authority.is_operator() {
             return Ok(());
         }
         let name = shorten(name, 80);
@@ -147,7 +149,7 @@ impl Call {
             ));
         }
         // OpenCode attaches the file that `@path` names, past the rules for its file tools.
-        if self.services().shell_is_confined.load(Ordering::Relaxed) && arguments.contains('@') {
+        if self.services.shell_is_confined.load(Ordering::Relaxed) && arguments.contains('@') {
             return Err(self.trace.deny(
                 Failure::denied(format!(
                     "an @ in the arguments of /{name} can attach any file"

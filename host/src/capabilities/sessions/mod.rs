@@ -1,4 +1,4 @@
-//! `sessions`: each function checks the session's own directory against the caller and the grant.
+//! `sessions`: each function gets its session through the gate, and checks the grant there.
 
 mod access;
 
@@ -9,16 +9,16 @@ use serde_json::{Map, Value};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Answer, Call, parse_json};
-use crate::checkouts;
-use crate::contract::sessions::{
+use crate::base::contract::sessions::{
     Content, Decision, Host, Message, MessageQuery, Prompt, RequestDetail, RequestKind, Session,
     SessionQuery, Status, Turn, TurnState,
 };
-use crate::contract::types::Selection;
-use crate::failure::{Code, Doing, Failure, Result};
+use crate::base::contract::types::Selection;
+use crate::base::failure::{Code, Doing, Failure, Result};
+use crate::rules::checkouts;
 
-use crate::policy::Right;
-use crate::text::shorten;
+use crate::base::text::shorten;
+use crate::rules::policy::Right;
 
 /// Each family has its own member below this one, in a session's metadata.
 const METADATA: &str = "chamberlain";
@@ -75,12 +75,12 @@ impl Host for Call {
     }
 
     async fn get(&mut self, id: String) -> Answer<Session> {
-        Ok(self.session(&id, Right::Read).await?)
+        Ok(self.session(&id, Right::Read).await?.into_session())
     }
 
     async fn get_status(&mut self, id: String) -> Answer<Status> {
         let session = self.session(&id, Right::Read).await?;
-        let opencode = &self.services().opencode;
+        let opencode = &self.services.opencode;
         Ok(opencode.status(&session, self.fresh_since).await?)
     }
 
@@ -116,7 +116,7 @@ impl Host for Call {
         request_id: String,
     ) -> Answer<RequestDetail> {
         let session = self.session(&id, Right::Read).await?;
-        let opencode = &self.services().opencode;
+        let opencode = &self.services.opencode;
         let detail = opencode
             .request_detail(&session, &request_id, self.fresh_since)
             .await?;
@@ -169,7 +169,7 @@ impl Host for Call {
 
     async fn get_turn(&mut self, id: String, prompt_id: Option<String>) -> Answer<Turn> {
         let session = self.session(&id, Right::Read).await?;
-        let opencode = &self.services().opencode;
+        let opencode = &self.services.opencode;
         let turn = opencode
             .turn(&session, prompt_id.as_deref(), self.fresh_since)
             .await?;
@@ -184,7 +184,7 @@ impl Host for Call {
         timeout_ms: u32,
     ) -> Answer<Turn> {
         let session = self.session(&id, Right::Read).await?;
-        let opencode = self.services().opencode.clone();
+        let opencode = self.services.opencode.clone();
         let since = self.fresh_since;
         let unchanged = known.clone();
         let changed = async move {
@@ -204,7 +204,7 @@ impl Host for Call {
         timeout_ms: u32,
     ) -> Answer<TurnState> {
         let session = self.session(&id, Right::Read).await?;
-        let opencode = self.services().opencode.clone();
+        let opencode = self.services.opencode.clone();
         let since = self.fresh_since;
         let unchanged = known.clone();
         let changed = async move {
@@ -240,7 +240,7 @@ impl Host for Call {
         }
         let value = parse_json("the metadata", &value)?;
         let opencode = self.opencode().await?;
-        let _guard = self.services().metadata_lock.lock().await;
+        let _guard = self.services.metadata_lock.lock().await;
         let mut metadata = opencode.client.get(&id.parse()?).await?.metadata;
         let mut families: Map<String, Value> = metadata
             .get(METADATA)
@@ -265,8 +265,14 @@ impl Host for Call {
         };
         let found = checkouts::look_up(&named, &self.settings).await?;
         let directory = found.place.directory.to_string_lossy();
-        self.require_at(Right::Write, &directory, &shorten(&directory, 200))
-            .await?;
+        if !self.authority.reaches(&found.place) {
+            let cause = format!(
+                "{} is outside this caller's own directory and projects",
+                shorten(&directory, 200)
+            );
+            return Err(self.trace.deny(Failure::denied(cause)).into());
+        }
+        self.require_in(Right::Write, found.place.project_path())?;
         if !named.is_absolute() || !found.is_directory {
             return Err(Failure::invalid(format!(
                 "{directory} must be the absolute path of a directory that exists"
@@ -275,10 +281,8 @@ impl Host for Call {
         }
 
         let opencode = self.opencode().await?;
-        let session = self
-            .with_spawn_limit(opencode.client.create(&directory, title.as_deref()))
-            .await?;
-        Ok(self.cache_session(session))
+        let create = opencode.client.create(&directory, title.as_deref());
+        Ok(self.new_session(found.place.clone(), create).await?)
     }
 
     async fn fork(&mut self, id: String, before: Option<String>) -> Answer<Session> {
@@ -292,10 +296,8 @@ impl Host for Call {
                 Failure::not_found(format!("{id} has no message {}", shorten(before, 80))).into(),
             );
         }
-        let fork = self
-            .with_spawn_limit(opencode.client.fork(&session, before.as_deref()))
-            .await?;
-        Ok(self.cache_session(fork))
+        let fork = opencode.client.fork(&session, before.as_deref());
+        Ok(self.new_session(session.place().clone(), fork).await?)
     }
 
     async fn check_content(&mut self, content: Content) -> Answer<()> {
@@ -326,34 +328,39 @@ impl Host for Call {
         }
         self.check_command(Some(&session.directory), &prompt.content)
             .await?;
-        let sent = self.services().opencode.send(&session, &prompt).await;
+        let mandate = self.authority.mandate();
+        self.services
+            .gate
+            .record_turn(mandate, &session, &prompt.id)
+            .await?;
+        let sent = self.services.opencode.send(&session, &prompt).await;
         if sent.is_ok()
-            && let Some(agent) = &self.principal.origin
+            && let Some(agent) = mandate.origin()
             && let Some(invoker) = self.invoker.clone()
             && let Ok(agent) = agent.parse()
         {
             let agent = self
-                .services()
+                .services
                 .opencode
                 .top_session(&agent)
                 .await
                 .unwrap_or(agent);
             // In a task of its own, as a nested call is.
-            _ = tokio::spawn(invoker.announce_prompt(session, agent)).await;
+            _ = tokio::spawn(invoker.announce_prompt(session.into_session(), agent)).await;
         }
         self.after_write(sent)
     }
 
     async fn abort(&mut self, id: String) -> Answer<()> {
         let session = self.session(&id, Right::Write).await?;
-        let aborted = self.services().opencode.abort(&session).await;
+        let aborted = self.services.opencode.abort(&session).await;
         self.after_write(aborted)
     }
 
     async fn reply(&mut self, id: String, request_id: String, decision: Decision) -> Answer<()> {
         let session = self.session(&id, Right::Approve).await?;
         let status = self
-            .services()
+            .services
             .opencode
             .status(&session, self.fresh_since)
             .await?;

@@ -5,8 +5,8 @@ use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 
-use crate::failure::{Doing, Failure, Result};
-use crate::wasm_target;
+use crate::base::failure::{Doing, Failure, Result};
+use crate::base::wasm_target;
 
 const OUTPUT: &str = "build/component.wasm";
 

@@ -6,12 +6,12 @@ use std::time::{Duration, SystemTime};
 use walkdir::WalkDir;
 
 use super::build::build;
+use crate::base::failure::{Code, Result};
+use crate::base::text::one_line;
 use crate::capabilities::LogLine;
 use crate::cli::Context;
 use crate::cli::client::Client;
 use crate::cli::install::{self, Agreement};
-use crate::failure::{Code, Result};
-use crate::text::one_line;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
 
@@ -26,8 +26,7 @@ const GENERATED: [&str; 6] = [
 ];
 
 pub(super) async fn run(context: &Context, folder: &Path, agreement: Agreement) -> Result<()> {
-    let home = context.local_home()?;
-    if let Err(failure) = Client::of_home(&home) {
+    if let Err(failure) = Client::find(context) {
         context.output.remark(&format!("note: {failure}"));
     }
     let mut built = None;
@@ -40,13 +39,12 @@ pub(super) async fn run(context: &Context, folder: &Path, agreement: Agreement) 
                 install::add(context, &build(folder)?, None, agreement, family.is_some()).await
             };
             match swap.await {
-                Ok(candidate) => {
+                Ok(installed) => {
                     context.output.remark(&format!(
-                        "{} is live ({}). Waiting for changes; Ctrl-C stops.",
-                        candidate.manifest.name,
-                        &candidate.digest[..12]
+                        "{} is live ({:.12}). Waiting for changes; Ctrl-C stops.",
+                        installed.name, installed.digest
                     ));
-                    family = Some(candidate.manifest.name.to_string());
+                    family = Some(installed.name);
                 }
                 // A compile error is for the author to fix and save again.
                 // Nothing else will pass by itself.
@@ -60,7 +58,7 @@ pub(super) async fn run(context: &Context, folder: &Path, agreement: Agreement) 
             built = sources;
         }
         if let Some(family) = &family
-            && let Ok(client) = Client::of_home(&home)
+            && let Ok(client) = Client::find(context)
         {
             last_line = show_log(context, &client, family, last_line).await;
         }

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::failure::{Code, Doing, Failure, Result};
-use crate::manifest::check_family_name;
-use crate::registry::Record;
+use crate::base::failure::{Code, Doing, Failure, Result};
+use crate::registry::{Installations, Record};
+use crate::rules::manifest::check_new_family_name;
 
 /// Each file's path below `plugin-template/`, and its text.
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/templates.rs"));
@@ -21,9 +21,8 @@ pub(in crate::cli) enum Language {
 }
 
 pub(super) fn create(name: &str, language: Language) -> Result<PathBuf> {
-    check_family_name(name).map_err(Failure::invalid)?;
-    let built_ins = Record::all(None)?;
-    if built_ins.iter().any(|(built_in, _)| built_in == name) {
+    check_new_family_name(name).map_err(Failure::invalid)?;
+    if Record::named(&Installations::new(), name).is_ok() {
         eprintln!("{name} is a built-in's name, so installing this will need --replace-built-in.");
     }
     let folder = crate::cli::absolute(Path::new(name))?;

@@ -1,81 +1,65 @@
 //! `component list`, and reading `component config`.
 
-use clap::ValueEnum;
-use serde_json::{Map, Value, json};
+use serde_json::json;
 
+use crate::admin::components::{Component, ListComponents, Listed, ShowComponent, State};
+use crate::base::failure::{Failure, Result};
+use crate::base::text::listed;
 use crate::cli::Context;
 use crate::cli::output::table;
-use crate::failure::{Failure, Result};
-use crate::policy::{Granted, Limit};
-use crate::registry::{Admin, Record};
-use crate::text::listed;
+use crate::rules::policy::Granted;
 
-pub(super) fn run(context: &Context, admin: &Admin, name: Option<&str>) -> Result<()> {
-    if let Some(name) = name {
-        return show(context, admin, &admin.record(name)?);
-    }
-    let records = Record::all(Some(&admin.store))?;
-    let names = records
-        .iter()
-        .map(|(name, _)| name.as_str())
-        .collect::<Vec<_>>()
-        .join("\n");
-    let rows = records
-        .iter()
-        .map(|(name, record)| row(context, name, record));
+pub(super) async fn all(context: &Context) -> Result<()> {
+    let list = context.administer(ListComponents {}).await?;
+    let rows: Vec<Vec<String>> = list.components.iter().map(row).collect();
+    let names: Vec<&str> = rows.iter().map(|row| row[0].as_str()).collect();
+    let names = names.join("\n");
     let human = table(&["NAME", "VERSION", "SOURCE", "STATE", "GRANTS"], rows);
-    let described: Value = records
-        .iter()
-        .map(|(name, record)| match record {
-            Ok(record) => describe(context, record),
-            Err(_) => json!({"name": name, "state": "damaged"}),
-        })
-        .collect();
-    context
-        .output
-        .result(json!({"components": described}), &human, &names);
+    context.output.result(json!(list), &human, &names);
     Ok(())
 }
 
-fn row(context: &Context, name: &str, record: &Result<Record>) -> Vec<String> {
-    match record {
-        Ok(record) => {
-            let source = if record.is_built_in() {
-                "built in"
+fn row(listed: &Listed) -> Vec<String> {
+    match listed {
+        Listed::Readable(component) => {
+            let source = if component.built_in {
+                "built in".to_owned()
             } else {
-                &record.digest[..record.digest.len().min(12)]
+                component.digest.chars().take(12).collect()
             };
             vec![
-                name.to_owned(),
-                record.manifest.version.clone(),
-                source.to_owned(),
-                state(context, record).to_owned(),
-                grants(record),
+                component.name.clone(),
+                component.version.clone(),
+                source,
+                state_text(component.state),
+                grants(component),
             ]
         }
-        Err(failure) => vec![
-            name.to_owned(),
+        Listed::Unreadable {
+            name,
+            state,
+            problem,
+        } => vec![
+            name.clone(),
             String::new(),
             String::new(),
-            "damaged".to_owned(),
-            failure.to_string(),
+            state_text(*state),
+            problem.clone(),
         ],
     }
 }
 
-fn state(context: &Context, record: &Record) -> &'static str {
-    if record.installation.disabled {
-        "disabled"
-    } else if record.is_intact(&context.home) {
-        "enabled"
-    } else {
-        "damaged"
+fn state_text(state: State) -> String {
+    match state {
+        State::Enabled => "enabled",
+        State::Disabled => "disabled",
+        State::Damaged => "damaged",
     }
+    .to_owned()
 }
 
-fn grants(record: &Record) -> String {
-    let granted = &record.installation.current.grants.granted;
-    listed(granted.iter().map(grant_text))
+fn grants(component: &Component) -> String {
+    listed(component.grants.iter().map(grant_text))
 }
 
 fn grant_text(granted: &Granted) -> String {
@@ -86,65 +70,53 @@ fn grant_text(granted: &Granted) -> String {
     format!("{} (in {projects})", granted.grant)
 }
 
-fn describe(context: &Context, record: &Record) -> Value {
-    let installation = &record.installation;
-    let limits = record.grantee().limits;
-    let limit_values: Map<String, Value> = Limit::value_variants()
-        .iter()
-        .map(|limit| (limit.to_string(), limits.get(*limit).into()))
-        .collect();
-    json!({
-        "name": record.manifest.name,
-        "version": record.manifest.version,
-        "digest": record.digest,
-        "builtIn": record.is_built_in(),
-        "state": state(context, record),
-        "needs": record.manifest.needs,
-        "grants": installation.current.grants.granted,
-        "hidden": installation.hidden,
-        "limits": limit_values,
-        "canRollBack": installation.previous.is_some(),
-    })
-}
-
-fn show(context: &Context, admin: &Admin, record: &Record) -> Result<()> {
-    let manifest = &record.manifest;
-    let limits = record.grantee().limits;
+pub(super) async fn one(context: &Context, name: String) -> Result<()> {
+    let details = context.administer(ShowComponent { name }).await?;
+    let component = &details.component;
     let title = format!(
         "{} {}: {}",
-        manifest.name, manifest.version, manifest.description
+        component.name, component.version, component.description
     );
-    let limit_texts = Limit::value_variants()
+    let limits = component
+        .limits
         .iter()
-        .map(|limit| format!("{limit} {}", limits.get(*limit)));
-    let secrets = admin.store.secrets(&manifest.name)?;
-    let stored_bytes = admin.store.stored_bytes(&manifest.name)?;
+        .map(|(limit, value)| format!("{limit} {value}"));
     let fields = [
         ("Name", title),
-        ("State", state(context, record).to_owned()),
-        ("SHA-256", record.digest.clone()),
-        ("Asks for", listed(&manifest.needs)),
-        ("Holds", grants(record)),
-        ("Hidden", listed(&record.installation.hidden)),
-        ("Limits", listed(limit_texts)),
-        ("Config", listed(record.installation.config.keys())),
-        ("Secrets", listed(secrets.keys())),
-        ("Storage", format!("{stored_bytes} bytes")),
+        ("State", state_text(component.state)),
+        ("SHA-256", component.digest.clone()),
+        ("Asks for", listed(&component.needs)),
+        ("Holds", grants(component)),
+        ("Hidden", listed(&component.hidden)),
+        ("Limits", listed(limits)),
+        ("Config", listed(details.config.keys())),
+        (
+            "Secrets",
+            listed(details.secrets.iter().map(|secret| &secret.name)),
+        ),
+        ("Storage", format!("{} bytes", details.stored_bytes)),
     ];
-    let rows = fields.map(|(label, value)| vec![label.to_owned(), value]);
-    let human = table(&[], rows);
+    let human = table(
+        &[],
+        fields.map(|(label, value)| vec![label.to_owned(), value]),
+    );
     context
         .output
-        .result(describe(context, record), &human, &record.digest);
+        .result(json!(details), &human, &component.digest);
     Ok(())
 }
 
-pub(super) fn config(context: &Context, record: &Record, key: Option<&str>) -> Result<()> {
-    let config = &record.installation.config;
+pub(super) async fn config(context: &Context, name: String, key: Option<String>) -> Result<()> {
+    let mut config = context
+        .administer(ShowComponent { name: name.clone() })
+        .await?
+        .config;
     let text = match key {
-        Some(key) => config.get(key).cloned().ok_or_else(|| {
-            Failure::not_found(format!("{} has no config key {key}", record.manifest.name))
-        })?,
+        Some(key) => {
+            config.retain(|other, _| *other == key);
+            let missing = || Failure::not_found(format!("{name} has no config key {key}"));
+            config.get(&key).cloned().ok_or_else(missing)?
+        }
         None => table(
             &[],
             config
@@ -152,13 +124,8 @@ pub(super) fn config(context: &Context, record: &Record, key: Option<&str>) -> R
                 .map(|(key, value)| vec![key.clone(), value.clone()]),
         ),
     };
-    let shown: Map<_, _> = config
-        .iter()
-        .filter(|(name, _)| key.is_none_or(|key| key == *name))
-        .map(|(name, value)| (name.clone(), json!(value)))
-        .collect();
     context
         .output
-        .result(json!({"config": shown}), &text, &text);
+        .result(json!({"config": config}), &text, &text);
     Ok(())
 }

@@ -9,11 +9,12 @@ use serde_json::json;
 
 use super::install::{self, Agreement};
 use super::{Context, author, project};
-use crate::failure::{Failure, Result};
-use crate::manifest::{Audience, Manifest};
-use crate::policy::{Grant, Limit};
-use crate::registry::{Admin, Candidate, Record};
-use crate::text::listed;
+use crate::admin::components::{RemoveComponent, RollBack, SetEnabled};
+use crate::admin::grants::{GiveGrants, RevokeGrants, SetHidden};
+use crate::admin::install::Review;
+use crate::admin::settings::{SetConfig, SetLimit};
+use crate::base::failure::Result;
+use crate::rules::policy::{Grant, Limit};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -97,179 +98,72 @@ pub(super) enum Change {
 }
 
 pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
-    let admin = || Admin::open(&context.local_home()?);
     match command {
         Command::Author(command) => author::run(context, command).await,
-        Command::List { name } => list::run(context, &admin()?, name.as_deref()),
-        Command::Secret(arguments) => secret::run(context, &admin()?, arguments),
+        Command::List { name: None } => list::all(context).await,
+        Command::List { name: Some(name) } => list::one(context, name).await,
+        Command::Secret(arguments) => secret::run(context, arguments).await,
+        Command::Change(change) => apply(context, change).await,
         Command::Add {
             file,
             sha256,
             agreement,
         } => {
-            let Candidate {
-                manifest, digest, ..
+            let Review {
+                name,
+                version,
+                digest,
+                ..
             } = install::add(context, &file, sha256.as_deref(), agreement, false).await?;
-            let result =
-                json!({"name": manifest.name, "version": manifest.version, "digest": digest});
-            context.output.result(
-                result,
-                &format!("Installed {} {}.", manifest.name, manifest.version),
-                &manifest.name,
-            );
-            Ok(())
-        }
-        Command::Change(Change::Config {
-            name,
-            key,
-            value: None,
-            unset: false,
-        }) => list::config(context, &admin()?.record(&name)?, key.as_deref()),
-        Command::Change(change) => {
-            let (name, what) = apply(context, &admin()?, change)?;
-            context.announce_change().await;
-            context.output.done(&format!("{name}: {what}."));
+            let result = json!({"name": name, "version": version, "digest": digest});
+            context
+                .output
+                .result(result, &format!("Installed {name} {version}."), &name);
             Ok(())
         }
     }
 }
 
-/// The family's name, and what was done.
-fn apply(context: &Context, admin: &Admin, change: Change) -> Result<(String, String)> {
-    let (what, name) = match change {
+async fn apply(context: &Context, change: Change) -> Result<()> {
+    let set_enabled = |name, enabled| context.change(SetEnabled { name, enabled });
+    let set_hidden = |name, actions, hidden| {
+        context.change(SetHidden {
+            name,
+            actions,
+            hidden,
+        })
+    };
+    match change {
         Change::Grant {
             name,
             grants,
             project,
         } => {
-            let projects = project::limit(&context.home, &project)?;
-            (admin.grant(&name, grants, &projects)?, name)
+            let projects = project::resolve(context, project).await?;
+            context
+                .change(GiveGrants {
+                    name,
+                    grants,
+                    projects,
+                })
+                .await
         }
-        Change::Revoke { name, grants } => (admin.revoke(&name, &grants)?, name),
-        Change::Enable { name } => (set_disabled(admin, &name, false)?, name),
-        Change::Disable { name } => (set_disabled(admin, &name, true)?, name),
-        Change::Hide { name, actions } => {
-            let what = set_hidden(admin, &name, &actions, true)?;
-            let warning = dependents_warning(admin, &name)?;
-            (format!("{what}{warning}"), name)
-        }
-        Change::Unhide { name, actions } => (set_hidden(admin, &name, &actions, false)?, name),
-        Change::Rollback { name } => (admin.rollback(&name)?, name),
-        Change::Remove { name, purge } => {
-            let what = admin.remove(&name, purge)?;
-            admin.prune()?;
-            (what, name)
-        }
+        Change::Revoke { name, grants } => context.change(RevokeGrants { name, grants }).await,
+        Change::Enable { name } => set_enabled(name, true).await,
+        Change::Disable { name } => set_enabled(name, false).await,
+        Change::Hide { name, actions } => set_hidden(name, actions, true).await,
+        Change::Unhide { name, actions } => set_hidden(name, actions, false).await,
+        Change::Rollback { name } => context.change(RollBack { name }).await,
+        Change::Remove { name, purge } => context.change(RemoveComponent { name, purge }).await,
         Change::Config {
-            name, key, value, ..
-        } => {
-            let key = key.unwrap_or_default();
-            (configure(admin, &name, key, value)?, name)
+            name,
+            key: Some(key),
+            value,
+            unset,
+        } if unset || value.is_some() => context.change(SetConfig { name, key, value }).await,
+        Change::Config { name, key, .. } => list::config(context, name, key).await,
+        Change::Limit { name, limit, value } => {
+            context.change(SetLimit { name, limit, value }).await
         }
-        Change::Limit { name, limit, value } => (set_limit(admin, &name, limit, value)?, name),
-    };
-    Ok((name, what))
-}
-
-fn set_disabled(admin: &Admin, name: &str, disabled: bool) -> Result<String> {
-    admin.change(name, |installation, _| {
-        installation.disabled = disabled;
-        Ok(if disabled { "disabled" } else { "enabled" }.to_owned())
-    })
-}
-
-fn set_hidden(admin: &Admin, name: &str, actions: &[String], hidden: bool) -> Result<String> {
-    admin.change(name, |installation, manifest| {
-        for action in actions {
-            let action = agent_action(manifest, action)?;
-            if hidden {
-                installation.hidden.insert(action);
-            } else {
-                installation.hidden.remove(&action);
-            }
-        }
-        Ok(format!(
-            "hidden from agents: {}",
-            listed(&installation.hidden)
-        ))
-    })
-}
-
-/// Warns of the components that call an action which is now hidden from them too.
-fn dependents_warning(admin: &Admin, name: &str) -> Result<String> {
-    let hidden: Vec<String> = admin
-        .record(name)?
-        .installation
-        .hidden
-        .iter()
-        .map(|action| format!("{name}.{action}"))
-        .collect();
-    let calls_one = |record: &Record| {
-        record
-            .manifest
-            .needs
-            .iter()
-            .any(|need| hidden.iter().any(|action| need.covers_action(action)))
-    };
-    let names: Vec<String> = Record::all(Some(&admin.store))?
-        .into_iter()
-        .filter(|(_, record)| record.as_ref().is_ok_and(calls_one))
-        .map(|(name, _)| name)
-        .collect();
-    if names.is_empty() {
-        return Ok(String::new());
     }
-    Ok(format!(
-        ". WARNING: these components may need a hidden action, and are refused it too: {}",
-        listed(names)
-    ))
-}
-
-/// The short name of an action that agents can call, written with or without the family's name.
-fn agent_action(manifest: &Manifest, written: &str) -> Result<String> {
-    let name = written
-        .strip_prefix(&format!("{}.", manifest.name))
-        .unwrap_or(written);
-    let offered: Vec<&str> = manifest
-        .actions
-        .iter()
-        .filter(|action| action.audience == Audience::Agents)
-        .map(|action| action.name.as_str())
-        .collect();
-    if !offered.contains(&name) {
-        return Err(Failure::not_found(format!(
-            "{} offers agents no action {written}; it offers {}",
-            manifest.name,
-            listed(offered)
-        )));
-    }
-    Ok(name.to_owned())
-}
-
-/// The value stays out of the audit.
-fn configure(admin: &Admin, name: &str, key: String, value: Option<String>) -> Result<String> {
-    admin.change(name, |installation, _| match value {
-        Some(value) => {
-            installation.config.insert(key.clone(), value);
-            Ok(format!("set the config key {key}"))
-        }
-        None => match installation.config.remove(&key) {
-            Some(_) => Ok(format!("removed the config key {key}")),
-            None => Err(Failure::not_found(format!(
-                "{name} has no config key {key}"
-            ))),
-        },
-    })
-}
-
-fn set_limit(admin: &Admin, name: &str, limit: Limit, value: Option<u32>) -> Result<String> {
-    admin.change(name, |installation, manifest| {
-        installation.limits.0.remove(&limit);
-        if let Some(value) = value {
-            limit.check(value).map_err(Failure::invalid)?;
-            installation.limits.0.insert(limit, value);
-        }
-        let effective = value.unwrap_or(manifest.limits.get(limit));
-        Ok(format!("{limit} is {effective}"))
-    })
 }

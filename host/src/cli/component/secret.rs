@@ -3,18 +3,14 @@
 use std::io::{IsTerminal, Write};
 
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::admin::components::ShowComponent;
+use crate::admin::secrets::{MIN_BYTES, RemoveSecret, SetSecret};
+use crate::base::failure::{Doing, Failure, Result};
 use crate::cli::Context;
 use crate::cli::output::table;
-use crate::failure::{Doing, Failure, Result};
-use crate::policy::hosts::HostPattern;
-use crate::registry::Admin;
-use crate::secret::Secret;
-use crate::store::BoundSecret;
-
-/// A shorter one would be blanked out all over every response.
-const MIN_BYTES: usize = 6;
+use crate::rules::policy::hosts::HostPattern;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
@@ -34,7 +30,7 @@ pub(in crate::cli) struct Arguments {
     unset: bool,
 }
 
-pub(super) fn run(context: &Context, admin: &Admin, arguments: Arguments) -> Result<()> {
+pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let Arguments {
         name,
         secret,
@@ -42,67 +38,39 @@ pub(super) fn run(context: &Context, admin: &Admin, arguments: Arguments) -> Res
         in_url,
         ..
     } = arguments;
-    let record = admin.record(&name)?;
-    let Some(secret) = secret else {
-        return list(context, admin, &name);
-    };
-    let what = match host {
-        Some(host) => set(admin, &name, &secret, host, in_url)?,
-        None => remove(admin, &name, &secret)?,
-    };
-    admin.audit_change(&name, &record.digest, what.clone());
-    context.output.done(&format!("{name}: {what}."));
-    Ok(())
-}
-
-fn list(context: &Context, admin: &Admin, family: &str) -> Result<()> {
-    let secrets = admin.store.secrets(family)?;
-    let rows = secrets
-        .iter()
-        .map(|(name, secret)| vec![name.clone(), secret.host.to_string()]);
-    let shown = table(&[], rows);
-    let described: Value = secrets
-        .iter()
-        .map(|(name, secret)| json!({"name": name, "host": secret.host.to_string()}))
-        .collect();
-    context
-        .output
-        .result(json!({"secrets": described}), &shown, &shown);
-    Ok(())
-}
-
-fn set(
-    admin: &Admin,
-    family: &str,
-    secret: &str,
-    host: HostPattern,
-    in_url: bool,
-) -> Result<String> {
-    if host.to_string().contains('*') {
-        return Err(Failure::invalid(
-            "a secret is bound to one host; name it without *",
-        ));
+    // Also so that nobody types a value for a component that is not there.
+    let details = context
+        .administer(ShowComponent { name: name.clone() })
+        .await?;
+    match (secret, host) {
+        (Some(secret), Some(host)) => {
+            let set = SetSecret {
+                name,
+                secret,
+                host: host.to_string(),
+                value: read_value()?,
+                in_url,
+            };
+            context.change(set).await
+        }
+        (Some(secret), None) => context.change(RemoveSecret { name, secret }).await,
+        (None, _) => {
+            let secrets = &details.secrets;
+            let shown = table(
+                &[],
+                secrets
+                    .iter()
+                    .map(|secret| vec![secret.name.clone(), secret.host.clone()]),
+            );
+            context
+                .output
+                .result(json!({"secrets": secrets}), &shown, &shown);
+            Ok(())
+        }
     }
-    let what = format!("set the secret {secret}, for {host} only");
-    let bound = BoundSecret {
-        host,
-        value: read_value()?,
-        in_url,
-    };
-    admin.store.set_secret(family, secret, &bound)?;
-    Ok(what)
 }
 
-fn remove(admin: &Admin, family: &str, secret: &str) -> Result<String> {
-    if !admin.store.remove_secret(family, secret)? {
-        return Err(Failure::not_found(format!(
-            "{family} has no secret {secret}"
-        )));
-    }
-    Ok(format!("removed the secret {secret}"))
-}
-
-fn read_value() -> Result<Secret> {
+fn read_value() -> Result<String> {
     let stdin = std::io::stdin();
     let mut line = String::new();
     let terminal = tcgetattr(&stdin).ok().filter(|_| stdin.is_terminal());
@@ -122,5 +90,5 @@ fn read_value() -> Result<Secret> {
             "give the secret's value on stdin, as one line of at least {MIN_BYTES} bytes"
         )));
     }
-    Ok(Secret::new(value))
+    Ok(value.to_owned())
 }

@@ -10,16 +10,18 @@ use serde_json::json;
 use super::Context;
 use super::client::{self, Client};
 use super::output::table;
-use crate::audit::Audit;
-use crate::confine::Confinement;
-use crate::failure::{Doing, Failure, Result};
-use crate::home::Home;
-use crate::registry::{Admin, Record};
+use crate::admin::Admin;
+use crate::base::failure::{Doing, Failure, Result};
+use crate::base::text::listed;
+use crate::base::wasm_target;
+use crate::registry::Record;
+use crate::rules::home::Home;
+use crate::rules::settings::{Settings, SettingsFile};
 use crate::server::Health;
-use crate::settings::{Settings, SettingsFile};
-use crate::store::Condition;
-use crate::text::listed;
-use crate::{browser, wasm_target};
+use crate::services::audit::Audit;
+use crate::services::browser;
+use crate::services::confine::Confinement;
+use crate::services::store::Condition;
 
 struct Finding {
     name: &'static str,
@@ -111,12 +113,13 @@ async fn check_this_machine(context: &Context) -> Vec<Finding> {
     let known = loaded.clone().unwrap_or_default();
     let health = health(context).await;
     let server_state = health.as_ref().map_err(Failure::clone).and_then(server);
-    let records = Admin::open(&home).and_then(|admin| Record::all(Some(&admin.store)));
+    let installations = async { Admin::open(&home).await?.installations().await }.await;
+    let records = installations.map(|installations| Record::all(&installations));
     let mut findings = vec![
         Finding::needed("home", Ok(home.path().display().to_string())),
         settings::check(&loaded, records.as_deref().unwrap_or_default()),
         Finding::optional("projects", projects(&known)),
-        Finding::needed("database", databases(&home, health.as_ref().ok())),
+        Finding::needed("database", databases(&home, health.as_ref().ok()).await),
     ];
     // The database's finding says why, if they cannot be read.
     findings.extend(
@@ -135,10 +138,10 @@ async fn check_this_machine(context: &Context) -> Vec<Finding> {
     findings
 }
 
-fn databases(home: &Home, health: Option<&Health>) -> Result<String> {
-    let admin = Admin::open(home)?;
-    admin.store.check_integrity()?;
-    admin.store.check_writable()?;
+async fn databases(home: &Home, health: Option<&Health>) -> Result<String> {
+    let admin = Admin::open(home).await?;
+    admin.store().check_integrity().await?;
+    admin.store().check_writable().await?;
     Audit::check_integrity(&home.audit())?;
     health.map_or(Ok(()), check_server_database)?;
     Ok("sound".to_owned())

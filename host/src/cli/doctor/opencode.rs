@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use super::Finding;
+use crate::base::failure::{Doing, Failure, Result};
 use crate::cli::client::Client;
-use crate::failure::{Doing, Failure, Result};
-use crate::home::Home;
-use crate::opencode::{Program, Source, has_configuration};
-use crate::settings::Settings;
+use crate::rules::home::Home;
+use crate::rules::settings::Settings;
+use crate::services::opencode::{Program, Source, has_configuration};
 
 pub(super) async fn check(home: &Home, settings: &Settings) -> Vec<Finding> {
     let server = Client::of_home(home).ok();

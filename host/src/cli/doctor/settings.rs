@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::Finding;
-use crate::failure::{Failure, Result};
+use crate::base::failure::{Failure, Result};
+use crate::base::text::{listed, shorten};
 use crate::registry::Record;
-use crate::settings::Settings;
-use crate::text::{listed, shorten};
+use crate::rules::settings::Settings;
 
 const NAME: &str = "settings";
 

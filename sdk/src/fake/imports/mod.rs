@@ -1,7 +1,10 @@
 //! The fake host's functions, with the signatures of the WIT imports.
 #![allow(missing_docs, reason = "the WIT package documents each function")]
 
+pub(crate) mod authority;
 pub(crate) mod sessions;
+pub(crate) mod spaces;
+pub(crate) mod storage;
 
 use std::collections::VecDeque;
 
@@ -189,16 +192,28 @@ pub(crate) mod files {
         }
     }
 
+    /// With single slashes and no dots, as the real host reads it.
+    fn normalize(path: &str) -> Result<String> {
+        if path.starts_with('/') || path.split('/').any(|part| part == "..") {
+            return Err(Failure::new(
+                crate::Code::Denied,
+                format!("{path} leaves the scope"),
+            ));
+        }
+        let parts = path.split('/').filter(|part| !["", "."].contains(part));
+        Ok(parts.collect::<Vec<_>>().join("/"))
+    }
+
     pub fn read(path: &str) -> Result<Vec<u8>> {
+        let path = &normalize(path)?;
         with(|host| host.files.get(path).cloned()).ok_or_else(|| missing(path))
     }
 
     pub fn list_directory(path: &str) -> Result<Vec<Entry>> {
-        let prefix = if matches!(path, "" | ".") {
-            String::new()
-        } else {
-            format!("{}/", path.trim_end_matches('/'))
-        };
+        let mut prefix = normalize(path)?;
+        if !prefix.is_empty() {
+            prefix.push('/');
+        }
         let mut entries: Vec<Entry> = with(|host| {
             let below = host
                 .files
@@ -220,6 +235,7 @@ pub(crate) mod files {
     }
 
     pub fn stat(path: &str) -> Result<Entry> {
+        let path = &normalize(path)?;
         let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
         list_directory(folder)?
             .into_iter()
@@ -234,83 +250,9 @@ pub(crate) mod files {
                 format!("{path} exists"),
             ));
         }
-        with(|host| host.files.insert(path.to_owned(), contents.to_vec()));
+        let path = normalize(path)?;
+        with(|host| host.files.insert(path, contents.to_vec()));
         Ok(())
-    }
-}
-
-pub(crate) mod storage {
-    use super::{Failure, Result, with};
-    use crate::storage::{Item, Moment, Step, Usage};
-
-    pub fn get(key: &str) -> Result<Option<Vec<u8>>> {
-        Ok(with(|host| host.storage.get(key).cloned()))
-    }
-
-    pub fn scan(prefix: &str, after: Option<&str>, limit: u32) -> Result<Vec<Item>> {
-        Ok(with(|host| {
-            let found = host
-                .storage
-                .iter()
-                .filter(|(key, _)| key.starts_with(prefix) && Some(key.as_str()) > after);
-            found
-                .take(limit as usize)
-                .map(|(key, value)| Item {
-                    key: key.clone(),
-                    value: value.clone(),
-                })
-                .collect()
-        }))
-    }
-
-    pub fn get_usage() -> Result<Usage> {
-        Ok(Usage {
-            used: measure("")?,
-            limit: with(|host| host.storage_limit),
-        })
-    }
-
-    pub fn measure(prefix: &str) -> Result<u64> {
-        let items = scan(prefix, None, u32::MAX)?;
-        Ok(items
-            .iter()
-            .map(|item| (item.key.len() + item.value.len()) as u64)
-            .sum())
-    }
-
-    pub fn fire_wakeup(name: &str) -> Result<bool> {
-        with(|host| {
-            let Some(wakeup) = host.wakeups.get_mut(name) else {
-                return Ok(false);
-            };
-            wakeup.moment = Moment::At(host.now);
-            Ok(true)
-        })
-    }
-
-    pub fn commit(steps: &[Step]) -> Result<()> {
-        with(|host| {
-            let mut storage = host.storage.clone();
-            let mut wakeups = host.wakeups.clone();
-            for step in steps.iter().cloned() {
-                match step {
-                    Step::Check((key, value)) if storage.get(&key) != value.as_ref() => {
-                        return Err(Failure::new(
-                            crate::Code::Conflict,
-                            format!("{key} has changed"),
-                        ));
-                    }
-                    Step::Check(_) => {}
-                    Step::Put(item) => _ = storage.insert(item.key, item.value),
-                    Step::Delete(key) => _ = storage.remove(&key),
-                    Step::Wake((name, wakeup)) => _ = wakeups.insert(name, wakeup),
-                    Step::CancelWakeup(name) => _ = wakeups.remove(&name),
-                }
-            }
-            host.storage = storage;
-            host.wakeups = wakeups;
-            Ok(())
-        })
     }
 }
 
@@ -321,6 +263,7 @@ pub(crate) mod actions {
         with(|host| {
             host.invoked
                 .push((action.to_owned(), serde_json::from_str(input)?));
+            host.invoked_by.push(host.authority.clone());
             let result = next(&mut host.action_results, "action_results")?;
             Ok(result?.to_string())
         })

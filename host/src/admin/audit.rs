@@ -1,0 +1,61 @@
+//! Reads the audit.
+
+use reqwest::Method;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Admin, Operation};
+use crate::base::failure::{Failure, Result, blocking};
+use crate::services::audit::{Cursor, Entry, Filter};
+
+const DEFAULT_LIMIT: usize = 50;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Entries {
+    /// Oldest first.
+    pub(crate) entries: Vec<Entry>,
+    /// As `after`, it gives only what is recorded from now on.
+    pub(crate) cursor: Cursor,
+}
+
+/// List the newest entries of the audit
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ReadAudit {
+    #[serde(flatten)]
+    pub(crate) filter: Filter,
+    /// Only entries younger than this, such as `30m` or `12h`.
+    pub(crate) since: Option<String>,
+    /// Default 50.
+    pub(crate) limit: Option<usize>,
+    /// The `cursor` of an earlier answer.
+    pub(crate) after: Option<Cursor>,
+}
+
+impl Operation for ReadAudit {
+    const METHOD: Method = Method::GET;
+    const PATH: &str = "/api/admin/audit";
+    type Output = Entries;
+
+    async fn run(self, admin: &Admin) -> Result<Entries> {
+        let age: Option<jiff::SignedDuration> =
+            self.since.map(|age| age.parse()).transpose().map_err(|_| {
+                Failure::invalid("since must be a length of time such as 30m or 12h")
+            })?;
+        let since = age.map_or(0, |age| {
+            crate::base::clock::now().saturating_sub(age.unsigned_abs().as_millis() as u64)
+        });
+        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
+        let mut cursor = self.after.unwrap_or_default();
+
+        let audit = admin.audit.clone();
+        blocking(move || {
+            // What is written can be read even if the rest cannot be written now.
+            _ = audit.flush();
+            let entries = audit.read(&self.filter, since, limit, &mut cursor)?;
+            Ok(Entries { entries, cursor })
+        })
+        .await
+    }
+}

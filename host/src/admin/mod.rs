@@ -1,0 +1,166 @@
+//! What the operator changes and looks up: projects, components, tokens and the audit.
+//!
+//! Each request is an [`Operation`]. The CLI runs one on the home or sends it to a server, whose
+//! route runs the same code. A change is one transaction, and is recorded in the audit.
+
+pub(crate) mod audit;
+pub(crate) mod components;
+pub(crate) mod grants;
+pub(crate) mod install;
+pub(crate) mod projects;
+pub(crate) mod review;
+pub(crate) mod secrets;
+pub(crate) mod settings;
+pub(crate) mod tokens;
+
+use std::sync::Arc;
+
+use reqwest::Method;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+
+use crate::base::failure::{Code, Result, blocking};
+use crate::capabilities::Services;
+use crate::registry::{Installations, Record};
+use crate::rules::home::Home;
+use crate::rules::manifest::Manifest;
+use crate::rules::policy::Authority;
+use crate::sandbox::Sandbox;
+use crate::services::audit::{Attribution, Audit, Entry, Kind};
+use crate::services::store::{self, Configuration, Edit, Installation, Store};
+
+/// The most that any request holds, unless its operation says otherwise.
+pub(crate) const MAX_BODY_BYTES: usize = 1 << 20;
+
+/// One request of the operator's. Its members are its route's parameters.
+pub(crate) trait Operation:
+    Serialize + DeserializeOwned + JsonSchema + Send + 'static
+{
+    /// Anything but `GET` is a change.
+    const METHOD: Method;
+    /// `{name}` stands for the member of that name.
+    const PATH: &str;
+    const MAX_BODY_BYTES: usize = MAX_BODY_BYTES;
+
+    type Output: Serialize + DeserializeOwned + JsonSchema + Send;
+
+    fn run(self, admin: &Admin) -> impl Future<Output = Result<Self::Output>> + Send;
+}
+
+/// Whether a request of that method has its members in a JSON body, and not in its query.
+pub(crate) fn has_body(method: &Method) -> bool {
+    [Method::POST, Method::PUT].contains(method)
+}
+
+/// The answer to a change that has no other result.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Done {
+    /// What was done, for a person to read.
+    pub(crate) message: String,
+}
+
+pub(crate) struct Admin {
+    home: Home,
+    store: Arc<dyn Store>,
+    audit: Arc<Audit>,
+    /// Started on first use, since only an install needs it.
+    sandbox: OnceCell<Arc<Sandbox>>,
+    by: Attribution,
+}
+
+impl Admin {
+    /// For a command, beside a running server or without one.
+    pub(crate) async fn open(home: &Home) -> Result<Self> {
+        if home.server_address().is_some() && store::needs_migration(&home.database()).await? {
+            return Err(Code::Conflict.because("the running server is of an older release, and this one would migrate its database").with_fix("restart the server first"));
+        }
+        Ok(Self {
+            home: home.clone(),
+            store: store::open(&home.database()).await?,
+            audit: Audit::open(&home.audit()).await?,
+            sandbox: OnceCell::new(),
+            by: Attribution::of(&Authority::of_home()),
+        })
+    }
+
+    /// For a server's routes, which only the operator's token passes.
+    pub(crate) fn of_server(home: &Home, services: &Services, sandbox: Arc<Sandbox>) -> Self {
+        Self {
+            home: home.clone(),
+            store: services.store.clone(),
+            audit: services.audit.clone(),
+            sandbox: sandbox.into(),
+            by: Attribution::of(&Authority::of_operator()),
+        }
+    }
+
+    pub(crate) fn store(&self) -> &dyn Store {
+        &*self.store
+    }
+
+    pub(crate) async fn installations(&self) -> Result<Installations> {
+        Ok(self.store.configuration().await?.installations)
+    }
+
+    /// Makes the record of the changes durable. They stand even if this fails.
+    pub(crate) async fn flush_audit(&self) -> Result<()> {
+        let audit = self.audit.clone();
+        blocking(move || audit.flush_or_set_aside()).await
+    }
+
+    /// `what` must hold no secret.
+    fn audit_change(&self, subject: &str, digest: &str, what: &str) {
+        self.audit.record(Entry {
+            kind: Kind::Change,
+            by: self.by.clone(),
+            action: subject.into(),
+            digest: digest.into(),
+            outcome: what.into(),
+            ..Entry::default()
+        });
+    }
+
+    /// Applies the edits that `plan` makes. It runs again if another change came between.
+    async fn reconfigure<T>(
+        &self,
+        plan: impl Fn(&Configuration) -> Result<(Vec<Edit>, T)>,
+    ) -> Result<T> {
+        loop {
+            let configuration = self.store.configuration().await?;
+            let (edits, output) = plan(&configuration)?;
+            if self
+                .store
+                .reconfigure(configuration.generation, edits)
+                .await?
+            {
+                return Ok(output);
+            }
+        }
+    }
+
+    /// Changes an installed family. `change` returns what it did, for the audit and the operator.
+    async fn change(
+        &self,
+        name: &str,
+        change: impl Fn(&mut Installation, &Manifest) -> Result<String>,
+    ) -> Result<Done> {
+        let changed = self.reconfigure(|configuration| {
+            let mut record = Record::named(&configuration.installations, name)?;
+            let what = change(&mut record.installation, &record.manifest)?;
+            let digest = Record::of(name, record.installation.clone())?.digest;
+            let edit = Edit::PutInstallation(name.to_owned(), record.installation.into());
+            Ok((vec![edit], (what, digest)))
+        });
+        let (what, digest) = changed.await?;
+        Ok(self.done(name, &digest, &what))
+    }
+
+    fn done(&self, family: &str, digest: &str, what: &str) -> Done {
+        self.audit_change(family, digest, what);
+        Done {
+            message: format!("{family}: {what}."),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Types and helpers that every layer shares.
+
+pub(crate) mod clock;
+pub(crate) mod contract;
+pub(crate) mod failure;
+pub(crate) mod names;
+pub(crate) mod secret;
+pub(crate) mod text;
+pub(crate) mod wasm_target;

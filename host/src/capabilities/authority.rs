@@ -1,0 +1,44 @@
+//! `authority`: the caller's authority as a handle, to act with later.
+
+use super::{Answer, Call};
+use crate::base::contract::authority::Host;
+use crate::base::failure::Result;
+use crate::rules::policy::{Delegation, Right};
+
+impl Call {
+    /// What the handle stands for, else this call's own authority. Either holds only where the
+    /// component may run by itself.
+    pub(super) fn delegation_for_later(&self, handle: Option<&str>) -> Result<Delegation> {
+        self.require(Right::Wakeups)?;
+        let delegation = match handle {
+            Some(handle) => self.open_handle(handle)?,
+            None => self.authority.delegation(),
+        };
+        Ok(delegation.within(&self.grantee().limit_of(Right::Wakeups)))
+    }
+
+    fn open_handle(&self, handle: &str) -> Result<Delegation> {
+        let opened = self.services.handles.open(self.grantee().name(), handle);
+        self.trace.audited(opened)
+    }
+}
+
+impl Host for Call {
+    async fn get_handle(&mut self) -> Answer<String> {
+        let handles = &self.services.handles;
+        Ok(handles.seal(self.grantee().name(), &self.authority.delegation())?)
+    }
+
+    async fn check(&mut self, handle: String) -> Answer<()> {
+        let delegation = self.open_handle(&handle)?;
+        Ok(self
+            .services
+            .tokens
+            .check(delegation.mandate().rests_on())?)
+    }
+
+    async fn invoke_as(&mut self, handle: String, action: String, input: String) -> Answer<String> {
+        let delegation = self.delegation_for_later(Some(&handle))?;
+        Ok(self.invoke_nested(delegation, action, &input).await?)
+    }
+}

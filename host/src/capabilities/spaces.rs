@@ -1,0 +1,188 @@
+//! `spaces`: keys and wake-ups. A family reaches only its own, and only in the spaces that its
+//! grants and the call's scope open.
+
+use super::{Answer, Call, parse_json};
+use crate::base::contract::spaces::{self, Host, NamedWakeup};
+use crate::base::contract::storage::{Item, Moment};
+use crate::base::failure::{Code, Failure, Result};
+use crate::base::text::shorten;
+use crate::rules::manifest::{Audience, ScopeRule};
+use crate::rules::policy::{Limit, Right};
+use crate::services::store::{Change, Commit, Committed, Key, Scan, Space, Wakeup, WakeupContext};
+
+/// Room for a path and a name.
+const MAX_KEY_BYTES: usize = 8 << 10;
+const MAX_STEPS: usize = 50_000;
+const MAX_PAGE: u32 = 10_000;
+
+fn check_length(name: &str) -> Result<()> {
+    if name.len() > MAX_KEY_BYTES {
+        return Err(Code::TooLarge.because("a key, or a wake-up's name, is at most 8 KiB"));
+    }
+    Ok(())
+}
+
+impl Call {
+    /// The key as the store has it, if the call may use its space.
+    pub(super) fn stored_key(&self, key: spaces::Key) -> Result<Key> {
+        let space = match key.space {
+            spaces::Space::User => {
+                self.require(Right::Storage)?;
+                Space::Operator
+            }
+            spaces::Space::Project => {
+                self.require(Right::ProjectStorage)?;
+                let project = self.place()?.project.as_ref().ok_or_else(|| {
+                    Failure::invalid("the project's space needs a scope that is in a project")
+                })?;
+                Space::Project(project.id.clone())
+            }
+            spaces::Space::Deployment => {
+                self.require(Right::DeploymentStorage)?;
+                Space::Deployment
+            }
+        };
+        let name = key.name;
+        Ok(Key { space, name })
+    }
+
+    async fn stored_change(&mut self, change: spaces::Change) -> Result<Change> {
+        Ok(match change {
+            spaces::Change::Check((key, value)) => {
+                check_length(&key.name)?;
+                Change::Check(self.stored_key(key)?, value)
+            }
+            spaces::Change::Put((key, value)) => {
+                check_length(&key.name)?;
+                Change::Put(self.stored_key(key)?, value)
+            }
+            spaces::Change::Delete(key) => Change::Delete(self.stored_key(key)?),
+            spaces::Change::Wake(named) => {
+                check_length(&named.name)?;
+                let wakeup = self.stored_wakeup(&named).await?;
+                Change::Wake(named.name, Box::new(wakeup))
+            }
+            spaces::Change::CancelWakeup(name) => {
+                self.require(Right::Wakeups)?;
+                Change::CancelWakeup(name)
+            }
+        })
+    }
+
+    async fn stored_wakeup(&mut self, named: &NamedWakeup) -> Result<Wakeup> {
+        let authority = self.delegation_for_later(named.authority.as_deref())?;
+        let asked = &named.wakeup;
+        let manifest = self.grantee().manifest.clone();
+        let own = asked
+            .action
+            .split_once('.')
+            .filter(|(family, _)| *family == &*manifest.name)
+            .and_then(|(_, action)| manifest.action(action));
+        let action = own
+            .filter(|action| matches!(action.audience, Audience::Agents | Audience::Component))
+            .ok_or_else(|| {
+                Failure::invalid(format!(
+                    "a wake-up calls an action of {} that is not operator-only or for people, \
+                     and {} is none",
+                    manifest.name,
+                    shorten(&asked.action, 80)
+                ))
+            })?;
+        let input = action.check_input(parse_json("the wake-up's input", &asked.input)?, false)?;
+
+        let project = self.project().map(ToOwned::to_owned);
+        // A subfolder or worktree may be deleted while its project stays.
+        let directory = match action.scope {
+            ScopeRule::None => None,
+            ScopeRule::Project if project.is_some() => project.clone(),
+            _ => self.directory().map(Into::into),
+        };
+        let (at, session) = match &asked.moment {
+            Moment::At(time) => (*time, None),
+            Moment::SessionStops(id) | Moment::SessionStopsOrBlocks(id) => (0, Some(id.clone())),
+        };
+        let mut own_directories = self.working_directories();
+        if let Some(id) = &session {
+            let watched = self.session(id, Right::Read).await?;
+            own_directories.push(watched.directory.clone().into());
+            own_directories.dedup();
+        }
+        Ok(Wakeup {
+            at,
+            session,
+            on_block: matches!(asked.moment, Moment::SessionStopsOrBlocks(_)),
+            action: asked.action.clone(),
+            input: input.into(),
+            context: WakeupContext {
+                directory,
+                project,
+                own_directories,
+                authority,
+            },
+        })
+    }
+
+    async fn commit_changes(&mut self, asked: Vec<spaces::Change>) -> Result<()> {
+        self.require_writable()?;
+        if asked.len() > MAX_STEPS {
+            return Err(
+                Code::TooLarge.because(format!("a transaction has at most {MAX_STEPS} steps"))
+            );
+        }
+        let mut changes = Vec::with_capacity(asked.len());
+        for change in asked {
+            changes.push(self.stored_change(change).await?);
+        }
+        let changes_wakeups = changes
+            .iter()
+            .any(|change| matches!(change, Change::Wake(..) | Change::CancelWakeup(_)));
+        let grantee = self.grantee();
+        let commit = Commit {
+            changes,
+            quota_bytes: grantee.limits.bytes(Limit::StorageMib) as u64,
+            permit: self.permit.clone(),
+        };
+        if self.services.store.commit(grantee.name(), commit).await? == Committed::OverQuota {
+            return Err(grantee.exceeded(Code::TooLarge, Limit::StorageMib));
+        }
+        if changes_wakeups {
+            self.services.alarm.wakeups_changed.notify_one();
+        }
+        Ok(())
+    }
+}
+
+impl Host for Call {
+    async fn get(&mut self, key: spaces::Key) -> Answer<Option<Vec<u8>>> {
+        let key = self.stored_key(key)?;
+        Ok(self.services.store.get(self.grantee().name(), key).await?)
+    }
+
+    async fn scan(
+        &mut self,
+        prefix: spaces::Key,
+        after: Option<String>,
+        limit: u32,
+    ) -> Answer<Vec<Item>> {
+        let scan = Scan {
+            prefix: self.stored_key(prefix)?,
+            after,
+            max_items: limit.min(MAX_PAGE),
+            max_bytes: self.data_limit(),
+        };
+        let page = self
+            .services
+            .store
+            .scan(self.grantee().name(), scan)
+            .await?;
+        let items = page.into_iter().map(|item| Item {
+            key: item.name,
+            value: item.value,
+        });
+        Ok(items.collect())
+    }
+
+    async fn commit(&mut self, changes: Vec<spaces::Change>) -> Answer<()> {
+        Ok(self.commit_changes(changes).await?)
+    }
+}

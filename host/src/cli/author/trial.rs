@@ -1,0 +1,145 @@
+//! `component run`: calls one action of a file, with data that is thrown away.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::inspect;
+use crate::admin::components::ShowComponent;
+use crate::admin::grants::{GiveGrants, RevokeGrants};
+use crate::admin::settings::SetConfig;
+use crate::admin::{Admin, Operation};
+use crate::base::failure::{Doing, Failure, Result};
+use crate::cli::{Context, absolute, action, serve};
+use crate::registry::{Candidate, Request};
+use crate::rules::manifest::{Audience, DIRECTORY, ScopeRule};
+use crate::rules::policy::{Authority, Grant, ProjectLimit, Right};
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Arguments {
+    file: PathBuf,
+    /// With or without the family's name
+    action: String,
+    /// Input, such as path=README.md
+    #[arg(value_name = "NAME=VALUE", value_parser = parse_pair)]
+    values: Vec<(String, String)>,
+    /// Input as a JSON object; - reads it from stdin
+    #[arg(long, default_value = "{}")]
+    input: String,
+    /// The scope. Default: the working directory
+    #[arg(long = "dir", value_name = "DIR")]
+    directory: Option<PathBuf>,
+    /// A grant beyond reading files, storage and settings. Repeatable
+    #[arg(long)]
+    grant: Vec<Grant>,
+    /// A config value. Repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_pair)]
+    config: Vec<(String, String)>,
+}
+
+fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or("write it as NAME=VALUE")
+}
+
+/// With these alone, a stranger's component can neither change anything nor send anything out.
+fn is_harmless(grant: &Grant) -> bool {
+    match grant {
+        Grant::ReadFiles(glob) => !glob.names_closed_files(),
+        _ => [
+            Right::Storage,
+            Right::ProjectStorage,
+            Right::DeploymentStorage,
+            Right::Wakeups,
+            Right::Settings,
+        ]
+        .map(Grant::from)
+        .contains(grant),
+    }
+}
+
+/// Installs it with the harmless grants, and with those that the author has given.
+async fn install(admin: &Admin, candidate: &Arc<Candidate>, arguments: &Arguments) -> Result<()> {
+    admin.install(candidate.clone(), true).await?;
+    let name = candidate.manifest.name.to_string();
+    let held = ShowComponent { name: name.clone() }
+        .run(admin)
+        .await?
+        .component
+        .grants;
+    let harmful = held.iter().filter(|held| !is_harmless(&held.grant));
+    let revoke = RevokeGrants {
+        name: name.clone(),
+        grants: harmful.map(|held| held.grant.to_string()).collect(),
+    };
+    revoke.run(admin).await?;
+    // As in release 1.0.0, a grant that it does not ask for is no error here, and opens nothing.
+    let needs = &candidate.manifest.needs;
+    let asked_for = arguments
+        .grant
+        .iter()
+        .filter(|grant| needs.iter().any(|need| need.kind() == grant.kind()));
+    let give = GiveGrants {
+        name: name.clone(),
+        grants: asked_for.cloned().collect(),
+        projects: Vec::new(),
+    };
+    give.run(admin).await?;
+    for (key, value) in arguments.config.iter().cloned() {
+        let set = SetConfig {
+            name: name.clone(),
+            key,
+            value: Some(value),
+        };
+        set.run(admin).await?;
+    }
+    Ok(())
+}
+
+pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
+    serve::start_log(false);
+    let (scratch, candidate) = inspect::examine(context, &arguments.file).await?;
+    let candidate = Arc::new(candidate);
+    install(&Admin::open(&scratch.data).await?, &candidate, &arguments).await?;
+    scratch.registry.catalog.reload().await?;
+
+    let manifest = &candidate.manifest;
+    let name = arguments
+        .action
+        .strip_prefix(&format!("{}.", manifest.name))
+        .unwrap_or(&arguments.action);
+    let declared = manifest.action(name);
+    let Value::Object(mut input) = action::parse_input(&arguments.input)? else {
+        return Err(Failure::invalid("--input must be a JSON object"));
+    };
+    for (name, value) in arguments.values {
+        input.insert(name, value.into());
+    }
+    let has_scope = declared.is_some_and(|action| action.scope != ScopeRule::None);
+    if has_scope && let Some(directory) = arguments.directory {
+        input.insert(
+            DIRECTORY.to_owned(),
+            absolute(&directory)?.to_string_lossy().into(),
+        );
+    }
+    // An author can try the actions that only triggers and wake-ups call, too.
+    let is_internal = declared.is_some_and(|action| action.audience == Audience::Component);
+    let here = absolute(Path::new("."))?;
+    let authority = if is_internal {
+        Authority::of_trigger(&manifest.name, ProjectLimit::All)
+    } else {
+        Authority::of_home()
+    };
+    let request = Request::new(
+        format!("{}.{name}", manifest.name),
+        input.into(),
+        authority.working_in([here.clone()]),
+        Some(here.to_string_lossy().into_owned()),
+    );
+    let outcome = scratch.registry.invoke(request).await;
+    scratch.services.browser.stop().await;
+    let result = outcome.and_then(|json| serde_json::from_str(&json).doing("read the result"));
+    action::show(context.output, declared, result)
+}

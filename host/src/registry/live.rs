@@ -1,0 +1,91 @@
+//! Keeps the catalog and the tokens in step with the store. A call keeps the catalog that it began
+//! with, so it finishes on the old version.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use tokio::sync::{Mutex, watch};
+
+use super::catalog::{Catalog, Programs};
+use crate::base::failure::{Result, blocking};
+use crate::base::text::one_line;
+use crate::capabilities::Services;
+use crate::rules::settings::{Settings, SettingsFile};
+use crate::services::store::{Generation, Store};
+use crate::services::tokens::Tokens;
+
+pub(crate) struct LiveCatalog {
+    store: Arc<dyn Store>,
+    settings: Arc<SettingsFile>,
+    tokens: Arc<Tokens>,
+    programs: Programs,
+    current: ArcSwap<Catalog>,
+    /// Holding it makes reloads take turns.
+    loaded: Mutex<Loaded>,
+    changed: watch::Sender<()>,
+}
+
+/// What the last reload found.
+#[derive(Default)]
+struct Loaded {
+    settings: Arc<Settings>,
+    generation: Option<Generation>,
+}
+
+impl LiveCatalog {
+    pub(super) async fn load(services: &Services, programs: Programs) -> Result<Self> {
+        let catalog = Self {
+            store: services.store.clone(),
+            settings: services.settings.clone(),
+            tokens: services.tokens.clone(),
+            programs,
+            current: ArcSwap::default(),
+            loaded: Mutex::default(),
+            changed: watch::Sender::new(()),
+        };
+        catalog.reload().await?;
+        Ok(catalog)
+    }
+
+    pub(crate) fn current(&self) -> Arc<Catalog> {
+        self.current.load_full()
+    }
+
+    /// Marked whenever the catalog or the settings are replaced.
+    pub(crate) fn changes(&self) -> watch::Receiver<()> {
+        self.changed.subscribe()
+    }
+
+    /// Takes up what the operator has stored since the last time.
+    pub(crate) async fn reload(&self) -> Result<()> {
+        let mut loaded = self.loaded.lock().await;
+        let file = self.settings.clone();
+        let settings = blocking(move || Ok(file.current())).await?;
+        if !Arc::ptr_eq(&loaded.settings, &settings) {
+            loaded.settings = settings;
+            self.changed.send_replace(());
+        }
+        if loaded.generation == Some(self.store.generation().await?) {
+            return Ok(());
+        }
+        let configuration = self.store.configuration().await?;
+        let programs = self.programs.clone();
+        let old = self.current();
+        let installations = configuration.installations;
+        let catalog = blocking(move || Ok(Catalog::of(&installations, &programs, &old))).await?;
+        self.tokens.replace(configuration.tokens);
+        self.current.store(Arc::new(catalog));
+        loaded.generation = Some(configuration.generation);
+        self.changed.send_replace(());
+        Ok(())
+    }
+
+    /// Loads every family now, so that no call has to wait for it. A damaged one stops no other.
+    pub(crate) async fn preload(&self) {
+        for family in self.current().families() {
+            if let Err(failure) = family.program().await {
+                tracing::error!("{}", one_line(&failure.to_string()));
+            }
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! Checks a call's input against its action, before any guest code runs. What passes holds only
+//! declared parameters, each in its declared type and range.
+
+use serde_json::{Map, Number, Value};
+
+use super::{Action, Kind, Parameter};
+use crate::base::failure::{Failure, Result};
+use crate::base::text::{listed, shorten};
+
+impl Action {
+    /// The input with blanks dropped and every value in its declared type.
+    pub(crate) fn check_input(
+        &self,
+        input: Value,
+        is_operator: bool,
+    ) -> Result<Map<String, Value>> {
+        let given = match input {
+            Value::Null => Map::new(),
+            Value::Object(given) => given,
+            other => {
+                return Err(Failure::invalid(format!(
+                    "the input must be a JSON object, not {}",
+                    quoted(&other)
+                )));
+            }
+        };
+        let mut checked = Map::new();
+        for (name, value) in given {
+            // Clients and models send what they have not set as null, blank or false.
+            let unset = is_blank(&value) || value == false;
+            let declared = self
+                .parameters
+                .iter()
+                .find(|parameter| parameter.name == name);
+            let Some(parameter) = declared else {
+                if unset {
+                    continue;
+                }
+                return Err(self.unknown_parameter(&name, is_operator));
+            };
+            if parameter.operator_only && !is_operator {
+                if unset {
+                    continue;
+                }
+                return Err(Failure::denied(format!("only the operator may set {name}")));
+            }
+            let keeps_blank = parameter.verbatim && value.is_string();
+            if is_blank(&value) && !keeps_blank {
+                continue;
+            }
+            checked.insert(name, parameter.convert(value)?);
+        }
+        let missing: Vec<&str> = self
+            .parameters
+            .iter()
+            .filter(|parameter| parameter.required && !checked.contains_key(&parameter.name))
+            .map(|parameter| parameter.name.as_str())
+            .collect();
+        match missing.as_slice() {
+            [] => Ok(checked),
+            [name] => Err(Failure::invalid(format!("{name} is required"))),
+            names => Err(Failure::invalid(format!("{} are required", listed(names)))),
+        }
+    }
+
+    fn unknown_parameter(&self, name: &str, is_operator: bool) -> Failure {
+        let known = self
+            .parameters
+            .iter()
+            .filter(|parameter| is_operator || !parameter.operator_only);
+        let known = listed(known.map(|parameter| &parameter.name));
+        Failure::invalid(format!(
+            "unknown parameter \"{}\"; this action takes {known}",
+            shorten(name, 60)
+        ))
+    }
+}
+
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::String(text) => text.trim().is_empty(),
+        Value::Array(items) => items.is_empty(),
+        _ => false,
+    }
+}
+
+fn quoted(value: &Value) -> String {
+    shorten(&value.to_string(), 60).into_owned()
+}
+
+impl Parameter {
+    fn convert(&self, value: Value) -> Result<Value> {
+        let converted = match (self.kind, &value) {
+            (Kind::String, Value::String(text)) => Some(self.text(text)?),
+            (Kind::Enum, Value::String(text)) => self
+                .values
+                .iter()
+                .find(|allowed| *allowed == text.trim())
+                .cloned()
+                .map(Value::from),
+            (Kind::Boolean, Value::Bool(_)) => Some(value.clone()),
+            (Kind::Boolean, Value::String(text)) => {
+                text.trim().parse::<bool>().ok().map(Value::from)
+            }
+            (Kind::Integer | Kind::Number, Value::Number(number)) => self.number(number.clone()),
+            (Kind::Integer | Kind::Number, Value::String(text)) => text
+                .trim()
+                .parse()
+                .ok()
+                .and_then(|number| self.number(number)),
+            (Kind::List, Value::String(text)) => Some(vec![self.text(text)?].into()),
+            (Kind::List, Value::Array(items)) if items.iter().all(Value::is_string) => Some(
+                items
+                    .iter()
+                    .filter_map(Value::as_str)
+                    .map(|item| self.text(item))
+                    .collect::<Result<_>>()?,
+            ),
+            _ => None,
+        };
+        converted.ok_or_else(|| {
+            Failure::invalid(format!(
+                "{} must be {}, not {}",
+                self.name,
+                self.expectation(),
+                quoted(&value)
+            ))
+        })
+    }
+
+    fn text(&self, text: &str) -> Result<Value> {
+        let text = if self.verbatim { text } else { text.trim() };
+        if let Some(most) = self.max_length {
+            let length = text.chars().count();
+            if length > most {
+                return Err(Failure::invalid(format!(
+                    "{} has {length} characters; shorten it to {most}",
+                    self.name
+                )));
+            }
+        }
+        Ok(text.into())
+    }
+
+    fn number(&self, number: Number) -> Option<Value> {
+        /// Up to here a float holds every whole number exactly.
+        const MAX_EXACT_INTEGER: f64 = (1u64 << 53) as f64;
+        let value = number.as_f64()?;
+        let minimum = self.minimum.as_ref().and_then(Number::as_f64);
+        let maximum = self.maximum.as_ref().and_then(Number::as_f64);
+        if minimum.is_some_and(|least| value < least) || maximum.is_some_and(|most| value > most) {
+            return None;
+        }
+        if self.kind == Kind::Integer && number.is_f64() {
+            let is_intact = value.fract() == 0.0 && value.abs() <= MAX_EXACT_INTEGER;
+            return is_intact.then(|| Value::from(value as i64));
+        }
+        Some(number.into())
+    }
+
+    /// What would be right, to follow "must be".
+    pub(crate) fn expectation(&self) -> String {
+        let kind = match self.kind {
+            Kind::String => "text",
+            Kind::Boolean => "true or false",
+            Kind::List => "a list of texts",
+            Kind::Enum => return format!("one of {}", listed(&self.values)),
+            Kind::Integer => "a whole number",
+            Kind::Number => "a number",
+        };
+        match (&self.minimum, &self.maximum, self.max_length) {
+            (Some(least), Some(most), _) => format!("{kind} from {least} to {most}"),
+            (Some(least), None, _) => format!("{kind} of {least} or more"),
+            (None, Some(most), _) => format!("{kind} up to {most}"),
+            (None, None, Some(most)) => format!("{kind} of up to {most} characters"),
+            (None, None, None) => kind.to_owned(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::base::failure::Code;
+
+    fn check(input: Value) -> Result<Value> {
+        let action: Action =
+            serde_json::from_value(json!({"name": "a", "title": "A", "parameters": [
+                {"name": "text", "type": "string", "maxLength": 5},
+                {"name": "raw", "type": "string", "verbatim": true},
+                {"name": "count", "type": "integer", "minimum": 1, "maximum": 9},
+                {"name": "flag", "type": "boolean"},
+                {"name": "role", "type": "enum", "values": ["user"]},
+                {"name": "tags", "type": "list"},
+                {"name": "approve", "type": "boolean", "operatorOnly": true},
+            ]}))
+            .unwrap();
+        action.check_input(input, false).map(Value::from)
+    }
+
+    #[test]
+    fn blanks_go_and_values_take_their_declared_type() {
+        let input = json!({
+            "text": " 12 ",
+            "raw": "",
+            "count": "2",
+            "flag": "true",
+            "role": " ",
+            "tags": "a",
+            "other": false,
+            "approve": false,
+        });
+        assert_eq!(
+            check(input),
+            Ok(json!({"text": "12", "raw": "", "count": 2, "flag": true, "tags": ["a"]}))
+        );
+    }
+
+    #[test]
+    fn a_refusal_names_the_parameter_and_what_would_be_right() {
+        let faults = [
+            (
+                json!({"count": 1.5}),
+                "count must be a whole number from 1 to 9, not 1.5",
+            ),
+            (json!({"text": 5}), "text must be text"),
+            (
+                json!({"text": "toolong"}),
+                "text has 7 characters; shorten it to 5",
+            ),
+            (json!({"role": "root"}), "one of user"),
+            (
+                json!({"txet": "a"}),
+                "\"txet\"; this action takes text, raw, count, flag, role, tags",
+            ),
+            (json!([1]), "must be a JSON object"),
+        ];
+        for (input, naming) in faults {
+            let failure = check(input).unwrap_err();
+            assert!(
+                failure.code == Code::InvalidInput && failure.to_string().contains(naming),
+                "{failure}"
+            );
+        }
+        assert_eq!(
+            check(json!({"approve": "true"})).unwrap_err().code,
+            Code::Denied
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn what_passes_is_typed_in_range_and_passes_again_unchanged(
+            name in prop::sample::select(vec![
+                "text", "raw", "count", "flag", "role", "tags", "approve", "other",
+            ]),
+            value in prop_oneof![
+                "[ 0-9a-z.e-]{0,7}".prop_map(Value::from),
+                (-20..20).prop_map(Value::from),
+                (-20..20).prop_map(|half| Value::from(f64::from(half) / 2.0)),
+                any::<bool>().prop_map(Value::from),
+                prop::collection::vec("[ a]{0,2}", 0..3).prop_map(Value::from),
+            ],
+        ) {
+            if let Ok(checked) = check(json!({name: value})) {
+                if let Some(count) = checked.get("count") {
+                    prop_assert!((1..=9).contains(&count.as_i64().unwrap()));
+                }
+                prop_assert!(checked.get("approve").is_none() && checked.get("other").is_none());
+                prop_assert_eq!(check(checked.clone()), Ok(checked));
+            }
+        }
+    }
+}

@@ -1,0 +1,301 @@
+//! What a component declares about itself. Loading ignores unknown members, so that the format
+//! can grow. `admission` has the rules for a manifest that is new.
+
+mod admission;
+mod check;
+mod input;
+pub(crate) mod schema;
+pub(crate) mod tool;
+mod view;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Number, Value};
+
+pub(crate) use self::admission::check_new_family_name;
+pub(crate) use self::check::check_conflicts;
+pub(crate) use self::view::{Cell, View};
+use crate::base::names::FamilyName;
+use crate::rules::policy::{Grant, Limits};
+use crate::rules::settings::Settings;
+
+/// The tool that a family joins unless it declares its own, and that tool's switch.
+pub(crate) const SHARED_TOOL: &str = "openchamber";
+const SHARED_SWITCH: &str = "agentControlToolEnabled";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Manifest {
+    #[serde(flatten)]
+    pub(crate) commands: Commands,
+    pub(crate) version: String,
+    #[serde(default)]
+    pub(crate) needs: Vec<Grant>,
+    #[serde(default)]
+    pub(crate) limits: Limits,
+    pub(crate) tool: Option<Tool>,
+    pub(crate) guidance: Option<String>,
+    #[serde(default)]
+    pub(crate) triggers: Vec<Trigger>,
+}
+
+/// The part of a manifest that the CLI is made from.
+#[derive(Deserialize, Serialize, Clone)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Commands {
+    pub(crate) name: FamilyName,
+    pub(crate) description: String,
+    pub(crate) default_action: Option<String>,
+    pub(crate) actions: Vec<Action>,
+}
+
+impl std::ops::Deref for Manifest {
+    type Target = Commands;
+
+    fn deref(&self) -> &Commands {
+        &self.commands
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Tool {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) switch: String,
+    #[serde(default)]
+    pub(crate) opt_in: bool,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Trigger {
+    pub(crate) action: String,
+    #[serde(flatten)]
+    pub(crate) event: Event,
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(tag = "on", rename_all = "kebab-case")]
+pub(crate) enum Event {
+    Start,
+    Every { seconds: u32 },
+    SessionStopped,
+    SessionBlocked,
+    Briefing,
+    AgentPrompted,
+    AuthorityEnded,
+}
+
+#[derive(Deserialize, Serialize, Clone)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Action {
+    /// Without the family's prefix.
+    pub(crate) name: String,
+    pub(crate) title: String,
+    description: Option<String>,
+    #[serde(default)]
+    pub(crate) audience: Audience,
+    #[serde(default)]
+    pub(crate) read_only: bool,
+    #[serde(default)]
+    pub(crate) scope: ScopeRule,
+    pub(crate) timeout_seconds: Option<u32>,
+    #[serde(default)]
+    pub(crate) parameters: Vec<Parameter>,
+    #[serde(default)]
+    pub(crate) presets: Vec<Preset>,
+    #[serde(default)]
+    pub(crate) show: Vec<View>,
+    #[serde(default)]
+    pub(crate) quiet: Vec<String>,
+    /// The kind of records that `chamberlain import` gives it. Any value loads, as it did while
+    /// the member had no meaning.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub(crate) imports: Value,
+}
+
+#[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Default)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Audience {
+    #[default]
+    Agents,
+    Operator,
+    Person,
+    Component,
+}
+
+#[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Default)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ScopeRule {
+    #[default]
+    None,
+    Optional,
+    Directory,
+    Project,
+}
+
+/// A CLI command that calls an action with some input filled in.
+#[derive(Deserialize, Serialize, Clone)]
+pub(crate) struct Preset {
+    pub(crate) name: String,
+    pub(crate) title: String,
+    pub(crate) input: Map<String, Value>,
+}
+
+#[derive(Deserialize, Serialize, Clone, Default)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Parameter {
+    pub(crate) name: String,
+    #[serde(rename = "type")]
+    pub(crate) kind: Kind,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) values: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) description: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) required: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) minimum: Option<Number>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) maximum: Option<Number>,
+    /// In characters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) max_length: Option<usize>,
+    /// Not trimmed, and present even when empty.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) verbatim: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) operator_only: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) names_session: bool,
+    /// CLI flags, besides the one made from the name. The first is shown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    flags: Vec<String>,
+    /// The CLI can also read it from a file or stdin.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) from_file: bool,
+}
+
+#[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Default, Debug)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    #[default]
+    String,
+    Integer,
+    Number,
+    Boolean,
+    Enum,
+    List,
+}
+
+/// The parameters that the host adds to an action with a scope, and takes out of its input.
+pub(crate) const PROJECT_ID: &str = "projectId";
+pub(crate) const DIRECTORY: &str = "directory";
+
+impl Manifest {
+    /// Parses and checks a manifest by the rules that every release has had.
+    pub(crate) fn load(json: &str) -> Result<Self, String> {
+        check::check_size(json)?;
+        let mut manifest: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        for action in &mut manifest.commands.actions {
+            if action.scope == ScopeRule::None {
+                continue;
+            }
+            action.parameters.extend([
+                Parameter::for_scope(
+                    PROJECT_ID,
+                    "project",
+                    "A project's id or label; or give directory",
+                ),
+                Parameter::for_scope(DIRECTORY, "dir", "Absolute. Default: the current directory"),
+            ]);
+        }
+        check::check_manifest(&manifest)?;
+        Ok(manifest)
+    }
+
+    pub(crate) fn tool_name(&self) -> &str {
+        self.tool.as_ref().map_or(SHARED_TOOL, |tool| &tool.name)
+    }
+
+    pub(crate) fn switch(&self) -> &str {
+        self.tool
+            .as_ref()
+            .map_or(SHARED_SWITCH, |tool| &tool.switch)
+    }
+
+    pub(crate) fn is_opt_in(&self) -> bool {
+        self.tool.as_ref().is_some_and(|tool| tool.opt_in)
+    }
+
+    pub(crate) fn is_switched_on(&self, settings: &Settings) -> bool {
+        settings.switch(self.switch()).unwrap_or(!self.is_opt_in())
+    }
+}
+
+impl Commands {
+    pub(crate) fn action(&self, name: &str) -> Option<&Action> {
+        self.actions.iter().find(|action| action.name == name)
+    }
+
+    pub(crate) fn full_name(&self, action: &Action) -> String {
+        format!("{}.{}", self.name, action.name)
+    }
+}
+
+impl Action {
+    pub(crate) fn description(&self) -> &str {
+        self.description.as_deref().unwrap_or(&self.title)
+    }
+
+    /// The parameters that agents are shown.
+    pub(crate) fn open_parameters(&self) -> impl Iterator<Item = &Parameter> + Clone {
+        self.parameters
+            .iter()
+            .filter(|parameter| !parameter.operator_only)
+    }
+}
+
+impl Parameter {
+    fn for_scope(name: &str, flag: &str, description: &str) -> Self {
+        Self {
+            name: name.into(),
+            description: Some(description.into()),
+            flags: vec![flag.into()],
+            ..Self::default()
+        }
+    }
+
+    /// Its CLI flags without dashes. There is always one.
+    pub(crate) fn flags(&self) -> Vec<String> {
+        let from_name = kebab_case(&self.name);
+        let mut flags = self.flags.clone();
+        if !flags.contains(&from_name) {
+            flags.push(from_name);
+        }
+        flags
+    }
+
+    /// The flags that go with those: `--no-wait` for a boolean, `--prompt-file` for a long text.
+    pub(crate) fn companion_flags(&self) -> Vec<String> {
+        let mut companions = Vec::new();
+        for flag in self.flags() {
+            if self.kind == Kind::Boolean {
+                companions.push(format!("no-{flag}"));
+            } else if self.from_file {
+                companions.push(format!("{flag}-file"));
+            }
+        }
+        companions
+    }
+}
+
+fn kebab_case(name: &str) -> String {
+    let mut kebab = String::new();
+    for character in name.chars() {
+        if character.is_ascii_uppercase() {
+            kebab.push('-');
+        }
+        kebab.push(character.to_ascii_lowercase());
+    }
+    kebab.replace('_', "-")
+}

@@ -1,0 +1,7 @@
+//! Formats and rules: what is written in the home and in manifests, and who may do what.
+
+pub(crate) mod checkouts;
+pub(crate) mod home;
+pub(crate) mod manifest;
+pub(crate) mod policy;
+pub(crate) mod settings;

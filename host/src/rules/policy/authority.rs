@@ -1,0 +1,269 @@
+//! Who answers for a call, what it may touch, and how it arrived.
+//!
+//! An authority is made where a caller is verified, or from a mandate that the host has kept.
+//! There is no default one, and every method that derives one from another narrows it.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{ActionLimit, Actor, Mandate, Place, ProjectLimit, Reach, TokenRef};
+use crate::base::names::FamilyName;
+
+/// How a call arrived.
+#[derive(Clone, PartialEq, Debug)]
+pub(crate) enum Route {
+    Http,
+    /// From a command or a start-up check, in the process that has the home open.
+    Local,
+    Mcp,
+    /// From the agent of that session.
+    Agent(String),
+    /// A nested call.
+    Component(FamilyName),
+    Wakeup(FamilyName),
+    Trigger(FamilyName),
+}
+
+impl Route {
+    /// The family that the call runs as.
+    pub(crate) fn family(&self) -> Option<&FamilyName> {
+        match self {
+            Self::Component(family) | Self::Wakeup(family) | Self::Trigger(family) => Some(family),
+            Self::Http | Self::Local | Self::Mcp | Self::Agent(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Http => formatter.write_str("http"),
+            Self::Local => formatter.write_str("local"),
+            Self::Mcp => formatter.write_str("mcp"),
+            Self::Agent(session) => write!(formatter, "agent:{session}"),
+            Self::Component(family) => write!(formatter, "component:{family}"),
+            Self::Wakeup(family) => write!(formatter, "wakeup:{family}"),
+            Self::Trigger(family) => write!(formatter, "trigger:{family}"),
+        }
+    }
+}
+
+/// What a family keeps of an authority, to use later: in a wake-up, or sealed in a handle.
+#[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
+pub(crate) struct Delegation {
+    mandate: Mandate,
+    projects: ProjectLimit,
+}
+
+impl Delegation {
+    pub(crate) fn mandate(&self) -> &Mandate {
+        &self.mandate
+    }
+
+    pub(crate) fn within(&self, limit: &ProjectLimit) -> Self {
+        Self {
+            mandate: self.mandate.within_projects(limit),
+            projects: self.projects.intersect(limit),
+        }
+    }
+
+    /// A limit on actions binds a caller and its agents, and not the families that serve them.
+    fn into_authority(self, route: Route) -> Authority {
+        let reach = Reach {
+            projects: self.projects,
+            actions: ActionLimit::All,
+        };
+        Authority::new(self.mandate, route, reach)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Authority {
+    mandate: Mandate,
+    route: Route,
+    /// What this call may touch.
+    reach: Reach,
+    /// Where the caller works. It may name these even if they are in no project.
+    own_directories: Vec<PathBuf>,
+    /// How many calls enclose this one.
+    depth: u8,
+    /// This action, or an enclosing one, only reads.
+    is_read_only: bool,
+}
+
+/// The ways to make one. Each is for the place that has verified such a caller.
+impl Authority {
+    fn new(mandate: Mandate, route: Route, reach: Reach) -> Self {
+        Self {
+            mandate,
+            route,
+            reach,
+            own_directories: Vec::new(),
+            depth: 0,
+            is_read_only: false,
+        }
+    }
+
+    /// The holder of the operator's token.
+    pub(crate) fn of_operator() -> Self {
+        Self::new(Mandate::OPERATOR, Route::Http, Reach::EVERYTHING)
+    }
+
+    /// Whoever can open the home is the operator.
+    pub(crate) fn of_home() -> Self {
+        Self::new(Mandate::OPERATOR, Route::Local, Reach::EVERYTHING)
+    }
+
+    pub(crate) fn of_token(token: TokenRef, reach: Reach, is_bound: bool) -> Self {
+        let mandate = if is_bound {
+            Mandate::bound(token, reach.clone())
+        } else {
+            Mandate::unbound(Actor::Token(token))
+        };
+        Self::new(mandate, Route::Http, reach)
+    }
+
+    /// The agent of `session`, in a turn that has this mandate.
+    pub(crate) fn of_agent(turn: Mandate, session: &str) -> Self {
+        let reach = turn.reach().clone();
+        let route = Route::Agent(session.to_owned());
+        Self::new(turn.begun_by(session), route, reach)
+    }
+
+    /// The operator answers for a trigger, having granted it in those projects.
+    pub(crate) fn of_trigger(family: &FamilyName, projects: ProjectLimit) -> Self {
+        let delegation = Delegation {
+            mandate: Mandate::OPERATOR,
+            projects,
+        };
+        delegation.into_authority(Route::Trigger(family.clone()))
+    }
+
+    pub(crate) fn of_wakeup(family: &FamilyName, delegation: Delegation) -> Self {
+        delegation.into_authority(Route::Wakeup(family.clone()))
+    }
+
+    /// Only for a directory that the host knows the caller to work in.
+    pub(crate) fn working_in(mut self, directories: impl IntoIterator<Item = PathBuf>) -> Self {
+        self.own_directories.extend(directories);
+        self
+    }
+}
+
+/// The ways to narrow one.
+impl Authority {
+    /// An MCP client has an agent's rights, even with the operator's token.
+    pub(crate) fn over_mcp(self) -> Self {
+        Self {
+            route: Route::Mcp,
+            ..self
+        }
+    }
+
+    pub(crate) fn read_only(self) -> Self {
+        Self {
+            is_read_only: true,
+            ..self
+        }
+    }
+
+    pub(crate) fn delegation(&self) -> Delegation {
+        Delegation {
+            mandate: self.mandate.clone(),
+            projects: self.reach.projects.clone(),
+        }
+    }
+
+    /// For a call that `family` makes within this one, with what was delegated to it.
+    pub(crate) fn nested(&self, family: &FamilyName, delegation: Delegation) -> Self {
+        Self {
+            depth: self.depth + 1,
+            is_read_only: self.is_read_only,
+            ..delegation.into_authority(Route::Component(family.clone()))
+        }
+    }
+}
+
+impl Authority {
+    pub(crate) fn mandate(&self) -> &Mandate {
+        &self.mandate
+    }
+
+    pub(crate) fn actor(&self) -> &Actor {
+        self.mandate.actor()
+    }
+
+    pub(crate) fn route(&self) -> &Route {
+        &self.route
+    }
+
+    pub(crate) fn projects(&self) -> &ProjectLimit {
+        &self.reach.projects
+    }
+
+    pub(crate) fn own_directories(&self) -> &[PathBuf] {
+        &self.own_directories
+    }
+
+    pub(crate) fn depth(&self) -> u8 {
+        self.depth
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.is_read_only
+    }
+
+    /// The operator in person, and not something that acts for them.
+    pub(crate) fn is_operator(&self) -> bool {
+        *self.actor() == Actor::Operator && matches!(self.route, Route::Http | Route::Local)
+    }
+
+    /// Someone who answers for the call and makes it themselves. So far that is only the operator.
+    pub(crate) fn is_person(&self) -> bool {
+        self.is_operator()
+    }
+
+    /// The tokens whose end is this call's end. An unbound one ends only its holder's own calls.
+    pub(crate) fn tokens(&self) -> impl Iterator<Item = &TokenRef> + Clone {
+        let is_direct = matches!(self.route, Route::Http | Route::Mcp);
+        let presented = self.actor().token().filter(|_| is_direct);
+        self.mandate.rests_on().iter().chain(presented)
+    }
+
+    pub(crate) fn may_call(&self, action: &str) -> bool {
+        self.reach.actions.admits(action)
+    }
+
+    pub(crate) fn reaches(&self, place: &Place) -> bool {
+        if self.is_operator() {
+            return true;
+        }
+        if !self.reach.projects.admits(place.project_path()) {
+            return false;
+        }
+        let is_own =
+            |own: &PathBuf| *own == place.directory || place.worktree_of.as_ref() == Some(own);
+        place.project.is_some() || self.own_directories.iter().any(is_own)
+    }
+
+    /// What a component is told of a caller that is neither the operator, an agent nor a family.
+    pub(crate) fn client_name(&self) -> &str {
+        self.actor().token().map_or("mcp", |token| &token.name)
+    }
+
+    /// The immediate caller, as the audit's `who` has it.
+    pub(crate) fn label(&self) -> String {
+        if self.is_operator() {
+            return "operator".to_owned();
+        }
+        if let Some(family) = self.route.family() {
+            return format!("component:{family}");
+        }
+        match &self.route {
+            Route::Agent(session) => format!("agent:{session}"),
+            _ => format!("client:{}", self.client_name()),
+        }
+    }
+}

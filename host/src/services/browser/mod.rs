@@ -1,0 +1,214 @@
+//! A real Chromium, started on first use, with one private page for each caller.
+
+mod address_policy;
+mod console;
+mod devtools;
+mod events;
+mod launch;
+mod page;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chromiumoxide::cdp::browser_protocol::{fetch, target};
+
+use self::address_policy::AddressPolicy;
+use self::devtools::DevTools;
+use self::events::Listener;
+pub(crate) use self::launch::find;
+pub(crate) use self::page::Page;
+use crate::base::failure::{Code, Reason, Result};
+use crate::rules::settings::{Settings, SettingsFile};
+use crate::services::guard::Guarded;
+use crate::services::http::OwnPorts;
+
+/// At the cap, a page that has been left alone this long makes room for a new one.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+pub(crate) struct Browser {
+    addresses: Arc<AddressPolicy>,
+    running: Arc<tokio::sync::Mutex<Option<Running>>>,
+}
+
+/// Dropping it ends the browser.
+struct Running {
+    devtools: DevTools,
+    listener: Arc<Listener>,
+    pages: HashMap<String, Arc<Page>>,
+    process: Option<Guarded>,
+    _sweeper: tokio_util::task::AbortOnDropHandle<()>,
+}
+
+pub(crate) fn is_available(settings: &Settings) -> bool {
+    settings.browser.devtools_url.is_some() || find(&settings.browser).is_ok()
+}
+
+impl Browser {
+    pub(crate) fn new(settings: Arc<SettingsFile>, own_ports: Arc<OwnPorts>) -> Self {
+        Self {
+            addresses: Arc::new(AddressPolicy {
+                settings,
+                own_ports,
+            }),
+            running: Arc::default(),
+        }
+    }
+
+    /// The owner's page, if it has a living one.
+    pub(crate) async fn page(&self, owner: &str) -> Result<Arc<Page>> {
+        let running = self.running.lock().await;
+        if let Some(page) = running
+            .as_ref()
+            .and_then(|running| running.pages.get(owner))
+            .filter(|page| page.is_alive())
+        {
+            return Ok(page.clone());
+        }
+        let settings = self.addresses.settings.current();
+        if settings.browser.devtools_url.is_none() {
+            find(&settings.browser)?;
+        }
+        Err(Code::Conflict.because(
+            "no page is open; open a URL first. \
+            A page closes when it is left idle, hangs or crashes",
+        ))
+    }
+
+    /// Loads the URL in the owner's page, which is made if need be.
+    pub(crate) async fn open(
+        &self,
+        owner: &str,
+        url: &str,
+        viewport: Option<crate::base::contract::browser::Viewport>,
+    ) -> Result<()> {
+        let url = self.addresses.check_address(url).await?;
+        let attempt = async || {
+            let page = self.page_or_new(owner).await?;
+            if let Some(viewport) = viewport {
+                page.set_viewport(viewport).await?;
+            }
+            page.navigate(&url).await
+        };
+        match attempt().await {
+            // The browser or the page had died unnoticed. It is replaced now.
+            Err(failure) if failure.reason() == Some(Reason::BrowserGone) => attempt().await,
+            opened => opened,
+        }
+    }
+
+    async fn page_or_new(&self, owner: &str) -> Result<Arc<Page>> {
+        let mut slot = self.running.lock().await;
+        let running = match slot.take().filter(|running| running.devtools.is_open()) {
+            Some(running) => slot.insert(running),
+            None => slot.insert(self.start().await?),
+        };
+        running.pages.retain(|_, page| page.is_alive());
+        if let Some(page) = running.pages.get(owner) {
+            return Ok(page.clone());
+        }
+        let most = self.addresses.settings.current().browser.max_pages;
+        if running.pages.len() >= most {
+            let oldest = running
+                .pages
+                .iter()
+                .max_by_key(|(_, page)| page.idle_for())
+                .filter(|(_, page)| page.idle_for() > ABANDONED_AFTER);
+            let Some((oldest, _)) = oldest else {
+                return Err(Code::Busy.because(format!(
+                    "all {most} browser pages are in use; \
+                     close one, try again in a minute, or raise browser.maxPages"
+                )));
+            };
+            let oldest = oldest.clone();
+            running.pages.remove(&oldest);
+        }
+        let page = Arc::new(Page::create(running.devtools.clone(), &running.listener).await?);
+        running.pages.insert(owner.to_owned(), page.clone());
+        Ok(page)
+    }
+
+    async fn start(&self) -> Result<Running> {
+        let (address, process) = launch::start(&self.addresses.settings.current().browser).await?;
+        self.addresses.own_ports.close(
+            "the browser",
+            crate::services::http::resolve(&address)
+                .await
+                .unwrap_or_default(),
+        );
+        let listener = Arc::new(Listener::new(self.addresses.clone()));
+        let handler = listener.clone();
+        let devtools = DevTools::connect(&address, move |event, devtools| {
+            handler.handle(event, devtools)
+        })
+        .await?;
+        // On the browser itself, so that frames, workers and redirects pass the gate too.
+        devtools.call(None, fetch::EnableParams::default()).await?;
+        // It tells of the windows that pages open.
+        devtools
+            .call(None, target::SetDiscoverTargetsParams::new(true))
+            .await?;
+        let sweeper = tokio::spawn(sweep(
+            Arc::downgrade(&self.running),
+            self.addresses.settings.clone(),
+        ));
+        Ok(Running {
+            devtools,
+            listener,
+            pages: HashMap::new(),
+            process,
+            _sweeper: tokio_util::task::AbortOnDropHandle::new(sweeper),
+        })
+    }
+
+    /// False if the owner had no page.
+    pub(crate) async fn close(&self, owner: &str) -> bool {
+        self.running
+            .lock()
+            .await
+            .as_mut()
+            .and_then(|running| running.pages.remove(owner))
+            .is_some_and(|page| page.is_alive())
+    }
+
+    pub(crate) async fn stop(&self) {
+        let process = self
+            .running
+            .lock()
+            .await
+            .take()
+            .and_then(|running| running.process);
+        if let Some(process) = process {
+            process.stop().await;
+        }
+    }
+}
+
+/// Closes idle pages, and the browser once it has been without a page for as long.
+async fn sweep(
+    running: std::sync::Weak<tokio::sync::Mutex<Option<Running>>>,
+    settings: Arc<SettingsFile>,
+) {
+    let mut last_used = std::time::Instant::now();
+    loop {
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+        let Some(slot) = running.upgrade() else {
+            return;
+        };
+        let mut slot = slot.lock().await;
+        let idle = Duration::from_secs(settings.current().browser.idle_seconds);
+        let Some(running) = slot.as_mut() else { return };
+        last_used = running
+            .pages
+            .values()
+            .map(|page| page.last_used())
+            .fold(last_used, Ord::max);
+        running.pages.retain(|_, page| {
+            Arc::strong_count(page) > 1 || page.is_alive() && page.idle_for() < idle
+        });
+        if !running.devtools.is_open() || running.pages.is_empty() && last_used.elapsed() >= idle {
+            *slot = None;
+        }
+    }
+}

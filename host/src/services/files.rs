@@ -1,0 +1,195 @@
+//! Regular files below one root. Every call here blocks.
+//!
+//! A path is first resolved, so that the caller can check where it really leads. It is then opened
+//! without following any link, so that one swapped in meanwhile leads nowhere.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+
+use crate::base::contract::files::{Entry, Existing};
+use crate::base::failure::{Code, Failure, Reason, Result};
+
+pub(crate) struct Root(Dir);
+
+impl Root {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        Dir::open_ambient_dir(path, cap_std::ambient_authority())
+            .map(Self)
+            .map_err(|error| io_failure(&path.to_string_lossy(), &error))
+    }
+
+    /// The normal path with its links resolved. Its end need not exist.
+    pub(crate) fn resolve(&self, path: &str) -> Result<String> {
+        let full = Path::new(path);
+        for existing in full
+            .ancestors()
+            .filter(|existing| !existing.as_os_str().is_empty())
+        {
+            match self.0.canonicalize(existing) {
+                Ok(real) => {
+                    let missing = full.components().skip(existing.components().count());
+                    let real: PathBuf = real
+                        .components()
+                        .chain(missing)
+                        .filter(|part| part.as_os_str() != ".")
+                        .collect();
+                    return real.into_os_string().into_string().map_err(|_| {
+                        Failure::denied(format!("{path} leads to a name that is not UTF-8"))
+                    });
+                }
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(io_failure(path, &error)),
+            }
+        }
+        Ok(path.to_owned())
+    }
+
+    /// None if the file has more than `max_bytes`.
+    pub(crate) fn read(&self, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>> {
+        self.try_read(path, max_bytes)
+            .map_err(|error| io_failure(path, &error))
+    }
+
+    fn try_read(&self, path: &str, max_bytes: usize) -> io::Result<Option<Vec<u8>>> {
+        let (folder, name) = self.parent_of(path, false)?;
+        require_regular(&folder.symlink_metadata(name)?)?;
+        let mut options = OpenOptions::new();
+        // Not blocking, in case a FIFO has taken its place.
+        options.read(true).follow(FollowSymlinks::No).nonblock(true);
+        let file = folder.open_with(name, &options)?;
+        require_regular(&file.metadata()?)?;
+        let mut contents = Vec::new();
+        file.take(max_bytes as u64 + 1).read_to_end(&mut contents)?;
+        Ok((contents.len() <= max_bytes).then_some(contents))
+    }
+
+    pub(crate) fn stat(&self, path: &str) -> Result<Entry> {
+        self.try_stat(path)
+            .map_err(|error| io_failure(path, &error))
+    }
+
+    fn try_stat(&self, path: &str) -> io::Result<Entry> {
+        let (folder, name) = self.parent_of(path, false)?;
+        let metadata = folder.symlink_metadata(name)?;
+        if !metadata.is_dir() {
+            require_regular(&metadata)?;
+        }
+        let modified = metadata.modified()?.into_std();
+        let since_epoch = modified
+            .duration_since(std::time::UNIX_EPOCH)
+            .unwrap_or_default();
+        Ok(Entry {
+            name: name.to_owned(),
+            is_directory: metadata.is_dir(),
+            size: metadata.len(),
+            modified_at: since_epoch.as_millis() as u64,
+        })
+    }
+
+    /// The names in a folder, sorted. Those that are not UTF-8 are left out.
+    pub(crate) fn names(&self, path: &str) -> Result<Vec<String>> {
+        self.try_names(path)
+            .map_err(|error| io_failure(path, &error))
+    }
+
+    fn try_names(&self, path: &str) -> io::Result<Vec<String>> {
+        let folder = self.folder(path, false)?;
+        let mut names = Vec::new();
+        for entry in folder.entries()? {
+            if let Ok(name) = entry?.file_name().into_string() {
+                names.push(name);
+            }
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    pub(crate) fn write(&self, path: &str, contents: &[u8], existing: Existing) -> Result<()> {
+        self.try_write(path, contents, existing)
+            .map_err(|error| io_failure(path, &error))
+    }
+
+    fn try_write(&self, path: &str, contents: &[u8], existing: Existing) -> io::Result<()> {
+        let (folder, name) = self.parent_of(path, true)?;
+        let old = folder.symlink_metadata(name).ok();
+        if let Some(old) = &old {
+            require_regular(old)?;
+        }
+        let temporary = format!(".chamberlain-{:016x}.tmp", rand::random::<u64>());
+        let mut file =
+            folder.open_with(&temporary, OpenOptions::new().write(true).create_new(true))?;
+        let written = write_and_sync(&mut file, contents, old.as_ref());
+        let placed = written.and_then(|()| match existing {
+            Existing::Replace => folder.rename(&temporary, &folder, name),
+            // Unlike a rename, a link fails if the name is taken.
+            Existing::Keep => folder.hard_link(&temporary, &folder, name),
+        });
+        _ = folder.remove_file(&temporary);
+        placed
+    }
+
+    fn parent_of<'a>(&self, path: &'a str, create: bool) -> io::Result<(Dir, &'a str)> {
+        let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let folder = self.folder(parent, create)?;
+        let name = if name.is_empty() { "." } else { name };
+        Ok((folder, name))
+    }
+
+    fn folder(&self, path: &str, create: bool) -> io::Result<Dir> {
+        let mut folder = self.0.try_clone()?;
+        for part in path.split('/').filter(|part| !part.is_empty()) {
+            if create {
+                create_if_missing(&folder, part)?;
+            }
+            folder = folder.open_dir_nofollow(part)?;
+        }
+        Ok(folder)
+    }
+}
+
+fn create_if_missing(parent: &Dir, name: &str) -> io::Result<()> {
+    match parent.create_dir(name) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        created => created,
+    }
+}
+
+/// The file gets the permissions of the `old` one that it will replace.
+fn write_and_sync(file: &mut File, contents: &[u8], old: Option<&Metadata>) -> io::Result<()> {
+    if let Some(old) = old {
+        file.set_permissions(old.permissions())?;
+    }
+    file.write_all(contents)?;
+    file.sync_data()
+}
+
+fn require_regular(metadata: &Metadata) -> io::Result<()> {
+    if metadata.is_dir() {
+        return Err(ErrorKind::IsADirectory.into());
+    }
+    if !metadata.is_file() {
+        return Err(ErrorKind::Unsupported.into());
+    }
+    Ok(())
+}
+
+fn io_failure(path: &str, error: &io::Error) -> Failure {
+    match error.kind() {
+        ErrorKind::NotFound => Failure::not_found(format!("{path} does not exist")),
+        ErrorKind::AlreadyExists => Code::Conflict.because(format!("{path} exists")),
+        ErrorKind::Unsupported => Failure::denied(format!("{path} is not a regular file")),
+        // cap-std's own refusal has no code from the system.
+        ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
+            Failure::denied(format!("{path} is behind a link that leaves the scope"))
+                .with_reason(Reason::BehindLink)
+        }
+        ErrorKind::PermissionDenied => Failure::denied(format!("{path}: {error}")),
+        ErrorKind::IsADirectory | ErrorKind::NotADirectory | ErrorKind::InvalidFilename => {
+            Failure::invalid(format!("{path}: {error}"))
+        }
+        _ => Failure::failed(format!("{path}: {error}")),
+    }
+}

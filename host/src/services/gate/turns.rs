@@ -1,0 +1,118 @@
+//! The mandate of each turn, from which an agent's authority comes.
+//!
+//! A turn has what its prompt's sender and the session's owner both reach. It is recorded before
+//! the prompt is sent, and it is not widened while anything of an earlier turn may still run.
+
+use super::{OpenSession, SessionGate};
+use crate::base::clock;
+use crate::base::failure::{Failure, Result};
+use crate::base::names::SessionId;
+use crate::rules::policy::{Authority, Mandate};
+use crate::services::store::{SentPrompt, SessionRecord, TurnRecord};
+
+/// OpenCode has 120 s to take a prompt. One that has not arrived by now never will.
+const MAX_DELIVERY_MS: u64 = 150_000;
+
+impl SessionGate {
+    /// A subagent has its parent's, within whatever was recorded for its own session.
+    pub(crate) async fn authority_of_agent(&self, session: &SessionId) -> Result<Authority> {
+        let mut mandate: Option<Mandate> = None;
+        for id in self.opencode.whole_ancestry(session).await? {
+            if let Some(record) = self.store.session(&id).await? {
+                mandate = Some(match mandate {
+                    Some(below) => below.joined_with(record.mandate()),
+                    None => record.mandate().clone(),
+                });
+            }
+        }
+        let mandate = mandate.unwrap_or(Mandate::OPERATOR);
+        Ok(Authority::of_agent(mandate, session))
+    }
+
+    /// OpenCode 1.x lets an agent prompt any session as if it were its subagent's. That turn would
+    /// have the other session's authority, so a bound agent is kept to its own subagents.
+    pub(crate) async fn check_own_subagent(
+        &self,
+        agent: &SessionId,
+        resumed: &SessionId,
+    ) -> Result<()> {
+        if !self.opencode.whole_ancestry(resumed).await?.contains(agent) {
+            return Err(Failure::denied(format!(
+                "{resumed} is no subagent of this session"
+            )));
+        }
+        Ok(())
+    }
+
+    /// To be called before the prompt with that id is sent.
+    pub(crate) async fn record_turn(
+        &self,
+        sender: &Mandate,
+        session: &OpenSession,
+        prompt_id: &str,
+    ) -> Result<()> {
+        loop {
+            let stored = self.store.session(&session.id).await?;
+            let record = stored.clone().unwrap_or(SessionRecord::OPERATORS);
+            let Some(turn) = self.next_turn(sender, session, &record, prompt_id).await? else {
+                return Ok(());
+            };
+            let turn = Some(turn);
+            let replaced =
+                self.store
+                    .replace_session(&session.id, stored, SessionRecord { turn, ..record });
+            if replaced.await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// None if the record says all that there is to say.
+    async fn next_turn(
+        &self,
+        sender: &Mandate,
+        session: &OpenSession,
+        record: &SessionRecord,
+        prompt_id: &str,
+    ) -> Result<Option<TurnRecord>> {
+        let mut mandate = sender.within(&record.owner);
+        if mandate == *record.mandate() && !mandate.is_bound() {
+            return Ok(None);
+        }
+        let mut unconfirmed = self.still_on_their_way(session, record).await?;
+        let joined = mandate.joined_with(record.mandate());
+        if joined != mandate
+            && (!unconfirmed.is_empty() || !self.opencode.is_quiet(session).await?)
+        {
+            mandate = joined;
+        }
+        if mandate.is_bound() {
+            unconfirmed.push(SentPrompt {
+                id: prompt_id.to_owned(),
+                at: clock::now(),
+            });
+        }
+        Ok(Some(TurnRecord {
+            mandate,
+            unconfirmed,
+        }))
+    }
+
+    async fn still_on_their_way(
+        &self,
+        session: &OpenSession,
+        record: &SessionRecord,
+    ) -> Result<Vec<SentPrompt>> {
+        let mut on_their_way = Vec::new();
+        for prompt in record.turn.iter().flat_map(|turn| &turn.unconfirmed) {
+            if clock::now() > prompt.at + MAX_DELIVERY_MS {
+                continue;
+            }
+            let connection = self.opencode.connection().await?;
+            if !connection.client.has_message(session, &prompt.id).await? {
+                on_their_way.push(prompt.clone());
+            }
+        }
+        Ok(on_their_way)
+    }
+}

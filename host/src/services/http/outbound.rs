@@ -1,0 +1,295 @@
+//! Sends a component's request. Every hop is checked, and goes to the very address that was
+//! checked. Secrets are redacted from all that the component gets back.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{Method, StatusCode};
+use url::Url;
+
+use super::{OwnPorts, body_up_to, cause, client_for, resolve};
+use crate::base::contract::http::{Placement, Request, Response};
+use crate::base::failure::{Code, Doing, Failure, Result, blocking};
+use crate::rules::policy::hosts::is_public;
+use crate::services::store::BoundSecret;
+
+const MAX_REDIRECTS: usize = 5;
+/// The HTTP library sends no longer one.
+const MAX_URL_BYTES: usize = 64 << 10;
+
+/// These decide where a request goes and ends, or let a secret come back in pieces or compressed.
+const HOST_SET_HEADERS: [&str; 8] = [
+    "host",
+    "content-length",
+    "transfer-encoding",
+    "connection",
+    "upgrade",
+    "te",
+    "range",
+    "accept-encoding",
+];
+
+/// What the component's grants allow.
+pub(crate) trait Rules: Sync {
+    fn check_url(&self, url: &Url) -> Result<()>;
+    fn check_private_address(&self, address: SocketAddr) -> Result<()>;
+    fn check_size(&self, fits: bool) -> Result<()>;
+}
+
+pub(crate) struct Outbound<'a> {
+    pub(crate) family: &'a str,
+    pub(crate) rules: &'a dyn Rules,
+    pub(crate) own_ports: &'a OwnPorts,
+    pub(crate) secrets: BTreeMap<String, BoundSecret>,
+    pub(crate) max_bytes: usize,
+}
+
+struct Hop {
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    body: Vec<u8>,
+}
+
+impl Outbound<'_> {
+    pub(crate) async fn fetch(&self, request: Request) -> Result<Response> {
+        let mut response = self.follow(request).await.map_err(|mut failure| {
+            failure.cause = self.redact_text(&failure.cause);
+            failure.fix = failure.fix.map(|fix| self.redact_text(&fix));
+            failure
+        })?;
+        response.body = self.redact(&response.body);
+        for (_, value) in &mut response.headers {
+            *value = self.redact_text(value);
+        }
+        Ok(response)
+    }
+
+    async fn follow(&self, request: Request) -> Result<Response> {
+        let mut hop = self.first_hop(request)?;
+        for _ in 0..=MAX_REDIRECTS {
+            let response = self.send(&hop).await?;
+            let location = response
+                .headers()
+                .get(header::LOCATION)
+                .and_then(|value| hop.url.join(value.to_str().ok()?).ok());
+            let status = response.status();
+            let is_redirect = [301, 302, 303, 307, 308].contains(&status.as_u16());
+            let Some(url) = location.filter(|_| is_redirect) else {
+                return self.read(response).await;
+            };
+            if url.origin() != hop.url.origin() {
+                // Secrets are among the headers.
+                let content_type = hop.headers.get(header::CONTENT_TYPE).cloned();
+                hop.headers = HeaderMap::new();
+                if let Some(content_type) = content_type {
+                    hop.headers.insert(header::CONTENT_TYPE, content_type);
+                }
+                if self.redact(url.as_str().as_bytes()) != url.as_str().as_bytes() {
+                    return Err(Failure::denied(
+                        "a redirect would carry a secret to another host",
+                    ));
+                }
+            }
+            if turns_into_get(status, &hop.method) {
+                hop.method = Method::GET;
+                hop.body = Vec::new();
+            }
+            hop.url = url;
+        }
+        Err(Failure::failed(format!(
+            "more than {MAX_REDIRECTS} redirects"
+        )))
+    }
+
+    fn first_hop(&self, request: Request) -> Result<Hop> {
+        let method = request
+            .method
+            .to_ascii_uppercase()
+            .parse()
+            .ok()
+            .filter(|method| ![Method::CONNECT, Method::TRACE].contains(method));
+        let method =
+            method.ok_or_else(|| Failure::invalid("the method must be one such as GET or POST"))?;
+        if request.url.len() > MAX_URL_BYTES {
+            return Err(Code::TooLarge.because("a URL is at most 64 KiB; send the rest as a body"));
+        }
+        let url = Url::parse(&request.url)
+            .map_err(|error| Failure::invalid(format!("the URL is not valid: {error}")))?;
+        let mut hop = Hop {
+            method,
+            url,
+            headers: HeaderMap::new(),
+            body: request.body,
+        };
+        for (name, value) in &request.headers {
+            hop.add_header(name, value)?;
+        }
+        for (name, placement) in &request.secrets {
+            self.attach_secret(&mut hop, name, placement)?;
+        }
+        Ok(hop)
+    }
+
+    fn attach_secret(&self, hop: &mut Hop, name: &str, placement: &Placement) -> Result<()> {
+        let family = self.family;
+        let Some(secret) = self.secrets.get(name) else {
+            return Err(Failure::not_found(format!(
+                "{family} has no secret {name}; the operator sets it with \
+                 `chamberlain component secret {family} {name} --host HOST`"
+            )));
+        };
+        if !secret.host.matches(&hop.url) {
+            return Err(Failure::denied(format!(
+                "the secret {name} is sent only to {}",
+                secret.host
+            )));
+        }
+        if !secret.in_url && !matches!(placement, Placement::Header(_)) {
+            return Err(Failure::denied(format!(
+                "the secret {name} goes only into a header; \
+                 the operator can set it again with --in-url"
+            )));
+        }
+        let value = secret.value.expose();
+        match placement {
+            Placement::Header((header, prefix)) => {
+                hop.add_header(header, &format!("{prefix}{value}"))?;
+            }
+            Placement::Query(parameter) => {
+                hop.url.query_pairs_mut().append_pair(parameter, value);
+            }
+            Placement::Path => {
+                let path = format!("{}{value}", hop.url.path());
+                hop.url.set_path(&path);
+            }
+        }
+        Ok(())
+    }
+
+    async fn send(&self, hop: &Hop) -> Result<reqwest::Response> {
+        if !["http", "https"].contains(&hop.url.scheme()) {
+            return Err(Failure::invalid("only http and https URLs can be fetched"));
+        }
+        self.rules.check_url(&hop.url)?;
+        let host = hop.url.host_str().unwrap_or_default();
+        let addresses = resolve(&hop.url)
+            .await
+            .map_err(|error| Failure::unavailable(format!("could not find {host}: {error}")))?;
+        for address in &addresses {
+            if let Some(owner) = self.own_ports.owner(*address) {
+                return Err(Failure::denied(format!(
+                    "{address} is {owner}'s own port, which is always closed"
+                )));
+            }
+            if !is_public(address.ip()) {
+                self.rules.check_private_address(*address)?;
+            }
+        }
+        // A proxy would look the name up again.
+        let builder = client_for(&hop.url)
+            .no_proxy()
+            .resolve_to_addrs(host, &addresses);
+        let client = blocking(|| builder.build().doing("set up TLS")).await?;
+        let request = client
+            .request(hop.method.clone(), hop.url.clone())
+            .headers(hop.headers.clone())
+            .body(hop.body.clone());
+        request.send().await.map_err(|error| {
+            Failure::unavailable(format!("could not reach {host}: {}", cause(error)))
+        })
+    }
+
+    async fn read(&self, response: reqwest::Response) -> Result<Response> {
+        let status = response.status().as_u16();
+        let headers = header_pairs(response.headers());
+        let body = body_up_to(response, self.max_bytes).await;
+        let body = body.map_err(|error| {
+            Code::Unavailable.because(format!("the response broke off: {}", cause(error)))
+        })?;
+        self.rules.check_size(body.is_some())?;
+        Ok(Response {
+            status,
+            headers,
+            body: body.unwrap_or_default(),
+        })
+    }
+
+    fn redact_text(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.redact(text.as_bytes())).into_owned()
+    }
+
+    fn redact(&self, bytes: &[u8]) -> Vec<u8> {
+        let forms: Vec<String> = self
+            .secrets
+            .values()
+            .flat_map(|secret| echoed_forms(secret.value.expose()))
+            .filter(|form| !form.is_empty())
+            .collect();
+        let mut redacted = Vec::with_capacity(bytes.len());
+        let mut rest = bytes;
+        while let [first, others @ ..] = rest {
+            if let Some(after) = forms
+                .iter()
+                .find_map(|form| rest.strip_prefix(form.as_bytes()))
+            {
+                redacted.extend(b"[secret]");
+                rest = after;
+            } else {
+                redacted.push(*first);
+                rest = others;
+            }
+        }
+        redacted
+    }
+}
+
+/// As the Fetch standard has it.
+fn turns_into_get(redirect: StatusCode, method: &Method) -> bool {
+    match redirect {
+        StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => method == Method::POST,
+        StatusCode::SEE_OTHER => method != Method::HEAD,
+        _ => false,
+    }
+}
+
+/// Servers echo what they were sent, as it was or as the URL had it.
+fn echoed_forms(secret: &str) -> [String; 3] {
+    let in_query: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
+    let in_path = match Url::parse("http://host") {
+        Ok(mut url) => {
+            url.set_path(secret);
+            url.path()[1..].to_owned()
+        }
+        Err(_) => String::new(),
+    };
+    [secret.to_owned(), in_query, in_path]
+}
+
+fn header_pairs(headers: &HeaderMap) -> Vec<(String, String)> {
+    let mut pairs = Vec::new();
+    for (name, value) in headers {
+        let value = String::from_utf8_lossy(value.as_bytes()).into_owned();
+        pairs.push((name.to_string(), value));
+    }
+    pairs
+}
+
+impl Hop {
+    fn add_header(&mut self, name: &str, value: &str) -> Result<()> {
+        let name = HeaderName::try_from(name)
+            .map_err(|_| Failure::invalid("a header's name is not valid"))?;
+        if HOST_SET_HEADERS.contains(&name.as_str()) {
+            return Err(Failure::invalid(format!(
+                "a component cannot set the header {name}"
+            )));
+        }
+        let value = HeaderValue::try_from(value)
+            .map_err(|_| Failure::invalid(format!("the header {name} must be one line")))?;
+        self.headers
+            .try_append(name, value)
+            .map(drop)
+            .map_err(|_| Failure::invalid("there are too many headers"))
+    }
+}

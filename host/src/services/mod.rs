@@ -1,0 +1,13 @@
+//! What outlives a call and does its work. A service knows no component and no grant.
+
+pub(crate) mod audit;
+pub(crate) mod browser;
+pub(crate) mod confine;
+pub(crate) mod files;
+pub(crate) mod gate;
+pub(crate) mod guard;
+pub(crate) mod http;
+pub(crate) mod opencode;
+pub(crate) mod store;
+pub(crate) mod tokens;
+pub(crate) mod worktrees;

@@ -1,0 +1,141 @@
+//! What both OpenCode lines can do, in the same words.
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use serde_json::{Map, Value};
+
+use super::events::Event;
+use super::probe::Endpoint;
+use super::transcript::{Entry, Page};
+use super::transport::Transport;
+use crate::base::contract::catalog::{Agent, Model};
+use crate::base::contract::sessions::{
+    Decision, Prompt, Request, RequestDetail, Retry, Session, Turn,
+};
+use crate::base::contract::types::{ModelRef, Selection};
+use crate::base::failure::Result;
+use crate::base::names::SessionId;
+
+/// Marks, in its metadata, a session that exists only for one `generate`. It is never listed.
+pub(super) const TEMPORARY: &str = "chamberlainTemporary";
+
+/// A model, with what a component must never see of it.
+pub(crate) struct OfferedModel {
+    pub(crate) model: Model,
+    pub(super) endpoint: Endpoint,
+}
+
+pub(crate) struct StoredSession {
+    pub(crate) session: Session,
+    pub(crate) metadata: Map<String, Value>,
+    /// On 2.x the model and agent belong to the session.
+    pub(super) selection: Option<Selection>,
+}
+
+impl StoredSession {
+    pub(crate) fn is_temporary(&self) -> bool {
+        self.metadata.contains_key(TEMPORARY)
+    }
+}
+
+/// What is going on in one directory.
+#[derive(Default)]
+pub(crate) struct Running {
+    pub(super) busy: HashMap<String, Option<Retry>>,
+    pub(super) requests: Vec<PendingRequest>,
+}
+
+#[derive(Clone)]
+pub(crate) struct PendingRequest {
+    pub(super) request: Request,
+    pub(super) detail: RequestDetail,
+}
+
+impl From<Request> for PendingRequest {
+    fn from(request: Request) -> Self {
+        Self {
+            request,
+            detail: RequestDetail {
+                command: None,
+                diff: None,
+            },
+        }
+    }
+}
+
+/// What a transcript says about the turn of a session that is not busy.
+#[derive(PartialEq, Debug)]
+pub(crate) enum TurnEnd {
+    Over(Turn),
+    /// The last step ended in tool calls. That is the end only if the session stays idle.
+    OverIfStillIdle,
+    /// It has not begun, is about to be recorded, or was cut short.
+    Open,
+}
+
+/// A `directory` of `None` is OpenCode's own working directory.
+#[async_trait]
+pub(crate) trait Client: Send + Sync {
+    fn transport(&self) -> &Transport;
+
+    /// The path and query of the event stream.
+    fn events_path(&self) -> String;
+    fn parse_event(&self, json: &[u8]) -> Option<Event>;
+
+    /// The tools that agents are really offered. Has the plugin load its definitions again first.
+    async fn refresh_tools(&self) -> Result<Vec<String>>;
+
+    /// Frees what OpenCode would keep for good. It is called every few seconds.
+    async fn release_idle(&self) {}
+
+    async fn models(&self, directory: Option<&str>) -> Result<Vec<OfferedModel>>;
+    /// Whether OpenCode may call the provider with another key than the one that it shows.
+    async fn has_hidden_login(&self, _directory: Option<&str>, _provider: &str) -> Result<bool> {
+        Ok(false)
+    }
+    async fn agents(&self, directory: Option<&str>) -> Result<Vec<Agent>>;
+    async fn commands(&self, directory: Option<&str>) -> Result<Vec<String>>;
+    /// Every template that may be the command's.
+    async fn templates(&self, directory: Option<&str>, command: &str) -> Result<Vec<String>>;
+    async fn defaults(&self, directory: Option<&str>) -> Result<Selection>;
+    /// It cleans up after itself only if it is polled to its end.
+    async fn generate(
+        &self,
+        directory: Option<&str>,
+        prompt: &str,
+        model: Option<&ModelRef>,
+    ) -> Result<String>;
+
+    /// The last updated first. Here `None` is every directory.
+    async fn list(
+        &self,
+        directory: Option<&str>,
+        archived: bool,
+        limit: u32,
+    ) -> Result<Vec<StoredSession>>;
+    async fn get(&self, id: &SessionId) -> Result<StoredSession>;
+    async fn running(&self, directory: &str) -> Result<Running>;
+    async fn page(&self, session: &Session, limit: u32, cursor: Option<&str>) -> Result<Page>;
+    async fn has_message(&self, session: &Session, id: &str) -> Result<bool>;
+    /// Prompts that are accepted and not yet in the transcript, oldest first.
+    async fn queued(&self, session: &Session) -> Result<Vec<Entry>>;
+    /// Whether this id from `send` stands for a command that finished at once.
+    fn has_no_turn(&self, _prompt_id: &str) -> bool {
+        false
+    }
+    /// What a prompt that was just sent runs with.
+    async fn prompt_selection(&self, session: &Session, prompt_id: &str) -> Result<Selection>;
+    /// `entries` are the prompt and all that follows it.
+    fn turn_end(&self, entries: &[Entry]) -> TurnEnd;
+    /// The retry of a busy session, where `running` does not tell of it.
+    async fn retry(&self, session: &Session) -> Result<Option<Retry>>;
+
+    async fn create(&self, directory: &str, title: Option<&str>) -> Result<Session>;
+    async fn fork(&self, session: &Session, before: Option<&str>) -> Result<Session>;
+    async fn set_metadata(&self, session: &Session, metadata: Map<String, Value>) -> Result<()>;
+    /// Returns the id that the prompt's message has.
+    async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String>;
+    async fn abort(&self, session: &Session) -> Result<()>;
+    async fn reply(&self, directory: &str, request: &Request, decision: &Decision) -> Result<()>;
+}

@@ -1,0 +1,165 @@
+//! Everything that Chamberlain keeps, behind one asynchronous interface.
+//!
+//! Other processes may use the same store at any moment, so each method is one transaction, and a
+//! change that depends on a read says what it read. A write is durable before it is acknowledged.
+
+mod configuration;
+mod keys;
+mod permit;
+mod sessions;
+mod sqlite;
+#[cfg(test)]
+mod suite;
+mod wakeups;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::configuration::{
+    BoundSecret, Configuration, Edit, Generation, Installation, Token, Upload, Version,
+};
+pub(crate) use self::keys::{Change, Commit, Committed, Item, Key, Scan, Space};
+pub(crate) use self::permit::WritePermit;
+pub(crate) use self::sessions::{Lineage, SentPrompt, SessionRecord, TurnRecord};
+pub(crate) use self::sqlite::Schema;
+pub(crate) use self::wakeups::{Due, Lease, Pending, Settlement, Wakeup, WakeupContext, WakeupId};
+use crate::base::failure::{Result, blocking};
+use crate::rules::policy::TokenRef;
+
+/// From best to worst.
+#[derive(
+    Serialize, Deserialize, JsonSchema, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Default,
+)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Condition {
+    #[default]
+    Ok,
+    Unwritable,
+    Damaged,
+}
+
+/// Makes the store if it is missing, and brings it up to date.
+pub(crate) async fn open(path: &Path) -> Result<Arc<dyn Store>> {
+    let path = path.to_owned();
+    Ok(Arc::new(
+        blocking(move || sqlite::Sqlite::open(&path)).await?,
+    ))
+}
+
+/// Whether [`open`] would change the store, so that an older release could no longer use it.
+pub(crate) async fn needs_migration(path: &Path) -> Result<bool> {
+    let path = path.to_owned();
+    blocking(move || sqlite::SCHEMA.needs_migration(&path)).await
+}
+
+#[async_trait]
+pub(crate) trait Store: ConfigurationStore + KeyStore + WakeupStore + SessionStore {
+    /// As the last query or check found it.
+    fn condition(&self) -> Condition;
+
+    /// Reads everything, so it takes time in proportion to the store's size.
+    async fn check_integrity(&self) -> Result<()>;
+
+    /// Notices a full disk before a write fails on it, and notices when writes work again.
+    async fn check_writable(&self) -> Result<()>;
+}
+
+/// What the operator has decided.
+#[async_trait]
+pub(crate) trait ConfigurationStore: Send + Sync {
+    async fn generation(&self) -> Result<Generation>;
+
+    async fn configuration(&self) -> Result<Configuration>;
+
+    /// Applies all edits. It returns false, and applies none, if the generation has moved on.
+    async fn reconfigure(&self, read_at: Generation, edits: Vec<Edit>) -> Result<bool>;
+
+    async fn secrets(&self, family: &str) -> Result<BTreeMap<String, BoundSecret>>;
+
+    /// Made with the store, and the same for every process that uses it.
+    async fn sealing_key(&self) -> Result<[u8; 32]>;
+}
+
+/// Each family's keys. No family sees another's.
+#[async_trait]
+pub(crate) trait KeyStore: Send + Sync {
+    async fn get(&self, family: &str, key: Key) -> Result<Option<Vec<u8>>>;
+
+    async fn scan(&self, family: &str, scan: Scan) -> Result<Vec<Item>>;
+
+    /// Applies all changes or none.
+    ///
+    /// # Errors
+    /// `conflict` if a check fails, and `unavailable` if the permit no longer holds.
+    async fn commit(&self, family: &str, commit: Commit) -> Result<Committed>;
+
+    /// What the keys that start with this one add to the family's usage.
+    async fn measure(&self, family: &str, prefix: Key) -> Result<u64>;
+
+    /// The family's keys in all spaces, and its wake-ups.
+    async fn stored_bytes(&self, family: &str) -> Result<u64>;
+}
+
+/// Calls that families have asked for. A [`Commit`] sets and cancels them.
+#[async_trait]
+pub(crate) trait WakeupStore: Send + Sync {
+    /// Those that no other holder has claimed: up to `max_timed` of the timed ones, the oldest
+    /// first, and all that wait for a session.
+    async fn due_wakeups(&self, family: &str, holder: &str, max_timed: u32) -> Result<Due>;
+
+    /// None if it was replaced or cancelled meanwhile.
+    async fn wakeup(&self, id: WakeupId) -> Result<Option<Wakeup>>;
+
+    /// Claims the wake-up's name, so that one which replaces it waits too. None if it is gone, is
+    /// not due, or has another holder. A holder that has restarted takes its own claim over.
+    async fn claim_wakeup(
+        &self,
+        id: WakeupId,
+        holder: &str,
+        term: Duration,
+    ) -> Result<Option<Lease>>;
+
+    /// False if the lease is lost.
+    async fn renew(&self, lease: Lease, term: Duration) -> Result<bool>;
+
+    /// Records the outcome, and ends the lease. False, with nothing recorded, if that is lost.
+    async fn settle_wakeup(&self, id: WakeupId, lease: Lease, outcome: Settlement) -> Result<bool>;
+
+    /// Makes a timed wake-up due now. False if there is none of that name.
+    async fn advance_wakeup(
+        &self,
+        family: &str,
+        name: &str,
+        permit: Arc<WritePermit>,
+    ) -> Result<bool>;
+
+    /// Every token that some wake-up rests on.
+    async fn tokens_behind_wakeups(&self) -> Result<Vec<TokenRef>>;
+
+    /// Makes the wake-ups that rest on the token due now.
+    async fn advance_wakeups_of(&self, token: &TokenRef) -> Result<()>;
+}
+
+/// The host's records of sessions. A session with none is the operator's.
+#[async_trait]
+pub(crate) trait SessionStore: Send + Sync {
+    async fn session(&self, id: &str) -> Result<Option<SessionRecord>>;
+
+    /// False, with nothing written, unless the stored record is `expected`.
+    async fn replace_session(
+        &self,
+        id: &str,
+        expected: Option<SessionRecord>,
+        record: SessionRecord,
+    ) -> Result<bool>;
+
+    async fn recorded_sessions(&self) -> Result<Vec<String>>;
+
+    async fn forget_session(&self, id: &str) -> Result<()>;
+}

@@ -1,0 +1,57 @@
+//! A call's leave to write. Once [`WritePermit::withdraw`] has returned, no write under that permit
+//! commits, so a caller who is told `timeout` is never contradicted later.
+
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, MutexGuard};
+
+use super::Lease;
+use crate::base::failure::{Failure, Result};
+
+pub(crate) struct WritePermit {
+    /// Locked for the length of a commit.
+    is_withdrawn: Mutex<bool>,
+    enclosing: Option<Arc<Self>>,
+    /// A write also needs this lease, if the call runs under one.
+    lease: Option<Lease>,
+}
+
+impl WritePermit {
+    pub(crate) fn new(lease: Option<Lease>) -> Arc<Self> {
+        Arc::new(Self {
+            is_withdrawn: Mutex::new(false),
+            enclosing: None,
+            lease,
+        })
+    }
+
+    /// For a nested call. It holds only while this one does.
+    pub(crate) fn nested(self: &Arc<Self>) -> Arc<Self> {
+        Arc::new(Self {
+            is_withdrawn: Mutex::new(false),
+            enclosing: Some(self.clone()),
+            lease: self.lease,
+        })
+    }
+
+    /// Waits only for a commit that has already begun.
+    pub(crate) async fn withdraw(&self) {
+        *self.is_withdrawn.lock().await = true;
+    }
+
+    pub(super) fn lease(&self) -> Option<Lease> {
+        self.lease
+    }
+
+    /// The permit holds until the result is dropped. Not for an async thread.
+    pub(super) fn hold_blocking(&self) -> Result<Vec<MutexGuard<'_, bool>>> {
+        let chain = std::iter::successors(Some(self), |permit| permit.enclosing.as_deref());
+        let held: Vec<_> = chain
+            .map(|permit| permit.is_withdrawn.blocking_lock())
+            .collect();
+        if held.iter().any(|is_withdrawn| **is_withdrawn) {
+            return Err(Failure::unavailable("the call has ended"));
+        }
+        Ok(held)
+    }
+}

@@ -1,0 +1,50 @@
+//! What the host knows of a session beyond what OpenCode does.
+
+use serde::{Deserialize, Serialize};
+
+use crate::rules::policy::Mandate;
+
+#[derive(Serialize, Deserialize, Clone, PartialEq, Debug)]
+pub(crate) struct SessionRecord {
+    /// That of the call which created it. No turn of the session reaches further.
+    pub(crate) owner: Mandate,
+    /// Present if an agent created it.
+    pub(crate) lineage: Option<Lineage>,
+    /// The newest prompt whose mandate is not the owner's, until another replaces it.
+    pub(crate) turn: Option<TurnRecord>,
+}
+
+impl SessionRecord {
+    /// What holds for a session with no record.
+    pub(crate) const OPERATORS: Self = Self {
+        owner: Mandate::OPERATOR,
+        lineage: None,
+        turn: None,
+    };
+
+    /// What the session's agent acts with now.
+    pub(crate) fn mandate(&self) -> &Mandate {
+        self.turn.as_ref().map_or(&self.owner, |turn| &turn.mandate)
+    }
+}
+
+#[derive(Serialize, Deserialize, Clone, PartialEq, Debug)]
+pub(crate) struct Lineage {
+    /// The nearest ancestor that no agent created.
+    pub(crate) root: String,
+    pub(crate) depth: u32,
+}
+
+#[derive(Serialize, Deserialize, Clone, PartialEq, Debug)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct TurnRecord {
+    pub(crate) mandate: Mandate,
+    /// Prompts under that mandate which OpenCode was not yet seen to have.
+    pub(crate) unconfirmed: Vec<SentPrompt>,
+}
+
+#[derive(Serialize, Deserialize, Clone, PartialEq, Debug)]
+pub(crate) struct SentPrompt {
+    pub(crate) id: String,
+    pub(crate) at: u64,
+}

@@ -1,0 +1,126 @@
+//! Installations, secrets and tokens. They change only together with the generation.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use rusqlite::Connection;
+
+use super::{Sqlite, from_json, to_json};
+use crate::base::failure::{Doing, Result};
+use crate::base::secret::Secret;
+use crate::services::store::{BoundSecret, Configuration, ConfigurationStore, Edit, Generation};
+
+#[async_trait]
+impl ConfigurationStore for Sqlite {
+    async fn generation(&self) -> Result<Generation> {
+        self.read(generation).await
+    }
+
+    async fn configuration(&self) -> Result<Configuration> {
+        self.read(|database| {
+            let snapshot = database.unchecked_transaction()?;
+            let mut components = snapshot.prepare("SELECT family, installation FROM components")?;
+            let installations = components.query_map([], |row| {
+                Ok((row.get(0)?, from_json(&row.get::<_, String>(1)?)))
+            })?;
+            let mut tokens = snapshot.prepare("SELECT token FROM tokens ORDER BY name")?;
+            let tokens = tokens.query_map([], |row| row.get::<_, String>(0))?;
+            Ok(Configuration {
+                generation: generation(&snapshot)?,
+                installations: installations.collect::<Result<_, _>>()?,
+                tokens: tokens
+                    .map(|json| from_json(&json?))
+                    .collect::<Result<_>>()?,
+            })
+        })
+        .await
+    }
+
+    async fn reconfigure(&self, read_at: Generation, edits: Vec<Edit>) -> Result<bool> {
+        self.write(move |database| {
+            if generation(database)? != read_at {
+                return Ok(false);
+            }
+            for edit in &edits {
+                apply(database, edit)?;
+            }
+            raise_generation(database)?;
+            Ok(true)
+        })
+        .await
+    }
+
+    async fn secrets(&self, family: &str) -> Result<BTreeMap<String, BoundSecret>> {
+        let family = family.to_owned();
+        self.read(|database| {
+            let mut query = database
+                .prepare_cached("SELECT name, host, value, in_url FROM secrets WHERE family = ?")?;
+            let rows = query.query_map([family], |row| {
+                <(String, String, String, bool)>::try_from(row)
+            })?;
+            let mut secrets = BTreeMap::new();
+            for row in rows {
+                let (name, host, value, in_url) = row?;
+                let secret = BoundSecret {
+                    host: host.parse().doing("read a secret's host")?,
+                    value: Secret::new(value),
+                    in_url,
+                };
+                secrets.insert(name, secret);
+            }
+            Ok(secrets)
+        })
+        .await
+    }
+
+    async fn sealing_key(&self) -> Result<[u8; 32]> {
+        let query = "SELECT value FROM sealing_key";
+        self.read(|database| Ok(database.query_row(query, [], |row| row.get(0))?))
+            .await
+    }
+}
+
+fn generation(database: &Connection) -> Result<Generation> {
+    let mut query = database.prepare_cached("SELECT value FROM generation")?;
+    Ok(Generation(query.query_row([], |row| row.get(0))?))
+}
+
+pub(super) fn raise_generation(database: &Connection) -> Result<()> {
+    database.execute("UPDATE generation SET value = value + 1", [])?;
+    Ok(())
+}
+
+fn apply(database: &Connection, edit: &Edit) -> Result<()> {
+    match edit {
+        Edit::PutInstallation(family, installation) => {
+            let row = (family, to_json(installation)?);
+            database.execute("REPLACE INTO components VALUES (?, ?)", row)?;
+        }
+        Edit::RemoveInstallation(family) => delete(database, ["components", "secrets"], family)?,
+        Edit::Purge(family) => delete(database, ["keys", "wakeups", "usage"], family)?,
+        Edit::PutSecret(family, name, secret) => {
+            let host = secret.host.to_string();
+            let row = (family, name, host, secret.value.expose(), secret.in_url);
+            database.execute("REPLACE INTO secrets VALUES (?, ?, ?, ?, ?)", row)?;
+        }
+        Edit::RemoveSecret(family, name) => {
+            let statement = "DELETE FROM secrets WHERE family = ? AND name = ?";
+            database.execute(statement, [family, name])?;
+        }
+        Edit::PutToken(token) => {
+            let row = (&token.identity.name, to_json(token)?);
+            database.execute("REPLACE INTO tokens VALUES (?, ?)", row)?;
+        }
+        Edit::RemoveToken(name) => {
+            database.execute("DELETE FROM tokens WHERE name = ?", [name])?;
+        }
+    }
+    Ok(())
+}
+
+fn delete<const N: usize>(database: &Connection, tables: [&str; N], family: &str) -> Result<()> {
+    for table in tables {
+        database.execute(&format!("DELETE FROM {table} WHERE family = ?"), [family])?;
+    }
+    Ok(())
+}

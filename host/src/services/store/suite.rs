@@ -1,0 +1,292 @@
+//! What every store must do. Each test has two connections to one store, as two processes would.
+
+use super::*;
+use crate::base::failure::Code;
+use crate::rules::policy::{Authority, Reach};
+
+const LONG: Duration = Duration::from_secs(60);
+
+struct Stores {
+    ours: Arc<dyn Store>,
+    theirs: Arc<dyn Store>,
+    _folder: tempfile::TempDir,
+}
+
+async fn stores() -> Stores {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("db");
+    Stores {
+        ours: open(&path).await.unwrap(),
+        theirs: open(&path).await.unwrap(),
+        _folder: folder,
+    }
+}
+
+fn key_in(space: Space, name: &str) -> Key {
+    let name = name.to_owned();
+    Key { space, name }
+}
+
+fn key(name: &str) -> Key {
+    key_in(Space::Operator, name)
+}
+
+fn put(name: &str, bytes: usize) -> Change {
+    Change::Put(key(name), vec![0; bytes])
+}
+
+fn wake(name: &str, at: u64, authority: &Authority) -> Change {
+    let wakeup = Wakeup {
+        at,
+        session: None,
+        on_block: false,
+        action: "f.a".to_owned(),
+        input: serde_json::Value::Null,
+        context: WakeupContext {
+            directory: None,
+            project: None,
+            own_directories: Vec::new(),
+            authority: authority.delegation(),
+        },
+    };
+    Change::Wake(name.to_owned(), Box::new(wakeup))
+}
+
+impl Stores {
+    async fn commit_under(
+        &self,
+        permit: &Arc<WritePermit>,
+        changes: Vec<Change>,
+    ) -> Result<Committed, Code> {
+        let commit = Commit {
+            changes,
+            quota_bytes: 2000,
+            permit: permit.clone(),
+        };
+        let committed = self.ours.commit("f", commit).await;
+        committed.map_err(|failure| failure.code)
+    }
+
+    async fn commit(&self, changes: Vec<Change>) -> Result<Committed, Code> {
+        self.commit_under(&WritePermit::new(None), changes).await
+    }
+
+    async fn set_due_wakeup(&self) -> WakeupId {
+        let change = wake("w", 0, &Authority::of_home());
+        assert_eq!(self.commit(vec![change]).await, Ok(Committed::Yes));
+        self.due_for("us").await[0]
+    }
+
+    async fn due_for(&self, holder: &str) -> Vec<WakeupId> {
+        let due = self.theirs.due_wakeups("f", holder, 9).await.unwrap();
+        due.pending.iter().map(|pending| pending.id).collect()
+    }
+}
+
+#[tokio::test]
+async fn a_failed_check_or_a_full_quota_writes_nothing() {
+    let stores = stores().await;
+    let checked = vec![put("a", 1), Change::Check(key("b"), Some(Vec::new()))];
+    assert_eq!(stores.commit(checked).await, Err(Code::Conflict));
+    let large = vec![put("a", 1), put("b", 2000)];
+    assert_eq!(stores.commit(large).await, Ok(Committed::OverQuota));
+    assert_eq!(stores.theirs.get("f", key("a")).await, Ok(None));
+    assert_eq!(stores.theirs.stored_bytes("f").await, Ok(0));
+}
+
+#[tokio::test]
+async fn a_family_over_its_quota_can_shrink() {
+    let stores = stores().await;
+    assert_eq!(stores.commit(vec![put("a", 500)]).await, Ok(Committed::Yes));
+    let smaller = Commit {
+        changes: vec![put("a", 400)],
+        quota_bytes: 100,
+        permit: WritePermit::new(None),
+    };
+    assert_eq!(stores.ours.commit("f", smaller).await, Ok(Committed::Yes));
+    assert_eq!(stores.theirs.stored_bytes("f").await, Ok(433));
+}
+
+#[tokio::test]
+async fn a_scan_pages_within_its_prefix_space_and_family() {
+    let stores = stores().await;
+    let mut changes = Vec::from(["a", "b/1", "b/2", "b/3", "c"].map(|name| put(name, 10)));
+    changes.push(Change::Put(key_in(Space::Deployment, "b/4"), Vec::new()));
+    assert_eq!(stores.commit(changes).await, Ok(Committed::Yes));
+    let names = async |family, space, after: Option<&str>, max_bytes| {
+        let scan = Scan {
+            prefix: key_in(space, "b/"),
+            after: after.map(str::to_owned),
+            max_items: 9,
+            max_bytes,
+        };
+        let items = stores.theirs.scan(family, scan).await.unwrap();
+        Vec::from_iter(items.into_iter().map(|item| item.name))
+    };
+    assert_eq!(
+        names("f", Space::Operator, Some("b/1"), 999).await,
+        ["b/2", "b/3"]
+    );
+    assert_eq!(names("f", Space::Operator, None, 1).await, ["b/1"]);
+    assert_eq!(names("f", Space::Deployment, None, 999).await, ["b/4"]);
+    assert!(
+        names("f", Space::Project("p".to_owned()), None, 999)
+            .await
+            .is_empty()
+    );
+    assert!(names("other", Space::Operator, None, 999).await.is_empty());
+    assert_eq!(stores.theirs.measure("f", key("b/")).await, Ok(3 * 45));
+}
+
+#[tokio::test]
+async fn nothing_commits_once_a_call_or_one_around_it_has_ended() {
+    let stores = stores().await;
+    let outer = WritePermit::new(None);
+    let timed_out = outer.nested();
+    timed_out.withdraw().await;
+    let refused = Err(Code::Unavailable);
+    assert_eq!(
+        stores.commit_under(&timed_out, vec![put("a", 1)]).await,
+        refused
+    );
+    let sibling = outer.nested();
+    assert_eq!(
+        stores.commit_under(&sibling, vec![put("b", 1)]).await,
+        Ok(Committed::Yes)
+    );
+    outer.withdraw().await;
+    assert_eq!(
+        stores.commit_under(&sibling, vec![put("a", 1)]).await,
+        refused
+    );
+    assert_eq!(stores.theirs.get("f", key("a")).await, Ok(None));
+}
+
+#[tokio::test]
+async fn a_claim_keeps_others_from_the_wakeup_and_from_its_successor() {
+    let stores = stores().await;
+    let first = stores.set_due_wakeup().await;
+    let claimed = stores.ours.claim_wakeup(first, "us", LONG).await;
+    let lease = claimed.unwrap().unwrap();
+    assert_eq!(
+        stores.theirs.claim_wakeup(first, "them", LONG).await,
+        Ok(None)
+    );
+
+    let second = stores.set_due_wakeup().await;
+    assert!(stores.due_for("them").await.is_empty());
+    assert_eq!(
+        stores.theirs.claim_wakeup(second, "them", LONG).await,
+        Ok(None)
+    );
+    assert_eq!(
+        stores
+            .ours
+            .settle_wakeup(first, lease, Settlement::Done)
+            .await,
+        Ok(true)
+    );
+    assert_eq!(stores.due_for("them").await, [second]);
+}
+
+#[tokio::test]
+async fn a_holder_that_lost_its_lease_can_neither_write_nor_settle() {
+    let stores = stores().await;
+    let id = stores.set_due_wakeup().await;
+    let claimed = stores.ours.claim_wakeup(id, "us", Duration::ZERO).await;
+    let lost = claimed.unwrap().unwrap();
+    let claimed = stores.theirs.claim_wakeup(id, "them", LONG).await;
+    let taken = claimed.unwrap().unwrap();
+
+    let permit = WritePermit::new(Some(lost)).nested();
+    let written = stores.commit_under(&permit, vec![put("a", 1)]).await;
+    assert_eq!(written, Err(Code::Unavailable));
+    assert_eq!(stores.ours.renew(lost, LONG).await, Ok(false));
+    assert_eq!(
+        stores.ours.settle_wakeup(id, lost, Settlement::Done).await,
+        Ok(false)
+    );
+
+    let retry = Settlement::RetryAfter(LONG);
+    assert_eq!(
+        stores.theirs.settle_wakeup(id, taken, retry).await,
+        Ok(true)
+    );
+    assert_eq!(stores.ours.claim_wakeup(id, "us", LONG).await, Ok(None));
+}
+
+#[tokio::test]
+async fn a_renewed_lease_holds_and_a_restarted_holder_takes_its_own_over() {
+    let stores = stores().await;
+    let id = stores.set_due_wakeup().await;
+    let claimed = stores.ours.claim_wakeup(id, "us", Duration::ZERO).await;
+    let before = claimed.unwrap().unwrap();
+    assert_eq!(stores.ours.renew(before, LONG).await, Ok(true));
+    assert_eq!(stores.theirs.claim_wakeup(id, "them", LONG).await, Ok(None));
+    assert!(
+        stores
+            .theirs
+            .claim_wakeup(id, "us", LONG)
+            .await
+            .unwrap()
+            .is_some()
+    );
+    assert_eq!(stores.ours.renew(before, LONG).await, Ok(false));
+}
+
+#[tokio::test]
+async fn only_a_tokens_own_wakeups_are_advanced() {
+    let stores = stores().await;
+    let token = TokenRef {
+        id: "1".to_owned(),
+        name: "ci".to_owned(),
+    };
+    let bound = Authority::of_token(token.clone(), Reach::EVERYTHING, true);
+    let unbound = Authority::of_token(token.clone(), Reach::EVERYTHING, false);
+    let changes = vec![wake("a", u64::MAX, &bound), wake("b", u64::MAX, &unbound)];
+    assert_eq!(stores.commit(changes).await, Ok(Committed::Yes));
+    assert_eq!(
+        stores.theirs.tokens_behind_wakeups().await,
+        Ok(vec![token.clone()])
+    );
+    stores.theirs.advance_wakeups_of(&token).await.unwrap();
+    let due = stores.ours.due_wakeups("f", "us", 9).await.unwrap();
+    assert_eq!(
+        Vec::from_iter(due.pending.iter().map(|pending| &pending.name)),
+        ["a"]
+    );
+}
+
+#[tokio::test]
+async fn a_change_that_rests_on_a_stale_read_is_not_applied() {
+    let stores = stores().await;
+    let install = |family: &str| vec![Edit::PutInstallation(family.to_owned(), Box::default())];
+    let read_at = stores.ours.generation().await.unwrap();
+    assert_eq!(
+        stores.theirs.reconfigure(read_at, install("a")).await,
+        Ok(true)
+    );
+    assert_eq!(
+        stores.ours.reconfigure(read_at, install("b")).await,
+        Ok(false)
+    );
+    let configuration = stores.ours.configuration().await.unwrap();
+    assert_eq!(Vec::from_iter(configuration.installations.keys()), ["a"]);
+
+    let record = SessionRecord::OPERATORS;
+    assert_eq!(
+        stores
+            .theirs
+            .replace_session("s", None, record.clone())
+            .await,
+        Ok(true)
+    );
+    assert_eq!(
+        stores.ours.replace_session("s", None, record).await,
+        Ok(false)
+    );
+    assert_eq!(
+        stores.ours.sealing_key().await,
+        stores.theirs.sealing_key().await
+    );
+}

@@ -1,0 +1,56 @@
+//! Calls that components have asked for, kept until they have succeeded.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::rules::policy::Delegation;
+
+#[derive(Serialize, Deserialize, Clone)]
+pub(crate) struct Wakeup {
+    /// The earliest time. It is 0 for one that waits for a session.
+    pub(crate) at: u64,
+    pub(crate) session: Option<String>,
+    /// The session being blocked fires it too.
+    pub(crate) on_block: bool,
+    pub(crate) action: String,
+    pub(crate) input: serde_json::Value,
+    pub(crate) context: WakeupContext,
+}
+
+/// What a wake-up keeps of the call that set it.
+#[derive(Serialize, Deserialize, Clone)]
+pub(crate) struct WakeupContext {
+    pub(crate) directory: Option<PathBuf>,
+    pub(crate) project: Option<PathBuf>,
+    pub(crate) own_directories: Vec<PathBuf>,
+    pub(crate) authority: Delegation,
+}
+
+/// Setting a wake-up's name again makes one with another id.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub(crate) struct WakeupId(pub(super) i64);
+
+pub(crate) struct Pending {
+    pub(crate) id: WakeupId,
+    pub(crate) name: String,
+    pub(crate) attempts: u32,
+}
+
+pub(crate) struct Due {
+    pub(crate) pending: Vec<Pending>,
+    /// By the store's clock, until the next timed one is due.
+    pub(crate) next_in: Option<Duration>,
+}
+
+/// A claim, by its fencing number. It is lost once another holder has claimed the same work, which
+/// they can as soon as it has expired.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub(crate) struct Lease(pub(super) i64);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Settlement {
+    Done,
+    RetryAfter(Duration),
+}
