@@ -67,7 +67,7 @@ interface! {
 
 interface! {
     /// Whose work this is, kept for later. Feature: `authority`.
-    authority: get_handle, check, invoke_as; records::{Ended, call_as}
+    authority: get_handle, check, narrow, invoke_as; records::{Ended, call_as}
 }
 interface! {
     /// Keys in the user's, the project's and the deployment's space. Feature: `spaces`.

@@ -128,7 +128,7 @@ fn a_bound_agent_has_no_other_way_into_a_session(line: Line) {
         assert_lacks(server.ok("session.messages", theirs), "planted");
         return;
     }
-    let code = json!({"code": "return await tools.opencode.OPENCODE_TOOL"});
+    let code = json!({"code": "return await tools.opencode.session_rename({title: 'x'})"});
     let call = format!("CALL execute {code}");
     assert_has(
         ask(&server, &bound, &json!({}), &call),
@@ -154,6 +154,14 @@ fn tasks_and_goals_run_as_their_author_and_end_with_it(line: Line) {
 
     server.ok("schedule.update", merged(&task, json!({"daily": "4:00"})));
     assert_has(run(&server), "outside this caller's");
+
+    // The judge's note is part of each continuation, and so has the agent call its tool.
+    let objective = format!("VERDICTS continue complete\nNOTE {leave}");
+    let pursued = json!({"prompt": objective, "goal": true, "wait": true, "lastAssistant": true});
+    assert_has(
+        &server.ok_with(&bound, "session.create", pursued)["lastAssistantMessage"],
+        "outside this caller's",
+    );
 
     let goal = new_session(
         &server,
@@ -195,4 +203,21 @@ fn a_task_that_the_deepest_agent_has_retimed_still_runs() {
     let runs = || column(&server.ok("schedule.runs", task.clone())["runs"], "status");
     until(|| runs().contains(&json!("success")));
     assert!(!runs().contains(&json!("error")));
+}
+
+#[test]
+fn revoking_a_bound_token_aborts_its_running_turn() {
+    let server = Server::running(Line::Two);
+    let session = new_session(
+        &server,
+        &server.new_token("ci --bind"),
+        json!({"prompt": "HOLD never"}),
+    );
+    let operators = server.prompt("HOLD never");
+    server.cli("token revoke ci").ok();
+    until(|| server.ok("session.status", session.clone())["lastTurn"]["outcome"] == "aborted");
+    assert_eq!(
+        server.ok("session.status", operators)["sessionStatus"]["type"],
+        "busy"
+    );
 }

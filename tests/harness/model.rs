@@ -9,6 +9,7 @@
 //! | `CALL tool {…}` | Calls the tool, then answers `RESULT` and its output |
 //! | `HALF emoji` | Answers with the first half of an emoji, a lone surrogate |
 //! | `VERDICTS a b` | What the judge of this goal says, turn by turn. The last one repeats |
+//! | `NOTE text` | The judge remarks that, on a line of its own |
 //!
 //! Anything else is answered with `ECHO` and the prompt.
 
@@ -169,7 +170,9 @@ impl Script {
             .and_modify(|round| *round += 1)
             .or_default();
         let verdict = verdicts[round.min(verdicts.len() - 1)];
-        json!({"verdict": verdict, "note": format!("round {round}")}).to_string()
+        let note = directive(objective, "NOTE")
+            .map_or(format!("round {round}"), |note| format!("\n{note}"));
+        json!({"verdict": verdict, "note": note}).to_string()
     }
 
     fn follow_directives(&self, request: &Value, text: &str) -> Reply {

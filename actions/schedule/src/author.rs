@@ -1,5 +1,6 @@
 //! Whose authority a task runs with: that of whoever wrote its prompt. Retiming or running a task
-//! gives it no other, and when that authority ends the task stops.
+//! gives it no other, and changing how it runs narrows it. When that authority ends, the task
+//! stops.
 
 use chamberlain_sdk::storage::{self, Transaction};
 use chamberlain_sdk::{Failure, Reason, Result, authority, call};

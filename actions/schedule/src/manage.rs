@@ -163,6 +163,10 @@ fn edit(target: &Target, change: impl Fn(&mut Task) -> Result<(Schedule, bool)>)
         let (schedule, enabled) = change(&mut task)?;
         if task.execution.prompt != before.execution.prompt {
             store.give_to_caller(entry, transaction)?;
+        } else if task.execution.runs_otherwise_than(&before.execution)
+            && call::get_caller() != Caller::Operator
+        {
+            store.share_with_caller(entry, transaction)?;
         }
         if enabled && !before.enabled {
             author::check(&entry.author)?;

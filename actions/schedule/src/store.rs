@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chamberlain_sdk::storage::{self, Moment, Transaction};
-use chamberlain_sdk::{Failure, Result, call, settings};
+use chamberlain_sdk::{Failure, Result, authority, call, settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -222,6 +222,16 @@ impl TaskStore {
     ) -> Result<()> {
         entry.author = author::set_to_caller(&self.key("author"), transaction)?;
         Ok(())
+    }
+
+    /// From now on the task reaches only what both its author and the caller do.
+    pub(crate) fn share_with_caller(
+        &self,
+        entry: &mut Entry,
+        transaction: &mut Transaction,
+    ) -> Result<()> {
+        entry.author = authority::narrow(&entry.author)?;
+        transaction.put(&self.key("author"), &entry.author)
     }
 
     /// The task and its author's handle. Neither is ever paired with an older or newer other.

@@ -195,6 +195,13 @@ impl Execution {
         }
     }
 
+    /// Whether the same prompt could do something else, as with another agent.
+    pub(crate) fn runs_otherwise_than(&self, other: &Self) -> bool {
+        self.selection() != other.selection()
+            || self.goal_enabled != other.goal_enabled
+            || self.fresh_worktree != other.fresh_worktree
+    }
+
     pub(crate) fn run_seconds(&self) -> u32 {
         self.run_timeout.unwrap_or(DEFAULT_RUN_SECONDS)
     }

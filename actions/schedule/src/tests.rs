@@ -297,6 +297,9 @@ fn a_task_runs_as_whoever_wrote_its_prompt() {
     update("rewriter", json!({"prompt": "other"})).unwrap();
     end_authority("writer");
     assert_eq!(next_runs_authority(), "rewriter");
+
+    update("other", json!({"agent": "build"})).unwrap();
+    assert_eq!(next_runs_authority(), "rewriter and other");
 }
 
 #[test]

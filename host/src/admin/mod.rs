@@ -74,7 +74,11 @@ impl Admin {
     /// For a command, beside a running server or without one.
     pub(crate) async fn open(home: &Home) -> Result<Self> {
         if home.server_address().is_some() && store::needs_migration(&home.database()).await? {
-            return Err(Code::Conflict.because("the running server is of an older release, and this one would migrate its database").with_fix("restart the server first"));
+            let cause =
+                "the running server is of an older release, whose database this would migrate";
+            return Err(Code::Conflict
+                .because(cause)
+                .with_fix("restart the server first"));
         }
         Ok(Self {
             home: home.clone(),

@@ -1,65 +1,17 @@
 //! `actions`: the one call back up, into the registry.
 
-use std::sync::Arc;
-
-use futures::future::BoxFuture;
-use serde_json::Value;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Answer, Call, Tracker, parse_json};
+use super::{Answer, Call, Request, parse_json};
 use crate::base::contract::actions::Host;
-use crate::base::contract::sessions::Session;
+
 use crate::base::failure::{Doing, Failure, Reason, Result};
-use crate::base::names::{ActionName, SessionId};
+use crate::base::names::ActionName;
 use crate::base::text::shorten;
-use crate::rules::policy::{Authority, Delegation, Grant, ProjectLimit};
-use crate::services::store::WritePermit;
+use crate::rules::policy::{Delegation, Grant, ProjectLimit};
 
 /// Deep enough for a few families to build on each other.
 const MAX_DEPTH: u8 = 4;
-
-/// One call of an action, as every caller hands it to the registry.
-pub(crate) struct Request {
-    pub(crate) action: String,
-    pub(crate) input: Value,
-    pub(crate) authority: Authority,
-    pub(crate) context_directory: Option<String>,
-    /// It recurs by itself, so the audit keeps it only if it fails.
-    pub(crate) routine: bool,
-    pub(crate) tracker: Option<Arc<Tracker>>,
-    pub(crate) permit: Arc<WritePermit>,
-}
-
-impl Request {
-    pub(crate) fn new(
-        action: String,
-        input: Value,
-        authority: Authority,
-        context_directory: Option<String>,
-    ) -> Self {
-        Self {
-            action,
-            input,
-            authority,
-            context_directory,
-            routine: false,
-            tracker: None,
-            permit: WritePermit::new(None),
-        }
-    }
-}
-
-/// The calls back up, into the registry.
-pub(crate) trait Invoker: Send + Sync {
-    fn invoke_nested(self: Arc<Self>, request: Request) -> BoxFuture<'static, Result<String>>;
-
-    /// Fires the triggers that want to hear of a prompt from the agent in that session.
-    fn announce_prompt(
-        self: Arc<Self>,
-        prompted: Session,
-        agent: SessionId,
-    ) -> BoxFuture<'static, ()>;
-}
 
 impl Call {
     /// The projects in which the component may call the action.

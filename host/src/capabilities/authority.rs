@@ -37,6 +37,13 @@ impl Host for Call {
             .check(delegation.mandate().rests_on())?)
     }
 
+    async fn narrow(&mut self, handle: String) -> Answer<String> {
+        let joined = self
+            .open_handle(&handle)?
+            .joined_with(&self.authority.delegation());
+        Ok(self.services.handles.seal(self.grantee().name(), &joined)?)
+    }
+
     async fn invoke_as(&mut self, handle: String, action: String, input: String) -> Answer<String> {
         let delegation = self.delegation_for_later(Some(&handle))?;
         Ok(self.invoke_nested(delegation, action, &input).await?)

@@ -11,6 +11,7 @@ mod grantee;
 mod handles;
 mod http;
 mod journal;
+mod request;
 mod services;
 mod sessions;
 mod settings;
@@ -26,9 +27,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-pub(crate) use self::actions::{Invoker, Request};
 pub(crate) use self::grantee::Grantee;
 pub(crate) use self::journal::LogLine;
+pub(crate) use self::request::{Invoker, Request};
 pub(crate) use self::services::{Alarm, Services};
 pub(crate) use self::trace::{CallId, Progress, Trace, Tracker};
 use crate::rules::checkouts;

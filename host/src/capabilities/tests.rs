@@ -117,6 +117,17 @@ async fn a_turn_stays_narrow_until_all_of_it_has_ended() {
 
     testbed.opencode.set_busy(&session, false);
     testbed.opencode.set_busy(&subagent, false);
+    let goal = Authority::of_wakeup(
+        &"session".to_owned().try_into().unwrap(),
+        operator.delegation(),
+    );
+    assert!(prompt(&testbed, &goal, &session).await);
+    assert!(
+        is_narrow(&session).await,
+        "a wake-up carries the token's work on"
+    );
+
+    testbed.opencode.set_busy(&session, false);
     assert!(prompt(&testbed, &operator, &session).await);
     assert!(!is_narrow(&session).await);
 }

@@ -8,8 +8,8 @@ use crate::admin::audit::{Entries, ReadAudit};
 use crate::base::failure::Result;
 use crate::services::audit::{Entry, FLUSH_INTERVAL, Filter, Kind};
 
-const HEADER: [&str; 8] = [
-    "TIME", "CALL", "ACTOR", "ROUTE", "ACTION", "DIGEST", "DURATION", "OUTCOME",
+const HEADER: [&str; 9] = [
+    "TIME", "CALL", "WHO", "ACTOR", "ROUTE", "ACTION", "DIGEST", "DURATION", "OUTCOME",
 ];
 
 #[derive(clap::Args)]
@@ -59,7 +59,7 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
         context.output.result(
             json!({"entries": entries}),
             &human,
-            &table(&[], entries.iter().map(row)),
+            &table(&[], entries.iter().map(quiet_row)),
         );
         return Ok(());
     }
@@ -67,6 +67,8 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
         for entry in &entries {
             let line = if context.output == Output::Json {
                 output::escape_c1(&json!(entry).to_string())
+            } else if context.output == Output::Quiet {
+                table(&[], [quiet_row(entry)])
             } else {
                 table(&[], [row(entry)])
             };
@@ -92,17 +94,21 @@ fn row(entry: &Entry) -> Vec<String> {
     vec![
         time(entry.time as i64, None),
         entry.call_id.clone(),
-        // Release 1.0.0 recorded only `who`, and so does a refused token.
-        if entry.by.actor.is_empty() {
-            &entry.by.who
-        } else {
-            &entry.by.actor
-        }
-        .clone(),
+        entry.by.who.clone(),
+        entry.by.actor.clone(),
         entry.by.route.clone(),
         entry.action.clone(),
         digest,
         duration,
         outcome,
     ]
+}
+
+/// Scripts count on the columns of release 1.0.0, which had no actor and no route.
+fn quiet_row(entry: &Entry) -> Vec<String> {
+    let cells = row(entry).into_iter().zip(HEADER);
+    cells
+        .filter(|(_, label)| !["ACTOR", "ROUTE"].contains(label))
+        .map(|(cell, _)| cell)
+        .collect()
 }

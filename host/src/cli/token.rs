@@ -14,7 +14,7 @@ const KEEP_IT: &str = "Keep this token now. Only its hash is stored.";
 const NOT_BOUND: &str = "Its limits hold for its own calls only: its agents reach every project and \
     action, and its tasks outlast it. We recommend --bind, which limits those too.";
 const BOUND: &str = "Its limits also bind its agents' calls. Their shell is bound only by the \
-    setting shellSandbox.";
+    setting shellSandbox, and a loop file that they write runs as the operator.";
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {

@@ -23,6 +23,7 @@ use crate::rules::manifest::Action;
 use crate::rules::policy::{Authority, Limit, TokenRef};
 use crate::rules::settings::Settings;
 use crate::sandbox::MAX_CALLS;
+use crate::services::audit::Entry;
 
 impl Registry {
     /// Returns the action's result, a JSON object. Every failure carries the call's id.
@@ -33,7 +34,8 @@ impl Registry {
         let id = CallId::random();
         let catalog = self.catalog.current();
         let mut record = AuditGuard::begin(&self.services.audit, id, &request);
-        let span = tracing::debug_span!("call", %id, action = ?record.entry.action, who = record.entry.by.who);
+        let Entry { action, by, .. } = &record.entry;
+        let span = tracing::debug_span!("call", %id, ?action, who = by.who);
 
         let result = async {
             if request.action == HELP {

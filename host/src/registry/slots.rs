@@ -43,7 +43,7 @@ impl Slots {
         if free == 0 {
             return Err(NoSlot::AllTaken);
         }
-        let actor = (!authority.is_operator()).then(|| authority.actor().clone());
+        let actor = (!authority.is_awaited_by_operator()).then(|| authority.actor().clone());
         if let Some(actor) = &actor {
             let reserve = limit.div_ceil(RESERVE_RATIO).min(limit - 1);
             let held = taken.by_actor.get(actor).copied().unwrap_or(0);

@@ -29,9 +29,10 @@ impl App {
             every(WATCH_INTERVAL, || self.publisher.publish_tools()),
             every(WATCH_INTERVAL, || self.check_disk()),
             self.check_integrity(),
+            self.abort_turns_of_ended_tokens(),
             async {
                 services.opencode.until_ready().await;
-                every(PRUNE_INTERVAL, || services.gate.prune()).await;
+                every(PRUNE_INTERVAL, || services.gate.prune(&services.tokens)).await;
             },
         );
     }
@@ -65,6 +66,22 @@ impl App {
         // It takes in what a command has set aside.
         let audit = self.services.audit.clone();
         blocking(move || audit.flush()).await
+    }
+
+    async fn abort_turns_of_ended_tokens(&self) {
+        let mut log = ProblemLog::default();
+        let mut seen = self.services.tokens.live_ids();
+        loop {
+            tokio::time::sleep(WATCH_INTERVAL).await;
+            let live = self.services.tokens.live_ids();
+            seen.retain(|id| !live.contains(id));
+            if !seen.is_empty() {
+                // After a failure they stay, for the next round.
+                let aborted = self.services.gate.abort_turns_of(&seen).await;
+                log.report(aborted.inspect(|()| seen.clear()));
+            }
+            seen.extend(live);
+        }
     }
 
     async fn check_integrity(&self) {

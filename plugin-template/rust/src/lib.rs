@@ -16,8 +16,8 @@ fn family() -> Family {
     let needs = ["files.read=**", "storage"];
     Family::new("myfamily", env!("CARGO_PKG_VERSION"), "Count lines")
         // With it, a misspelt member of the manifest is an error. Name any `Feature` that is used.
-.requires(&[])
-.needs(&needs)
+        .requires(&[])
+        .needs(&needs)
         .action(lines)
 }
 

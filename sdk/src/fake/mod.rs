@@ -29,6 +29,9 @@ use crate::{Family, ModelRef, Project, Result, Selection, http, worktrees};
 /// The name of the authority that calls have at first, and that triggers have.
 pub const OPERATOR: &str = "operator";
 
+/// Between the names of two authorities, in that of a handle which was narrowed.
+pub const JOINED: &str = " and ";
+
 /// The state of the fake host.
 #[non_exhaustive]
 pub struct Host {
@@ -236,6 +239,12 @@ impl Host {
         }
     }
 
+    fn why_ended(&self, authority: &str) -> Option<String> {
+        authority
+            .split(JOINED)
+            .find_map(|name| self.ended_authorities.get(name).cloned())
+    }
+
     fn authority_of(&self, wakeup: &str) -> &str {
         self.wakeup_authorities
             .get(wakeup)
@@ -244,8 +253,7 @@ impl Host {
 
     fn take_due_wakeup(&mut self) -> Option<(String, Wakeup)> {
         let (name, _) = self.wakeups.iter().find(|(name, wakeup)| {
-            self.is_due(&wakeup.moment)
-                || self.ended_authorities.contains_key(self.authority_of(name))
+            self.is_due(&wakeup.moment) || self.why_ended(self.authority_of(name)).is_some()
         })?;
         let name = name.clone();
         self.wakeups.remove_entry(&name)
@@ -289,7 +297,7 @@ pub fn fire_wakeups(family: fn() -> Family) -> Result<()> {
 
 fn fire(family: &Family, name: &str, wakeup: &Wakeup) -> Result<String> {
     let authority = with(|host| host.authority_of(name).to_owned());
-    let Some(reason) = with(|host| host.ended_authorities.get(&authority).cloned()) else {
+    let Some(reason) = with(|host| host.why_ended(&authority)) else {
         return acting_as(authority, || family.invoke(&wakeup.action, &wakeup.input));
     };
     let Some(action) = family.action_on_authority_ended() else {

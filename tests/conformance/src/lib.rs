@@ -169,7 +169,7 @@ fn fire_wakeup() -> Result<()> {
 
 fn handles() -> Result<()> {
     let handle = authority::get_handle()?;
-    authority::check(&handle)?;
+    authority::check(&authority::narrow(&handle)?)?;
     wake_as(Some(&handle), "delegated")?;
 
     let forged = format!("x{handle}");

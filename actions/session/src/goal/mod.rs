@@ -249,24 +249,27 @@ pub(crate) fn pause_for_abort(session_id: &str) -> Result<()> {
 pub(crate) fn on_authority_ended(ended: authority::Ended) -> Result<authority::Ended> {
     let key = &ended.wakeup;
     let Some(session_id) = key.strip_prefix("goal/") else {
-        expiry::forget(expiry::Expired { key: key.clone() })?;
+        storage::transact(|transaction| expiry::set(transaction, key, 1))?;
         return Ok(ended);
     };
-    let is_stopped = storage::transact(|transaction| {
+    let stops = |goal: &Goal| goal.is_active() && goal.has_lost_its_author();
+    // First, so that this is called again if it fails.
+    if load(session_id)?.is_some_and(|goal| stops(&goal)) {
+        match sessions::abort(session_id) {
+            Err(failure) if failure.code == Code::NotFound => {}
+            aborted => aborted?,
+        }
+    }
+    storage::transact(|transaction| {
         let Some(mut goal) = transaction.get::<Goal>(key)? else {
-            return Ok(false);
+            return Ok(());
         };
-        let stops = goal.is_active() && goal.has_lost_its_author();
-        if stops {
+        if stops(&goal) {
             goal.stop(Status::Paused, &ended.reason);
         }
         // Also for one that had stopped before, so that it still expires.
-        goal.save(transaction, session_id)?;
-        Ok(stops)
+        goal.save(transaction, session_id)
     })?;
-    if is_stopped {
-        sessions::abort(session_id)?;
-    }
     Ok(ended)
 }
 

@@ -331,7 +331,7 @@ impl Host for Call {
         let mandate = self.authority.mandate();
         self.services
             .gate
-            .record_turn(mandate, &session, &prompt.id)
+            .record_turn(&self.authority, &session, &prompt.id)
             .await?;
         let sent = self.services.opencode.send(&session, &prompt).await;
         if sent.is_ok()

@@ -16,6 +16,7 @@ pub(crate) const HELP: &str = "help";
 
 const SHARED_DESCRIPTION: &str = "Control OpenCode with the actions below.";
 const HELP_LINE: &str = "help(family?, action?, query?): Find actions, and their exact parameters";
+const HELP_PARAMETERS: [&str; 3] = ["family", "action", "query"];
 const UNLISTED: &str = "More actions are in these families; see help, then call them directly: ";
 
 /// With what OpenCode wraps around it, the shared tool stays within 8,000 bytes.
@@ -159,7 +160,12 @@ impl<'a> Listing<'a> {
             let own = properties.get(&parameter.name)?;
             let alias = alias(&parameter.name, &manifest.name);
             let name = [parameter.name.clone(), alias].into_iter().find(|name| {
-                name.len() <= MAX_PROPERTY_BYTES
+                let is_plain_text = own["type"] == "string" && own.get("enum").is_none();
+                let suits_help = is_plain_text
+                    || self.name != SHARED_TOOL
+                    || !HELP_PARAMETERS.contains(&name.as_str());
+                suits_help
+                    && name.len() <= MAX_PROPERTY_BYTES
                     && self.properties.get(name).is_none_or(|taken| taken == own)
             })?;
             self.properties.insert(name.clone(), own.clone());
@@ -188,7 +194,7 @@ impl<'a> Listing<'a> {
         if self.name == SHARED_TOOL {
             lines.push(HELP_LINE.to_owned());
             actions.push(HELP.to_owned());
-            for name in ["family", "action", "query"] {
+            for name in HELP_PARAMETERS {
                 properties.entry(name).or_insert(json!({"type": "string"}));
             }
         }
@@ -331,8 +337,10 @@ mod tests {
             family("three", 1, state(["open"])),
             family("four", 1, state(["done"])),
             family("five", 1, state(["open"])),
+            family("six", 1, json!({"name": "family", "type": "list"})),
         ]);
         let properties = &tool.schema["properties"]["parameters"]["properties"];
+        assert_eq!(properties["family"]["type"], "string");
         assert_eq!(properties["labels"]["type"], "array");
         assert_eq!(properties["labels__two"]["type"], "string");
         assert_eq!(properties["state"]["enum"], json!(["open"]));

@@ -91,14 +91,14 @@ impl Access {
             .filter(move |granted| asked && covers(&granted.grant))
     }
 
-    /// The projects in which those grants hold, all together. At least one must exist.
+    /// The projects in which those grants hold, all together.
     pub(crate) fn limit_of(&self, covers: impl Fn(&Grant) -> bool) -> ProjectLimit {
         let limits: Option<Vec<_>> = self
             .covering(covers)
             .map(|granted| granted.projects.paths())
             .collect();
         limits.map_or(ProjectLimit::All, |limits| {
-            ProjectLimit::to(limits.concat())
+            ProjectLimit::Only(limits.concat())
         })
     }
 

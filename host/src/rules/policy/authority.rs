@@ -69,6 +69,15 @@ impl Delegation {
         }
     }
 
+    /// For work that both have had a say in.
+    pub(crate) fn joined_with(&self, other: &Self) -> Self {
+        Self {
+            mandate: self.mandate.joined_with(&other.mandate),
+            projects: self.projects.clone(),
+        }
+        .within(&other.mandate.reach().projects)
+    }
+
     /// A limit on actions binds a caller and its agents, and not the families that serve them.
     fn into_authority(self, route: Route) -> Authority {
         let reach = Reach {
@@ -91,6 +100,8 @@ pub(crate) struct Authority {
     depth: u8,
     /// This action, or an enclosing one, only reads.
     is_read_only: bool,
+    /// It is nested in a call that the operator made in person.
+    serves_operator: bool,
 }
 
 /// The ways to make one. Each is for the place that has verified such a caller.
@@ -103,6 +114,7 @@ impl Authority {
             own_directories: Vec::new(),
             depth: 0,
             is_read_only: false,
+            serves_operator: false,
         }
     }
 
@@ -181,6 +193,7 @@ impl Authority {
         Self {
             depth: self.depth + 1,
             is_read_only: self.is_read_only,
+            serves_operator: self.is_awaited_by_operator(),
             ..delegation.into_authority(Route::Component(family.clone()))
         }
     }
@@ -218,6 +231,11 @@ impl Authority {
     /// The operator in person, and not something that acts for them.
     pub(crate) fn is_operator(&self) -> bool {
         *self.actor() == Actor::Operator && matches!(self.route, Route::Http | Route::Local)
+    }
+
+    /// The operator's own call, or one that a family makes to serve it. This gives no rights.
+    pub(crate) fn is_awaited_by_operator(&self) -> bool {
+        self.is_operator() || self.serves_operator
     }
 
     /// Someone who answers for the call and makes it themselves. So far that is only the operator.

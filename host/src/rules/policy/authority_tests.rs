@@ -61,6 +61,8 @@ enum Hop {
     ReadOnly,
     Nested(ProjectLimit),
     Wakeup(ProjectLimit),
+    /// Its handle is narrowed by a caller with that mandate, and then used.
+    Narrowed(Mandate),
     /// Prompts a session of that owner, whose agent then calls.
     Prompt(Mandate),
     /// The same, while a turn with that mandate runs.
@@ -75,6 +77,7 @@ fn any_hop() -> impl Strategy<Value = Hop> {
         Just(Hop::ReadOnly),
         any_projects().prop_map(Hop::Nested),
         any_projects().prop_map(Hop::Wakeup),
+        any_mandate().prop_map(Hop::Narrowed),
         any_mandate().prop_map(Hop::Prompt),
         any_mandate().prop_map(Hop::Steer),
         any_mandate().prop_map(Hop::Steered),
@@ -91,6 +94,11 @@ fn take(hop: &Hop, from: &Authority) -> Authority {
             let stored = serde_json::to_string(&from.delegation().within(limit)).unwrap();
             Authority::of_wakeup(&family(), serde_json::from_str(&stored).unwrap())
         }
+        Hop::Narrowed(other) => from.nested(
+            &family(),
+            from.delegation()
+                .joined_with(&agent(other.clone()).delegation()),
+        ),
         Hop::Prompt(owner) => agent(from.mandate().within(owner)),
         Hop::Steer(running) => agent(from.mandate().joined_with(running)),
         Hop::Steered(other) => agent(other.joined_with(from.mandate())),

@@ -20,6 +20,7 @@ use crate::rules::policy::{Authority, Place};
 use crate::rules::settings::Settings;
 use crate::services::opencode::OpenCode;
 use crate::services::store::{SessionRecord, Store};
+use crate::services::tokens::Tokens;
 
 /// A list this long tells which sessions still exist. The rest are asked for one by one.
 const PRUNE_LIST_LIMIT: u32 = 10_000;
@@ -108,8 +109,9 @@ impl SessionGate {
         Ok(())
     }
 
-    /// Deletes the records of sessions that OpenCode no longer has.
-    pub(crate) async fn prune(&self) -> Result<()> {
+    /// Deletes the records of sessions that OpenCode no longer has. A live token's stay, since its
+    /// sessions may be those of another OpenCode, which will be back.
+    pub(crate) async fn prune(&self, tokens: &Tokens) -> Result<()> {
         let recorded = self.store.recorded_sessions().await?;
         if recorded.is_empty() {
             return Ok(());
@@ -118,7 +120,14 @@ impl SessionGate {
         let listed = connection.client.list(None, true, PRUNE_LIST_LIMIT).await?;
         let existing: HashSet<String> = listed.into_iter().map(|kept| kept.session.id).collect();
         for id in recorded.iter().filter(|id| !existing.contains(*id)) {
-            if if_found(connection.client.get(&id.parse()?).await)?.is_none() {
+            let record = self
+                .store
+                .session(id)
+                .await?
+                .unwrap_or(SessionRecord::OPERATORS);
+            let is_live_tokens =
+                record.owner.is_bound() && tokens.check(record.owner.rests_on()).is_ok();
+            if !is_live_tokens && if_found(connection.client.get(&id.parse()?).await)?.is_none() {
                 self.store.forget_session(id).await?;
             }
         }

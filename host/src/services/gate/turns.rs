@@ -5,9 +5,9 @@
 
 use super::{OpenSession, SessionGate};
 use crate::base::clock;
-use crate::base::failure::{Failure, Result};
+use crate::base::failure::{Failure, Result, if_found};
 use crate::base::names::SessionId;
-use crate::rules::policy::{Authority, Mandate};
+use crate::rules::policy::{Authority, Mandate, Route};
 use crate::services::store::{SentPrompt, SessionRecord, TurnRecord};
 
 /// OpenCode has 120 s to take a prompt. One that has not arrived by now never will.
@@ -44,10 +44,32 @@ impl SessionGate {
         Ok(())
     }
 
+    /// Aborts the turns that rest on one of the tokens with those ids.
+    pub(crate) async fn abort_turns_of(&self, token_ids: &[String]) -> Result<()> {
+        for id in self.store.recorded_sessions().await? {
+            let record = self
+                .store
+                .session(&id)
+                .await?
+                .unwrap_or(SessionRecord::OPERATORS);
+            let mut tokens = record.mandate().rests_on().iter();
+            if !tokens.any(|token| token_ids.contains(&token.id)) {
+                continue;
+            }
+            let connection = self.opencode.connection().await?;
+            if let Some(stored) = if_found(connection.client.get(&id.parse()?).await)?
+                && !self.opencode.is_quiet(&stored.session).await?
+            {
+                self.opencode.abort(&stored.session).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// To be called before the prompt with that id is sent.
     pub(crate) async fn record_turn(
         &self,
-        sender: &Mandate,
+        sender: &Authority,
         session: &OpenSession,
         prompt_id: &str,
     ) -> Result<()> {
@@ -70,19 +92,21 @@ impl SessionGate {
     /// None if the record says all that there is to say.
     async fn next_turn(
         &self,
-        sender: &Mandate,
+        sender: &Authority,
         session: &OpenSession,
         record: &SessionRecord,
         prompt_id: &str,
     ) -> Result<Option<TurnRecord>> {
-        let mut mandate = sender.within(&record.owner);
+        let mut mandate = sender.mandate().within(&record.owner);
         if mandate == *record.mandate() && !mandate.is_bound() {
             return Ok(None);
         }
         let mut unconfirmed = self.still_on_their_way(session, record).await?;
         let joined = mandate.joined_with(record.mandate());
+        // A family that prompts by itself carries on what was asked last, whoever asked it.
+        let carries_on = matches!(sender.route(), Route::Wakeup(_) | Route::Trigger(_));
         if joined != mandate
-            && (!unconfirmed.is_empty() || !self.opencode.is_quiet(session).await?)
+            && (carries_on || !unconfirmed.is_empty() || !self.opencode.is_quiet(session).await?)
         {
             mandate = joined;
         }

@@ -1,6 +1,6 @@
 //! The fake host's handles. Each is its authority's name behind a prefix.
 
-use crate::fake::{acting_as, with};
+use crate::fake::{JOINED, acting_as, with};
 use crate::{Code, Failure, Reason, Result, actions};
 
 const PREFIX: &str = "handle of ";
@@ -17,10 +17,15 @@ pub fn get_handle() -> Result<String> {
 
 pub fn check(handle: &str) -> Result<()> {
     let name = open(handle)?;
-    match with(|host| host.ended_authorities.get(&name).cloned()) {
+    match with(|host| host.why_ended(&name)) {
         Some(reason) => Err(Failure::new(Code::Denied, reason).with_reason(Reason::AuthorityEnded)),
         None => Ok(()),
     }
+}
+
+pub fn narrow(handle: &str) -> Result<String> {
+    open(handle)?;
+    Ok(with(|host| format!("{handle}{JOINED}{}", host.authority)))
 }
 
 pub fn invoke_as(handle: &str, action: &str, input: &str) -> Result<String> {

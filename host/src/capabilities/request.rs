@@ -1,0 +1,56 @@
+//! What the registry is asked, by its callers above and by calls that are under way.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+
+use super::Tracker;
+use crate::base::contract::sessions::Session;
+use crate::base::failure::Result;
+use crate::base::names::SessionId;
+use crate::rules::policy::Authority;
+use crate::services::store::WritePermit;
+
+/// One call of an action, as every caller hands it to the registry.
+pub(crate) struct Request {
+    pub(crate) action: String,
+    pub(crate) input: Value,
+    pub(crate) authority: Authority,
+    pub(crate) context_directory: Option<String>,
+    /// It recurs by itself, so the audit keeps it only if it fails.
+    pub(crate) routine: bool,
+    pub(crate) tracker: Option<Arc<Tracker>>,
+    pub(crate) permit: Arc<WritePermit>,
+}
+
+impl Request {
+    pub(crate) fn new(
+        action: String,
+        input: Value,
+        authority: Authority,
+        context_directory: Option<String>,
+    ) -> Self {
+        Self {
+            action,
+            input,
+            authority,
+            context_directory,
+            routine: false,
+            tracker: None,
+            permit: WritePermit::new(None),
+        }
+    }
+}
+
+/// The calls back up, into the registry.
+pub(crate) trait Invoker: Send + Sync {
+    fn invoke_nested(self: Arc<Self>, request: Request) -> BoxFuture<'static, Result<String>>;
+
+    /// Fires the triggers that want to hear of a prompt from the agent in that session.
+    fn announce_prompt(
+        self: Arc<Self>,
+        prompted: Session,
+        agent: SessionId,
+    ) -> BoxFuture<'static, ()>;
+}
