@@ -226,10 +226,10 @@ fn the_lineage_of_a_session_that_is_gone_is_deleted() {
     let database = server.home.join("chamberlain.db");
     server.sql(
         &database,
-        "INSERT INTO lineage VALUES ('ses_gone', 'ses_root', 1)",
+        "INSERT INTO sessions SELECT 'ses_gone', record FROM sessions",
     );
     server.start();
-    let rows = "SELECT group_concat(session) FROM lineage";
+    let rows = "SELECT group_concat(id) FROM sessions";
     until(|| server.sql(&database, rows) == created["data"]["sessionId"]);
 }
 
