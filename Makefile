@@ -33,7 +33,7 @@ components:
 	scripts/build-components '$(TARGET)'
 
 harness: build components
-	@scripts/setup opencode-1 opencode-2 chromium mcp-client
+	@scripts/setup opencode-1 opencode-2 chromium mcp-client test-programs
 
 # FILTER picks end-to-end tests by name.
 test: harness

@@ -169,6 +169,7 @@ impl Testbed {
             trace: Arc::new(trace),
             authority: authority.clone(),
             permit: WritePermit::new(None),
+            events: Default::default(),
             scope: Some(Scope {
                 place,
                 by_project_id: false,

@@ -30,7 +30,7 @@ const MAX_ATTEMPTS = 100;
  *   name: string,
  *   version: string,
  *   description: string,
- *   requires?: ("authority" | "person" | "spaces")[],
+ *   requires?: ("authority" | "events" | "person" | "review" | "spaces")[],
  *   needs?: string[],
  *   actions: Action[],
  * }} Family

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::import::Records;
 use crate::{Failure, Result, View, parameters};
@@ -42,6 +42,12 @@ struct Preset {
     input: Value,
 }
 
+#[derive(Serialize)]
+struct Follow {
+    input: Map<String, Value>,
+    always: bool,
+}
+
 type Handler = Box<dyn Fn(&str) -> Result<String>>;
 
 /// An action of a [`Family`](crate::Family).
@@ -66,6 +72,12 @@ pub struct Action {
     pub(crate) handler: Handler,
     #[serde(skip_serializing_if = "Option::is_none")]
     imports: Option<Records>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    example: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    follow: Option<Follow>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unlisted: bool,
 }
 
 fn list_parameters<S: Serializer>(
@@ -104,6 +116,9 @@ impl Action {
             quiet: &[],
             handler: Box::new(handler),
             imports: None,
+            example: None,
+            follow: None,
+            unlisted: false,
         }
     }
 
@@ -182,6 +197,48 @@ impl Action {
     pub fn imports(self, records: Records) -> Self {
         Self {
             imports: Some(records),
+            ..self
+        }
+    }
+
+    /// The flags of a typical command, for `--help`. They may be none.
+    pub fn example(self, flags: &'static str) -> Self {
+        Self {
+            example: Some(flags),
+            ..self
+        }
+    }
+
+    /// Its command takes `--follow`, which prints its events and sets these parameters to true.
+    pub fn followable(self, switches: &[&str]) -> Self {
+        let input = switches
+            .iter()
+            .map(|name| ((*name).to_owned(), true.into()))
+            .collect();
+        Self {
+            follow: Some(Follow {
+                input,
+                always: false,
+            }),
+            ..self
+        }
+    }
+
+    /// Its command always prints its events.
+    pub fn always_followed(self) -> Self {
+        Self {
+            follow: Some(Follow {
+                input: Map::new(),
+                always: true,
+            }),
+            ..self
+        }
+    }
+
+    /// The shared tool only names it, which saves every agent's context. `help` describes it.
+    pub fn unlisted(self) -> Self {
+        Self {
+            unlisted: true,
             ..self
         }
     }

@@ -43,6 +43,10 @@ pub enum Feature {
     Person,
     /// The project's and the deployment's storage.
     Spaces,
+    /// [`events`](crate::events).
+    Events,
+    /// Following, reviewing and tidying up sessions and worktrees.
+    Review,
 }
 
 /// An agent tool of the family's own, in place of the shared `openchamber` tool.

@@ -16,12 +16,12 @@ macro_rules! interface {
 interface! {
     /// The current call. It needs no grant.
     call: get_caller, get_scope, is_own_scope, awake_since, now, time_zone, random, sleep,
-    log, progress, notice, set_failure_details, config;
+    log, progress, notice, set_failure_details, config, parse_since;
     records::{scope, project, uuid}
 }
 interface! {
     /// Projects and model preferences. Grant: `settings`.
-    settings: projects, is_project, get_preferences
+    settings: projects, is_project, confirms_loop_files, get_preferences
 }
 interface! {
     /// What OpenCode offers in the scope's directory. Grant: `opencode.catalog`.
@@ -39,8 +39,9 @@ interface! {
     selection_before, prompt_selection
 }
 interface! {
-    /// Git worktrees. Grant: `worktrees`.
-    worktrees: create, check_out
+    /// Git worktrees. Grants: `worktrees` and `worktrees.remove`.
+    worktrees: create, check_out, list_worktrees, remove, remove_merged_branches, latest_of;
+        records::{BRANCH_PREFIX}
 }
 interface! {
     /// Files below the scope's root. Grants: `files.read=GLOB` and `files.write=GLOB`.
@@ -58,7 +59,7 @@ interface! {
 interface! {
     /// A page in a real browser. Grant: `browser`.
     browser: navigate, traverse, set_viewport, evaluate, click, type_text, press, screenshot,
-    errors, close, evaluate_with_controls
+    errors, close, evaluate_with_controls, find_frame, evaluate_in_frame, hover, accept_dialogs
 }
 interface! {
     /// Outbound HTTP. Grant: `http=HOST`.
@@ -72,4 +73,25 @@ interface! {
 interface! {
     /// Keys in the user's, the project's and the deployment's space. Feature: `spaces`.
     spaces: get, scan, commit; records::{load_from}
+}
+
+interface! {
+    /// Events to the caller while a call runs. Feature: `events`.
+    events: is_streamed, last_event_id, emit; records::{send}
+}
+
+interface! {
+    /// A session's turn as it happens. Grant: `opencode.read`. Feature: `review`.
+    feeds: read
+}
+
+interface! {
+    /// What sessions did and cost. Grant: `opencode.read`. Feature: `review`.
+    review: get_details, messages_with_tools, diff, usage
+}
+
+interface! {
+    /// More ways to change a session. Grants: `opencode.write` and `opencode.delete`.
+    /// Feature: `review`.
+    lifecycle: send_with, rename, set_archived, delete
 }

@@ -56,8 +56,8 @@ pub use bindings::chamberlain::component::types::{Code, Failure, ModelRef, Proje
 pub use failure::{Reason, Result};
 pub use family::{Family, Feature, Tool, Trigger};
 pub use host::{
-    actions, authority, browser, call, catalog, files, http, inference, sessions, settings, spaces,
-    storage, worktrees,
+    actions, authority, browser, call, catalog, events, feeds, files, http, inference, lifecycle,
+    review, sessions, settings, spaces, storage, worktrees,
 };
 pub use view::{Cell, View};
 

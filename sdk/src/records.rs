@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::spaces::{self, Key, Space};
 use crate::storage::Item;
-use crate::{Failure, Project, Result, actions, authority, storage};
+use crate::{Failure, Project, Result, actions, authority, events, storage};
 
 /// The call's scope.
 ///
@@ -77,6 +77,22 @@ pub struct Ended {
     pub wakeup: String,
     /// Why, for a person to read
     pub reason: String,
+}
+
+/// The start of the names of the branches that the built-ins make.
+pub const BRANCH_PREFIX: &str = "openchamber/";
+
+/// Emits one event that has no id.
+///
+/// # Errors
+/// `invalid-input` for a name that is not allowed, and `too-large` above 1 MiB.
+pub fn send(name: &str, data: &impl Serialize) -> Result<()> {
+    let event = events::Event {
+        id: None,
+        name: name.to_owned(),
+        data: serde_json::to_string(data)?,
+    };
+    events::emit(&[event])
 }
 
 /// The JSON value stored under `key`.

@@ -4,6 +4,7 @@
 mod calls;
 mod growth;
 mod mcp;
+mod streams;
 mod timed;
 mod waits;
 
@@ -13,9 +14,10 @@ use std::time::Instant;
 
 use end_to_end::{Server, Value};
 
-const PARTS: [(&str, fn()); 7] = [
+const PARTS: [(&str, fn()); 8] = [
     ("calls", calls::measure),
     ("waits", waits::measure),
+    ("streams", streams::measure),
     ("growth", growth::measure),
     ("tasks", timed::tasks),
     ("crowd", timed::crowd),

@@ -11,14 +11,18 @@ use crate::{Connection, medians, report};
 
 const QUIET_SECONDS: u64 = 20;
 
-pub(crate) fn measure() {
-    // A thousand waits need a thousand sockets.
+/// A thousand waits need a thousand sockets.
+pub(crate) fn raise_descriptor_limit() {
     let limit = getrlimit(Resource::Nofile);
     let raised = Rlimit {
         current: limit.maximum,
         ..limit
     };
     setrlimit(Resource::Nofile, raised).unwrap();
+}
+
+pub(crate) fn measure() {
+    raise_descriptor_limit();
     for (line, name) in [(Line::One, "1.x"), (Line::Two, "2.x")] {
         let mut server = Server::new(line);
         let opencode = Standalone::start(&mut server);
@@ -73,7 +77,7 @@ fn latency(server: &Server, opencode: &Standalone, name: &str) {
 }
 
 /// Requests a second to OpenCode while nothing happens.
-fn quiet_rate(opencode: &Standalone) -> f64 {
+pub(crate) fn quiet_rate(opencode: &Standalone) -> f64 {
     pause(6000);
     let before = opencode.requests();
     pause(QUIET_SECONDS * 1000);

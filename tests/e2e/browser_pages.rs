@@ -5,13 +5,13 @@ use end_to_end::*;
 use crate::shared;
 
 /// A page of the test's own, on a site that serves `pages/`.
-struct Page {
-    site: Site,
-    scope: Value,
+pub(crate) struct Page {
+    pub(crate) site: Site,
+    pub(crate) scope: Value,
 }
 
 impl Page {
-    fn open(name: &str) -> Self {
+    pub(crate) fn open(name: &str) -> Self {
         let site = Site::start(|seen| {
             let file = repository_file(&format!("tests/e2e/pages{}", seen.path));
             Reply::page(std::fs::read_to_string(file).unwrap_or("Arrived".to_owned()))
@@ -32,23 +32,23 @@ impl Page {
         );
     }
 
-    fn call(&self, action: &str, input: Value) -> (u16, Value) {
+    pub(crate) fn call(&self, action: &str, input: Value) -> (u16, Value) {
         shared(Line::Two).call(&format!("browser.{action}"), merged(&self.scope, input))
     }
 
     #[track_caller]
-    fn ok(&self, action: &str, input: Value) -> Value {
+    pub(crate) fn ok(&self, action: &str, input: Value) -> Value {
         let (status, body) = self.call(action, input);
         assert_eq!(status, 200, "{body}");
         body
     }
 
-    fn snapshot(&self) -> Value {
+    pub(crate) fn snapshot(&self) -> Value {
         self.ok("snapshot", json!({}))
     }
 
     #[track_caller]
-    fn click_text(&self, text: &str) -> Value {
+    pub(crate) fn click_text(&self, text: &str) -> Value {
         self.ok("click", json!({"text": text}))
     }
 }

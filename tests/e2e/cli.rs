@@ -149,3 +149,15 @@ fn the_action_reference_is_current() {
         "run `make reference`"
     );
 }
+
+#[test]
+fn a_near_miss_is_understood_or_corrected() {
+    let server = crate::shared(Line::Two);
+    server.cli("sesion list").fails(2, "'session'");
+    server.cli("session folow").fails(2, "'follow'");
+    assert_eq!(
+        server.cli("project list").ok(),
+        server.cli("projects list").ok()
+    );
+    assert_has(server.cli("projects add .").ok(), "Already there");
+}

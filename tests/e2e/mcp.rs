@@ -36,6 +36,7 @@ fn the_official_client_works_over_stdio_and_http() {
         );
         assert_has(&seen["afterChange"], "rogue_do");
         assert_eq!(seen["unknownTool"], -32602);
+        assert_has(&seen["progress"], "ECHO SLEEP 500");
         assert_has(&seen["progress"], text(&seen["waited"]["sessionId"]));
     }
     assert_eq!(report["stdio"]["context"], json!(server.project));

@@ -3,6 +3,7 @@
 //!
 //! `make test` sets the variables that say where things are. A missing one fails the test.
 
+mod events;
 mod model;
 mod opencode;
 pub mod process;
@@ -12,6 +13,7 @@ mod site;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use events::{Event, Events, deltas};
 pub use model::{KEY, Model};
 pub use opencode::{Line, Standalone};
 pub use process::Chromium;

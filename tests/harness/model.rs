@@ -7,6 +7,7 @@
 //! | `HOLD name` | Waits until the test calls [`Model::release`] |
 //! | `FAIL 400` | Answers with that status, and an error that quotes the key and a URL |
 //! | `CALL tool {…}` | Calls the tool, then answers `RESULT` and its output |
+//! | `DRIP 20 50` | Reasons, and then says `w0 w1 …`: 20 words, one every 50 ms |
 //! | `HALF emoji` | Answers with the first half of an emoji, a lone surrogate |
 //! | `VERDICTS a b` | What the judge of this goal says, turn by turn. The last one repeats |
 //! | `NOTE text` | The judge remarks that, on a line of its own |
@@ -68,7 +69,12 @@ impl Model {
     /// OpenCode's configuration for this model as its only provider.
     pub fn config(&self) -> Value {
         let models = json!({
-            "echo": {"name": "Echo", "variants": {"high": {"reasoningEffort": "high"}}},
+            "echo": {
+                "name": "Echo",
+                "variants": {"high": {"reasoningEffort": "high"}},
+                // A thousand tokens of input cost 1.
+                "cost": {"input": 1000, "output": 0},
+            },
             "other": {"name": "Other"},
         });
         json!({
@@ -184,6 +190,10 @@ impl Script {
                 |released| !released.contains(name),
             ));
         }
+        if let Some((words, pause)) = directive(text, "DRIP").and_then(|drip| drip.split_once(' '))
+        {
+            return drip(request, words.parse().unwrap(), pause.parse().unwrap());
+        }
         if directive(text, "HALF").is_some() {
             return say(request, &format!("cut {HALF_AN_EMOJI}"));
         }
@@ -231,17 +241,36 @@ fn chunk(choice: Value, usage: Value) -> Value {
 }
 
 /// Each message counts as 300 tokens, so that a conversation's count grows.
-fn stream(delta: Value, finish: &str, request: &Value) -> Reply {
+fn events(deltas: Vec<Value>, finish: &str, request: &Value) -> Vec<String> {
     let tokens = 300 * request["messages"].as_array().unwrap().len();
-    let first = chunk(json!({"index": 0, "delta": delta}), Value::Null);
     let last = chunk(
         json!({"index": 0, "delta": {}, "finish_reason": finish}),
         json!({"prompt_tokens": tokens, "completion_tokens": 10, "total_tokens": tokens + 10}),
     );
+    let chunks = deltas
+        .into_iter()
+        .map(|delta| chunk(json!({"index": 0, "delta": delta}), Value::Null));
+    let data = chunks
+        .chain([last])
+        .map(|chunk| chunk.to_string())
+        .chain(["[DONE]".to_owned()]);
+    data.map(|data| format!("data: {data}\n\n")).collect()
+}
+
+fn stream(delta: Value, finish: &str, request: &Value) -> Reply {
+    let body = events(vec![delta], finish, request).concat();
     Reply::new(
         200,
         "text/event-stream",
-        format!("data: {first}\n\ndata: {last}\n\ndata: [DONE]\n\n")
-            .replace(HALF_AN_EMOJI, r"\ud83d"),
+        body.replace(HALF_AN_EMOJI, r"\ud83d"),
+    )
+}
+
+fn drip(request: &Value, words: usize, pause_ms: u64) -> Reply {
+    let mut deltas = vec![json!({"role": "assistant", "reasoning_content": "Thinking"})];
+    deltas.extend((0..words).map(|word| json!({"content": format!("w{word} ")})));
+    Reply::dripping(
+        events(deltas, "stop", request),
+        Duration::from_millis(pause_ms),
     )
 }

@@ -1,5 +1,6 @@
 //! The two OpenCode lines, and one that runs by itself for a server to attach to.
 
+use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::PathBuf;
@@ -35,6 +36,19 @@ impl Line {
             serde_json::json!({"command": command, "description": "test"})
         )
     }
+
+    /// A prompt that makes the agent hand `prompt` to a subagent.
+    pub fn subagent(self, prompt: &str) -> String {
+        let (tool, agent) = if self == Self::One {
+            ("task", "subagent_type")
+        } else {
+            ("subagent", "agent")
+        };
+        format!(
+            "CALL {tool} {}",
+            serde_json::json!({"description": "test", "prompt": prompt, agent: "general"})
+        )
+    }
 }
 
 #[derive(Default)]
@@ -44,6 +58,8 @@ struct Relay {
     event_streams: Mutex<Vec<TcpStream>>,
     /// When events that tell of a turn's end came by.
     ends: Mutex<Vec<Instant>>,
+    /// When each of a `DRIP`'s words last came by.
+    words: Mutex<HashMap<String, Instant>>,
 }
 
 /// A real OpenCode behind a relay that counts requests and can cut the event stream.
@@ -110,6 +126,10 @@ impl Standalone {
         *ends.iter().find(|end| **end > time).unwrap()
     }
 
+    pub fn time_of_word(&self, word: &str) -> Instant {
+        self.relay.words.lock().unwrap()[word]
+    }
+
     /// Cuts the event stream, and keeps it cut while `blocked`.
     pub fn cut_events(&self, blocked: bool) {
         self.relay.events_blocked.store(blocked, Ordering::Relaxed);
@@ -133,6 +153,17 @@ impl Relay {
                 .any(|end| chunk.contains(end))
             {
                 self.ends.lock().unwrap().push(Instant::now());
+            }
+            for delta in chunk.split(r#""delta":""#).skip(1) {
+                let words = delta
+                    .split('"')
+                    .next()
+                    .unwrap_or_default()
+                    .split_whitespace();
+                self.words
+                    .lock()
+                    .unwrap()
+                    .extend(words.map(|word| (word.to_owned(), Instant::now())));
             }
             client.write_all(&buffer[..read])?;
         }

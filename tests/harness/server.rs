@@ -348,7 +348,7 @@ impl Server {
         )
     }
 
-    fn body(&self, action: &str, input: Value) -> String {
+    pub(crate) fn body(&self, action: &str, input: Value) -> String {
         json!({"action": action, "input": input, "contextDirectory": self.project}).to_string()
     }
 

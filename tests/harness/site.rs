@@ -1,16 +1,19 @@
 //! A web server on loopback that answers as a test says, and remembers what it was asked.
 
+use std::convert::Infallible;
 use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
 
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
 use axum::extract::DefaultBodyLimit;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use futures::StreamExt;
 use tokio::runtime::Runtime;
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
-        .enable_io()
+        .enable_all()
         .build()
         .unwrap()
 });
@@ -32,14 +35,14 @@ impl Seen {
     }
 }
 
-pub struct Reply(StatusCode, (&'static str, String), String);
+pub struct Reply(StatusCode, (&'static str, String), Body);
 
 impl Reply {
     pub fn new(status: u16, kind: &str, body: impl ToString) -> Self {
         Self(
             status.try_into().unwrap(),
             ("content-type", kind.to_owned()),
-            body.to_string(),
+            body.to_string().into(),
         )
     }
 
@@ -51,6 +54,19 @@ impl Reply {
         Self::new(status, "application/json", body)
     }
 
+    /// An event stream with a pause before each chunk.
+    pub fn dripping(chunks: Vec<String>, pause: Duration) -> Self {
+        let body = futures::stream::iter(chunks).then(move |chunk| async move {
+            tokio::time::sleep(pause).await;
+            Ok::<_, Infallible>(chunk)
+        });
+        Self(
+            StatusCode::OK,
+            ("content-type", "text/event-stream".to_owned()),
+            Body::from_stream(body),
+        )
+    }
+
     pub fn with_status(self, status: u16) -> Self {
         Self(status.try_into().unwrap(), self.1, self.2)
     }
@@ -59,7 +75,7 @@ impl Reply {
         Self(
             StatusCode::FOUND,
             ("location", url.to_owned()),
-            String::new(),
+            Body::empty(),
         )
     }
 }

@@ -7,8 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::frames::Document;
 use crate::navigate::Device;
-use crate::page::{self, Position, position};
+use crate::page::{Position, patiently, position};
 
 const FOLDER: &str = ".openchamber/screenshots";
 const MAX_SLUG: usize = 48;
@@ -21,13 +22,18 @@ const MAX_ATTEMPTS: u64 = 1000;
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Input {
     /// For the file's name
+    #[schemars(extend("help" = "The start of the file's name. Default: page"))]
     label: Option<String>,
     /// Open this first
+    #[schemars(extend("help" = "Open this address first"))]
     url: Option<String>,
+    #[schemars(extend("help" = "The size of the page. Default: as it is"))]
     viewport: Option<Device>,
     /// Only this element
+    #[schemars(extend("help" = "Only this element, given as a CSS selector"))]
     selector: Option<String>,
     #[serde(default)]
+    #[schemars(extend("help" = "The whole page, and not only what is in view"))]
     full_page: bool,
 }
 
@@ -64,7 +70,7 @@ pub(crate) fn capture(input: Input) -> Result<Saved> {
         (None, None) => {}
     }
     let wanted: Option<Measured> = if input.full_page || input.selector.is_some() {
-        Some(page::run("area", json!({"selector": input.selector}))?)
+        Some(measure(input.selector.as_deref())?)
     } else {
         None
     };
@@ -97,6 +103,18 @@ pub(crate) fn capture(input: Input) -> Result<Saved> {
         width,
         height,
         truncated,
+    })
+}
+
+fn measure(selector: Option<&str>) -> Result<Measured> {
+    patiently(|| {
+        let (document, arguments) = Document::of(&json!({"selector": selector}))?;
+        if !document.is_page() {
+            return Err(Failure::invalid(
+                "a capture takes a whole frame, and no part of one; give the frame's own selector",
+            ));
+        }
+        document.run("area", &arguments)
     })
 }
 

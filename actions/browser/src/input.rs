@@ -1,4 +1,4 @@
-//! The actions that send input to the page: click, type, press and scroll.
+//! The actions that send input to the page: click, hover, type, press and scroll.
 
 use chamberlain_sdk::browser::{self, Modifiers};
 use chamberlain_sdk::{Failure, Result};
@@ -6,43 +6,89 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::page::{self, Position, position};
+use crate::frames::{self, Point};
+use crate::page::{Position, patiently, position};
 
 #[derive(Deserialize, Serialize, JsonSchema)]
-pub(crate) struct Click {
+pub(crate) struct Aim {
     /// CSS selector
+    #[schemars(extend("help" = "The element, as a CSS selector"))]
     selector: Option<String>,
+    #[schemars(extend("help" = "The element, by the text that it shows"))]
     text: Option<String>,
 }
 
+impl Aim {
+    fn point(&self) -> Result<Point> {
+        if self.selector.is_some() == self.text.is_some() {
+            return Err(Failure::invalid("give either selector or text"));
+        }
+        patiently(|| {
+            let (document, point) = frames::search("aim", &json!(self))?;
+            document.in_page(point)
+        })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Dialogs {
+    /// Accept a confirm or prompt that this opens
+    #[serde(default)]
+    accept_dialog: bool,
+    /// Accept a prompt with this
+    dialog_text: Option<String>,
+}
+
+impl Dialogs {
+    fn arm(&self) -> Result<()> {
+        if self.accept_dialog || self.dialog_text.is_some() {
+            browser::accept_dialogs(Some(self.dialog_text.as_deref().unwrap_or_default()))?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Click {
+    #[serde(flatten)]
+    aim: Aim,
+    #[serde(flatten)]
+    dialogs: Dialogs,
+}
+
 pub(crate) fn click(input: Click) -> Result<Position> {
-    #[derive(Deserialize)]
-    struct Point {
-        x: f64,
-        y: f64,
-    }
-    if input.selector.is_some() == input.text.is_some() {
-        return Err(Failure::invalid("give either selector or text"));
-    }
-    let Point { x, y } = page::run("aim", json!(input))?;
+    let Point { x, y } = input.aim.point()?;
+    input.dialogs.arm()?;
     browser::click(x, y)?;
+    position()
+}
+
+pub(crate) fn hover(aim: Aim) -> Result<Position> {
+    let Point { x, y } = aim.point()?;
+    browser::hover(x, y)?;
     position()
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub(crate) struct Typing {
     /// CSS selector
+    #[schemars(extend("help" = "The element, as a CSS selector"))]
     selector: String,
     /// May be empty
     #[schemars(extend("verbatim" = true))]
+    #[schemars(extend("help" = "What it is to hold, which may be empty"))]
     value: String,
     /// Press Enter afterwards
     #[serde(default)]
     submit: bool,
+    #[serde(flatten, skip_serializing)]
+    dialogs: Dialogs,
 }
 
 pub(crate) fn type_into(input: Typing) -> Result<Position> {
-    match (page::run("focus", json!(input))?, input.value.as_str()) {
+    input.dialogs.arm()?;
+    match (frames::run("focus", json!(input))?, input.value.as_str()) {
         (false, _) => {}
         (true, "") => browser::press("Backspace", Modifiers::empty())?,
         (true, text) => browser::type_text(text)?,
@@ -57,10 +103,13 @@ pub(crate) fn type_into(input: Typing) -> Result<Position> {
 pub(crate) struct Press {
     /// Such as Enter, Escape, ArrowDown or Control+a
     key: String,
+    #[serde(flatten)]
+    dialogs: Dialogs,
 }
 
 pub(crate) fn press(input: Press) -> Result<Position> {
     let (key, held) = parse_chord(&input.key)?;
+    input.dialogs.arm()?;
     browser::press(key, held)?;
     position()
 }
@@ -101,8 +150,10 @@ enum Direction {
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub(crate) struct Scroll {
+    #[schemars(extend("help" = "Where to scroll the page"))]
     direction: Option<Direction>,
     /// CSS selector
+    #[schemars(extend("help" = "Scroll to this element, given as a CSS selector"))]
     selector: Option<String>,
 }
 
@@ -119,7 +170,11 @@ pub(crate) fn scroll(input: Scroll) -> Result<Scrolled> {
     if input.direction.is_some() == input.selector.is_some() {
         return Err(Failure::invalid("give either direction or selector"));
     }
-    page::run("scroll", json!(input))
+    let scrolled: Scrolled = frames::run("scroll", json!(input))?;
+    Ok(Scrolled {
+        position: position()?,
+        ..scrolled
+    })
 }
 
 #[cfg(test)]

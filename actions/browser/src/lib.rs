@@ -1,12 +1,15 @@
 //! The `browser` family: a real page for agents, and screenshots saved in the project.
 
 mod capture;
+mod fields;
+mod frames;
 mod input;
 mod navigate;
 mod page;
 mod read;
+mod wait;
 
-use chamberlain_sdk::{Action, Cell, Family, ScopeRule, Tool, View};
+use chamberlain_sdk::{Action, Cell, Family, Feature, ScopeRule, Tool, View};
 
 chamberlain_sdk::export!(family);
 
@@ -41,6 +44,7 @@ const SAVED: &[Cell] = &[
 
 fn with_defaults(action: Action) -> Action {
     action
+        .example("")
         .scope(ScopeRule::Optional)
         .timeout_seconds(TIMEOUT_SECONDS)
 }
@@ -59,11 +63,19 @@ pub fn family() -> Family {
         env!("CARGO_PKG_VERSION"),
         "Drive a real browser, and save screenshots",
     )
-    .needs(&["browser", "files.write=.openchamber/screenshots/*"])
+    .requires(&[Feature::Review])
+    .needs(&[
+        "browser",
+        "files.write=.openchamber/screenshots/*",
+        "files.read=**",
+    ])
     // A full-page PNG.
     .limit("data-mib", 32)
     .tool(TOOL)
-    .action(on_page(Action::new("open", "Open a page", navigate::open)))
+    .action(
+        on_page(Action::new("open", "Open a page", navigate::open))
+            .example("--url http://localhost:5173"),
+    )
     .action(
         on_page(Action::new("snapshot", "Read the page", read::snapshot))
             .description("Visible text, interactive elements with selectors, and errors")
@@ -83,16 +95,52 @@ pub fn family() -> Family {
     )
     .action(
         on_page(Action::new("click", "Click", input::click))
-            .description("By selector or by visible text"),
+            .description("By selector or by visible text")
+            .example("--text 'Sign in'"),
+    )
+    .action(
+        on_page(Action::new(
+            "hover",
+            "Move the mouse onto an element",
+            input::hover,
+        ))
+        .example("--text Products"),
     )
     .action(
         on_page(Action::new("type", "Type into a field", input::type_into))
-            .description("Replace a field's value, or pick an option"),
+            .description("Replace a field's value, or pick an option")
+            .example("--selector '#search' --value shoes --submit"),
     )
-    .action(on_page(Action::new("press", "Press a key", input::press)))
+    .action(
+        on_page(Action::new(
+            "select",
+            "Choose a select's options",
+            fields::select,
+        ))
+        .example("--selector '#sizes' --value S --value M"),
+    )
+    .action(
+        on_page(Action::new(
+            "upload",
+            "Give files to a file input",
+            fields::upload,
+        ))
+        .example("--selector '#photo' --path assets/logo.png")
+        .scope(ScopeRule::Directory),
+    )
+    .action(
+        on_page(Action::new(
+            "wait",
+            "Wait for a text or an element",
+            wait::wait,
+        ))
+        .example("--text Saved"),
+    )
+    .action(on_page(Action::new("press", "Press a key", input::press)).example("--key Control+a"))
     .action(
         on_page(Action::new("scroll", "Scroll", input::scroll))
-            .description("By direction, or to selector"),
+            .description("By direction, or to selector")
+            .example("--direction bottom"),
     )
     .action(on_page(Action::new("back", "Go back", navigate::back)))
     .action(on_page(Action::new(
@@ -102,13 +150,13 @@ pub fn family() -> Family {
     )))
     .action(
         with_defaults(Action::new("inspect", "Inspect an element", read::inspect))
-            .description("An element's box, attributes and styles"),
+            .description("An element's box, attributes and styles")
+            .example("--selector nav"),
     )
-    .action(on_page(Action::new(
-        "resize",
-        "Resize the page",
-        navigate::resize,
-    )))
+    .action(
+        on_page(Action::new("resize", "Resize the page", navigate::resize))
+            .example("--viewport mobile"),
+    )
     .action(
         on_page(Action::new(
             "capture",
@@ -116,6 +164,7 @@ pub fn family() -> Family {
             capture::capture,
         ))
         .description("Save a screenshot in the project; with url, open that first")
+        .example("--url http://localhost:5173 --full-page")
         .scope(ScopeRule::Directory)
         .show(View::Fields { fields: SAVED })
         .quiet(&["path"]),

@@ -36,7 +36,9 @@ impl From<Device> for Viewport {
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Open {
     /// Absolute http or https
+    #[schemars(extend("help" = "The address, with http or https"))]
     url: String,
+    #[schemars(extend("help" = "The size of the page. Default: as it is"))]
     viewport: Option<Device>,
 }
 
@@ -65,6 +67,7 @@ fn traverse(steps: i32, which: &str) -> Result<Position> {
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Resize {
+    #[schemars(extend("help" = "The size of the page"))]
     viewport: Device,
 }
 

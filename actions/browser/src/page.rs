@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// Each after those that it imports.
-const MODULES: [&str; 9] = [
+const MODULES: [&str; 11] = [
     include_str!("script/tree.js"),
     include_str!("script/layout.js"),
     include_str!("script/panels.js"),
@@ -15,12 +15,14 @@ const MODULES: [&str; 9] = [
     include_str!("script/selectors.js"),
     include_str!("script/aim.js"),
     include_str!("script/windows.js"),
+    include_str!("script/frames.js"),
+    include_str!("script/fields.js"),
     include_str!("script/page.js"),
 ];
 
 /// How long an element has to appear.
 const ELEMENT_TIMEOUT_MS: u64 = 3000;
-const POLL_MS: u32 = 100;
+pub(crate) const POLL_MS: u32 = 100;
 
 /// Where the page is. Most actions return it.
 #[derive(Serialize, Deserialize)]
@@ -62,44 +64,68 @@ fn script() -> String {
 fn needs_controls(step: &str, arguments: &Value) -> bool {
     let selector = arguments["selector"].as_str().unwrap_or_default();
     ["snapshot", "inspect"].contains(&step)
-        || arguments["text"].is_string()
+        || step == "aim" && arguments["text"].is_string()
         || selector.contains(" >>> ")
 }
 
-/// Runs a step of the script, again and again while its element or its page is not ready.
-pub(crate) fn run<T: DeserializeOwned>(step: &str, arguments: Value) -> Result<T> {
+/// Runs a step once, in that frame or else in the page. What is absent is `not-found`, and what is
+/// not ready is a `conflict`.
+pub(crate) fn run_once<T: DeserializeOwned>(
+    frame: Option<&str>,
+    step: &str,
+    arguments: &Value,
+) -> Result<T> {
     let function = script();
-    let evaluate = if needs_controls(step, &arguments) {
-        browser::evaluate_with_controls
-    } else {
-        browser::evaluate
-    };
     let request = json!({"step": step, "arguments": arguments}).to_string();
+    let reply = match (frame, needs_controls(step, arguments)) {
+        (Some(frame), with_controls) => {
+            browser::evaluate_in_frame(frame, &function, &request, with_controls)
+        }
+        (None, true) => browser::evaluate_with_controls(&function, &request),
+        (None, false) => browser::evaluate(&function, &request),
+    };
+    match serde_json::from_str(&reply?)? {
+        Reply::Done(result) => Ok(result),
+        Reply::Invalid(problem) => Err(Failure::invalid(problem)),
+        Reply::Absent(problem) => Err(Failure::not_found(format!(
+            "{problem}; browser.snapshot lists what is there"
+        ))),
+        Reply::Unready(problem) => {
+            Err(Failure::new(Code::Conflict, problem).with_reason(Reason::InProgress))
+        }
+    }
+}
+
+/// The id of the frame in the element that the selector names.
+pub(crate) fn find_frame(parent: Option<&str>, selector: &str) -> Result<String> {
+    let arguments = json!({"selector": selector});
+    // It says what is wrong with the selector, which finding cannot.
+    run_once::<bool>(parent, "checkFrame", &arguments)?;
+    let request = json!({"step": "frameElement", "arguments": arguments});
+    browser::find_frame(parent, &script(), &request.to_string())
+}
+
+/// Whether a later try may succeed. Whatever a step did has gone with its document.
+pub(crate) fn is_passing(failure: &Failure) -> bool {
+    failure.code == Code::NotFound
+        || matches!(
+            failure.reason(),
+            Some(Reason::InProgress | Reason::PageChanged)
+        )
+}
+
+/// Tries again and again while an element or its page is not ready.
+pub(crate) fn patiently<T>(attempt: impl Fn() -> Result<T>) -> Result<T> {
     let deadline = call::now() + ELEMENT_TIMEOUT_MS;
     loop {
         let is_last_try = call::now() >= deadline;
-        let reply = match evaluate(&function, &request) {
-            // Whatever the step did has gone with that document.
-            Err(failure) if failure.reason() == Some(Reason::PageChanged) && !is_last_try => {
-                continue;
-            }
-            reply => reply?,
-        };
-        let failure = match serde_json::from_str(&reply)? {
-            Reply::Done(result) => return Ok(result),
-            Reply::Invalid(problem) => return Err(Failure::invalid(problem)),
-            Reply::Absent(problem) => {
-                Failure::not_found(format!("{problem}; browser.snapshot lists what is there"))
-            }
-            Reply::Unready(problem) => Failure::new(Code::Conflict, problem),
-        };
-        if call::now() >= deadline {
-            return Err(failure);
+        match attempt() {
+            Err(failure) if is_passing(&failure) && !is_last_try => call::sleep(POLL_MS),
+            outcome => return outcome,
         }
-        call::sleep(POLL_MS);
     }
 }
 
 pub(crate) fn position() -> Result<Position> {
-    run("position", json!({}))
+    patiently(|| run_once(None, "position", &json!({})))
 }

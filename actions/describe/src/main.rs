@@ -11,6 +11,7 @@ fn main() -> Result<(), String> {
             "schedule" => action_schedule::family(),
             "browser" => action_browser::family(),
             "memory" => action_memory::family(),
+            "worktree" => action_worktree::family(),
             _ => return Err(format!("{name} is no built-in")),
         };
         println!("{}", family.manifest());

@@ -82,6 +82,7 @@ fn matching(
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct List {
     /// save and delete need global or project. Default both
+    #[schemars(extend("help" = "Whose memories to look at. Default: both"))]
     scope: Option<Scopes>,
 }
 
@@ -98,8 +99,10 @@ pub(crate) fn list(input: List) -> Result<Listing> {
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Search {
+    #[schemars(extend("help" = "Words that must all be in the title or body"))]
     query: String,
     /// Default both
+    #[schemars(extend("help" = "Whose memories to look at. Default: both"))]
     scope: Option<Scopes>,
 }
 
@@ -118,9 +121,12 @@ pub(crate) fn search(input: Search) -> Result<Listing> {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Read {
     #[schemars(extend("flags" = ["memory"]))]
+    #[schemars(extend("help" = "Its id, from `memory list`"))]
     memory_id: Option<String>,
+    #[schemars(extend("help" = "Its title, in place of its id"))]
     title: Option<String>,
     /// Default: the project, then global
+    #[schemars(extend("help" = "Where to look. Default: the project, then global"))]
     scope: Option<Scopes>,
 }
 
@@ -156,15 +162,19 @@ fn missing(name: &str) -> Failure {
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Save {
+    #[schemars(extend("help" = "For this project, or for all"))]
     scope: Scope,
     /// Up to 60 characters
     #[schemars(length(max = MAX_TITLE))]
+    #[schemars(extend("help" = "What agents are told of it, in up to 60 characters"))]
     title: String,
     /// Up to 2,000 characters
     #[schemars(length(max = MAX_BODY), extend("fromFile" = true))]
+    #[schemars(extend("help" = "What to remember, in up to 2,000 characters"))]
     body: String,
     /// Default fact
     #[serde(rename = "type")]
+    #[schemars(extend("help" = "What kind of note it is. Default: fact"))]
     kind: Option<Kind>,
 }
 
@@ -206,8 +216,10 @@ pub(crate) fn save(input: Save) -> Result<Saved> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Delete {
+    #[schemars(extend("help" = "Where it is kept"))]
     scope: Scope,
     #[schemars(extend("flags" = ["memory"]))]
+    #[schemars(extend("help" = "Its id, from `memory list`"))]
     memory_id: String,
 }
 

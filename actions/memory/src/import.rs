@@ -12,12 +12,14 @@ use crate::store::{MAX_BODY, MAX_TITLE, Memory, MemoryStore, Scope};
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Input {
+    #[schemars(extend("help" = "Where to keep them"))]
     scope: Scope,
     /// A JSON list of entries
     #[schemars(extend("fromFile" = true))]
     records: String,
     /// Only report
     #[serde(default)]
+    #[schemars(extend("help" = "Only report what would be taken"))]
     dry_run: bool,
 }
 

@@ -61,14 +61,16 @@ pub fn family() -> Family {
     .needs(&["storage", "briefing"])
     .tool(TOOL)
     .trigger(Trigger::Briefing, "brief")
-    .action(on_many(Action::new("list", "List memories", actions::list)))
+    .action(on_many(Action::new("list", "List memories", actions::list)).example("--scope project"))
     .action(
         on_many(Action::new("search", "Search memories", actions::search))
-            .description("Those whose title or body holds every word"),
+            .description("Those whose title or body holds every word")
+            .example("--query deploy"),
     )
     .action(
         on_one(Action::new("read", "Read a memory", actions::read))
             .description("By memoryId or title")
+            .example("--title Deploys")
             .read_only()
             .show(View::Text {
                 path: "memory.body",
@@ -78,15 +80,16 @@ pub fn family() -> Family {
     .action(
         on_one(Action::new("save", "Save a memory", actions::save))
             .description("The same title replaces an entry")
+            .example("--scope project --title Deploys --body 'Use make ship'")
             .quiet(&["memory.memoryId"]),
     )
-    .action(on_one(Action::new(
-        "delete",
-        "Delete a memory",
-        actions::delete,
-    )))
+    .action(
+        on_one(Action::new("delete", "Delete a memory", actions::delete))
+            .example("--scope project --memory 7c9e"),
+    )
     .action(
         Action::new("import", "Take over OpenChamber's memories", import::import)
+            .example("--scope global --records-file memories.json")
             .imports(Records::OpenchamberMemories)
             .operator_only()
             .scope(ScopeRule::Optional),

@@ -183,9 +183,9 @@ struct Task {
 #[derive(Deserialize)]
 struct Execution {
     #[serde(rename = "providerID")]
-    provider: String,
+    provider: Option<String>,
     #[serde(rename = "modelID")]
-    model: String,
+    model: Option<String>,
 }
 
 pub(crate) fn check_project(_: NoInput) -> Result<Report> {
@@ -196,8 +196,9 @@ pub(crate) fn check_project(_: NoInput) -> Result<Report> {
         listed => listed?,
     };
     for Task { name, execution } in listed.tasks {
+        let named = execution.provider.zip(execution.model);
         references.add(
-            [format!("{}/{}", execution.provider, execution.model)],
+            named.map(|(provider, model)| ModelRef { provider, model }),
             &format!("task {name}"),
         );
     }

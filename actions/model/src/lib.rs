@@ -56,6 +56,7 @@ pub fn family() -> Family {
     .action(
         Action::new("list", "List model preferences", preferences::list)
             .description("The user's default, favorite and recent models")
+            .example("")
             .read_only()
             .show(View::Fields {
                 fields: PREFERENCES,
@@ -75,6 +76,7 @@ pub fn family() -> Family {
     .action(
         Action::new("search", "Search models", search::search)
             .description("Find available models by query")
+            .example("--query sonnet")
             .read_only()
             .scope(ScopeRule::Optional)
             .show(View::Table {
@@ -90,6 +92,7 @@ pub fn family() -> Family {
             "Check that the configured models work",
             check::check,
         )
+        .example("--all")
         .operator_only()
         .read_only()
         .scope(ScopeRule::Optional)

@@ -12,6 +12,7 @@ pub(crate) struct Input {
     query: Option<String>,
     /// Default 10
     #[schemars(range(min = 1, max = 10_000))]
+    #[schemars(extend("help" = "How many to show. Default 10"))]
     limit: Option<u32>,
 }
 

@@ -23,6 +23,7 @@ pub fn family() -> Family {
     .default_action("list")
     .action(
         Action::new("list", "List projects", list)
+            .example("")
             .read_only()
             .show(View::Table {
                 rows: "projects",

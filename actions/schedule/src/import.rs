@@ -22,6 +22,7 @@ pub(crate) struct Input {
     enable: bool,
     /// Only report
     #[serde(default)]
+    #[schemars(extend("help" = "Only report what would be taken"))]
     dry_run: bool,
 }
 
@@ -122,7 +123,15 @@ fn convert(record: &Value, enable: bool) -> Result<Task> {
     check_length("its name", &theirs.name, MAX_NAME)?;
     check_length("its prompt", &theirs.execution.prompt, MAX_PROMPT)?;
     let mut execution = theirs.execution;
-    execution.set_model(&execution.model_ref().to_string())?;
+    match execution.model_name() {
+        Some(model) => execution.set_model(&model)?,
+        None if execution.provider.is_some() || execution.model.is_some() => {
+            return Err(Failure::invalid(
+                "its model needs both providerID and modelID",
+            ));
+        }
+        None => {}
+    }
     execution.goal_token_budget = execution
         .goal_token_budget
         .filter(|_| execution.goal_enabled);

@@ -1,8 +1,9 @@
 //! The options that create and update share. An option that is not given keeps its old value.
 
-use chamberlain_sdk::{Failure, Result, call};
+use chamberlain_sdk::{Failure, Result, actions, call, worktrees};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use crate::calendar::{Rule, Schedule};
 use crate::task::{Execution, MAX_CRON, Missed};
@@ -13,20 +14,26 @@ const SELECTORS: &str = "daily, weekly, once and cron";
 pub(crate) struct When {
     /// HH:mm
     #[schemars(length(max = 1_000))]
+    #[schemars(extend("help" = "Run every day at these times, such as 9:00,17:30"))]
     daily: Option<String>,
     /// Days, as 1-5 or mon,wed. Needs time
     #[schemars(length(max = 100))]
+    #[schemars(extend("help" = "Run on these days at --time, such as 1-5 or mon,wed"))]
     weekly: Option<String>,
     /// YYYY-MM-DD. Needs time
     #[schemars(length(max = 100))]
+    #[schemars(extend("help" = "Run once at --time on this date, as YYYY-MM-DD"))]
     once: Option<String>,
     /// HH:mm
     #[schemars(length(max = 1_000))]
+    #[schemars(extend("help" = "The time for --weekly or --once, such as 9:00"))]
     time: Option<String>,
     #[schemars(length(max = MAX_CRON))]
+    #[schemars(extend("help" = "Run by a cron expression, such as '0 9 * * mon-fri'"))]
     cron: Option<String>,
     /// IANA name. Default: the server's
     #[schemars(length(max = 100))]
+    #[schemars(extend("help" = "The times' zone, such as Europe/Berlin. Default: the server's"))]
     timezone: Option<String>,
 }
 
@@ -90,15 +97,20 @@ fn retimed(rule: &Rule, time: Option<&str>) -> Result<Rule> {
 // `agent`, `variant` and `goal` have the texts of `session`'s, so that agents see one of each.
 pub(crate) struct How {
     /// Default: the user's default, unless the session has one. Set only if the user asks
+    #[schemars(extend("help" = "The agent, such as plan. Default: the settings'"))]
     agent: Option<String>,
     /// Model variant. Default as for agent. Set only if the user asks
+    #[schemars(extend("help" = "The model's variant, such as high"))]
     variant: Option<String>,
     /// Keep going until the prompt's objective is met. Default false. Set only if the user asks
+    #[schemars(extend("help" = "Keep going until a judge finds the prompt's objective met"))]
     goal: Option<bool>,
     /// Needs goal
     #[schemars(range(min = 1_000, max = 100_000_000))]
+    #[schemars(extend("help" = "With --goal, stop after this many tokens. Default: no limit"))]
     goal_token_budget: Option<u64>,
     /// After downtime. Default skip; run-once for a once task
+    #[schemars(extend("help" = "For a slot in downtime. Default: skip, or run-once with --once"))]
     missed: Option<Missed>,
     /// Seconds before a run is aborted, default 3600
     #[schemars(range(min = 1, max = 604_800))]
@@ -108,6 +120,18 @@ pub(crate) struct How {
     /// Allow each permission request once, instead of refusing it
     #[schemars(extend("operatorOnly" = true))]
     approve_permissions: Option<bool>,
+    /// Prompt this session each time, in place of a new one. A slot is skipped while it is busy
+    #[schemars(length(max = 200), extend("unlisted" = true, "flags" = ["target-session"]))]
+    target_session_id: Option<String>,
+    /// Give each run a new worktree, which starts at this branch as just fetched
+    #[schemars(length(max = 255), extend("unlisted" = true))]
+    base_branch: Option<String>,
+    /// Remove each run's worktree afterwards, unless it holds work
+    #[schemars(extend("unlisted" = true))]
+    cleanup_worktree: Option<bool>,
+    /// Abort a run that has cost this much. Default: no limit
+    #[schemars(range(min = 0), extend("unlisted" = true))]
+    max_cost: Option<f64>,
 }
 
 impl How {
@@ -122,7 +146,8 @@ impl How {
         execution.goal_token_budget = self.goal_token_budget.or(old_budget);
         execution.missed = self.missed.or(execution.missed);
         execution.run_timeout = self.run_timeout.or(execution.run_timeout);
-        execution.fresh_worktree = self.fresh_worktree.unwrap_or(execution.fresh_worktree);
+        execution.max_cost = self.max_cost.or(execution.max_cost);
+        self.apply_place(execution)?;
         execution.permission_auto_accept = self
             .approve_permissions
             .unwrap_or(execution.permission_auto_accept);
@@ -131,4 +156,65 @@ impl How {
         }
         Ok(())
     }
+
+    /// Where the runs work.
+    fn apply_place(&self, execution: &mut Execution) -> Result<()> {
+        let wants_worktree = self.base_branch.is_some() || execution.fresh_worktree;
+        execution.fresh_worktree = self.fresh_worktree.unwrap_or(wants_worktree);
+        if !execution.fresh_worktree {
+            if self.base_branch.is_some() || self.cleanup_worktree == Some(true) {
+                return Err(Failure::invalid(
+                    "baseBranch and cleanupWorktree need freshWorktree",
+                ));
+            }
+            execution.base_branch = None;
+            execution.cleanup_worktree = false;
+        }
+        execution.cleanup_worktree = self.cleanup_worktree.unwrap_or(execution.cleanup_worktree);
+        if let Some(branch) = &self.base_branch {
+            worktrees::latest_of(branch)?;
+            execution.base_branch = Some(branch.clone());
+        }
+        if let Some(id) = &self.target_session_id {
+            execution.target_session_id = Some(whole_id(id)?);
+        }
+        if execution.target_session_id.is_some() && execution.fresh_worktree {
+            return Err(Failure::invalid(
+                "a task has targetSessionId or freshWorktree, not both",
+            ));
+        }
+        Ok(())
+    }
+}
+
+/// By a nested call, which reaches just what a run will.
+fn whole_id(session_id: &str) -> Result<String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Found {
+        session_id: String,
+    }
+    Ok(actions::call::<Found>("session.status", &json!({"sessionId": session_id}))?.session_id)
+}
+
+/// Takes an option back to its default.
+pub(crate) fn unset(execution: &mut Execution, name: &str) -> Result<()> {
+    match name.replace('-', "").to_lowercase().as_str() {
+        "model" => {
+            execution.provider = None;
+            execution.model = None;
+            execution.variant = None;
+        }
+        "agent" => execution.agent = None,
+        "variant" => execution.variant = None,
+        "targetsessionid" | "targetsession" => execution.target_session_id = None,
+        "basebranch" => execution.base_branch = None,
+        "maxcost" => execution.max_cost = None,
+        _ => {
+            return Err(Failure::invalid(format!(
+                "unset takes model, agent, variant, targetSessionId, baseBranch or maxCost, not \"{name}\""
+            )));
+        }
+    }
+    Ok(())
 }

@@ -1,19 +1,22 @@
 //! The `schedule` family: prompts that run by the clock, and a true record of each run.
 //!
-//! Imports go one way. A module uses only those after it in this list: `manage`, `read`, `loops`,
-//! `import`, `input`, `loop_file`, `slots`, `run`, `queue`, `store`, `author`, `share`, `task`,
-//! `calendar`.
+//! Imports go one way. A module uses only those after it in this list: `run_now`, `history`,
+//! `manage`, `naming`, `read`, `loops`, `import`, `input`, `loop_file`, `slots`, `run`, `queue`,
+//! `store`, `author`, `share`, `task`, `calendar`.
 
 mod author;
 mod calendar;
+mod history;
 mod import;
 mod input;
 mod loop_file;
 mod loops;
 mod manage;
+mod naming;
 mod queue;
 mod read;
 mod run;
+mod run_now;
 mod share;
 mod slots;
 mod store;
@@ -51,15 +54,23 @@ const TASK: &[Cell] = &[
     Cell::new("Zone", "task.schedule.timezone"),
     Cell::time_in("Next runs", "nextRuns", "task.schedule.timezone"),
     Cell::new("Session", "sessionId"),
+    Cell::new("Cost", "run.cost"),
+    Cell::new("Refused", "run.refused"),
     Cell::new("Note", "warning"),
 ];
 const RUNS: &[Cell] = &[
     Cell::new("STATUS", "status"),
+    Cell::new("PROJECT", "project"),
+    Cell::new("TASK", "taskName"),
     Cell::time("SCHEDULED", "scheduledFor"),
     Cell::time("STARTED", "startedAt"),
-    Cell::time("FINISHED", "finishedAt"),
+    Cell::new("TOOK (MS)", "durationMs"),
+    Cell::new("COST", "cost"),
     Cell::new("SESSION", "sessionId"),
     Cell::new("REASON", "reason"),
+    Cell::new("REFUSED", "refused"),
+    Cell::new("WORKTREE KEPT", "worktreeKept"),
+    Cell::new("ANSWER", "answer"),
 ];
 const STATUS: &[Cell] = &[
     Cell::new("Enabled tasks", "enabledScheduledTasksCount"),
@@ -72,6 +83,7 @@ fn in_project(action: Action) -> Action {
 
 fn on_task(action: Action) -> Action {
     in_project(action)
+        .example("--task nightly")
         .show(View::Fields { fields: TASK })
         .quiet(&["task.id"])
 }
@@ -87,7 +99,7 @@ pub fn family() -> Family {
         env!("CARGO_PKG_VERSION"),
         "Run prompts by the clock",
     )
-    .requires(&[Feature::Authority])
+    .requires(&[Feature::Authority, Feature::Review])
     .needs(&[
         "settings",
         "storage",
@@ -95,9 +107,12 @@ pub fn family() -> Family {
         "opencode.catalog",
         "opencode.read",
         "opencode.approve",
+        "worktrees",
+        "worktrees.remove",
     ])
     .needs(&[
         "actions=session.create",
+        "actions=session.send",
         "actions=session.recall",
         "actions=session.status",
         "actions=session.abort",
@@ -106,18 +121,22 @@ pub fn family() -> Family {
     // A list of 10,000 tasks.
     .limit("data-mib", 64)
     .limit("memory-mib", 256)
+    // A day's wait for a run.
+    .limit("cpu-seconds", 60)
     .trigger(Trigger::Every { seconds: 15 }, "sync-loops")
     .trigger(Trigger::Every { seconds: 15 }, "wake-queued")
     .trigger(Trigger::AgentPrompted, "notice-prompt")
     .trigger(Trigger::AuthorityEnded, "stop-work")
     .action(
         Action::new("status", "Count enabled and running tasks", read::status)
+            .example("")
             .operator_only()
             .read_only()
             .show(View::Fields { fields: STATUS }),
     )
     .action(
         in_project(Action::new("list", "List scheduled tasks", read::list))
+            .example("")
             .read_only()
             .show(View::Table {
                 rows: "tasks",
@@ -133,11 +152,13 @@ pub fn family() -> Family {
     )
     .action(
         on_task(Action::new("create", "Schedule a task", manage::create))
-            .description("Needs one of daily, weekly, once, cron"),
+            .description("Needs one of daily, weekly, once, cron")
+            .example("--name nightly --daily 3:00 --prompt 'Fix flaky tests'"),
     )
     .action(
         on_task(Action::new("update", "Change a task", manage::update))
-            .description("Takes create's inputs; the rest stays"),
+            .description("Takes create's inputs; the rest stays")
+            .example("--task nightly --weekly mon-fri --time 6:30"),
     )
     .action(
         on_task(Action::new(
@@ -145,29 +166,40 @@ pub fn family() -> Family {
             "Enable or disable a task",
             manage::toggle,
         ))
+        .example("--task nightly --disabled")
         .preset("enable", "Enable a task", json!({"disabled": false}))
         .preset("disable", "Disable a task", json!({"disabled": true})),
     )
     .action(
-        on_task(Action::new("run", "Run a task now", manage::run_now))
-            .timeout_seconds(DISPATCH_SECONDS)
-            .quiet(&["sessionId"]),
+        on_task(Action::new("run", "Run a task now", run_now::run_now))
+            .example("--task nightly --wait")
+            .timeout_seconds(DISPATCH_SECONDS + run_now::MAX_WAIT_SECONDS)
+            .show(View::Text { path: "run.answer" })
+            .quiet(&["sessionId", "run.answer"]),
     )
     .action(
-        in_project(Action::new("runs", "List a task's runs", read::runs))
-            .description("The newest runs; 100 are kept")
-            .read_only()
-            .show(View::Table {
-                rows: "runs",
-                columns: RUNS,
-                empty: "No runs yet.",
-            })
-            .quiet(&["runs.status"]),
+        Action::new(
+            "runs",
+            "List a task's runs, or the last day's of all",
+            history::runs,
+        )
+        .description("A task's newest runs; without one, the last day's of all")
+        .example("--since 12h")
+        .scope(ScopeRule::Optional)
+        .read_only()
+        .show(View::Table {
+            rows: "runs",
+            columns: RUNS,
+            empty: "No runs yet.",
+        })
+        .quiet(&["runs.status"]),
     )
     .action(
-        in_project(Action::new("delete", "Delete a task", manage::delete)).show(View::Fields {
-            fields: &[const { Cell::new("Deleted", "taskId") }],
-        }),
+        in_project(Action::new("delete", "Delete a task", manage::delete))
+            .example("--task nightly")
+            .show(View::Fields {
+                fields: &[const { Cell::new("Deleted", "taskId") }],
+            }),
     )
     .action(
         on_task(Action::new(
@@ -176,6 +208,18 @@ pub fn family() -> Family {
             manage::adopt,
         ))
         .operator_only(),
+    )
+    .action(
+        on_task(Action::new(
+            "approve",
+            "Let a new or changed loop file run",
+            loops::approve,
+        ))
+        .example("--file nightly.md")
+        .operator_only()
+        .show(View::Text {
+            path: "task.execution.prompt",
+        }),
     )
     .action(
         in_project(Action::new(
@@ -187,6 +231,7 @@ pub fn family() -> Family {
     )
     .action(
         Action::new("import", "Take over OpenChamber's tasks", import::import)
+            .example("--records-file tasks.json --dry-run")
             .imports(Records::OpenchamberTasks)
             .operator_only()
             .scope(ScopeRule::Directory),

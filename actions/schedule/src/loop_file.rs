@@ -5,9 +5,13 @@
 use std::collections::BTreeMap;
 
 use chamberlain_sdk::{Failure, Result};
+use sha2::{Digest, Sha256};
 
 use crate::calendar::Rule;
 use crate::task::{Execution, MAX_CRON, MAX_NAME, MAX_PROMPT, check_length};
+
+/// Short enough to copy, and too long to forge.
+const DIGEST_BYTES: usize = 16;
 
 const KEYS: [&str; 8] = [
     "name",
@@ -28,6 +32,8 @@ pub(crate) struct Loop {
     pub(crate) execution: Execution,
     /// What the file says and its task leaves out.
     pub(crate) warnings: Vec<String>,
+    /// Of its text, whatever its line ends. An approval holds for this.
+    pub(crate) digest: String,
 }
 
 pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
@@ -64,7 +70,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
 
     let name = required("name")?;
     let cron = required("schedule")?;
-    let model = required("model")?;
+
     check_length("its name", &name, MAX_NAME)?;
     check_length("its schedule", &cron, MAX_CRON)?;
     check_length(
@@ -87,7 +93,9 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
         variant: take("variant"),
         ..Execution::default()
     };
-    execution.set_model(&model)?;
+    if let Some(model) = take("model") {
+        execution.set_model(&model)?;
+    }
     Ok(Loop {
         name,
         enabled,
@@ -95,6 +103,11 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
         timezone: take("timezone"),
         execution,
         warnings,
+        digest: Sha256::digest(&text)
+            .iter()
+            .take(DIGEST_BYTES)
+            .map(|byte| format!("{byte:02x}"))
+            .collect(),
     })
 }
 

@@ -1,4 +1,4 @@
-//! `schedule.create`, `update`, `toggle`, `adopt`, `run` and `delete`. A task loses the right to
+//! `schedule.create`, `update`, `toggle`, `adopt` and `delete`. A task loses the right to
 //! approve permission requests when anyone but the operator changes it.
 
 use chamberlain_sdk::call::Caller;
@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::calendar::Schedule;
 use crate::input::{How, When};
-use crate::store::{Target, TaskStore};
+use crate::store::{Target, TaskStore, stored_tasks};
 use crate::task::{Execution, MAX_NAME, MAX_PROMPT, Task};
-use crate::{author, loops, read, run, slots};
+use crate::{author, input, naming, slots};
 
 const SHOWN_RUNS: usize = 3;
 
@@ -53,17 +53,21 @@ impl Saved {
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Create {
     #[schemars(length(max = MAX_NAME))]
+    #[schemars(extend("help" = "What lists call it. Commands take it in place of the id"))]
     name: String,
     /// Text, or /command with its arguments
     #[schemars(length(max = MAX_PROMPT), extend("fromFile" = true))]
+    #[schemars(extend("help" = "What to ask: text, or /command with its arguments"))]
     prompt: String,
     /// provider/model
-    model: String,
+    #[schemars(extend("help" = "The model, as provider/model. Default: the default at each run"))]
+    model: Option<String>,
     #[serde(flatten)]
     when: When,
     #[serde(flatten)]
     how: How,
     #[serde(default)]
+    #[schemars(extend("help" = "Create it switched off"))]
     disabled: bool,
 }
 
@@ -74,7 +78,9 @@ pub(crate) fn create(input: Create) -> Result<Saved> {
         prompt: input.prompt,
         ..Execution::default()
     };
-    execution.set_model(&input.model)?;
+    if let Some(model) = &input.model {
+        execution.set_model(model)?;
+    }
     input.how.apply(&mut execution)?;
     Offer::look_up().check(&execution.selection())?;
 
@@ -93,17 +99,25 @@ pub(crate) struct Update {
     #[serde(flatten)]
     target: Target,
     #[schemars(length(max = MAX_NAME))]
+    #[schemars(extend("help" = "Its new name"))]
     name: Option<String>,
     /// Text, or /command with its arguments
     #[schemars(length(max = MAX_PROMPT), extend("fromFile" = true))]
+    #[schemars(extend("help" = "What to ask: text, or /command with its arguments"))]
     prompt: Option<String>,
     /// provider/model. Another model drops the variant
+    #[schemars(extend("help" = "The model, as provider/model. Another model drops the variant"))]
     model: Option<String>,
     #[serde(flatten)]
     when: When,
     #[serde(flatten)]
     how: How,
+    #[schemars(extend("help" = "Switch it off; --no-disabled switches it on"))]
     disabled: Option<bool>,
+    /// Back to its default: model, agent, variant, targetSessionId, baseBranch or maxCost
+    #[serde(default)]
+    #[schemars(extend("unlisted" = true))]
+    unset: Vec<String>,
 }
 
 pub(crate) fn update(input: Update) -> Result<Saved> {
@@ -114,6 +128,9 @@ pub(crate) fn update(input: Update) -> Result<Saved> {
             )));
         }
         let before = task.execution.selection();
+        for name in &input.unset {
+            input::unset(&mut task.execution, name)?;
+        }
         if let Some(name) = &input.name {
             task.name = name.clone();
         }
@@ -121,7 +138,7 @@ pub(crate) fn update(input: Update) -> Result<Saved> {
             task.execution.prompt = prompt.clone();
         }
         if let Some(model) = &input.model
-            && *model != task.execution.model_ref().to_string()
+            && Some(model) != task.execution.model_name().as_ref()
         {
             task.execution.set_model(model)?;
             task.execution.variant = None;
@@ -143,6 +160,7 @@ pub(crate) fn update(input: Update) -> Result<Saved> {
 pub(crate) struct Toggle {
     #[serde(flatten)]
     target: Target,
+    #[schemars(extend("help" = "Switch it off; --no-disabled switches it on"))]
     disabled: bool,
 }
 
@@ -155,8 +173,7 @@ pub(crate) fn toggle(input: Toggle) -> Result<Saved> {
 /// `change` edits the task, and returns the schedule that it is to have and whether it is to be
 /// enabled.
 fn edit(target: &Target, change: impl Fn(&mut Task) -> Result<(Schedule, bool)>) -> Result<Saved> {
-    loops::sync_for(&target.task_id)?;
-    let store = TaskStore::of(&target.task_id)?;
+    let store = naming::find_to_change(&target.task_id)?;
     store.change(|entry, transaction| {
         let before = entry.task.clone().ok_or_else(|| store.missing())?;
         let mut task = before.clone();
@@ -188,8 +205,7 @@ fn edit(target: &Target, change: impl Fn(&mut Task) -> Result<(Schedule, bool)>)
 
 /// A task that stopped with its author's token is enabled again.
 pub(crate) fn adopt(target: Target) -> Result<Saved> {
-    loops::sync_for(&target.task_id)?;
-    let store = TaskStore::of(&target.task_id)?;
+    let store = naming::find_to_change(&target.task_id)?;
     store.change(|entry, transaction| {
         let mut task = entry.task.clone().ok_or_else(|| store.missing())?;
         store.give_to_caller(entry, transaction)?;
@@ -202,11 +218,6 @@ pub(crate) fn adopt(target: Target) -> Result<Saved> {
     })
 }
 
-pub(crate) fn run_now(target: Target) -> Result<run::Started> {
-    loops::sync_for(&target.task_id)?;
-    run::now(target)
-}
-
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Deleted {
@@ -216,8 +227,7 @@ pub(crate) struct Deleted {
 }
 
 pub(crate) fn delete(target: Target) -> Result<Deleted> {
-    loops::sync_for(&target.task_id)?;
-    let store = TaskStore::of(&target.task_id)?;
+    let store = naming::find_to_change(&target.task_id)?;
     storage::get(&store.key("task"))?.ok_or_else(|| store.missing())?;
     if let Ok(Some(task)) = store.task()
         && let Some(file) = task.loop_file
@@ -230,10 +240,10 @@ pub(crate) fn delete(target: Target) -> Result<Deleted> {
         store.erase(transaction);
         Ok(())
     })?;
-    let (tasks, _) = read::tasks()?;
+    let (tasks, _) = stored_tasks()?;
     Ok(Deleted {
         deleted: true,
-        task_id: target.task_id,
+        task_id: store.target.task_id,
         tasks,
     })
 }

@@ -7,7 +7,7 @@ use chamberlain_sdk::{Failure, Result, authority, call, settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::task::{Run, Status, Task};
+use crate::task::{Problem, Run, Status, Task};
 use crate::{author, share};
 
 pub(crate) const MAX_RUNS: usize = 100;
@@ -33,6 +33,7 @@ const SPARING_REASON_BYTES: usize = 200;
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Target {
     #[schemars(length(max = 200), extend("flags" = ["task"]))]
+    #[schemars(extend("help" = "The task's id, or its name"))]
     pub(crate) task_id: String,
 }
 
@@ -45,6 +46,10 @@ pub(crate) struct Active {
     pub(crate) started_at: u64,
     pub(crate) deadline: u64,
     pub(crate) session: Option<Dispatched>,
+    #[serde(default)]
+    pub(crate) max_cost: Option<f64>,
+    #[serde(default)]
+    pub(crate) cleans_up: bool,
 }
 
 #[derive(Serialize, Deserialize, Clone, PartialEq)]
@@ -54,6 +59,19 @@ pub(crate) struct Dispatched {
     pub(crate) prompt_id: Option<String>,
     #[serde(default)]
     pub(crate) goal_enabled: bool,
+    pub(crate) worktree: Option<Worktree>,
+}
+
+impl Dispatched {
+    /// The prompt whose turn is the run's. With a goal, that is the newest.
+    pub(crate) fn answered_prompt(&self) -> Option<&str> {
+        self.prompt_id.as_deref().filter(|_| !self.goal_enabled)
+    }
+}
+
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
+pub(crate) struct Worktree {
+    pub(crate) name: String,
 }
 
 /// By [`TaskStore::path`].
@@ -74,6 +92,31 @@ pub(crate) fn count_live(runs: &BTreeMap<String, Active>) -> usize {
 /// The start of the keys of one kind, such as `task`, in a project.
 pub(crate) fn prefix(kind: &str, project_id: &str) -> String {
     format!("{kind}/{project_id}/")
+}
+
+/// The project's tasks, the oldest first, and those that cannot be read.
+pub(crate) fn stored_tasks() -> Result<(Vec<Task>, Vec<Problem>)> {
+    let start = prefix("task", &call::project()?.id);
+    let items = storage::scan_all(&start)?;
+    let mut tasks: Vec<Task> = Vec::with_capacity(items.len());
+    let mut problems = Vec::new();
+    for item in items {
+        match serde_json::from_slice(&item.value) {
+            Ok(task) => tasks.push(task),
+            Err(error) => {
+                let error = format!(
+                    "it is damaged and does not run: {error}. It is kept until it is deleted"
+                );
+                problems.push(Problem {
+                    task_id: Some(item.key[start.len()..].to_owned()),
+                    file: None,
+                    error,
+                });
+            }
+        }
+    }
+    tasks.sort_by_cached_key(|task| task.state.created_at);
+    Ok((tasks, problems))
 }
 
 /// The stored state of one task of the scope's project.
@@ -103,6 +146,10 @@ impl Entry {
             position += 1;
             position <= SPARING_RUNS || run.status == Status::Running
         });
+        for run in &mut self.runs {
+            run.answer = None;
+            run.refused.clear();
+        }
         let last_error = self
             .task
             .as_mut()
@@ -148,7 +195,7 @@ impl TaskStore {
 
     pub(crate) fn missing(&self) -> Failure {
         Failure::not_found(format!(
-            "this project has no task {}; schedule.list has the ids",
+            "this project has no task {}; schedule.list has the ids and names",
             self.target.task_id
         ))
     }

@@ -31,10 +31,11 @@ pub(crate) struct Task {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Execution {
     pub(crate) prompt: String,
-    #[serde(rename = "providerID")]
-    pub(crate) provider: String,
-    #[serde(rename = "modelID")]
-    pub(crate) model: String,
+    /// Without a model, each run takes the default.
+    #[serde(rename = "providerID", skip_serializing_if = "Option::is_none")]
+    pub(crate) provider: Option<String>,
+    #[serde(rename = "modelID", skip_serializing_if = "Option::is_none")]
+    pub(crate) model: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) variant: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,6 +52,14 @@ pub(crate) struct Execution {
     pub(crate) missed: Option<Missed>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) run_timeout: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) target_session_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) base_branch: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) cleanup_worktree: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) max_cost: Option<f64>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema, Clone, Copy, PartialEq)]
@@ -101,6 +110,15 @@ pub(crate) enum Status {
     Missed,
 }
 
+impl Status {
+    pub(crate) fn is_failure(self) -> bool {
+        matches!(
+            self,
+            Self::Error | Self::Timeout | Self::Interrupted | Self::Missed
+        )
+    }
+}
+
 #[derive(Serialize, Deserialize, Clone, PartialEq, Default)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Run {
@@ -115,6 +133,17 @@ pub(crate) struct Run {
     pub(crate) session_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
+    /// The start of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) answer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) cost: Option<f64>,
+    /// The requests that were refused, since nobody was there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) refused: Vec<String>,
+    /// Why its worktree was not cleaned up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) worktree_kept: Option<String>,
 }
 
 /// A damaged task or a broken loop file.
@@ -173,23 +202,28 @@ impl Task {
 }
 
 impl Execution {
-    pub(crate) fn model_ref(&self) -> ModelRef {
-        ModelRef {
-            provider: self.provider.clone(),
-            model: self.model.clone(),
-        }
+    pub(crate) fn model_ref(&self) -> Option<ModelRef> {
+        Some(ModelRef {
+            provider: self.provider.clone()?,
+            model: self.model.clone()?,
+        })
+    }
+
+    /// As `provider/model`.
+    pub(crate) fn model_name(&self) -> Option<String> {
+        self.model_ref().map(|model| model.to_string())
     }
 
     pub(crate) fn set_model(&mut self, written: &str) -> Result<()> {
         let parsed: ModelRef = written.parse()?;
-        self.provider = parsed.provider;
-        self.model = parsed.model;
+        self.provider = Some(parsed.provider);
+        self.model = Some(parsed.model);
         Ok(())
     }
 
     pub(crate) fn selection(&self) -> Selection {
         Selection {
-            model: Some(self.model_ref()),
+            model: self.model_ref(),
             variant: self.variant.clone(),
             agent: self.agent.clone(),
         }
@@ -200,6 +234,8 @@ impl Execution {
         self.selection() != other.selection()
             || self.goal_enabled != other.goal_enabled
             || self.fresh_worktree != other.fresh_worktree
+            || self.target_session_id != other.target_session_id
+            || self.base_branch != other.base_branch
     }
 
     pub(crate) fn run_seconds(&self) -> u32 {

@@ -298,6 +298,7 @@ fn a_task_runs_as_whoever_wrote_its_prompt() {
     end_authority("writer");
     assert_eq!(next_runs_authority(), "rewriter");
 
+    fake::with(|host| host.caller = Caller::Client("other".into()));
     update("other", json!({"agent": "build"})).unwrap();
     assert_eq!(next_runs_authority(), "rewriter and other");
 }
@@ -339,4 +340,62 @@ fn an_ended_authority_stops_its_task_and_run_until_the_operator_adopts_it() {
 
     assert_eq!(call("adopt", task).unwrap()["enabled"], true);
     assert_eq!(next_runs_authority(), fake::OPERATOR);
+}
+
+#[test]
+fn a_name_stands_for_an_id_while_it_is_the_only_one() {
+    let task = create(json!({"daily": "9:00"}));
+    let by_name = json!({"taskId": "task", "disabled": true});
+    assert_eq!(
+        call("toggle", by_name.clone()).unwrap()["task"]["id"],
+        task["taskId"]
+    );
+    create(json!({"daily": "9:00"}));
+    assert_eq!(call("toggle", by_name).unwrap_err().code, Code::Conflict);
+}
+
+#[test]
+fn the_mornings_view_has_failures_first_and_nothing_older() {
+    for (session, turn) in [
+        ("ses_1", Turn::Failed("old".into())),
+        ("ses_2", Turn::Failed("new".into())),
+        ("ses_3", Turn::Succeeded),
+    ] {
+        let task = create(json!({"daily": "9:00", "disabled": true}));
+        expect_dispatch();
+        call("run", task).unwrap();
+        set_turn(session, turn);
+        pass(0);
+        pass(10 * 60 * MINUTE);
+    }
+    let runs = call("runs", json!({})).unwrap();
+    assert_eq!(runs["total"], 2);
+    assert_eq!(runs["runs"][0]["reason"], "the turn failed: new");
+    assert_eq!(runs["runs"][1]["taskName"], "task");
+}
+
+#[test]
+fn with_confirm_only_the_text_that_was_approved_runs() {
+    create(json!({"daily": "9:00"}));
+    pass(1);
+    fake::with(|host| host.confirms_loop_files = true);
+    let waiting_digest = || {
+        let problem = listed()["problems"][0]["error"]
+            .as_str()
+            .unwrap()
+            .to_owned();
+        json!({"digest": problem.rsplit(' ').next().unwrap().trim_end_matches('`')})
+    };
+
+    assert!(save_loop(&loop_text("one")).is_null());
+    call("approve", waiting_digest()).unwrap();
+    assert_eq!(save_loop(&loop_text("other"))["execution"]["prompt"], "one");
+
+    let read = waiting_digest();
+    save_loop(&loop_text("swapped since"));
+    assert_eq!(call("approve", read).unwrap_err().code, Code::NotFound);
+    assert_eq!(
+        call("approve", waiting_digest()).unwrap()["task"]["execution"]["prompt"],
+        "swapped since"
+    );
 }

@@ -14,9 +14,11 @@ use crate::worktree::{self, Worktree};
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Input {
     #[schemars(length(max = 1_000), extend("flags" = ["title", "name"]))]
+    #[schemars(extend("help" = "What lists call it. Default: OpenCode chooses one"))]
     title: Option<String>,
     /// Text, or /command with its arguments
     #[schemars(extend("fromFile" = true))]
+    #[schemars(extend("help" = "What to ask: text, or /command with its arguments"))]
     prompt: Option<String>,
     #[serde(flatten)]
     options: dispatch::Options,
@@ -24,6 +26,7 @@ pub(crate) struct Input {
     worktree: worktree::Options,
     /// A repeat within a day returns the first session
     #[schemars(length(max = 200))]
+    #[schemars(extend("help" = "A repeat with this key within a day returns the first session"))]
     idempotency_key: Option<String>,
 }
 
@@ -41,29 +44,18 @@ pub(crate) fn create(input: Input) -> Result<Output> {
     let plan = Plan::new(input.prompt, input.options, History::None)?;
     let key = Key::new(&scope.directory, input.idempotency_key);
 
-    let created = match key.claim()? {
-        Some(first) => first,
-        None => {
-            let (session, worktree) =
-                create_session(worktree, input.title.as_deref()).inspect_err(|_| key.release())?;
-            note_progress(&session, Some("session-created"));
-            let project = scope.project.filter(|_| scope.by_project_id);
-            let mut created = Created {
-                session_id: session.id.clone(),
-                directory: session.directory.clone(),
-                project_id: project.map(|project| project.id),
-                title: input.title,
-                worktree,
-                dispatch: plan.intent(),
-            };
-            key.record(&created, false)?;
-            created.dispatch = plan
-                .dispatch(&session)
-                .inspect_err(|_| _ = key.record(&created, true))?;
-            key.record(&created, true)?;
-            created
-        }
-    };
+    let created = key.dispatch_once(&plan, || {
+        let (session, worktree) = create_session(worktree, input.title.as_deref())?;
+        note_progress(&session, Some("session-created"));
+        let project = scope.project.filter(|_| scope.by_project_id);
+        let created = Created {
+            project_id: project.map(|project| project.id),
+            title: input.title,
+            worktree,
+            ..Created::of(&session, &plan)
+        };
+        Ok((session, created))
+    })?;
     let waited = plan.wait(&created.session_id, &created.dispatch)?;
     Ok(Output { created, waited })
 }
@@ -72,6 +64,7 @@ pub(crate) fn create(input: Input) -> Result<Output> {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Recall {
     #[schemars(length(max = 200))]
+    #[schemars(extend("help" = "The key that the session was created with"))]
     idempotency_key: String,
 }
 

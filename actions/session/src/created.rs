@@ -1,8 +1,9 @@
 //! What `session.create` made. It is both returned and stored under the idempotency key.
 
+use chamberlain_sdk::sessions::Session;
 use serde::{Deserialize, Serialize};
 
-use crate::dispatch::Dispatch;
+use crate::dispatch::{Dispatch, Plan};
 use crate::worktree::Worktree;
 
 /// The part of the result that a repeated request gets again.
@@ -19,4 +20,18 @@ pub(crate) struct Created {
     pub(crate) worktree: Option<Worktree>,
     #[serde(flatten)]
     pub(crate) dispatch: Dispatch,
+}
+
+impl Created {
+    /// As it stands before the prompt is sent.
+    pub(crate) fn of(session: &Session, plan: &Plan) -> Self {
+        Self {
+            session_id: session.id.clone(),
+            directory: session.directory.clone(),
+            project_id: None,
+            title: None,
+            worktree: None,
+            dispatch: plan.intent(),
+        }
+    }
 }

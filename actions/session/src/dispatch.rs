@@ -1,35 +1,50 @@
 //! The one path by which create, send and fork put a prompt into a session.
 
+use chamberlain_sdk::lifecycle::{self, Delivery};
 use chamberlain_sdk::sessions::{self, Content, Prompt, Session};
 use chamberlain_sdk::{Failure, Result, Selection, catalog};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::awaited::{self, Link};
 use crate::progress::note_progress;
-use crate::prompt::{CONFIRM_MS, deliver, new_prompt_id};
+use crate::prompt::{CONFIRM_MS, confirm, new_prompt_id};
 use crate::wire::{Message, ModelId, Status, require};
-use crate::{goal, selection, wait};
+use crate::{goal, relay, return_result, selection, wait};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Options {
     /// provider/model
+    #[schemars(extend("help" = "The model, as provider/model. Default: the session's, else the settings'"))]
     model: Option<String>,
     /// Default: the user's default, unless the session has one. Set only if the user asks
+    #[schemars(extend("help" = "The agent, such as plan. Default: the session's, else the settings'"))]
     agent: Option<String>,
     /// Model variant. Default as for agent. Set only if the user asks
+    #[schemars(extend("help" = "The model's variant, such as high. Default: as for --agent"))]
     variant: Option<String>,
     /// Keep going until the prompt's objective is met. Default false. Set only if the user asks
     #[serde(default)]
+    #[schemars(extend("help" = "Keep going until a judge finds the prompt's objective met"))]
     goal: bool,
     /// Needs goal
     #[schemars(range(min = 1_000, max = 100_000_000))]
+    #[schemars(extend("help" = "With --goal, stop after this many tokens. Default: no limit"))]
     goal_token_budget: Option<u64>,
     #[serde(flatten)]
     waiting: wait::Options,
     /// Return the last answer. Needs wait, except in session.messages
     #[serde(default)]
+    #[schemars(extend("help" = "With --wait, also print the answer"))]
     last_assistant: bool,
+    /// Go on now, and get the answer as a message later. Not with wait
+    #[serde(default)]
+    #[schemars(extend("help" = "For agents: get the answer as a message later"))]
+    return_result: bool,
+    /// The name that session.usage counts its cost under
+    #[schemars(length(max = 100), extend("unlisted" = true))]
+    task: Option<String>,
 }
 
 /// What became of the prompt.
@@ -97,6 +112,9 @@ pub(crate) struct Plan {
     prompt: Option<Prompt>,
     objective: Option<String>,
     options: Options,
+    delivery: Delivery,
+    /// The session that the result is returned to.
+    waiter: Option<String>,
 }
 
 impl Plan {
@@ -123,6 +141,7 @@ impl Plan {
         };
         let for_prompt = [
             ("goal", options.goal),
+            ("returnResult", options.return_result),
             ("model", asked.model.is_some()),
             ("agent", asked.agent.is_some()),
             ("variant", asked.variant.is_some()),
@@ -133,6 +152,8 @@ impl Plan {
                 prompt: None,
                 objective: None,
                 options,
+                delivery: Delivery::Default,
+                waiter: None,
             });
         };
 
@@ -152,11 +173,26 @@ impl Plan {
             note: options.goal.then(|| goal::NOTE.to_owned()),
         };
         sessions::check_content(&prompt.content)?;
+        let waiter = options
+            .return_result
+            .then(|| waiter_for(&options))
+            .transpose()?;
         Ok(Self {
             prompt: Some(prompt),
             objective,
             options,
+            delivery: Delivery::Default,
+            waiter,
         })
+    }
+
+    pub(crate) fn with_delivery(self, delivery: Delivery) -> Result<Self> {
+        if delivery == Delivery::Queue && self.options.goal {
+            return Err(Failure::invalid(
+                "a goal cannot be queued; wait for the turn to end first",
+            ));
+        }
+        Ok(Self { delivery, ..self })
     }
 
     /// The result as it stands before the prompt is sent.
@@ -185,6 +221,7 @@ impl Plan {
 
     /// Stores the goal, sends the prompt, and looks for it in the session.
     pub(crate) fn dispatch(&self, session: &Session) -> Result<Dispatch> {
+        relay::announce(&session.id)?;
         let mut dispatch = self.intent();
         let Some(prompt) = &self.prompt else {
             note_progress(session, None);
@@ -195,7 +232,7 @@ impl Plan {
             goal::start(&session.id, objective, budget, &prompt.id)?;
             note_progress(session, Some("goal-configured"));
         }
-        let delivered = deliver(&session.id, prompt);
+        let delivered = self.deliver(&session.id, prompt);
         if self.objective.is_some() {
             goal::dispatched(&session.id, matches!(delivered, Ok(Some(_))))?;
         }
@@ -218,6 +255,26 @@ impl Plan {
         Ok(dispatch)
     }
 
+    fn deliver(&self, session_id: &str, prompt: &Prompt) -> Result<Option<String>> {
+        let send = || {
+            let sent = lifecycle::send_with(
+                session_id,
+                prompt,
+                self.delivery,
+                self.options.task.as_deref(),
+            )?;
+            confirm(session_id, sent)
+        };
+        let Some(waiter) = self.waiter.clone() else {
+            return send();
+        };
+        let link = Link {
+            has_goal: self.options.goal,
+            ..Link::new(waiter, session_id)
+        };
+        return_result::promise(link, &prompt.id, send)
+    }
+
     /// Waits for the turn, if that was asked for.
     pub(crate) fn wait(&self, session_id: &str, dispatch: &Dispatch) -> Result<Option<Waited>> {
         if !self.options.waiting.wait {
@@ -230,11 +287,10 @@ impl Plan {
         }
         let mut answer = None;
         if let Some(prompt_id) = &dispatch.prompt_id {
-            let answered = self.options.waiting.until_settled(
-                session_id,
-                Some(prompt_id),
-                self.options.goal,
-            )?;
+            let Options { waiting, goal, .. } = &self.options;
+            let answered = awaited::while_waiting(session_id, || {
+                waiting.until_settled(session_id, Some(prompt_id), *goal)
+            })?;
             if self.options.last_assistant {
                 answer = sessions::get_answer(session_id, answered)?;
             }
@@ -248,6 +304,15 @@ impl Plan {
                 .then(|| answer.map(Message::from)),
         }))
     }
+}
+
+fn waiter_for(options: &Options) -> Result<String> {
+    if options.waiting.wait {
+        return Err(Failure::invalid("give wait or returnResult, not both"));
+    }
+    awaited::calling_session()?.ok_or_else(|| {
+        Failure::invalid("returnResult is for agents, who have a session to return it to; use wait")
+    })
 }
 
 /// `/name …` is a command only where OpenCode lists that name.

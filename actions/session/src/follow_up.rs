@@ -1,23 +1,41 @@
 //! `session.send` and `session.fork`: going on from a session that exists.
 
+use chamberlain_sdk::lifecycle::Delivery;
 use chamberlain_sdk::sessions::{self, Session};
-use chamberlain_sdk::{Failure, Result};
+use chamberlain_sdk::{Code, Failure, Result, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::created::Created;
 use crate::dispatch::{self, Dispatch, History, Plan, Waited};
+use crate::idempotency::Key;
 use crate::progress::note_progress;
 use crate::wire::Target;
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum When {
+    Queue,
+    Steer,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Send {
     #[serde(flatten)]
     target: Target,
     /// Text, or /command with its arguments
     #[schemars(extend("fromFile" = true))]
+    #[schemars(extend("help" = "What to ask: text, or /command with its arguments"))]
     prompt: String,
     #[serde(flatten)]
     options: dispatch::Options,
+    /// If it is busy: queue waits for the turn's end, and steer joins that turn. Default: queue on OpenCode 2, steer on 1
+    #[schemars(extend("unlisted" = true))]
+    delivery: Option<When>,
+    /// A repeat with this key within a day sends nothing
+    #[schemars(length(max = 200), extend("unlisted" = true))]
+    idempotency_key: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -27,9 +45,11 @@ pub(crate) struct Fork {
     target: Target,
     /// The fork keeps what precedes this message
     #[schemars(extend("flags" = ["message"]))]
+    #[schemars(extend("help" = "Keep only what precedes this message. Default: all"))]
     message_id: Option<String>,
     /// Text, or /command with its arguments
     #[schemars(extend("fromFile" = true))]
+    #[schemars(extend("help" = "What to ask: text, or /command with its arguments"))]
     prompt: Option<String>,
     #[serde(flatten)]
     options: dispatch::Options,
@@ -63,8 +83,25 @@ pub(crate) fn send(input: Send) -> Result<Output> {
         input.options,
         History::Whole(&session.id),
     )?;
+    let plan = plan.with_delivery(match input.delivery {
+        None => Delivery::Default,
+        Some(When::Queue) => Delivery::Queue,
+        Some(When::Steer) => Delivery::Steer,
+    })?;
     note_progress(&session, None);
-    dispatch_and_wait(&plan, session, None)
+
+    let key = Key::new(&call::scope()?.directory, input.idempotency_key);
+    let sent = key.dispatch_once(&plan, || {
+        Ok((session.clone(), Created::of(&session, &plan)))
+    })?;
+    if sent.session_id != session.id {
+        let message = format!(
+            "this idempotencyKey was used for {}; give another",
+            sent.session_id
+        );
+        return Err(Failure::new(Code::Conflict, message));
+    }
+    wait(&plan, session, sent.dispatch, None)
 }
 
 pub(crate) fn fork(input: Fork) -> Result<Output> {
@@ -91,11 +128,16 @@ pub(crate) fn fork(input: Fork) -> Result<Output> {
         source_session_id: source,
         title: session.title.clone(),
     };
-    dispatch_and_wait(&plan, session, Some(forked))
+    let dispatch = plan.dispatch(&session)?;
+    wait(&plan, session, dispatch, Some(forked))
 }
 
-fn dispatch_and_wait(plan: &Plan, session: Session, forked: Option<Forked>) -> Result<Output> {
-    let dispatch = plan.dispatch(&session)?;
+fn wait(
+    plan: &Plan,
+    session: Session,
+    dispatch: Dispatch,
+    forked: Option<Forked>,
+) -> Result<Output> {
     let waited = plan.wait(&session.id, &dispatch)?;
     let action = if forked.is_some() { "fork" } else { "send" };
     Ok(Output {

@@ -1,12 +1,15 @@
-//! Makes a repeated `session.create` return the first session, without prompting again.
+//! Makes a repeated `session.create` or `session.send` return the first result, without prompting
+//! again.
 
 use chamberlain_sdk::{Code, Failure, Reason, Result, call, sessions, storage};
 use serde::{Deserialize, Serialize};
 
 use crate::created::Created;
+use crate::dispatch::Plan;
 use crate::expiry::{self, Expired};
 use crate::progress::note_progress;
 use crate::prompt::MAX_DISPATCH_MS;
+use crate::relay;
 
 /// How long after the first request a repeat waits for it to finish.
 const REPEAT_WAIT_MS: u64 = 20_000;
@@ -31,8 +34,27 @@ impl Key {
         Self(key.map(|key| format!("idempotency/{}:{directory}/{key}", directory.len())))
     }
 
+    /// Gets the session from `begin` and prompts it, unless a request with this key has done so.
+    pub(crate) fn dispatch_once(
+        &self,
+        plan: &Plan,
+        begin: impl FnOnce() -> Result<(sessions::Session, Created)>,
+    ) -> Result<Created> {
+        if let Some(first) = self.claim()? {
+            relay::announce(&first.session_id)?;
+            return Ok(first);
+        }
+        let (session, mut created) = begin().inspect_err(|_| self.release())?;
+        self.record(&created, false)?;
+        created.dispatch = plan
+            .dispatch(&session)
+            .inspect_err(|_| _ = self.record(&created, true))?;
+        self.record(&created, true)?;
+        Ok(created)
+    }
+
     /// Claims the key, or returns what the request that holds it created.
-    pub(crate) fn claim(&self) -> Result<Option<Created>> {
+    fn claim(&self) -> Result<Option<Created>> {
         let Some(key) = &self.0 else { return Ok(None) };
         while let Some(first) = try_claim(key)? {
             if first.finished || call::now() > first.updated_at + REPEAT_WAIT_MS {
@@ -55,7 +77,7 @@ impl Key {
         storage::load(key)?.map_or(Ok(None), confirm_prompt)
     }
 
-    pub(crate) fn record(&self, created: &Created, finished: bool) -> Result<()> {
+    fn record(&self, created: &Created, finished: bool) -> Result<()> {
         let Some(key) = &self.0 else { return Ok(()) };
         let record = Record {
             updated_at: call::now(),
@@ -66,7 +88,7 @@ impl Key {
     }
 
     /// Frees the key of a request that created no session. If this fails, the claim lapses.
-    pub(crate) fn release(&self) {
+    fn release(&self) {
         if let Some(key) = &self.0 {
             _ = expiry::forget(Expired { key: key.clone() });
         }

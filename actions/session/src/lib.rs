@@ -1,25 +1,36 @@
 //! The `session` family: starting, following and steering OpenCode sessions, and Goal Mode.
 
+mod awaited;
 mod create;
 mod created;
+mod diff;
 mod dispatch;
 mod expiry;
+mod export;
 mod follow_up;
 mod goal;
 mod idempotency;
+mod list;
 mod progress;
 mod prompt;
 mod read;
+mod relay;
+mod return_result;
 mod selection;
 mod steer;
 #[cfg(test)]
 mod tests;
+mod tidy;
+mod usage;
+mod views;
 mod wait;
 mod wire;
 mod worktree;
 
-use chamberlain_sdk::{Action, Cell, Family, Feature, ScopeRule, Trigger, View};
+use chamberlain_sdk::{Action, Family, Feature, ScopeRule, Trigger, View};
 use serde_json::json;
+
+use self::views::table;
 
 chamberlain_sdk::export!(family);
 
@@ -29,166 +40,250 @@ const WAITING_TIMEOUT_SECONDS: u32 = wait::MAX_SECONDS + 600;
 const GUIDANCE: &str = "Sessions and scheduled tasks are for the user to follow: create them \
     when the user asks, never to delegate your own work.";
 
-const SESSIONS: &[Cell] = &[
-    Cell::new("ID", "id"),
-    Cell::new("STATUS", "status.type"),
-    Cell::new("LAST TURN", "lastTurn.outcome"),
-    Cell::time("UPDATED", "time.updated"),
-    Cell::new("TITLE", "title"),
-    Cell::new("DIRECTORY", "directory"),
-    Cell::new("REASON", "lastTurn.reason"),
-];
-const SUMMARY: &[Cell] = &[
-    Cell::new("Session", "sessionId"),
-    Cell::new("Directory", "directory"),
-    Cell::new("Branch", "worktree.branch"),
-    Cell::new("Status", "sessionStatus.type"),
-    Cell::new("Last turn", "lastTurn.outcome"),
-    Cell::new("Cause", "lastTurn.reason"),
-    Cell::new("Retrying after", "sessionStatus.message"),
-    Cell::new("Goal", "goal.status"),
-    Cell::new("Reason", "goal.statusReason"),
-    Cell::new("Prompt not seen", "promptError"),
-];
-const REQUESTS: &[Cell] = &[
-    Cell::new("REQUEST", "id"),
-    Cell::new("KIND", "kind"),
-    Cell::new("ASKS", "summary"),
-    Cell::new("OPTIONS", "options"),
-];
-const MESSAGE_HEADING: &[Cell] = &[
-    Cell::new("", "role"),
-    Cell::time("", "createdAt"),
-    Cell::new("", "id"),
-];
+const ONE_SESSION: &str = "--session ses_4f1c";
 
 /// The manifest and actions.
 pub fn family() -> Family {
-    let list = Action::new("list", "List sessions", read::list)
-        .read_only()
-        .scope(ScopeRule::Optional)
-        .show(View::Table {
-            rows: "sessions",
-            columns: SESSIONS,
-            empty: "No sessions.",
-        })
-        .quiet(&["sessions.id"]);
-
-    let create = Action::new("create", "Create a session", create::create);
-    let create = with_prompt(create).description("New session; prompt optional");
-
-    let send = with_prompt(Action::new("send", "Send a prompt", follow_up::send));
-
-    let fork = Action::new("fork", "Fork a session", follow_up::fork);
-    let fork = with_prompt(fork).description("Copy a session; prompt optional");
-
-    let status = Action::new("status", "Show a session's status", read::status);
-    let status = with_summary(status)
-        .description("idle, busy, retry or waiting")
-        .read_only()
-        .show(View::Table {
-            rows: "sessionStatus.requests",
-            columns: REQUESTS,
-            empty: "",
-        })
-        .show(View::Text {
-            path: "sessionStatus.requests.command",
-        })
-        .show(View::Text {
-            path: "sessionStatus.requests.diff",
-        })
-        .quiet(&["sessionStatus.type"]);
-
-    let messages = Action::new("messages", "Read messages", read::messages)
-        .description("The newest text messages")
-        .read_only()
-        .scope(ScopeRule::Directory)
-        .timeout_seconds(WAITING_TIMEOUT_SECONDS)
-        .show(View::Sections {
-            rows: "messages",
-            heading: MESSAGE_HEADING,
-            text: "text",
-        })
-        .quiet(&["messages.text"]);
-
-    let recall = Action::new("recall", "Find the session of a key", create::recall);
-    let recall = with_summary(recall).read_only().quiet(&["sessionId"]);
-
-    let abort = with_summary(Action::new("abort", "Stop the running turn", steer::abort));
-
-    let reply = Action::new(
-        "reply",
-        "Answer a permission request or question",
-        steer::reply,
-    );
-    let reply = with_summary(reply).operator_only();
-
-    let goal = Action::new("goal", "Pause or resume a goal", steer::switch_goal);
-    let goal = with_summary(goal)
-        .operator_only()
-        .preset("pause", "Pause a goal", json!({"paused": true}))
-        .preset("resume", "Resume a goal", json!({"paused": false}));
-
-    let pursue = Action::new(
-        "pursue",
-        "Judge a turn and go on with the goal",
-        goal::pursue::pursue,
-    )
-    .internal()
-    .scope(ScopeRule::Directory)
-    .timeout_seconds(600);
-
-    let forget_key = Action::new("forget-key", "Delete an expired key", expiry::forget).internal();
-
-    let stop_work = Action::new(
-        "stop-work",
-        "Pause the goal of an ended token",
-        goal::on_authority_ended,
-    )
-    .internal()
-    .scope(ScopeRule::Optional);
-
-    Family::new(
+    let family = Family::new(
         "session",
         env!("CARGO_PKG_VERSION"),
         "Start, follow and steer OpenCode sessions",
     )
-    .requires(&[Feature::Authority])
+    .requires(&[
+        Feature::Authority,
+        Feature::Events,
+        Feature::Person,
+        Feature::Review,
+    ])
     .needs(&[
         "settings",
         "opencode.catalog",
         "opencode.read",
         "opencode.write",
         "opencode.approve",
+        "opencode.delete",
     ])
     .needs(&["opencode.generate", "worktrees", "storage", "wakeups"])
+    // A stream of a day's deltas.
+    .limit("cpu-seconds", 120)
     .guidance(GUIDANCE)
-    .trigger(Trigger::AuthorityEnded, "stop-work")
-    .action(list)
-    .action(create)
-    .action(send)
-    .action(fork)
-    .action(status)
-    .action(messages)
-    .action(recall)
-    .action(abort)
-    .action(reply)
-    .action(goal)
-    .action(pursue)
-    .action(forget_key)
-    .action(stop_work)
+    .trigger(Trigger::AuthorityEnded, "stop-work");
+    let groups = [
+        starting(),
+        reading(),
+        steering(),
+        reviewing(),
+        tidying(),
+        internal(),
+    ];
+    groups.into_iter().flatten().fold(family, Family::action)
+}
+
+fn starting() -> Vec<Action> {
+    let list = Action::new("list", "List sessions", list::list)
+        .example("--query login --since 7d")
+        .read_only()
+        .scope(ScopeRule::Optional)
+        .show(View::Table {
+            rows: "sessions",
+            columns: views::SESSIONS,
+            empty: "No sessions.",
+        })
+        .show(View::Fields {
+            fields: views::NEXT_PAGE,
+        })
+        .quiet(&["sessions.id"]);
+    let create = with_prompt(Action::new("create", "Create a session", create::create))
+        .description("New session; prompt optional")
+        .example("--prompt 'Fix the failing test' --follow");
+    let send = with_prompt(Action::new("send", "Send a prompt", follow_up::send))
+        .example("--session ses_4f1c --prompt 'Now the docs' --follow");
+    let fork = with_prompt(Action::new("fork", "Fork a session", follow_up::fork))
+        .description("Copy a session; prompt optional")
+        .example("--session ses_4f1c --prompt 'Try another way'");
+    vec![list, create, send, fork]
+}
+
+fn reading() -> Vec<Action> {
+    let status = with_summary(Action::new(
+        "status",
+        "Show a session's status",
+        read::status,
+    ))
+    .description("idle, busy, retry or waiting")
+    .read_only()
+    .show(table("sessionStatus.requests", views::REQUESTS))
+    .show(View::Text {
+        path: "sessionStatus.requests.command",
+    })
+    .show(View::Text {
+        path: "sessionStatus.requests.diff",
+    })
+    .quiet(&["sessionStatus.type"]);
+    let messages = on_session(Action::new("messages", "Read messages", read::messages))
+        .description("The newest text messages")
+        .read_only()
+        .timeout_seconds(WAITING_TIMEOUT_SECONDS)
+        .show(View::Sections {
+            rows: "messages",
+            heading: views::MESSAGE_HEADING,
+            text: "text",
+        })
+        .show(table("messages.tools", views::TOOLS))
+        .quiet(&["messages.text"]);
+    let recall = with_summary(Action::new(
+        "recall",
+        "Find the session of a key",
+        create::recall,
+    ))
+    .example("--idempotency-key build-417")
+    .read_only()
+    .quiet(&["sessionId"]);
+    let follow = with_summary(Action::new(
+        "follow",
+        "Watch the newest turn as it happens",
+        read::follow,
+    ))
+    .description("Streams the newest turn from its start, and returns when it has ended")
+    .unlisted()
+    .always_followed()
+    .read_only()
+    .timeout_seconds(WAITING_TIMEOUT_SECONDS);
+    vec![status, messages, recall, follow]
+}
+
+fn steering() -> Vec<Action> {
+    let abort = with_summary(Action::new("abort", "Stop the running turn", steer::abort));
+    let reply = with_summary(Action::new(
+        "reply",
+        "Answer a permission request or question",
+        steer::reply,
+    ))
+    .example("--session ses_4f1c --decision once")
+    .operator_only();
+    let goal = with_summary(Action::new(
+        "goal",
+        "Pause or resume a goal",
+        steer::switch_goal,
+    ))
+    .example("--session ses_4f1c --paused")
+    .operator_only()
+    .preset("pause", "Pause a goal", json!({"paused": true}))
+    .preset("resume", "Resume a goal", json!({"paused": false}));
+    vec![abort, reply, goal]
+}
+
+fn reviewing() -> Vec<Action> {
+    let diff = on_session(Action::new(
+        "diff",
+        "Show what a session changed",
+        diff::diff,
+    ))
+    .show(View::Table {
+        rows: "files",
+        columns: views::FILES,
+        empty: "No changes.",
+    })
+    .show(View::Text {
+        path: "files.patch",
+    })
+    .quiet(&["files.patch"]);
+    let usage = on_session(Action::new(
+        "usage",
+        "Show a session's or a project's tokens and cost",
+        usage::usage,
+    ))
+    .example("--since 7d")
+    .show(View::Fields {
+        fields: views::TOTAL,
+    })
+    .show(table("byModel", views::BY_MODEL))
+    .show(table("byTask", views::BY_TASK))
+    .show(table("byDay", views::BY_DAY))
+    .quiet(&["cost"]);
+    let export = on_session(Action::new(
+        "export",
+        "Print a session as Markdown",
+        export::export,
+    ))
+    .show(View::Text { path: "markdown" })
+    .quiet(&["markdown"]);
+    [diff, usage, export]
+        .map(|action| action.read_only().unlisted())
+        .into()
+}
+
+fn tidying() -> Vec<Action> {
+    let rename = on_session(Action::new(
+        "rename",
+        "Change a session's title",
+        tidy::rename,
+    ))
+    .example("--session ses_4f1c --title 'Login bug'");
+    let archive = on_session(Action::new(
+        "archive",
+        "Take a session out of lists, or bring it back",
+        tidy::archive,
+    ));
+    let delete = Action::new("delete", "Delete a session for good", tidy::delete)
+        .example(ONE_SESSION)
+        .for_people()
+        .scope(ScopeRule::Optional);
+    [rename, archive, delete]
+        .map(|action| {
+            action.unlisted().show(View::Fields {
+                fields: views::CHANGED,
+            })
+        })
+        .into()
+}
+
+fn internal() -> Vec<Action> {
+    let actions = [
+        Action::new(
+            "pursue",
+            "Judge a turn and go on with the goal",
+            goal::pursue::pursue,
+        )
+        .scope(ScopeRule::Directory)
+        .timeout_seconds(600),
+        Action::new(
+            "return-result",
+            "Give an agent the result that it asked for",
+            return_result::settle,
+        )
+        .timeout_seconds(WAITING_TIMEOUT_SECONDS),
+        Action::new("forget-key", "Delete an expired key", expiry::forget),
+        Action::new(
+            "forget-session",
+            "Delete what is kept of a deleted session",
+            tidy::forget,
+        ),
+        Action::new(
+            "stop-work",
+            "Pause the goal of an ended token",
+            goal::on_authority_ended,
+        )
+        .scope(ScopeRule::Optional),
+    ];
+    actions.map(Action::internal).into()
+}
+
+fn on_session(action: Action) -> Action {
+    action.scope(ScopeRule::Directory).example(ONE_SESSION)
 }
 
 /// An action on one session, whose summary the CLI prints.
 fn with_summary(action: Action) -> Action {
-    action
-        .scope(ScopeRule::Directory)
-        .show(View::Fields { fields: SUMMARY })
+    on_session(action).show(View::Fields {
+        fields: views::SUMMARY,
+    })
 }
 
 /// An action that may send a prompt and wait for its answer.
 fn with_prompt(action: Action) -> Action {
     with_summary(action)
+        .followable(&["wait"])
         .timeout_seconds(WAITING_TIMEOUT_SECONDS)
         .show(View::Text {
             path: "lastAssistantMessage.text",

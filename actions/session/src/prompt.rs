@@ -16,7 +16,11 @@ pub(crate) fn new_prompt_id() -> String {
 
 /// Sends a prompt, and returns its message's id once that is seen in the session.
 pub(crate) fn deliver(session_id: &str, prompt: &Prompt) -> Result<Option<String>> {
-    let id = sessions::send(session_id, prompt)?;
+    confirm(session_id, sessions::send(session_id, prompt)?)
+}
+
+/// The id of a prompt that was sent, once that is seen in the session.
+pub(crate) fn confirm(session_id: &str, id: String) -> Result<Option<String>> {
     let deadline = call::now() + CONFIRM_MS;
     let mut pause = 10;
     while !sessions::has_message(session_id, &id)? {

@@ -1,131 +1,16 @@
-//! `session.list`, `session.status` and `session.messages`. None of them changes a session.
+//! `session.status`, `session.follow` and `session.messages`. None of them changes a session.
 
-use std::collections::HashSet;
-
-use chamberlain_sdk::sessions::{self, MessageQuery, Role, SessionQuery};
-use chamberlain_sdk::{Failure, Result, call};
+use chamberlain_sdk::sessions::{self, MessageQuery, Role};
+use chamberlain_sdk::{Failure, Result, review};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::progress::note_progress;
 
-use crate::wire::{LastTurn, Message, Status, Target};
+use crate::wire::{LastTurn, Message, Status, Target, ToolCall};
 use crate::{goal, wait};
 
 const DEFAULT_LIMIT: u32 = 10;
-/// The last turn costs each row a read of its transcript, so a long list has it only at the top.
-const ROWS_WITH_LAST_TURN: usize = 100;
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct ListInput {
-    /// Default 10
-    #[schemars(range(min = 1, max = 10_000))]
-    limit: Option<u32>,
-    /// session.list: archived too. session.messages: no limit
-    #[serde(default)]
-    all: bool,
-    #[serde(default)]
-    with_status: bool,
-    #[serde(default)]
-    all_directories: bool,
-}
-
-#[derive(Serialize)]
-pub(crate) struct Listing {
-    sessions: Vec<Listed>,
-    limit: u32,
-    directory: Option<String>,
-    archived: &'static str,
-}
-
-#[derive(Serialize)]
-struct Listed {
-    id: String,
-    title: String,
-    directory: String,
-    #[serde(rename = "parentID", skip_serializing_if = "Option::is_none")]
-    parent_id: Option<String>,
-    time: Times,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Status>,
-    #[serde(rename = "lastTurn", skip_serializing_if = "Option::is_none")]
-    last_turn: Option<LastTurn>,
-}
-
-#[derive(Serialize)]
-struct Times {
-    created: u64,
-    updated: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    archived: Option<u64>,
-}
-
-impl From<sessions::Session> for Listed {
-    fn from(session: sessions::Session) -> Self {
-        Self {
-            id: session.id,
-            title: session.title,
-            directory: session.directory,
-            parent_id: session.parent_id,
-            time: Times {
-                created: session.created_at,
-                updated: session.updated_at,
-                archived: session.archived_at,
-            },
-            status: None,
-            last_turn: None,
-        }
-    }
-}
-
-pub(crate) fn list(input: ListInput) -> Result<Listing> {
-    let limit = input.limit.unwrap_or(DEFAULT_LIMIT);
-    let scope = call::get_scope().filter(|_| !input.all_directories);
-    let query = SessionQuery {
-        all_directories: scope.is_none(),
-        include_archived: input.all,
-        limit,
-    };
-    let found = if scope.as_ref().is_some_and(|scope| scope.by_project_id) {
-        sessions::list_project_sessions(query)?
-    } else {
-        sessions::list_sessions(query)?
-    };
-    let mut rows: Vec<Listed> = found.into_iter().map(Listed::from).collect();
-    if input.with_status {
-        add_statuses(&mut rows);
-    }
-    let directory = scope.map(|scope| scope.directory);
-    Ok(Listing {
-        sessions: rows,
-        limit,
-        directory,
-        archived: if input.all { "included" } else { "excluded" },
-    })
-}
-
-fn add_statuses(rows: &mut [Listed]) {
-    let mut unreadable = HashSet::new();
-    for (index, row) in rows.iter_mut().enumerate() {
-        let status = status_of(row, &mut unreadable);
-        if index < ROWS_WITH_LAST_TURN {
-            row.last_turn = LastTurn::of(&row.id, &status).unwrap_or_default();
-        }
-        row.status = Some(status);
-    }
-}
-
-/// Status is read by directory, so after one failure the rest there would fail too, as slowly.
-fn status_of(session: &Listed, unreadable: &mut HashSet<String>) -> Status {
-    if unreadable.contains(&session.directory) {
-        return Status::Unknown;
-    }
-    Status::of(&session.id).unwrap_or_else(|_| {
-        unreadable.insert(session.directory.clone());
-        Status::Unknown
-    })
-}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -158,6 +43,20 @@ fn state_of(target: Target) -> Result<State> {
     })
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct FollowInput {
+    #[serde(flatten)]
+    target: Target,
+    /// Give up after this many seconds. Default: a day
+    #[schemars(range(min = 1, max = wait::MAX_SECONDS))]
+    timeout: Option<u32>,
+}
+
+pub(crate) fn follow(input: FollowInput) -> Result<State> {
+    wait::follow(&input.target.session_id, input.timeout)?;
+    status(input.target)
+}
+
 #[derive(Deserialize, Serialize, JsonSchema, Clone, Copy, PartialEq)]
 #[serde(rename_all = "lowercase")]
 enum RoleFilter {
@@ -171,12 +70,15 @@ enum RoleFilter {
 pub(crate) struct MessagesInput {
     #[serde(flatten)]
     target: Target,
+    #[schemars(extend("help" = "Whose messages to show. Default: all"))]
     role: Option<RoleFilter>,
     /// Default 10
     #[schemars(range(min = 1, max = 10_000))]
+    #[schemars(extend("help" = "How many of the newest to show. Default 10"))]
     limit: Option<u32>,
     /// Every message
     #[serde(default)]
+    #[schemars(extend("help" = "Show every message"))]
     all: bool,
     /// Only the newest message
     #[serde(default)]
@@ -184,6 +86,10 @@ pub(crate) struct MessagesInput {
     /// Only the last answer
     #[serde(default)]
     last_assistant: bool,
+    /// With each message's tool calls
+    #[serde(default)]
+    #[schemars(extend("unlisted" = true))]
+    tools: bool,
     #[serde(flatten)]
     waiting: wait::Options,
 }
@@ -225,7 +131,7 @@ pub(crate) fn messages(input: MessagesInput) -> Result<Transcript> {
     };
     // Without a wait, an earlier turn's answer stands in while the newest has none.
     let messages = if answer.is_some() || input.waiting.wait && input.last_assistant {
-        Vec::from_iter(answer)
+        Vec::from_iter(answer.map(Message::from))
     } else {
         let limit = if input.all {
             None
@@ -244,11 +150,27 @@ pub(crate) fn messages(input: MessagesInput) -> Result<Transcript> {
             limit,
             after: None,
         };
-        sessions::messages(id, &query)?
+        read_messages(id, &query, input.tools)?
     };
     Ok(Transcript {
         state: state_of(input.target)?,
         role,
-        messages: messages.into_iter().map(Message::from).collect(),
+        messages,
     })
+}
+
+fn read_messages(id: &str, query: &MessageQuery, with_tools: bool) -> Result<Vec<Message>> {
+    if !with_tools {
+        return Ok(sessions::messages(id, query)?
+            .into_iter()
+            .map(Message::from)
+            .collect());
+    }
+    let mut messages = Vec::new();
+    for (message, tools) in review::messages_with_tools(id, query)? {
+        let mut message = Message::from(message);
+        message.tools = Some(tools.into_iter().map(ToolCall::from).collect());
+        messages.push(message);
+    }
+    Ok(messages)
 }

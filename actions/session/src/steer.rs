@@ -1,13 +1,13 @@
 //! `session.abort`, `session.goal` and `session.reply`: stopping a session or letting it go on.
 
-use chamberlain_sdk::sessions::{self, Decision, RequestKind, Status};
-use chamberlain_sdk::{Failure, Result};
+use chamberlain_sdk::sessions::{self, Decision, Request, RequestKind, Status};
+use chamberlain_sdk::{Code, Failure, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::goal;
 use crate::read::{self, State};
-use crate::wire::Target;
+use crate::wire::{Target, with_awaited};
+use crate::{awaited, goal};
 
 /// How long to give OpenCode to stop, so that the result shows the abort's effect.
 const ABORT_WAIT_MS: u32 = 5_000;
@@ -16,12 +16,27 @@ pub(crate) fn abort(target: Target) -> Result<State> {
     let id = &target.session_id;
     // Between two turns OpenCode has nothing to abort, and the goal must stop all the same.
     goal::pause_for_abort(id)?;
+    let awaited = awaited::release(id)?;
     sessions::abort(id)?;
+    abort_awaited(awaited)?;
     let turn = sessions::get_turn(id, None)?;
     if !turn.is_over() {
         sessions::wait_for_change(id, None, &turn, ABORT_WAIT_MS)?;
     }
     read::status(target)
+}
+
+/// One that is gone, or beyond the caller's reach, is left out.
+pub(crate) fn abort_awaited(ids: Vec<String>) -> Result<()> {
+    for id in ids {
+        match sessions::get(&id) {
+            Err(failure) if matches!(failure.code, Code::NotFound | Code::Denied) => continue,
+            found => found?,
+        };
+        goal::pause_for_abort(&id)?;
+        sessions::abort(&id)?;
+    }
+    Ok(())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -54,9 +69,9 @@ enum Verdict {
 pub(crate) struct Reply {
     #[serde(flatten)]
     target: Target,
-    /// From the session's status
+    /// From the session's status. Default: the only one that is pending
     #[schemars(extend("flags" = ["request"]))]
-    request_id: String,
+    request_id: Option<String>,
     /// Allow a permission this once, or reject a permission or a question
     decision: Option<Verdict>,
     /// The answer to a question; one for each, if the request holds several
@@ -75,7 +90,7 @@ pub(crate) struct Replied {
 
 pub(crate) fn reply(input: Reply) -> Result<Replied> {
     let id = &input.target.session_id;
-    let request_id = input.request_id;
+
     let has_decision = input.decision.is_some();
     let has_answer = !input.answer.is_empty();
     if has_decision == has_answer {
@@ -83,16 +98,8 @@ pub(crate) fn reply(input: Reply) -> Result<Replied> {
             "give either decision (once or reject) or answer",
         ));
     }
-    let pending = if let Status::Waiting(requests) = sessions::get_status(id)? {
-        requests
-    } else {
-        Vec::new()
-    };
-    let Some(request) = pending.iter().find(|request| request.id == request_id) else {
-        return Err(Failure::not_found(format!(
-            "{id} is not waiting on {request_id}; session.status lists its requests"
-        )));
-    };
+    let request = pending_request(id, input.request_id.as_deref())?;
+    let request_id = request.id;
     let decision = match (request.kind, input.decision) {
         (_, Some(Verdict::Reject)) => {
             Decision::Refuse("The operator refused this. Go on without it.".to_owned())
@@ -110,10 +117,32 @@ pub(crate) fn reply(input: Reply) -> Result<Replied> {
             )));
         }
     };
-    sessions::reply(id, &request_id, &decision)?;
+    sessions::reply(&request.session_id, &request_id, &decision)?;
     Ok(Replied {
         request_id,
         replied: true,
         state: read::status(input.target)?,
+    })
+}
+
+/// The one with that id, else the only one.
+fn pending_request(id: &str, request_id: Option<&str>) -> Result<Request> {
+    let mut pending = match with_awaited(id)? {
+        Status::Waiting(requests) => requests,
+        _ => Vec::new(),
+    };
+    pending.retain(|request| request_id.is_none_or(|wanted| request.id == wanted));
+    if pending.len() > 1 {
+        let ids: Vec<&str> = pending.iter().map(|request| request.id.as_str()).collect();
+        return Err(Failure::invalid(format!(
+            "{id} waits on several requests; give requestId, one of {}",
+            ids.join(", ")
+        )));
+    }
+    pending.pop().ok_or_else(|| {
+        let wanted = request_id.unwrap_or("any request");
+        Failure::not_found(format!(
+            "{id} is not waiting on {wanted}; session.status lists its requests"
+        ))
     })
 }

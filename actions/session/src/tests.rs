@@ -173,8 +173,8 @@ fn a_failed_status_lookup_costs_only_its_directory() {
         host.add_session("");
     });
     let listed = call("list", json!({"withStatus": true, "allDirectories": true})).unwrap();
-    assert_eq!(listed["sessions"][0]["status"]["type"], "unknown");
-    assert_eq!(listed["sessions"][1]["status"]["type"], "idle");
+    assert_eq!(listed["sessions"][1]["status"]["type"], "unknown");
+    assert_eq!(listed["sessions"][0]["status"]["type"], "idle");
 }
 
 fn start_goal(budget: Option<u64>) {

@@ -1,26 +1,31 @@
 //! Waits for a turn, or a goal, to end. A timeout ends only the wait, and the session goes on.
 
 use chamberlain_sdk::sessions::{self, Request, RequestKind, Retry, Turn, TurnState};
-use chamberlain_sdk::{Code, Failure, Result, call};
+use chamberlain_sdk::{Code, Failure, Result, call, events};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::goal;
+use crate::relay::{self, Relay};
 use crate::wire::require;
+use crate::{awaited, goal};
 
 pub(crate) const MAX_SECONDS: u32 = 86_400;
 const DEFAULT_SECONDS: u32 = 600;
 
 /// How often to look at the goal between two of its turns.
 const GOAL_POLL_MS: u32 = 200;
+/// How often to look at the sessions that its agent waits on, whose requests are no part of its turn.
+const AWAITED_POLL_MS: u32 = 3000;
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Options {
     /// Wait for the turn to end. Default false. Set only if the user asks or your next step needs the result
     #[serde(default)]
+    #[schemars(extend("help" = "Return when the turn has ended. Default: at once"))]
     pub(crate) wait: bool,
     /// Seconds, default 600. Needs wait
     #[schemars(range(min = 1, max = MAX_SECONDS))]
+    #[schemars(extend("help" = "With --wait, give up after this many seconds. Default 600"))]
     timeout: Option<u32>,
 }
 
@@ -36,14 +41,7 @@ impl Options {
         prompt_id: Option<&'a str>,
         has_goal: bool,
     ) -> Result<Option<&'a str>> {
-        let seconds = self.timeout.unwrap_or(DEFAULT_SECONDS);
-        let mut wait = Wait {
-            state: UNKNOWN,
-            last_retry: None,
-            session_id,
-            seconds,
-            deadline: call::now() + u64::from(seconds) * 1000,
-        };
+        let mut wait = Wait::new(session_id, self.timeout.unwrap_or(DEFAULT_SECONDS), None);
         let mut prompt_id = prompt_id.filter(|_| !has_goal);
         while goal::is_active(session_id)? {
             prompt_id = None;
@@ -60,6 +58,19 @@ impl Options {
     }
 }
 
+/// Emits one turn to its end, however that ends.
+pub(crate) fn follow(session_id: &str, seconds: Option<u32>) -> Result<()> {
+    let mut wait = Wait::new(
+        session_id,
+        seconds.unwrap_or(MAX_SECONDS),
+        events::last_event_id(),
+    );
+    if wait.relay.is_none() {
+        return wait.for_turn(None).map(drop);
+    }
+    wait.relay_turn()
+}
+
 /// No turn waits on nothing, so watching for a change returns that at once.
 const UNKNOWN: TurnState = TurnState {
     turn: Turn::Waiting(Vec::new()),
@@ -74,17 +85,89 @@ struct Wait<'a> {
     state: TurnState,
     /// Between two attempts a turn has no retry for a moment.
     last_retry: Option<Retry>,
+    /// Set if the caller reads events.
+    relay: Option<Relay<'a>>,
+    /// Those of the sessions that its agent waits on, as last seen.
+    awaited_requests: Vec<Request>,
+    awaited_seen_at: u64,
 }
 
-impl Wait<'_> {
+impl<'a> Wait<'a> {
+    fn new(session_id: &'a str, seconds: u32, cursor: Option<String>) -> Self {
+        Self {
+            session_id,
+            seconds,
+            deadline: call::now() + u64::from(seconds) * 1000,
+            state: UNKNOWN,
+            last_retry: None,
+            relay: events::is_streamed().then(|| Relay::new(session_id, cursor)),
+            awaited_requests: Vec::new(),
+            awaited_seen_at: call::now(),
+        }
+    }
+
     fn for_turn(&mut self, prompt_id: Option<&str>) -> Result<Turn> {
-        let id = self.session_id;
         self.state = UNKNOWN;
         loop {
-            let state = sessions::watch_turn(id, prompt_id, &self.state, self.remaining_ms()?)?;
+            self.relay_turn()?;
+            // With a relay, the prompt's turn may be one that its feed has not begun yet.
+            let poll_ms = if self.relay.is_some() {
+                GOAL_POLL_MS
+            } else {
+                AWAITED_POLL_MS
+            };
+            let timeout_ms = self.remaining_ms()?.min(poll_ms);
+            let state = sessions::watch_turn(self.session_id, prompt_id, &self.state, timeout_ms)?;
             if state.turn.is_over() {
+                self.relay_turn()?;
                 return Ok(state.turn);
             }
+            self.note(state);
+            self.look_at_awaited()?;
+        }
+    }
+
+    /// Emits the newest turn to its end, unless that has been done.
+    fn relay_turn(&mut self) -> Result<()> {
+        loop {
+            let timeout_ms = self.remaining_ms()?.min(AWAITED_POLL_MS);
+            let Some(relay) = &mut self.relay else {
+                return Ok(());
+            };
+            let relayed = relay.next(timeout_ms)?;
+            if relayed.is_last {
+                return Ok(());
+            }
+            for state in relayed.states {
+                self.note(state);
+            }
+            self.look_at_awaited()?;
+        }
+    }
+
+    fn look_at_awaited(&mut self) -> Result<()> {
+        if call::now() < self.awaited_seen_at + u64::from(AWAITED_POLL_MS) / 2 {
+            return Ok(());
+        }
+        self.awaited_seen_at = call::now();
+        let pending = awaited::requests_of(self.session_id)?;
+        for request in pending
+            .iter()
+            .filter(|request| !self.awaited_requests.contains(request))
+        {
+            call::notice(&format!(
+                "In {}, {}",
+                request.session_id,
+                describe_request(self.session_id, request)
+            ));
+            relay::emit_request(request.clone())?;
+        }
+        self.awaited_requests = pending;
+        Ok(())
+    }
+
+    fn note(&mut self, state: TurnState) {
+        if state != self.state {
             self.report(&state);
             self.state = state;
         }
@@ -133,6 +216,7 @@ impl Wait<'_> {
         parts.extend(
             requests_of(&self.state)
                 .iter()
+                .chain(&self.awaited_requests)
                 .map(|request| describe_request(id, request)),
         );
         parts.push("wait again with session.messages".to_owned());

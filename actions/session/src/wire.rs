@@ -1,15 +1,23 @@
 //! The JSON shapes that several actions share.
 
-use chamberlain_sdk::sessions::{self, RequestKind, Role, Turn};
+use chamberlain_sdk::feeds::{self, Outcome};
+use chamberlain_sdk::sessions::{self, RequestDetail, RequestKind, Role, Turn};
 use chamberlain_sdk::{Failure, ModelRef, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::awaited;
+
+/// What a line for people shows of a tool's input.
+const MAX_SUMMARY_BYTES: usize = 200;
 
 /// The input that names a session.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Target {
     #[schemars(extend("namesSession" = true, "flags" = ["session"]))]
+    #[schemars(extend("help" = "The session's id, or the start of it"))]
     pub(crate) session_id: String,
 }
 
@@ -48,7 +56,7 @@ pub(crate) enum Status {
 
 impl Status {
     pub(crate) fn of(session_id: &str) -> Result<Self> {
-        Ok(match sessions::get_status(session_id)? {
+        Ok(match with_awaited(session_id)? {
             sessions::Status::Idle => Self::Idle,
             sessions::Status::Busy => Self::Busy,
             sessions::Status::Retrying(retry) => Self::Retry {
@@ -61,6 +69,17 @@ impl Status {
             },
         })
     }
+}
+
+/// A session also waits on the requests of those that its agent waits on.
+pub(crate) fn with_awaited(session_id: &str) -> Result<sessions::Status> {
+    let own = sessions::get_status(session_id)?;
+    let theirs = awaited::requests_of(session_id)?;
+    Ok(match own {
+        sessions::Status::Waiting(ours) => sessions::Status::Waiting([ours, theirs].concat()),
+        own if theirs.is_empty() => own,
+        _ => sessions::Status::Waiting(theirs),
+    })
 }
 
 #[derive(Serialize)]
@@ -81,10 +100,16 @@ pub(crate) struct Request {
 impl Request {
     /// A request that was answered just now has no detail.
     fn with_detail(request: sessions::Request) -> Self {
-        let detail = sessions::get_request_detail(&request.session_id, &request.id);
-        let (command, diff) = detail
-            .map(|detail| (detail.command, detail.diff))
-            .unwrap_or_default();
+        match sessions::get_request_detail(&request.session_id, &request.id) {
+            Ok(detail) => Self::with(request, detail),
+            Err(_) => request.into(),
+        }
+    }
+
+    pub(crate) fn with(
+        request: sessions::Request,
+        RequestDetail { command, diff }: RequestDetail,
+    ) -> Self {
         Self {
             command,
             diff,
@@ -126,16 +151,20 @@ impl LastTurn {
         if !matches!(status, Status::Idle) {
             return Ok(None);
         }
-        let turn = sessions::get_turn(session_id, None)?;
+        Ok(Self::of_turn(&sessions::get_turn(session_id, None)?))
+    }
+
+    /// None unless it has ended.
+    pub(crate) fn of_turn(turn: &Turn) -> Option<Self> {
         let outcome = match turn {
             Turn::Succeeded => "succeeded",
             Turn::Failed(_) => "failed",
             Turn::Aborted => "aborted",
             Turn::Interrupted => "interrupted",
-            Turn::Absent | Turn::Starting | Turn::Running | Turn::Waiting(_) => return Ok(None),
+            Turn::Absent | Turn::Starting | Turn::Running | Turn::Waiting(_) => return None,
         };
         let reason = turn.problem();
-        Ok(Some(Self { outcome, reason }))
+        Some(Self { outcome, reason })
     }
 }
 
@@ -148,6 +177,8 @@ pub(crate) struct Message {
     completed_at: Option<u64>,
     model: Option<String>,
     text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tools: Option<Vec<ToolCall>>,
 }
 
 impl From<sessions::Message> for Message {
@@ -163,7 +194,50 @@ impl From<sessions::Message> for Message {
             completed_at: message.completed_at,
             model: message.model.map(|model| model.to_string()),
             text: message.text,
+            tools: None,
         }
+    }
+}
+
+#[derive(Serialize)]
+pub(crate) struct ToolCall {
+    id: String,
+    pub(crate) name: String,
+    pub(crate) input: Value,
+    pub(crate) outcome: &'static str,
+    /// Or its error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) output: Option<String>,
+}
+
+impl From<feeds::ToolCall> for ToolCall {
+    fn from(call: feeds::ToolCall) -> Self {
+        let (outcome, output) = match call.outcome {
+            Outcome::Running => ("running", None),
+            Outcome::Succeeded(output) => ("succeeded", Some(output)),
+            Outcome::Failed(error) => ("failed", Some(error)),
+        };
+        let input = serde_json::from_str(&call.input).unwrap_or(Value::String(call.input));
+        Self {
+            id: call.id,
+            name: call.name,
+            input,
+            outcome,
+            output,
+        }
+    }
+}
+
+impl ToolCall {
+    /// Such as `shell running: {"command":"ls"}`.
+    pub(crate) fn summary(&self) -> String {
+        let text = self
+            .output
+            .clone()
+            .unwrap_or_else(|| self.input.to_string());
+        let kept = &text[..text.floor_char_boundary(MAX_SUMMARY_BYTES)];
+        let mark = if kept.len() < text.len() { "…" } else { "" };
+        format!("{} {}: {}{mark}", self.name, self.outcome, kept.trim())
     }
 }
 

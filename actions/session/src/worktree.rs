@@ -1,6 +1,6 @@
 //! Names and makes the worktree of a new session. A name is never a path or an option.
 
-use chamberlain_sdk::worktrees::{self, Plan};
+use chamberlain_sdk::worktrees::{self, BRANCH_PREFIX, Plan};
 use chamberlain_sdk::{Code, Failure, Reason, Result, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,8 +14,10 @@ const MAX_NAME_CHARACTERS: usize = 80;
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Options {
     /// Name of a new git worktree to work in. Default none. Set only if the user asks
+    #[schemars(extend("help" = "Work in a new git worktree of this name"))]
     worktree: Option<String>,
     /// The worktree's new branch
+    #[schemars(extend("help" = "The worktree's new branch. Default: openchamber/NAME"))]
     branch: Option<String>,
     /// Where that branch starts, default HEAD
     #[schemars(extend("flags" = ["start-ref", "base"]))]
@@ -23,6 +25,7 @@ pub(crate) struct Options {
     /// Track startRef
     #[serde(default)]
     #[schemars(extend("flags" = ["upstream"]))]
+    #[schemars(extend("help" = "Have the new branch track --start-ref"))]
     set_upstream: bool,
 }
 
@@ -96,7 +99,7 @@ impl Request {
         let named = self.options.branch.clone();
         let plan = Plan {
             name: name.to_owned(),
-            branch: named.unwrap_or_else(|| format!("openchamber/{branch_name}")),
+            branch: named.unwrap_or_else(|| format!("{BRANCH_PREFIX}{branch_name}")),
             start_ref: self.options.start_ref.clone(),
             set_upstream: self.options.set_upstream,
         };

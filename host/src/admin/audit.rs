@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Admin, Operation};
-use crate::base::failure::{Failure, Result, blocking};
+use crate::base::clock;
+use crate::base::failure::{Result, blocking};
 use crate::services::audit::{Cursor, Entry, Filter};
 
 const DEFAULT_LIMIT: usize = 50;
@@ -25,7 +26,7 @@ pub(crate) struct Entries {
 pub(crate) struct ReadAudit {
     #[serde(flatten)]
     pub(crate) filter: Filter,
-    /// Only entries younger than this, such as `30m` or `12h`.
+    /// Only entries since then, such as `12h`, `7d` or a date.
     pub(crate) since: Option<String>,
     /// Default 50.
     pub(crate) limit: Option<usize>,
@@ -39,13 +40,7 @@ impl Operation for ReadAudit {
     type Output = Entries;
 
     async fn run(self, admin: &Admin) -> Result<Entries> {
-        let age: Option<jiff::SignedDuration> =
-            self.since.map(|age| age.parse()).transpose().map_err(|_| {
-                Failure::invalid("since must be a length of time such as 30m or 12h")
-            })?;
-        let since = age.map_or(0, |age| {
-            crate::base::clock::now().saturating_sub(age.unsigned_abs().as_millis() as u64)
-        });
+        let since = self.since.as_deref().map_or(Ok(0), clock::parse_since)?;
         let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
         let mut cursor = self.after.unwrap_or_default();
 

@@ -130,7 +130,7 @@ fn replaced_by(
     let manifests = installed.iter().map(|record| &*record.manifest);
     check_conflicts(&candidate.manifest, manifests).map_err(Failure::invalid)?;
     let replaced = Record::named(installations, name).ok();
-    if replaced.as_ref().is_some_and(Record::is_built_in) && !replace_built_in {
+    if replaced.as_ref().is_some_and(Record::guards_its_name) && !replace_built_in {
         return Err(Code::Conflict.because(format!(
             "the name {name} is taken by a built-in; to replace that, add --replace-built-in"
         )));

@@ -3,6 +3,7 @@
 pub(crate) mod clock;
 pub(crate) mod contract;
 pub(crate) mod failure;
+pub(crate) mod locks;
 pub(crate) mod names;
 pub(crate) mod secret;
 pub(crate) mod text;

@@ -2,7 +2,7 @@
 
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Answer, Call, Request, parse_json};
+use super::{Answer, Call, EventSink, Request, parse_json};
 use crate::base::contract::actions::Host;
 
 use crate::base::failure::{Doing, Failure, Reason, Result};
@@ -47,6 +47,7 @@ impl Call {
             context_directory: self.directory(),
             routine: false,
             tracker: self.trace.tracker.clone(),
+            events: EventSink::default(),
             permit: self.permit.nested(),
         };
         // A task of its own has its own stack and its own CPU time. It still ends with this call.

@@ -7,7 +7,7 @@ use crate::base::contract::browser::{Area, Host, Modifiers, PageError, Viewport}
 use crate::base::failure::Result;
 use crate::rules::policy::Right;
 use crate::services::audit::Attribution;
-use crate::services::browser::Page;
+use crate::services::browser::{Page, Script};
 
 impl Call {
     /// A caller that is no agent has a page for each directory.
@@ -31,6 +31,28 @@ impl Call {
         self.require_writable()?;
         self.page().await
     }
+
+    async fn run_script(
+        &self,
+        frame: Option<&str>,
+        function: &str,
+        argument: &str,
+        with_controls: bool,
+    ) -> Result<String> {
+        let page = self.page_to_change().await?;
+        let argument = parse_json("the argument", argument)?;
+        let result = page
+            .evaluate(Script {
+                frame,
+                function,
+                argument,
+                with_controls,
+            })
+            .await?
+            .to_string();
+        self.check_size(result.len())?;
+        Ok(result)
+    }
 }
 
 impl Host for Call {
@@ -49,11 +71,7 @@ impl Host for Call {
     }
 
     async fn evaluate(&mut self, function: String, argument: String) -> Answer<String> {
-        let page = self.page_to_change().await?;
-        let argument = parse_json("the argument", &argument)?;
-        let result = page.evaluate(&function, argument).await?.to_string();
-        self.check_size(result.len())?;
-        Ok(result)
+        Ok(self.run_script(None, &function, &argument, false).await?)
     }
 
     async fn evaluate_with_controls(
@@ -61,14 +79,44 @@ impl Host for Call {
         function: String,
         argument: String,
     ) -> Answer<String> {
-        let argument = parse_json("the argument", &argument)?;
+        Ok(self.run_script(None, &function, &argument, true).await?)
+    }
+
+    async fn evaluate_in_frame(
+        &mut self,
+        frame: String,
+        function: String,
+        argument: String,
+        with_controls: bool,
+    ) -> Answer<String> {
+        Ok(self
+            .run_script(Some(&frame), &function, &argument, with_controls)
+            .await?)
+    }
+
+    async fn find_frame(
+        &mut self,
+        parent: Option<String>,
+        function: String,
+        argument: String,
+    ) -> Answer<String> {
         let page = self.page_to_change().await?;
-        let result = page
-            .evaluate_with_controls(&function, argument)
-            .await?
-            .to_string();
-        self.check_size(result.len())?;
-        Ok(result)
+        let argument = parse_json("the argument", &argument)?;
+        Ok(page
+            .find_frame(parent.as_deref(), &function, argument)
+            .await?)
+    }
+
+    async fn hover(&mut self, x: f64, y: f64) -> Answer<()> {
+        Ok(self.page_to_change().await?.hover(x, y).await?)
+    }
+
+    async fn accept_dialogs(&mut self, text: Option<String>) -> Answer<()> {
+        let page = self.page_to_change().await?;
+        // First, since dropping it takes back any answer.
+        self.accepting_dialogs = None;
+        self.accepting_dialogs = text.map(|text| page.accept_dialogs(text));
+        Ok(())
     }
 
     async fn click(&mut self, x: f64, y: f64) -> Answer<()> {

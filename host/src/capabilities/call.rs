@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::{Call, Progress};
+use super::{Answer, Call, Progress};
 use crate::base::clock;
 use crate::base::contract::call::{Caller, Host, Level, Scope};
 use crate::base::text::{one_line, shorten};
@@ -87,6 +87,10 @@ impl Host for Call {
             .iana_name()
             .unwrap_or("UTC")
             .to_owned()
+    }
+
+    async fn parse_since(&mut self, text: String) -> Answer<u64> {
+        Ok(clock::parse_since(&text)?)
     }
 
     async fn random(&mut self) -> u64 {

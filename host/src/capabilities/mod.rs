@@ -6,12 +6,16 @@ mod authority;
 mod browser;
 mod call;
 mod catalog;
+mod events;
+mod feeds;
 mod files;
 mod grantee;
 mod handles;
 mod http;
 mod journal;
+mod lifecycle;
 mod request;
+mod review;
 mod services;
 mod sessions;
 mod settings;
@@ -27,12 +31,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+pub(crate) use self::events::{ERROR_EVENT, Event, EventSink, RESULT_EVENT};
 pub(crate) use self::grantee::Grantee;
 pub(crate) use self::journal::LogLine;
 pub(crate) use self::request::{Invoker, Request};
 pub(crate) use self::services::{Alarm, Services};
 pub(crate) use self::trace::{CallId, Progress, Trace, Tracker};
 use crate::rules::checkouts;
+use crate::services::browser::AcceptingDialogs;
 
 use crate::base::contract::types;
 use crate::base::failure::{Code, Failure, Result};
@@ -58,6 +64,7 @@ pub(crate) struct Admitted {
     pub(crate) trace: Arc<Trace>,
     pub(crate) authority: Authority,
     pub(crate) permit: Arc<WritePermit>,
+    pub(crate) events: EventSink,
     pub(crate) scope: Option<Scope>,
     pub(crate) settings: Arc<Settings>,
 }
@@ -78,6 +85,9 @@ pub(crate) struct Call {
     fresh_since: Instant,
     probes: Option<catalog::Probes>,
     bytes_written: usize,
+    events: EventSink,
+    /// While it is kept, the page accepts its dialogs.
+    accepting_dialogs: Option<AcceptingDialogs>,
 }
 
 impl Call {
@@ -90,6 +100,7 @@ impl Call {
             trace,
             authority,
             permit,
+            events,
             scope,
             settings,
         } = admitted;
@@ -115,6 +126,8 @@ impl Call {
             fresh_since: Instant::now(),
             probes: None,
             bytes_written: 0,
+            events,
+            accepting_dialogs: None,
         }
     }
 

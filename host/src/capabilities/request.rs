@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use super::Tracker;
+use super::{EventSink, Tracker};
 use crate::base::contract::sessions::Session;
 use crate::base::failure::Result;
 use crate::base::names::SessionId;
@@ -21,6 +21,7 @@ pub(crate) struct Request {
     /// It recurs by itself, so the audit keeps it only if it fails.
     pub(crate) routine: bool,
     pub(crate) tracker: Option<Arc<Tracker>>,
+    pub(crate) events: EventSink,
     pub(crate) permit: Arc<WritePermit>,
 }
 
@@ -38,6 +39,7 @@ impl Request {
             context_directory,
             routine: false,
             tracker: None,
+            events: EventSink::default(),
             permit: WritePermit::new(None),
         }
     }

@@ -9,16 +9,17 @@ use tokio::sync::Notify;
 use super::handles::Handles;
 use super::journal::Journal;
 use crate::base::failure::Result;
+use crate::base::locks::NamedLocks;
 use crate::rules::home::Home;
 use crate::rules::settings::SettingsFile;
 use crate::services::audit::Audit;
 use crate::services::browser::Browser;
 use crate::services::gate::SessionGate;
 use crate::services::http::OwnPorts;
+use crate::services::ledger::Ledger;
 use crate::services::opencode::OpenCode;
 use crate::services::store::{self, Store};
 use crate::services::tokens::Tokens;
-use crate::services::worktrees::RepositoryLocks;
 
 pub(crate) struct Services {
     /// No grant reaches into it.
@@ -32,13 +33,16 @@ pub(crate) struct Services {
     pub(crate) tokens: Arc<Tokens>,
     pub(crate) opencode: Arc<OpenCode>,
     pub(crate) gate: SessionGate,
+    pub(crate) ledger: Ledger,
     pub(crate) browser: Browser,
     pub(crate) own_ports: Arc<OwnPorts>,
     pub(crate) alarm: Arc<Alarm>,
     /// Whether the OpenCode that runs now has the confined shell.
     pub(crate) shell_is_confined: AtomicBool,
     pub(super) handles: Handles,
-    pub(super) repository_locks: RepositoryLocks,
+    pub(super) repository_locks: NamedLocks,
+    /// By session, for prompts that wait here since OpenCode has no queue.
+    pub(super) prompt_queues: NamedLocks,
     /// OpenCode replaces a session's metadata whole, so writers take turns.
     pub(super) metadata_lock: tokio::sync::Mutex<()>,
 }
@@ -68,11 +72,17 @@ impl Services {
             journal: Arc::new(Journal::new(audit.clone())),
             tokens: Arc::default(),
             gate: SessionGate::new(store.clone(), opencode.clone()),
+            ledger: Ledger {
+                store: store.clone(),
+                opencode: opencode.clone(),
+                settings: settings.clone(),
+            },
             browser: Browser::new(settings.clone(), own_ports.clone()),
             alarm: Arc::new(alarm),
             shell_is_confined: AtomicBool::new(false),
             handles: Handles::new(&store.sealing_key().await?)?,
-            repository_locks: RepositoryLocks::default(),
+            repository_locks: NamedLocks::default(),
+            prompt_queues: NamedLocks::default(),
             metadata_lock: tokio::sync::Mutex::default(),
             settings,
             store,

@@ -4,7 +4,7 @@ use super::{Answer, Call};
 use crate::base::contract::settings::{Host, Preferences};
 use crate::base::contract::types::{ModelRef, Project};
 use crate::rules::policy::Right;
-use crate::rules::settings::ModelId;
+use crate::rules::settings::{LoopFiles, ModelId};
 
 impl Host for Call {
     async fn projects(&mut self) -> Answer<Vec<Project>> {
@@ -27,6 +27,11 @@ impl Host for Call {
             .projects
             .iter()
             .any(|project| project.id == id))
+    }
+
+    async fn confirms_loop_files(&mut self) -> Answer<bool> {
+        self.require_somewhere(Right::Settings)?;
+        Ok(self.settings.loop_files == LoopFiles::Confirm)
     }
 
     async fn get_preferences(&mut self) -> Answer<Preferences> {

@@ -7,7 +7,7 @@ use crate::base::contract::storage::{Item, Moment};
 use crate::base::failure::{Code, Failure, Result};
 use crate::base::text::shorten;
 use crate::rules::manifest::{Audience, ScopeRule};
-use crate::rules::policy::{Limit, Right};
+use crate::rules::policy::{Limit, Right, Route};
 use crate::services::store::{Change, Commit, Committed, Key, Scan, Space, Wakeup, WakeupContext};
 
 /// Room for a path and a name.
@@ -102,6 +102,10 @@ impl Call {
             Moment::SessionStops(id) | Moment::SessionStopsOrBlocks(id) => (0, Some(id.clone())),
         };
         let mut own_directories = self.working_directories();
+        // An agent's work may report back to its own session.
+        if matches!(self.authority.route(), Route::Agent(_)) {
+            own_directories.extend_from_slice(self.authority.own_directories());
+        }
         if let Some(id) = &session {
             let watched = self.session(id, Right::Read).await?;
             own_directories.push(watched.directory.clone().into());

@@ -4,15 +4,25 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use super::{Answer, Call};
-use crate::base::contract::worktrees::{Checkout, Host, Plan, Worktree};
+use crate::base::contract::worktrees::{Checkout, Host, Plan, Survey, Worktree};
 use crate::base::failure::Result;
 use crate::rules::policy::Right;
 use crate::services::confine;
 use crate::services::worktrees::Git;
 
 impl Call {
+    /// In the scope's directory, if the component holds the right there.
+    fn git(&self, right: Right) -> Result<Git> {
+        self.require(right)?;
+        let is_confined = self.services.shell_is_confined.load(Ordering::Relaxed);
+        Ok(Git {
+            directory: self.place()?.directory.clone(),
+            confined_shell: is_confined.then(|| confine::shell_of(&self.services.home)),
+        })
+    }
+
     async fn add_worktree(&mut self, plan: Plan, project: Option<PathBuf>) -> Result<Checkout> {
-        self.require(Right::Worktrees)?;
+        let git = self.git(Right::Worktrees)?;
         self.require_writable()?;
         // A worktree is for a session, so one that would be refused leaves none behind.
         let services = &self.services;
@@ -23,11 +33,6 @@ impl Call {
                 .check_spawn(self.authority.mandate(), caps)
                 .await,
         )?;
-        let is_confined = services.shell_is_confined.load(Ordering::Relaxed);
-        let git = Git {
-            directory: self.place()?.directory.clone(),
-            confined_shell: is_confined.then(|| confine::shell_of(&services.home)),
-        };
         let checkout = git
             .add_worktree(plan, project, &services.repository_locks)
             .await?;
@@ -46,5 +51,39 @@ impl Host for Call {
         let place = self.place()?;
         let project = place.project.is_some().then(|| place.root.clone());
         Ok(self.add_worktree(plan, project).await?)
+    }
+
+    async fn list_worktrees(&mut self) -> Answer<Vec<Survey>> {
+        Ok(self.git(Right::Worktrees)?.survey_worktrees().await?)
+    }
+
+    async fn remove(
+        &mut self,
+        name: String,
+        force: bool,
+        branch_prefix: String,
+    ) -> Answer<Option<String>> {
+        self.require_writable()?;
+        let git = self.git(Right::RemoveWorktrees)?;
+        Ok(git
+            .remove_worktree(
+                &name,
+                force,
+                &branch_prefix,
+                &self.services.repository_locks,
+            )
+            .await?)
+    }
+
+    async fn remove_merged_branches(&mut self, prefix: String, before: u64) -> Answer<Vec<String>> {
+        self.require_writable()?;
+        let git = self.git(Right::RemoveWorktrees)?;
+        Ok(git
+            .remove_merged_branches(&prefix, before, &self.services.repository_locks)
+            .await?)
+    }
+
+    async fn latest_of(&mut self, branch: String) -> Answer<String> {
+        Ok(self.git(Right::Worktrees)?.latest_of(&branch).await?)
     }
 }

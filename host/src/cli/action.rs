@@ -11,8 +11,10 @@ use reqwest::Method;
 use serde_json::Value;
 
 use super::client::Client;
+use super::flags::{self, Chosen};
+use super::follow::{Ending, follow};
 use super::output::{self, Output};
-use super::{Context, flags, view};
+use super::{Context, view};
 use crate::base::failure::{Code, Failure, Result};
 use crate::base::text::{one_line, printable, shorten};
 use crate::capabilities::Progress;
@@ -31,6 +33,9 @@ pub(super) struct CallArguments {
     /// A JSON object; - reads it from stdin
     #[arg(long, default_value = "{}")]
     input: String,
+    /// Print its events as they come. With --json, one a line
+    #[arg(long)]
+    follow: bool,
 }
 
 pub(super) fn parse_input(input: &str) -> Result<Value> {
@@ -45,9 +50,7 @@ pub(super) fn parse_input(input: &str) -> Result<Value> {
 
 pub(super) async fn call(context: &Context, arguments: CallArguments) -> Result<ExitCode> {
     let input = parse_input(&arguments.input)?;
-    let outcome = invoke(context, &arguments.name, input).await;
-    show(context.output, None, outcome)?;
-    Ok(ExitCode::SUCCESS)
+    perform(context, &arguments.name, input, arguments.follow, None).await
 }
 
 pub(super) async fn run(
@@ -55,9 +58,37 @@ pub(super) async fn run(
     family: &Commands,
     matches: &ArgMatches,
 ) -> Result<ExitCode> {
-    let (action, input) = flags::chosen(family, matches)?;
-    let outcome = invoke(context, &family.full_name(action), input.into()).await;
-    show(context.output, Some(action), outcome)?;
+    let Chosen {
+        action,
+        input,
+        follows,
+    } = flags::chosen(family, matches)?;
+    perform(
+        context,
+        &family.full_name(action),
+        input.into(),
+        follows,
+        Some(action),
+    )
+    .await
+}
+
+async fn perform(
+    context: &Context,
+    name: &str,
+    input: Value,
+    follows: bool,
+    declared: Option<&Action>,
+) -> Result<ExitCode> {
+    let outcome = if follows {
+        match follow(&Client::find(context)?, context.output, name, input).await {
+            Ending::Outcome(outcome) => outcome,
+            Ending::Printed(code) => return Ok(code),
+        }
+    } else {
+        invoke(context, name, input).await
+    };
+    show(context.output, declared, outcome)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -16,9 +16,9 @@ const HEADER: [&str; 9] = [
 pub(super) struct Arguments {
     #[command(flatten)]
     filter: Filter,
-    /// Only entries younger than this, such as 30m or 12h
+    /// Only entries since then, such as 12h, 7d or a date
     #[arg(long)]
-    since: Option<jiff::SignedDuration>,
+    since: Option<String>,
     /// How many of the newest entries to show
     #[arg(long, default_value_t = 50)]
     limit: usize,
@@ -41,7 +41,7 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let read = |limit, after| {
         context.administer(ReadAudit {
             filter: filter.clone(),
-            since: since.map(|age| age.to_string()),
+            since: since.clone(),
             limit: Some(limit),
             after,
         })

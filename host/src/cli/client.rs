@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::{Method, RequestBuilder, StatusCode};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use url::Url;
@@ -123,21 +123,21 @@ impl Client {
     }
 
     pub(super) async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        let origin = self.url.origin().ascii_serialization();
-        let broken = |error: reqwest::Error| connection_failure(&origin, error);
-        let response = request.send().await.map_err(broken)?;
+        self.read(self.respond(request).await?).await
+    }
+
+    /// A response of success, whose body is still to be read.
+    pub(super) async fn respond(&self, request: RequestBuilder) -> Result<Response> {
+        let response = request
+            .send()
+            .await
+            .map_err(|error| connection_failure(&self.origin(), error))?;
         let status = response.status();
-        let body = response.bytes().await.map_err(broken)?;
-        let unrecognised = |_| {
-            Failure::failed(format!(
-                "{origin} answered {status} with something that Chamberlain does not send"
-            ))
-        };
         if status.is_success() {
-            return serde_json::from_slice(&body).map_err(unrecognised);
+            return Ok(response);
         }
-        let members: Map<String, Value> = serde_json::from_slice(&body).map_err(unrecognised)?;
-        let mut failure = failure_from_body(members);
+
+        let mut failure = failure_from_body(self.read(response).await?);
         if status == StatusCode::UNAUTHORIZED {
             if failure.reason().is_none() {
                 failure.cause = "the server refused the token".to_owned();
@@ -145,6 +145,24 @@ impl Client {
             return Err(failure.with_fix("set CHAMBERLAIN_TOKEN to one of its own, or unset it"));
         }
         Err(failure)
+    }
+
+    async fn read<T: DeserializeOwned>(&self, response: Response) -> Result<T> {
+        let origin = self.origin();
+        let status = response.status();
+        let body = response
+            .bytes()
+            .await
+            .map_err(|error| connection_failure(&origin, error))?;
+        serde_json::from_slice(&body).map_err(|_| {
+            Failure::failed(format!(
+                "{origin} answered {status} with something that Chamberlain does not send"
+            ))
+        })
+    }
+
+    fn origin(&self) -> String {
+        self.url.origin().ascii_serialization()
     }
 }
 
@@ -162,7 +180,7 @@ fn connection_failure(origin: &str, error: reqwest::Error) -> Failure {
 }
 
 /// Every member but `code` and `error` is a detail.
-fn failure_from_body(mut members: Map<String, Value>) -> Failure {
+pub(super) fn failure_from_body(mut members: Map<String, Value>) -> Failure {
     let code = take_string(&mut members, "code");
     let message = take_string(&mut members, "error");
     Failure {

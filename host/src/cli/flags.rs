@@ -7,33 +7,27 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
 use serde_json::{Map, Value};
 
+use super::help;
 use crate::base::failure::{Code, Failure, Result};
 use crate::base::text;
-use crate::rules::manifest::{Action, Audience, Commands, DIRECTORY, Kind, Parameter};
+use crate::rules::manifest::{Action, Audience, Commands, DIRECTORY, Kind, PROJECT_ID, Parameter};
 
+const FOLLOW: &str = "follow";
 /// The server takes no larger request.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub(super) fn family_command(family: &Commands) -> Command {
-    let mut command = Command::new(family.name.to_string())
-        .about(family.description.clone())
-        .display_order(0);
+    let mut command = Command::new(family.name.to_string()).about(family.description.clone());
     for action in family
         .actions
         .iter()
         .filter(|action| action.audience != Audience::Component)
     {
-        command = command.subcommand(
-            Command::new(action.name.clone())
-                .about(action.title.clone())
-                .args(arguments(action, &Map::new())),
-        );
+        let own = Command::new(action.name.clone()).about(action.title.clone());
+        command = command.subcommand(with_arguments(own, family, action, &Map::new()));
         for preset in &action.presets {
-            command = command.subcommand(
-                Command::new(preset.name.clone())
-                    .about(preset.title.clone())
-                    .args(arguments(action, &preset.input)),
-            );
+            let own = Command::new(preset.name.clone()).about(preset.title.clone());
+            command = command.subcommand(with_arguments(own, family, action, &preset.input));
         }
     }
     match family
@@ -50,11 +44,37 @@ pub(super) fn family_command(family: &Commands) -> Command {
     }
 }
 
-/// The action that was chosen, and its input.
-pub(super) fn chosen<'a>(
-    family: &'a Commands,
-    matches: &ArgMatches,
-) -> Result<(&'a Action, Map<String, Value>)> {
+fn with_arguments(
+    command: Command,
+    family: &Commands,
+    action: &Action,
+    preset: &Map<String, Value>,
+) -> Command {
+    let example = action.shown.example.as_ref().map(|flags| {
+        let mut words = vec![&*family.name, command.get_name()];
+        // A preset's command has no flag for what it fills in.
+        words.extend(
+            flags
+                .split(' ')
+                .filter(|word| !preset.keys().any(|name| *word == format!("--{name}"))),
+        );
+        help::example(text::one_line(&words.join(" ")).trim())
+    });
+    let command = command.args(arguments(action, preset));
+    match example {
+        Some(example) => command.after_help(example),
+        None => command,
+    }
+}
+
+/// What a family's command asks for.
+pub(super) struct Chosen<'a> {
+    pub(super) action: &'a Action,
+    pub(super) input: Map<String, Value>,
+    pub(super) follows: bool,
+}
+
+pub(super) fn chosen<'a>(family: &'a Commands, matches: &ArgMatches) -> Result<Chosen<'a>> {
     let default_name = family.default_action.as_deref().unwrap_or_default();
     let (name, matches) = matches.subcommand().unwrap_or((default_name, matches));
     let (action, mut input) = find_command(family, name)
@@ -66,7 +86,21 @@ pub(super) fn chosen<'a>(
             input.insert(parameter.name.clone(), value);
         }
     }
-    Ok((action, input))
+
+    let is_asked = matches!(matches.try_get_one(FOLLOW), Ok(Some(true)));
+    let follow = action
+        .shown
+        .follow
+        .as_ref()
+        .filter(|follow| follow.always || is_asked);
+    for (name, value) in follow.iter().flat_map(|follow| &follow.input) {
+        input.entry(name).or_insert(value.clone());
+    }
+    Ok(Chosen {
+        action,
+        input,
+        follows: follow.is_some(),
+    })
 }
 
 /// The action with this name, else the action and input of the preset with this name.
@@ -86,7 +120,24 @@ fn arguments(action: &Action, preset: &Map<String, Value>) -> Vec<Arg> {
         .iter()
         .filter(|parameter| !preset.contains_key(&parameter.name))
         .flat_map(flags)
+        .chain(follow_flag(action))
         .collect()
+}
+
+/// A parameter that has this flag keeps it.
+fn follow_flag(action: &Action) -> Option<Arg> {
+    let follow = action.shown.follow.as_ref()?;
+    let is_taken = action
+        .parameters
+        .iter()
+        .flat_map(Parameter::flags)
+        .any(|flag| flag == FOLLOW);
+    let flag = Arg::new(FOLLOW)
+        .long(FOLLOW)
+        .action(ArgAction::SetTrue)
+        .hide(follow.always)
+        .help("Print the work as it happens. With --json, one event a line");
+    (!is_taken).then_some(flag)
 }
 
 /// With a prefix, so that no parameter's name is that of a common option.
@@ -105,8 +156,9 @@ fn long_flag(id: &str, flags: Vec<String>) -> Option<Arg> {
 fn flags(parameter: &Parameter) -> Vec<Arg> {
     let (id, companion_id) = ids(parameter);
     let help = match parameter.name.as_str() {
-        DIRECTORY => "Default: the working directory".to_owned(),
-        _ => parameter.description.clone().unwrap_or_default(),
+        DIRECTORY => "Work in this directory. Default: the working directory".to_owned(),
+        PROJECT_ID => "Work in this project, by id or label, in place of a directory".to_owned(),
+        _ => text::one_line(parameter.help().unwrap_or_default()),
     };
     let Some(main) = long_flag(&id, parameter.flags()) else {
         return Vec::new();

@@ -13,6 +13,7 @@ use super::output::table;
 use super::{Context, absolute};
 use crate::base::failure::{Doing, Failure, Result};
 use crate::capabilities::Services;
+use crate::cli::help::example;
 use crate::registry::{Registry, Request};
 use crate::rules::home::Home;
 use crate::rules::manifest::Commands;
@@ -59,7 +60,9 @@ const BATCH_BYTES: usize = 300_000;
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// From OpenChamber, whose files stay as they are. A second run adds only what is new
+    #[command(after_help = example("import openchamber --dry-run"))]
     Openchamber {
+        /// OpenChamber's folder of settings
         #[arg(default_value = "~/.config/openchamber", value_name = "DIR")]
         folder: PathBuf,
         /// Only report what would be taken

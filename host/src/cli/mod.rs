@@ -2,6 +2,7 @@
 
 mod action;
 mod admin;
+mod ask;
 mod audit;
 mod author;
 mod client;
@@ -10,6 +11,8 @@ mod component;
 mod doctor;
 mod early;
 mod flags;
+mod follow;
+mod help;
 mod import;
 mod install;
 mod mcp;
@@ -19,6 +22,7 @@ mod project;
 mod reference;
 mod serve;
 mod token;
+mod twins;
 mod view;
 
 use std::ffi::OsString;
@@ -29,6 +33,7 @@ use clap::error::ErrorKind;
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use self::client::Client;
+use self::help::example;
 use self::output::Output;
 use crate::admin::Admin;
 use crate::base::failure::{Doing, Failure, Result};
@@ -77,8 +82,10 @@ struct Global {
 #[derive(Subcommand)]
 enum Command {
     /// Run the server, and OpenCode with it
+    #[command(after_help = example("serve --project ."))]
     Serve(serve::Arguments),
     /// Call any action with JSON input
+    #[command(after_help = example("call session.list --input '{\"limit\": 3}'"))]
     Call(action::CallArguments),
     #[command(flatten)]
     Operator(OperatorCommand),
@@ -86,19 +93,29 @@ enum Command {
     #[command(subcommand)]
     Admin(OperatorCommand),
     /// Offer the actions to an MCP client on stdin and stdout
+    #[command(after_help = example("mcp"))]
     Mcp,
     /// Open OpenCode's terminal UI on the managed OpenCode
+    #[command(after_help = example("attach ses_4f1c"))]
     Attach(opencode::Attach),
     /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
+    #[command(after_help = example("completions bash"))]
+    Completions {
+        /// The shell that is to read them
+        shell: clap_complete::Shell,
+    },
     /// Print the reference of the installed actions, as Markdown
+    #[command(after_help = example("reference"))]
     Reference,
 }
 
 #[derive(Subcommand)]
 enum OperatorCommand {
     /// Register and unregister project folders
-    #[command(subcommand)]
+    #[command(
+        subcommand,
+        after_help = "`chamberlain project list` shows those that are registered."
+    )]
     Project(project::Command),
     /// Write, install and govern components
     #[command(subcommand)]
@@ -107,6 +124,7 @@ enum OperatorCommand {
     #[command(subcommand)]
     Token(token::Command),
     /// List calls, denials and changes of grants
+    #[command(after_help = example("audit --since 12h --outcome denied"))]
     Audit(audit::Arguments),
     /// Control the managed OpenCode
     #[command(subcommand)]
@@ -115,6 +133,7 @@ enum OperatorCommand {
     #[command(subcommand)]
     Import(import::Command),
     /// Say what is missing and how to fix it
+    #[command(after_help = example("doctor"))]
     Doctor,
 }
 
@@ -173,8 +192,9 @@ async fn run(
         "admin" => OperatorCommand::has_subcommand(next),
         word => Command::has_subcommand(word),
     };
-    let needs_families =
-        !(is_version || is_fixed) || ["completions", "reference"].contains(&word.as_str());
+    let needs_families = !(is_version || is_fixed)
+        || ["completions", "reference"].contains(&word.as_str())
+        || twins::may_mean_family(word, next);
     let mut families = if needs_families {
         context.families(word).await?
     } else {
@@ -196,6 +216,8 @@ async fn run(
             "the component {word} is disabled; run `chamberlain component enable {word}`"
         )));
     }
+    let mut arguments = arguments.to_vec();
+    twins::redirect(&mut arguments, &families, word, next);
     let matches = match command_tree(&families).try_get_matches_from(arguments) {
         Ok(matches) => matches,
         Err(error) => return Ok(context.usage(&error)),
@@ -265,13 +287,14 @@ fn named_in_full(families: &[Commands], arguments: &[OsString]) -> Option<Global
 
 /// A family that has a fixed command's name, which it had first, takes that command's place.
 fn command_tree(families: &[Commands]) -> clap::Command {
-    families.iter().fold(Cli::command(), |tree, family| {
+    let tree = families.iter().fold(Cli::command(), |tree, family| {
         let command = flags::family_command(family);
         if Command::has_subcommand(&family.name) {
             return tree.mut_subcommand(&*family.name, |_| command);
         }
         tree.subcommand(command)
-    })
+    });
+    help::grouped(tree, families)
 }
 
 fn from_matches<T: FromArgMatches>(matches: &ArgMatches) -> Result<T> {

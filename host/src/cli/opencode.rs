@@ -5,17 +5,19 @@ use std::os::unix::process::CommandExt;
 use super::Context;
 use super::client::Client;
 use crate::base::failure::{Doing, Failure, Result};
+use crate::cli::help::example;
 use crate::services::opencode::{Access, Line};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Start OpenCode anew, with the current tools and settings. Running turns are cut
+    #[command(after_help = example("opencode restart"))]
     Restart,
 }
 
 #[derive(clap::Args)]
 pub(super) struct Attach {
-    /// The session to open
+    /// The whole id of the session to open. Default: a new one
     session: Option<String>,
 }
 

@@ -54,11 +54,7 @@ impl Output {
         } else {
             self.remark_failure(failure);
         }
-        ExitCode::from(match failure.code {
-            Code::InvalidInput | Code::NotFound => 2,
-            Code::Cancelled => 130,
-            _ => 1,
-        })
+        exit_code(failure)
     }
 
     fn remark_failure(self, failure: &Failure) {
@@ -79,6 +75,14 @@ impl Output {
             self.remark(&one_line(&format!("  {name}: {text}")));
         }
     }
+}
+
+pub(super) fn exit_code(failure: &Failure) -> ExitCode {
+    ExitCode::from(match failure.code {
+        Code::InvalidInput | Code::NotFound => 2,
+        Code::Cancelled => 130,
+        _ => 1,
+    })
 }
 
 /// The result's members after `"status": "ok"`. Its own `status` becomes `resultStatus`.

@@ -7,18 +7,22 @@ use serde_json::json;
 use super::{Context, absolute};
 use crate::admin::projects::{AddProject, ListProjects, ProjectChange, RemoveProject};
 use crate::base::failure::Result;
+use crate::cli::help::example;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Register a folder, which agents and MCP clients can then work in
+    #[command(after_help = example("project add ~/code/shop --label shop"))]
     Add {
+        /// The folder to register
         #[arg(default_value = ".", value_name = "DIR")]
         folder: PathBuf,
-        /// Default: the folder's name
+        /// What commands and agents call it. Default: the folder's name
         #[arg(long)]
         label: Option<String>,
     },
     /// Unregister a folder. Its files and sessions stay, and its tasks rest
+    #[command(after_help = example("project remove shop"))]
     Remove {
         /// Its path, id or label
         project: String,

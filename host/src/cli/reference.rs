@@ -76,7 +76,7 @@ fn row(parameter: &Parameter) -> String {
     if parameter.operator_only {
         notes.push("Operator only");
     }
-    notes.extend(parameter.description.as_deref());
+    notes.extend(parameter.help());
     format!(
         "\n| `{}` | {} | {} | {} |",
         parameter.name,

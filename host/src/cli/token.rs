@@ -9,6 +9,7 @@ use crate::admin::tokens::{
 };
 use crate::base::clock;
 use crate::base::failure::Result;
+use crate::cli::help::example;
 
 const KEEP_IT: &str = "Keep this token now. Only its hash is stored.";
 const NOT_BOUND: &str = "Its limits hold for its own calls only: its agents reach every project and \
@@ -19,11 +20,9 @@ const BOUND: &str = "Its limits also bind its agents' calls. Their shell is boun
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Make a token with an agent's rights, and print it this once
-    #[command(
-        after_help = "Example:\n  chamberlain token create ci --bind --project . \
-                            --action 'session.*' --expires 30d"
-    )]
+    #[command(after_help = example("token create ci --bind --action 'session.*' --expires 30d"))]
     Create {
+        /// What the audit calls it
         name: String,
         /// Only in this project, by path, id or label. Repeatable
         #[arg(long)]
@@ -39,17 +38,23 @@ pub(super) enum Command {
         expires: Option<String>,
     },
     /// List the tokens and their limits
+    #[command(after_help = example("token list"))]
     List,
     /// Give a token a new secret, and print it. Its sessions and tasks go on
+    #[command(after_help = example("token rotate ci --expires 30d"))]
     Rotate {
-        /// Default: the operator's own token
+        /// The token's name. Default: the operator's own token
         name: Option<String>,
         /// End it after this long from now, such as 30d. Default: as before
         #[arg(long, value_name = "TIME", requires = "name")]
         expires: Option<String>,
     },
     /// End a token at once
-    Revoke { name: String },
+    #[command(after_help = example("token revoke ci"))]
+    Revoke {
+        /// The token's name, from `token list`
+        name: String,
+    },
 }
 
 pub(super) async fn run(context: &Context, command: Command) -> Result<()> {

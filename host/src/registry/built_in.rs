@@ -18,7 +18,7 @@ impl BuiltIn {
     }
 }
 
-static EMBEDDED: [BuiltIn; 6] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
+static EMBEDDED: [BuiltIn; 7] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
 
 /// In the order in which they are shown.
 pub(super) static ALL: LazyLock<Vec<(&BuiltIn, Arc<Manifest>)>> = LazyLock::new(|| {
@@ -31,3 +31,6 @@ pub(super) static ALL: LazyLock<Vec<(&BuiltIn, Arc<Manifest>)>> = LazyLock::new(
 pub(super) fn named(name: &str) -> Option<&'static (&'static BuiltIn, Arc<Manifest>)> {
     ALL.iter().find(|(_, manifest)| &*manifest.name == name)
 }
+
+/// Release 1.0.0 left these names free, so a family that has one keeps it, unasked.
+pub(super) const LATER_NAMES: [&str; 1] = ["worktree"];

@@ -134,6 +134,7 @@ impl Registry {
             trace: Arc::new(trace),
             authority,
             permit: WritePermit::new(None),
+            events: Default::default(),
             scope: None,
             settings: self.services.settings.current(),
         };

@@ -119,8 +119,16 @@ impl Registry {
             authority,
             context_directory,
             permit,
+            events,
             ..
         } = request;
+        if events.resumes() && !action.read_only {
+            return Err(Failure::invalid(format!(
+                "{} changes things, so it is not run again for a Last-Event-ID",
+                trace.action
+            ))
+            .with_fix("resume with an action that only reads"));
+        }
         let mut input = action.check_input(input, authority.is_operator())?;
         let resolver = Resolver {
             trace,
@@ -142,6 +150,7 @@ impl Registry {
             trace: trace.clone(),
             authority,
             permit,
+            events,
             scope,
             settings,
         };

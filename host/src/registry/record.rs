@@ -71,6 +71,11 @@ impl Record {
         self.installation.current.upload.is_none()
     }
 
+    /// Whether it takes the operator's word for another component to have its name.
+    pub(crate) fn guards_its_name(&self) -> bool {
+        self.is_built_in() && !built_in::LATER_NAMES.contains(&&*self.manifest.name)
+    }
+
     /// Whether its file is still the one that was installed. This blocks.
     pub(crate) fn is_intact(&self, home: &Home) -> bool {
         self.is_built_in()

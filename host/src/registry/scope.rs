@@ -27,7 +27,7 @@ pub(super) struct Resolver<'a> {
 }
 
 impl Resolver<'_> {
-    /// Takes the scope's parameters out of `input`.
+    /// Takes the scope's parameters out of `input`, and completes a session's id that is cut short.
     pub(super) async fn resolve(
         &self,
         action: &Action,
@@ -47,16 +47,18 @@ impl Resolver<'_> {
             (None, Some(directory)) => Some(self.directory(Path::new(&directory)).await?),
             (None, None) => None,
         };
-        let session_id = action
+        let naming = action
             .parameters
             .iter()
-            .find(|parameter| parameter.names_session)
-            .and_then(|parameter| input.get(&parameter.name)?.as_str());
-        let session = match session_id {
+            .find(|parameter| parameter.names_session);
+        let mut session = None;
+        if let Some(Value::String(id)) = naming.and_then(|parameter| input.get_mut(&parameter.name))
+        {
             // Boxed, so that calls which name no session do not carry its size.
-            Some(id) => Some(Box::pin(self.session(id)).await?),
-            None => None,
-        };
+            let opened = Box::pin(self.session(id)).await?;
+            id.clone_from(&opened.id);
+            session = Some(opened);
+        }
         let session_place = session.as_ref().map(|session| session.place().clone());
 
         let context = context.filter(|context| !context.trim().is_empty());

@@ -101,7 +101,7 @@ async fn help_describes_only_what_the_caller_may_call() {
         .await
         .unwrap();
     let parameters = &create["actions"][0]["parameters"];
-    assert_eq!(parameters["required"], json!(["name", "prompt", "model"]));
+    assert_eq!(parameters["required"], json!(["name", "prompt"]));
     assert!(parameters["properties"].get("approvePermissions").is_none());
     let found = help(json!({"query": "Delete something"})).await.unwrap();
     assert_eq!(found["actions"][0]["action"], "schedule.delete");

@@ -15,11 +15,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::App;
 use super::auth::Bearer;
 use super::reply::{json_body, read_json};
+use super::{App, stream};
 use crate::base::failure::{Code, Failure, Result};
-use crate::capabilities::{Progress, Tracker};
+use crate::capabilities::{EventSink, Progress, Tracker};
 use crate::registry::Request;
 use crate::rules::checkouts;
 use crate::rules::policy::Actor;
@@ -34,14 +34,14 @@ const MAX_KEY_BYTES: usize = 1024;
 pub(super) struct Trackers(Mutex<HashMap<(Actor, String), Arc<Tracker>>>);
 
 /// Removes the tracker when its call ends.
-struct TrackerGuard<'a> {
-    trackers: &'a Trackers,
+struct TrackerGuard {
+    trackers: Arc<Trackers>,
     key: (Actor, String),
     tracker: Arc<Tracker>,
 }
 
 impl Trackers {
-    fn track(&self, caller: Actor, key: &str) -> Result<TrackerGuard<'_>> {
+    fn track(self: &Arc<Self>, caller: Actor, key: &str) -> Result<TrackerGuard> {
         if key.len() > MAX_KEY_BYTES {
             return Err(Failure::invalid(format!(
                 "{CALL_KEY_HEADER} has at most {MAX_KEY_BYTES} bytes"
@@ -56,7 +56,7 @@ impl Trackers {
         };
         let tracker = free.insert(Arc::default()).clone();
         Ok(TrackerGuard {
-            trackers: self,
+            trackers: self.clone(),
             key,
             tracker,
         })
@@ -71,7 +71,7 @@ impl Trackers {
     }
 }
 
-impl Drop for TrackerGuard<'_> {
+impl Drop for TrackerGuard {
     fn drop(&mut self) {
         self.trackers.0.lock().remove(&self.key);
     }
@@ -111,11 +111,22 @@ pub(super) async fn call(
         .map(|key| app.trackers.track(authority.actor().clone(), key))
         .transpose()?;
     let tracker = tracked.as_ref().map(|tracked| tracked.tracker.clone());
-    let request = Request {
+    let mut request = Request {
         tracker,
         ..Request::new(action, input, authority, context_directory)
     };
-    app.registry.invoke(request).await.map(json_body)
+
+    let last_event_id = stream::last_event_id(&headers);
+    if !stream::is_asked_for(&headers) {
+        request.events = EventSink::unread(last_event_id);
+        return app.registry.invoke(request).await.map(json_body);
+    }
+    let (events, batches) = EventSink::open(last_event_id);
+    let call = async move {
+        let _tracked = tracked;
+        app.registry.invoke(Request { events, ..request }).await
+    };
+    Ok(stream::respond(call, batches))
 }
 
 pub(super) async fn progress(

@@ -17,6 +17,8 @@ const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 const MIN_INTEGRITY_INTERVAL: Duration = Duration::from_secs(20);
 const INTEGRITY_REST_FACTOR: u32 = 200;
 
+/// For deletions that a failure or a crash has left unfinished.
+const DELETION_INTERVAL: Duration = Duration::from_secs(5);
 /// It asks OpenCode once for each recorded session that its list lacks.
 const PRUNE_INTERVAL: Duration = Duration::from_secs(6 * 60 * 60);
 
@@ -29,6 +31,16 @@ impl App {
             every(WATCH_INTERVAL, || self.publisher.publish_tools()),
             every(WATCH_INTERVAL, || self.check_disk()),
             self.check_integrity(),
+            services.ledger.record_as_it_happens(),
+            async {
+                services.opencode.until_ready().await;
+                let finish = || {
+                    services
+                        .gate
+                        .finish_deletions(&services.ledger, &services.browser)
+                };
+                every(DELETION_INTERVAL, finish).await;
+            },
             self.abort_turns_of_ended_tokens(),
             async {
                 services.opencode.until_ready().await;

@@ -1,6 +1,5 @@
 //! MCP over streamable HTTP. A client has an agent's rights, whichever token it holds.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,24 +11,24 @@ use axum::response::{IntoResponse, Response};
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ProgressToken, ServerCapabilities,
-    ServerConfig, SubscriptionFilter, Tool, ToolAnnotations,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
+    ToolAnnotations,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
-use rmcp::{ErrorData, Peer, RoleServer, ServerHandler};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-use super::App;
 use super::auth::Bearer;
 use super::reply::read_body;
+use super::{App, mcp_progress};
 use crate::admin::MAX_BODY_BYTES;
-use crate::capabilities::Tracker;
+use crate::capabilities::{EventSink, Tracker};
 use crate::rules::checkouts;
 
-use crate::base::failure::{Code, Doing, Reason};
+use crate::base::failure::{Code, Doing, Failure, Reason};
 use crate::base::text::shorten;
 use crate::registry::{Registry, Request};
 use crate::rules::manifest::{Action, Manifest, schema};
@@ -41,9 +40,6 @@ pub(crate) const DIRECTORY_HEADER: &str = "x-chamberlain-directory";
 /// rmcp keeps a finished call's answer for a client that reconnects, and looks through all that it
 /// keeps at each message. Its own minute makes a busy session slow and large.
 const FINISHED_CALL_TTL: Duration = Duration::ZERO;
-
-/// The official client gives up on a call that is silent for 60 s.
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 struct Client {
@@ -157,34 +153,31 @@ fn client(context: &RequestContext<RoleServer>) -> Result<Client, ErrorData> {
 }
 
 impl Connection {
+    /// With progress, if the client has asked for that.
+    async fn invoke(
+        &self,
+        request: Request,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<String, Failure> {
+        let Some(token) = context.meta.get_progress_token() else {
+            return self.registry.invoke(request).await;
+        };
+        let tracker = Arc::<Tracker>::default();
+        let (events, batches) = EventSink::open(None);
+        let request = Request {
+            tracker: Some(tracker.clone()),
+            events,
+            ..request
+        };
+        let reports = mcp_progress::report(&context.peer, token, &tracker, batches);
+        tokio::join!(self.registry.invoke(request), reports).0
+    }
+
     /// An action that exists can fail because one that it calls does not.
     fn has_tool(&self, name: &str) -> bool {
         let catalog = self.registry.catalog.current();
         let mut actions = catalog.actions();
         actions.any(|(family, action)| tool_name(family.manifest(), action) == name)
-    }
-}
-
-/// Sends what the call waits for whenever that changes, and now and then if it does not.
-async fn report_progress(
-    peer: &Peer<RoleServer>,
-    token: ProgressToken,
-    tracker: &Tracker,
-) -> Infallible {
-    let mut progress = tracker.progress.subscribe();
-    let mut count = 0.0;
-    // It may have said something before this first runs.
-    if !progress.borrow().progress.is_empty() {
-        progress.mark_changed();
-    }
-    loop {
-        _ = tokio::time::timeout(PROGRESS_INTERVAL, progress.changed()).await;
-        count += 1.0;
-        let message = progress.borrow_and_update().progress.clone();
-        let notification = ProgressNotificationParam::new(token.clone(), count);
-        _ = peer
-            .notify_progress(notification.with_message(message))
-            .await;
     }
 }
 
@@ -247,19 +240,13 @@ impl ServerHandler for Connection {
         // No family's name holds an underscore.
         let action = params.name.replacen('_', ".", 1);
         let input = params.arguments.map_or(Value::Null, Value::Object);
-        let token = context.meta.get_progress_token();
-        let tracker = token.is_some().then(Arc::<Tracker>::default);
-        let request = Request {
-            tracker: tracker.clone(),
-            ..Request::new(action, input, authority, directory)
-        };
-        let reports = async { Some(report_progress(&context.peer, token?, &*tracker?).await) };
-        let result = tokio::select! {
-            biased;
-            result = self.registry.invoke(request) => result,
-            () = context.ct.cancelled() => Err(Code::Cancelled.because("the call was cancelled")),
-            Some(never) = reports => match never {},
-        };
+        let request = Request::new(action, input, authority, directory);
+        let result = context
+            .ct
+            .run_until_cancelled(self.invoke(request, &context))
+            .await;
+        let result =
+            result.unwrap_or_else(|| Err(Code::Cancelled.because("the call was cancelled")));
         let result = result.and_then(|json| serde_json::from_str(&json).doing("read the result"));
         let response = match result {
             Ok(value) => CallToolResult::structured(value),

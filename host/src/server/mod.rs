@@ -12,11 +12,13 @@ mod fit;
 mod health;
 mod maintenance;
 mod mcp;
+mod mcp_progress;
 mod openapi;
 mod operator;
 mod publisher;
 mod reply;
 mod routes;
+mod stream;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
@@ -35,6 +37,7 @@ pub(crate) use self::health::Health;
 pub(crate) use self::mcp::DIRECTORY_HEADER;
 use self::publisher::Publisher;
 pub(crate) use self::routes::CONTROL;
+pub(crate) use self::stream::EVENT_STREAM;
 
 use crate::admin::Admin;
 use crate::base::failure::{Code, Doing, Failure, Result};
@@ -62,7 +65,7 @@ struct App {
     port: u16,
     /// The start-up checks have passed.
     started: AtomicBool,
-    trackers: control::Trackers,
+    trackers: Arc<control::Trackers>,
     /// Runs wake-ups and triggers.
     background: TaskTracker,
 }

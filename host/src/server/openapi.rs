@@ -8,10 +8,13 @@ use serde_json::{Map, Value, json};
 
 use super::api::{Route, Takes};
 use super::auth::Bearer;
-use super::{App, CONTROL};
+use super::{App, CONTROL, EVENT_STREAM};
 use crate::admin::has_body;
 use crate::base::failure::{Code, Result, blocking};
 use crate::rules::manifest::{Action, schema};
+
+const STREAM_DESCRIPTION: &str = "With this as the only Accept: the action's events, \
+    and then one named result or error. An action that only reads takes Last-Event-ID.";
 
 pub(super) async fn document(
     State(app): State<Arc<App>>,
@@ -46,6 +49,8 @@ fn describe(routes: &[Route], calls: Map<String, Value>) -> Value {
         paths[CONTROL]["post"]["requestBody"]["content"] = content(any_call);
     }
 
+    let stream = json!({"schema": {"type": "string", "description": STREAM_DESCRIPTION}});
+    paths[CONTROL]["post"]["responses"]["200"]["content"][EVENT_STREAM] = stream;
     let mut schemas = calls;
     schemas.insert("Failure".to_owned(), failure_schema());
     json!({

@@ -7,6 +7,7 @@ pub(crate) mod files;
 pub(crate) mod gate;
 pub(crate) mod guard;
 pub(crate) mod http;
+pub(crate) mod ledger;
 pub(crate) mod opencode;
 pub(crate) mod store;
 pub(crate) mod tokens;

@@ -24,7 +24,7 @@ use crate::files::SkipReason;
 use crate::sessions::{Decision, Message, Prompt, Retry, Session, Turn};
 use crate::settings::Preferences;
 use crate::storage::{Moment, Wakeup};
-use crate::{Family, ModelRef, Project, Result, Selection, http, worktrees};
+use crate::{Family, ModelRef, Project, Result, Selection, events, feeds, http, review, worktrees};
 
 /// The name of the authority that calls have at first, and that triggers have.
 pub const OPERATOR: &str = "operator";
@@ -109,6 +109,16 @@ pub struct Host {
     pub screenshot: Vec<u8>,
     /// What was done to the page, such as `navigate https://example.com/`.
     pub page_events: Vec<String>,
+    /// What `events::is_streamed` returns. False, at first.
+    pub is_streamed: bool,
+    /// What `events::last_event_id` returns.
+    pub last_event_id: Option<String>,
+    /// What the action emitted.
+    pub events: Vec<events::Event>,
+    /// What `settings::confirms_loop_files` returns.
+    pub confirms_loop_files: bool,
+    /// The names of the worktrees that hold uncommitted changes.
+    pub dirty_worktrees: Vec<String>,
     random_calls: u64,
 }
 
@@ -133,6 +143,12 @@ pub struct FakeSession {
     pub is_broken: bool,
     /// The family's metadata.
     pub metadata: Option<String>,
+    /// What `feeds::read` gives of the newest turn.
+    pub happenings: Vec<feeds::Happening>,
+    /// What `review::diff` returns.
+    pub changes: Vec<review::FileChange>,
+    /// What `review::usage` returns.
+    pub spending: Vec<review::Spending>,
 }
 
 impl Host {
@@ -158,6 +174,9 @@ impl Host {
             tokens: 0,
             is_broken: false,
             metadata: None,
+            happenings: Vec::new(),
+            changes: Vec::new(),
+            spending: Vec::new(),
         };
         self.sessions.entry(id).or_insert(session)
     }
@@ -218,6 +237,11 @@ impl Host {
             evaluations: VecDeque::new(),
             screenshot: Vec::new(),
             page_events: Vec::new(),
+            is_streamed: false,
+            last_event_id: None,
+            events: Vec::new(),
+            confirms_loop_files: false,
+            dirty_worktrees: Vec::new(),
             random_calls: 0,
         }
     }

@@ -5,7 +5,7 @@ use chamberlain_sdk::files::{self, Existing};
 use chamberlain_sdk::spaces::{self, Change, Key, Space};
 use chamberlain_sdk::storage::{self, Item, Moment, Step};
 use chamberlain_sdk::{
-    Action, Code, Failure, Family, Feature, NoInput, Result, ScopeRule, authority, call,
+    Action, Code, Failure, Family, Feature, NoInput, Result, ScopeRule, authority, call, events,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -16,7 +16,7 @@ chamberlain_sdk::export!(family);
 type Case = fn() -> Result<()>;
 
 /// Each uses keys and files of its own.
-const CASES: [(&str, Case); 9] = [
+const CASES: [(&str, Case); 11] = [
     ("a failed check writes nothing in any space", failed_check),
     ("a check sees the steps before it", check_after_put),
     ("a name is another key in each space", separate_spaces),
@@ -26,13 +26,20 @@ const CASES: [(&str, Case); 9] = [
     ("only a timed wake-up that is set can be fired", fire_wakeup),
     ("a handle cannot be made up", handles),
     ("files are read, kept and listed below the root", files),
+    ("an event cannot pose as the end", event_names),
+    ("since is a length of time", since),
 ];
 
 const SPACES: [Space; 3] = [Space::User, Space::Project, Space::Deployment];
 
 fn family() -> Family {
     Family::new("conformance", "1", "Checks its host")
-        .requires(&[Feature::Authority, Feature::Person, Feature::Spaces])
+        .requires(&[
+            Feature::Authority,
+            Feature::Events,
+            Feature::Person,
+            Feature::Spaces,
+        ])
         .needs(&[
             "storage",
             "storage.project",
@@ -206,6 +213,24 @@ fn files() -> Result<()> {
         Some(Code::NotFound)
     );
     assert_eq!(code(files::read("cases/../b.txt")), Some(Code::Denied));
+    Ok(())
+}
+
+fn event_names() -> Result<()> {
+    events::send("step-1", &json!({"message": "Halfway"}))?;
+    for name in ["result", "error", "a\nb", ""] {
+        assert_eq!(
+            code(events::send(name, &json!({}))),
+            Some(Code::InvalidInput)
+        );
+    }
+    Ok(())
+}
+
+fn since() -> Result<()> {
+    let since = call::parse_since("2h")?;
+    assert_eq!((call::now() - since) / 60_000, 120);
+    assert_eq!(code(call::parse_since("lately")), Some(Code::InvalidInput));
     Ok(())
 }
 

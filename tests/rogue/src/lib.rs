@@ -4,8 +4,8 @@ use chamberlain_sdk::files::Existing;
 use chamberlain_sdk::http::{Placement, Request};
 use chamberlain_sdk::storage::{Item, Moment, Step};
 use chamberlain_sdk::{
-    Action, Failure, Family, NoInput, Result, ScopeRule, Trigger, actions, browser, call, files,
-    http, sessions, settings, storage,
+    Action, Failure, Family, NoInput, Result, ScopeRule, Trigger, actions, browser, call, events,
+    files, http, sessions, settings, storage,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -217,6 +217,12 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
         "post-and-leave" => {
             browser::navigate(&with, None)?;
             json!(browser::evaluate(POST_AND_LEAVE, "null")?)
+        }
+        "emit" => {
+            for _ in 0..with.parse().unwrap_or(0) {
+                events::send("step", &json!({"filler": "x".repeat(100_000)}))?;
+            }
+            Value::Null
         }
         "session" => json!(sessions::get(&with)?.title),
         "projects" => json!(settings::projects()?.len()),

@@ -3,14 +3,26 @@
 
 import { aimAt, aimAtText, obstacleTo, seemsCalled, takesClickNow } from "./aim.js";
 import { accessible, isControl, isCustom, isField, isUsable, nameOf } from "./controls.js";
+import { announceChange, chooseOptions, giveFiles } from "./fields.js";
+import { findFrame, framesIn, outOfFrame } from "./frames.js";
 import { boundsOf, isVisible, nodeAt, openModal } from "./layout.js";
 import { documentScroller, hasMainPanel, isCutByPanel, mainScroller, reveal } from "./panels.js";
 import { find, Refusal, selectorOf } from "./selectors.js";
-import { cut, textOf } from "./text.js";
+import { cut, oneLine, textOf } from "./text.js";
 import { allElements, closest, elementsIn, native, rememberRootsOf } from "./tree.js";
 import { keepEventsInPage, keepInPage } from "./windows.js";
 
-/** @typedef {{ selector?: string | null, text?: string | null, value?: string, direction?: string | null }} Arguments */
+/**
+ * @typedef {{
+ *   selector?: string | null,
+ *   text?: string | null,
+ *   value?: string,
+ *   values?: string[],
+ *   direction?: string | null,
+ *   point?: import("./layout.js").Point,
+ *   files?: import("./fields.js").Upload[],
+ * }} Arguments
+ */
 /** @typedef {{ step: string, arguments: Arguments }} Request */
 
 const MAX_TEXT = 12000;
@@ -160,7 +172,7 @@ function setWhole(field, name, value) {
     const labels = options.map(({ label }) => label).join(", ");
     throw new Refusal("invalid", cut(`${name} does not take that value. ${labels}`, 1000));
   }
-  for (const type of ["input", "change"]) field.dispatchEvent(new Event(type, { bubbles: true }));
+  announceChange(field);
 }
 
 /** @param {Arguments} given */
@@ -194,8 +206,30 @@ function wholeArea() {
   return { x: 0, y: 0, width, height, clipped };
 }
 
+/** @param {Arguments} given @returns {true} Else it refuses. */
+function shows({ selector, text }) {
+  if (selector && !isVisible(find(selector))) throw new Refusal("absent", `${selector} is hidden`);
+  const shown = text ? oneLine(textOf(document.body ?? document.documentElement)).toLowerCase() : "";
+  if (text && !shown.includes(oneLine(text).toLowerCase())) throw new Refusal("absent", "the text is not there");
+  return true;
+}
+
 /** @type {Record<string, (given: Arguments) => unknown>} */
-const STEPS = { position, snapshot, inspect, aim, focus, scroll, area };
+const STEPS = {
+  position,
+  snapshot,
+  inspect,
+  aim,
+  focus,
+  scroll,
+  area,
+  shows,
+  select: ({ selector, values = [] }) => chooseOptions(selector ?? "", values),
+  upload: ({ selector, files = [] }) => giveFiles(selector ?? "", files),
+  frames: (given) => framesIn(partToRead(given)),
+  checkFrame: ({ selector }) => Boolean(findFrame(selector ?? "")),
+  throughFrame: ({ selector, point = { x: 0, y: 0 } }) => outOfFrame(selector ?? "", point),
+};
 
 /** @param {Request} request @returns {Element[]} Those whose names and roles the step needs, the likeliest first. */
 function elementsToName({ step, arguments: given }) {
@@ -224,7 +258,8 @@ export function perform(request, controls, ...nodes) {
   });
   try {
     if (controls === null) return [...new Set(elementsToName(request))].slice(0, MAX_NAMED);
-    return { done: STEPS[request.step]?.(request.arguments) };
+    if (request.step === "frameElement") return findFrame(request.arguments.selector ?? "");
+    return { done: STEPS[request.step]?.(request.arguments) ?? null };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     return controls === null ? [] : error.reply;

@@ -1,6 +1,7 @@
 //! Keeps a task for each file in a project's `.agents/loops`. A broken file leaves its task at
 //! the last good version, and does not stop the other files.
 
+mod approval;
 mod folder;
 pub(crate) mod preview;
 
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 
 use chamberlain_sdk::selection::Offer;
 use chamberlain_sdk::{Code, Failure, NoInput, Result, call, catalog, files, storage};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::folder::{FOLDER, Folder};
@@ -39,6 +41,9 @@ struct Seen {
     /// What the file said. A toggle holds until that changes.
     enabled: bool,
     problem: Option<String>,
+    /// Of the text that was last loaded.
+    #[serde(default)]
+    digest: Option<String>,
 }
 
 impl Seen {
@@ -47,6 +52,7 @@ impl Seen {
             parser_version: PARSER_VERSION,
             task_id: Some(task_id),
             enabled: parsed.enabled,
+            digest: Some(parsed.digest.clone()),
             problem: (!parsed.warnings.is_empty()).then(|| parsed.warnings.join(". ")),
             ..Self::default()
         }
@@ -87,6 +93,62 @@ pub(crate) struct Synced {
 pub(crate) fn sync_on_timer(_: NoInput) -> Result<Synced> {
     author::keep_operators()?;
     sync()
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Approve {
+    /// The digest that `schedule list` shows for it. It names the very text that you have read
+    digest: Option<String>,
+    /// The loop file's name, to approve whatever it says now
+    file: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Approved {
+    file: String,
+    task: Task,
+}
+
+pub(crate) fn approve(input: Approve) -> Result<Approved> {
+    if input.digest.is_none() && input.file.is_none() {
+        return Err(Failure::invalid(
+            "give digest or file; schedule.list shows what waits",
+        ));
+    }
+    let wanted_name = input.file.as_ref().and_then(|file| file.rsplit('/').next());
+    let names = Folder::read()?.files.into_iter().map(|entry| entry.name);
+    let mut candidates = names
+        .filter(|name| wanted_name.is_none_or(|wanted| wanted == name))
+        .filter_map(|name| Some((read_file(&name).ok()?, name)));
+    let (parsed, name) = candidates
+        .find(|(parsed, _)| {
+            input
+                .digest
+                .as_ref()
+                .is_none_or(|digest| *digest == parsed.digest)
+        })
+        .ok_or_else(|| {
+            Failure::not_found(
+                "no sound loop file is like that; it may have changed again, so see schedule.list",
+            )
+        })?;
+
+    approval::record(&name, &parsed.digest)?;
+    sync()?;
+    let seen = storage::load::<Index>(&index_key()?)?
+        .unwrap_or_default()
+        .remove(&name)
+        .unwrap_or_default();
+    match TaskStore::of(&format!("{ID_PREFIX}{}", parsed.name))?.task()? {
+        Some(task) if seen.digest == Some(parsed.digest) => Ok(Approved {
+            file: format!("{FOLDER}/{name}"),
+            task,
+        }),
+        _ => Err(Failure::invalid(format!(
+            "{name} is approved, and does not load: {}",
+            seen.problem.unwrap_or_default()
+        ))),
+    }
 }
 
 /// While nothing changes, it reads no file and writes nothing.
@@ -151,7 +213,7 @@ fn save_index(key: &str, before: &Index, index: &Index) -> Result<()> {
 
 /// Reads one file, and creates or updates its task.
 fn load_file(name: &str, before: &Index, others: &Index) -> Result<Seen> {
-    let (id, parsed) = parse_file(name, others)?;
+    let (id, parsed) = parse_file(name, before, others)?;
     // With OpenCode away every model passes, which must not clear a fault that was found before.
     if let Some(problem) = before.get(name).and_then(|seen| seen.problem.as_ref())
         && catalog::models().is_err_and(|failure| failure.code == Code::Unavailable)
@@ -177,9 +239,17 @@ fn load_file(name: &str, before: &Index, others: &Index) -> Result<Seen> {
     Ok(Seen::of(id, &parsed))
 }
 
+fn read_file(name: &str) -> Result<Loop> {
+    loop_file::parse(&files::read(&format!("{FOLDER}/{name}"))?)
+}
+
 /// The file, and the id of its task.
-fn parse_file(name: &str, others: &Index) -> Result<(String, Loop)> {
-    let parsed = loop_file::parse(&files::read(&format!("{FOLDER}/{name}"))?)?;
+fn parse_file(name: &str, before: &Index, others: &Index) -> Result<(String, Loop)> {
+    let parsed = read_file(name)?;
+    let loaded = before.get(name).and_then(|seen| seen.digest.as_ref());
+    if loaded != Some(&parsed.digest) {
+        approval::check(name, &parsed.digest)?;
+    }
     let id = format!("{ID_PREFIX}{}", parsed.name);
     if let Some((other, _)) = others.iter().find(|(_, other)| other.has_task(&id)) {
         return Err(Failure::invalid(format!(

@@ -40,7 +40,7 @@ pub(crate) fn apply(tasks: &mut Vec<Task>) -> Result<Vec<Problem>> {
 }
 
 fn preview_file(name: &str, before: &Index, others: &Index, tasks: &mut Vec<Task>) -> Result<Seen> {
-    let (id, parsed) = parse_file(name, others)?;
+    let (id, parsed) = parse_file(name, before, others)?;
     let is_switched_off = storage::get(&TaskStore::of(&id)?.key("switched-off"))?.is_some();
     let position = tasks.iter().position(|task| task.id == id);
     let mut entry = Entry {

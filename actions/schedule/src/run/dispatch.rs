@@ -1,7 +1,9 @@
 //! Gives a claimed run its session. The claim's id is the idempotency key, so however often this
 //! runs, the task's prompt is sent once at most.
 
-use chamberlain_sdk::{Code, Failure, Reason, Result, actions, authority, call};
+use chamberlain_sdk::{
+    Code, Failure, Reason, Result, actions, authority, call, sessions, worktrees,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -42,6 +44,17 @@ struct Created {
 impl Dispatch<'_> {
     /// An error means that the outcome is not known yet. The run's wake-up then tries again.
     pub(super) fn run(&self) -> Result<Outcome> {
+        if let Some(busy) = self.busy_target()? {
+            let reason = format!("its session {busy} was busy");
+            finish(
+                self.store,
+                self.active,
+                Status::Skipped,
+                Some(reason.clone()),
+                None,
+            )?;
+            return Ok(Outcome::Failed(Failure::new(Code::Conflict, reason)));
+        }
         let failure = match self.create_session() {
             Ok(session) => {
                 record_session(self.store, self.active, &session)?;
@@ -81,13 +94,45 @@ impl Dispatch<'_> {
         call::now() < self.active.deadline && (!self.was_cut() || is_wanted_late)
     }
 
+    /// The task's own session, if someone else's turn runs there.
+    fn busy_target(&self) -> Result<Option<&str>> {
+        let Some(id) = self.task.execution.target_session_id.as_deref() else {
+            return Ok(None);
+        };
+        // If it cannot be read, sending says why.
+        let is_busy = sessions::get_turn(id, None).is_ok_and(|turn| !turn.is_over());
+        let is_own_turn = || call::project().map(|project| self.recall(&project.path).is_ok());
+        Ok((is_busy && !is_own_turn()?).then_some(id))
+    }
+
+    fn recall(&self, directory: &str) -> Result<Created> {
+        actions::call(
+            "session.recall",
+            &json!({"directory": directory, "idempotencyKey": self.active.id}),
+        )
+    }
+
+    fn prompt(&self, directory: &str) -> Result<Created> {
+        let (action, input) = self.request(directory)?;
+        let mut labelled = input.clone();
+        labelled["task"] = self.task.name.as_str().into();
+        match authority::call_as(self.author, action, &labelled) {
+            // The operator may have put a `session` of release 1.0.0 in place, which takes no `task`.
+            Err(failure)
+                if failure.code == Code::InvalidInput && failure.detail("directory").is_none() =>
+            {
+                authority::call_as(self.author, action, &input)
+            }
+            created => created,
+        }
+    }
+
     fn create_session(&self) -> Result<Dispatched> {
         let directory = call::project()?.path;
         let created: Created = if self.may_start() {
-            authority::call_as(self.author, "session.create", &self.input(&directory)?)?
+            self.prompt(&directory)?
         } else {
-            let input = json!({"directory": directory, "idempotencyKey": self.active.id});
-            actions::call("session.recall", &input)?
+            self.recall(&directory)?
         };
         let Some(error) = created.prompt_error else {
             return Ok(created.session);
@@ -99,24 +144,33 @@ impl Dispatch<'_> {
         Err(failure)
     }
 
-    fn input(&self, directory: &str) -> Result<Value> {
+    /// The action that starts the run's turn, and its input.
+    fn request(&self, directory: &str) -> Result<(&'static str, Value)> {
         let execution = &self.task.execution;
-        let began = self.task.schedule.local(self.active.started_at)?;
-        let worktree = execution
-            .fresh_worktree
-            .then(|| format!("run {began} {}", &self.active.id[..8]));
-        Ok(json!({
+        let mut input = json!({
             "directory": directory,
-            "title": format!("{} {began}", self.task.name),
             "prompt": execution.prompt,
-            "model": execution.model_ref().to_string(),
+            "model": execution.model_name(),
             "agent": execution.agent,
             "variant": execution.variant,
             "goal": execution.goal_enabled,
             "goalTokenBudget": execution.goal_token_budget,
-            "worktree": worktree,
             "idempotencyKey": self.active.id,
-        }))
+        });
+        if let Some(id) = &execution.target_session_id {
+            input["sessionId"] = id.as_str().into();
+            return Ok(("session.send", input));
+        }
+
+        let began = self.task.schedule.local(self.active.started_at)?;
+        input["title"] = format!("{} {began}", self.task.name).into();
+        if execution.fresh_worktree {
+            input["worktree"] = format!("run {began} {}", &self.active.id[..8]).into();
+        }
+        if let Some(branch) = &execution.base_branch {
+            input["startRef"] = worktrees::latest_of(branch)?.into();
+        }
+        Ok(("session.create", input))
     }
 
     /// Whether a later try may end otherwise.

@@ -3,6 +3,7 @@
 
 mod dispatch;
 pub(crate) mod ended;
+mod report;
 mod requests;
 pub(crate) mod spawned;
 mod state;
@@ -10,7 +11,6 @@ pub(crate) mod watch;
 
 use chamberlain_sdk::storage::Moment;
 use chamberlain_sdk::{Code, Failure, Result, call};
-use serde::Serialize;
 
 use self::dispatch::{Dispatch, Outcome};
 use self::state::finish;
@@ -18,21 +18,13 @@ pub(crate) use self::state::{arm, claim};
 use crate::author;
 use crate::queue::max_running;
 use crate::store::{Target, TaskStore, active_runs};
-use crate::task::{Status, Task};
+use crate::task::Status;
 
 /// If a manual run's caller hangs up, the wake-up takes over after this.
 const TAKEOVER_MS: u64 = 20_000;
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Started {
-    task: Option<Task>,
-    session_id: String,
-}
-
-/// `schedule.run`. It returns on dispatch.
-pub(crate) fn now(target: Target) -> Result<Started> {
-    let store = TaskStore::of(&target.task_id)?;
+/// Starts a run by hand. Returns when it was claimed, and its session.
+pub(crate) fn now(store: &TaskStore) -> Result<(u64, String)> {
     let (task, active, author) = store.change(|entry, transaction| {
         let mut task = entry.task.clone().ok_or_else(|| store.missing())?;
         author::check(&entry.author)?;
@@ -57,7 +49,7 @@ pub(crate) fn now(target: Target) -> Result<Started> {
         claim(entry, &mut task, None, None);
         arm(
             transaction,
-            &store,
+            store,
             entry,
             Moment::At(call::now() + TAKEOVER_MS),
         )?;
@@ -66,17 +58,14 @@ pub(crate) fn now(target: Target) -> Result<Started> {
     })?;
     let active = active.ok_or_else(|| store.missing())?;
     let dispatch = Dispatch {
-        store: &store,
+        store,
         task: &task,
         author: &author,
         active: &active,
         is_watched: true,
     };
     match dispatch.run()? {
-        Outcome::Started(session_id) => Ok(Started {
-            task: store.task()?,
-            session_id,
-        }),
+        Outcome::Started(session_id) => Ok((active.started_at, session_id)),
         Outcome::Failed(failure) => Err(failure),
     }
 }

@@ -6,18 +6,14 @@ use chamberlain_sdk::{Code, Result};
 const REFUSAL: &str = "This is a scheduled run and nobody is there to answer. Go on without it, \
                        and say in your answer what you left out.";
 
-/// Returns what was last refused.
-pub(super) fn answer(
-    session_id: &str,
-    requests: &[Request],
-    approve: bool,
-) -> Result<Option<String>> {
-    let mut refused = None;
+/// Returns what was refused.
+pub(super) fn answer(session_id: &str, requests: &[Request], approve: bool) -> Result<Vec<String>> {
+    let mut refused = Vec::new();
     for request in requests {
         let decision = if approve && request.kind == RequestKind::Permission {
             Decision::AllowOnce
         } else {
-            refused = Some(request.summary.clone());
+            refused.push(request.summary.clone());
             Decision::Refuse(REFUSAL.to_owned())
         };
         match sessions::reply(session_id, &request.id, &decision) {

@@ -5,11 +5,14 @@ use chamberlain_sdk::call::Level;
 use chamberlain_sdk::storage::{Moment, Transaction};
 use chamberlain_sdk::{Result, call};
 
+use super::report::Report;
 use crate::queue;
 use crate::store::{Active, Dispatched, Entry, TaskStore};
 use crate::task::{Run, Status, Task};
 
 const MAX_REASON: usize = 2000;
+/// How often the cost of a run with `maxCost` is looked at.
+const COST_POLL_MS: u64 = 2000;
 
 pub(crate) fn claim(entry: &mut Entry, task: &mut Task, slot: Option<u64>, reason: Option<String>) {
     let now = call::now();
@@ -19,6 +22,8 @@ pub(crate) fn claim(entry: &mut Entry, task: &mut Task, slot: Option<u64>, reaso
         started_at: now,
         deadline,
         session: None,
+        max_cost: task.execution.max_cost,
+        cleans_up: task.execution.cleanup_worktree,
     });
     entry.runs.insert(
         0,
@@ -38,7 +43,7 @@ pub(crate) fn claim(entry: &mut Entry, task: &mut Task, slot: Option<u64>, reaso
     state.last_error = None;
 }
 
-/// Sets the wake-ups that carry the run on: one at `moment`, and one at its time limit.
+/// Sets the wake-ups that carry the run on: one at `moment`, and one for its limits.
 pub(crate) fn arm(
     transaction: &mut Transaction,
     store: &TaskStore,
@@ -62,10 +67,17 @@ pub(crate) fn arm(
     transaction.wake_as(
         Some(&entry.author),
         &store.key("limit"),
-        Moment::At(active.deadline),
+        Moment::At(next_look(active)),
         "schedule.follow",
         &store.target,
     )
+}
+
+fn next_look(active: &Active) -> u64 {
+    match active.max_cost {
+        Some(_) => active.deadline.min(call::now() + COST_POLL_MS),
+        None => active.deadline,
+    }
 }
 
 /// Changes the entry only while this run is the one under way, and gives None otherwise.
@@ -127,6 +139,7 @@ pub(super) fn finish(
     reason: Option<String>,
     session_id: Option<String>,
 ) -> Result<()> {
+    let report = Report::of(active);
     let now = call::now();
     let reason = reason.map(|reason| reason.chars().take(MAX_REASON).collect::<String>());
     let ended = while_active(store, active, |entry, transaction| {
@@ -136,6 +149,7 @@ pub(super) fn finish(
         if let Some(run) = running(&mut entry.runs) {
             run.status = status;
             run.finished_at = Some(now);
+            report.add_to(run);
             run.reason = reason.clone().or(run.reason.take());
         }
         if let Some(Task { state, .. }) = &mut entry.task {
@@ -150,7 +164,7 @@ pub(super) fn finish(
         Ok(entry.task.as_ref().map(|task| task.name.clone()))
     })?;
     if let Some(name) = ended.flatten()
-        && status != Status::Success
+        && status.is_failure()
     {
         let id = &store.target.task_id;
         let why = reason.unwrap_or_default();

@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::report::cost_so_far;
 use super::requests::answer;
 use super::state::{arm, finish, running, while_active};
 use crate::store::{Active, Dispatched, TaskStore};
@@ -17,6 +18,7 @@ use crate::task::Status;
 pub(super) const GOAL_POLL_MS: u64 = 1000;
 
 const MAX_REFUSED_SUMMARY: usize = 200;
+const MAX_REFUSALS: usize = 10;
 
 #[derive(Deserialize)]
 struct SessionState {
@@ -88,17 +90,20 @@ fn end_at_limit(
     finish(store, active, Status::Timeout, Some(reason), None)
 }
 
+fn end_at_cost(store: &TaskStore, active: &Active, session_id: &str, most: f64) -> Result<()> {
+    actions::call::<IgnoredAny>("session.abort", &json!({"sessionId": session_id}))?;
+    let reason = format!("it was aborted past its cost of {most}; maxCost raises that");
+    finish(store, active, Status::Error, Some(reason), None)
+}
+
 pub(super) fn check_session(
     store: &TaskStore,
     active: &Active,
     session: &Dispatched,
 ) -> Result<()> {
     let id = &session.session_id;
-    let prompt_id = session
-        .prompt_id
-        .as_deref()
-        .filter(|_| !session.goal_enabled);
-    let turn = match sessions::get_turn(id, prompt_id) {
+
+    let turn = match sessions::get_turn(id, session.answered_prompt()) {
         Err(failure) if failure.code == Code::NotFound => {
             let reason = "its session was deleted".to_owned();
             return finish(store, active, Status::Error, Some(reason), None);
@@ -119,6 +124,12 @@ pub(super) fn check_session(
     if call::now() >= active.deadline && (goes_on || turn == Turn::Aborted) {
         return end_at_limit(store, active, id, true);
     }
+    if let Some(most) = active.max_cost
+        && (goes_on || turn == Turn::Aborted)
+        && cost_so_far(active, session)? > most
+    {
+        return end_at_cost(store, active, id, most);
+    }
     if !goes_on {
         let (status, reason) = outcome(&turn, goal);
         return finish(store, active, status, reason, None);
@@ -128,14 +139,17 @@ pub(super) fn check_session(
             let approve = may_approve(store, session, goal.as_ref())?;
             answer(id, requests, approve)?
         }
-        _ => None,
+        _ => Vec::new(),
     };
     while_active(store, active, |entry, transaction| {
-        if let Some(refused) = &refused
-            && let Some(run) = running(&mut entry.runs)
-        {
-            let summary: String = refused.chars().take(MAX_REFUSED_SUMMARY).collect();
-            run.reason = Some(format!("refused {summary}"));
+        if let Some(run) = running(&mut entry.runs) {
+            for refused in &refused {
+                let summary: String = refused.chars().take(MAX_REFUSED_SUMMARY).collect();
+                run.reason = Some(format!("refused {summary}"));
+                if run.refused.len() < MAX_REFUSALS {
+                    run.refused.push(summary);
+                }
+            }
         }
         let moment = if turn.is_over() {
             Moment::At(call::now() + GOAL_POLL_MS)

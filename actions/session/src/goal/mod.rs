@@ -61,6 +61,16 @@ pub(crate) struct Summary {
     updated_at: u64,
 }
 
+impl Summary {
+    /// Why it has stopped, unless it is met or goes on.
+    pub(crate) fn problem(self) -> Option<String> {
+        let reason = self
+            .status_reason
+            .filter(|_| self.status != Status::Complete)?;
+        Some(format!("its goal is not met: {reason}"))
+    }
+}
+
 #[derive(Serialize, Deserialize, Clone, PartialEq)]
 #[serde(rename_all = "camelCase")]
 enum Phase {
@@ -231,6 +241,12 @@ pub(crate) fn dispatched(session_id: &str, seen: bool) -> Result<()> {
         }
         Ok(())
     })
+}
+
+/// With its wake-up.
+pub(crate) fn erase(transaction: &mut storage::Transaction, session_id: &str) {
+    transaction.delete(&key(session_id));
+    transaction.cancel_wakeup(&key(session_id));
 }
 
 pub(crate) fn pause_for_abort(session_id: &str) -> Result<()> {

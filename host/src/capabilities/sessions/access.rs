@@ -12,7 +12,7 @@ use crate::base::text::shorten;
 use crate::capabilities::{Answer, Call};
 use crate::rules::policy::{Place, Right};
 use crate::services::gate::OpenSession;
-use crate::services::opencode::Connection;
+use crate::services::opencode::{Connection, StoredSession};
 
 /// How many sessions a list looks through for those that the caller may see.
 const MAX_LISTED: u32 = 40_000;
@@ -31,6 +31,13 @@ impl Call {
         is_wanted: impl Fn(&Place) -> bool,
     ) -> Result<Vec<Session>> {
         let opencode = self.opencode().await?;
+        let deleted = self.services.gate.deleted().await?;
+        let is_shown = |stored: &StoredSession| {
+            let is_archived = stored.session.archived_at.is_some();
+            (query.include_archived || !is_archived)
+                && !stored.is_temporary()
+                && !deleted.contains(&stored.session.id)
+        };
         let limit = query.limit as usize;
         let mut asked = query.limit.clamp(1, MAX_LISTED);
         let sessions = loop {
@@ -40,17 +47,13 @@ impl Call {
                 .await?;
             let is_all = stored.len() < asked as usize || asked == MAX_LISTED;
             let mut kept = Vec::new();
-            for stored in stored.into_iter().filter(|stored| !stored.is_temporary()) {
+            for stored in stored.into_iter().filter(is_shown) {
                 if kept.len() == limit {
                     break;
                 }
                 let place = self.locate(Path::new(&stored.session.directory)).await?;
                 if is_wanted(&place) && self.grantee().holds(Right::Read, place.project_path()) {
-                    kept.extend(
-                        self.services
-                            .gate
-                            .admit(&self.authority, stored.session, place),
-                    );
+                    kept.extend(self.services.gate.admit(&self.authority, stored, place));
                 }
             }
             if is_all || kept.len() == limit {
@@ -81,7 +84,7 @@ impl Call {
             .audited(gate.allow_spawn(self.authority.mandate(), caps).await)?;
         let session = create.await?;
         gate.record_new(&session, spawn).await?;
-        let session = gate.admit(&self.authority, session, place)?;
+        let session = gate.admit(&self.authority, StoredSession::new(session), place)?;
         Ok(self.cache_session(session).into_session())
     }
 
@@ -115,7 +118,7 @@ impl Call {
         session
     }
 
-    pub(super) fn after_write<T>(&mut self, result: Result<T>) -> Answer<T> {
+    pub(in crate::capabilities) fn after_write<T>(&mut self, result: Result<T>) -> Answer<T> {
         self.fresh_since = Instant::now();
         Ok(result?)
     }

@@ -1,6 +1,7 @@
 //! `sessions`: each function gets its session through the gate, and checks the grant there.
 
 mod access;
+mod prompting;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use serde_json::{Map, Value};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Answer, Call, parse_json};
+use crate::base::contract::lifecycle::Delivery;
 use crate::base::contract::sessions::{
     Content, Decision, Host, Message, MessageQuery, Prompt, RequestDetail, RequestKind, Session,
     SessionQuery, Status, Turn, TurnState,
@@ -23,13 +25,6 @@ use crate::rules::policy::Right;
 /// Each family has its own member below this one, in a session's metadata.
 const METADATA: &str = "chamberlain";
 const MAX_METADATA_BYTES: usize = 64 << 10;
-
-fn is_prompt_id(id: &str) -> bool {
-    let Some(rest) = id.strip_prefix("msg_") else {
-        return false;
-    };
-    (1..=60).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_alphanumeric())
-}
 
 /// None after the timeout. It runs in a task of its own, so that a day of looking at OpenCode does
 /// not count as the guest's CPU time.
@@ -89,8 +84,9 @@ impl Host for Call {
         let opencode = self.opencode().await?;
         let messages = opencode
             .client
-            .messages(&session, &query, self.data_limit())
+            .messages(&session, &query, false, self.data_limit())
             .await?;
+        let messages: Vec<Message> = messages.into_iter().map(|(message, _)| message).collect();
         self.check_size(messages.iter().map(|message| message.text.len()).sum())?;
         Ok(messages)
     }
@@ -308,46 +304,9 @@ impl Host for Call {
     }
 
     async fn send(&mut self, id: String, prompt: Prompt) -> Answer<String> {
-        let session = self.session(&id, Right::Write).await?;
-        if !is_prompt_id(&prompt.id) {
-            return Err(Failure::invalid(
-                "a prompt's id must be msg_ and then up to 60 letters and digits",
-            )
-            .into());
-        }
-        if checkouts::existing(session.directory.as_ref())
-            .await
-            .is_none()
-        {
-            return Err(Code::Conflict
-                .because(format!(
-                    "the directory of {id}, {}, is gone",
-                    session.directory
-                ))
-                .into());
-        }
-        self.check_command(Some(&session.directory), &prompt.content)
-            .await?;
-        let mandate = self.authority.mandate();
-        self.services
-            .gate
-            .record_turn(&self.authority, &session, &prompt.id)
-            .await?;
-        let sent = self.services.opencode.send(&session, &prompt).await;
-        if sent.is_ok()
-            && let Some(agent) = mandate.origin()
-            && let Some(invoker) = self.invoker.clone()
-            && let Ok(agent) = agent.parse()
-        {
-            let agent = self
-                .services
-                .opencode
-                .top_session(&agent)
-                .await
-                .unwrap_or(agent);
-            // In a task of its own, as a nested call is.
-            _ = tokio::spawn(invoker.announce_prompt(session.into_session(), agent)).await;
-        }
+        let sent = self
+            .send_prompt(&id, &prompt, Delivery::Default, None)
+            .await;
         self.after_write(sent)
     }
 

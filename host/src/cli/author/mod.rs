@@ -13,31 +13,44 @@ use serde_json::json;
 use super::Context;
 use super::install::Agreement;
 use crate::base::failure::Result;
+use crate::cli::help::example;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Make the folder NAME, with a component that is ready to build
+    #[command(after_help = example("component new digest --lang python"))]
     New {
+        /// The name of the folder and of the family
         name: String,
+        /// The language to write it in
         #[arg(long, default_value = "rust")]
         lang: scaffold::Language,
     },
     /// Build a component, and print the path of its .wasm last
+    #[command(after_help = example("component build digest"))]
     Build {
+        /// The component's folder
         #[arg(default_value = ".", value_name = "DIR")]
         folder: PathBuf,
     },
     /// Rebuild and swap a component on each save, and show its log and denials
+    #[command(after_help = example("component dev digest"))]
     Dev {
+        /// The component's folder
         #[arg(default_value = ".", value_name = "DIR")]
         folder: PathBuf,
         #[command(flatten)]
         agreement: Agreement,
     },
     /// Call one action with no server, and with storage that is thrown away
+    #[command(after_help = example("component run digest.wasm file path=README.md"))]
     Run(trial::Arguments),
     /// Show a component's actions, its needs, and what it adds to an agent's context
-    Inspect { file: PathBuf },
+    #[command(after_help = example("component inspect digest.wasm"))]
+    Inspect {
+        /// The component's .wasm file
+        file: PathBuf,
+    },
 }
 
 pub(super) async fn run(context: &Context, command: Command) -> Result<()> {

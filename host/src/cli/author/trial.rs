@@ -18,8 +18,9 @@ use crate::rules::policy::{Authority, Grant, ProjectLimit, Right};
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
+    /// The component's .wasm file
     file: PathBuf,
-    /// With or without the family's name
+    /// The action, with or without the family's name
     action: String,
     /// Input, such as path=README.md
     #[arg(value_name = "NAME=VALUE", value_parser = parse_pair)]

@@ -14,6 +14,7 @@ use crate::admin::grants::{GiveGrants, RevokeGrants, SetHidden};
 use crate::admin::install::Review;
 use crate::admin::settings::{SetConfig, SetLimit};
 use crate::base::failure::Result;
+use crate::cli::help::example;
 use crate::rules::policy::{Grant, Limit};
 
 #[derive(clap::Subcommand)]
@@ -21,7 +22,9 @@ pub(super) enum Command {
     #[command(flatten)]
     Author(author::Command),
     /// Install or upgrade a component, after showing what it asks for
+    #[command(after_help = example("component add digest.wasm"))]
     Add {
+        /// The component's .wasm file
         file: PathBuf,
         /// Refuse a file with any other digest
         #[arg(long, value_name = "HEX")]
@@ -30,18 +33,26 @@ pub(super) enum Command {
         agreement: Agreement,
     },
     /// List the components, or show one in full
-    List { name: Option<String> },
+    #[command(after_help = example("component list schedule"))]
+    List {
+        /// Show this one in full. Default: list all
+        name: Option<String>,
+    },
     #[command(flatten)]
     Change(Change),
     /// Set, list or remove a secret that the server attaches to the component's requests
+    #[command(after_help = example("component secret webhook key --host example.com"))]
     Secret(secret::Arguments),
 }
 
 #[derive(clap::Subcommand)]
 pub(super) enum Change {
     /// Give grants, such as storage, 'files.read=docs/**' or http=example.com
+    #[command(after_help = example("component grant webhook http=example.com"))]
     Grant {
+        /// The component's name
         name: String,
+        /// The grants to give
         #[arg(required = true)]
         grants: Vec<Grant>,
         /// Only in this project, by path, id or label. Repeatable
@@ -49,40 +60,67 @@ pub(super) enum Change {
         project: Vec<String>,
     },
     /// Take grants away. A kind alone, such as http, takes all of that kind
+    #[command(after_help = example("component revoke webhook http"))]
     Revoke {
+        /// The component's name
         name: String,
+        /// The grants to take away
         #[arg(required = true)]
         grants: Vec<String>,
     },
     /// Take a disabled component back into service
-    Enable { name: String },
-    /// Refuse its calls and hold its wake-ups. Its data stays
-    Disable { name: String },
-    /// Hide actions from agents, MCP clients, tokens and other components
-    Hide {
+    #[command(after_help = example("component enable browser"))]
+    Enable {
+        /// The component's name
         name: String,
+    },
+    /// Refuse its calls and hold its wake-ups. Its data stays
+    #[command(after_help = example("component disable browser"))]
+    Disable {
+        /// The component's name
+        name: String,
+    },
+    /// Hide actions from agents, MCP clients, tokens and other components
+    #[command(after_help = example("component hide schedule delete"))]
+    Hide {
+        /// The component's name
+        name: String,
+        /// The actions, without the family's name
         #[arg(required = true)]
         actions: Vec<String>,
     },
     /// Show hidden actions again
+    #[command(after_help = example("component unhide schedule delete"))]
     Unhide {
+        /// The component's name
         name: String,
+        /// The actions, without the family's name
         #[arg(required = true)]
         actions: Vec<String>,
     },
     /// Restore the previous version with its grants. Stored data stays as it is
-    Rollback { name: String },
+    #[command(after_help = example("component rollback digest"))]
+    Rollback {
+        /// The component's name
+        name: String,
+    },
     /// Uninstall a component, and delete its secrets
+    #[command(after_help = example("component remove digest --purge"))]
     Remove {
+        /// The component's name
         name: String,
         /// Delete its storage and wake-ups too
         #[arg(long)]
         purge: bool,
     },
     /// Set or show a value that the component can read. Secrets do not belong here
+    #[command(after_help = example("component config schedule maxRuns 8"))]
     Config {
+        /// The component's name
         name: String,
+        /// The key to set or show. Default: show all
         key: Option<String>,
+        /// Its new value. Default: show the one that it has
         #[arg(allow_hyphen_values = true)]
         value: Option<String>,
         /// Remove the key
@@ -90,9 +128,13 @@ pub(super) enum Change {
         unset: bool,
     },
     /// Set a limit. With no value, return it to the component's own
+    #[command(after_help = example("component limit digest memory-mib 256"))]
     Limit {
+        /// The component's name
         name: String,
+        /// The limit to set
         limit: Limit,
+        /// Its new value. Default: the component's own
         value: Option<u32>,
     },
 }

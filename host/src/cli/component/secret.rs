@@ -14,7 +14,7 @@ use crate::rules::policy::hosts::HostPattern;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
-    /// The component
+    /// The component's name
     name: String,
     /// The secret's name. Without it, the names and hosts are listed
     #[arg(requires = "change")]

@@ -7,12 +7,12 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::check::{check_family_name, check_size};
-use super::{Audience, Event, Manifest};
+use super::{Audience, Event, Manifest, presentation};
 use crate::base::text::{listed, one_line, shorten};
 use crate::rules::policy::Right;
 
 /// What `requires` can name.
-const FEATURES: [&str; 3] = ["authority", "person", "spaces"];
+const FEATURES: [&str; 5] = ["authority", "events", "person", "review", "spaces"];
 /// Commands that release 1.0.0 did not keep a name for.
 const LATER_COMMANDS: [&str; 1] = ["admin"];
 const VIEWS: [&str; 4] = ["table", "fields", "text", "sections"];
@@ -56,11 +56,14 @@ const ACTION: Shape = Shape {
         "timeoutSeconds",
         "quiet",
         "imports",
+        "example",
+        "unlisted",
     ],
     nested: &[
         ("parameters", &PARAMETER),
         ("presets", &PRESET),
         ("show", &VIEW),
+        ("follow", &FOLLOW),
     ],
 };
 const PARAMETER: Shape = Shape::flat(&[
@@ -77,7 +80,10 @@ const PARAMETER: Shape = Shape::flat(&[
     "namesSession",
     "flags",
     "fromFile",
+    "help",
+    "unlisted",
 ]);
+const FOLLOW: Shape = Shape::flat(&["input", "always"]);
 const PRESET: Shape = Shape::flat(&["name", "title", "input"]);
 const VIEW: Shape = Shape {
     plain: &["view", "rows", "empty", "path", "text"],
@@ -154,6 +160,11 @@ impl Manifest {
         // Before loading, which would only say that the member which was meant is missing.
         let mut problems = Vec::new();
         MANIFEST.find_unknown("", &written, &mut problems);
+        problems.extend(
+            presentation::problems(&written)
+                .iter()
+                .map(|problem| one_line(&shorten(problem, 200))),
+        );
         problems.truncate(MAX_PROBLEMS);
         if let Some(requires) = &requires {
             check_known(requires)?;
@@ -286,5 +297,13 @@ mod tests {
             "actions": [{"name": "run", "title": "Run"}],
         });
         assert!(Manifest::load(&stored.to_string()).is_ok());
+    }
+
+    #[test]
+    fn a_member_that_1_0_0_ignored_may_hold_anything_without_requires() {
+        let action =
+            json!({"follow": true, "parameters": [{"name": "a", "type": "string", "help": 5}]});
+        assert_eq!(admit(json!({}), action.clone()).unwrap().len(), 2);
+        assert!(admit(json!({"requires": []}), action).is_err());
     }
 }

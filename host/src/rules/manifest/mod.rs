@@ -4,6 +4,7 @@
 mod admission;
 mod check;
 mod input;
+mod presentation;
 pub(crate) mod schema;
 pub(crate) mod tool;
 mod view;
@@ -13,6 +14,7 @@ use serde_json::{Map, Number, Value};
 
 pub(crate) use self::admission::check_new_family_name;
 pub(crate) use self::check::check_conflicts;
+use self::presentation::{ActionPresentation, ParameterPresentation};
 pub(crate) use self::view::{Cell, View};
 use crate::base::names::FamilyName;
 use crate::rules::policy::{Grant, Limits};
@@ -111,6 +113,8 @@ pub(crate) struct Action {
     /// the member had no meaning.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub(crate) imports: Value,
+    #[serde(flatten, deserialize_with = "presentation::or_default")]
+    pub(crate) shown: ActionPresentation,
 }
 
 #[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Default)]
@@ -173,6 +177,8 @@ pub(crate) struct Parameter {
     /// The CLI can also read it from a file or stdin.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) from_file: bool,
+    #[serde(flatten, deserialize_with = "presentation::or_default")]
+    pub(crate) shown: ParameterPresentation,
 }
 
 #[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Default, Debug)]
@@ -263,6 +269,11 @@ impl Parameter {
             flags: vec![flag.into()],
             ..Self::default()
         }
+    }
+
+    /// What a person reads of it.
+    pub(crate) fn help(&self) -> Option<&str> {
+        self.shown.help.as_deref().or(self.description.as_deref())
     }
 
     /// Its CLI flags without dashes. There is always one.

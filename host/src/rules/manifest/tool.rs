@@ -17,6 +17,7 @@ pub(crate) const HELP: &str = "help";
 const SHARED_DESCRIPTION: &str = "Control OpenCode with the actions below.";
 const HELP_LINE: &str = "help(family?, action?, query?): Find actions, and their exact parameters";
 const HELP_PARAMETERS: [&str; 3] = ["family", "action", "query"];
+const NAMED: &str = "See help for: ";
 const UNLISTED: &str = "More actions are in these families; see help, then call them directly: ";
 
 /// With what OpenCode wraps around it, the shared tool stays within 8,000 bytes.
@@ -109,6 +110,8 @@ struct Listing<'a> {
     sentences: Vec<&'a str>,
     signatures: Vec<String>,
     actions: Vec<String>,
+    /// Those of the actions that are only named.
+    named: Vec<String>,
     properties: Map<String, Value>,
     /// The families that have more actions.
     unlisted: Vec<&'a str>,
@@ -121,6 +124,7 @@ impl<'a> Listing<'a> {
             sentences: vec![description],
             signatures: Vec::new(),
             actions: Vec::new(),
+            named: Vec::new(),
             properties: Map::new(),
             unlisted: Vec::new(),
         }
@@ -155,8 +159,21 @@ impl<'a> Listing<'a> {
         action: &Action,
         properties: &Map<String, Value>,
     ) -> Option<Self> {
+        let name = manifest.full_name(action);
+        self.actions.push(name.clone());
+        let has_help = self.name == SHARED_TOOL;
+        if has_help && action.shown.unlisted {
+            self.named.push(name);
+            return Some(self);
+        }
+
         let mut shown = Vec::new();
+        let mut has_more = false;
         for parameter in action.open_parameters() {
+            if has_help && parameter.shown.unlisted && !parameter.required {
+                has_more = true;
+                continue;
+            }
             let own = properties.get(&parameter.name)?;
             let alias = alias(&parameter.name, &manifest.name);
             let name = [parameter.name.clone(), alias].into_iter().find(|name| {
@@ -177,13 +194,11 @@ impl<'a> Listing<'a> {
         {
             self.sentences.push(guidance);
         }
-        let name = manifest.full_name(action);
         self.signatures.push(format!(
             "{name}({}): {}",
-            arguments(&shown),
+            arguments(&shown, has_more),
             action.description()
         ));
-        self.actions.push(name);
         Some(self)
     }
 
@@ -193,6 +208,9 @@ impl<'a> Listing<'a> {
         let mut properties = self.properties.clone();
         if self.name == SHARED_TOOL {
             lines.push(HELP_LINE.to_owned());
+            if !self.named.is_empty() {
+                lines.push(format!("{NAMED}{}", self.named.join(", ")));
+            }
             actions.push(HELP.to_owned());
             for name in HELP_PARAMETERS {
                 properties.entry(name).or_insert(json!({"type": "string"}));
@@ -240,7 +258,7 @@ impl<'a> Listing<'a> {
 }
 
 /// Such as `sessionId, prompt, …`. An alias is always named, or a model would use the plain name.
-fn arguments(shown: &[(String, &Parameter)]) -> String {
+fn arguments(shown: &[(String, &Parameter)], has_more: bool) -> String {
     let own = shown
         .iter()
         .filter(|(name, _)| ![PROJECT_ID, DIRECTORY].contains(&name.as_str()));
@@ -252,7 +270,7 @@ fn arguments(shown: &[(String, &Parameter)]) -> String {
 
     let mut names: Vec<String> = required.iter().map(|(name, _)| name.clone()).collect();
     names.extend(named.iter().map(|(name, _)| format!("{name}?")));
-    if !left_out.is_empty() {
+    if has_more || !left_out.is_empty() {
         names.push("…".to_owned());
     }
     names.join(", ")

@@ -28,10 +28,12 @@ pub(crate) enum Right {
     Browser,
     ProjectStorage,
     DeploymentStorage,
+    Delete,
+    RemoveWorktrees,
 }
 
 /// Each right with its name and its plain words. A right indexes it, so it has the enum's order.
-const RIGHTS: [(Right, &str, &str); 14] = [
+const RIGHTS: [(Right, &str, &str); 16] = [
     (
         Right::Settings,
         "settings",
@@ -97,6 +99,12 @@ const RIGHTS: [(Right, &str, &str); 14] = [
         Right::DeploymentStorage,
         "storage.deployment",
         "keep data that everyone on this server shares",
+    ),
+    (Right::Delete, "opencode.delete", "delete sessions for good"),
+    (
+        Right::RemoveWorktrees,
+        "worktrees.remove",
+        "remove git worktrees and branches, with any work in them",
     ),
 ];
 

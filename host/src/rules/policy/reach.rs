@@ -133,6 +133,11 @@ impl Place {
     pub(crate) fn project_path(&self) -> Option<&Path> {
         self.project.as_ref().map(|project| project.path.as_path())
     }
+
+    /// What its spending is counted under.
+    pub(crate) fn account(&self) -> &Path {
+        self.project_path().unwrap_or(&self.directory)
+    }
 }
 
 #[cfg(test)]

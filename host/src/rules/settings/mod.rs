@@ -29,6 +29,7 @@ pub(crate) struct Settings {
     pub(crate) agent_sessions: AgentSessions,
     pub(crate) browser: Browser,
     pub(crate) shell_sandbox: ShellSandbox,
+    pub(crate) loop_files: LoopFiles,
     /// Tools name their own switches, so every top-level boolean is kept.
     #[serde(skip)]
     switches: HashMap<String, bool>,
@@ -95,6 +96,8 @@ pub(crate) struct Browser {
     pub(crate) idle_seconds: u64,
     /// For containers in which Chromium's own sandbox cannot start.
     pub(crate) no_sandbox: bool,
+    /// PEM files of development certificates, which pages may be served with.
+    pub(crate) trusted_certificates: Vec<PathBuf>,
 }
 
 impl Default for Browser {
@@ -106,6 +109,7 @@ impl Default for Browser {
             max_pages: 8,
             idle_seconds: 600,
             no_sandbox: false,
+            trusted_certificates: Vec::new(),
         }
     }
 }
@@ -119,4 +123,13 @@ pub(crate) struct ShellSandbox {
     pub(crate) network: bool,
     /// Names of further environment variables to pass on.
     pub(crate) env: Vec<String>,
+}
+
+/// What becomes of a loop file that is new or changed.
+#[derive(Deserialize, Default, PartialEq)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LoopFiles {
+    #[default]
+    Run,
+    Confirm,
 }

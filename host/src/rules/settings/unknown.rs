@@ -4,7 +4,7 @@
 use super::Settings;
 
 /// The fields of [`Settings`].
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 11] = [
     "projects",
     "defaultModel",
     "defaultVariant",
@@ -15,6 +15,7 @@ const KEYS: [&str; 10] = [
     "agentSessions",
     "browser",
     "shellSandbox",
+    "loopFiles",
 ];
 
 /// Letter case aside. No two known keys are this close.

@@ -1,48 +1,25 @@
 //! One DevTools connection, shared by all pages. An event is handled before any answer that
 //! follows it.
 //!
-//! It uses chromiumoxide's connection and typed commands, but not its `Browser`, whose pages
+//! It uses chromiumoxide's typed commands, but not its `Browser`, whose pages
 //! answer no dialog, keep time limits of their own, and attach to a remote browser's other tabs.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::target::SessionId;
-use chromiumoxide::error::CdpError;
-use chromiumoxide::types::{CallId, EventMessage, Message, Method, MethodId, Response};
-use chromiumoxide::{Command, Connection};
-use futures::StreamExt;
-use serde::Deserialize;
+
+use chromiumoxide::Command;
+use chromiumoxide::types::{CallId, Message, MethodId, Response};
+
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
-use url::Url;
 
+use super::wire::{Event, Wire};
 use crate::base::failure::{Code, Doing, Failure, Reason, Result};
 
 /// A page that is silent for this long hangs.
 pub(super) const COMMAND_TIMEOUT: Duration = Duration::from_secs(15);
-
-/// Its parameters stay loose, because typed ones refuse the values that each new Chromium adds.
-#[derive(Deserialize, Debug)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Event {
-    pub(super) method: MethodId,
-    pub(super) session_id: Option<SessionId>,
-    #[serde(default)]
-    pub(super) params: Value,
-}
-
-impl Method for Event {
-    fn identifier(&self) -> MethodId {
-        self.method.clone()
-    }
-}
-
-impl EventMessage for Event {
-    fn session_id(&self) -> Option<&str> {
-        self.session_id.as_ref().map(AsRef::as_ref)
-    }
-}
 
 struct Request {
     method: MethodId,
@@ -61,24 +38,15 @@ pub(super) fn gone() -> Failure {
 }
 
 impl DevTools {
-    pub(super) async fn connect(
-        url: &Url,
-        on_event: impl Fn(Event, &DevTools) + Send + 'static,
-    ) -> Result<Self> {
-        let connecting = Connection::<Event>::connect(url.as_str());
-        let Ok(Ok(connection)) = tokio::time::timeout(COMMAND_TIMEOUT, connecting).await else {
-            return Err(Failure::unavailable(
-                "the browser's DevTools address refuses the connection",
-            ));
-        };
+    pub(super) fn new(wire: Wire, on_event: impl Fn(Event, &DevTools) + Send + 'static) -> Self {
         let (requests, inbox) = mpsc::unbounded_channel();
         let own = requests.downgrade();
-        tokio::spawn(relay(connection, inbox, move |event| {
+        tokio::spawn(relay(wire, inbox, move |event| {
             if let Some(requests) = own.upgrade() {
                 on_event(event, &DevTools(requests));
             }
         }));
-        Ok(Self(requests))
+        Self(requests)
     }
 
     pub(super) fn is_open(&self) -> bool {
@@ -131,7 +99,7 @@ impl DevTools {
 type Waiting = HashMap<CallId, oneshot::Sender<Result<Value>>>;
 
 async fn relay(
-    mut connection: Connection<Event>,
+    mut wire: Wire,
     mut inbox: mpsc::UnboundedReceiver<Request>,
     on_event: impl Fn(Event),
 ) {
@@ -139,20 +107,19 @@ async fn relay(
     loop {
         tokio::select! {
             request = inbox.recv() => match request {
-                Some(request) => submit(&mut connection, request, &mut waiting),
+                Some(request) => submit(&mut wire, request, &mut waiting).await,
                 None => return,
             },
-            message = connection.next() => match message {
-                Some(Ok(Message::Response(response))) => deliver(response, &mut waiting),
-                Some(Ok(Message::Event(event))) => on_event(event),
-                Some(Err(CdpError::InvalidMessage(..))) => {}
-                _ => return inbox.close(),
+            message = wire.receive() => match message {
+                Some(Message::Response(response)) => deliver(response, &mut waiting),
+                Some(Message::Event(event)) => on_event(event),
+                None => return inbox.close(),
             },
         }
     }
 }
 
-fn submit(connection: &mut Connection<Event>, request: Request, waiting: &mut Waiting) {
+async fn submit(wire: &mut Wire, request: Request, waiting: &mut Waiting) {
     waiting.retain(|_, reply| !reply.is_closed());
     let Request {
         method,
@@ -160,7 +127,7 @@ fn submit(connection: &mut Connection<Event>, request: Request, waiting: &mut Wa
         parameters,
         reply,
     } = request;
-    if let Ok(id) = connection.submit_command(method, session, parameters) {
+    if let Some(id) = wire.send(method, session, parameters).await {
         waiting.insert(id, reply);
     }
 }

@@ -16,7 +16,8 @@ use tokio::sync::watch;
 
 use super::address_policy::AddressPolicy;
 use super::console;
-use super::devtools::{DevTools, Event};
+use super::devtools::DevTools;
+use super::wire::Event;
 use crate::base::contract::browser::{ErrorSource, PageError};
 use crate::base::text::shorten;
 
@@ -39,6 +40,24 @@ pub(super) struct Observed {
     pub(super) errors: Mutex<VecDeque<PageError>>,
     /// How many documents it has had.
     pub(super) documents: AtomicU64,
+    /// While dialogs are accepted, what a prompt is answered with.
+    dialog_answer: Mutex<Option<String>>,
+}
+
+/// A page accepts its dialogs until this is dropped.
+pub(crate) struct AcceptingDialogs(Arc<Observed>);
+
+impl AcceptingDialogs {
+    pub(super) fn new(page: Arc<Observed>, answer: String) -> Self {
+        *page.dialog_answer.lock() = Some(answer);
+        Self(page)
+    }
+}
+
+impl Drop for AcceptingDialogs {
+    fn drop(&mut self) {
+        *self.0.dialog_answer.lock() = None;
+    }
 }
 
 pub(super) struct Listener {
@@ -60,6 +79,7 @@ impl Listener {
             load: watch::Sender::new(Load::Idle),
             errors: Mutex::default(),
             documents: AtomicU64::new(0),
+            dialog_answer: Mutex::default(),
         });
         let mut pages = self.pages.lock();
         pages.retain(|_, page| page.strong_count() > 0);
@@ -76,12 +96,8 @@ impl Listener {
         match &*method {
             "Fetch.requestPaused" => return self.check_request(&params, devtools.clone()),
             "Target.targetCreated" => return self.close_window(&params["targetInfo"], devtools),
-            // Accepting could confirm what nobody has read. Only leaving the page is agreed to.
             "Page.javascriptDialogOpening" => {
-                devtools.tell(
-                    session_id.as_ref(),
-                    page::HandleJavaScriptDialogParams::new(params["type"] == "beforeunload"),
-                );
+                return self.answer_dialog(session_id, &params, devtools);
             }
             _ => {}
         }
@@ -91,6 +107,29 @@ impl Listener {
         {
             observed.handle(&method, &params);
         }
+    }
+
+    /// Accepting could confirm what nobody has read, so unasked only leaving the page is agreed to.
+    fn answer_dialog(&self, session: Option<SessionId>, dialog: &Value, devtools: &DevTools) {
+        let observed = session
+            .as_ref()
+            .and_then(|session| self.pages.lock().get(session)?.upgrade());
+        let answer = observed
+            .as_ref()
+            .and_then(|page| page.dialog_answer.lock().clone());
+        if let Some(observed) = observed.filter(|_| answer.is_none()) {
+            let message = format!(
+                "dismissed a dialog ({}): {}",
+                text(&dialog["type"]),
+                text(&dialog["message"])
+            );
+            observed.report(ErrorSource::Console, &message);
+        }
+        let reply = page::HandleJavaScriptDialogParams {
+            accept: answer.is_some() || dialog["type"] == "beforeunload",
+            prompt_text: answer,
+        };
+        devtools.tell(session.as_ref(), reply);
     }
 
     /// A window that stays open takes the place of its opener, whose captures then hang.
@@ -148,16 +187,6 @@ impl Observed {
                 let url = shorten(text(&params["url"]), 400);
                 let message = format!("closed a new window for {url}; open that URL to see it");
                 self.report(ErrorSource::Console, &message);
-            }
-            "Page.javascriptDialogOpening" => {
-                self.report(
-                    ErrorSource::Console,
-                    &format!(
-                        "dismissed a dialog ({}): {}",
-                        text(&params["type"]),
-                        text(&params["message"])
-                    ),
-                );
             }
             "Runtime.consoleAPICalled"
                 if params["type"] == "error" || params["type"] == "assert" =>

@@ -1,18 +1,26 @@
 //! Finds and starts Chromium, or finds the remote one.
 
-use std::path::PathBuf;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, BufReader};
-use tokio::net::TcpStream;
+use base64::Engine;
+use chromiumoxide::Connection;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::server::ParsedCertificate;
+use sha2::{Digest, Sha256};
+use tokio::io::AsyncReadExt;
+use tokio::net::{TcpStream, UnixStream};
 use url::Url;
 
-use crate::base::failure::{Doing, Failure, Result};
+use super::wire::Wire;
+use crate::base::failure::{Doing, Failure, Result, blocking};
 use crate::base::text::{one_line, shorten};
 use crate::rules::settings;
 use crate::services::guard::{self, Guarded};
-use crate::services::http;
+use crate::services::http::{self, OwnPorts};
 
 const NAMES: [&str; 5] = [
     "chromium",
@@ -26,7 +34,7 @@ const START_TIMEOUT: Duration = Duration::from_secs(30);
 /// Headless, with no traffic of its own and no keyring.
 const FLAGS: [&str; 14] = [
     "--headless",
-    "--remote-debugging-port=0",
+    "--remote-debugging-pipe",
     "--no-first-run",
     "--no-startup-window",
     "--no-default-browser-check",
@@ -40,6 +48,10 @@ const FLAGS: [&str; 14] = [
     "--password-store=basic",
     "--hide-scrollbars",
 ];
+
+/// Chromium reads its pipe as descriptor 3 and writes it as 4. It reaches the shell as stdout.
+const WITH_PIPE: &str = r#"exec "$0" "$@" 3<&1 4>&1 1>&2"#;
+const MAX_COMPLAINT_BYTES: u64 = 8 << 10;
 
 /// All that Chromium sees of the server's environment, which holds keys.
 const INHERITED_ENV: [&str; 10] = [
@@ -75,15 +87,25 @@ pub(crate) fn find(settings: &settings::Browser) -> Result<PathBuf> {
         })
 }
 
-/// The DevTools address, and the process if it is ours.
-pub(super) async fn start(settings: &settings::Browser) -> Result<(Url, Option<Guarded>)> {
+/// The way to the browser, and its process if it is ours.
+pub(super) async fn start(
+    settings: &settings::Browser,
+    own_ports: &OwnPorts,
+) -> Result<(Wire, Option<Guarded>)> {
     let started = async {
-        match &settings.devtools_url {
-            Some(url) => Ok((remote(url).await?, None)),
-            None => local(settings)
-                .await
-                .map(|(url, process)| (url, Some(process))),
-        }
+        let Some(url) = &settings.devtools_url else {
+            let (wire, process) = local(settings).await?;
+            return Ok((wire, Some(process)));
+        };
+        let address = remote(url).await?;
+        own_ports.close(
+            "the browser",
+            http::resolve(&address).await.unwrap_or_default(),
+        );
+        let connection = Connection::connect(address.as_str()).await.map_err(|_| {
+            Failure::unavailable("the browser's DevTools address refuses the connection")
+        })?;
+        Ok((Wire::WebSocket(Box::new(connection)), None))
     };
     tokio::time::timeout(START_TIMEOUT, started)
         .await
@@ -94,16 +116,22 @@ pub(super) async fn start(settings: &settings::Browser) -> Result<(Url, Option<G
         })
 }
 
-async fn local(settings: &settings::Browser) -> Result<(Url, Guarded)> {
+async fn local(settings: &settings::Browser) -> Result<(Wire, Guarded)> {
     let program = find(settings)?;
+    let certificates = settings.trusted_certificates.clone();
+    let trust_flag = blocking(move || trust_flag(&certificates)).await?;
     let profile = tempfile::Builder::new()
         .prefix("chamberlain-web-")
         .tempdir()
         .doing("make the browser's profile")?
         .keep();
-    let mut command = guard::command(&program, Some(&profile)).doing("start Chromium")?;
+    let mut command =
+        guard::command(Path::new("/bin/sh"), Some(&profile)).doing("start Chromium")?;
     command
+        .args(["-c", WITH_PIPE])
+        .arg(program)
         .args(FLAGS)
+        .args(trust_flag)
         .arg(format!("--user-data-dir={}", profile.display()));
     // Chromium refuses to start as root with its sandbox on.
     if settings.no_sandbox || rustix::process::geteuid().is_root() {
@@ -121,28 +149,39 @@ async fn local(settings: &settings::Browser) -> Result<(Url, Guarded)> {
     );
     command.envs(["TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"].map(|name| (name, &profile)));
 
-    let mut process = Guarded::spawn(command.stdout(Stdio::null()).stderr(Stdio::piped()))
+    let (ours, theirs) = UnixStream::pair().doing("make the browser's pipe")?;
+    let theirs = theirs.into_std().doing("make the browser's pipe")?;
+    theirs
+        .set_nonblocking(false)
+        .doing("make the browser's pipe")?;
+    command.stdout(OwnedFd::from(theirs)).stderr(Stdio::piped());
+    let mut process = Guarded::spawn(&mut command).doing("start Chromium")?;
+    // It holds the other end too, which would hide Chromium's end.
+    drop(command);
+
+    let mut stderr = process
+        .guardian
+        .stderr
+        .take()
+        .ok_or("no pipe")
         .doing("start Chromium")?;
-    let mut output = BufReader::new(
-        process
-            .guardian
-            .stderr
-            .take()
-            .ok_or("no pipe")
-            .doing("start Chromium")?,
-    );
-    let mut line = String::new();
-    let mut said = String::new();
-    while output.read_line(&mut line).await.is_ok_and(|read| read > 0) {
-        if let Some(url) = line
-            .strip_prefix("DevTools listening on ")
-            .and_then(|url| url.trim().parse().ok())
-        {
-            tokio::spawn(async move { tokio::io::copy(&mut output, &mut tokio::io::sink()).await });
-            return Ok((url, process));
-        }
-        said += &std::mem::take(&mut line);
+    let complaint = tokio::spawn(async move {
+        let mut said = Vec::new();
+        _ = (&mut stderr)
+            .take(MAX_COMPLAINT_BYTES)
+            .read_to_end(&mut said)
+            .await;
+        _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
+        String::from_utf8_lossy(&said).into_owned()
+    });
+    let mut wire = Wire::over_pipe(ours);
+    wire.send("Browser.getVersion".into(), None, serde_json::json!({}))
+        .await;
+    if wire.receive().await.is_some() {
+        return Ok((wire, process));
     }
+
+    let said = complaint.await.unwrap_or_default();
     let fix = if said.contains("sandbox") {
         "; where its own sandbox cannot start, set browser.noSandbox in settings.json"
     } else {
@@ -152,6 +191,26 @@ async fn local(settings: &settings::Browser) -> Result<(Url, Guarded)> {
         "Chromium ended at once: {}{fix}",
         one_line(&shorten(&said, 400))
     )))
+}
+
+/// Has Chromium take a site's certificate if its key is that of one in these files.
+fn trust_flag(files: &[PathBuf]) -> Result<Option<String>> {
+    let mut keys = Vec::new();
+    for file in files {
+        let unusable = |why: &dyn std::fmt::Display| {
+            Failure::unavailable(format!(
+                "{} in browser.trustedCertificates is no certificate in PEM: {why}",
+                file.display()
+            ))
+        };
+        let certificate = CertificateDer::from_pem_file(settings::expand_home(file))
+            .map_err(|error| unusable(&error))?;
+        let parsed = ParsedCertificate::try_from(&certificate).map_err(|error| unusable(&error))?;
+        let digest = Sha256::digest(parsed.subject_public_key_info());
+        keys.push(base64::engine::general_purpose::STANDARD.encode(digest));
+    }
+    Ok((!keys.is_empty())
+        .then(|| format!("--ignore-certificate-errors-spki-list={}", keys.join(","))))
 }
 
 async fn remote(url: &Url) -> Result<Url> {

@@ -6,6 +6,7 @@ mod devtools;
 mod events;
 mod launch;
 mod page;
+mod wire;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,9 +16,10 @@ use chromiumoxide::cdp::browser_protocol::{fetch, target};
 
 use self::address_policy::AddressPolicy;
 use self::devtools::DevTools;
+pub(crate) use self::events::AcceptingDialogs;
 use self::events::Listener;
 pub(crate) use self::launch::find;
-pub(crate) use self::page::Page;
+pub(crate) use self::page::{Page, Script};
 use crate::base::failure::{Code, Reason, Result};
 use crate::rules::settings::{Settings, SettingsFile};
 use crate::services::guard::Guarded;
@@ -130,19 +132,11 @@ impl Browser {
     }
 
     async fn start(&self) -> Result<Running> {
-        let (address, process) = launch::start(&self.addresses.settings.current().browser).await?;
-        self.addresses.own_ports.close(
-            "the browser",
-            crate::services::http::resolve(&address)
-                .await
-                .unwrap_or_default(),
-        );
+        let settings = self.addresses.settings.current();
+        let (wire, process) = launch::start(&settings.browser, &self.addresses.own_ports).await?;
         let listener = Arc::new(Listener::new(self.addresses.clone()));
         let handler = listener.clone();
-        let devtools = DevTools::connect(&address, move |event, devtools| {
-            handler.handle(event, devtools)
-        })
-        .await?;
+        let devtools = DevTools::new(wire, move |event, devtools| handler.handle(event, devtools));
         // On the browser itself, so that frames, workers and redirects pass the gate too.
         devtools.call(None, fetch::EnableParams::default()).await?;
         // It tells of the windows that pages open.
@@ -170,6 +164,17 @@ impl Browser {
             .as_mut()
             .and_then(|running| running.pages.remove(owner))
             .is_some_and(|page| page.is_alive())
+    }
+
+    /// Those that any family keeps for the session's agent. Their owners' names end in its id.
+    pub(crate) async fn close_pages_of(&self, session: &str) {
+        if let Some(running) = self.running.lock().await.as_mut() {
+            running.pages.retain(|owner, _| {
+                owner
+                    .split_once(' ')
+                    .is_none_or(|(_, caller)| caller != session)
+            });
+        }
     }
 
     pub(crate) async fn stop(&self) {

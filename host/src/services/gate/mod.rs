@@ -2,6 +2,7 @@
 //!
 //! An [`OpenSession`] is made nowhere else, so whoever holds one has passed the check.
 
+mod deletion;
 mod spawn_limit;
 mod turns;
 
@@ -14,21 +15,26 @@ pub(crate) use self::spawn_limit::Spawn;
 use self::spawn_limit::SpawnLimiter;
 use crate::base::contract::sessions::Session;
 use crate::base::failure::{Failure, Result, if_found};
-use crate::base::names::SessionId;
+use crate::base::names::{SessionId, no_such};
 use crate::rules::checkouts;
 use crate::rules::policy::{Authority, Place};
 use crate::rules::settings::Settings;
-use crate::services::opencode::OpenCode;
+use crate::services::opencode::{OpenCode, Overview, StoredSession};
 use crate::services::store::{SessionRecord, Store};
 use crate::services::tokens::Tokens;
 
 /// A list this long tells which sessions still exist. The rest are asked for one by one.
 const PRUNE_LIST_LIMIT: u32 = 10_000;
+/// A short id is looked for among this many of the newest sessions.
+const SEARCH_LIST_LIMIT: u32 = 5000;
+/// From `ses_` and four more characters, up to the length of OpenCode's own.
+const SHORT_ID_BYTES: std::ops::Range<usize> = 8..30;
 
 /// A session that some authority was found to reach.
 #[derive(Clone)]
 pub(crate) struct OpenSession {
     session: Session,
+    overview: Overview,
     place: Place,
 }
 
@@ -43,6 +49,10 @@ impl Deref for OpenSession {
 impl OpenSession {
     pub(crate) fn place(&self) -> &Place {
         &self.place
+    }
+
+    pub(crate) fn overview(&self) -> &Overview {
+        &self.overview
     }
 
     pub(crate) fn into_session(self) -> Session {
@@ -66,6 +76,7 @@ impl SessionGate {
     }
 
     /// Its directory may be gone, as a deleted worktree is, and it can still be opened.
+    /// The start of an id is enough, if it is that of only one session within reach.
     ///
     /// # Errors
     /// `not-found` if there is no such session, and `denied` if the authority does not reach it.
@@ -75,26 +86,64 @@ impl SessionGate {
         id: &SessionId,
         settings: &Arc<Settings>,
     ) -> Result<OpenSession> {
-        let connection = self.opencode.connection().await?;
-        let session = connection.client.get(id).await?.session;
-        let found = checkouts::look_up(Path::new(&session.directory), settings).await?;
-        self.admit(authority, session, found.place)
+        let session = self.open_even_if_deleted(authority, id, settings).await?;
+        self.check_not_deleted(&session.id).await?;
+        Ok(session)
     }
 
-    /// For a session that OpenCode has just listed or made. `place` is its directory's.
+    async fn open_even_if_deleted(
+        &self,
+        authority: &Authority,
+        id: &SessionId,
+        settings: &Arc<Settings>,
+    ) -> Result<OpenSession> {
+        let client = &self.opencode.connection().await?.client;
+        let admit = async |stored: StoredSession| {
+            let found = checkouts::look_up(Path::new(&stored.session.directory), settings).await?;
+            self.admit(authority, stored, found.place)
+        };
+        match if_found(client.get(id).await)? {
+            Some(stored) => return admit(stored).await,
+            None if SHORT_ID_BYTES.contains(&id.len()) => {}
+            None => return Err(no_such("session", id)),
+        }
+
+        let mut matches = Vec::new();
+        for stored in client.list(None, true, SEARCH_LIST_LIMIT).await? {
+            if stored.session.id.starts_with(&**id) {
+                matches.extend(admit(stored).await);
+            }
+        }
+        if matches.len() > 1 {
+            return Err(Failure::invalid(format!(
+                "{id} is the start of {} sessions' ids; give more of it",
+                matches.len()
+            )));
+        }
+        matches.pop().ok_or_else(|| no_such("session", id))
+    }
+
+    /// For a session that OpenCode has just listed. `place` is its directory's.
     pub(crate) fn admit(
         &self,
         authority: &Authority,
-        session: Session,
+        stored: StoredSession,
         place: Place,
     ) -> Result<OpenSession> {
+        let StoredSession {
+            session, overview, ..
+        } = stored;
         if !authority.reaches(&place) {
             return Err(Failure::denied(format!(
                 "the session {} is outside this caller's own directory and projects",
                 session.id
             )));
         }
-        Ok(OpenSession { session, place })
+        Ok(OpenSession {
+            session,
+            overview,
+            place,
+        })
     }
 
     /// Records whose a new session is.

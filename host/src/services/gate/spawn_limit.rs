@@ -51,6 +51,7 @@ impl Spawn {
             owner: self.owner,
             lineage: self.lineage,
             turn: None,
+            label: None,
         }
     }
 }

@@ -6,7 +6,7 @@
 use super::{OpenSession, SessionGate};
 use crate::base::clock;
 use crate::base::failure::{Failure, Result, if_found};
-use crate::base::names::SessionId;
+use crate::base::names::{SessionId, no_such};
 use crate::rules::policy::{Authority, Mandate, Route};
 use crate::services::store::{SentPrompt, SessionRecord, TurnRecord};
 
@@ -16,8 +16,12 @@ const MAX_DELIVERY_MS: u64 = 150_000;
 impl SessionGate {
     /// A subagent has its parent's, within whatever was recorded for its own session.
     pub(crate) async fn authority_of_agent(&self, session: &SessionId) -> Result<Authority> {
+        let deleted = self.deleted().await?;
         let mut mandate: Option<Mandate> = None;
         for id in self.opencode.whole_ancestry(session).await? {
+            if deleted.contains(&*id) {
+                return Err(no_such("session", &id));
+            }
             if let Some(record) = self.store.session(&id).await? {
                 mandate = Some(match mandate {
                     Some(below) => below.joined_with(record.mandate()),
@@ -66,27 +70,40 @@ impl SessionGate {
         Ok(())
     }
 
-    /// To be called before the prompt with that id is sent.
+    /// To be called before the prompt with that id is sent. `label` replaces the session's, if given.
     pub(crate) async fn record_turn(
         &self,
         sender: &Authority,
         session: &OpenSession,
         prompt_id: &str,
+        label: Option<Option<String>>,
     ) -> Result<()> {
         loop {
+            // The call may have opened the session long ago.
+            self.check_not_deleted(&session.id).await?;
             let stored = self.store.session(&session.id).await?;
-            let record = stored.clone().unwrap_or(SessionRecord::OPERATORS);
-            let Some(turn) = self.next_turn(sender, session, &record, prompt_id).await? else {
-                return Ok(());
+            let before = stored.clone().unwrap_or(SessionRecord::OPERATORS);
+            let turn = self.next_turn(sender, session, &before, prompt_id).await?;
+            let record = SessionRecord {
+                turn: turn.or(before.turn.clone()),
+                label: label.clone().unwrap_or(before.label.clone()),
+                ..before.clone()
             };
-            let turn = Some(turn);
-            let replaced =
-                self.store
-                    .replace_session(&session.id, stored, SessionRecord { turn, ..record });
-            if replaced.await? {
+            if record == before
+                || self
+                    .store
+                    .replace_session(&session.id, stored, record)
+                    .await?
+            {
                 return Ok(());
             }
         }
+    }
+
+    /// The session of the agent that created this one.
+    pub(crate) async fn starter_of(&self, session: &OpenSession) -> Result<Option<String>> {
+        let record = self.store.session(&session.id).await?;
+        Ok(record.and_then(|record| record.owner.origin().map(str::to_owned)))
     }
 
     /// None if the record says all that there is to say.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::client::PendingRequest;
-use super::{Client, OpenCode, is_over};
+use super::{Client, OpenCode, StoredSession, is_over};
 use crate::base::contract::sessions::{Request, RequestDetail, Retry, Session, Status};
 use crate::base::failure::{Failure, Result, if_found};
 use crate::base::names::SessionId;
@@ -123,6 +123,33 @@ impl OpenCode {
     pub(crate) async fn top_session(&self, session: &SessionId) -> Result<SessionId> {
         let mut ancestors = lineage(&*self.connection().await?.client, session).await?;
         Ok(ancestors.pop().unwrap_or_else(|| session.clone()))
+    }
+
+    /// The sessions of every directory, archived ones and subagents' included.
+    pub(crate) async fn updated_since(&self, time: u64) -> Result<Vec<StoredSession>> {
+        let client = &self.connection().await?.client;
+        let mut limit = 256;
+        loop {
+            let mut listed = client.list(None, true, limit).await?;
+            listed.retain(|stored| stored.session.updated_at >= time);
+            if listed.len() < limit as usize {
+                return Ok(listed);
+            }
+            limit = limit.saturating_mul(4);
+        }
+    }
+
+    /// The session and all its subagents', each after its parent.
+    pub(crate) async fn with_descendants(&self, session: &SessionId) -> Result<Vec<StoredSession>> {
+        let client = &self.connection().await?.client;
+        let mut all = vec![client.get(session).await?];
+        let mut next = 0;
+        while let Some(parent) = all.get(next) {
+            let children = client.children(&parent.session).await?;
+            all.extend(children);
+            next += 1;
+        }
+        Ok(all)
     }
 
     /// The session, its parent if it is a subagent's, and so on. Rights rest on this list, so it

@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
+use super::diff::FileDiff;
 use super::events::Event;
+use super::feed::Progress;
 use super::probe::Endpoint;
-use super::transcript::{Entry, Page};
+use super::transcript::{Entry, NO_SELECTION, Page};
 use super::transport::Transport;
 use crate::base::contract::catalog::{Agent, Model};
 use crate::base::contract::sessions::{
@@ -31,12 +33,36 @@ pub(crate) struct StoredSession {
     pub(crate) metadata: Map<String, Value>,
     /// On 2.x the model and agent belong to the session.
     pub(super) selection: Option<Selection>,
+    pub(crate) overview: Overview,
 }
 
 impl StoredSession {
+    /// One that has just been made.
+    pub(crate) fn new(session: Session) -> Self {
+        let overview = Overview {
+            selection: NO_SELECTION,
+            cost: 0.0,
+            tokens: 0,
+        };
+        Self {
+            session,
+            metadata: Map::new(),
+            selection: None,
+            overview,
+        }
+    }
+
     pub(crate) fn is_temporary(&self) -> bool {
         self.metadata.contains_key(TEMPORARY)
     }
+}
+
+/// What OpenCode keeps on a session about its own steps, without its subagents'.
+#[derive(Clone)]
+pub(crate) struct Overview {
+    pub(crate) selection: Selection,
+    pub(crate) cost: f64,
+    pub(crate) tokens: u64,
 }
 
 /// What is going on in one directory.
@@ -82,6 +108,8 @@ pub(crate) trait Client: Send + Sync {
     /// The path and query of the event stream.
     fn events_path(&self) -> String;
     fn parse_event(&self, json: &[u8]) -> Option<Event>;
+    /// What the same event says a turn is doing.
+    fn parse_progress(&self, json: &Value) -> Option<Progress>;
 
     /// The tools that agents are really offered. Has the plugin load its definitions again first.
     async fn refresh_tools(&self) -> Result<Vec<String>>;
@@ -107,7 +135,7 @@ pub(crate) trait Client: Send + Sync {
         model: Option<&ModelRef>,
     ) -> Result<String>;
 
-    /// The last updated first. Here `None` is every directory.
+    /// The last updated first. Here `None` is every directory. It may give archived ones unasked.
     async fn list(
         &self,
         directory: Option<&str>,
@@ -135,7 +163,19 @@ pub(crate) trait Client: Send + Sync {
     async fn fork(&self, session: &Session, before: Option<&str>) -> Result<Session>;
     async fn set_metadata(&self, session: &Session, metadata: Map<String, Value>) -> Result<()>;
     /// Returns the id that the prompt's message has.
-    async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String>;
+    async fn send(&self, session: &Session, prompt: &Prompt, steers: bool) -> Result<String>;
+    /// Whether a prompt for a busy session can wait for the turn's end.
+    fn has_queue(&self) -> bool;
+    async fn rename(&self, session: &Session, title: &str) -> Result<()>;
+    async fn set_archived(&self, session: &Session, archived: bool) -> Result<()>;
+    /// Its subagents' sessions go too. It must not be busy.
+    async fn delete(&self, session: &Session) -> Result<()>;
+    /// The sessions of its own subagents.
+    async fn children(&self, session: &Session) -> Result<Vec<StoredSession>>;
+    /// The messages that each begin a turn with a diff of its own.
+    fn turn_starts<'a>(&self, entries: &'a [Entry]) -> Vec<&'a Entry>;
+    /// What changed during the turn that this message began, with whole files as context.
+    async fn turn_diff(&self, session: &Session, message_id: &str) -> Result<Vec<FileDiff>>;
     async fn abort(&self, session: &Session) -> Result<()>;
     async fn reply(&self, directory: &str, request: &Request, decision: &Decision) -> Result<()>;
 }

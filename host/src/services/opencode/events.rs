@@ -1,5 +1,5 @@
-//! The one subscription to OpenCode's events. An event is a hint to read state again, never the
-//! truth.
+//! The one subscription to OpenCode's events. For the state of a session an event is only a hint to
+//! read it again. What a running turn says goes to the feeds, since nothing else tells of that.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 use reqwest::Method;
 use tokio::sync::broadcast;
 
+use super::feed::{Feeds, Progress, What};
 use super::transport::respond;
-use super::{Client, OpenCode};
+use super::{Client, OpenCode, StepUsage};
 use crate::base::clock;
 use crate::base::contract::sessions::Turn;
 use crate::base::failure::{Failure, Result};
@@ -56,6 +57,8 @@ pub(super) struct Events {
     hints: broadcast::Sender<Hint>,
     last_hint: Mutex<Instant>,
     records: Mutex<HashMap<String, SessionRecord>>,
+    pub(super) feeds: Feeds,
+    steps: broadcast::Sender<StepUsage>,
 }
 
 impl Default for Events {
@@ -64,6 +67,8 @@ impl Default for Events {
             hints: broadcast::Sender::new(1024),
             last_hint: Mutex::new(Instant::now()),
             records: Mutex::default(),
+            feeds: Feeds::default(),
+            steps: broadcast::Sender::new(256),
         }
     }
 }
@@ -105,6 +110,7 @@ impl Events {
         self.records
             .lock()
             .retain(|_, record| record.at + RECORD_TTL_MS > now);
+        self.feeds.forget_old();
         self.hint(Hint::All);
     }
 
@@ -116,6 +122,7 @@ impl Events {
             .await
             .map_err(silent)??;
         // Nothing is replayed, so whatever happened meanwhile must be read.
+        self.feeds.note_gap();
         self.hint(Hint::All);
         // On bytes, not events, because the heartbeat of 2.x is a comment.
         let chunks = futures::stream::unfold(response, async |mut response| {
@@ -129,6 +136,17 @@ impl Events {
         while let Some(Ok(event)) = events.next().await {
             let mut json = event.data.into_bytes();
             repair_surrogates(&mut json);
+            let progress = serde_json::from_slice(&json)
+                .ok()
+                .and_then(|json| client.parse_progress(&json));
+            match progress {
+                Some(Progress {
+                    what: What::Spent(step),
+                    ..
+                }) => _ = self.steps.send(step),
+                Some(progress) => self.feeds.record(progress),
+                None => {}
+            }
             if let Some(event) = client.parse_event(&json) {
                 self.handle(event);
             }
@@ -139,6 +157,7 @@ impl Events {
     fn handle(&self, event: Event) {
         match &event {
             Event::Started(session) => {
+                self.feeds.begin_turn(session);
                 self.update_record(session, |record, _| record.has_retried = false)
             }
             Event::Changed(session) => self.update_record(session, |_, _| {}),
@@ -162,6 +181,11 @@ impl Events {
 }
 
 impl OpenCode {
+    /// Each model call, as it ends.
+    pub(crate) fn steps(&self) -> broadcast::Receiver<StepUsage> {
+        self.events.steps.subscribe()
+    }
+
     pub(crate) fn hints(&self) -> broadcast::Receiver<Hint> {
         self.events.hints.subscribe()
     }

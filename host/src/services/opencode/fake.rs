@@ -9,7 +9,9 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use super::client::{Running, StoredSession, TurnEnd};
+use super::diff::FileDiff;
 use super::events::Event;
+use super::feed::Progress;
 use super::transcript::{Entry, Page};
 use super::transport::Transport;
 use super::{Client, Connection, Line, OfferedModel, OpenCode, State};
@@ -67,11 +69,7 @@ impl Fake {
 }
 
 fn stored(session: &Session) -> StoredSession {
-    StoredSession {
-        session: session.clone(),
-        metadata: Map::new(),
-        selection: None,
-    }
+    StoredSession::new(session.clone())
 }
 
 fn not_faked<T>() -> Result<T> {
@@ -118,7 +116,7 @@ impl Client for Fake {
         Ok(self.add_session(&session.directory, None))
     }
 
-    async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
+    async fn send(&self, session: &Session, prompt: &Prompt, _: bool) -> Result<String> {
         self.set_busy(&session.id, true);
         self.0.lock().prompt_ids.insert(prompt.id.clone());
         Ok(prompt.id.clone())
@@ -149,6 +147,38 @@ impl Client for Fake {
 
     fn transport(&self) -> &Transport {
         unreachable!("only the supervisor asks for it")
+    }
+
+    fn parse_progress(&self, _: &Value) -> Option<Progress> {
+        None
+    }
+
+    fn has_queue(&self) -> bool {
+        true
+    }
+
+    fn turn_starts<'a>(&self, _: &'a [Entry]) -> Vec<&'a Entry> {
+        Vec::new()
+    }
+
+    async fn children(&self, _: &Session) -> Result<Vec<StoredSession>> {
+        Ok(Vec::new())
+    }
+
+    async fn turn_diff(&self, _: &Session, _: &str) -> Result<Vec<FileDiff>> {
+        not_faked()
+    }
+
+    async fn rename(&self, _: &Session, _: &str) -> Result<()> {
+        not_faked()
+    }
+
+    async fn set_archived(&self, _: &Session, _: bool) -> Result<()> {
+        not_faked()
+    }
+
+    async fn delete(&self, _: &Session) -> Result<()> {
+        not_faked()
     }
 
     fn events_path(&self) -> String {

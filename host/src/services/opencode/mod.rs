@@ -3,9 +3,11 @@
 mod activity;
 mod client;
 mod commands;
+mod diff;
 mod events;
 #[cfg(test)]
 pub(crate) mod fake;
+mod feed;
 mod launch;
 mod plugin;
 mod probe;
@@ -26,7 +28,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-pub(crate) use self::client::{Client, OfferedModel};
+pub(crate) use self::client::{Client, OfferedModel, Overview, StoredSession};
 pub(crate) use self::events::Hint;
 pub(crate) use self::launch::{Access, Managed, binary};
 pub(crate) use self::plugin::Definitions;
@@ -34,6 +36,7 @@ pub(crate) use self::probe::Prober;
 pub(crate) use self::program::{Program, has_configuration};
 pub(crate) use self::redact::without_urls;
 pub(crate) use self::supervisor::{Source, Supervisor};
+pub(crate) use self::transcript::{StepUsage, tool_bytes};
 pub(crate) use self::turn::is_over;
 pub(crate) use self::version::{Line, Version};
 use crate::base::contract::types::ModelRef;

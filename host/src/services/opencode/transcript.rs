@@ -1,6 +1,8 @@
 //! A session's messages, read from the newest back and only as far as needed.
 
 use super::Client;
+use crate::base::contract::feeds::{Outcome, ToolCall};
+use crate::base::contract::review::Tokens;
 use crate::base::contract::sessions::{Message, MessageQuery, Role, Session, Turn};
 use crate::base::contract::types::Selection;
 use crate::base::failure::Result;
@@ -45,6 +47,22 @@ pub(crate) struct Step {
     pub(super) tokens: u64,
     /// It wrote the summary of a compaction, on 1.x.
     pub(super) is_summary: bool,
+    pub(super) tools: Vec<ToolCall>,
+    pub(super) reasoning: String,
+    /// The tokens by kind, and their cost.
+    pub(super) spent: Option<(Tokens, f64)>,
+}
+
+/// What one model call used.
+#[derive(Clone)]
+pub(crate) struct StepUsage {
+    /// Its message's.
+    pub(crate) id: String,
+    pub(crate) session: String,
+    pub(crate) model: String,
+    pub(crate) at: u64,
+    pub(crate) tokens: Tokens,
+    pub(crate) cost: f64,
 }
 
 /// Newest first.
@@ -72,9 +90,37 @@ impl Entry {
         }
     }
 
+    pub(super) fn tools(&self) -> &[ToolCall] {
+        match &self.kind {
+            Kind::Step(step) => &step.tools,
+            _ => &[],
+        }
+    }
+
+    /// None unless it is a model call that has ended.
+    pub(super) fn usage(&self, session: &str) -> Option<StepUsage> {
+        let Kind::Step(Step {
+            spent: Some((tokens, cost)),
+            completed_at: Some(at),
+            ..
+        }) = self.kind
+        else {
+            return None;
+        };
+        let model = self.selection.as_ref()?.model.as_ref()?;
+        Some(StepUsage {
+            id: self.id.clone(),
+            session: session.to_owned(),
+            model: format!("{}/{}", model.provider, model.model),
+            at,
+            tokens,
+            cost,
+        })
+    }
+
     /// None if it is nothing that a reader is shown.
-    fn role(&self) -> Option<Role> {
-        if self.text.is_empty() {
+    fn role(&self, with_tools: bool) -> Option<Role> {
+        if self.text.is_empty() && (!with_tools || self.tools().is_empty()) {
             return None;
         }
         match self.kind {
@@ -85,7 +131,7 @@ impl Entry {
     }
 
     fn into_message(self) -> Option<Message> {
-        let role = self.role()?;
+        let role = self.role(true)?;
         let (completed_at, model) = match self.kind {
             Kind::Step(step) => (
                 step.completed_at,
@@ -102,6 +148,14 @@ impl Entry {
             text: self.text,
         })
     }
+}
+
+pub(crate) fn tool_bytes(call: &ToolCall) -> usize {
+    let output = match &call.outcome {
+        Outcome::Running => 0,
+        Outcome::Succeeded(text) | Outcome::Failed(text) => text.len(),
+    };
+    call.id.len() + call.name.len() + call.input.len() + output
 }
 
 /// Joins a message's text parts in their order.
@@ -174,13 +228,14 @@ impl dyn Client + '_ {
         &self,
         session: &Session,
         query: &MessageQuery,
+        with_tools: bool,
         max_bytes: usize,
-    ) -> Result<Vec<Message>> {
+    ) -> Result<Vec<(Message, Vec<ToolCall>)>> {
         let is_anchor = |entry: &Entry| Some(&entry.id) == query.after.as_ref();
         let is_wanted = |entry: &Entry| {
             !is_anchor(entry)
                 && entry
-                    .role()
+                    .role(with_tools)
                     .is_some_and(|role| query.role.is_none_or(|wanted| wanted == role))
         };
         let mut count = 0;
@@ -190,6 +245,9 @@ impl dyn Client + '_ {
                 if is_wanted(entry) {
                     count += 1;
                     bytes += entry.text.len();
+                    if with_tools {
+                        bytes += entry.tools().iter().map(tool_bytes).sum::<usize>();
+                    }
                 }
                 is_anchor(entry) || Some(count) == query.limit || bytes > max_bytes
             })
@@ -201,7 +259,31 @@ impl dyn Client + '_ {
         Ok(entries
             .into_iter()
             .filter(is_wanted)
-            .filter_map(Entry::into_message)
+            .filter_map(|entry| {
+                let tools = if with_tools {
+                    entry.tools().to_vec()
+                } else {
+                    Vec::new()
+                };
+                Some((entry.into_message()?, tools))
+            })
+            .collect())
+    }
+
+    /// The entries that are the session's own, oldest first. A fork's copies are older than it.
+    pub(super) async fn own_entries(&self, session: &Session) -> Result<Vec<Entry>> {
+        let (mut entries, _) = self
+            .read_back(session, |entry| entry.created_at < session.created_at)
+            .await?;
+        entries.retain(|entry| entry.created_at >= session.created_at);
+        Ok(entries)
+    }
+
+    pub(crate) async fn steps(&self, session: &Session) -> Result<Vec<StepUsage>> {
+        let entries = self.own_entries(session).await?;
+        Ok(entries
+            .iter()
+            .filter_map(|entry| entry.usage(&session.id))
             .collect())
     }
 

@@ -232,9 +232,20 @@ impl OpenCode {
         .await
     }
 
-    pub(crate) async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
+    /// `steers` has a busy session take the prompt at its next step, also where it could wait.
+    pub(crate) async fn send(
+        &self,
+        session: &Session,
+        prompt: &Prompt,
+        steers: bool,
+    ) -> Result<String> {
         let connection = self.connection().await?;
-        let id = connection.client.send(session, prompt).await?;
+        let turn_before = self.events.feeds.newest_turn_id(&session.id);
+        let id = connection.client.send(session, prompt, steers).await?;
+        // So that nobody who follows from now on is given the turn before.
+        if self.events.feeds.newest_turn_id(&session.id) == turn_before {
+            self.events.feeds.begin_turn(&session.id);
+        }
         self.events
             .update_record(&session.id, |record, now| record.prompted_at = now);
         self.events.hint(Hint::Changed(session.id.clone()));

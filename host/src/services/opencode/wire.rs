@@ -1,8 +1,10 @@
 //! The shapes that both lines share.
 
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::client::PendingRequest;
+use crate::base::contract::review;
 use crate::base::contract::sessions::{Request, RequestDetail, RequestKind};
 use crate::base::text::{one_line, shorten};
 
@@ -31,6 +33,7 @@ impl Times {
 pub(super) struct Tokens {
     input: f64,
     output: f64,
+    reasoning: f64,
     cache: Cache,
 }
 
@@ -42,6 +45,20 @@ struct Cache {
 }
 
 impl Tokens {
+    pub(super) fn counted(&self) -> review::Tokens {
+        review::Tokens {
+            input: self.input as u64,
+            output: self.output as u64,
+            reasoning: self.reasoning as u64,
+            cache_read: self.cache.read as u64,
+            cache_write: self.cache.write as u64,
+        }
+    }
+
+    pub(super) fn all(&self) -> u64 {
+        self.total() + self.reasoning as u64
+    }
+
     /// The size of the context. A cache miss moves its tokens from `read` to `write`.
     pub(super) fn total(&self) -> u64 {
         (self.input + self.cache.read + self.cache.write + self.output) as u64
@@ -92,6 +109,27 @@ impl From<Permission> for PendingRequest {
             detail: asked.detail,
         }
     }
+}
+
+/// A tool's input and its output are each cut to this.
+const MAX_TOOL_BYTES: usize = 16 << 10;
+
+/// A member that is text, or else empty.
+pub(super) fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+/// As JSON. One that is too long becomes a JSON string of its start.
+pub(super) fn tool_input(input: &Value) -> String {
+    let json = input.to_string();
+    if json.len() <= MAX_TOOL_BYTES {
+        return json;
+    }
+    Value::from(shorten(&json, MAX_TOOL_BYTES)).to_string()
+}
+
+pub(super) fn tool_output(output: &str) -> String {
+    shorten(output, MAX_TOOL_BYTES).into_owned()
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ mod configuration;
 mod keys;
 mod permit;
 mod sessions;
+mod spending;
 mod sqlite;
 #[cfg(test)]
 mod suite;
@@ -27,6 +28,7 @@ pub(crate) use self::configuration::{
 pub(crate) use self::keys::{Change, Commit, Committed, Item, Key, Scan, Space};
 pub(crate) use self::permit::WritePermit;
 pub(crate) use self::sessions::{Lineage, SentPrompt, SessionRecord, TurnRecord};
+pub(crate) use self::spending::{Spender, Spent, StepRecord};
 pub(crate) use self::sqlite::Schema;
 pub(crate) use self::wakeups::{Due, Lease, Pending, Settlement, Wakeup, WakeupContext, WakeupId};
 use crate::base::failure::{Result, blocking};
@@ -59,7 +61,9 @@ pub(crate) async fn needs_migration(path: &Path) -> Result<bool> {
 }
 
 #[async_trait]
-pub(crate) trait Store: ConfigurationStore + KeyStore + WakeupStore + SessionStore {
+pub(crate) trait Store:
+    ConfigurationStore + KeyStore + WakeupStore + SessionStore + SpendingStore
+{
     /// As the last query or check found it.
     fn condition(&self) -> Condition;
 
@@ -161,5 +165,19 @@ pub(crate) trait SessionStore: Send + Sync {
 
     async fn recorded_sessions(&self) -> Result<Vec<String>>;
 
+    /// Deletes its record and its mark.
     async fn forget_session(&self, id: &str) -> Result<()>;
+    async fn mark_deleted(&self, id: &str) -> Result<()>;
+    /// Those whose deletion has begun and is not finished.
+    async fn marked_deleted(&self) -> Result<Vec<String>>;
+}
+
+#[async_trait]
+pub(crate) trait SpendingStore: Send + Sync {
+    /// One that is there already keeps its place and its label. It need not be durable at once,
+    /// since it can be read from OpenCode again for as long as its session exists.
+    async fn record_steps(&self, steps: Vec<StepRecord>) -> Result<()>;
+    /// For each session, the tokens of all kinds that are recorded of its own steps.
+    async fn recorded_tokens(&self, sessions: Vec<String>) -> Result<Vec<u64>>;
+    async fn spending(&self, spender: Spender, since: u64) -> Result<Vec<Spent>>;
 }

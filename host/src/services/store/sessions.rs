@@ -12,6 +12,9 @@ pub(crate) struct SessionRecord {
     pub(crate) lineage: Option<Lineage>,
     /// The newest prompt whose mandate is not the owner's, until another replaces it.
     pub(crate) turn: Option<TurnRecord>,
+    /// What its spending is counted under now.
+    #[serde(default)]
+    pub(crate) label: Option<String>,
 }
 
 impl SessionRecord {
@@ -20,6 +23,7 @@ impl SessionRecord {
         owner: Mandate::OPERATOR,
         lineage: None,
         turn: None,
+        label: None,
     };
 
     /// What the session's agent acts with now.

@@ -1,43 +1,22 @@
-//! Creates git worktrees. One that is not handed to its caller is removed again, with its branch.
+//! Creates, surveys and removes git worktrees. One that is not handed to its caller is removed again, with its branch.
 
 mod git;
 mod start;
+mod tidy;
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
 
-use parking_lot::Mutex;
 use tokio::sync::{OwnedMutexGuard, oneshot};
 
 pub(crate) use self::git::Git;
 use crate::base::contract::worktrees::{Checkout, Plan, Worktree};
 use crate::base::failure::{Code, Doing, Failure, Reason, Result};
+use crate::base::locks::NamedLocks;
 use crate::base::text::shorten;
 use crate::rules::checkouts;
 use crate::services::confine;
 use crate::services::opencode::data_folder;
-
-/// Makes changes to one repository take turns. git does not wait for its own locks, but fails.
-#[derive(Default)]
-pub(crate) struct RepositoryLocks(Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>);
-
-impl RepositoryLocks {
-    async fn lock(&self, git_folder: String) -> OwnedMutexGuard<()> {
-        let lock = {
-            let mut locks = self.0.lock();
-            locks.retain(|_, lock| lock.strong_count() > 0);
-            let lock = locks
-                .get(&git_folder)
-                .and_then(Weak::upgrade)
-                .unwrap_or_default();
-            locks.insert(git_folder, Arc::downgrade(&lock));
-            lock
-        };
-        lock.lock_owned().await
-    }
-}
 
 impl Git {
     /// With `project`, it fails unless the start has that folder too.
@@ -48,14 +27,11 @@ impl Git {
         self,
         plan: Plan,
         project: Option<PathBuf>,
-        locks: &RepositoryLocks,
+        locks: &NamedLocks,
     ) -> Result<Checkout> {
         self.check_names(&plan).await?;
         let path = self.worktrees_folder().await?.join(&plan.name);
-        let ask = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
-        let lock = locks
-            .lock(self.run(ask).await?.map_err(Failure::failed)?)
-            .await;
+        let lock = self.lock_repository(locks).await?;
         let (sender, receiver) = oneshot::channel();
         tokio::spawn(async move {
             let made = self.make(&plan, &path, project.as_deref()).await;
@@ -65,6 +41,14 @@ impl Git {
             drop(lock);
         });
         receiver.await.doing("make the worktree")?
+    }
+
+    /// Changes to one repository take turns, since git fails at its own locks and does not wait.
+    async fn lock_repository(&self, locks: &NamedLocks) -> Result<OwnedMutexGuard<()>> {
+        let ask = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
+        Ok(locks
+            .lock(self.run(ask).await?.map_err(Failure::failed)?)
+            .await)
     }
 
     async fn make(&self, plan: &Plan, path: &Path, project: Option<&Path>) -> Result<Checkout> {

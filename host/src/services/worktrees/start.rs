@@ -1,8 +1,9 @@
 //! Finds the commit that a worktree starts at, and fetches it if it is a remote's. A fetch writes
 //! only below `refs/remotes`.
 
-use super::Git;
+use super::{Git, is_safe_argument};
 use crate::base::failure::{Failure, Result};
+use crate::base::text::shorten;
 
 /// A ref that a remote has, or may have.
 struct RemoteRef {
@@ -48,6 +49,41 @@ impl Git {
             )));
         }
         Ok(revision)
+    }
+
+    /// A start that has the branch fetched, unless it is only this repository's.
+    pub(crate) async fn latest_of(&self, branch: &str) -> Result<String> {
+        if !is_safe_argument(branch) || !self.is_ref_name(&format!("refs/heads/{branch}")).await? {
+            return Err(Failure::invalid(format!(
+                "{:?} is no name of a branch",
+                shorten(branch, 100)
+            )));
+        }
+        if let Ok(upstream) = self
+            .run([
+                "rev-parse",
+                "--abbrev-ref",
+                &format!("{branch}@{{upstream}}"),
+            ])
+            .await?
+        {
+            return Ok(upstream);
+        }
+        let listed = self.run(["remote"]).await?.unwrap_or_default();
+        let remotes: Vec<&str> = listed.lines().collect();
+        let Some(remote) = main_remote(&remotes).filter(|_| interpret(branch, &remotes).is_none())
+        else {
+            return Ok(branch.to_owned());
+        };
+        let is_local = self.has_revision(&format!("refs/heads/{branch}")).await?;
+        if is_local
+            && !self
+                .has_revision(&format!("refs/remotes/{remote}/{branch}"))
+                .await?
+        {
+            return Ok(branch.to_owned());
+        }
+        Ok(format!("{remote}/{branch}"))
     }
 
     /// None if there is nothing to fetch, or nothing may be fetched.
@@ -122,12 +158,16 @@ fn interpret(start: &str, remotes: &[&str]) -> Option<RemoteRef> {
     if ["heads", "tags", "remotes"].contains(&namespace) {
         return None;
     }
-    let main_remote = remotes
-        .iter()
-        .find(|remote| **remote == "origin")
-        .or(remotes.first())?;
     Some(RemoteRef {
-        remote: (*main_remote).to_owned(),
+        remote: main_remote(remotes)?.to_owned(),
         name: start.to_owned(),
     })
+}
+
+fn main_remote<'a>(remotes: &[&'a str]) -> Option<&'a str> {
+    remotes
+        .iter()
+        .find(|remote| **remote == "origin")
+        .or(remotes.first())
+        .copied()
 }

@@ -5,9 +5,11 @@ pub(crate) mod authority;
 pub(crate) mod sessions;
 pub(crate) mod spaces;
 pub(crate) mod storage;
+mod watching;
 
 use std::collections::VecDeque;
 
+pub(crate) use self::watching::{events, feeds, lifecycle, review};
 use super::with;
 use crate::{Failure, Result};
 
@@ -45,6 +47,18 @@ pub(crate) mod call {
 
     pub fn time_zone() -> String {
         "UTC".to_owned()
+    }
+
+    /// It knows epoch milliseconds, and whole minutes, hours and days.
+    pub fn parse_since(text: &str) -> crate::Result<u64> {
+        let units = [('m', 60_000), ('h', 3_600_000), ('d', 86_400_000)];
+        let length = units.iter().find_map(|(unit, milliseconds)| {
+            Some(text.strip_suffix(*unit)?.parse::<u64>().ok()? * milliseconds)
+        });
+        let time = length
+            .map(|length| now().saturating_sub(length))
+            .or(text.parse().ok());
+        time.ok_or_else(|| crate::Failure::invalid(format!("{text:?} must be a length of time")))
     }
 
     pub fn random() -> u64 {
@@ -87,6 +101,10 @@ pub(crate) mod settings {
 
     pub fn is_project(id: &str) -> Result<bool> {
         Ok(projects()?.iter().any(|project| project.id == id))
+    }
+
+    pub fn confirms_loop_files() -> Result<bool> {
+        Ok(with(|host| host.confirms_loop_files))
     }
 
     pub fn get_preferences() -> Result<crate::settings::Preferences> {
@@ -134,7 +152,46 @@ pub(crate) mod inference {
 
 pub(crate) mod worktrees {
     use super::{Failure, Result, with};
-    use crate::worktrees::{Checkout, Plan, Worktree};
+    use crate::worktrees::{Checkout, Plan, Survey, Worktree};
+
+    pub fn list_worktrees() -> Result<Vec<Survey>> {
+        Ok(with(|host| {
+            let surveys = host.worktrees.iter().map(|plan| Survey {
+                name: plan.name.clone(),
+                path: format!("/worktrees/{}", plan.name),
+                branch: Some(plan.branch.clone()),
+                is_dirty: host.dirty_worktrees.contains(&plan.name),
+                unmerged_commits: 0,
+                size: 0,
+                modified_at: 0,
+            });
+            surveys.collect()
+        }))
+    }
+
+    pub fn remove(name: &str, force: bool, prefix: &str) -> Result<Option<String>> {
+        let found = list_worktrees()?
+            .into_iter()
+            .find(|survey| survey.name == name);
+        let survey =
+            found.ok_or_else(|| Failure::not_found(format!("there is no worktree {name}")))?;
+        if survey.is_dirty && !force {
+            return Err(Failure::new(
+                crate::Code::Conflict,
+                "it has changes that are not committed",
+            ));
+        }
+        with(|host| host.worktrees.retain(|plan| plan.name != name));
+        Ok(survey.branch.filter(|branch| branch.starts_with(prefix)))
+    }
+
+    pub fn remove_merged_branches(_: &str, _: u64) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    pub fn latest_of(branch: &str) -> Result<String> {
+        Ok(format!("origin/{branch}"))
+    }
 
     pub fn check_out(plan: &Plan) -> Result<Checkout> {
         let worktree = create(plan)?;
@@ -312,6 +369,22 @@ pub(crate) mod browser {
 
     pub fn evaluate_with_controls(function: &str, argument: &str) -> Result<String> {
         evaluate(function, argument)
+    }
+
+    pub fn evaluate_in_frame(_: &str, function: &str, argument: &str, _: bool) -> Result<String> {
+        evaluate(function, argument)
+    }
+
+    pub fn find_frame(parent: Option<&str>, _: &str, _: &str) -> Result<String> {
+        Ok(format!("{}/frame", parent.unwrap_or_default()))
+    }
+
+    pub fn hover(x: f64, y: f64) -> Result<()> {
+        record(format!("hover {x},{y}"), ())
+    }
+
+    pub fn accept_dialogs(text: Option<&str>) -> Result<()> {
+        record(format!("accept dialogs {}", text.is_some()), ())
     }
 
     pub fn click(x: f64, y: f64) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::sessions::{
 };
 use crate::{Failure, Result, Selection, call};
 
-fn session<T>(id: &str, read: impl FnOnce(&mut FakeSession) -> T) -> Result<T> {
+pub(super) fn session<T>(id: &str, read: impl FnOnce(&mut FakeSession) -> T) -> Result<T> {
     with(|host| host.sessions.get_mut(id).map(read))
         .ok_or_else(|| Failure::not_found(format!("no session {id}")))
 }

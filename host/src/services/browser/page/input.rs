@@ -43,6 +43,16 @@ impl Page {
         self.settle_after_input().await
     }
 
+    pub(crate) async fn hover(&self, x: f64, y: f64) -> Result<()> {
+        self.call(DispatchMouseEventParams::new(
+            DispatchMouseEventType::MouseMoved,
+            x,
+            y,
+        ))
+        .await?;
+        self.settle_after_input().await
+    }
+
     pub(crate) async fn type_text(&self, text: &str) -> Result<()> {
         let first_typed = text.char_indices().nth_back(MAX_TYPED_CHARACTERS - 1);
         let (pasted, typed) = text.split_at(first_typed.map_or(0, |(at, _)| at));
@@ -105,7 +115,9 @@ impl Page {
     }
 
     async fn settle_after_input(&self) -> Result<()> {
-        let pause = self.evaluate_now(PAUSE, Value::Null).await;
+        let pause = self
+            .evaluate_now(&self.top_frame(), PAUSE, Value::Null)
+            .await;
         // A navigation cuts the pause short, with an error.
         if self.is_alive() {
             self.settle().await

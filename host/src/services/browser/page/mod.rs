@@ -1,8 +1,10 @@
 //! One page, with cookies of its own. A page that hangs is closed, so no call waits for it twice.
 
+mod frames;
 mod input;
 mod script;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,8 +17,10 @@ use parking_lot::Mutex;
 
 use url::Url;
 
+use self::frames::Frame;
+pub(crate) use self::script::Script;
 use super::devtools::{self, COMMAND_TIMEOUT, DevTools};
-use super::events::{Listener, Load, Observed};
+use super::events::{AcceptingDialogs, Listener, Load, Observed};
 use crate::base::contract::browser::{Area, PageError, Viewport};
 use crate::base::failure::{Code, Doing, Failure, Result};
 use crate::base::text::shorten;
@@ -35,7 +39,9 @@ const FIRST_VIEWPORT: Viewport = Viewport {
 pub(crate) struct Page {
     context: Context,
     session: SessionId,
-    main_frame: page::FrameId,
+    main_frame: String,
+    /// The frames that scripts have found, by id. No other can be named.
+    frames: Mutex<HashMap<String, Frame>>,
     observed: Arc<Observed>,
     last_used: Mutex<Instant>,
 }
@@ -99,7 +105,8 @@ impl Page {
         let page = Self {
             context,
             session,
-            main_frame: main_frame.into(),
+            main_frame,
+            frames: Mutex::default(),
             observed,
             last_used: Mutex::new(Instant::now()),
         };
@@ -256,6 +263,10 @@ impl Page {
         base64::engine::general_purpose::STANDARD
             .decode(encoded)
             .doing("decode the screenshot")
+    }
+
+    pub(crate) fn accept_dialogs(&self, answer: String) -> AcceptingDialogs {
+        AcceptingDialogs::new(self.observed.clone(), answer)
     }
 
     pub(crate) fn errors(&self) -> Vec<PageError> {

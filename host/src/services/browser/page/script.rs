@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{COMMAND_TIMEOUT, Page};
+use super::{COMMAND_TIMEOUT, Frame, Page};
 use crate::base::failure::{Code, Failure, Reason, Result};
 use crate::base::text::shorten;
 
@@ -17,41 +17,79 @@ use crate::base::text::shorten;
 const MAX_CONTROLS: usize = 500;
 const MAX_CLOSED_ROOTS: usize = 1000;
 
+/// A function to run. The WIT package describes the two calls of one that wants controls.
+pub(crate) struct Script<'a> {
+    /// Without it, the page's own.
+    pub(crate) frame: Option<&'a str>,
+    pub(crate) function: &'a str,
+    pub(crate) argument: Value,
+    pub(crate) with_controls: bool,
+}
+
 /// The isolated world of one document, and the group that holds a call's handles.
 struct World {
+    frame: Frame,
     context: Value,
     group: String,
 }
 
 impl Page {
-    pub(crate) async fn evaluate(&self, function: &str, argument: Value) -> Result<Value> {
-        self.in_one_document(self.evaluate_now(function, argument))
-            .await
-    }
-
-    /// The WIT package describes the function's two calls.
-    pub(crate) async fn evaluate_with_controls(
-        &self,
-        function: &str,
-        argument: Value,
-    ) -> Result<Value> {
+    pub(crate) async fn evaluate(&self, script: Script<'_>) -> Result<Value> {
+        let frame = self.frame(script.frame)?;
         self.in_one_document(async {
-            let world = self.world().await?;
-            let result = self.call_with_controls(&world, function, argument).await;
-            let release = json!({"objectGroup": world.group});
-            _ = self.command("Runtime.releaseObjectGroup", release).await;
+            if !script.with_controls {
+                return self
+                    .evaluate_now(&frame, script.function, script.argument)
+                    .await;
+            }
+            let world = self.world(&frame).await?;
+            let result = self
+                .call_with_controls(&world, script.function, script.argument)
+                .await;
+            self.release(&world).await;
             result
         })
         .await
     }
 
-    pub(super) async fn evaluate_now(&self, function: &str, argument: Value) -> Result<Value> {
-        let world = self.world().await?;
+    pub(super) async fn evaluate_now(
+        &self,
+        frame: &Frame,
+        function: &str,
+        argument: Value,
+    ) -> Result<Value> {
+        let world = self.world(frame).await?;
         let arguments = vec![json!({"value": argument})];
         let mut result = self
             .call_function(&world, function, arguments, true)
             .await?;
         Ok(result["value"].take())
+    }
+
+    /// What the browser says of the element that the function returns. Null if that is none.
+    pub(super) async fn describe_node(
+        &self,
+        frame: &Frame,
+        function: &str,
+        argument: Value,
+    ) -> Result<Value> {
+        let world = self.world(frame).await?;
+        let arguments = vec![json!({"value": argument})];
+        let element = self
+            .call_function(&world, function, arguments, false)
+            .await?;
+        let described = self
+            .command(frame, "DOM.describeNode", handle(&element))
+            .await;
+        self.release(&world).await;
+        Ok(described.unwrap_or_default()["node"].take())
+    }
+
+    async fn release(&self, world: &World) {
+        let group = json!({"objectGroup": world.group});
+        _ = self
+            .command(&world.frame, "Runtime.releaseObjectGroup", group)
+            .await;
     }
 
     /// Waits for the page to load first, and says so if it then leaves that document.
@@ -85,8 +123,13 @@ impl Page {
         let chosen = self
             .call_function(world, function, arguments, false)
             .await?;
-        let elements = self.elements_of(&chosen).await?;
-        let controls = join_all(elements.iter().map(|element| self.role_and_name(element))).await;
+        let elements = self.elements_of(world, &chosen).await?;
+        let controls = join_all(
+            elements
+                .iter()
+                .map(|element| self.role_and_name(world, element)),
+        )
+        .await;
 
         let mut arguments = vec![argument, json!({"value": controls})];
         arguments.extend(elements);
@@ -97,17 +140,21 @@ impl Page {
     /// A handle to one node in each closed shadow root, which no script could find by itself.
     async fn closed_root_members(&self, world: &World) -> Result<Vec<Value>> {
         let snapshot = self
-            .command("DOMSnapshot.captureSnapshot", json!({"computedStyles": []}))
+            .command(
+                &world.frame,
+                "DOMSnapshot.captureSnapshot",
+                json!({"computedStyles": []}),
+            )
             .await?;
         let mut handles = Vec::new();
-        for node in closed_root_nodes(&snapshot) {
+        for node in closed_root_nodes(&snapshot, &world.frame.id) {
             let resolve = json!({
                 "backendNodeId": node,
                 "executionContextId": world.context,
                 "objectGroup": world.group,
             });
             // The node may have gone since.
-            if let Ok(resolved) = self.command("DOM.resolveNode", resolve).await {
+            if let Ok(resolved) = self.command(&world.frame, "DOM.resolveNode", resolve).await {
                 handles.push(handle(&resolved["object"]));
             }
         }
@@ -115,21 +162,23 @@ impl Page {
     }
 
     /// Handles to the elements in an array.
-    async fn elements_of(&self, array: &Value) -> Result<Vec<Value>> {
+    async fn elements_of(&self, world: &World, array: &Value) -> Result<Vec<Value>> {
         if array["objectId"].is_null() {
             return Ok(Vec::new());
         }
         let ask = json!({"objectId": array["objectId"], "ownProperties": true});
-        let properties = self.command("Runtime.getProperties", ask).await?;
+        let properties = self
+            .command(&world.frame, "Runtime.getProperties", ask)
+            .await?;
         let values = items(&properties["result"]).map(|property| &property["value"]);
         let elements = values.filter(|value| value["subtype"] == "node");
         Ok(elements.take(MAX_CONTROLS).map(handle).collect())
     }
 
-    async fn role_and_name(&self, element: &Value) -> Value {
+    async fn role_and_name(&self, world: &World, element: &Value) -> Value {
         let ask = json!({"objectId": element["objectId"], "fetchRelatives": false});
         let tree = self
-            .command("Accessibility.getPartialAXTree", ask)
+            .command(&world.frame, "Accessibility.getPartialAXTree", ask)
             .await
             .unwrap_or_default();
         let node = &tree["nodes"][0];
@@ -138,10 +187,13 @@ impl Page {
         json!({"role": role, "name": name})
     }
 
-    async fn world(&self) -> Result<World> {
-        let create = json!({"frameId": self.main_frame, "worldName": "chamberlain"});
-        let mut created = self.command("Page.createIsolatedWorld", create).await?;
+    async fn world(&self, frame: &Frame) -> Result<World> {
+        let create = json!({"frameId": frame.id, "worldName": "chamberlain"});
+        let mut created = self
+            .command(frame, "Page.createIsolatedWorld", create)
+            .await?;
         Ok(World {
+            frame: frame.clone(),
             context: created["executionContextId"].take(),
             group: format!("{:016x}", rand::random::<u64>()),
         })
@@ -163,7 +215,9 @@ impl Page {
             "returnByValue": by_value,
             "awaitPromise": true,
         });
-        let mut called = self.command("Runtime.callFunctionOn", call).await?;
+        let mut called = self
+            .command(&world.frame, "Runtime.callFunctionOn", call)
+            .await?;
         let Some(thrown) = called.get("exceptionDetails") else {
             return Ok(called["result"].take());
         };
@@ -177,9 +231,14 @@ impl Page {
         )))
     }
 
-    async fn command(&self, method: &'static str, parameters: Value) -> Result<Value> {
+    async fn command(
+        &self,
+        frame: &Frame,
+        method: &'static str,
+        parameters: Value,
+    ) -> Result<Value> {
         let devtools = &self.context.devtools;
-        let answer = devtools.send_json(Some(&self.session), method.into(), parameters);
+        let answer = devtools.send_json(Some(&frame.session), method.into(), parameters);
         self.await_answer(COMMAND_TIMEOUT, answer).await
     }
 }
@@ -193,8 +252,10 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 /// The backend id of one node for each parent of nodes in a closed shadow root.
-fn closed_root_nodes(snapshot: &Value) -> Vec<u64> {
-    let nodes = &snapshot["documents"][0]["nodes"];
+fn closed_root_nodes(snapshot: &Value, frame: &str) -> Vec<u64> {
+    let frame = json!(items(&snapshot["strings"]).position(|text| text == frame));
+    let document = items(&snapshot["documents"]).find(|document| document["frameId"] == frame);
+    let nodes = &document.unwrap_or(&Value::Null)["nodes"];
     let closed = items(&snapshot["strings"]).position(|text| text == "closed");
     let in_shadow = &nodes["shadowRootType"];
     let pseudo_elements: HashSet<&Value> = items(&nodes["pseudoType"]["index"]).collect();

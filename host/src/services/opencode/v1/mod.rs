@@ -2,6 +2,7 @@
 
 mod configuration;
 mod instances;
+mod progress;
 mod requests;
 mod turn_end;
 mod wire;
@@ -14,9 +15,12 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Map, Value, json};
 
 use super::client::{Client, OfferedModel, Running, StoredSession, TEMPORARY, TurnEnd};
+use super::diff::FileDiff;
 use super::events::Event;
+use super::feed::Progress;
 use super::transcript::{Entry, Kind, Page};
 use super::transport::{Transport, compact};
+use crate::base::clock;
 use crate::base::contract::catalog::Agent;
 use crate::base::contract::sessions::{
     Content, Decision, Prompt, Request, RequestKind, Retry, Session, Turn,
@@ -67,6 +71,11 @@ impl V1 {
             &format!("/session/{}{rest}", session.id),
             Some(&session.directory),
         )
+    }
+
+    async fn patch(&self, session: &Session, body: Value) -> Result<()> {
+        let request = self.session_request(Method::PATCH, session, "");
+        self.transport.send(request.json(&body)).await.map(drop)
     }
 
     async fn create_with(&self, directory: Option<&str>, body: Value) -> Result<Session> {
@@ -255,15 +264,16 @@ impl Client for V1 {
     async fn list(
         &self,
         directory: Option<&str>,
-        archived: bool,
+        _: bool,
         limit: u32,
     ) -> Result<Vec<StoredSession>> {
         let request = self
             .request_in(Method::GET, "/experimental/session", directory)
             .query(&[("limit", limit)]);
+        // It takes a session that was brought back from the archive for one that is still there.
         let listed: Vec<wire::Session> = self
             .transport
-            .read(request.query(&[("archived", archived.then_some(true))]))
+            .read(request.query(&[("archived", true)]))
             .await?;
         Ok(listed.into_iter().map(StoredSession::from).collect())
     }
@@ -357,12 +367,56 @@ impl Client for V1 {
     }
 
     async fn set_metadata(&self, session: &Session, metadata: Map<String, Value>) -> Result<()> {
-        let body = json!({"metadata": metadata});
-        let request = self.session_request(Method::PATCH, session, "");
-        self.transport.send(request.json(&body)).await.map(drop)
+        self.patch(session, json!({"metadata": metadata})).await
     }
 
-    async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
+    async fn rename(&self, session: &Session, title: &str) -> Result<()> {
+        self.patch(session, json!({"title": title})).await
+    }
+
+    async fn set_archived(&self, session: &Session, archived: bool) -> Result<()> {
+        let time = if archived { clock::now() } else { 0 };
+        self.patch(session, json!({"time": {"archived": time}}))
+            .await
+    }
+
+    async fn delete(&self, session: &Session) -> Result<()> {
+        self.transport
+            .send(self.session_request(Method::DELETE, session, ""))
+            .await
+            .map(drop)
+    }
+
+    async fn children(&self, session: &Session) -> Result<Vec<StoredSession>> {
+        let request = self.session_request(Method::GET, session, "/children");
+        let children: Vec<wire::Session> = self.transport.read(request).await?;
+        Ok(children.into_iter().map(StoredSession::from).collect())
+    }
+
+    fn turn_starts<'a>(&self, entries: &'a [Entry]) -> Vec<&'a Entry> {
+        entries
+            .iter()
+            .filter(|entry| !matches!(entry.kind, Kind::Step(_)))
+            .collect()
+    }
+
+    async fn turn_diff(&self, session: &Session, message_id: &str) -> Result<Vec<FileDiff>> {
+        let request = self.session_request(Method::GET, session, "/diff");
+        self.transport
+            .read(request.query(&[("messageID", message_id)]))
+            .await
+    }
+
+    /// Every prompt joins the running turn at its next step.
+    fn has_queue(&self) -> bool {
+        false
+    }
+
+    fn parse_progress(&self, json: &Value) -> Option<Progress> {
+        progress::of(json)
+    }
+
+    async fn send(&self, session: &Session, prompt: &Prompt, _: bool) -> Result<String> {
         let _sending = self.configurations.begin_prompt().await;
         let Prompt { id, selection, .. } = prompt;
         let note = prompt.note.as_deref().map(|note| text_part(id, 1, note));

@@ -4,15 +4,18 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::base::contract::catalog;
+use crate::base::contract::feeds::{self, Outcome};
 use crate::base::contract::sessions::{self, Request, RequestDetail, RequestKind, Retry, Turn};
 use crate::base::contract::types::{ModelRef, Selection};
 use crate::base::text::one_line;
-use crate::services::opencode::client::{OfferedModel, PendingRequest, StoredSession};
+use crate::services::opencode::client::{OfferedModel, Overview, PendingRequest, StoredSession};
 use crate::services::opencode::events::Event;
 use crate::services::opencode::probe::{self, Endpoint};
 use crate::services::opencode::transcript::{Entry, Kind, NO_SELECTION, Step, join_text};
 use crate::services::opencode::transport::Problem;
-use crate::services::opencode::wire::{Labelled, Permission, Times, Tokens};
+use crate::services::opencode::wire::{
+    Labelled, Permission, Times, Tokens, tool_input, tool_output,
+};
 
 #[derive(Deserialize)]
 pub(super) struct Session {
@@ -23,6 +26,13 @@ pub(super) struct Session {
     parent_id: Option<String>,
     time: Times,
     metadata: Option<Map<String, Value>>,
+    agent: Option<String>,
+    #[serde(default)]
+    model: Value,
+    #[serde(default)]
+    cost: f64,
+    #[serde(default)]
+    tokens: Tokens,
 }
 
 impl From<Session> for StoredSession {
@@ -40,6 +50,18 @@ impl From<Session> for StoredSession {
             session,
             metadata: wire.metadata.unwrap_or_default(),
             selection: None,
+            overview: Overview {
+                selection: Selection {
+                    model: non_empty_string(&wire.model["providerID"])
+                        .zip(non_empty_string(&wire.model["id"]))
+                        .map(|(provider, model)| ModelRef { provider, model }),
+                    variant: non_empty_string(&wire.model["variant"])
+                        .filter(|variant| variant != "default"),
+                    agent: wire.agent,
+                },
+                cost: wire.cost,
+                tokens: wire.tokens.all(),
+            },
         }
     }
 }
@@ -56,6 +78,7 @@ struct ModelId {
 #[derive(Deserialize)]
 pub(super) struct Message {
     pub(super) info: Info,
+    #[serde(default)]
     parts: Vec<Part>,
 }
 
@@ -78,13 +101,15 @@ pub(super) struct Info {
     error: Option<Problem>,
     #[serde(default)]
     tokens: Tokens,
+    #[serde(default)]
+    cost: f64,
     /// True on the assistant message that holds a compaction.
     #[serde(default)]
     summary: Value,
 }
 
 #[derive(Deserialize)]
-struct Part {
+pub(super) struct Part {
     #[serde(rename = "type")]
     kind: String,
     #[serde(default)]
@@ -95,6 +120,12 @@ struct Part {
     ignored: bool,
     #[serde(default)]
     metadata: Value,
+    /// A tool call has these three.
+    tool: Option<String>,
+    #[serde(rename = "callID")]
+    call_id: Option<String>,
+    #[serde(default)]
+    state: Value,
     /// Those of the subagent, on the part that starts one.
     agent: Option<String>,
     model: Option<ModelId>,
@@ -112,6 +143,23 @@ impl Message {
 }
 
 impl Part {
+    pub(super) fn tool_call(&self) -> Option<feeds::ToolCall> {
+        let text = |member: &str| tool_output(self.state[member].as_str().unwrap_or_default());
+        let outcome = match self.state["status"].as_str()? {
+            "running" => Outcome::Running,
+            "completed" => Outcome::Succeeded(text("output")),
+            "error" => Outcome::Failed(text("error")),
+            // Its input is still coming.
+            _ => return None,
+        };
+        Some(feeds::ToolCall {
+            id: self.call_id.clone()?,
+            name: self.tool.clone()?,
+            input: tool_input(&self.state["input"]),
+            outcome,
+        })
+    }
+
     fn is_nudge(&self) -> bool {
         self.metadata["compaction_continue"] == true
     }
@@ -169,6 +217,14 @@ impl From<Message> for Entry {
                     ending,
                     tokens: info.tokens.total(),
                     is_summary: info.summary == true,
+                    tools: parts.iter().filter_map(Part::tool_call).collect(),
+                    reasoning: join_text(
+                        parts
+                            .iter()
+                            .filter(|part| part.kind == "reasoning")
+                            .map(|part| part.text.as_str()),
+                    ),
+                    spent: Some((info.tokens.counted(), info.cost)),
                 })
             }
         };

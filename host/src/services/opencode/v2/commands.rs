@@ -14,11 +14,11 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::V2;
-use super::wire::{self, Data};
+use super::wire::{self};
 use crate::base::clock;
 use crate::base::contract::sessions::Session;
 use crate::base::failure::{Result, if_found};
-use crate::services::opencode::client::{Client, StoredSession};
+use crate::services::opencode::client::Client;
 use crate::services::opencode::transcript::{Entry, Kind};
 
 /// A command's effect is there when its route answers. This covers one that is late all the same.
@@ -87,7 +87,7 @@ impl V2 {
         body: Value,
     ) -> Result<String> {
         let old_prompts = self.recent_prompts(session).await?;
-        let old_children = self.recent_children(session).await?;
+        let old_children = self.child_ids(session).await?;
         self.post(&session.id, "/command", body).await?;
         let began = Instant::now();
         while began.elapsed() < SETTLE_TIMEOUT {
@@ -95,7 +95,7 @@ impl V2 {
             if let Some(id) = prompts.difference(&old_prompts).next() {
                 return Ok(id.clone());
             }
-            let children = self.recent_children(session).await?;
+            let children = self.child_ids(session).await?;
             if let Some(id) = children.difference(&old_children).next() {
                 self.subtasks.0.lock().push(Subtask {
                     id: id.clone(),
@@ -116,15 +116,9 @@ impl V2 {
         Ok(prompts.map(|entry| entry.id).collect())
     }
 
-    async fn recent_children(&self, session: &Session) -> Result<HashSet<String>> {
-        let request = self
-            .transport
-            .request(Method::GET, "/api/session")
-            .query(&[("parentID", &session.id)])
-            .query(&[("limit", RECENT)]);
-        let children: Data<Vec<wire::Session>> = self.transport.read(request).await?;
-        let stored = children.data.into_iter().map(StoredSession::from);
-        Ok(stored.map(|child| child.session.id).collect())
+    async fn child_ids(&self, session: &Session) -> Result<HashSet<String>> {
+        let children = self.children(session).await?.into_iter();
+        Ok(children.map(|child| child.session.id).collect())
     }
 
     /// Whether the id stands for a subagent of this session.

@@ -1,6 +1,7 @@
 //! OpenCode 2.x. A prompt waits in an inbox, and the model and agent belong to the session.
 
 mod commands;
+mod progress;
 mod wire;
 
 use std::collections::HashMap;
@@ -16,7 +17,9 @@ use self::wire::Data;
 use super::client::{
     Client, OfferedModel, PendingRequest, Running, StoredSession, TEMPORARY, TurnEnd,
 };
+use super::diff::FileDiff;
 use super::events::Event;
+use super::feed::Progress;
 use super::transcript::{Entry, Kind, NO_SELECTION, Page};
 use super::transport::{Reply, Transport, compact};
 use crate::base::contract::catalog::Agent;
@@ -27,9 +30,13 @@ use crate::base::contract::types::{ModelRef, Selection};
 use crate::base::failure::{Code, Failure, Result, if_found};
 use crate::base::names::{SessionId, is_id, no_such};
 
+/// More subagents than any session starts.
+const MAX_CHILDREN: u32 = 10_000;
+
 pub(super) struct V2 {
     transport: Transport,
     subtasks: commands::Subtasks,
+    unfinished: progress::Unfinished,
 }
 
 impl V2 {
@@ -37,6 +44,7 @@ impl V2 {
         Self {
             transport,
             subtasks: commands::Subtasks::default(),
+            unfinished: progress::Unfinished::default(),
         }
     }
 
@@ -63,6 +71,11 @@ impl V2 {
                     .json(&compact(body)),
             )
             .await
+    }
+
+    async fn patch(&self, session: &Session, body: Value) -> Result<()> {
+        let request = self.session_request(Method::PATCH, &session.id, "");
+        self.transport.send(request.json(&body)).await.map(drop)
     }
 
     async fn create_with(&self, body: Value) -> Result<Session> {
@@ -416,12 +429,58 @@ impl Client for V2 {
     }
 
     async fn set_metadata(&self, session: &Session, metadata: Map<String, Value>) -> Result<()> {
-        let body = json!({"metadata": metadata});
-        let request = self.session_request(Method::PATCH, &session.id, "");
-        self.transport.send(request.json(&body)).await.map(drop)
+        self.patch(session, json!({"metadata": metadata})).await
     }
 
-    async fn send(&self, session: &Session, prompt: &Prompt) -> Result<String> {
+    async fn rename(&self, session: &Session, title: &str) -> Result<()> {
+        self.patch(session, json!({"title": title})).await
+    }
+
+    async fn set_archived(&self, session: &Session, archived: bool) -> Result<()> {
+        self.patch(session, json!({"archived": archived})).await
+    }
+
+    async fn delete(&self, session: &Session) -> Result<()> {
+        self.transport
+            .send(self.session_request(Method::DELETE, &session.id, ""))
+            .await
+            .map(drop)
+    }
+
+    async fn children(&self, session: &Session) -> Result<Vec<StoredSession>> {
+        let request = self
+            .transport
+            .request(Method::GET, "/api/session")
+            .query(&[("parentID", &session.id)])
+            .query(&[("limit", MAX_CHILDREN)]);
+        let children: Data<Vec<wire::Session>> = self.transport.read(request).await?;
+        Ok(children.data.into_iter().map(StoredSession::from).collect())
+    }
+
+    /// Prompts that arrive while it is busy are part of the running turn.
+    fn turn_starts<'a>(&self, entries: &'a [Entry]) -> Vec<&'a Entry> {
+        let turns = entries.split(|entry| matches!(entry.kind, Kind::End(_)));
+        turns
+            .filter_map(|turn| turn.iter().find(|entry| entry.is_prompt()))
+            .collect()
+    }
+
+    async fn turn_diff(&self, session: &Session, message_id: &str) -> Result<Vec<FileDiff>> {
+        let request = self
+            .session_request(Method::GET, &session.id, "/diff")
+            .query(&[("from", message_id)]);
+        Ok(self.transport.read::<Data<_>>(request).await?.data)
+    }
+
+    fn has_queue(&self) -> bool {
+        true
+    }
+
+    fn parse_progress(&self, json: &Value) -> Option<Progress> {
+        self.unfinished.progress(json)
+    }
+
+    async fn send(&self, session: &Session, prompt: &Prompt, steers: bool) -> Result<String> {
         let is_new_agent = self.select(session, &prompt.selection).await?;
         // OpenCode reminds the model of a switch to or from `plan`. Ahead of a queued prompt, that
         // reminder gets a model call of its own.
@@ -432,7 +491,7 @@ impl Client for V2 {
         }
         // Steering could leave an earlier prompt unanswered, but only so do a note and its prompt
         // arrive together.
-        let delivery = if prompt.note.is_some() || has_reminder {
+        let delivery = if steers || prompt.note.is_some() || has_reminder {
             "steer"
         } else {
             "queue"

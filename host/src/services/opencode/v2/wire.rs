@@ -6,16 +6,17 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::base::contract::catalog;
+use crate::base::contract::feeds::{self, Outcome};
 use crate::base::contract::sessions::{self, Request, RequestDetail, RequestKind, Retry, Turn};
 use crate::base::contract::types::{ModelRef, Selection};
 use crate::base::names::SessionId;
 use crate::base::text::one_line;
-use crate::services::opencode::client::{OfferedModel, PendingRequest, StoredSession};
+use crate::services::opencode::client::{OfferedModel, Overview, PendingRequest, StoredSession};
 use crate::services::opencode::events::Event;
 use crate::services::opencode::probe::{self, Endpoint};
 use crate::services::opencode::transcript::{Entry, Kind, Step, join_text};
 use crate::services::opencode::transport::Problem;
-use crate::services::opencode::wire::{self, Labelled, Times, Tokens};
+use crate::services::opencode::wire::{self, Labelled, Times, Tokens, tool_input, tool_output};
 
 #[derive(Deserialize)]
 pub(super) struct Data<T> {
@@ -67,6 +68,10 @@ pub(super) struct Session {
     metadata: Option<Map<String, Value>>,
     model: Option<ModelId>,
     agent: Option<String>,
+    #[serde(default)]
+    cost: f64,
+    #[serde(default)]
+    tokens: Tokens,
 }
 
 #[derive(Deserialize)]
@@ -85,10 +90,16 @@ impl From<Session> for StoredSession {
             updated_at: wire.time.updated,
             archived_at: wire.time.archived(),
         };
+        let selection = selection(wire.model, wire.agent);
         Self {
             session,
             metadata: wire.metadata.unwrap_or_default(),
-            selection: Some(selection(wire.model, wire.agent)),
+            selection: Some(selection.clone()),
+            overview: Overview {
+                selection,
+                cost: wire.cost,
+                tokens: wire.tokens.all(),
+            },
         }
     }
 }
@@ -105,6 +116,7 @@ pub(super) struct Message {
     model: Option<ModelId>,
     agent: Option<String>,
     tokens: Tokens,
+    cost: f64,
     outcome: String,
     error: Option<Problem>,
     retry: Option<Retrying>,
@@ -117,15 +129,45 @@ struct Block {
     kind: String,
     #[serde(default)]
     text: String,
-    /// A tool call has these two.
+    /// A tool call has these three.
     id: Option<String>,
-    state: Option<ToolState>,
+    name: Option<String>,
+    #[serde(default)]
+    state: Value,
 }
 
-#[derive(Deserialize)]
-struct ToolState {
-    #[serde(default)]
-    input: Value,
+impl Block {
+    fn tool_call(&self) -> Option<feeds::ToolCall> {
+        let outcome = match self.state["status"].as_str()? {
+            "completed" => succeeded(&self.state),
+            "error" => failed(&self.state),
+            _ => Outcome::Running,
+        };
+        Some(feeds::ToolCall {
+            id: self.id.clone()?,
+            name: self.name.clone()?,
+            input: tool_input(&self.state["input"]),
+            outcome,
+        })
+    }
+}
+
+/// From a tool call's state, or from the event of its end.
+pub(super) fn succeeded(call: &Value) -> Outcome {
+    let blocks = call["content"].as_array().into_iter().flatten();
+    Outcome::Succeeded(tool_output(&join_text(
+        blocks.filter_map(|block| block["text"].as_str()),
+    )))
+}
+
+pub(super) fn failed(call: &Value) -> Outcome {
+    let error = &call["error"];
+    Outcome::Failed(tool_output(
+        error["message"]
+            .as_str()
+            .or(error.as_str())
+            .unwrap_or_default(),
+    ))
 }
 
 /// The id of the prompt that a subagent's session stands for.
@@ -151,7 +193,7 @@ impl Message {
             .content
             .into_iter()
             .find(|block| block.id.as_deref() == Some(call))?;
-        Some(block.state?.input["command"].as_str()?.to_owned())
+        Some(block.state["input"]["command"].as_str()?.to_owned())
     }
 
     /// A subagent's report and a round of `/goal` start a turn as a prompt does, with no text that
@@ -190,6 +232,19 @@ impl From<Message> for Entry {
             ("assistant", _) => Kind::Step(Step {
                 completed_at: message.time.completed,
                 tokens: message.tokens.total(),
+                tools: message
+                    .content
+                    .iter()
+                    .filter_map(Block::tool_call)
+                    .collect(),
+                reasoning: join_text(
+                    message
+                        .content
+                        .iter()
+                        .filter(|block| block.kind == "reasoning")
+                        .map(|block| block.text.as_str()),
+                ),
+                spent: Some((message.tokens.counted(), message.cost)),
                 ..Step::default()
             }),
             ("idle", "succeeded") => Kind::End(Turn::Succeeded),

@@ -7,6 +7,7 @@ mod leases;
 #[cfg(test)]
 mod migration_tests;
 mod sessions;
+mod spending;
 mod wakeups;
 
 use std::path::{Path, PathBuf};

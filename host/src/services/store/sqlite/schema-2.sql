@@ -62,3 +62,26 @@ CREATE TABLE leases (
     expires_at INTEGER NOT NULL,
     UNIQUE (family, name)
 ) STRICT;
+
+-- Sessions that are being deleted. Nothing opens one, and a row goes once OpenCode has lost it.
+CREATE TABLE deletions (session TEXT PRIMARY KEY) STRICT;
+
+-- What each model call used. A row outlasts its session. `top` is the session that it worked for.
+CREATE TABLE steps (
+    id TEXT PRIMARY KEY,
+    session TEXT NOT NULL,
+    top TEXT NOT NULL,
+    place TEXT NOT NULL,
+    label TEXT,
+    model TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    input INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    reasoning INTEGER NOT NULL,
+    cache_read INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    cost REAL NOT NULL
+) STRICT;
+CREATE INDEX steps_by_session ON steps (session);
+CREATE INDEX steps_by_top ON steps (top);
+CREATE INDEX steps_by_place ON steps (place, at);

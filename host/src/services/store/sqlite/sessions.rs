@@ -46,8 +46,27 @@ impl SessionStore for Sqlite {
     async fn forget_session(&self, id: &str) -> Result<()> {
         let id = id.to_owned();
         self.write(|database| {
-            database.execute("DELETE FROM sessions WHERE id = ?", [id])?;
+            database.execute("DELETE FROM sessions WHERE id = ?", [&id])?;
+            database.execute("DELETE FROM deletions WHERE session = ?", [id])?;
             Ok(())
+        })
+        .await
+    }
+
+    async fn mark_deleted(&self, id: &str) -> Result<()> {
+        let id = id.to_owned();
+        self.write(|database| {
+            database.execute("INSERT OR IGNORE INTO deletions VALUES (?)", [id])?;
+            Ok(())
+        })
+        .await
+    }
+
+    async fn marked_deleted(&self) -> Result<Vec<String>> {
+        self.read(|database| {
+            let mut query = database.prepare_cached("SELECT session FROM deletions")?;
+            let ids = query.query_map([], |row| row.get(0))?;
+            Ok(ids.collect::<Result<_, _>>()?)
         })
         .await
     }

@@ -1,0 +1,106 @@
+//! `review`: what sessions did, and what they cost.
+
+use super::{Answer, Call};
+use crate::base::contract::feeds::ToolCall;
+use crate::base::contract::review::{Details, FileChange, Host, Spending};
+use crate::base::contract::sessions::{Message, MessageQuery};
+use crate::base::failure::Result;
+use crate::rules::policy::Right;
+use crate::services::opencode::tool_bytes;
+use crate::services::store::Spender;
+
+impl Call {
+    async fn details_of(&mut self, id: &str) -> Result<Details> {
+        let session = self.session(id, Right::Read).await?;
+        let recorded = self
+            .services
+            .ledger
+            .spending(Spender::Session(session.id.clone()), 0)
+            .await?;
+        let recorded: f64 = recorded.iter().map(|spending| spending.cost).sum();
+        Ok(Details {
+            selection: session.overview().selection.clone(),
+            // The ledger has nothing yet of a session that ran while no server did.
+            cost: recorded.max(session.overview().cost),
+            started_by: self.services.gate.starter_of(&session).await?,
+        })
+    }
+
+    /// The scope's project, else its directory, with the ledger up to date since that time.
+    async fn scope_as_spender(&mut self, since: u64) -> Result<Spender> {
+        self.require(Right::Read)?;
+        let own = self.place()?.account().to_owned();
+        let mut within = Vec::new();
+        for stored in self.services.opencode.updated_since(since).await? {
+            if self
+                .locate(stored.session.directory.as_ref())
+                .await?
+                .account()
+                == own
+            {
+                within.push(stored);
+            }
+        }
+        self.services.ledger.catch_up(&within).await?;
+        Ok(Spender::Place(own))
+    }
+}
+
+impl Host for Call {
+    async fn get_details(&mut self, ids: Vec<String>) -> Answer<Vec<Details>> {
+        let mut details = Vec::with_capacity(ids.len());
+        for id in &ids {
+            details.push(self.details_of(id).await?);
+        }
+        Ok(details)
+    }
+
+    async fn messages_with_tools(
+        &mut self,
+        id: String,
+        query: MessageQuery,
+    ) -> Answer<Vec<(Message, Vec<ToolCall>)>> {
+        let session = self.session(&id, Right::Read).await?;
+        let opencode = self.services.opencode.connection().await?;
+        let messages = opencode
+            .client
+            .messages(&session, &query, true, self.data_limit())
+            .await?;
+        let sizes = messages.iter().map(|(message, tools)| {
+            message.text.len() + tools.iter().map(tool_bytes).sum::<usize>()
+        });
+        self.check_size(sizes.sum())?;
+        Ok(messages)
+    }
+
+    async fn diff(&mut self, id: String) -> Answer<Vec<FileChange>> {
+        let session = self.session(&id, Right::Read).await?;
+        let changes = self
+            .services
+            .opencode
+            .connection()
+            .await?
+            .client
+            .diff(&session)
+            .await?;
+        self.check_size(changes.iter().map(|change| change.patch.len()).sum())?;
+        Ok(changes)
+    }
+
+    async fn usage(&mut self, id: Option<String>, since: u64) -> Answer<Vec<Spending>> {
+        let spender = match id {
+            Some(id) => {
+                let session = self.session(&id, Right::Read).await?;
+                let sessions = self
+                    .services
+                    .opencode
+                    .with_descendants(&session.id.parse()?)
+                    .await?;
+                self.services.ledger.catch_up(&sessions).await?;
+                Spender::Session(session.id.clone())
+            }
+            None => self.scope_as_spender(since).await?,
+        };
+        Ok(self.services.ledger.spending(spender, since).await?)
+    }
+}

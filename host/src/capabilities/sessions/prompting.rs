@@ -1,0 +1,101 @@
+//! Sends a prompt. Its turn's authority is recorded before OpenCode hears of it.
+
+use tokio::sync::OwnedMutexGuard;
+
+use super::wait_apart;
+use crate::base::contract::lifecycle::Delivery;
+use crate::base::contract::sessions::{Prompt, Session};
+use crate::base::failure::{Code, Failure, Result};
+use crate::capabilities::Call;
+use crate::rules::checkouts;
+use crate::rules::policy::{Right, Route};
+
+fn is_prompt_id(id: &str) -> bool {
+    let Some(rest) = id.strip_prefix("msg_") else {
+        return false;
+    };
+    (1..=60).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_alphanumeric())
+}
+
+impl Call {
+    /// Without `label`, the session keeps the one that it has.
+    pub(in crate::capabilities) async fn send_prompt(
+        &mut self,
+        id: &str,
+        prompt: &Prompt,
+        delivery: Delivery,
+        label: Option<Option<String>>,
+    ) -> Result<String> {
+        let session = self.session(id, Right::Write).await?;
+        if !is_prompt_id(&prompt.id) {
+            return Err(Failure::invalid(
+                "a prompt's id must be msg_ and then up to 60 letters and digits",
+            ));
+        }
+        if checkouts::existing(session.directory.as_ref())
+            .await
+            .is_none()
+        {
+            return Err(Code::Conflict.because(format!(
+                "the directory of {id}, {}, is gone",
+                session.directory
+            )));
+        }
+        self.check_command(Some(&session.directory), &prompt.content)
+            .await?;
+
+        let mut place_in_queue = None;
+        if delivery == Delivery::Queue && !self.opencode().await?.client.has_queue() {
+            place_in_queue = Some(self.wait_until_free(&session).await?);
+        }
+        let services = &self.services;
+        services
+            .gate
+            .record_turn(&self.authority, &session, &prompt.id, label)
+            .await?;
+        let sent = services
+            .opencode
+            .send(&session, prompt, delivery == Delivery::Steer)
+            .await?;
+        drop(place_in_queue);
+
+        self.announce_agents_prompt(session.into_session()).await;
+        Ok(sent)
+    }
+
+    /// Until the session's turn has ended, and those of the prompts that waited before this one.
+    async fn wait_until_free(&self, session: &Session) -> Result<OwnedMutexGuard<()>> {
+        if let Route::Agent(agent) = self.authority.route()
+            && *self.services.opencode.top_session(&agent.parse()?).await? == session.id
+        {
+            return Err(Failure::invalid(
+                "on OpenCode 1.x an agent cannot queue a prompt behind its own turn",
+            ));
+        }
+        let place = self.services.prompt_queues.lock(session.id.clone()).await;
+        let opencode = self.services.opencode.clone();
+        let session = session.clone();
+        wait_apart(
+            async move { opencode.wait_until_over(&session, false).await },
+            u32::MAX,
+        )
+        .await?;
+        Ok(place)
+    }
+
+    async fn announce_agents_prompt(&self, prompted: Session) {
+        if let Some(agent) = self.authority.mandate().origin()
+            && let Some(invoker) = self.invoker.clone()
+            && let Ok(agent) = agent.parse()
+        {
+            let agent = self
+                .services
+                .opencode
+                .top_session(&agent)
+                .await
+                .unwrap_or(agent);
+            // In a task of its own, as a nested call is.
+            _ = tokio::spawn(invoker.announce_prompt(prompted, agent)).await;
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Deletes sessions. One is marked first, and from then on the gate lets nothing through to it, so
+//! nothing revives it however far the rest gets. The mark goes only when OpenCode has lost it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{OpenSession, SessionGate};
+use crate::base::failure::{Failure, Result, if_found};
+use crate::base::names::{SessionId, no_such};
+use crate::rules::policy::Authority;
+use crate::rules::settings::Settings;
+use crate::services::browser::Browser;
+use crate::services::ledger::Ledger;
+use crate::services::opencode::StoredSession;
+
+const STOP_TRIES: u32 = 50;
+const STOP_INTERVAL: Duration = Duration::from_millis(200);
+
+impl SessionGate {
+    pub(crate) async fn deleted(&self) -> Result<HashSet<String>> {
+        Ok(self.store.marked_deleted().await?.into_iter().collect())
+    }
+
+    pub(super) async fn check_not_deleted(&self, id: &str) -> Result<()> {
+        if self.deleted().await?.contains(id) {
+            return Err(no_such("session", id));
+        }
+        Ok(())
+    }
+
+    /// As [`Self::open`], and also one whose deletion has begun.
+    pub(crate) async fn open_to_delete(
+        &self,
+        authority: &Authority,
+        id: &SessionId,
+        settings: &Arc<Settings>,
+    ) -> Result<OpenSession> {
+        self.open_even_if_deleted(authority, id, settings).await
+    }
+
+    /// # Errors
+    /// Once the session is marked, any failure is `unavailable`.
+    pub(crate) async fn delete(
+        &self,
+        session: &OpenSession,
+        ledger: &Ledger,
+        browser: &Browser,
+    ) -> Result<()> {
+        self.store.mark_deleted(&session.id).await?;
+        self.remove(&session.id.parse()?, ledger, browser)
+            .await
+            .map_err(|failure| {
+                Failure::unavailable(format!(
+                    "{} is closed for good, and not removed yet: {failure}",
+                    session.id
+                ))
+                .with_fix("delete it again, or leave that to the server")
+            })
+    }
+
+    /// For those that a failure or a crash has left marked.
+    pub(crate) async fn finish_deletions(&self, ledger: &Ledger, browser: &Browser) -> Result<()> {
+        let mut outcome = Ok(());
+        for id in self.deleted().await? {
+            outcome = outcome.and(self.remove(&id.parse()?, ledger, browser).await);
+        }
+        outcome
+    }
+
+    async fn remove(&self, id: &SessionId, ledger: &Ledger, browser: &Browser) -> Result<()> {
+        if let Some(sessions) = if_found(self.stop(id).await)? {
+            ledger.catch_up(&sessions).await?;
+            for stored in &sessions {
+                browser.close_pages_of(&stored.session.id).await;
+            }
+            let connection = self.opencode.connection().await?;
+            if_found(connection.client.delete(&sessions[0].session).await)?;
+            // 1.x answers that it has deleted one, whatever became of it.
+            if if_found(connection.client.get(id).await)?.is_some() {
+                return Err(Failure::failed("OpenCode still has it"));
+            }
+        }
+        self.store.forget_session(id).await
+    }
+
+    /// Returns the session and its subagents' once none works. On 1.x a shell outlives its session.
+    async fn stop(&self, id: &SessionId) -> Result<Vec<StoredSession>> {
+        for _ in 0..STOP_TRIES {
+            let sessions = self.opencode.with_descendants(id).await?;
+            if self.opencode.is_quiet(&sessions[0].session).await? {
+                return self.opencode.with_descendants(id).await;
+            }
+            for stored in &sessions {
+                self.opencode.abort(&stored.session).await?;
+            }
+            tokio::time::sleep(STOP_INTERVAL).await;
+        }
+        Err(Failure::failed("its turn does not stop"))
+    }
+}

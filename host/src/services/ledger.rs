@@ -1,0 +1,134 @@
+//! Records what each model call used, as it happens. Before it answers, it reads the transcripts
+//! that have more than it has recorded, so an event that was lost costs nothing.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::sync::broadcast::error::RecvError;
+
+use crate::base::clock;
+use crate::base::contract::review::Spending;
+use crate::base::contract::sessions::Session;
+use crate::base::failure::{Result, if_found};
+use crate::rules::checkouts;
+use crate::rules::settings::SettingsFile;
+use crate::services::opencode::{OpenCode, StepUsage, StoredSession};
+use crate::services::store::{Spender, Spent, StepRecord, Store};
+
+pub(crate) struct Ledger {
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) opencode: Arc<OpenCode>,
+    pub(crate) settings: Arc<SettingsFile>,
+}
+
+impl Ledger {
+    /// Never returns.
+    pub(crate) async fn record_as_it_happens(&self) {
+        let mut steps = self.opencode.steps();
+        loop {
+            match steps.recv().await {
+                Ok(step) => {
+                    if let Err(failure) = self.record_live(step).await {
+                        tracing::debug!("a step is recorded later: {failure}");
+                    }
+                }
+                Err(RecvError::Lagged(_)) => {}
+                Err(RecvError::Closed) => return,
+            }
+        }
+    }
+
+    async fn record_live(&self, step: StepUsage) -> Result<()> {
+        let connection = self.opencode.connection().await?;
+        let session = connection.client.get(&step.session.parse()?).await?.session;
+        // A fork's copies are told of as if they were new.
+        if step.at < session.created_at {
+            return Ok(());
+        }
+        self.record(&session, vec![step]).await
+    }
+
+    async fn record(&self, session: &Session, steps: Vec<StepUsage>) -> Result<()> {
+        let top = match &session.parent_id {
+            Some(parent) => self
+                .opencode
+                .top_session(&parent.parse()?)
+                .await?
+                .to_string(),
+            None => session.id.clone(),
+        };
+        let label = self
+            .store
+            .session(&top)
+            .await?
+            .and_then(|record| record.label);
+        let place = checkouts::look_up(Path::new(&session.directory), &self.settings.current())
+            .await?
+            .place;
+
+        let records = steps.into_iter().map(|step| StepRecord {
+            id: step.id,
+            session: step.session,
+            top: top.clone(),
+            place: place.account().to_owned(),
+            spent: Spent {
+                at: step.at,
+                model: step.model,
+                label: label.clone(),
+                tokens: step.tokens,
+                cost: step.cost,
+            },
+        });
+        self.store.record_steps(records.collect()).await
+    }
+
+    /// Records what is missing of these sessions' own steps.
+    pub(crate) async fn catch_up(&self, sessions: &[StoredSession]) -> Result<()> {
+        let ids = sessions.iter().map(|stored| stored.session.id.clone());
+        let recorded = self.store.recorded_tokens(ids.collect()).await?;
+        for (stored, recorded) in sessions.iter().zip(recorded) {
+            if recorded >= stored.overview.tokens {
+                continue;
+            }
+            let connection = self.opencode.connection().await?;
+            if let Some(steps) = if_found(connection.client.steps(&stored.session).await)? {
+                self.record(&stored.session, steps).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// By day, model and label.
+    pub(crate) async fn spending(&self, spender: Spender, since: u64) -> Result<Vec<Spending>> {
+        let mut by_day: BTreeMap<_, Spending> = BTreeMap::new();
+        for Spent {
+            at,
+            model,
+            label,
+            tokens,
+            cost,
+        } in self.store.spending(spender, since).await?
+        {
+            let day = clock::day_of(at);
+            by_day
+                .entry((day.clone(), model.clone(), label.clone()))
+                .and_modify(|sum| {
+                    sum.tokens.input += tokens.input;
+                    sum.tokens.output += tokens.output;
+                    sum.tokens.reasoning += tokens.reasoning;
+                    sum.tokens.cache_read += tokens.cache_read;
+                    sum.tokens.cache_write += tokens.cache_write;
+                    sum.cost += cost;
+                })
+                .or_insert(Spending {
+                    day,
+                    model,
+                    label,
+                    tokens,
+                    cost,
+                });
+        }
+        Ok(by_day.into_values().collect())
+    }
+}
