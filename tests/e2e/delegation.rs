@@ -9,6 +9,7 @@ on_both_lines!(
     a_result_or_a_failure_returns_once_across_a_crash,
     a_waiting_session_shows_requests_and_passes_an_abort_on,
     a_prompt_is_queued_behind_a_turn_or_steers_it,
+    a_result_waits_for_a_busy_agent_and_an_abort_withdraws_it,
 );
 
 /// A session whose agent has called `session.create`.
@@ -122,7 +123,7 @@ fn a_prompt_is_queued_behind_a_turn_or_steers_it(line: Line) {
     for (delivery, first_answer) in [("queue", "RESULT"), ("steer", "ECHO")] {
         let gate = server.root.join(format!("gate-{delivery}"));
         let session = server.prompt(&line.shell(&format!(
-            "touch {0}.begun; until [ -e {0} ]; do sleep 0.1; done",
+            ": > {0}.begun; until [ -e {0} ]; do sleep 0.1; done",
             gate.display()
         )));
         until(|| gate.with_extension("begun").exists());
@@ -142,5 +143,34 @@ fn a_prompt_is_queued_behind_a_turn_or_steers_it(line: Line) {
             "{delivery}: {answers:?}"
         );
         assert_has(answers.last().unwrap(), "second");
+    }
+}
+
+fn a_result_waits_for_a_busy_agent_and_an_abort_withdraws_it(line: Line) {
+    let server = shared(line);
+    for is_aborted in [false, true] {
+        let child = server.ok("session.create", json!({"title": "sent to"}));
+        let asked = json!({"sessionId": child["sessionId"], "prompt": format!("HOLD answer-{is_aborted}"), "returnResult": true});
+        let call = json!({"action": "session.send", "parameters": asked});
+        let parent = server.prompt(&format!("CALL openchamber {call}"));
+        server.ok("session.messages", merged(&parent, json!({"wait": true})));
+        let work = json!({"prompt": format!("HOLD work-{is_aborted}")});
+        server.ok("session.send", merged(&parent, work));
+
+        server.model.release(&format!("answer-{is_aborted}"));
+        server.ok(
+            "session.messages",
+            json!({"sessionId": child["sessionId"], "wait": true}),
+        );
+        pause(1000);
+        if is_aborted {
+            server.ok("session.abort", parent.clone());
+            pause(1500);
+            assert_eq!(texts(server, &parent, "user").len(), 2);
+        } else {
+            server.model.release("work-false");
+            until(|| texts(server, &parent, "user").len() == 3);
+            assert_has(&texts(server, &parent, "user")[2], "ECHO HOLD answer-false");
+        }
     }
 }

@@ -139,3 +139,25 @@ fn tool_calls_are_read_and_exported(line: Line) {
     assert_has(&markdown, "## Assistant (scripted/echo)");
     assert_has(&markdown, "```text\nprinted");
 }
+
+#[test]
+fn a_token_reviews_nothing_beyond_its_project() {
+    let server = crate::shared(Line::Two);
+    let token = server.new_token("reviewer --bind --project app");
+    let elsewhere = json!({"directory": server.repository("not-for-reviewers")});
+    let created = server.ok("session.create", merged(&elsewhere, json!({"title": "t"})));
+    let session = json!({"sessionId": created["sessionId"]});
+    for action in ["follow", "diff", "usage", "export", "archive"] {
+        let (status, _) = server.call_with(&token, &format!("session.{action}"), session.clone());
+        assert_eq!(status, 403, "{action}");
+    }
+    for action in ["session.usage", "worktree.list"] {
+        assert_eq!(
+            server.call_with(&token, action, elsewhere.clone()).0,
+            403,
+            "{action}"
+        );
+    }
+    let task = json!({"name": "stray", "prompt": "x", "daily": "3:00", "targetSessionId": created["sessionId"]});
+    server.refused(400, "of this project", "schedule.create", task);
+}

@@ -58,7 +58,10 @@ pub(crate) struct Click {
 }
 
 pub(crate) fn click(input: Click) -> Result<Position> {
+    // Moving the pointer can open or close a menu, which shifts what is aimed at.
     let Point { x, y } = input.aim.point()?;
+    browser::hover(x, y)?;
+    let Point { x, y } = input.aim.point().unwrap_or(Point { x, y });
     input.dialogs.arm()?;
     browser::click(x, y)?;
     position()

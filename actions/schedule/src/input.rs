@@ -1,14 +1,16 @@
 //! The options that create and update share. An option that is not given keeps its old value.
 
-use chamberlain_sdk::{Failure, Result, actions, call, worktrees};
+use chamberlain_sdk::sessions::{self, SessionQuery};
+use chamberlain_sdk::{Failure, Result, call, worktrees};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::calendar::{Rule, Schedule};
 use crate::task::{Execution, MAX_CRON, Missed};
 
 const SELECTORS: &str = "daily, weekly, once and cron";
+/// As many as the host lists.
+const MAX_SEARCHED_SESSIONS: u32 = 40_000;
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct When {
@@ -187,14 +189,23 @@ impl How {
     }
 }
 
-/// By a nested call, which reaches just what a run will.
+/// Whoever may run the task reads its answers, so its session must be in the same project.
 fn whole_id(session_id: &str) -> Result<String> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Found {
-        session_id: String,
+    let id = sessions::get(session_id)?.id;
+    let query = SessionQuery {
+        all_directories: false,
+        include_archived: true,
+        limit: MAX_SEARCHED_SESSIONS,
+    };
+    if !sessions::list_project_sessions(query)?
+        .iter()
+        .any(|session| session.id == id)
+    {
+        return Err(Failure::invalid(format!(
+            "targetSessionId must be a session of this project, and {id} is none"
+        )));
     }
-    Ok(actions::call::<Found>("session.status", &json!({"sessionId": session_id}))?.session_id)
+    Ok(id)
 }
 
 /// Takes an option back to its default.

@@ -2,7 +2,7 @@
 //! them. Each link has a wake-up of the same name, so none outlasts the turn that it is about.
 
 use chamberlain_sdk::call::Caller;
-use chamberlain_sdk::sessions::{self, Request, Status};
+use chamberlain_sdk::sessions::{self, Request, Turn};
 use chamberlain_sdk::storage::{self, Moment};
 use chamberlain_sdk::{Code, Result, call};
 use schemars::JsonSchema;
@@ -117,18 +117,26 @@ fn links_of(waiter: &str) -> Result<Vec<Link>> {
 }
 
 /// Those that the session waits on, those that they wait on, and so on. Each comes once.
+/// The way leads through none that is gone, or beyond the caller's reach.
 fn sessions_of(waiter: &str) -> Result<Vec<String>> {
     let mut found = vec![waiter.to_owned()];
     let mut next = 0;
     while let Some(id) = found.get(next) {
         for link in links_of(id)? {
-            if !found.contains(&link.awaited) {
+            if !found.contains(&link.awaited) && is_within_reach(&link.awaited)? {
                 found.push(link.awaited);
             }
         }
         next += 1;
     }
     Ok(found.split_off(1))
+}
+
+fn is_within_reach(id: &str) -> Result<bool> {
+    match sessions::get(id) {
+        Err(failure) if matches!(failure.code, Code::NotFound | Code::Denied) => Ok(false),
+        found => found.map(|_| true),
+    }
 }
 
 /// As [`sessions_of`], and removes the links, so that no result wakes any of them again.
@@ -144,7 +152,7 @@ pub(crate) fn release(waiter: &str) -> Result<Vec<String>> {
 pub(crate) fn requests_of(waiter: &str) -> Result<Vec<Request>> {
     let mut requests = Vec::new();
     for id in sessions_of(waiter)? {
-        if let Ok(Status::Waiting(pending)) = sessions::get_status(&id) {
+        if let Ok(Turn::Waiting(pending)) = sessions::get_turn(&id, None) {
             requests.extend(pending);
         }
     }

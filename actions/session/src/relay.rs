@@ -10,6 +10,8 @@ use serde_json::{Value, json};
 
 use crate::wire::{LastTurn, Request, ToolCall};
 
+const GAP: &str = "A part is missing here; session.messages has the whole answer.";
+
 pub(crate) struct Relay<'a> {
     session_id: &'a str,
     /// Within the turn that is being read.
@@ -81,10 +83,7 @@ impl<'a> Relay<'a> {
             }
             Happening::Request(request) => ("request", request_data(request)),
             Happening::State(state) => ("status", status_data(&state)),
-            Happening::Gap => (
-                "gap",
-                json!({"message": "A part is missing here; session.messages has the whole answer."}),
-            ),
+            Happening::Gap => ("gap", json!({"message": GAP})),
         };
         let session_id = if session_id.is_empty() {
             self.session_id
@@ -106,6 +105,11 @@ pub(crate) fn announce(session_id: &str) -> Result<()> {
         "session",
         &json!({"sessionId": session_id, "message": format!("Session {session_id}")}),
     )
+}
+
+/// For the rest of a turn that is no longer kept.
+pub(crate) fn emit_gap(session_id: &str) -> Result<()> {
+    events::send("gap", &json!({"sessionId": session_id, "message": GAP}))
 }
 
 /// For a request that is no part of the turn, and so has no id.
@@ -131,7 +135,13 @@ fn request_data(request: sessions::Request) -> Value {
 
     let mut ask = match request.kind {
         RequestKind::Permission => {
-            json!({"confirm": "Allow it once?", "yes": {"decision": "once"}, "no": {"decision": "reject"}})
+            // Several may be pending, so the question names its own.
+            let asked = detail.command.as_ref().unwrap_or(&request.summary);
+            json!({
+                "confirm": format!("{asked}: allow it once?"),
+                "yes": {"decision": "once"},
+                "no": {"decision": "reject"},
+            })
         }
         RequestKind::Question => {
             json!({"questions": request.summary.lines().collect::<Vec<_>>(), "into": "answer"})

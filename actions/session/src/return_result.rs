@@ -2,14 +2,13 @@
 //! stored before the prompt is sent, and the message's id with it, so a crash at any point neither
 //! loses the message nor repeats it.
 
-use chamberlain_sdk::lifecycle::{self, Delivery};
 use chamberlain_sdk::sessions::{self, Content, Prompt};
 use chamberlain_sdk::storage::Moment;
 use chamberlain_sdk::{Code, Failure, Result, call};
 
 use crate::awaited::Link;
 use crate::goal;
-use crate::prompt::{MAX_DISPATCH_MS, confirm};
+use crate::prompt::{MAX_DISPATCH_MS, deliver};
 
 /// Between two turns of a goal the session is idle, so no wake-up can wait for it.
 const GOAL_POLL_MS: u64 = 1000;
@@ -59,14 +58,15 @@ pub(crate) fn settle(link: Link) -> Result<Link> {
     match look {
         Look::Again(moment) => link.look_again(moment)?,
         Look::Over(None) => link.remove()?,
-        Look::Over(Some(message)) => {
-            match deliver_once(&link, message) {
-                // The agent's session is deleted, or its directory is.
-                Err(failure) if matches!(failure.code, Code::NotFound | Code::Conflict) => {}
-                delivered => delivered?,
+        Look::Over(Some(message)) => match deliver_once(&link, message) {
+            Ok(Delivered::NotYet) => link.look_again(Moment::SessionStops(link.waiter.clone()))?,
+            Ok(Delivered::Yes) => link.remove()?,
+            // The agent's session is deleted, or its directory is.
+            Err(failure) if matches!(failure.code, Code::NotFound | Code::Conflict) => {
+                link.remove()?
             }
-            link.remove()?;
-        }
+            Err(failure) => return Err(failure),
+        },
     }
     Ok(link)
 }
@@ -121,9 +121,18 @@ fn failed(link: &Link, why: &str) -> String {
     format!("The session {} has no answer for you: {why}", link.awaited)
 }
 
-fn deliver_once(link: &Link, text: String) -> Result<()> {
-    if !link.exists()? || sessions::has_message(&link.waiter, &link.id)? {
-        return Ok(());
+enum Delivered {
+    Yes,
+    /// The agent is at work. The result waits in its link, where an abort can still withdraw it.
+    NotYet,
+}
+
+fn deliver_once(link: &Link, text: String) -> Result<Delivered> {
+    if sessions::has_message(&link.waiter, &link.id)? {
+        return Ok(Delivered::Yes);
+    }
+    if !sessions::get_turn(&link.waiter, None)?.is_over() {
+        return Ok(Delivered::NotYet);
     }
     let prompt = Prompt {
         id: link.id.clone(),
@@ -131,8 +140,8 @@ fn deliver_once(link: &Link, text: String) -> Result<()> {
         note: None,
         selection: sessions::last_selection(&link.waiter)?,
     };
-    let sent = lifecycle::send_with(&link.waiter, &prompt, Delivery::Queue, None)?;
-    confirm(&link.waiter, sent)?
-        .map(drop)
-        .ok_or_else(|| Failure::failed("the result did not appear in the session"))
+    if link.exists()? && deliver(&link.waiter, &prompt)?.is_none() {
+        return Err(Failure::failed("the result did not appear in the session"));
+    }
+    Ok(Delivered::Yes)
 }

@@ -1,7 +1,7 @@
 //! `session.abort`, `session.goal` and `session.reply`: stopping a session or letting it go on.
 
 use chamberlain_sdk::sessions::{self, Decision, Request, RequestKind, Status};
-use chamberlain_sdk::{Code, Failure, Result};
+use chamberlain_sdk::{Failure, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,8 +17,8 @@ pub(crate) fn abort(target: Target) -> Result<State> {
     // Between two turns OpenCode has nothing to abort, and the goal must stop all the same.
     goal::pause_for_abort(id)?;
     let awaited = awaited::release(id)?;
-    sessions::abort(id)?;
-    abort_awaited(awaited)?;
+    let aborted = sessions::abort(id);
+    abort_awaited(awaited).and(aborted)?;
     let turn = sessions::get_turn(id, None)?;
     if !turn.is_over() {
         sessions::wait_for_change(id, None, &turn, ABORT_WAIT_MS)?;
@@ -26,17 +26,14 @@ pub(crate) fn abort(target: Target) -> Result<State> {
     read::status(target)
 }
 
-/// One that is gone, or beyond the caller's reach, is left out.
+/// Their links are gone by now, so one that fails does not spare the rest.
 pub(crate) fn abort_awaited(ids: Vec<String>) -> Result<()> {
+    let mut outcome = Ok(());
     for id in ids {
-        match sessions::get(&id) {
-            Err(failure) if matches!(failure.code, Code::NotFound | Code::Denied) => continue,
-            found => found?,
-        };
-        goal::pause_for_abort(&id)?;
-        sessions::abort(&id)?;
+        let aborted = goal::pause_for_abort(&id).and(sessions::abort(&id));
+        outcome = outcome.and(aborted);
     }
-    Ok(())
+    outcome
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -58,7 +58,7 @@ pub(crate) fn archive(input: Archive) -> Result<Changed> {
 /// It is no [`Target`], since the host finds no session whose deletion has begun.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Doomed {
+pub(crate) struct Deletion {
     /// The session's id, or the start of it
     #[schemars(length(max = 200), extend("flags" = ["session"]))]
     session_id: String,
@@ -71,21 +71,21 @@ pub(crate) struct Deleted {
     session_id: String,
 }
 
-pub(crate) fn delete(mut doomed: Doomed) -> Result<Deleted> {
-    if let Some(session) = find(&doomed.session_id)? {
-        doomed.session_id = session.id;
+pub(crate) fn delete(mut deletion: Deletion) -> Result<Deleted> {
+    if let Some(session) = find(&deletion.session_id)? {
+        deletion.session_id = session.id;
         let later = Moment::At(call::now() + TAKEOVER_MS);
         storage::transact(|transaction| {
             transaction.wake(
-                &wakeup_name(&doomed),
+                &wakeup_name(&deletion),
                 later.clone(),
                 "session.forget-session",
-                &doomed,
+                &deletion,
             )
         })?;
     }
-    doomed.session_id = lifecycle::delete(&doomed.session_id)?;
-    let session_id = forget(doomed)?.session_id;
+    deletion.session_id = lifecycle::delete(&deletion.session_id)?;
+    let session_id = forget(deletion)?.session_id;
     Ok(Deleted {
         deleted: true,
         session_id,
@@ -93,22 +93,22 @@ pub(crate) fn delete(mut doomed: Doomed) -> Result<Deleted> {
 }
 
 /// Removes the goal and the links of a session that is gone, and stops what it waited on.
-pub(crate) fn forget(doomed: Doomed) -> Result<Doomed> {
-    let id = &doomed.session_id;
+pub(crate) fn forget(deletion: Deletion) -> Result<Deletion> {
+    let id = &deletion.session_id;
     if find(id)?.is_some() {
-        return Ok(doomed);
+        return Ok(deletion);
     }
     steer::abort_awaited(awaited::release(id)?)?;
     storage::transact(|transaction| {
         goal::erase(transaction, id);
-        transaction.cancel_wakeup(&wakeup_name(&doomed));
+        transaction.cancel_wakeup(&wakeup_name(&deletion));
         Ok(())
     })?;
-    Ok(doomed)
+    Ok(deletion)
 }
 
-fn wakeup_name(doomed: &Doomed) -> String {
-    format!("delete/{}", doomed.session_id)
+fn wakeup_name(deletion: &Deletion) -> String {
+    format!("delete/{}", deletion.session_id)
 }
 
 fn find(id: &str) -> Result<Option<sessions::Session>> {

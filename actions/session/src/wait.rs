@@ -41,7 +41,7 @@ impl Options {
         prompt_id: Option<&'a str>,
         has_goal: bool,
     ) -> Result<Option<&'a str>> {
-        let mut wait = Wait::new(session_id, self.timeout.unwrap_or(DEFAULT_SECONDS), None);
+        let mut wait = Wait::new(session_id, self.timeout.unwrap_or(DEFAULT_SECONDS));
         let mut prompt_id = prompt_id.filter(|_| !has_goal);
         while goal::is_active(session_id)? {
             prompt_id = None;
@@ -60,11 +60,7 @@ impl Options {
 
 /// Emits one turn to its end, however that ends.
 pub(crate) fn follow(session_id: &str, seconds: Option<u32>) -> Result<()> {
-    let mut wait = Wait::new(
-        session_id,
-        seconds.unwrap_or(MAX_SECONDS),
-        events::last_event_id(),
-    );
+    let mut wait = Wait::new(session_id, seconds.unwrap_or(MAX_SECONDS));
     if wait.relay.is_none() {
         return wait.for_turn(None).map(drop);
     }
@@ -93,14 +89,14 @@ struct Wait<'a> {
 }
 
 impl<'a> Wait<'a> {
-    fn new(session_id: &'a str, seconds: u32, cursor: Option<String>) -> Self {
+    fn new(session_id: &'a str, seconds: u32) -> Self {
         Self {
             session_id,
             seconds,
             deadline: call::now() + u64::from(seconds) * 1000,
             state: UNKNOWN,
             last_retry: None,
-            relay: events::is_streamed().then(|| Relay::new(session_id, cursor)),
+            relay: events::is_streamed().then(|| Relay::new(session_id, events::last_event_id())),
             awaited_requests: Vec::new(),
             awaited_seen_at: call::now(),
         }
@@ -134,7 +130,16 @@ impl<'a> Wait<'a> {
             let Some(relay) = &mut self.relay else {
                 return Ok(());
             };
-            let relayed = relay.next(timeout_ms)?;
+            let relayed = match relay.next(timeout_ms) {
+                // The caller has read too slowly, which is no fault of the turn.
+                Err(failure)
+                    if failure.code == Code::Conflict && events::last_event_id().is_none() =>
+                {
+                    self.relay = None;
+                    return relay::emit_gap(self.session_id);
+                }
+                relayed => relayed?,
+            };
             if relayed.is_last {
                 return Ok(());
             }

@@ -38,7 +38,11 @@ impl Tidied {
 
 fn check_unused(worktree: &Worktree) -> Result<()> {
     for id in &worktree.sessions {
-        if sessions::get_status(id).is_ok_and(|status| status != Status::Idle) {
+        let status = match sessions::get_status(id) {
+            Err(failure) if failure.code == Code::NotFound => continue,
+            status => status?,
+        };
+        if status != Status::Idle {
             let message = format!(
                 "{id} is at work in the worktree {}; abort it, or force removes it all the same",
                 worktree.name

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::state::{finish, record_session};
+use super::watch::Goal;
 use crate::store::{Active, Dispatched, TaskStore};
 use crate::task::{Missed, Status, Task};
 
@@ -66,7 +67,11 @@ impl Dispatch<'_> {
         let session_id = failure
             .detail("sessionId")
             .and_then(|id| id.as_str().map(str::to_owned));
-        if let Some(id) = &session_id {
+        let may_have_sent = matches!(
+            failure.code,
+            Code::Failed | Code::Timeout | Code::Unavailable | Code::Cancelled
+        );
+        if let Some(id) = session_id.as_ref().filter(|_| may_have_sent) {
             // The prompt may yet arrive, and nobody would watch that turn. The run has failed
             // either way.
             _ = actions::invoke("session.abort", &json!({"sessionId": id}).to_string());
@@ -100,7 +105,8 @@ impl Dispatch<'_> {
             return Ok(None);
         };
         // If it cannot be read, sending says why.
-        let is_busy = sessions::get_turn(id, None).is_ok_and(|turn| !turn.is_over());
+        let is_busy = sessions::get_turn(id, None).is_ok_and(|turn| !turn.is_over())
+            || Goal::of(id).is_ok_and(|goal| goal.is_some_and(|goal| goal.is_active()));
         let is_own_turn = || call::project().map(|project| self.recall(&project.path).is_ok());
         Ok((is_busy && !is_own_turn()?).then_some(id))
     }

@@ -1,5 +1,8 @@
 //! What is recorded of a run's session when the run ends. None of it can keep the run from ending.
 
+use std::path::Path;
+
+use chamberlain_sdk::sessions::SessionQuery;
 use chamberlain_sdk::worktrees::{self, BRANCH_PREFIX};
 use chamberlain_sdk::{Code, Result, review, sessions};
 
@@ -8,6 +11,8 @@ use crate::task::Run;
 
 /// A task keeps a hundred of them. The session has the rest.
 const MAX_ANSWER_BYTES: usize = 1000;
+/// A session that is at work is among the most recently updated.
+const MAX_RECENT_SESSIONS: u32 = 100;
 
 #[derive(Default)]
 pub(super) struct Report {
@@ -55,9 +60,28 @@ fn start_of(mut text: String) -> String {
 /// Returns why the worktree stays, if it does.
 fn clean_up(session: &Dispatched) -> Option<String> {
     let name = &session.worktree.as_ref()?.name;
-    if !sessions::get_turn(&session.session_id, None).is_ok_and(|turn| turn.is_over()) {
+    if is_folder_in_use(&session.session_id).unwrap_or(true) {
         return Some(format!("the worktree {name} may still be in use"));
     }
     let failure = worktrees::remove(name, false, BRANCH_PREFIX).err()?;
     (failure.code != Code::NotFound).then_some(failure.message)
+}
+
+/// By the run's session, or by one that its agent has started there.
+fn is_folder_in_use(session_id: &str) -> Result<bool> {
+    let own = sessions::get(session_id)?;
+    let query = SessionQuery {
+        all_directories: true,
+        include_archived: true,
+        limit: MAX_RECENT_SESSIONS,
+    };
+    let recent = sessions::list_sessions(query)?;
+    for session in recent.iter().chain([&own]) {
+        if Path::new(&session.directory).starts_with(&own.directory)
+            && !sessions::get_turn(&session.id, None)?.is_over()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -10,16 +10,18 @@ const REFUSAL: &str = "This is a scheduled run and nobody is there to answer. Go
 pub(super) fn answer(session_id: &str, requests: &[Request], approve: bool) -> Result<Vec<String>> {
     let mut refused = Vec::new();
     for request in requests {
-        let decision = if approve && request.kind == RequestKind::Permission {
+        let is_allowed = approve && request.kind == RequestKind::Permission;
+        let decision = if is_allowed {
             Decision::AllowOnce
         } else {
-            refused.push(request.summary.clone());
             Decision::Refuse(REFUSAL.to_owned())
         };
         match sessions::reply(session_id, &request.id, &decision) {
+            Ok(()) if is_allowed => {}
+            Ok(()) => refused.push(request.summary.clone()),
             // The operator was quicker, or refusing one request ended its neighbours.
             Err(failure) if failure.code == Code::NotFound => {}
-            replied => replied?,
+            Err(failure) => return Err(failure),
         }
     }
     Ok(refused)

@@ -37,6 +37,11 @@ impl Call {
             (query.include_archived || !is_archived)
                 && !stored.is_temporary()
                 && !deleted.contains(&stored.session.id)
+                && !stored
+                    .session
+                    .parent_id
+                    .as_ref()
+                    .is_some_and(|id| deleted.contains(id))
         };
         let limit = query.limit as usize;
         let mut asked = query.limit.clamp(1, MAX_LISTED);

@@ -49,6 +49,14 @@ impl Call {
             place_in_queue = Some(self.wait_until_free(&session).await?);
         }
         let services = &self.services;
+        if matches!(label, Some(Some(_))) && session.overview().tokens > 0 {
+            // What it has used so far does not belong under the new label.
+            let sessions = services
+                .opencode
+                .with_descendants(&session.id.parse()?)
+                .await?;
+            services.ledger.catch_up(&sessions).await?;
+        }
         services
             .gate
             .record_turn(&self.authority, &session, &prompt.id, label)
@@ -58,6 +66,13 @@ impl Call {
             .send(&session, prompt, delivery == Delivery::Steer)
             .await?;
         drop(place_in_queue);
+        // A deletion that began meanwhile may have found the session quiet.
+        if let Err(deleted) = services.gate.check_not_deleted(&session).await
+            && deleted.code == Code::NotFound
+        {
+            services.opencode.abort(&session).await?;
+            return Err(deleted);
+        }
 
         self.announce_agents_prompt(session.into_session()).await;
         Ok(sent)

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{OpenSession, SessionGate};
+use crate::base::contract::sessions::Session;
 use crate::base::failure::{Failure, Result, if_found};
 use crate::base::names::{SessionId, no_such};
 use crate::rules::policy::Authority;
@@ -22,9 +23,16 @@ impl SessionGate {
         Ok(self.store.marked_deleted().await?.into_iter().collect())
     }
 
-    pub(super) async fn check_not_deleted(&self, id: &str) -> Result<()> {
-        if self.deleted().await?.contains(id) {
-            return Err(no_such("session", id));
+    /// A subagent's session goes with the one that it works for.
+    pub(crate) async fn check_not_deleted(&self, session: &Session) -> Result<()> {
+        let deleted = self.deleted().await?;
+        let mut is_deleted = deleted.contains(&session.id);
+        if !deleted.is_empty() && session.parent_id.is_some() {
+            let ancestry = self.opencode.whole_ancestry(&session.id.parse()?).await?;
+            is_deleted |= ancestry.iter().any(|id| deleted.contains(&**id));
+        }
+        if is_deleted {
+            return Err(no_such("session", &session.id));
         }
         Ok(())
     }
@@ -76,10 +84,11 @@ impl SessionGate {
             }
             let connection = self.opencode.connection().await?;
             if_found(connection.client.delete(&sessions[0].session).await)?;
-            // 1.x answers that it has deleted one, whatever became of it.
-            if if_found(connection.client.get(id).await)?.is_some() {
-                return Err(Failure::failed("OpenCode still has it"));
-            }
+        }
+        // 1.x answers that it has deleted one, whatever became of it.
+        let connection = self.opencode.connection().await?;
+        if if_found(connection.client.get(id).await)?.is_some() {
+            return Err(Failure::failed("OpenCode still has it"));
         }
         self.store.forget_session(id).await
     }

@@ -87,7 +87,7 @@ impl SessionGate {
         settings: &Arc<Settings>,
     ) -> Result<OpenSession> {
         let session = self.open_even_if_deleted(authority, id, settings).await?;
-        self.check_not_deleted(&session.id).await?;
+        self.check_not_deleted(&session).await?;
         Ok(session)
     }
 

@@ -80,7 +80,7 @@ impl SessionGate {
     ) -> Result<()> {
         loop {
             // The call may have opened the session long ago.
-            self.check_not_deleted(&session.id).await?;
+            self.check_not_deleted(session).await?;
             let stored = self.store.session(&session.id).await?;
             let before = stored.clone().unwrap_or(SessionRecord::OPERATORS);
             let turn = self.next_turn(sender, session, &before, prompt_id).await?;

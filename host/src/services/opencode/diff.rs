@@ -98,16 +98,7 @@ fn change_of(path: String, history: History) -> Option<FileChange> {
         (false, true) => FileStatus::Deleted,
         (false, false) => FileStatus::Modified,
     };
-    let old_name = if status == FileStatus::Added {
-        "/dev/null".to_owned()
-    } else {
-        format!("a/{path}")
-    };
-    let new_name = if status == FileStatus::Deleted {
-        "/dev/null".to_owned()
-    } else {
-        format!("b/{path}")
-    };
+    let last = history.stretches.len().saturating_sub(1);
     let mut change = FileChange {
         path,
         status,
@@ -116,7 +107,7 @@ fn change_of(path: String, history: History) -> Option<FileChange> {
         patch: String::new(),
     };
     let mut is_changed = status != FileStatus::Modified;
-    for stretch in history.stretches {
+    for (index, stretch) in history.stretches.into_iter().enumerate() {
         match stretch {
             Stretch::Whole { before, after } => {
                 let diff = TextDiff::configure()
@@ -129,6 +120,10 @@ fn change_of(path: String, history: History) -> Option<FileChange> {
                 };
                 change.additions += count(ChangeTag::Insert);
                 change.deletions += count(ChangeTag::Delete);
+                let existed = index > 0 || status != FileStatus::Added;
+                let exists = index < last || status != FileStatus::Deleted;
+                let old_name = header_name("a", &change.path, existed);
+                let new_name = header_name("b", &change.path, exists);
                 change.patch += &diff.unified_diff().header(&old_name, &new_name).to_string();
                 is_changed |= before != after;
             }
@@ -141,6 +136,25 @@ fn change_of(path: String, history: History) -> Option<FileChange> {
         }
     }
     is_changed.then_some(change)
+}
+
+/// One side's name in a patch's header, quoted where git would.
+fn header_name(side: &str, path: &str, exists: bool) -> String {
+    if !exists {
+        return "/dev/null".to_owned();
+    }
+    if !path.contains(|c: char| c.is_ascii_control() || c == '"' || c == '\\') {
+        return format!("{side}/{path}");
+    }
+    let escaped: String = path
+        .chars()
+        .map(|character| match character {
+            '"' | '\\' => format!("\\{character}"),
+            _ if character.is_ascii_control() => format!("\\{:03o}", character as u8),
+            _ => character.to_string(),
+        })
+        .collect();
+    format!("\"{side}/{escaped}\"")
 }
 
 /// The file before and after, if the patch is one hunk from its first line.

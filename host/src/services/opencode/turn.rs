@@ -111,6 +111,24 @@ impl OpenCode {
         })
     }
 
+    /// How the turn ended that was the newest at that time, whatever has begun since.
+    pub(super) async fn turn_that_ended_by(&self, session: &Session, time: u64) -> Result<Turn> {
+        let connection = self.connection().await?;
+        let client = &*connection.client;
+        let began_it = |entry: &Entry| entry.is_prompt() && entry.created_at < time;
+        let (mut entries, _) = client.read_back(session, began_it).await?;
+        let next = entries.iter().skip(1).position(Entry::is_prompt);
+        entries.truncate(next.map_or(usize::MAX, |position| position + 1));
+        Ok(match client.turn_end(&entries) {
+            TurnEnd::Over(Turn::Failed(reason)) => {
+                Turn::Failed(connection.scrub(Some(&session.directory), &reason).await)
+            }
+            TurnEnd::Over(turn) => turn,
+            TurnEnd::OverIfStillIdle => Turn::Succeeded,
+            TurnEnd::Open => Turn::Interrupted,
+        })
+    }
+
     /// None if the session is idle.
     async fn active_turn(
         &self,

@@ -1,4 +1,5 @@
-//! Creates, surveys and removes git worktrees. One that is not handed to its caller is removed again, with its branch.
+//! Creates, surveys and removes git worktrees. A new one that cannot be handed to its caller is
+//! removed again, with its branch.
 
 mod git;
 mod start;

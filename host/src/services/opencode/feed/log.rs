@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
+use crate::base::clock;
 use crate::base::contract::feeds::{Happening, Item, Page};
 use crate::base::failure::{Failure, Result};
 use crate::base::names::random_id;
@@ -28,8 +29,10 @@ struct State {
     items: VecDeque<(String, Happening)>,
     dropped: usize,
     bytes: usize,
-    /// An event has said that the session is idle.
-    is_closed: bool,
+    /// When an event said that the session is idle.
+    closed_at: Option<u64>,
+    /// A newer turn has begun, so the session's state is no longer this one's.
+    is_superseded: bool,
     /// No event told of its start.
     is_begun_unseen: bool,
     watcher: Watcher,
@@ -101,18 +104,38 @@ impl TurnLog {
     }
 
     pub(super) fn is_open(&self) -> bool {
-        !self.state.borrow().is_closed
+        self.state.borrow().closed_at.is_none()
     }
 
     pub(super) fn close(&self) {
-        self.state.send_modify(|state| state.is_closed = true);
+        self.state
+            .send_modify(|state| _ = state.closed_at.get_or_insert_with(clock::now));
+    }
+
+    pub(super) fn supersede(&self) {
+        self.close();
+        self.state.send_modify(|state| state.is_superseded = true);
+    }
+
+    pub(super) fn is_superseded(&self) -> bool {
+        self.state.borrow().is_superseded
+    }
+
+    /// Returns when it was closed. Cancel safe.
+    pub(super) async fn until_superseded(&self) -> u64 {
+        _ = self
+            .state
+            .subscribe()
+            .wait_for(|state| state.is_superseded)
+            .await;
+        self.state.borrow().closed_at.unwrap_or_default()
     }
 
     pub(super) async fn until_closed(&self) {
         _ = self
             .state
             .subscribe()
-            .wait_for(|state| state.is_closed)
+            .wait_for(|state| state.closed_at.is_some())
             .await;
     }
 
@@ -133,7 +156,9 @@ impl TurnLog {
 
     pub(super) fn stop_watching(&self, outcome: Result<()>) {
         self.state.send_modify(|state| {
-            state.is_closed |= outcome.is_ok();
+            if outcome.is_ok() {
+                state.closed_at.get_or_insert_with(clock::now);
+            }
             state.watcher = outcome.map_or_else(Watcher::Failed, |()| Watcher::Finished);
         });
     }

@@ -23,6 +23,8 @@ const KEPT_TURNS: usize = 4;
 const KEPT_FOR: Duration = Duration::from_secs(300);
 /// Past it, sessions whose turns have ended are forgotten early.
 const MAX_KEPT_BYTES: usize = 32 << 20;
+/// Even then, a live reader has this long to read a turn's end.
+const KEPT_AT_LEAST: Duration = Duration::from_secs(10);
 /// A subagent's items go to this many sessions above it.
 const MAX_DEPTH: usize = 16;
 
@@ -67,6 +69,8 @@ struct Feed {
     turns: VecDeque<Arc<TurnLog>>,
     /// A turn may have run unseen since the newest of those.
     is_stale: bool,
+    /// Events were lost while a turn ran that nobody followed. What is seen next may be its rest.
+    may_lack_start: bool,
     parent: Option<String>,
     parts: HashMap<String, Part>,
     /// Whether each tool call of the running turn has ended. 1.x tells of one many times.
@@ -95,6 +99,7 @@ impl Default for Feed {
         Self {
             turns: VecDeque::new(),
             is_stale: false,
+            may_lack_start: false,
             parent: None,
             parts: HashMap::new(),
             tools: HashMap::new(),
@@ -111,6 +116,9 @@ impl Feed {
     fn add_turn(&mut self) -> Arc<TurnLog> {
         if self.turns.len() == KEPT_TURNS {
             self.turns.pop_front();
+        }
+        if let Some(previous) = self.turns.back() {
+            previous.supersede();
         }
         let turn = Arc::new(TurnLog::new());
         self.turns.push_back(turn.clone());
@@ -174,8 +182,12 @@ impl Feeds {
     pub(super) fn begin_turn(&self, session: &str) {
         let mut feeds = self.0.lock();
         let feed = feeds.entry(session.to_owned()).or_default();
-        if !feed.is_running() {
-            feed.add_turn();
+        if feed.is_running() {
+            return;
+        }
+        let turn = feed.add_turn();
+        if std::mem::take(&mut feed.may_lack_start) {
+            turn.add(session, Happening::Gap);
         }
     }
 
@@ -207,7 +219,10 @@ impl Feeds {
                 .filter(|turn| turn.is_open() && turn.is_watched())
             {
                 Some(turn) => turn.add(session, Happening::Gap),
-                None => feed.is_stale = true,
+                None => {
+                    feed.may_lack_start |= feed.is_running();
+                    feed.is_stale = true;
+                }
             }
         }
     }
@@ -216,7 +231,8 @@ impl Feeds {
         let mut feeds = self.0.lock();
         let turns = feeds.values().flat_map(|feed| &feed.turns);
         let has_room = turns.map(|turn| turn.bytes()).sum::<usize>() <= MAX_KEPT_BYTES;
-        feeds.retain(|_, feed| feed.is_running() || has_room && feed.touched.elapsed() < KEPT_FOR);
+        let kept_for = if has_room { KEPT_FOR } else { KEPT_AT_LEAST };
+        feeds.retain(|_, feed| feed.is_running() || feed.touched.elapsed() < kept_for);
     }
 
     /// With none recorded, an empty one, which its watcher fills from the transcript.

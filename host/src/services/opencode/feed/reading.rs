@@ -53,11 +53,15 @@ impl OpenCode {
     async fn watch_for_readers(&self, session: &Session, log: &TurnLog) -> Result<()> {
         let mut known: Option<TurnState> = None;
         loop {
-            let mut state = self
-                .watch(session, None, Instant::now(), |state| {
-                    Some(state) != known.as_ref()
-                })
-                .await?;
+            let is_new = |state: &TurnState| Some(state) != known.as_ref();
+            let mut state = tokio::select! {
+                biased;
+                closed_at = log.until_superseded() => TurnState {
+                    turn: self.turn_that_ended_by(session, closed_at).await?,
+                    retry: None,
+                },
+                state = self.watch(session, None, Instant::now(), is_new) => state?,
+            };
             let awaits_events = log.is_open() && !log.is_begun_unseen();
             if is_over(&state.turn)
                 && awaits_events
@@ -69,7 +73,7 @@ impl OpenCode {
             }
 
             if is_over(&state.turn) {
-                if !log.has_content() {
+                if !log.has_content() && !log.is_superseded() {
                     fill_from_transcript(&*self.connection().await?.client, session, log).await?;
                 }
                 log.add(&session.id, Happening::State(state));
