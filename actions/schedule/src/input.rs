@@ -182,7 +182,7 @@ impl How {
         }
         if execution.target_session_id.is_some() && execution.fresh_worktree {
             return Err(Failure::invalid(
-                "a task has targetSessionId or freshWorktree, not both",
+                "a task has targetSessionId or freshWorktree, not both; set freshWorktree to false",
             ));
         }
         Ok(())

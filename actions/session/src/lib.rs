@@ -40,7 +40,7 @@ const WAITING_TIMEOUT_SECONDS: u32 = wait::MAX_SECONDS + 600;
 const GUIDANCE: &str = "Sessions and scheduled tasks are for the user to follow: create them \
     when the user asks, never to delegate your own work.";
 
-const ONE_SESSION: &str = "--session ses_4f1c";
+const ONE_SESSION: &str = "--session ses_4f1c9a7e";
 
 /// The manifest and actions.
 pub fn family() -> Family {
@@ -97,10 +97,10 @@ fn starting() -> Vec<Action> {
         .description("New session; prompt optional")
         .example("--prompt 'Fix the failing test' --follow");
     let send = with_prompt(Action::new("send", "Send a prompt", follow_up::send))
-        .example("--session ses_4f1c --prompt 'Now the docs' --follow");
+        .example("--session ses_4f1c9a7e --prompt 'Now the docs' --follow");
     let fork = with_prompt(Action::new("fork", "Fork a session", follow_up::fork))
         .description("Copy a session; prompt optional")
-        .example("--session ses_4f1c --prompt 'Try another way'");
+        .example("--session ses_4f1c9a7e --prompt 'Try another way'");
     vec![list, create, send, fork]
 }
 
@@ -159,14 +159,14 @@ fn steering() -> Vec<Action> {
         "Answer a permission request or question",
         steer::reply,
     ))
-    .example("--session ses_4f1c --decision once")
+    .example("--session ses_4f1c9a7e --decision once")
     .operator_only();
     let goal = with_summary(Action::new(
         "goal",
         "Pause or resume a goal",
         steer::switch_goal,
     ))
-    .example("--session ses_4f1c --paused")
+    .example("--session ses_4f1c9a7e --paused")
     .operator_only()
     .preset("pause", "Pause a goal", json!({"paused": true}))
     .preset("resume", "Resume a goal", json!({"paused": false}));
@@ -219,7 +219,7 @@ fn tidying() -> Vec<Action> {
         "Change a session's title",
         tidy::rename,
     ))
-    .example("--session ses_4f1c --title 'Login bug'");
+    .example("--session ses_4f1c9a7e --title 'Login bug'");
     let archive = on_session(Action::new(
         "archive",
         "Take a session out of lists, or bring it back",

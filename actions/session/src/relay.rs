@@ -155,7 +155,7 @@ fn request_data(request: sessions::Request) -> Value {
         .or(detail.command.clone())
         .unwrap_or_else(|| request.options.join("\n"));
     let message = format!(
-        "{} waits for a reply to {}",
+        "{0} waits for a reply (`chamberlain session reply --session {0}`) to {1}",
         request.session_id, request.summary
     );
 

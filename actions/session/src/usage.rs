@@ -53,7 +53,8 @@ pub(crate) struct Usage {
 
 /// Sums of floats end in noise, such as 0.30000000000000004.
 pub(crate) fn rounded(cost: f64) -> f64 {
-    (cost * 1e8).round() / 1e8
+    // The sum of nothing is -0.0.
+    (cost * 1e8).round() / 1e8 + 0.0
 }
 
 impl Sum {

@@ -1,5 +1,6 @@
 //! `review`: what sessions did, and what they cost.
 
+use super::sessions::check_directory_exists;
 use super::{Answer, Call};
 use crate::base::contract::feeds::ToolCall;
 use crate::base::contract::review::{Details, FileChange, Host, Spending};
@@ -75,14 +76,13 @@ impl Host for Call {
 
     async fn diff(&mut self, id: String) -> Answer<Vec<FileChange>> {
         let session = self.session(&id, Right::Read).await?;
-        let changes = self
-            .services
-            .opencode
-            .connection()
-            .await?
-            .client
-            .diff(&session)
-            .await?;
+        let opencode = self.services.opencode.connection().await?;
+        let changes = opencode.client.diff(&session).await;
+        if changes.is_err() {
+            // OpenCode 2 needs the directory, and does not say so.
+            check_directory_exists(&session).await?;
+        }
+        let changes = changes?;
         self.check_size(changes.iter().map(|change| change.patch.len()).sum())?;
         Ok(changes)
     }

@@ -114,6 +114,8 @@ impl Printer {
             }
             write_now(name, &printable(delta));
             self.open_line = (!delta.ends_with('\n')).then(|| name.to_owned());
+        } else {
+            self.end_line();
         }
         if let Some(message) = data["message"].as_str() {
             self.end_line();

@@ -96,7 +96,7 @@ enum Command {
     #[command(after_help = example("mcp"))]
     Mcp,
     /// Open OpenCode's terminal UI on the managed OpenCode
-    #[command(after_help = example("attach ses_4f1c"))]
+    #[command(after_help = example("attach ses_4f1c9a7e"))]
     Attach(opencode::Attach),
     /// Print completions for a shell
     #[command(after_help = example("completions bash"))]

@@ -90,9 +90,18 @@ fn end_at_limit(
     finish(store, active, Status::Timeout, Some(reason), None)
 }
 
-fn end_at_cost(store: &TaskStore, active: &Active, session_id: &str, most: f64) -> Result<()> {
-    actions::call::<IgnoredAny>("session.abort", &json!({"sessionId": session_id}))?;
-    let reason = format!("it was aborted past its cost of {most}; maxCost raises that");
+/// A step's cost is known only when it ends, which may be with the turn.
+fn end_at_cost(
+    store: &TaskStore,
+    active: &Active,
+    session_id: &str,
+    most: f64,
+    goes_on: bool,
+) -> Result<()> {
+    if goes_on {
+        actions::call::<IgnoredAny>("session.abort", &json!({"sessionId": session_id}))?;
+    }
+    let reason = format!("it went past its cost of {most}; maxCost raises that");
     finish(store, active, Status::Error, Some(reason), None)
 }
 
@@ -125,10 +134,9 @@ pub(super) fn check_session(
         return end_at_limit(store, active, id, true);
     }
     if let Some(most) = active.max_cost
-        && (goes_on || turn == Turn::Aborted)
         && cost_so_far(active, session)? > most
     {
-        return end_at_cost(store, active, id, most);
+        return end_at_cost(store, active, id, most, goes_on);
     }
     if !goes_on {
         let (status, reason) = outcome(&turn, goal);

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use tokio_util::task::AbortOnDropHandle;
 
+pub(super) use self::prompting::check_directory_exists;
 use super::{Answer, Call, parse_json};
 use crate::base::contract::lifecycle::Delivery;
 use crate::base::contract::sessions::{
@@ -284,6 +285,7 @@ impl Host for Call {
     async fn fork(&mut self, id: String, before: Option<String>) -> Answer<Session> {
         let session = self.session(&id, Right::Write).await?;
         let opencode = self.opencode().await?;
+        check_directory_exists(&session).await?;
         // With an unknown boundary, 1.x would copy everything.
         if let Some(before) = &before
             && !opencode.client.has_message(&session, before).await?

@@ -17,6 +17,19 @@ fn is_prompt_id(id: &str) -> bool {
     (1..=60).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_alphanumeric())
 }
 
+pub(in crate::capabilities) async fn check_directory_exists(session: &Session) -> Result<()> {
+    if checkouts::existing(session.directory.as_ref())
+        .await
+        .is_none()
+    {
+        return Err(Code::Conflict.because(format!(
+            "the directory of {}, {}, is gone",
+            session.id, session.directory
+        )));
+    }
+    Ok(())
+}
+
 impl Call {
     /// Without `label`, the session keeps the one that it has.
     pub(in crate::capabilities) async fn send_prompt(
@@ -32,15 +45,7 @@ impl Call {
                 "a prompt's id must be msg_ and then up to 60 letters and digits",
             ));
         }
-        if checkouts::existing(session.directory.as_ref())
-            .await
-            .is_none()
-        {
-            return Err(Code::Conflict.because(format!(
-                "the directory of {id}, {}, is gone",
-                session.directory
-            )));
-        }
+        check_directory_exists(&session).await?;
         self.check_command(Some(&session.directory), &prompt.content)
             .await?;
 

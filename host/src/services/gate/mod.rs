@@ -16,6 +16,7 @@ use self::spawn_limit::SpawnLimiter;
 use crate::base::contract::sessions::Session;
 use crate::base::failure::{Failure, Result, if_found};
 use crate::base::names::{SessionId, no_such};
+use crate::base::text::listed;
 use crate::rules::checkouts;
 use crate::rules::policy::{Authority, Place};
 use crate::rules::settings::Settings;
@@ -116,8 +117,9 @@ impl SessionGate {
         }
         if matches.len() > 1 {
             return Err(Failure::invalid(format!(
-                "{id} is the start of {} sessions' ids; give more of it",
-                matches.len()
+                "{id} is the start of {} sessions' ids, such as {}; give more of it",
+                matches.len(),
+                listed(matches.iter().take(3).map(|session| &session.id))
             )));
         }
         matches.pop().ok_or_else(|| no_such("session", id))
