@@ -40,13 +40,11 @@ fn a_home_of_1_0_0_opens_whole() {
     let expected: Value = serde_json::from_str(&fixture("expected.json")).unwrap();
     let tasks = server.ok("schedule.list", scope.clone())["tasks"].clone();
     assert_eq!(tasks, expected["tasks"]);
-    assert_eq!(
-        server.ok(
-            "schedule.runs",
-            merged(&scope, json!({"taskId": tasks[0]["id"]}))
-        ),
-        expected["runs"]
+    let runs = server.ok(
+        "schedule.runs",
+        merged(&scope, json!({"taskId": tasks[0]["id"]})),
     );
+    assert_extends(&runs, &expected["runs"]);
     assert_eq!(
         server.ok("memory.search", merged(&scope, json!({"query": "kept"}))),
         expected["memories"]

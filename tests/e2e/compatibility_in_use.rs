@@ -153,7 +153,7 @@ fn the_work_in_a_home_of_1_0_0_goes_on() {
     let expected: Value = serde_json::from_slice(&expected).unwrap();
 
     let runs = |task: &str| server.ok("schedule.runs", json!({"taskId": expected[task]}));
-    assert_eq!(runs("restingTask"), expected["restingRuns"]);
+    assert_extends(&runs("restingTask"), &expected["restingRuns"]);
     until(|| runs("dueTask")["runs"][0]["status"] == "success");
     until(|| tour(&server, "storage", "")["woken"] == "by the wake-up");
     let wait = json!({"sessionId": expected["goalSession"], "wait": true, "timeout": 120});

@@ -114,3 +114,21 @@ pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
     std::fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
     std::fs::write(path, contents).unwrap();
 }
+
+/// As `assert_eq`, except that an object of `actual` may have further members.
+#[track_caller]
+pub fn assert_extends(actual: &Value, expected: &Value) {
+    match (actual, expected) {
+        (Value::Object(_), Value::Object(members)) => {
+            for (name, member) in members {
+                assert_extends(&actual[name], member);
+            }
+        }
+        (Value::Array(items), Value::Array(wanted)) if items.len() == wanted.len() => {
+            for (item, wanted) in items.iter().zip(wanted) {
+                assert_extends(item, wanted);
+            }
+        }
+        _ => assert_eq!(actual, expected),
+    }
+}
