@@ -2,7 +2,7 @@
 
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 USER_PATH := $(PATH)
-export PATH := $(CURDIR)/.tools/rust/bin:$(CURDIR)/.tools/python/bin:$(CURDIR)/node_modules/.bin:$(PATH)
+export PATH := $(CURDIR)/.tools/bin:$(CURDIR)/.tools/rust/bin:$(CURDIR)/.tools/python/bin:$(CURDIR)/node_modules/.bin:$(PATH)
 
 # What the end-to-end harness reads.
 export CHAMBERLAIN := $(TARGET)/debug/chamberlain
@@ -33,7 +33,7 @@ components:
 	scripts/build-components '$(TARGET)'
 
 harness: build components
-	@scripts/setup opencode-1 opencode-2 chromium mcp-client test-programs
+	@scripts/setup opencode-1 opencode-2 chromium node-tools test-programs runtime-programs nginx
 
 # FILTER picks end-to-end tests by name.
 test: harness
@@ -42,7 +42,7 @@ test: harness
 	cargo test --locked --package end-to-end -- $(FILTER)
 
 test-all: test
-	@scripts/setup python-tools node-tools
+	@scripts/setup python-tools
 	cargo test --locked --package end-to-end -- --ignored --test-threads=1
 
 demo: build
@@ -51,7 +51,7 @@ demo: build
 
 bench: CHAMBERLAIN := $(TARGET)/release/chamberlain
 bench: components
-	@scripts/setup opencode-1 opencode-2 chromium
+	@scripts/setup opencode-1 opencode-2 chromium node-tools runtime-programs
 	cargo build --locked --release
 	cargo run --locked --quiet --package end-to-end --bin bench -- $(FILTER)
 

@@ -14,8 +14,15 @@ mod wasm_target;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const BUILT_INS: [&str; 7] = [
-    "project", "model", "session", "schedule", "browser", "memory", "worktree",
+const BUILT_INS: [&str; 8] = [
+    "project",
+    "model",
+    "session",
+    "schedule",
+    "browser",
+    "memory",
+    "worktree",
+    "workspace",
 ];
 
 /// What cargo sets for this script, and what must not reach the nested build.

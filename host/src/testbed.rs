@@ -93,13 +93,13 @@ impl Testbed {
             actions: actions.iter().map(|action| action.to_string()).collect(),
             bind: true,
             expires: None,
+            user: None,
         };
         let secret = self.administer(create).await.token;
         self.services
-            .tokens
-            .find(&secret)
+            .accounts
+            .authority_of_token(&secret)
             .unwrap()
-            .into_authority()
             .unwrap()
     }
 

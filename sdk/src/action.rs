@@ -78,6 +78,8 @@ pub struct Action {
     follow: Option<Follow>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     unlisted: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    standalone: bool,
 }
 
 fn list_parameters<S: Serializer>(
@@ -119,6 +121,7 @@ impl Action {
             example: None,
             follow: None,
             unlisted: false,
+            standalone: false,
         }
     }
 
@@ -138,7 +141,7 @@ impl Action {
         }
     }
 
-    /// Only a person may call it: never an agent, a token, an MCP client or a component.
+    /// Only a person may call it: the operator, or a user on what is theirs.
     /// It needs [`Feature::Person`](crate::Feature::Person).
     pub fn for_people(self) -> Self {
         Self {
@@ -239,6 +242,14 @@ impl Action {
     pub fn unlisted(self) -> Self {
         Self {
             unlisted: true,
+            ..self
+        }
+    }
+
+    /// Where there is a model file, its command also runs while no server does. It must only read.
+    pub fn standalone(self) -> Self {
+        Self {
+            standalone: true,
             ..self
         }
     }

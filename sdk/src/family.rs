@@ -5,7 +5,8 @@ use serde_json::{Map, Value, json};
 
 use crate::{Action, Failure, Result};
 
-/// When the host calls an action by itself. Triggers need the `wakeups` grant.
+/// When the host calls an action by itself. Triggers need the `wakeups` grant. Those about a
+/// session fire for a user's only with the grant `users.triggers`, and then run as that user.
 #[derive(Serialize)]
 #[serde(tag = "on", rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -47,6 +48,8 @@ pub enum Feature {
     Events,
     /// Following, reviewing and tidying up sessions and worktrees.
     Review,
+    /// Knowing a call's user, and users' workspaces.
+    Users,
 }
 
 /// An agent tool of the family's own, in place of the shared `openchamber` tool.

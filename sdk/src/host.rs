@@ -15,7 +15,7 @@ macro_rules! interface {
 
 interface! {
     /// The current call. It needs no grant.
-    call: get_caller, get_scope, is_own_scope, awake_since, now, time_zone, random, sleep,
+    call: get_caller, get_user, get_scope, is_own_scope, awake_since, now, time_zone, random, sleep,
     log, progress, notice, set_failure_details, config, parse_since;
     records::{scope, project, uuid}
 }
@@ -25,7 +25,7 @@ interface! {
 }
 interface! {
     /// What OpenCode offers in the scope's directory. Grant: `opencode.catalog`.
-    catalog: models, agents, commands, defaults, probe
+    catalog: models, declared_models, agents, commands, defaults, probe
 }
 interface! {
     /// One model call with no tools. Grant: `opencode.generate`.
@@ -94,4 +94,9 @@ interface! {
     /// More ways to change a session. Grants: `opencode.write` and `opencode.delete`.
     /// Feature: `review`.
     lifecycle: send_with, rename, set_archived, delete
+}
+
+interface! {
+    /// The workspaces of users' sessions. Grant: `workspaces.publish`. Feature: `users`.
+    workspaces: publish
 }

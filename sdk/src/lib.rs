@@ -57,7 +57,7 @@ pub use failure::{Reason, Result};
 pub use family::{Family, Feature, Tool, Trigger};
 pub use host::{
     actions, authority, browser, call, catalog, events, feeds, files, http, inference, lifecycle,
-    review, sessions, settings, spaces, storage, worktrees,
+    review, sessions, settings, spaces, storage, workspaces, worktrees,
 };
 pub use view::{Cell, View};
 

@@ -81,7 +81,7 @@ fn start(server: &mut Server) {
 }
 
 /// Over 16 connections, for two seconds.
-fn requests_per_second(server: &Server, request: &str) -> f64 {
+pub(crate) fn requests_per_second(server: &Server, request: &str) -> f64 {
     let end = Instant::now() + Duration::from_secs(2);
     let load = || {
         let mut connection = Connection::new(server, request.to_owned());

@@ -5,6 +5,7 @@ mod calls;
 mod growth;
 mod mcp;
 mod streams;
+mod team;
 mod timed;
 mod waits;
 
@@ -14,7 +15,7 @@ use std::time::Instant;
 
 use end_to_end::{Server, Value};
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 9] = [
     ("calls", calls::measure),
     ("waits", waits::measure),
     ("streams", streams::measure),
@@ -22,6 +23,7 @@ const PARTS: [(&str, fn()); 8] = [
     ("tasks", timed::tasks),
     ("crowd", timed::crowd),
     ("mcp", mcp::measure),
+    ("team", team::measure),
     ("capture", timed::capture),
 ];
 

@@ -50,6 +50,7 @@ mod schedules;
 mod serving;
 mod sessions;
 mod streams;
+mod team;
 mod tidying;
 mod tokens;
 mod worktrees;

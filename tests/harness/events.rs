@@ -23,16 +23,21 @@ impl Server {
 
     /// With that `Last-Event-ID`.
     pub fn events_after(&self, id: &str, action: &str, input: Value) -> Events {
-        let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
-        let response = agent
+        let response = crate::server::client()
             .post(format!("{}{CONTROL}", self.url))
             .header("authorization", format!("Bearer {}", self.token()))
             .header("accept", "text/event-stream")
             .header("last-event-id", id)
             .send(self.body(action, input))
             .unwrap();
+        Events::of(response)
+    }
+}
+
+impl Events {
+    pub(crate) fn of(response: ureq::http::Response<ureq::Body>) -> Self {
         assert_eq!(response.headers()["content-type"], "text/event-stream");
-        Events(BufReader::new(response.into_body().into_reader()))
+        Self(BufReader::new(response.into_body().into_reader()))
     }
 }
 

@@ -4,22 +4,26 @@
 //! `make test` sets the variables that say where things are. A missing one fails the test.
 
 mod events;
+mod issuer;
 mod model;
 mod opencode;
 pub mod process;
 mod server;
 mod site;
+mod team;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use events::{Event, Events, deltas};
+pub use issuer::{AUDIENCE, Issuer};
 pub use model::{KEY, Model};
 pub use opencode::{Line, Standalone};
 pub use process::Chromium;
 pub use serde_json::{Value, json};
 pub use server::{CONTROL, Printed, Server};
 pub use site::{Reply, Seen, Site};
+pub use team::{Caller, file_route};
 
 /// A path that `make` has put in the environment.
 pub fn tool(variable: &str) -> PathBuf {

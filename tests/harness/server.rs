@@ -27,6 +27,8 @@ pub struct Server {
     pub env: BTreeMap<String, String>,
     /// Shell commands that run just before the server, such as `ulimit`.
     pub prelude: &'static str,
+    /// Further arguments of `serve`.
+    pub arguments: Vec<String>,
     pub url: String,
     process: Option<Child>,
 }
@@ -66,6 +68,12 @@ impl Printed {
         assert_eq!(self.code, code, "{}{}", self.out, self.err);
         assert_has(self.out + &self.err, naming);
     }
+}
+
+/// It takes no status for an error.
+pub(crate) fn client() -> ureq::Agent {
+    let configuration = ureq::Agent::config_builder().http_status_as_error(false);
+    configuration.proxy(None).build().into()
 }
 
 /// Compiled components, kept beside the binary so that each test need not compile them again.
@@ -120,6 +128,7 @@ impl Server {
             opencode,
             env: BTreeMap::new(),
             prelude: ":",
+            arguments: Vec::new(),
             url: String::new(),
             process: None,
         };
@@ -231,9 +240,10 @@ impl Server {
         command
             .args([
                 "-c",
-                &format!("{}; exec \"$0\" serve --port 0", self.prelude),
+                &format!("{}; exec \"$0\" serve --port 0 \"$@\"", self.prelude),
             ])
-            .arg(tool("CHAMBERLAIN"));
+            .arg(tool("CHAMBERLAIN"))
+            .args(&self.arguments);
         command
             .env_clear()
             .envs(self.environment())
@@ -318,18 +328,13 @@ impl Server {
         headers: &[(&str, &str)],
         body: &[u8],
     ) -> (u16, Value) {
-        let agent: ureq::Agent = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .proxy(None)
-            .build()
-            .into();
         let mut request = ureq::http::Request::builder()
             .method(method)
             .uri(format!("{}{path}", self.url));
         for (name, value) in headers {
             request = request.header(*name, *value);
         }
-        let Ok(mut response) = agent.run(request.body(body).unwrap()) else {
+        let Ok(mut response) = client().run(request.body(body).unwrap()) else {
             return (0, Value::Null);
         };
         let status = response.status().as_u16();
@@ -379,7 +384,10 @@ impl Server {
 
     /// The bytes of a call, for a connection of the test's own.
     pub fn raw_call(&self, action: &str, input: Value) -> String {
-        let token = self.token();
+        self.raw_call_with(&self.token(), action, input)
+    }
+
+    pub fn raw_call_with(&self, token: &str, action: &str, input: Value) -> String {
         let body = self.body(action, input);
         format!(
             "POST {CONTROL} HTTP/1.1\r\nhost: test\r\nauthorization: Bearer {token}\r\n\

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::{Arc, LazyLock, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::body::{Body, Bytes};
 use axum::extract::DefaultBodyLimit;
@@ -20,6 +20,7 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 
 #[derive(Clone)]
 pub struct Seen {
+    pub at: Instant,
     pub method: String,
     /// With the query.
     pub path: String,
@@ -102,6 +103,7 @@ impl Site {
         let log = seen.clone();
         let handler = async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
             let asked = Seen {
+                at: Instant::now(),
                 method: method.to_string(),
                 path: uri.to_string(),
                 headers,

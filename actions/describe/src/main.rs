@@ -12,6 +12,7 @@ fn main() -> Result<(), String> {
             "browser" => action_browser::family(),
             "memory" => action_memory::family(),
             "worktree" => action_worktree::family(),
+            "workspace" => action_workspace::family(),
             _ => return Err(format!("{name} is no built-in")),
         };
         println!("{}", family.manifest());

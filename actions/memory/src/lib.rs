@@ -7,7 +7,7 @@ mod store;
 mod tests;
 
 use chamberlain_sdk::import::Records;
-use chamberlain_sdk::{Action, Cell, Family, ScopeRule, Tool, Trigger, View};
+use chamberlain_sdk::{Action, Cell, Family, Feature, ScopeRule, Tool, Trigger, View};
 
 chamberlain_sdk::export!(family);
 
@@ -58,7 +58,8 @@ pub fn family() -> Family {
         env!("CARGO_PKG_VERSION"),
         "Notes that agents keep across sessions",
     )
-    .needs(&["storage", "briefing"])
+    .requires(&[Feature::Spaces, Feature::Users])
+    .needs(&["storage", "storage.project", "briefing", "users.triggers"])
     .tool(TOOL)
     .trigger(Trigger::Briefing, "brief")
     .action(on_many(Action::new("list", "List memories", actions::list)).example("--scope project"))

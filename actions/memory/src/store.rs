@@ -1,5 +1,6 @@
 //! One scope's memories, kept under one key so that titles stay unique and the cap holds.
 
+use chamberlain_sdk::spaces::{self, Space};
 use chamberlain_sdk::{Code, Failure, Result, call, storage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ pub(crate) const MAX_BODY: usize = 2000;
 // Every title goes into every agent's context, so a scope holds few memories.
 const MAX_GLOBAL_MEMORIES: usize = 60;
 const MAX_PROJECT_MEMORIES: usize = 200;
+const MEMBERS_KEY: &str = "members";
 
 #[derive(Serialize, Deserialize, JsonSchema, Clone, Copy, PartialEq)]
 #[serde(rename_all = "lowercase")]
@@ -49,13 +51,21 @@ impl Memory {
 
 pub(crate) struct MemoryStore {
     pub(crate) scope: Scope,
+    space: Space,
     key: String,
 }
 
 impl MemoryStore {
     /// A worktree or subfolder has its project's store. A directory in no project has one of its
-    /// own.
+    /// own. The users who are a project's members share one, which is apart from the operator's.
     pub(crate) fn of(scope: Scope) -> Result<Self> {
+        if scope == Scope::Project && call::get_user().is_some() {
+            return Ok(Self {
+                scope,
+                space: Space::Project,
+                key: MEMBERS_KEY.to_owned(),
+            });
+        }
         let key = match scope {
             Scope::Global => "global".to_owned(),
             Scope::Project => {
@@ -66,19 +76,24 @@ impl MemoryStore {
                 project_key(&path)
             }
         };
-        Ok(Self { scope, key })
+        Ok(Self {
+            scope,
+            space: Space::User,
+            key,
+        })
     }
 
     pub(crate) fn of_directory(path: &str) -> Self {
         Self {
             scope: Scope::Project,
+            space: Space::User,
             key: project_key(path),
         }
     }
 
     /// The newest first.
     pub(crate) fn memories(&self) -> Result<Vec<Memory>> {
-        Ok(storage::load(&self.key)?.unwrap_or_default())
+        Ok(spaces::load_from(self.space, &self.key)?.unwrap_or_default())
     }
 
     /// `change` may run more than once.
@@ -87,10 +102,12 @@ impl MemoryStore {
         mut change: impl FnMut(&mut Vec<Memory>) -> Result<T>,
     ) -> Result<T> {
         storage::transact(|transaction| {
-            let mut memories = transaction.get(&self.key)?.unwrap_or_default();
+            let mut memories = transaction
+                .get_in(self.space, &self.key)?
+                .unwrap_or_default();
             let output = change(&mut memories)?;
             memories.sort_by_key(|memory| std::cmp::Reverse(memory.updated_at));
-            transaction.put(&self.key, &memories)?;
+            transaction.put_in(self.space, &self.key, &memories)?;
             Ok(output)
         })
     }

@@ -105,6 +105,9 @@ pub(crate) fn check(input: Input) -> Result<Report> {
     references.add(preferences.default_model, "settings defaultModel");
     references.add(preferences.favorite_models, "settings favoriteModels");
     references.add(preferences.recent_models, "settings recentModels");
+    for model in catalog::declared_models()? {
+        references.add([model], "the model file");
+    }
     if input.all {
         for model in catalog::models()? {
             references.0.entry(model.id.to_string()).or_default();

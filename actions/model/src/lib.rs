@@ -5,7 +5,7 @@ mod check;
 mod preferences;
 mod search;
 
-use chamberlain_sdk::{Action, Cell, Family, ScopeRule, View};
+use chamberlain_sdk::{Action, Cell, Family, Feature, ScopeRule, View};
 
 chamberlain_sdk::export!(family);
 
@@ -46,6 +46,7 @@ pub fn family() -> Family {
         env!("CARGO_PKG_VERSION"),
         "Model preferences, and the models that OpenCode offers",
     )
+    .requires(&[Feature::Users])
     .needs(&[
         "settings",
         "opencode.catalog",
@@ -94,6 +95,7 @@ pub fn family() -> Family {
         )
         .example("--all")
         .operator_only()
+        .standalone()
         .read_only()
         .scope(ScopeRule::Optional)
         .timeout_seconds(CHECK_SECONDS)

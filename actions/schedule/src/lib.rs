@@ -99,7 +99,7 @@ pub fn family() -> Family {
         env!("CARGO_PKG_VERSION"),
         "Run prompts by the clock",
     )
-    .requires(&[Feature::Authority, Feature::Review])
+    .requires(&[Feature::Authority, Feature::Review, Feature::Users])
     .needs(&[
         "settings",
         "storage",
@@ -109,6 +109,7 @@ pub fn family() -> Family {
         "opencode.approve",
         "worktrees",
         "worktrees.remove",
+        "users.triggers",
     ])
     .needs(&[
         "actions=session.create",

@@ -1,8 +1,9 @@
 //! The one path by which create, send and fork put a prompt into a session.
 
-use chamberlain_sdk::lifecycle::{self, Delivery};
+use chamberlain_sdk::call::Caller;
+use chamberlain_sdk::lifecycle::{self, Delivery, Terms};
 use chamberlain_sdk::sessions::{self, Content, Prompt, Session};
-use chamberlain_sdk::{Failure, Result, Selection, catalog};
+use chamberlain_sdk::{Code, Failure, Result, Selection, call, catalog};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +46,44 @@ pub(crate) struct Options {
     /// The name that session.usage counts its cost under
     #[schemars(length(max = 100), extend("unlisted" = true))]
     task: Option<String>,
+    /// In a user's session: request has each command and edit ask, and always allows them for this prompt. Default request
+    #[schemars(extend("unlisted" = true))]
+    approval: Option<Approval>,
+}
+
+#[derive(Deserialize, JsonSchema, Clone, Copy, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Approval {
+    Request,
+    Always,
+}
+
+impl Options {
+    fn approval(&self) -> lifecycle::Approval {
+        match self.approval {
+            Some(Approval::Always) => lifecycle::Approval::Always,
+            Some(Approval::Request) | None => lifecycle::Approval::Request,
+        }
+    }
+
+    /// The host would refuse it too, but only once the session has been made.
+    fn check_approval(&self) -> Result<()> {
+        if self.approval != Some(Approval::Always) {
+            return Ok(());
+        }
+        if call::get_user().is_none() {
+            return Err(Failure::invalid(
+                "approval is for users' sessions; the operator's follow OpenCode's own permission rules",
+            ));
+        }
+        if matches!(call::get_caller(), Caller::Agent(_) | Caller::Component(_)) {
+            return Err(Failure::new(
+                Code::Denied,
+                "only a person may set approval to always",
+            ));
+        }
+        Ok(())
+    }
 }
 
 /// What became of the prompt.
@@ -124,6 +163,7 @@ impl Plan {
         history: History<'_>,
     ) -> Result<Self> {
         options.waiting.check()?;
+        options.check_approval()?;
         require(
             "wait",
             options.waiting.wait,
@@ -257,12 +297,12 @@ impl Plan {
 
     fn deliver(&self, session_id: &str, prompt: &Prompt) -> Result<Option<String>> {
         let send = || {
-            let sent = lifecycle::send_with(
-                session_id,
-                prompt,
-                self.delivery,
-                self.options.task.as_deref(),
-            )?;
+            let terms = Terms {
+                delivery: self.delivery,
+                label: self.options.task.clone(),
+                approval: self.options.approval(),
+            };
+            let sent = lifecycle::send_with(session_id, prompt, &terms)?;
             confirm(session_id, sent)
         };
         let Some(waiter) = self.waiter.clone() else {

@@ -54,6 +54,7 @@ pub fn family() -> Family {
         Feature::Events,
         Feature::Person,
         Feature::Review,
+        Feature::Users,
     ])
     .needs(&[
         "settings",
@@ -160,14 +161,14 @@ fn steering() -> Vec<Action> {
         steer::reply,
     ))
     .example("--session ses_4f1c9a7e --decision once")
-    .operator_only();
+    .for_people();
     let goal = with_summary(Action::new(
         "goal",
         "Pause or resume a goal",
         steer::switch_goal,
     ))
     .example("--session ses_4f1c9a7e --paused")
-    .operator_only()
+    .for_people()
     .preset("pause", "Pause a goal", json!({"paused": true}))
     .preset("resume", "Resume a goal", json!({"paused": false}));
     vec![abort, reply, goal]

@@ -1,7 +1,7 @@
 //! `session.abort`, `session.goal` and `session.reply`: stopping a session or letting it go on.
 
 use chamberlain_sdk::sessions::{self, Decision, Request, RequestKind, Status};
-use chamberlain_sdk::{Failure, Result};
+use chamberlain_sdk::{Failure, Result, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -99,7 +99,12 @@ pub(crate) fn reply(input: Reply) -> Result<Replied> {
     let request_id = request.id;
     let decision = match (request.kind, input.decision) {
         (_, Some(Verdict::Reject)) => {
-            Decision::Refuse("The operator refused this. Go on without it.".to_owned())
+            let who = if call::get_user().is_some() {
+                "user"
+            } else {
+                "operator"
+            };
+            Decision::Refuse(format!("The {who} refused this. Go on without it."))
         }
         (RequestKind::Permission, Some(Verdict::Once)) => Decision::AllowOnce,
         (RequestKind::Question, None) => Decision::Answer(input.answer),

@@ -250,7 +250,7 @@ fn describe_request(session_id: &str, request: &Request) -> String {
         RequestKind::Question => "--answer TEXT",
     };
     format!(
-        "the agent waits for the operator's reply \
+        "the agent waits for a reply \
          (`chamberlain session reply --session {session_id} --request {id} {reply}`) to {summary}"
     )
 }

@@ -163,7 +163,7 @@ impl Operation for ShowComponent {
         Ok(Details {
             config: record.installation.config.clone(),
             secrets: secrets.collect(),
-            stored_bytes: admin.store.stored_bytes(&self.name).await?,
+            stored_bytes: admin.store.stored_bytes(&self.name, None).await?,
             component: blocking(move || Ok(Component::of(&record, &home))).await?,
         })
     }

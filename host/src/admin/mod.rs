@@ -1,4 +1,4 @@
-//! What the operator changes and looks up: projects, components, tokens and the audit.
+//! What the operator changes and looks up: projects, components, tokens, users and the audit.
 //!
 //! Each request is an [`Operation`]. The CLI runs one on the home or sends it to a server, whose
 //! route runs the same code. A change is one transaction, and is recorded in the audit.
@@ -7,11 +7,14 @@ pub(crate) mod audit;
 pub(crate) mod components;
 pub(crate) mod grants;
 pub(crate) mod install;
+pub(crate) mod members;
 pub(crate) mod projects;
 pub(crate) mod review;
 pub(crate) mod secrets;
 pub(crate) mod settings;
+pub(crate) mod sign_in;
 pub(crate) mod tokens;
+pub(crate) mod users;
 
 use std::sync::Arc;
 
@@ -61,6 +64,7 @@ pub(crate) struct Done {
     pub(crate) message: String,
 }
 
+#[derive(Clone)]
 pub(crate) struct Admin {
     home: Home,
     store: Arc<dyn Store>,
@@ -97,6 +101,14 @@ impl Admin {
             audit: services.audit.clone(),
             sandbox: sandbox.into(),
             by: Attribution::of(&Authority::of_operator()),
+        }
+    }
+
+    /// The same, with the audit naming that caller.
+    pub(crate) fn acting_as(&self, operator: &Authority) -> Self {
+        Self {
+            by: Attribution::of(operator),
+            ..self.clone()
         }
     }
 

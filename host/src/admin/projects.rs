@@ -145,7 +145,7 @@ pub(crate) fn add(home: &Home, folder: &Path, label: Option<String>) -> Result<P
 }
 
 /// This blocks.
-fn find<'a>(settings: &'a Settings, name: &str) -> Result<&'a Project> {
+pub(super) fn find<'a>(settings: &'a Settings, name: &str) -> Result<&'a Project> {
     let by_path = || {
         let path = Some(Path::new(name)).filter(|path| path.is_absolute())?;
         settings.projects.at(&Project::at(path, None).path)
@@ -164,7 +164,7 @@ fn find<'a>(settings: &'a Settings, name: &str) -> Result<&'a Project> {
 }
 
 impl Admin {
-    async fn read_settings(&self) -> Result<Arc<Settings>> {
+    pub(super) async fn read_settings(&self) -> Result<Arc<Settings>> {
         let path = self.home.settings();
         blocking(move || Ok(SettingsFile::open(path)?.current())).await
     }

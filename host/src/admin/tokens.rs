@@ -5,7 +5,7 @@ use reqwest::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Admin, Done, Operation};
+use super::{Admin, Done, Operation, users};
 use crate::base::clock;
 use crate::base::failure::{Code, Failure, Result, blocking};
 use crate::base::names::{is_name, random_id};
@@ -15,6 +15,9 @@ use crate::registry::{Installations, Record};
 use crate::rules::manifest::Audience;
 use crate::rules::policy::{ActionLimit, Grant, ProjectLimit, Reach, TokenRef};
 use crate::services::store::{Configuration, Edit, Token};
+
+/// No token of an issuer starts so.
+pub(crate) const TOKEN_PREFIX: &str = "chamberlain_";
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +33,8 @@ pub(crate) struct TokenInfo {
     pub(crate) projects: ProjectLimit,
     /// Null for all.
     pub(crate) actions: Option<Vec<String>>,
+    /// The user whom it signs in.
+    pub(crate) user: Option<String>,
 }
 
 impl TokenInfo {
@@ -41,6 +46,7 @@ impl TokenInfo {
             created_at: token.created_at,
             expires_at: token.expires_at,
             bound: token.is_bound,
+            user: token.user.as_ref().map(|user| user.name.clone()),
             projects: token.reach.projects.clone(),
             actions: patterns.map(|patterns| patterns.into_iter().map(str::to_owned).collect()),
         }
@@ -107,6 +113,8 @@ pub(crate) struct CreateToken {
     pub(crate) bind: bool,
     /// How long it lasts, such as `30d` or `12h`.
     pub(crate) expires: Option<String>,
+    /// The name of the user whom it signs in.
+    pub(crate) user: Option<String>,
 }
 
 impl Operation for CreateToken {
@@ -125,7 +133,7 @@ impl Operation for CreateToken {
         let actions = self
             .actions
             .iter()
-            .map(|action| checked_action(&installations, action));
+            .map(|action| checked_action(&installations, action, self.user.is_some()));
         let actions = ActionLimit::to(actions.collect::<Result<_>>()?);
         let projects = admin.project_limit(self.projects).await?;
 
@@ -140,6 +148,7 @@ impl Operation for CreateToken {
             expires_at: self.expires.as_deref().map(expiry).transpose()?,
             reach: Reach { projects, actions },
             is_bound: self.bind,
+            user: None,
         };
         admin
             .reconfigure(|configuration| {
@@ -148,7 +157,16 @@ impl Operation for CreateToken {
                         .because(format!("a token named {name} exists"))
                         .with_fix("revoke or rotate it, or choose another name"));
                 }
-                Ok((vec![Edit::PutToken(token.clone())], ()))
+                let user = self
+                    .user
+                    .as_ref()
+                    .map(|name| users::find_present(configuration, name))
+                    .transpose()?;
+                let token = Token {
+                    user: user.map(|user| user.identity.clone()),
+                    ..token.clone()
+                };
+                Ok((vec![Edit::PutToken(token)], ()))
             })
             .await?;
 
@@ -159,7 +177,10 @@ impl Operation for CreateToken {
             "created"
         };
         let what = format!(
-            "{how}; projects: {}; actions: {}",
+            "{how}{}; projects: {}; actions: {}",
+            self.user
+                .map(|user| format!(" for {user}"))
+                .unwrap_or_default(),
             info.projects_text(),
             info.actions_text()
         );
@@ -267,7 +288,7 @@ impl Admin {
 }
 
 fn new_secret() -> String {
-    format!("chamberlain_{}", Secret::random().expose())
+    format!("{TOKEN_PREFIX}{}", Secret::random().expose())
 }
 
 fn find<'a>(configuration: &'a Configuration, name: &str) -> Result<&'a Token> {
@@ -296,16 +317,15 @@ fn expiry(lifetime: &str) -> Result<u64> {
     }
 }
 
-fn checked_action(installations: &Installations, name: &str) -> Result<Grant> {
+fn checked_action(installations: &Installations, name: &str, is_users: bool) -> Result<Grant> {
     let grant: Grant = format!("actions={name}")
         .parse()
         .map_err(Failure::invalid)?;
     let family = name.split('.').next().unwrap_or_default();
     let manifest = Record::named(installations, family)?.manifest;
-    let open = manifest
-        .actions
-        .iter()
-        .filter(|action| action.audience == Audience::Agents);
+    let open = manifest.actions.iter().filter(|action| {
+        action.audience == Audience::Agents || is_users && action.audience == Audience::Person
+    });
     let names: Vec<String> = open.map(|action| manifest.full_name(action)).collect();
     if !names.iter().any(|name| grant.covers_action(name)) {
         return Err(Failure::invalid(format!(

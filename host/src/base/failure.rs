@@ -47,6 +47,7 @@ pub(crate) enum Reason {
 }
 
 const REASON: &str = "reason";
+const RETRY_AFTER: &str = "retryAfter";
 
 /// Each code with its name and HTTP status. A code indexes it, so it follows the WIT's order.
 const CODES: [(Code, &str, u16); 10] = [
@@ -124,6 +125,17 @@ impl Failure {
         self.details
             .insert(REASON.to_owned(), serde_json::json!(reason));
         self
+    }
+
+    /// Over HTTP that is also the header `Retry-After`.
+    pub(crate) fn with_retry_after(mut self, delay: std::time::Duration) -> Self {
+        self.details
+            .insert(RETRY_AFTER.to_owned(), (delay.as_secs() + 1).into());
+        self
+    }
+
+    pub(crate) fn retry_after_seconds(&self) -> Option<u64> {
+        self.details.get(RETRY_AFTER)?.as_u64()
     }
 
     pub(crate) fn reason(&self) -> Option<Reason> {

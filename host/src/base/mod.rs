@@ -5,6 +5,7 @@ pub(crate) mod contract;
 pub(crate) mod failure;
 pub(crate) mod locks;
 pub(crate) mod names;
+pub(crate) mod rate;
 pub(crate) mod secret;
 pub(crate) mod text;
 pub(crate) mod wasm_target;

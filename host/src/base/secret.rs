@@ -5,6 +5,8 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use super::failure::Failure;
+
 /// It has no `Display` and no `Serialize`, so every use is a call of [`Secret::expose`].
 #[derive(Clone, serde::Deserialize)]
 pub(crate) struct Secret(String);
@@ -30,4 +32,42 @@ impl Secret {
 /// The SHA-256 in hex.
 pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
+}
+
+/// A secret that a file names as `{env:NAME}`, so that the file holds none.
+#[derive(Clone, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct FromEnvironment {
+    pub(crate) variable: String,
+}
+
+impl TryFrom<String> for FromEnvironment {
+    /// It does not quote the text, which may be the secret itself.
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let is_variable = |name: &&str| {
+            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        let variable = text
+            .trim()
+            .strip_prefix("{env:")
+            .and_then(|rest| rest.strip_suffix('}'));
+        let variable = variable.filter(is_variable).map(str::to_owned);
+        variable
+            .map(|variable| Self { variable })
+            .ok_or("a secret is written as {env:NAME}, and set in that variable")
+    }
+}
+
+impl FromEnvironment {
+    pub(crate) fn read(&self) -> Result<Secret, Failure> {
+        let value = std::env::var(&self.variable).unwrap_or_default();
+        let value = value.trim();
+        if value.is_empty() || !value.bytes().all(|byte| byte.is_ascii_graphic()) {
+            let cause = format!("the variable {} holds no key", self.variable);
+            return Err(Failure::invalid(cause).with_fix("set it in the server's environment"));
+        }
+        Ok(Secret::new(value))
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::{Answer, Call};
 use crate::base::contract::authority::Host;
-use crate::base::failure::Result;
+use crate::base::failure::{Failure, Result};
 use crate::rules::policy::{Delegation, Right};
 
 impl Call {
@@ -17,9 +17,18 @@ impl Call {
         Ok(delegation.within(&self.grantee().limit_of(Right::Wakeups)))
     }
 
+    /// A handle is of no use in another user's call, or in another scope of the same user's.
     fn open_handle(&self, handle: &str) -> Result<Delegation> {
         let opened = self.services.handles.open(self.grantee().name(), handle);
-        self.trace.audited(opened)
+        let delegation = self.trace.audited(opened)?;
+        let theirs = delegation.mandate();
+        let ours = self.authority.mandate();
+        if theirs.user() != ours.user() || theirs.project() != ours.project() {
+            return Err(self.trace.deny(Failure::denied(
+                "that handle is for another's work, or for another scope",
+            )));
+        }
+        Ok(delegation)
     }
 }
 
@@ -33,7 +42,7 @@ impl Host for Call {
         let delegation = self.open_handle(&handle)?;
         Ok(self
             .services
-            .tokens
+            .accounts
             .check(delegation.mandate().rests_on())?)
     }
 

@@ -7,7 +7,7 @@ use crate::base::contract::browser::{Area, Host, Modifiers, PageError, Viewport}
 use crate::base::failure::Result;
 use crate::rules::policy::Right;
 use crate::services::audit::Attribution;
-use crate::services::browser::{Page, Script};
+use crate::services::browser::{Browser, Page, Script};
 
 impl Call {
     /// A caller that is no agent has a page for each directory.
@@ -23,8 +23,12 @@ impl Call {
         Ok(format!("{} {caller}", self.grantee().name()))
     }
 
+    fn browser(&self) -> &Browser {
+        self.services.browsers.of(self.authority.user())
+    }
+
     async fn page(&self) -> Result<Arc<Page>> {
-        self.services.browser.page(&self.page_owner()?).await
+        self.browser().page(&self.page_owner()?).await
     }
 
     async fn page_to_change(&self) -> Result<Arc<Page>> {
@@ -59,7 +63,7 @@ impl Host for Call {
     async fn navigate(&mut self, url: String, viewport: Option<Viewport>) -> Answer<()> {
         self.require_writable()?;
         let owner = self.page_owner()?;
-        Ok(self.services.browser.open(&owner, &url, viewport).await?)
+        Ok(self.browser().open(&owner, &url, viewport).await?)
     }
 
     async fn traverse(&mut self, steps: i32) -> Answer<bool> {
@@ -143,6 +147,6 @@ impl Host for Call {
 
     async fn close(&mut self) -> Answer<bool> {
         self.require_writable()?;
-        Ok(self.services.browser.close(&self.page_owner()?).await)
+        Ok(self.browser().close(&self.page_owner()?).await)
     }
 }

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::{Answer, Call, Progress};
 use crate::base::clock;
-use crate::base::contract::call::{Caller, Host, Level, Scope};
+use crate::base::contract::call::{Caller, Host, Level, Scope, User};
 use crate::base::text::{one_line, shorten};
-use crate::rules::policy::{Place, Route};
+use crate::rules::policy::{Place, Route, UserRef};
 
 const MAX_DETAILS_BYTES: usize = 16 << 10;
 /// It shares a terminal's line with a spinner.
@@ -35,7 +35,7 @@ impl Call {
 
 impl Host for Call {
     async fn get_caller(&mut self) -> Caller {
-        if self.authority.is_operator() {
+        if self.authority.has_operators_rights() {
             return Caller::Operator;
         }
         match self.authority.route() {
@@ -53,15 +53,24 @@ impl Host for Call {
         self.scope.as_ref().map(|scope| Scope {
             directory: scope.place.directory.to_string_lossy().into_owned(),
             root: scope.place.root.to_string_lossy().into_owned(),
-            project: scope.place.project.as_ref().map(Into::into),
+            project: scope.place.shown_project(),
             by_project_id: scope.by_project_id,
         })
+    }
+
+    async fn get_user(&mut self) -> Option<User> {
+        let UserRef { id, name } = self.authority.user()?.clone();
+        Some(User { id, name })
     }
 
     async fn is_own_scope(&mut self) -> bool {
         let Ok(place) = self.place().cloned() else {
             return false;
         };
+        // A user's work has just one scope.
+        if place.user.is_some() {
+            return true;
+        }
         for own in self.authority.own_directories().to_vec() {
             if self.is_same_scope(&own, &place).await {
                 return true;

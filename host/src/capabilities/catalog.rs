@@ -1,4 +1,5 @@
-//! `catalog` and `inference`: OpenCode's models, agents and commands.
+//! `catalog` and `inference`: OpenCode's models, agents and commands. Where there is a model file,
+//! no model exists that it does not declare.
 
 use std::sync::Arc;
 
@@ -6,7 +7,9 @@ use super::{Answer, Call};
 use crate::base::contract::catalog::{Agent, Host, Inventory, Model};
 use crate::base::contract::inference;
 use crate::base::contract::types::{ModelRef, Selection};
-use crate::base::failure::Result;
+use crate::base::failure::{Failure, Result};
+use crate::base::text::shorten;
+use crate::rules::models::ModelFile;
 use crate::rules::policy::Right;
 use crate::services::opencode::{Connection, OfferedModel, Prober};
 
@@ -16,47 +19,142 @@ pub(super) struct Probes {
     prober: Prober,
 }
 
+/// Where a call learns what is on offer.
+enum Source {
+    OpenCode(Arc<Connection>),
+    /// All users' runtimes offer the same, and no commands.
+    UsersMenu,
+    /// There is a model file, and no server.
+    FileAlone,
+}
+
 impl Call {
-    async fn opencode_with(&self, right: Right) -> Result<Arc<Connection>> {
-        self.require(right)?;
-        self.services.opencode.connection().await
+    async fn catalog_source(&self) -> Result<Source> {
+        self.require(Right::Catalog)?;
+        if self.authority.user().is_some() {
+            return Ok(Source::UsersMenu);
+        }
+        if self.services.models.is_some() && self.services.opencode.is_absent() {
+            return Ok(Source::FileAlone);
+        }
+        Ok(Source::OpenCode(self.services.opencode.connection().await?))
     }
+
+    /// For a model that a prompt names.
+    pub(super) fn check_selectable(&self, model: Option<&ModelRef>) -> Result<()> {
+        match self.services.models.as_deref().zip(model) {
+            Some((file, model)) if !file.is_selectable(model) => Err(not_offered(model)),
+            _ => Ok(()),
+        }
+    }
+
+    async fn probed_models(&self) -> Result<Vec<OfferedModel>> {
+        match &self.services.models {
+            Some(file) => declared_models(file),
+            None => {
+                let opencode = self.services.opencode.connection().await?;
+                opencode.client.models(self.directory().as_deref()).await
+            }
+        }
+    }
+}
+
+fn declared_models(file: &ModelFile) -> Result<Vec<OfferedModel>> {
+    file.enabled().map(OfferedModel::of_declared).collect()
+}
+
+fn not_offered(ModelRef { provider, model }: &ModelRef) -> Failure {
+    Failure::invalid(format!(
+        "the model {} is not on offer",
+        shorten(&format!("{provider}/{model}"), 120)
+    ))
+    .with_fix("models.search lists those that are")
 }
 
 impl Host for Call {
     async fn models(&mut self) -> Answer<Vec<Model>> {
-        let opencode = self.opencode_with(Right::Catalog).await?;
-        let offered = opencode.client.models(self.directory().as_deref()).await?;
-        Ok(offered.into_iter().map(|offered| offered.model).collect())
+        let without_endpoints =
+            |offered: Vec<OfferedModel>| offered.into_iter().map(|offered| offered.model).collect();
+        let mut models: Vec<Model> = match self.catalog_source().await? {
+            Source::OpenCode(opencode) => {
+                without_endpoints(opencode.client.models(self.directory().as_deref()).await?)
+            }
+            Source::UsersMenu => self.services.runtimes.menu().await?.models.clone(),
+            Source::FileAlone => without_endpoints(self.probed_models().await?),
+        };
+        if let Some(file) = &self.services.models {
+            models.retain(|model| file.is_selectable(&model.id));
+        }
+        Ok(models)
+    }
+
+    async fn declared_models(&mut self) -> Answer<Vec<ModelRef>> {
+        self.require(Right::Probe)?;
+        // Hidden models are the operator's business.
+        let file = self
+            .services
+            .models
+            .iter()
+            .filter(|_| self.authority.user().is_none());
+        Ok(file
+            .flat_map(|file| file.enabled())
+            .map(|declared| declared.id())
+            .collect())
     }
 
     async fn agents(&mut self) -> Answer<Vec<Agent>> {
-        let opencode = self.opencode_with(Right::Catalog).await?;
-        Ok(opencode.client.agents(self.directory().as_deref()).await?)
+        Ok(match self.catalog_source().await? {
+            Source::OpenCode(opencode) => {
+                opencode.client.agents(self.directory().as_deref()).await?
+            }
+            Source::UsersMenu => self.services.runtimes.menu().await?.agents.clone(),
+            Source::FileAlone => Vec::new(),
+        })
     }
 
     async fn commands(&mut self) -> Answer<Vec<String>> {
-        let opencode = self.opencode_with(Right::Catalog).await?;
-        Ok(opencode
-            .client
-            .commands(self.directory().as_deref())
-            .await?)
+        Ok(match self.catalog_source().await? {
+            Source::OpenCode(opencode) => {
+                opencode
+                    .client
+                    .commands(self.directory().as_deref())
+                    .await?
+            }
+            Source::UsersMenu | Source::FileAlone => Vec::new(),
+        })
     }
 
     async fn defaults(&mut self) -> Answer<Selection> {
-        let opencode = self.opencode_with(Right::Catalog).await?;
-        Ok(opencode
-            .client
-            .defaults(self.directory().as_deref())
-            .await?)
+        let mut defaults = match self.catalog_source().await? {
+            Source::OpenCode(opencode) => {
+                opencode
+                    .client
+                    .defaults(self.directory().as_deref())
+                    .await?
+            }
+            Source::UsersMenu | Source::FileAlone => Selection {
+                model: None,
+                variant: None,
+                agent: None,
+            },
+        };
+        if let Some(file) = &self.services.models {
+            defaults.model = file
+                .named(&file.defaults.chat)
+                .map(|declared| declared.id());
+        }
+        Ok(defaults)
     }
 
     async fn probe(&mut self, model: ModelRef) -> Answer<Inventory> {
-        let opencode = self.opencode_with(Right::Probe).await?;
+        self.require(Right::Probe)?;
+        if self.authority.user().is_some() {
+            self.check_selectable(Some(&model))?;
+        }
         let probes = match self.probes.take() {
             Some(probes) => probes,
             None => Probes {
-                models: opencode.client.models(self.directory().as_deref()).await?,
+                models: self.probed_models().await?,
                 prober: Prober::default(),
             },
         };
@@ -65,26 +163,40 @@ impl Host for Call {
             return Ok(Inventory::UnknownToOpencode);
         };
         let inventory = prober.probe(offered).await;
-        let directory = self.directory();
-        if inventory == Inventory::AuthenticationRefused
-            && opencode
-                .client
-                .has_hidden_login(directory.as_deref(), &model.provider)
-                .await?
-        {
-            return Ok(Inventory::Unsupported);
+        if inventory != Inventory::AuthenticationRefused || self.services.models.is_some() {
+            return Ok(inventory);
         }
-        Ok(inventory)
+        let opencode = self.services.opencode.connection().await?;
+        let has_hidden_login = opencode
+            .client
+            .has_hidden_login(self.directory().as_deref(), &model.provider)
+            .await?;
+        Ok(if has_hidden_login {
+            Inventory::Unsupported
+        } else {
+            inventory
+        })
     }
 }
 
 impl inference::Host for Call {
-    async fn generate(&mut self, prompt: String, model: Option<ModelRef>) -> Answer<String> {
+    async fn generate(&mut self, prompt: String, mut model: Option<ModelRef>) -> Answer<String> {
         self.require(Right::Generate)?;
+        if let Some(file) = &self.services.models {
+            let declared = match &model {
+                Some(model) => Some(file.find(model).ok_or_else(|| not_offered(model))?),
+                None => file.named(&file.defaults.task),
+            };
+            model = declared.map(|declared| declared.id());
+        }
+        if let Some(user) = self.authority.user() {
+            self.services.relay.check_budget(user).await?;
+        }
+        let directory = self.directory().filter(|_| self.authority.user().is_none());
         let answer = self
-            .services
-            .opencode
-            .generate(self.directory(), prompt, model)
+            .runtime()
+            .await?
+            .generate(directory, prompt, model)
             .await?;
         self.check_size(answer.len())?;
         Ok(answer)

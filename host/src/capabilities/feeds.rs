@@ -11,8 +11,8 @@ impl Host for Call {
         let session = self.session(&id, Right::Read).await?;
         let timeout = Duration::from_millis(timeout_ms.into());
         let page = self
-            .services
-            .opencode
+            .runtime()
+            .await?
             .read_feed(&session, after.as_deref(), timeout)
             .await?;
         if page.is_last {

@@ -59,8 +59,8 @@ impl Child {
 
 impl Call {
     fn allows_path(&self, purpose: Purpose, path: &str) -> Result<bool> {
-        let absolute = self.place()?.root.join(path);
-        if absolute.starts_with(self.services.home.path()) {
+        let place = self.place()?;
+        if place.user.is_none() && place.root.join(path).starts_with(self.services.home.path()) {
             return Ok(false);
         }
         let access = &self.grantee().access;
@@ -147,6 +147,10 @@ impl Call {
     async fn open(&self, purpose: Purpose, path: &str) -> Result<(Arc<Root>, String)> {
         let written = self.trace.audited(normalize(path))?;
         self.require_path(purpose, &written)?;
+        if self.authority.user().is_some() {
+            // No link is followed there, so the path is where it really leads.
+            return Ok((Arc::new(self.open_workspace().await?), written));
+        }
         let root = self.place()?.root.clone();
         let resolved = blocking(move || {
             let root = Root::open(&root)?;
@@ -215,6 +219,12 @@ impl Host for Call {
                 .grantee()
                 .exceeded(Code::TooLarge, Limit::WriteMib)
                 .into());
+        }
+        if let Some(user_id) = self.user_id() {
+            self.services
+                .workspaces
+                .take_room(user_id, contents.len() as u64)
+                .await?;
         }
         Ok(self
             .trace

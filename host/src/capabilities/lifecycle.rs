@@ -1,22 +1,48 @@
 //! `lifecycle`: prompting with more say, renaming, archiving and deleting.
 
 use super::{Answer, Call};
-use crate::base::contract::lifecycle::{Delivery, Host};
+use crate::base::contract::lifecycle::{Approval, Host, Terms};
 use crate::base::contract::sessions::Prompt;
-use crate::base::failure::Failure;
+use crate::base::failure::{Failure, Result};
 use crate::rules::policy::Right;
+use crate::services::gate::TurnTerms;
 
 /// It is stored with every model call.
 const MAX_LABEL_BYTES: usize = 400;
 
+impl Call {
+    fn check_may_approve_round(&self) -> Result<()> {
+        self.require(Right::Approve)?;
+        if self.authority.user().is_none() {
+            return Err(Failure::invalid(
+                "a round can be approved in advance only in a user's session",
+            )
+            .with_fix("the operator's follow OpenCode's own permission rules"));
+        }
+        if !self.authority.is_person() {
+            return Err(self.trace.deny(Failure::denied(
+                "only a person may approve a round in advance",
+            )));
+        }
+        Ok(())
+    }
+
+    async fn note_change(&self, id: &str) -> Result<()> {
+        let runtimes = &self.services.runtimes;
+        runtimes
+            .refresh_summary(self.runtime().await?, id, None)
+            .await
+            .map(drop)
+    }
+}
+
 impl Host for Call {
-    async fn send_with(
-        &mut self,
-        id: String,
-        prompt: Prompt,
-        delivery: Delivery,
-        label: Option<String>,
-    ) -> Answer<String> {
+    async fn send_with(&mut self, id: String, prompt: Prompt, terms: Terms) -> Answer<String> {
+        let Terms {
+            delivery,
+            label,
+            approval,
+        } = terms;
         if label
             .as_ref()
             .is_some_and(|label| label.len() > MAX_LABEL_BYTES)
@@ -25,22 +51,32 @@ impl Host for Call {
                 Failure::invalid(format!("a label has at most {MAX_LABEL_BYTES} bytes")).into(),
             );
         }
-        let sent = self.send_prompt(&id, &prompt, delivery, Some(label)).await;
+        let is_approved = approval == Approval::Always;
+        if is_approved {
+            self.check_may_approve_round()?;
+        }
+        let terms = TurnTerms {
+            label: Some(label),
+            is_approved,
+        };
+        let sent = self.send_prompt(&id, &prompt, delivery, terms).await;
         self.after_write(sent)
     }
 
     async fn rename(&mut self, id: String, title: String) -> Answer<()> {
         let session = self.session(&id, Right::Write).await?;
         self.sessions.remove(&session.id);
-        let opencode = self.services.opencode.connection().await?;
-        Ok(opencode.client.rename(&session, &title).await?)
+        let opencode = self.runtime().await?.connection().await?;
+        opencode.client.rename(&session, &title).await?;
+        Ok(self.note_change(&session.id).await?)
     }
 
     async fn set_archived(&mut self, id: String, archived: bool) -> Answer<()> {
         let session = self.session(&id, Right::Write).await?;
         self.sessions.remove(&session.id);
-        let opencode = self.services.opencode.connection().await?;
-        Ok(opencode.client.set_archived(&session, archived).await?)
+        let opencode = self.runtime().await?.connection().await?;
+        opencode.client.set_archived(&session, archived).await?;
+        Ok(self.note_change(&session.id).await?)
     }
 
     async fn delete(&mut self, id: String) -> Answer<String> {
@@ -57,7 +93,7 @@ impl Host for Call {
         self.sessions.clear();
         services
             .gate
-            .delete(&session, &services.ledger, &services.browser)
+            .delete(&session, &services.ledger, &services.browsers)
             .await?;
         Ok(session.id.clone())
     }

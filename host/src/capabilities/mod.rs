@@ -24,6 +24,7 @@ mod storage;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod workspaces;
 mod worktrees;
 
 use std::collections::HashMap;
@@ -37,8 +38,11 @@ pub(crate) use self::journal::LogLine;
 pub(crate) use self::request::{Invoker, Request};
 pub(crate) use self::services::{Alarm, Services};
 pub(crate) use self::trace::{CallId, Progress, Trace, Tracker};
+use tokio::sync::OnceCell;
+
 use crate::rules::checkouts;
 use crate::services::browser::AcceptingDialogs;
+use crate::services::runtimes::Runtime;
 
 use crate::base::contract::types;
 use crate::base::failure::{Code, Failure, Result};
@@ -88,6 +92,8 @@ pub(crate) struct Call {
     events: EventSink,
     /// While it is kept, the page accepts its dialogs.
     accepting_dialogs: Option<AcceptingDialogs>,
+    /// Held from its first use to the call's end.
+    runtime: OnceCell<Runtime>,
 }
 
 impl Call {
@@ -128,11 +134,34 @@ impl Call {
             bytes_written: 0,
             events,
             accepting_dialogs: None,
+            runtime: OnceCell::new(),
         }
     }
 
     fn grantee(&self) -> &Grantee {
         &self.trace.grantee
+    }
+
+    fn user_id(&self) -> Option<&str> {
+        self.authority.user().map(|user| user.id.as_str())
+    }
+
+    /// The only one that the call can reach: its user's, else the operator's.
+    async fn runtime(&self) -> Result<&Runtime> {
+        let runtimes = &self.services.runtimes;
+        self.runtime
+            .get_or_try_init(|| runtimes.of(self.authority.user()))
+            .await
+    }
+
+    /// Its user's runtime does not run, so nothing runs in any of their sessions.
+    fn is_runtime_stopped(&self) -> bool {
+        !self.runtime.initialized()
+            && self
+                .services
+                .runtimes
+                .if_running(self.authority.user())
+                .is_none()
     }
 
     fn place(&self) -> Result<&Place> {
@@ -146,7 +175,11 @@ impl Call {
     }
 
     fn project(&self) -> Option<&Path> {
-        self.scope.as_ref()?.place.project_path()
+        self.scope
+            .as_ref()
+            .map_or(self.authority.mandate().project(), |scope| {
+                scope.place.project_path()
+            })
     }
 
     fn directory(&self) -> Option<String> {

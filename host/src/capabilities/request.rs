@@ -6,10 +6,10 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 
 use super::{EventSink, Tracker};
-use crate::base::contract::sessions::Session;
 use crate::base::failure::Result;
 use crate::base::names::SessionId;
 use crate::rules::policy::Authority;
+use crate::services::gate::OpenSession;
 use crate::services::store::WritePermit;
 
 /// One call of an action, as every caller hands it to the registry.
@@ -52,7 +52,7 @@ pub(crate) trait Invoker: Send + Sync {
     /// Fires the triggers that want to hear of a prompt from the agent in that session.
     fn announce_prompt(
         self: Arc<Self>,
-        prompted: Session,
+        prompted: OpenSession,
         agent: SessionId,
     ) -> BoxFuture<'static, ()>;
 }

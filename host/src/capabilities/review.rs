@@ -13,6 +13,14 @@ use crate::services::store::Spender;
 impl Call {
     async fn details_of(&mut self, id: &str) -> Result<Details> {
         let session = self.session(id, Right::Read).await?;
+        if let Some(kept) = session.users() {
+            // It has no subagents, so its own cost is all.
+            return Ok(Details {
+                selection: session.overview().selection.clone(),
+                cost: session.overview().cost,
+                started_by: kept.started_by.clone(),
+            });
+        }
         let recorded = self
             .services
             .ledger
@@ -30,7 +38,11 @@ impl Call {
     /// The scope's project, else its directory, with the ledger up to date since that time.
     async fn scope_as_spender(&mut self, since: u64) -> Result<Spender> {
         self.require(Right::Read)?;
-        let own = self.place()?.account().to_owned();
+        let own = self.place()?.account();
+        // A user's is brought up to date at the end of each turn.
+        if self.authority.user().is_some() {
+            return Ok(Spender::Place(own));
+        }
         let mut within = Vec::new();
         for stored in self.services.opencode.updated_since(since).await? {
             if self
@@ -42,7 +54,10 @@ impl Call {
                 within.push(stored);
             }
         }
-        self.services.ledger.catch_up(&within).await?;
+        self.services
+            .ledger
+            .catch_up(&self.services.opencode, &within)
+            .await?;
         Ok(Spender::Place(own))
     }
 }
@@ -62,7 +77,7 @@ impl Host for Call {
         query: MessageQuery,
     ) -> Answer<Vec<(Message, Vec<ToolCall>)>> {
         let session = self.session(&id, Right::Read).await?;
-        let opencode = self.services.opencode.connection().await?;
+        let opencode = self.runtime().await?.connection().await?;
         let messages = opencode
             .client
             .messages(&session, &query, true, self.data_limit())
@@ -76,7 +91,7 @@ impl Host for Call {
 
     async fn diff(&mut self, id: String) -> Answer<Vec<FileChange>> {
         let session = self.session(&id, Right::Read).await?;
-        let opencode = self.services.opencode.connection().await?;
+        let opencode = self.runtime().await?.connection().await?;
         let changes = opencode.client.diff(&session).await;
         if changes.is_err() {
             // OpenCode 2 needs the directory, and does not say so.
@@ -91,12 +106,9 @@ impl Host for Call {
         let spender = match id {
             Some(id) => {
                 let session = self.session(&id, Right::Read).await?;
-                let sessions = self
-                    .services
-                    .opencode
-                    .with_descendants(&session.id.parse()?)
-                    .await?;
-                self.services.ledger.catch_up(&sessions).await?;
+                let opencode = self.runtime().await?;
+                let sessions = opencode.with_descendants(&session.id.parse()?).await?;
+                self.services.ledger.catch_up(opencode, &sessions).await?;
                 Spender::Session(session.id.clone())
             }
             None => self.scope_as_spender(since).await?,

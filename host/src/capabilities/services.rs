@@ -11,15 +11,19 @@ use super::journal::Journal;
 use crate::base::failure::Result;
 use crate::base::locks::NamedLocks;
 use crate::rules::home::Home;
+use crate::rules::models::ModelFile;
 use crate::rules::settings::SettingsFile;
+use crate::services::accounts::Accounts;
 use crate::services::audit::Audit;
-use crate::services::browser::Browser;
+use crate::services::browser::Browsers;
 use crate::services::gate::SessionGate;
 use crate::services::http::OwnPorts;
 use crate::services::ledger::Ledger;
 use crate::services::opencode::OpenCode;
+use crate::services::relay::Relay;
+use crate::services::runtimes::{self, Runtimes};
 use crate::services::store::{self, Store};
-use crate::services::tokens::Tokens;
+use crate::services::workspaces::Workspaces;
 
 pub(crate) struct Services {
     /// No grant reaches into it.
@@ -30,11 +34,16 @@ pub(crate) struct Services {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) audit: Arc<Audit>,
     pub(crate) journal: Arc<Journal>,
-    pub(crate) tokens: Arc<Tokens>,
+    pub(crate) accounts: Arc<Accounts>,
+    /// The operator's.
     pub(crate) opencode: Arc<OpenCode>,
-    pub(crate) gate: SessionGate,
-    pub(crate) ledger: Ledger,
-    pub(crate) browser: Browser,
+    pub(crate) models: Option<Arc<ModelFile>>,
+    pub(crate) runtimes: Arc<Runtimes>,
+    pub(crate) workspaces: Arc<Workspaces>,
+    pub(crate) relay: Relay,
+    pub(crate) gate: Arc<SessionGate>,
+    pub(crate) ledger: Arc<Ledger>,
+    pub(crate) browsers: Browsers,
     pub(crate) own_ports: Arc<OwnPorts>,
     pub(crate) alarm: Arc<Alarm>,
     /// Whether the OpenCode that runs now has the confined shell.
@@ -66,18 +75,42 @@ impl Services {
             wakeups_changed: Notify::new(),
             awake_since: AtomicU64::new(u64::MAX),
         };
+        let is_scratch = home.path() != data.path();
+        let models = if is_scratch {
+            None
+        } else {
+            ModelFile::load(home)?.map(Arc::new)
+        };
+        let accounts = Arc::<Accounts>::default();
+        let workspaces = Arc::new(Workspaces::new(home, settings.clone()));
+        let ledger = Arc::new(Ledger {
+            store: store.clone(),
+            settings: settings.clone(),
+        });
+        let runtimes = Runtimes::new(runtimes::Parts {
+            home: home.clone(),
+            operators: opencode.clone(),
+            settings: settings.clone(),
+            models: models.clone(),
+            store: store.clone(),
+            accounts: accounts.clone(),
+            ledger: ledger.clone(),
+            workspaces: workspaces.clone(),
+            own_ports: own_ports.clone(),
+        });
+        let gate = SessionGate::new(
+            store.clone(),
+            runtimes.clone(),
+            accounts.clone(),
+            workspaces.clone(),
+        );
         Ok(Arc::new(Self {
             home: home.clone(),
-            is_scratch: home.path() != data.path(),
+            is_scratch,
             journal: Arc::new(Journal::new(audit.clone())),
-            tokens: Arc::default(),
-            gate: SessionGate::new(store.clone(), opencode.clone()),
-            ledger: Ledger {
-                store: store.clone(),
-                opencode: opencode.clone(),
-                settings: settings.clone(),
-            },
-            browser: Browser::new(settings.clone(), own_ports.clone()),
+            gate: Arc::new(gate),
+            relay: Relay::new(models.clone(), settings.clone(), store.clone()),
+            browsers: Browsers::new(&settings, &own_ports),
             alarm: Arc::new(alarm),
             shell_is_confined: AtomicBool::new(false),
             handles: Handles::new(&store.sealing_key().await?)?,
@@ -89,6 +122,11 @@ impl Services {
             audit,
             opencode,
             own_ports,
+            models,
+            accounts,
+            runtimes,
+            workspaces,
+            ledger,
         }))
     }
 }

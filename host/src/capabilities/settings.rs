@@ -3,13 +3,36 @@
 use super::{Answer, Call};
 use crate::base::contract::settings::{Host, Preferences};
 use crate::base::contract::types::{ModelRef, Project};
-use crate::rules::policy::Right;
+use crate::rules::policy::{Place, ProjectLimit, Right};
 use crate::rules::settings::{LoopFiles, ModelId};
+
+impl Call {
+    /// The personal scope and the user's projects. Their agents and tasks see only their own.
+    fn users_scopes(&self, granted: &ProjectLimit) -> Vec<Project> {
+        let theirs = self
+            .services
+            .accounts
+            .projects_of(&self.authority, &self.settings);
+        let limit = self.authority.projects().intersect(granted);
+        let scopes = std::iter::once(None).chain(theirs.into_iter().map(Some));
+        scopes
+            .filter(|scope| {
+                let path = scope.map(|project| project.path.as_path());
+                limit.admits(path)
+                    && (self.authority.is_direct() || path == self.authority.mandate().project())
+            })
+            .map(Place::scope_as_project)
+            .collect()
+    }
+}
 
 impl Host for Call {
     async fn projects(&mut self) -> Answer<Vec<Project>> {
         self.require_somewhere(Right::Settings)?;
         let granted = self.grantee().limit_of(Right::Settings);
+        if self.authority.user().is_some() {
+            return Ok(self.users_scopes(&granted));
+        }
         let limit = self.authority.projects().intersect(&granted);
         Ok(self
             .settings
@@ -22,6 +45,12 @@ impl Host for Call {
 
     async fn is_project(&mut self, id: String) -> Answer<bool> {
         self.require_somewhere(Right::Settings)?;
+        if self.authority.user().is_some() {
+            return Ok(self
+                .users_scopes(&ProjectLimit::All)
+                .iter()
+                .any(|scope| scope.id == id));
+        }
         Ok(self
             .settings
             .projects
@@ -36,6 +65,19 @@ impl Host for Call {
 
     async fn get_preferences(&mut self) -> Answer<Preferences> {
         self.require_somewhere(Right::Settings)?;
+        if self.authority.user().is_some() {
+            return Ok(Preferences {
+                default_model: self
+                    .services
+                    .models
+                    .as_ref()
+                    .map(|file| file.defaults.chat.clone()),
+                default_variant: None,
+                default_agent: None,
+                favorite_models: Vec::new(),
+                recent_models: Vec::new(),
+            });
+        }
         Ok(Preferences {
             default_model: non_blank(self.settings.default_model.as_deref()),
             default_variant: non_blank(self.settings.default_variant.as_deref()),

@@ -8,7 +8,9 @@ use crate::base::failure::{Code, Failure, Result};
 use crate::base::text::shorten;
 use crate::rules::manifest::{Audience, ScopeRule};
 use crate::rules::policy::{Limit, Right, Route};
-use crate::services::store::{Change, Commit, Committed, Key, Scan, Space, Wakeup, WakeupContext};
+use crate::services::store::{
+    Change, Commit, Committed, Key, Scan, Space, Wakeup, WakeupContext, stored_wakeup_name,
+};
 
 /// Room for a path and a name.
 const MAX_KEY_BYTES: usize = 8 << 10;
@@ -28,14 +30,20 @@ impl Call {
         let space = match key.space {
             spaces::Space::User => {
                 self.require(Right::Storage)?;
-                Space::Operator
+                self.user_id()
+                    .map_or(Space::Operator, |id| Space::User(id.to_owned()))
             }
             spaces::Space::Project => {
                 self.require(Right::ProjectStorage)?;
-                let project = self.place()?.project.as_ref().ok_or_else(|| {
-                    Failure::invalid("the project's space needs a scope that is in a project")
-                })?;
-                Space::Project(project.id.clone())
+                match (&self.place()?.project, self.user_id()) {
+                    (Some(project), _) => Space::Project(project.id.clone()),
+                    (None, Some(id)) => Space::Personal(id.to_owned()),
+                    (None, None) => {
+                        return Err(Failure::invalid(
+                            "the project's space needs a scope that is in a project",
+                        ));
+                    }
+                }
             }
             spaces::Space::Deployment => {
                 self.require(Right::DeploymentStorage)?;
@@ -60,11 +68,14 @@ impl Call {
             spaces::Change::Wake(named) => {
                 check_length(&named.name)?;
                 let wakeup = self.stored_wakeup(&named).await?;
-                Change::Wake(named.name, Box::new(wakeup))
+                Change::Wake(
+                    stored_wakeup_name(self.user_id(), &named.name),
+                    Box::new(wakeup),
+                )
             }
             spaces::Change::CancelWakeup(name) => {
                 self.require(Right::Wakeups)?;
-                Change::CancelWakeup(name)
+                Change::CancelWakeup(stored_wakeup_name(self.user_id(), &name))
             }
         })
     }
@@ -93,6 +104,8 @@ impl Call {
         let project = self.project().map(ToOwned::to_owned);
         // A subfolder or worktree may be deleted while its project stays.
         let directory = match action.scope {
+            // A user's scope is in the authority.
+            _ if self.authority.user().is_some() => None,
             ScopeRule::None => None,
             ScopeRule::Project if project.is_some() => project.clone(),
             _ => self.directory().map(Into::into),
@@ -143,6 +156,7 @@ impl Call {
         let grantee = self.grantee();
         let commit = Commit {
             changes,
+            user_id: self.user_id().map(str::to_owned),
             quota_bytes: grantee.limits.bytes(Limit::StorageMib) as u64,
             permit: self.permit.clone(),
         };

@@ -4,6 +4,7 @@ use super::{Answer, Call};
 use crate::base::contract::spaces::{self, Change, NamedWakeup, Space};
 use crate::base::contract::storage::{Host, Item, Step, Usage};
 use crate::rules::policy::{Limit, Right};
+use crate::services::store::stored_wakeup_name;
 
 fn own_key(name: String) -> spaces::Key {
     let space = Space::User;
@@ -48,7 +49,11 @@ impl Host for Call {
         self.require(Right::Storage)?;
         let grantee = self.grantee();
         Ok(Usage {
-            used: self.services.store.stored_bytes(grantee.name()).await?,
+            used: self
+                .services
+                .store
+                .stored_bytes(grantee.name(), self.user_id())
+                .await?,
             limit: grantee.limits.bytes(Limit::StorageMib) as u64,
         })
     }
@@ -63,6 +68,7 @@ impl Host for Call {
         self.require_writable()?;
         self.require(Right::Wakeups)?;
         let store = &self.services.store;
+        let name = stored_wakeup_name(self.user_id(), &name);
         let is_set = store
             .advance_wakeup(self.grantee().name(), &name, self.permit.clone())
             .await?;

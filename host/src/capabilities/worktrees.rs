@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use super::{Answer, Call};
 use crate::base::contract::worktrees::{Checkout, Host, Plan, Survey, Worktree};
-use crate::base::failure::Result;
+use crate::base::failure::{Failure, Result};
 use crate::rules::policy::Right;
 use crate::services::confine;
 use crate::services::worktrees::Git;
@@ -14,6 +14,10 @@ impl Call {
     /// In the scope's directory, if the component holds the right there.
     fn git(&self, right: Right) -> Result<Git> {
         self.require(right)?;
+        if self.authority.user().is_some() {
+            return Err(Failure::invalid("users have no worktrees")
+                .with_fix("each of their sessions has a workspace of its own"));
+        }
         let is_confined = self.services.shell_is_confined.load(Ordering::Relaxed);
         Ok(Git {
             directory: self.place()?.directory.clone(),

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::ArgMatches;
@@ -10,15 +11,19 @@ use indicatif::ProgressBar;
 use reqwest::Method;
 use serde_json::Value;
 
-use super::client::Client;
+use super::client::{Client, named_server};
 use super::flags::{self, Chosen};
 use super::follow::{Ending, follow};
 use super::output::{self, Output};
 use super::{Context, view};
-use crate::base::failure::{Code, Failure, Result};
+use crate::base::failure::{Code, Doing, Failure, Result};
 use crate::base::text::{one_line, printable, shorten};
-use crate::capabilities::Progress;
+use crate::capabilities::{Progress, Services};
+use crate::registry::{Registry, Request};
+use crate::rules::home::MODELS_VARIABLE;
 use crate::rules::manifest::{Action, Commands, View};
+use crate::rules::policy::Authority;
+use crate::sandbox::Sandbox;
 use crate::server::CALL_KEY_HEADER;
 
 /// Most calls are over before the first look.
@@ -85,6 +90,8 @@ async fn perform(
             Ending::Outcome(outcome) => outcome,
             Ending::Printed(code) => return Ok(code),
         }
+    } else if declared.is_some_and(|action| runs_here(context, action)) {
+        invoke_here(context, name, input).await
     } else {
         invoke(context, name, input).await
     };
@@ -126,6 +133,35 @@ fn show_failure_tables(views: &[View], failure: &Failure) {
         .collect();
     let details = Value::Object(*failure.details.clone());
     output::print(&printable(&view::render(&tables, &details, false)));
+}
+
+/// Whether it needs no server, and there is none.
+fn runs_here(context: &Context, action: &Action) -> bool {
+    let has_server =
+        named_server(&context.global).is_some() || context.home.server_address().is_some();
+    let has_models = context.home.models().exists() || std::env::var_os(MODELS_VARIABLE).is_some();
+    action.shown.standalone
+        && action.read_only
+        && has_models
+        && !has_server
+        && context.visited.is_none()
+}
+
+async fn invoke_here(context: &Context, action: &str, input: Value) -> Result<Value> {
+    let home = context.home.create()?;
+    let services = Services::open(&home, &home).await?;
+    let sandbox = Arc::new(Sandbox::new(home.cache())?);
+    let registry = Registry::open(services.clone(), sandbox, &home).await?;
+    let result = registry
+        .invoke(Request::new(
+            action.to_owned(),
+            input,
+            Authority::of_home(),
+            None,
+        ))
+        .await;
+    services.audit.flush_or_set_aside()?;
+    serde_json::from_str(&result?).doing("read the result")
 }
 
 async fn invoke(context: &Context, action: &str, input: Value) -> Result<Value> {

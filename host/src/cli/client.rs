@@ -7,11 +7,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 use url::Url;
 
+use super::login::Login;
 use super::{Context, Global};
 use crate::base::failure::{Code, Doing, Failure, Result};
 use crate::base::secret::Secret;
 use crate::rules::home::Home;
-use crate::server::CONTROL;
+use crate::server::{CONTROL, VISIT_HEADER};
 use crate::services::http;
 
 /// For everything but actions and restarts, which have limits of their own.
@@ -21,6 +22,8 @@ pub(super) struct Client {
     pub(super) http: reqwest::Client,
     pub(super) url: Url,
     pub(super) token: Secret,
+    /// The user in whose place the operator calls.
+    visited: Option<String>,
 }
 
 fn env_var(name: &str) -> Option<String> {
@@ -38,24 +41,43 @@ pub(super) fn named_server(global: &Global) -> Option<String> {
         .or_else(|| env_var("CHAMBERLAIN_URL"))
 }
 
+pub(super) fn parse_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()));
+    url.ok_or_else(|| {
+        Failure::invalid(format!(
+            "the server must be a URL such as http://127.0.0.1:3000, not \"{text}\""
+        ))
+    })
+}
+
 impl Client {
     pub(super) fn find(context: &Context) -> Result<Self> {
+        Ok(Self {
+            visited: context.visited.clone(),
+            ..Self::of_server(context)?
+        })
+    }
+
+    /// The one that is named, else the home's, else the one that `login` was last given.
+    fn of_server(context: &Context) -> Result<Self> {
         let token = env_var("CHAMBERLAIN_TOKEN").map(Secret::new);
+        let login = || Login::of(&context.home);
         let Some(named) = named_server(&context.global) else {
-            let mut client = Self::of_home(&context.home)?;
+            let mut client = Self::of_home(&context.home).or_else(|no_server| {
+                let login = login().ok_or(no_server)?;
+                Self::new(login.url.clone(), login.token())
+            })?;
             if let Some(token) = token {
                 client.token = token;
             }
             return Ok(client);
         };
-        let url = Url::parse(&named)
-            .ok()
-            .filter(|url| ["http", "https"].contains(&url.scheme()));
-        let url = url.ok_or_else(|| {
-            Failure::invalid(format!(
-                "the server must be a URL such as http://127.0.0.1:3000, not \"{named}\""
-            ))
-        })?;
+        let url = parse_url(&named)?;
+        if let Some(login) = login().filter(|login| token.is_none() && login.url == url) {
+            return Self::new(url, login.token());
+        }
         // The home's token goes to the home's server, and to no other.
         let is_own = |own: &Self| {
             own.url.port() == url.port()
@@ -65,7 +87,7 @@ impl Client {
             (Some(token), _) => Self::new(url, token),
             (None, Some(own)) => Ok(own),
             (None, None) => Err(Failure::denied(format!(
-                "{url} is not this home's server; set CHAMBERLAIN_TOKEN to its token"
+                "{url} is not this home's server; set CHAMBERLAIN_TOKEN to its token, or run `chamberlain login`"
             ))),
         }
     }
@@ -83,7 +105,7 @@ impl Client {
         Self::new(url, token)
     }
 
-    fn new(url: Url, token: Secret) -> Result<Self> {
+    pub(super) fn new(url: Url, token: Secret) -> Result<Self> {
         Ok(Self {
             http: http::client_for(&url)
                 .connect_timeout(REQUEST_TIMEOUT)
@@ -91,6 +113,7 @@ impl Client {
                 .doing("set up the HTTP client")?,
             url,
             token,
+            visited: None,
         })
     }
 
@@ -99,9 +122,14 @@ impl Client {
     }
 
     pub(super) fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http
+        let request = self
+            .http
             .request(method, self.address(path))
-            .bearer_auth(self.token.expose())
+            .bearer_auth(self.token.expose());
+        match &self.visited {
+            Some(user) => request.header(VISIT_HEADER, user),
+            None => request,
+        }
     }
 
     pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -140,9 +168,11 @@ impl Client {
         let mut failure = failure_from_body(self.read(response).await?);
         if status == StatusCode::UNAUTHORIZED {
             if failure.reason().is_none() {
-                failure.cause = "the server refused the token".to_owned();
+                failure.cause = format!("the server refused the token ({})", failure.cause);
             }
-            return Err(failure.with_fix("set CHAMBERLAIN_TOKEN to one of its own, or unset it"));
+            return Err(failure.with_fix(
+                "run `chamberlain login`, or set CHAMBERLAIN_TOKEN to a good token, or unset it",
+            ));
         }
         Err(failure)
     }

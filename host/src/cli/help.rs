@@ -6,13 +6,17 @@ use crate::rules::manifest::Commands;
 
 /// The fixed commands. Each family's come before them.
 const GROUPS: [(&str, &[&str]); 3] = [
-    ("Run and connect", &["serve", "call", "attach", "mcp"]),
+    (
+        "Run and connect",
+        &["serve", "call", "attach", "mcp", "login", "logout"],
+    ),
     (
         "Operate",
         &[
             "project",
             "component",
             "token",
+            "user",
             "audit",
             "opencode",
             "import",

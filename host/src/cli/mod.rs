@@ -15,6 +15,7 @@ mod follow;
 mod help;
 mod import;
 mod install;
+mod login;
 mod mcp;
 mod opencode;
 mod output;
@@ -23,6 +24,7 @@ mod reference;
 mod serve;
 mod token;
 mod twins;
+mod user;
 mod view;
 
 use std::ffi::OsString;
@@ -40,8 +42,9 @@ use crate::base::failure::{Doing, Failure, Result};
 use crate::base::names::is_name;
 use crate::registry::{Installations, Record};
 use crate::rules::home::Home;
-use crate::rules::manifest::Commands;
+use crate::rules::manifest::{Commands, LATER_COMMANDS};
 use crate::sandbox::compiler;
+use crate::services::runtimes::bridge;
 
 use crate::services::confine;
 use crate::services::guard;
@@ -98,6 +101,12 @@ enum Command {
     /// Open OpenCode's terminal UI on the managed OpenCode
     #[command(after_help = example("attach ses_4f1c9a7e"))]
     Attach(opencode::Attach),
+    /// Sign in to a server, and keep the token for later commands
+    #[command(after_help = example("login https://agents.example.com"))]
+    Login(login::Arguments),
+    /// Forget that token
+    #[command(after_help = example("logout"))]
+    Logout,
     /// Print completions for a shell
     #[command(after_help = example("completions bash"))]
     Completions {
@@ -123,6 +132,9 @@ enum OperatorCommand {
     /// Make limited credentials for MCP clients and scripts
     #[command(subcommand)]
     Token(token::Command),
+    /// Add, disable and remove users, and see what they use
+    #[command(subcommand)]
+    User(user::Command),
     /// List calls, denials and changes of grants
     #[command(after_help = example("audit --since 12h --outcome denied"))]
     Audit(audit::Arguments),
@@ -142,6 +154,8 @@ struct Context {
     home: Home,
     global: Global,
     output: Output,
+    /// The user in whose place the operator acts.
+    visited: Option<String>,
 }
 
 /// Runs the `chamberlain` command with the process's arguments.
@@ -150,6 +164,7 @@ pub fn main() -> ExitCode {
     match arguments.get(1).and_then(|first| first.to_str()) {
         Some(guard::COMMAND) => return guard::run(&arguments[2..]),
         Some(confine::COMMAND) => return confine::run(&arguments[2..]),
+        Some(bridge::COMMAND) => return bridge::run(&arguments[2..]),
         Some(compiler::COMMAND) => return compiler::run(&arguments[2..]),
         _ => {}
     }
@@ -167,7 +182,7 @@ pub fn main() -> ExitCode {
         Err(failure) => return output.fail(&failure),
     };
     let code = runtime
-        .block_on(run(&arguments, early, &words))
+        .block_on(run(&arguments, early, &words, None))
         .unwrap_or_else(|failure| output.fail(&failure));
     // A read of stdin or a compilation may still be under way.
     runtime.shutdown_background();
@@ -178,11 +193,13 @@ async fn run(
     arguments: &[OsString],
     early: Global,
     [word, next]: &[String; 2],
+    visited: Option<String>,
 ) -> Result<ExitCode> {
     let mut context = Context {
         home: Home::locate()?,
         output: Output::new(&early),
         global: early,
+        visited,
     };
     let is_version = arguments
         .get(1)
@@ -194,7 +211,15 @@ async fn run(
     };
     let needs_families = !(is_version || is_fixed)
         || ["completions", "reference"].contains(&word.as_str())
-        || twins::may_mean_family(word, next);
+        || twins::may_mean_family(word, next)
+        || word != "admin" && LATER_COMMANDS.contains(&word.as_str());
+    if (!is_fixed || ["call", "mcp"].contains(&word.as_str()))
+        && let Err(failure) = login::renew(&context.home).await
+    {
+        context
+            .output
+            .remark(&format!("warning: the login was not renewed: {failure}"));
+    }
     let mut families = if needs_families {
         context.families(word).await?
     } else {
@@ -233,7 +258,15 @@ async fn run(
     {
         return action::run(&context, family, matches).await;
     }
-    match from_matches(&matches)? {
+    let command = from_matches(&matches)?;
+    if context.visited.is_some() && !matches!(command, Command::Call(_)) {
+        return Err(Failure::invalid(
+            "`user as` takes an action's command, such as `session list`",
+        ));
+    }
+    match command {
+        Command::Login(arguments) => login::run(&context, arguments).await?,
+        Command::Logout => login::log_out(&context)?,
         Command::Serve(arguments) => serve::run(&context, arguments).await?,
         Command::Call(arguments) => return action::call(&context, arguments).await,
         Command::Operator(command) | Command::Admin(command) => {
@@ -256,11 +289,25 @@ async fn run(
     Ok(ExitCode::SUCCESS)
 }
 
+/// Runs the command of those words in a user's place, with this one's common options.
+async fn visit(context: &Context, user: String, words: Vec<OsString>) -> Result<ExitCode> {
+    let Global { json, quiet, .. } = context.global;
+    let server = client::named_server(&context.global);
+    let mut arguments = vec![OsString::from("chamberlain")];
+    arguments.extend(json.then(|| "--json".into()));
+    arguments.extend(quiet.then(|| "--quiet".into()));
+    arguments.extend(server.map(|url| format!("--server={url}").into()));
+    arguments.extend(words);
+    let (early, first_words) = early::parse_global_options(&arguments);
+    run(&arguments, early, &first_words, Some(user)).await
+}
+
 async fn run_operators(context: &Context, command: OperatorCommand) -> Result<ExitCode> {
     match command {
         OperatorCommand::Project(command) => project::run(context, command).await?,
         OperatorCommand::Component(command) => component::run(context, command).await?,
         OperatorCommand::Token(command) => token::run(context, command).await?,
+        OperatorCommand::User(command) => return user::run(context, command).await,
         OperatorCommand::Audit(arguments) => audit::run(context, arguments).await?,
         OperatorCommand::Opencode(command) => opencode::run(context, command).await?,
         OperatorCommand::Import(command) => import::run(context, command).await?,

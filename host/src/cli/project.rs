@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{Context, absolute};
+use crate::admin::members::{AddMember, RemoveMember};
 use crate::admin::projects::{AddProject, ListProjects, ProjectChange, RemoveProject};
 use crate::base::failure::Result;
 use crate::cli::help::example;
@@ -27,10 +28,45 @@ pub(super) enum Command {
         /// Its path, id or label
         project: String,
     },
+    /// Let users work in a project, or end that
+    #[command(subcommand)]
+    Member(MemberCommand),
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum MemberCommand {
+    /// Let a user work in private clones of a project
+    #[command(after_help = example("project member add shop first"))]
+    Add(Member),
+    /// End a membership, with the calls, turns and tasks that rest on it
+    #[command(after_help = example("project member remove shop first"))]
+    Remove(Member),
+}
+
+#[derive(clap::Args)]
+pub(super) struct Member {
+    /// Its path, id or label
+    project: String,
+    /// The user's name, from `user list`
+    user: String,
+}
+
+async fn change_member(context: &Context, command: MemberCommand) -> Result<()> {
+    match command {
+        MemberCommand::Add(Member { project, user }) => {
+            let project = resolve(context, vec![project]).await?.concat();
+            context.change(AddMember { project, user }).await
+        }
+        MemberCommand::Remove(Member { project, user }) => {
+            let project = resolve(context, vec![project]).await?.concat();
+            context.change(RemoveMember { project, user }).await
+        }
+    }
 }
 
 pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
     let (change, what) = match command {
+        Command::Member(command) => return change_member(context, command).await,
         Command::Add { folder, label } => {
             let path = absolute(&folder)?;
             (

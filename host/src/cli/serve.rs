@@ -22,6 +22,12 @@ pub(super) struct Arguments {
     /// Register this folder as a project, as `project add` does
     #[arg(long, value_name = "DIR")]
     project: Vec<PathBuf>,
+    /// Serve HTTPS with the certificate chain in this PEM file. It is read again when it is renewed
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The PEM file with that certificate's private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
 }
 
 pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
@@ -34,7 +40,9 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
             .try_for_each(|folder| projects::add(&home, &absolute(folder)?, None).map(drop))
     };
     let port = context.global.port.unwrap_or(DEFAULT_PORT);
-    server::serve(&home, &arguments.host, port, register).await
+    let files = arguments.tls_cert.clone().zip(arguments.tls_key.clone());
+    let tls = files.map(|(certificate, key)| server::TlsFiles { certificate, key });
+    server::serve(&home, &arguments.host, port, tls, register).await
 }
 
 /// On stderr. `CHAMBERLAIN_LOG` is the level of Chamberlain's own lines.

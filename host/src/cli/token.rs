@@ -17,6 +17,8 @@ const NOT_BOUND: &str = "Its limits hold for its own calls only: its agents reac
 const BOUND: &str = "Its limits also bind its agents' calls. Their shell is bound only by the \
     setting shellSandbox, and a loop file that they write runs as the operator.";
 
+const USERS: &str = "Give it to the user, who signs in with `chamberlain login URL`.";
+
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
     /// Make a token with an agent's rights, and print it this once
@@ -36,6 +38,9 @@ pub(super) enum Command {
         /// End it after this long, such as 30d or 12h. Default: never
         #[arg(long, value_name = "TIME")]
         expires: Option<String>,
+        /// Sign this user in with it. Default: it acts for the operator, with an agent's rights
+        #[arg(long)]
+        user: Option<String>,
     },
     /// List the tokens and their limits
     #[command(after_help = example("token list"))]
@@ -65,9 +70,16 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
             action,
             bind,
             expires,
+            user,
         } => {
             let projects = project::resolve(context, project).await?;
+            let reach = match (&user, bind) {
+                (Some(_), _) => USERS,
+                (None, true) => BOUND,
+                (None, false) => NOT_BOUND,
+            };
             let create = CreateToken {
+                user,
                 name,
                 projects,
                 actions: action,
@@ -75,7 +87,7 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
                 expires,
             };
             let issued = context.administer(create).await?;
-            let reach = if bind { BOUND } else { NOT_BOUND };
+
             show(context, &issued, &format!("{KEEP_IT}\n{reach}"));
         }
         Command::Rotate {
@@ -108,7 +120,9 @@ fn show(context: &Context, issued: &Issued, remark: &str) {
 
 async fn list(context: &Context) -> Result<()> {
     let list = context.administer(ListTokens {}).await?;
-    let header = ["NAME", "CREATED", "EXPIRES", "BOUND", "PROJECTS", "ACTIONS"];
+    let header = [
+        "NAME", "CREATED", "EXPIRES", "BOUND", "PROJECTS", "ACTIONS", "USER",
+    ];
     let human = if list.tokens.is_empty() {
         "No tokens.".to_owned()
     } else {
@@ -138,5 +152,6 @@ fn row(token: &TokenInfo) -> Vec<String> {
         if token.bound { "yes" } else { "no" }.to_owned(),
         token.projects_text(),
         token.actions_text(),
+        token.user.clone().unwrap_or_default(),
     ]
 }

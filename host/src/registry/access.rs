@@ -25,7 +25,7 @@ impl Family {
                 "only the component {family} itself may call {name}"
             )));
         }
-        if action.audience == Audience::Operator && !authority.is_operator() {
+        if action.audience == Audience::Operator && !authority.has_operators_rights() {
             return Err(Failure::denied(format!(
                 "only the operator may call {name}"
             )));
@@ -35,7 +35,8 @@ impl Family {
                 "only a person may call {name}, and no agent, token or component"
             )));
         }
-        if !(authority.is_operator() || is_itself || self.is_open(action)) {
+        let is_for_caller = action.audience == Audience::Person || self.is_open(action);
+        if !(authority.has_operators_rights() || is_itself || is_for_caller) {
             return Err(Failure::denied(format!(
                 "the operator has hidden {name} from agents"
             )));
@@ -98,10 +99,11 @@ impl Catalog {
         let family = self.family(prefix);
         let is_near = |other: &Family| family.is_none() || &*other.manifest().name == prefix;
         let callable = self.actions().filter(|(family, action)| {
-            let is_callable = if authority.is_operator() {
+            let is_callable = if authority.has_operators_rights() {
                 action.audience != Audience::Component
             } else {
                 family.is_open(action)
+                    || action.audience == Audience::Person && authority.is_person()
             };
             is_near(family) && is_callable
         });

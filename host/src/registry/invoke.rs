@@ -14,23 +14,25 @@ use super::scope::Resolver;
 use super::slots::{NoSlot, Slot};
 use super::{Family, HELP, Registry, Request};
 use crate::base::contract::call::Level;
-use crate::base::contract::sessions::Session;
 use crate::base::failure::{Code, Failure, Result};
 use crate::base::names::SessionId;
 use crate::base::text::{one_line, shorten};
 use crate::capabilities::{Admitted, Call, CallId, Invoker, Trace};
-use crate::rules::manifest::Action;
-use crate::rules::policy::{Authority, Limit, TokenRef};
+use crate::rules::manifest::{Action, PROJECT_ID, ScopeRule};
+use crate::rules::policy::{Authority, Basis, Limit};
 use crate::rules::settings::Settings;
 use crate::sandbox::MAX_CALLS;
-use crate::services::audit::Entry;
+use crate::services::audit::{Attribution, Entry};
+use crate::services::gate::{NamedScope, OpenSession};
+
+const SESSION_ID: &str = "sessionId";
 
 impl Registry {
     /// Returns the action's result, a JSON object. Every failure carries the call's id.
     ///
     /// # Cancel safety
     /// Dropping the future ends the call. What it has done by then stays done.
-    pub(crate) async fn invoke(self: &Arc<Self>, request: Request) -> Result<String> {
+    pub(crate) async fn invoke(self: &Arc<Self>, mut request: Request) -> Result<String> {
         let id = CallId::random();
         let catalog = self.catalog.current();
         let mut record = AuditGuard::begin(&self.services.audit, id, &request);
@@ -39,12 +41,17 @@ impl Registry {
 
         let result = async {
             if request.action == HELP {
-                self.services.tokens.check(request.authority.tokens())?;
+                self.services.accounts.check(request.authority.bases())?;
                 let settings = self.services.settings.current();
                 return catalog.help(request.input, &request.authority, &settings);
             }
             let (name, family, action) = catalog.find(&request.action, &request.authority)?;
             record.entry.digest.clone_from(&family.grantee.digest);
+            if request.authority.is_scope_open() || self.services.accounts.has_users() {
+                // Boxed, so that calls on a server without users do not carry its size.
+                request.authority = Box::pin(self.settle_scope(action, &request)).await?;
+                record.entry.by = Attribution::of(&request.authority);
+            }
             let trace = Arc::new(Trace {
                 id,
                 action: name,
@@ -67,6 +74,25 @@ impl Registry {
         })
     }
 
+    async fn settle_scope(&self, action: &Action, request: &Request) -> Result<Authority> {
+        let text_of = |name: &str| {
+            Some(request.input.get(name)?.as_str()?.trim()).filter(|text| !text.is_empty())
+        };
+        // One that deletes a session cannot have the host open it, and so only has that name.
+        let mut parameters = action.parameters.iter();
+        let naming =
+            parameters.find(|parameter| parameter.names_session || parameter.name == SESSION_ID);
+        let named = NamedScope {
+            project: text_of(PROJECT_ID).filter(|_| action.scope != ScopeRule::None),
+            session: naming.and_then(|parameter| text_of(&parameter.name)),
+        };
+        let settings = self.services.settings.current();
+        self.services
+            .gate
+            .settle_scope(request.authority.clone(), named, &settings)
+            .await
+    }
+
     async fn run(
         self: &Arc<Self>,
         trace: &Arc<Trace>,
@@ -75,8 +101,8 @@ impl Registry {
         request: Request,
     ) -> Result<String> {
         let settings = self.services.settings.current();
-        let tokens: Vec<TokenRef> = request.authority.tokens().cloned().collect();
-        trace.audited(self.services.tokens.check(&tokens))?;
+        let bases: Vec<Basis> = request.authority.bases().cloned().collect();
+        trace.audited(self.services.accounts.check(&bases))?;
         trace.audited(family.check_caller(action, &request.authority, &settings))?;
         let _slots = self.take_slots(family, &request.authority)?;
 
@@ -96,7 +122,7 @@ impl Registry {
                 Err(Limit::WallSeconds.exceeded(Code::Timeout, family.grantee.name(), seconds))
             }
             Some(()) = cancelled => Err(Code::Cancelled.because("the call was cancelled")),
-            ended = self.services.tokens.until_ended(&tokens) => Err(ended),
+            ended = self.services.accounts.until_ended(&bases) => Err(ended),
             () = self.stopping.cancelled() => Err(stopping()),
         };
         if result.is_err() {
@@ -129,7 +155,7 @@ impl Registry {
             ))
             .with_fix("resume with an action that only reads"));
         }
-        let mut input = action.check_input(input, authority.is_operator())?;
+        let mut input = action.check_input(input, authority.has_operators_rights())?;
         let resolver = Resolver {
             trace,
             gate: &self.services.gate,
@@ -223,7 +249,7 @@ impl Invoker for Registry {
 
     fn announce_prompt(
         self: Arc<Self>,
-        prompted: Session,
+        prompted: OpenSession,
         agent: SessionId,
     ) -> BoxFuture<'static, ()> {
         async move { self.triggers().agent_prompted(prompted, &agent).await }.boxed()

@@ -1,4 +1,4 @@
-//! Keeps the catalog and the tokens in step with the store. A call keeps the catalog that it began
+//! Keeps the catalog and the accounts in step with the store. A call keeps the catalog that it began
 //! with, so it finishes on the old version.
 
 use std::sync::Arc;
@@ -11,13 +11,13 @@ use crate::base::failure::{Result, blocking};
 use crate::base::text::one_line;
 use crate::capabilities::Services;
 use crate::rules::settings::{Settings, SettingsFile};
+use crate::services::accounts::Accounts;
 use crate::services::store::{Generation, Store};
-use crate::services::tokens::Tokens;
 
 pub(crate) struct LiveCatalog {
     store: Arc<dyn Store>,
     settings: Arc<SettingsFile>,
-    tokens: Arc<Tokens>,
+    accounts: Arc<Accounts>,
     programs: Programs,
     current: ArcSwap<Catalog>,
     /// Holding it makes reloads take turns.
@@ -37,7 +37,7 @@ impl LiveCatalog {
         let catalog = Self {
             store: services.store.clone(),
             settings: services.settings.clone(),
-            tokens: services.tokens.clone(),
+            accounts: services.accounts.clone(),
             programs,
             current: ArcSwap::default(),
             loaded: Mutex::default(),
@@ -73,7 +73,8 @@ impl LiveCatalog {
         let old = self.current();
         let installations = configuration.installations;
         let catalog = blocking(move || Ok(Catalog::of(&installations, &programs, &old))).await?;
-        self.tokens.replace(configuration.tokens);
+        self.accounts
+            .replace(configuration.tokens, configuration.users);
         self.current.store(Arc::new(catalog));
         loaded.generation = Some(configuration.generation);
         self.changed.send_replace(());

@@ -12,7 +12,7 @@ use crate::rules::checkouts::{self, Found};
 use crate::base::failure::{Code, Failure, Result};
 use crate::base::text::{listed, shorten};
 use crate::rules::manifest::{Action, DIRECTORY, PROJECT_ID, ScopeRule};
-use crate::rules::policy::{Authority, Place};
+use crate::rules::policy::{Authority, Place, UserRef};
 use crate::rules::settings::Settings;
 use crate::services::gate::{OpenSession, SessionGate};
 
@@ -24,6 +24,12 @@ pub(super) struct Resolver<'a> {
     pub(super) gate: &'a SessionGate,
     pub(super) authority: &'a Authority,
     pub(super) settings: &'a Arc<Settings>,
+}
+
+/// The scope's parameters.
+struct Named {
+    project_id: Option<String>,
+    directory: Option<String>,
 }
 
 impl Resolver<'_> {
@@ -39,6 +45,15 @@ impl Resolver<'_> {
         }
         let project_id = take_string(input, PROJECT_ID);
         let directory = take_string(input, DIRECTORY);
+        if let Some(user) = self.authority.user() {
+            let named = Named {
+                project_id,
+                directory,
+            };
+            return Box::pin(self.users_scope(user, action, input, named))
+                .await
+                .map(Some);
+        }
         let explicit = match (&project_id, directory) {
             (Some(_), Some(_)) => {
                 return Err(Failure::invalid("give projectId or directory, not both"));
@@ -47,18 +62,7 @@ impl Resolver<'_> {
             (None, Some(directory)) => Some(self.directory(Path::new(&directory)).await?),
             (None, None) => None,
         };
-        let naming = action
-            .parameters
-            .iter()
-            .find(|parameter| parameter.names_session);
-        let mut session = None;
-        if let Some(Value::String(id)) = naming.and_then(|parameter| input.get_mut(&parameter.name))
-        {
-            // Boxed, so that calls which name no session do not carry its size.
-            let opened = Box::pin(self.session(id)).await?;
-            id.clone_from(&opened.id);
-            session = Some(opened);
-        }
+        let session = self.named_session(action, input).await?;
         let session_place = session.as_ref().map(|session| session.place().clone());
 
         let context = context.filter(|context| !context.trim().is_empty());
@@ -87,6 +91,92 @@ impl Resolver<'_> {
             by_project_id: project_id.is_some(),
             session,
         }))
+    }
+
+    async fn named_session(
+        &self,
+        action: &Action,
+        input: &mut Map<String, Value>,
+    ) -> Result<Option<OpenSession>> {
+        let naming = action
+            .parameters
+            .iter()
+            .find(|parameter| parameter.names_session);
+        let Some(Value::String(id)) = naming.and_then(|parameter| input.get_mut(&parameter.name))
+        else {
+            return Ok(None);
+        };
+        // Boxed, so that calls which name no session do not carry its size.
+        let opened = Box::pin(self.session(id)).await?;
+        id.clone_from(&opened.id);
+        Ok(Some(opened))
+    }
+
+    /// The authority has the scope. Within it, a call works in the named session's workspace, else in
+    /// its caller's, else in none.
+    async fn users_scope(
+        &self,
+        user: &UserRef,
+        action: &Action,
+        input: &mut Map<String, Value>,
+        named: Named,
+    ) -> Result<Scope> {
+        let project = self
+            .authority
+            .mandate()
+            .project()
+            .map(|path| self.settings.projects.at_or_former(path));
+        let whole = Place::of_user(user.clone(), project);
+        let shown = Place::scope_as_project(whole.project.as_ref());
+        if let Some(id) = &named.project_id
+            && *id != shown.id
+            && *id != shown.label
+        {
+            let cause = format!("there is no project {} here", shorten(id, 200));
+            return Err(
+                Failure::not_found(cause).with_fix(format!("this call is in {}", shown.label))
+            );
+        }
+        if !self.authority.reaches(&whole) {
+            let cause = format!(
+                "the scope {} is outside this caller's projects",
+                shown.label
+            );
+            return Err(self.trace.deny(Failure::denied(cause)));
+        }
+
+        let own = self
+            .authority
+            .own_directories()
+            .iter()
+            .find_map(|own| Place::workspace_at(own));
+        let own = own.map(|workspace| whole.clone().in_workspace(workspace));
+        // Families and agents pass on the paths that they were shown.
+        let explicit = named.directory.map(|directory| {
+            let shown = [&whole]
+                .into_iter()
+                .chain(&own)
+                .find(|place| place.directory == Path::new(&directory));
+            shown
+                .filter(|_| !self.authority.is_direct())
+                .cloned()
+                .ok_or_else(|| {
+                    Failure::invalid("a user names no directory")
+                        .with_fix("leave it out, or give projectId")
+                })
+        });
+        let explicit = explicit.transpose()?;
+        let session = self.named_session(action, input).await?;
+        let within = explicit
+            .or(session.as_ref().map(|session| session.place().clone()))
+            .or(own);
+        Ok(Scope {
+            place: within
+                .filter(|_| action.scope != ScopeRule::Project)
+                .unwrap_or(whole),
+            by_project_id: named.project_id.is_some(),
+            session,
+        })
     }
 
     async fn project(&self, id: &str) -> Result<Place> {

@@ -1,7 +1,6 @@
 //! Calls the actions that manifests tie to a timer, to a session's end, or to an agent's model
 //! call. The grant is checked again each time a trigger fires.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,11 +14,12 @@ use crate::base::failure::{Failure, Result};
 use crate::base::names::{FamilyName, SessionId};
 use crate::base::text::{one_line, shorten};
 use crate::capabilities::Services;
-use crate::rules::checkouts::{self, Found};
 use crate::rules::manifest::{Event, Trigger};
 use crate::rules::policy::{Authority, Place, Right};
 use crate::rules::settings::{Settings, SettingsFile};
-use crate::services::opencode::OpenCode;
+use crate::services::accounts::Accounts;
+use crate::services::gate::{OpenSession, SessionGate};
+use crate::services::runtimes::Runtimes;
 use crate::services::store::WakeupContext;
 
 /// How long a trigger may hold an agent up.
@@ -30,7 +30,9 @@ const MAX_BRIEFING_BYTES: usize = 24 << 10;
 pub(crate) struct Triggers {
     pub(super) registry: Arc<Registry>,
     pub(super) settings: Arc<SettingsFile>,
-    pub(super) opencode: Arc<OpenCode>,
+    pub(super) runtimes: Arc<Runtimes>,
+    pub(super) gate: Arc<SessionGate>,
+    accounts: Arc<Accounts>,
 }
 
 impl Triggers {
@@ -38,7 +40,9 @@ impl Triggers {
         Self {
             registry,
             settings: services.settings.clone(),
-            opencode: services.opencode.clone(),
+            runtimes: services.runtimes.clone(),
+            gate: services.gate.clone(),
+            accounts: services.accounts.clone(),
         }
     }
 
@@ -74,34 +78,27 @@ impl Triggers {
     }
 
     /// Does not wait for the triggers, so that a slow one delays no later event.
-    pub(super) fn announce(&self, event: Event, session: &Session) {
+    pub(super) fn announce(&self, event: Event, session: &Session, place: &Place) {
         let triggers = self.clone();
-        let session = session.clone();
-        tokio::spawn(async move {
-            let input = json!({"sessionId": session.id});
-            triggers.fire_for_session(event, &session, input).await;
-        });
+        let input = json!({"sessionId": session.id});
+        let place = place.clone();
+        tokio::spawn(async move { triggers.fire_for_session(event, &place, input).await });
     }
 
-    pub(super) async fn agent_prompted(&self, prompted: Session, agent: &SessionId) {
+    pub(super) async fn agent_prompted(&self, prompted: OpenSession, agent: &SessionId) {
         let input = json!({"sessionId": prompted.id, "agentSessionId": agent});
         let triggers = self.clone();
 
         // In a task of its own, so that it goes on past the timeout.
         let fired = tokio::spawn(async move {
             triggers
-                .fire_for_session(Event::AgentPrompted, &prompted, input)
+                .fire_for_session(Event::AgentPrompted, prompted.place(), input)
                 .await;
         });
         _ = tokio::time::timeout(AGENT_WAIT, fired).await;
     }
 
-    async fn fire_for_session(&self, event: Event, session: &Session, input: Value) {
-        let settings = self.settings.current();
-        let Ok(found) = checkouts::look_up(Path::new(&session.directory), &settings).await else {
-            return;
-        };
-        let place = &found.place;
+    async fn fire_for_session(&self, event: Event, place: &Place, input: Value) {
         let listeners = self.listeners(event);
         let mut calls = Vec::new();
         for (family, index) in &listeners {
@@ -113,18 +110,15 @@ impl Triggers {
         join_all(calls).await;
     }
 
-    /// What components add to the instructions of an agent that works in the directory.
-    pub(crate) async fn briefing(&self, directory: &Path) -> Vec<String> {
+    /// What components add to the instructions of an agent that works there.
+    pub(crate) async fn briefing(&self, place: &Place) -> Vec<String> {
         let settings = self.settings.current();
-        let Ok(Found { place, .. }) = checkouts::look_up(directory, &settings).await else {
-            return Vec::new();
-        };
         let listeners = self.listeners(Event::Briefing);
         let mut briefings = Vec::new();
         for (family, index) in &listeners {
             if family.manifest().is_switched_on(&settings) {
                 let trigger = &family.manifest().triggers[*index];
-                briefings.push(self.briefing_text(family, trigger, &place));
+                briefings.push(self.briefing_text(family, trigger, place));
             }
         }
         join_all(briefings).await.into_iter().flatten().collect()
@@ -194,8 +188,16 @@ impl Triggers {
         if !grantee.holds(right, place.and_then(Place::project_path)) {
             return None;
         }
-        let authority = Authority::of_trigger(name, grantee.limit_of(right))
-            .working_in(place.map(|place| place.directory.clone()));
+        let limit = grantee.limit_of(right);
+        let project = place.and_then(Place::project_path);
+        let authority = match place.and_then(|place| place.user.as_ref()) {
+            None => Authority::of_trigger(name, limit),
+            Some(user) if grantee.holds(Right::UserTriggers, project) => {
+                Authority::of_users_trigger(name, self.accounts.mandate_in(user, project)?, &limit)
+            }
+            Some(_) => return None,
+        };
+        let authority = authority.working_in(place.map(|place| place.directory.clone()));
         let directory = place.map(|place| place.directory.to_string_lossy().into_owned());
         let routine = matches!(
             trigger.event,
@@ -226,7 +228,10 @@ impl Triggers {
             .clone();
         let mut triggers = grantee.manifest.triggers.iter();
         let trigger = triggers.find(|trigger| trigger.event == Event::AuthorityEnded)?;
-        let authority = Authority::of_trigger(family, grantee.limit_of(Right::Wakeups));
+        let authority = match context.authority.mandate().user() {
+            Some(_) => Authority::of_users_ending(family, context.authority),
+            None => Authority::of_trigger(family, grantee.limit_of(Right::Wakeups)),
+        };
         Some(Request::new(
             format!("{family}.{}", trigger.action),
             json!({"wakeup": name, "reason": reason.to_string()}),

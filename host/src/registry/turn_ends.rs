@@ -8,33 +8,42 @@ use tokio::task::JoinSet;
 use super::Triggers;
 use crate::base::contract::sessions::Turn;
 use crate::base::failure::Result;
+use crate::rules::checkouts;
 use crate::rules::manifest::Event;
+use crate::rules::policy::UserRef;
 use crate::services::opencode::{Hint, is_over};
 
 /// Follows each turn that starts, if some family wants to hear of it.
 pub(super) async fn follow(triggers: &Triggers) {
-    let mut hints = triggers.opencode.hints();
+    let mut hints = triggers.runtimes.operators().hints();
+    let mut users_turns = triggers.runtimes.turn_starts();
     let mut followed = HashSet::new();
     let mut followers = JoinSet::new();
     loop {
-        tokio::select! {
+        let (user, id) = tokio::select! {
             biased;
-            Some(Ok(id)) = followers.join_next() => drop(followed.take(&id)),
-            hint = hints.recv() => {
-                if let Ok(Hint::Started(id)) = hint
-                    && triggers.has_session_triggers()
-                    && followed.insert(id.clone())
-                {
-                    followers.spawn(follow_and_log(triggers.clone(), id));
-                }
+            Some(Ok(id)) = followers.join_next() => {
+                followed.remove(&id);
+                continue;
             }
+            hint = hints.recv() => match hint {
+                Ok(Hint::Started(id)) => (None, id),
+                _ => continue,
+            },
+            started = users_turns.recv() => match started {
+                Ok((user, id)) => (Some(user), id),
+                Err(_) => continue,
+            },
+        };
+        if triggers.has_session_triggers() && followed.insert(id.clone()) {
+            followers.spawn(follow_and_log(triggers.clone(), user, id));
         }
     }
 }
 
 /// Returns the session's id, so that its next turn can be followed.
-async fn follow_and_log(triggers: Triggers, id: String) -> String {
-    if let Err(failure) = follow_turn(&triggers, &id).await {
+async fn follow_and_log(triggers: Triggers, user: Option<UserRef>, id: String) -> String {
+    if let Err(failure) = follow_turn(&triggers, user.as_ref(), &id).await {
         tracing::debug!(session = id, "its triggers do not fire: {failure}");
     }
     id
@@ -50,8 +59,10 @@ fn has_new_request(turn: &Turn, announced: &HashSet<String>) -> bool {
         .any(|request| !announced.contains(&request.id))
 }
 
-async fn follow_turn(triggers: &Triggers, id: &str) -> Result<()> {
-    let opencode = &triggers.opencode;
+async fn follow_turn(triggers: &Triggers, user: Option<&UserRef>, id: &str) -> Result<()> {
+    let Some(opencode) = triggers.runtimes.if_running(user) else {
+        return Ok(());
+    };
     let stored = opencode
         .connection()
         .await?
@@ -62,6 +73,21 @@ async fn follow_turn(triggers: &Triggers, id: &str) -> Result<()> {
     if stored.is_temporary() || stored.session.parent_id.is_some() {
         return Ok(());
     }
+    let settings = triggers.settings.current();
+    let place = match user {
+        Some(user) => {
+            let (session, _) = triggers
+                .gate
+                .open_for_runtime(user, &id.parse()?, &settings)
+                .await?;
+            session.place().clone()
+        }
+        None => {
+            checkouts::look_up(stored.session.directory.as_ref(), &settings)
+                .await?
+                .place
+        }
+    };
     let mut announced: HashSet<String> = HashSet::new();
     loop {
         let should_announce = |turn: &Turn| is_over(turn) || has_new_request(turn, &announced);
@@ -72,8 +98,8 @@ async fn follow_turn(triggers: &Triggers, id: &str) -> Result<()> {
             break;
         };
         announced.extend(requests.into_iter().map(|request| request.id));
-        triggers.announce(Event::SessionBlocked, &stored.session);
+        triggers.announce(Event::SessionBlocked, &stored.session, &place);
     }
-    triggers.announce(Event::SessionStopped, &stored.session);
+    triggers.announce(Event::SessionStopped, &stored.session, &place);
     Ok(())
 }

@@ -93,6 +93,7 @@ pub(crate) async fn look_up(path: &Path, settings: &Arc<Settings>) -> Result<Fou
                 root: path,
                 project: None,
                 worktree_of: None,
+                user: None,
             },
         };
         let is_directory = place.directory.is_dir();
@@ -137,6 +138,7 @@ fn locate(directory: PathBuf, projects: &Projects) -> Place {
             directory,
             project: Some(project.clone()),
             worktree_of: None,
+            user: None,
         };
     }
     let containing = projects.containing(&directory);
@@ -157,6 +159,7 @@ fn locate(directory: PathBuf, projects: &Projects) -> Place {
         root,
         project: project.cloned(),
         worktree_of: main.map(Path::to_owned),
+        user: None,
     }
 }
 

@@ -10,6 +10,8 @@ use crate::base::failure::{Code, Doing, Failure, Result};
 use crate::base::names::random_id;
 use crate::base::secret::Secret;
 
+pub(crate) const MODELS_VARIABLE: &str = "CHAMBERLAIN_MODELS";
+
 #[derive(Clone)]
 pub(crate) struct Home(PathBuf);
 
@@ -74,6 +76,17 @@ impl Home {
 
     pub(crate) fn agent_tool(&self) -> PathBuf {
         self.0.join("agent-tool")
+    }
+
+    /// `$CHAMBERLAIN_MODELS`, else the home's own.
+    pub(crate) fn models(&self) -> PathBuf {
+        let named = std::env::var_os(MODELS_VARIABLE).filter(|path| !path.is_empty());
+        named.map_or_else(|| self.0.join("models.json"), PathBuf::from)
+    }
+
+    /// What `chamberlain login` keeps.
+    pub(crate) fn login(&self) -> PathBuf {
+        self.0.join("login.json")
     }
 
     pub(crate) fn read_token(&self) -> Option<Secret> {

@@ -3,5 +3,6 @@
 pub(crate) mod checkouts;
 pub(crate) mod home;
 pub(crate) mod manifest;
+pub(crate) mod models;
 pub(crate) mod policy;
 pub(crate) mod settings;

@@ -13,7 +13,8 @@ use super::api::{Api, Route, Takes};
 use super::auth::Operator;
 use super::reply::{read_body_up_to, without_bom};
 use crate::admin::{
-    Operation, audit, components, grants, has_body, install, projects, secrets, settings, tokens,
+    Operation, audit, components, grants, has_body, install, members, projects, secrets, settings,
+    tokens, users,
 };
 use crate::base::failure::{Doing, Failure, Result, blocking};
 use crate::base::text::{one_line, shorten};
@@ -40,6 +41,13 @@ pub(super) fn add_routes(api: &mut Api) {
     add::<tokens::RotateToken>(api);
     add::<tokens::RotateOperatorToken>(api);
     add::<tokens::RevokeToken>(api);
+    add::<users::ListUsers>(api);
+    add::<users::AddUser>(api);
+    add::<users::SetUserEnabled>(api);
+    add::<users::RemoveUser>(api);
+    add::<users::ReadUsage>(api);
+    add::<members::AddMember>(api);
+    add::<members::RemoveMember>(api);
     add::<audit::ReadAudit>(api);
 }
 
@@ -51,7 +59,7 @@ fn add<O: Operation>(api: &mut Api) {
 /// Answers once a change is live.
 async fn handle<O: Operation>(
     State(app): State<Arc<App>>,
-    _: Operator,
+    Operator(operator): Operator,
     path: RawPathParams,
     RawQuery(query): RawQuery,
     body: Body,
@@ -66,13 +74,14 @@ async fn handle<O: Operation>(
     } else {
         from_query(&query.unwrap_or_default(), &from_path)?
     };
+    let admin = app.admin.acting_as(&operator);
     if O::METHOD == Method::GET {
-        return operation.run(&app.admin).await.map(Json);
+        return operation.run(&admin).await.map(Json);
     }
 
     // In a task of its own, so that a caller who hangs up leaves no change half recorded.
     let change = tokio::spawn(async move {
-        let output = operation.run(&app.admin).await?;
+        let output = operation.run(&admin).await?;
         for outcome in [app.admin.flush_audit().await, app.make_changes_live().await] {
             if let Err(failure) = outcome {
                 tracing::error!("a change is saved, but: {}", one_line(&failure.to_string()));

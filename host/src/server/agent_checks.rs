@@ -16,26 +16,72 @@ use super::reply::read_json;
 use crate::base::failure::{Failure, Result};
 use crate::base::names::SessionId;
 use crate::base::text::{one_line, shorten};
+use crate::rules::checkouts;
 use crate::services::audit::{Attribution, Entry, Kind};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct BriefingBody {
+    #[serde(default)]
+    session_id: String,
     context_directory: String,
 }
 
 pub(super) async fn briefing(
     State(app): State<Arc<App>>,
-    _: ManagedOpenCode,
+    ManagedOpenCode(user): ManagedOpenCode,
     body: Body,
 ) -> Result<Json<Value>> {
-    let BriefingBody { context_directory } = read_json(body).await?;
-    let texts = app
-        .registry
-        .triggers()
-        .briefing(Path::new(&context_directory))
-        .await;
+    let body: BriefingBody = read_json(body).await?;
+    let services = &app.services;
+    let settings = services.settings.current();
+    let mut texts = Vec::new();
+    let place = match user {
+        Some(user) => {
+            let (session, _) = services
+                .gate
+                .open_for_runtime(&user, &body.session_id.parse()?, &settings)
+                .await?;
+            if let Some(kept) = session.users() {
+                texts.extend(services.workspaces.instructions(kept).await);
+            }
+            session.place().clone()
+        }
+        None => {
+            checkouts::look_up(Path::new(&body.context_directory), &settings)
+                .await?
+                .place
+        }
+    };
+    texts.extend(app.registry.triggers().briefing(&place).await);
     Ok(Json(json!({"texts": texts})))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ApprovalBody {
+    session_id: String,
+}
+
+/// Whether a user's agent may go on without asking.
+pub(super) async fn approval(
+    State(app): State<Arc<App>>,
+    ManagedOpenCode(user): ManagedOpenCode,
+    body: Body,
+) -> Result<Json<Value>> {
+    let ApprovalBody { session_id } = read_json(body).await?;
+    let user = user.ok_or_else(|| Failure::denied("only a user's session has approved rounds"))?;
+    let gate = &app.services.gate;
+    let (session, _) = gate
+        .open_for_runtime(
+            &user,
+            &session_id.parse()?,
+            &app.services.settings.current(),
+        )
+        .await?;
+    Ok(Json(
+        json!({"approved": gate.is_round_approved(&session).await?}),
+    ))
 }
 
 /// A use of a tool that reaches other sessions past the gate.

@@ -23,7 +23,7 @@ use crate::rules::manifest::{SHARED_TOOL, tool};
 
 use crate::base::text::{listed, shorten};
 use crate::registry::{Catalog, HELP, Request};
-use crate::rules::policy::Authority;
+use crate::rules::policy::{Authority, UserRef};
 
 /// Bun drops a connection that is silent for five minutes. JSON may start with spaces.
 const KEEP_ALIVE: Duration = Duration::from_secs(20);
@@ -44,11 +44,15 @@ pub(super) struct CallBody {
     context_directory: Option<String>,
 }
 
-pub(super) async fn call(State(app): State<Arc<App>>, _: ManagedOpenCode, body: Body) -> Response {
+pub(super) async fn call(
+    State(app): State<Arc<App>>,
+    ManagedOpenCode(user): ManagedOpenCode,
+    body: Body,
+) -> Response {
     let body = read_json(body).await;
     let answer = async move {
         let mut action = "unknown".to_owned();
-        let outcome = async { invoke(&app, body?, &mut action).await }.await;
+        let outcome = async { invoke(&app, user.as_ref(), body?, &mut action).await }.await;
         // A result may have megabytes, and fitting it takes many passes.
         let name = action.clone();
         let fitted = blocking(move || {
@@ -72,7 +76,12 @@ pub(super) async fn call(State(app): State<Arc<App>>, _: ManagedOpenCode, body: 
 }
 
 /// Sets `action` to the best name known for the envelope.
-async fn invoke(app: &App, body: CallBody, action: &mut String) -> Result<String> {
+async fn invoke(
+    app: &App,
+    user: Option<&UserRef>,
+    body: CallBody,
+    action: &mut String,
+) -> Result<String> {
     let mut arguments = if let Value::Object(members) = body.input {
         members
     } else {
@@ -85,7 +94,13 @@ async fn invoke(app: &App, body: CallBody, action: &mut String) -> Result<String
     if let Some(name) = &name {
         *action = shorten(name, 80).into_owned();
     }
-    let authority = authority_of(app, &body.session_id, body.context_directory.as_deref()).await?;
+    let authority = authority_of(
+        app,
+        user,
+        &body.session_id,
+        body.context_directory.as_deref(),
+    )
+    .await?;
     let catalog = app.registry.catalog.current();
 
     let outcome = async {
@@ -109,7 +124,21 @@ async fn invoke(app: &App, body: CallBody, action: &mut String) -> Result<String
 }
 
 /// That of the agent's turn, which the host finds in its own records.
-async fn authority_of(app: &App, session: &str, directory: Option<&str>) -> Result<Authority> {
+async fn authority_of(
+    app: &App,
+    user: Option<&UserRef>,
+    session: &str,
+    directory: Option<&str>,
+) -> Result<Authority> {
+    if let Some(user) = user {
+        let settings = app.services.settings.current();
+        let (_, agent) = app
+            .services
+            .gate
+            .open_for_runtime(user, &session.parse()?, &settings)
+            .await?;
+        return Ok(agent);
+    }
     let authority = app
         .services
         .gate

@@ -30,6 +30,8 @@ pub(super) struct Route {
     /// Functions, since only `/api/openapi.json` needs the schemas.
     pub(super) input: Option<fn() -> Value>,
     pub(super) output: fn() -> Value,
+    /// A file's bytes are its request's body or, if that has none, its answer.
+    pub(super) carries_bytes: bool,
 }
 
 fn schema_of<T: JsonSchema>() -> Value {
@@ -51,6 +53,7 @@ impl Route {
             takes,
             summary: None,
             input: None,
+            carries_bytes: false,
             output: schema_of::<serde_json::Map<String, Value>>,
         }
     }
@@ -66,6 +69,13 @@ impl Route {
     pub(super) fn input<T: JsonSchema>(self) -> Self {
         Self {
             input: Some(schema_of::<T>),
+            ..self
+        }
+    }
+
+    pub(super) fn of_bytes(self) -> Self {
+        Self {
+            carries_bytes: true,
             ..self
         }
     }

@@ -1,28 +1,39 @@
 //! Who is calling. Each extractor refuses the request before its body is read.
 
+use std::borrow::Cow;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use axum::extract::{ConnectInfo, FromRequestParts, Request, State};
+use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::middleware::Next;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use super::App;
-use crate::base::failure::{Failure, Result, blocking};
+use super::people::RESOURCE_METADATA;
+use crate::admin::tokens::TOKEN_PREFIX;
+use crate::base::failure::{Code, Failure, Result, blocking};
 use crate::base::secret::Secret;
 use crate::rules::home::Home;
-use crate::rules::policy::Authority;
+use crate::rules::policy::{Authority, UserRef};
 
-/// The operator's token or a limited one.
+/// The project that a user's call is in, by id or label.
+pub(super) const PROJECT_HEADER: &str = "x-project-id";
+/// The name of the user in whose place the operator calls.
+pub(crate) const VISIT_HEADER: &str = "x-chamberlain-user";
+
+/// The operator's token, a limited one, or a user's.
 pub(super) struct Bearer(pub(super) Authority);
 
-pub(super) struct Operator;
+pub(super) struct Operator(pub(super) Authority);
 
-/// The OpenCode that this server runs now.
-pub(super) struct ManagedOpenCode;
+/// An OpenCode that this server runs now: that user's, or else the operator's.
+pub(super) struct ManagedOpenCode(pub(super) Option<UserRef>);
+
+/// Marks a request that came on the socket of users' runtimes.
+#[derive(Clone)]
+pub(super) struct FromRuntime;
 
 /// The home's file `token`, as it was last read.
 pub(super) struct OperatorToken {
@@ -61,49 +72,130 @@ fn bearer_token(parts: &Parts) -> &str {
         .map_or("", |(_, token)| token.trim())
 }
 
+fn header_text<'a>(parts: &'a Parts, name: &str) -> Option<Cow<'a, str>> {
+    let value = parts.headers.get(name)?.as_bytes().trim_ascii();
+    (!value.is_empty()).then(|| String::from_utf8_lossy(value))
+}
+
 fn peer(parts: &Parts) -> Option<IpAddr> {
     let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>()?;
     Some(peer.ip().to_canonical())
 }
 
-/// Only whoever holds an expired token is told why.
-fn refuse(app: &App, parts: &Parts, expired: Option<Failure>) -> Response {
-    let cause = match &expired {
-        Some(expired) => expired.cause.as_str(),
-        None if bearer_token(parts).is_empty() => "no token was given",
+/// Behind a proxy on this machine, that is the address which the proxy has added.
+fn caller_address(app: &App, parts: &Parts) -> Option<IpAddr> {
+    let peer = peer(parts)?;
+    if !peer.is_loopback() || app.services.settings.current().public_url.is_none() {
+        return Some(peer);
+    }
+    let forwarded = parts.headers.get_all("x-forwarded-for").iter().next_back();
+    let last =
+        forwarded.and_then(|value| value.to_str().ok()?.rsplit(',').next()?.trim().parse().ok());
+    last.or(Some(peer))
+}
+
+/// Only whoever holds a token that was once good, or is of the issuer, is told why.
+fn refuse(app: &App, parts: &Parts, why: Option<Failure>) -> Response {
+    let is_missing = bearer_token(parts).is_empty();
+    let cause = match &why {
+        Some(why) => why.cause.as_str(),
+        None if is_missing => "no token was given",
         None => "the token is unknown",
     };
+    let address = caller_address(app, parts);
     app.services
         .audit
-        .record_refusal(peer(parts), parts.uri.path(), cause);
-    let failure = expired.unwrap_or_else(|| Failure::denied("Unauthorized"));
+        .record_refusal(address, parts.uri.path(), cause);
+    if !is_missing
+        && app.has_users()
+        && let Err(busy) = app.sign_in.count_failure(address)
+    {
+        return busy.into_response();
+    }
+
+    let challenge = match &app.sign_in.issuer {
+        Some(_) => format!(
+            "Bearer resource_metadata=\"{}{RESOURCE_METADATA}\"",
+            app.public_url()
+        ),
+        None => "Bearer".to_owned(),
+    };
+    let failure = why.unwrap_or_else(|| Failure::denied("Unauthorized"));
     (
         StatusCode::UNAUTHORIZED,
-        [(header::WWW_AUTHENTICATE, "Bearer")],
+        [(header::WWW_AUTHENTICATE, challenge)],
         failure,
     )
         .into_response()
+}
+
+/// None if the token is nobody's.
+async fn verify(app: &App, parts: &Parts) -> Option<Result<Authority>> {
+    let presented = bearer_token(parts);
+    if app.operator_token.matches(presented) {
+        return Some(Ok(Authority::of_operator()));
+    }
+    if let Some(found) = app.services.accounts.authority_of_token(presented) {
+        return Some(found);
+    }
+    if let Some(known) = app
+        .sign_in
+        .issuer
+        .as_ref()
+        .and_then(|issuer| issuer.trusted(presented))
+    {
+        return Some(Box::pin(app.authority_of(&known)).await);
+    }
+    // It may have been rotated just now.
+    app.operator_token.reload().await;
+    if app.operator_token.matches(presented) {
+        return Some(Ok(Authority::of_operator()));
+    }
+
+    // A token of ours is never shown to the issuer.
+    let is_issuers = !presented.is_empty() && !presented.starts_with(TOKEN_PREFIX);
+    let issuer = app.sign_in.issuer.as_ref().filter(|_| is_issuers)?;
+    let may_ask = app.sign_in.may_try(caller_address(app, parts));
+    let verified = async {
+        app.authority_of(&*issuer.verify(presented, may_ask).await?)
+            .await
+    };
+    Some(Box::pin(verified).await)
+}
+
+/// Applies what the request's headers say of whose scope it is in, and of which.
+fn place(app: &App, parts: &Parts, mut authority: Authority) -> Result<Authority> {
+    let accounts = &app.services.accounts;
+    if let Some(name) = header_text(parts, VISIT_HEADER) {
+        authority = accounts.visit(authority, &name)?;
+    }
+    let Some(user) = authority.user() else {
+        return Ok(authority);
+    };
+    let settings = app.services.settings.current();
+    if !authority.is_visit() {
+        app.sign_in.count_request(user, &settings)?;
+    }
+    let Some(name) = header_text(parts, PROJECT_HEADER) else {
+        return Ok(authority);
+    };
+    let project = accounts.scope_named(&authority, &name, &settings)?;
+    accounts
+        .enter(authority, project.map(|project| project.path.as_path()))
+        .ok_or_else(|| Failure::not_found("the membership has just ended"))
 }
 
 impl FromRequestParts<Arc<App>> for Bearer {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
-        let presented = bearer_token(parts);
-        if !app.operator_token.matches(presented) {
-            if let Some(token) = app.services.tokens.find(presented) {
-                return token
-                    .into_authority()
-                    .map(Self)
-                    .map_err(|expired| refuse(app, parts, Some(expired)));
-            }
-            // It may have been rotated just now.
-            app.operator_token.reload().await;
+        match verify(app, parts).await {
+            Some(Ok(authority)) => place(app, parts, authority)
+                .map(Self)
+                .map_err(IntoResponse::into_response),
+            Some(Err(failure)) if failure.code != Code::Denied => Err(failure.into_response()),
+            refused => Err(refuse(app, parts, refused.and_then(Result::err))),
         }
-        if !app.operator_token.matches(presented) {
-            return Err(refuse(app, parts, None));
-        }
-        Ok(Self(Authority::of_operator()))
     }
 }
 
@@ -117,7 +209,7 @@ impl FromRequestParts<Arc<App>> for Operator {
                 Failure::denied("this route takes only the operator's token").into_response(),
             );
         }
-        Ok(Self)
+        Ok(Self(authority))
     }
 }
 
@@ -125,33 +217,22 @@ impl FromRequestParts<Arc<App>> for ManagedOpenCode {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
-        let is_local = peer(parts).is_some_and(|peer| peer.is_loopback());
-        if is_local && app.supervisor.is_tool_token(bearer_token(parts)) {
-            Ok(Self)
-        } else {
-            Err(refuse(app, parts, None))
+        let token = bearer_token(parts);
+        if parts.extensions.get::<FromRuntime>().is_some() {
+            // Anthropic's protocol has the key in a header of its own.
+            let key = header_text(parts, "x-api-key");
+            let user = app
+                .services
+                .runtimes
+                .user_of_token(key.as_deref().unwrap_or(token));
+            return user
+                .map(|user| Self(Some(user)))
+                .ok_or_else(|| refuse(app, parts, None));
         }
+        let is_local = peer(parts).is_some_and(|peer| peer.is_loopback());
+        if !is_local || !app.supervisor.is_tool_token(token) {
+            return Err(refuse(app, parts, None));
+        }
+        Ok(Self(None))
     }
-}
-
-/// Browsers send `Origin`. The `Host` header is no guide to what is ours, since DNS rebinding
-/// sets both.
-pub(super) async fn refuse_foreign_origin(
-    State(port): State<u16>,
-    request: Request,
-    next: Next,
-) -> Response {
-    if let Some(origin) = request.headers().get(header::ORIGIN)
-        && !is_own_origin(origin, port)
-    {
-        return Failure::denied("requests from web pages are refused; send no Origin header")
-            .into_response();
-    }
-    next.run(request).await
-}
-
-fn is_own_origin(origin: &HeaderValue, port: u16) -> bool {
-    ["127.0.0.1", "localhost", "[::1]"]
-        .iter()
-        .any(|host| *origin == format!("http://{host}:{port}"))
 }

@@ -31,20 +31,21 @@ impl App {
             every(WATCH_INTERVAL, || self.publisher.publish_tools()),
             every(WATCH_INTERVAL, || self.check_disk()),
             self.check_integrity(),
-            services.ledger.record_as_it_happens(),
+            services.ledger.record_as_it_happens(&services.opencode),
+            self.renew_certificate(),
             async {
                 services.opencode.until_ready().await;
                 let finish = || {
                     services
                         .gate
-                        .finish_deletions(&services.ledger, &services.browser)
+                        .finish_deletions(&services.ledger, &services.browsers)
                 };
                 every(DELETION_INTERVAL, finish).await;
             },
             self.abort_turns_of_ended_tokens(),
             async {
                 services.opencode.until_ready().await;
-                every(PRUNE_INTERVAL, || services.gate.prune(&services.tokens)).await;
+                every(PRUNE_INTERVAL, || services.gate.prune()).await;
             },
         );
     }
@@ -82,10 +83,10 @@ impl App {
 
     async fn abort_turns_of_ended_tokens(&self) {
         let mut log = ProblemLog::default();
-        let mut seen = self.services.tokens.live_ids();
+        let mut seen = self.services.accounts.live_token_ids();
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
-            let live = self.services.tokens.live_ids();
+            let live = self.services.accounts.live_token_ids();
             seen.retain(|id| !live.contains(id));
             if !seen.is_empty() {
                 // After a failure they stay, for the next round.
@@ -93,6 +94,12 @@ impl App {
                 log.report(aborted.inspect(|()| seen.clear()));
             }
             seen.extend(live);
+        }
+    }
+
+    async fn renew_certificate(&self) {
+        if let Some(certificate) = &self.certificate {
+            every(WATCH_INTERVAL, || certificate.reload()).await;
         }
     }
 

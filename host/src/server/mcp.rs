@@ -22,6 +22,7 @@ use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::auth::Bearer;
+use super::mcp_seals::SessionSeals;
 use super::reply::read_body;
 use super::{App, mcp_progress};
 use crate::admin::MAX_BODY_BYTES;
@@ -70,7 +71,10 @@ fn context_directory(headers: &HeaderMap) -> Option<String> {
 }
 
 #[derive(Clone)]
-pub(super) struct Service(StreamableHttpService<Connection, LocalSessionManager>);
+pub(super) struct Service {
+    protocol: StreamableHttpService<Connection, LocalSessionManager>,
+    seals: SessionSeals,
+}
 
 impl Service {
     pub(super) fn new(app: &App, closing: CancellationToken) -> Self {
@@ -92,16 +96,21 @@ impl Service {
         };
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.completed_cache_ttl = FINISHED_CALL_TTL;
-        Self(StreamableHttpService::new(
-            connect,
-            Arc::new(sessions),
-            config,
-        ))
+        Self {
+            protocol: StreamableHttpService::new(connect, Arc::new(sessions), config),
+            seals: SessionSeals::new(),
+        }
     }
 
     pub(super) async fn handle(&self, Bearer(authority): Bearer, request: HttpRequest) -> Response {
         let directory = context_directory(request.headers());
         let (mut parts, body) = request.into_parts();
+        let user = authority.user().cloned();
+        if let Some(user) = &user
+            && let Err(failure) = self.seals.open(user, &mut parts.headers)
+        {
+            return failure.into_response();
+        }
         let body = match read_body(body).await {
             Ok(bytes) => Body::from(bytes),
             Err(failure) => return failure.into_response(),
@@ -109,7 +118,13 @@ impl Service {
         parts
             .extensions
             .insert(Client::new(authority, directory).await);
-        let response = self.0.handle(HttpRequest::from_parts(parts, body)).await;
+        let mut response = self
+            .protocol
+            .handle(HttpRequest::from_parts(parts, body))
+            .await;
+        if let Some(user) = &user {
+            self.seals.seal(user, response.headers_mut());
+        }
         with_json_errors(response.map(Body::new)).await
     }
 }

@@ -13,18 +13,25 @@ mod health;
 mod maintenance;
 mod mcp;
 mod mcp_progress;
+mod mcp_seals;
 mod openapi;
 mod operator;
+mod origins;
+mod people;
 mod publisher;
+mod relay;
 mod reply;
 mod routes;
 mod stream;
+mod tls;
+mod workspace_files;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use axum::serve::ListenerExt;
 use futures::FutureExt;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
@@ -32,12 +39,19 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use self::auth::OperatorToken;
+pub(crate) use self::auth::VISIT_HEADER;
+use self::connections::{DEFAULT_MAX_CONNECTIONS, Door};
 pub(crate) use self::control::CALL_KEY_HEADER;
 pub(crate) use self::health::Health;
 pub(crate) use self::mcp::DIRECTORY_HEADER;
+use self::people::SignIn;
+pub(crate) use self::people::{LoginClient, ME, Me, RESOURCE_METADATA, ResourceMetadata};
 use self::publisher::Publisher;
 pub(crate) use self::routes::CONTROL;
 pub(crate) use self::stream::EVENT_STREAM;
+use self::tls::Certificate;
+pub(crate) use self::tls::TlsFiles;
+use crate::services::runtimes::AGENT_TOOL;
 
 use crate::admin::Admin;
 use crate::base::failure::{Code, Doing, Failure, Result};
@@ -62,7 +76,10 @@ struct App {
     /// This server's name in leases.
     host_id: String,
     is_sandbox_pooled: bool,
-    port: u16,
+    sign_in: SignIn,
+    certificate: Option<Arc<Certificate>>,
+    /// Where callers reach the first listener.
+    address: SocketAddr,
     /// The start-up checks have passed.
     started: AtomicBool,
     trackers: Arc<control::Trackers>,
@@ -75,13 +92,15 @@ pub(crate) async fn serve(
     home: &Home,
     host: &str,
     port: u16,
+    tls: Option<TlsFiles>,
     before_start: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     let _lock = home.lock()?;
+    let certificate = tls.map(Certificate::load).transpose()?;
     let mut listeners = vec![bind(host, port).await?];
     let bound = listeners[0].local_addr().doing("read the bound address")?;
-    // The agent tool's route takes loopback peers only.
-    if !reachable(bound).ip().is_loopback() {
+    // The agent tool's route takes loopback peers only, and the home's own callers have no certificate to trust.
+    if !reachable(bound).ip().is_loopback() || certificate.is_some() {
         listeners.push(bind("127.0.0.1", 0).await?);
     }
     let addresses: Vec<SocketAddr> = listeners
@@ -104,6 +123,16 @@ pub(crate) async fn serve(
              unset OPENCODE_HOST and OPENCODE_SKIP_START, or turn it off",
         ));
     }
+    if let Some(models) = &services.models {
+        if matches!(source, Source::Attached(_)) {
+            return Err(
+                Failure::invalid("a model file needs an OpenCode that Chamberlain starts")
+                    .with_fix("unset OPENCODE_HOST and OPENCODE_SKIP_START"),
+            );
+        }
+        models.check_keys()?;
+    }
+    let sign_in = SignIn::new(&services.settings.current())?;
     services.own_ports.close("Chamberlain", addresses);
     let app = Arc::new(App {
         supervisor: Supervisor::new(
@@ -116,7 +145,7 @@ pub(crate) async fn serve(
             home.clone(),
             registry.clone(),
             services.clone(),
-            format!("{local_url}{}", routes::AGENT_TOOL),
+            format!("{local_url}{}", AGENT_TOOL),
         ),
         is_sandbox_pooled: sandbox.is_pooled(),
         admin: Admin::of_server(home, &services, sandbox),
@@ -125,7 +154,9 @@ pub(crate) async fn serve(
         operator_token: OperatorToken::load(home)?,
         host_id: home.host_id()?,
         background: TaskTracker::new(),
-        port: bound.port(),
+        address: reachable(bound),
+        sign_in,
+        certificate,
         started: AtomicBool::new(false),
         trackers: Default::default(),
     });
@@ -141,16 +172,7 @@ impl App {
         let mut interrupt = listen(SignalKind::interrupt())?;
         let closing = CancellationToken::new();
         let connections = TaskTracker::new();
-        let router = routes::router(self.clone(), closing.clone());
-        for listener in listeners {
-            let tasks = connections.clone();
-            connections.spawn(connections::accept(
-                listener,
-                router.clone(),
-                closing.clone(),
-                tasks,
-            ));
-        }
+        self.open_doors(listeners, &closing, &connections)?;
         tokio::spawn(self.clone().run_maintenance());
 
         let first_start = self.supervisor.next_start();
@@ -185,7 +207,10 @@ impl App {
             )
         );
 
-        self.services.browser.stop().await;
+        tokio::join!(
+            self.services.browsers.stop(),
+            self.services.runtimes.stop_all()
+        );
         self.publisher.clean_up().await;
         connections.close();
         // The answers to the last calls are still on their way.
@@ -194,9 +219,66 @@ impl App {
         outcome.and(self.services.audit.flush_or_set_aside())
     }
 
+    fn scheme(&self) -> &'static str {
+        if self.certificate.is_some() {
+            "https"
+        } else {
+            "http"
+        }
+    }
+
+    /// Only the first listener has TLS. Each has a cap of its own, so a full one shuts no other.
+    fn open_doors(
+        self: &Arc<Self>,
+        listeners: Vec<TcpListener>,
+        closing: &CancellationToken,
+        tasks: &TaskTracker,
+    ) -> Result<()> {
+        let cap = self.services.settings.current().max_connections;
+        let door = Door {
+            router: routes::router(self.clone(), closing.clone()),
+            tls: None,
+            max_connections: cap.map_or(DEFAULT_MAX_CONNECTIONS, usize::from),
+            closing: closing.clone(),
+            tasks: tasks.clone(),
+        };
+        let mut tls = self
+            .certificate
+            .as_ref()
+            .map(Certificate::acceptor)
+            .transpose()?;
+        for listener in listeners {
+            let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+            tasks.spawn(
+                Door {
+                    tls: tls.take(),
+                    ..door.clone()
+                }
+                .accept(listener),
+            );
+        }
+
+        let app = self.clone();
+        tasks.spawn(closing.clone().run_until_cancelled_owned(async move {
+            let listener = app.services.runtimes.listener().await;
+            let router = routes::runtimes_router(app);
+            Door {
+                router,
+                max_connections: DEFAULT_MAX_CONNECTIONS,
+                ..door
+            }
+            .accept(listener)
+            .await;
+        }));
+        Ok(())
+    }
+
     async fn start_up(&self, first_start: impl Future<Output = Result<()>>) -> Result<()> {
         self.warn_of_misspelt_settings();
         tokio::try_join!(first_start, self.registry.catalog.preload().map(Ok))?;
+        if self.has_users() {
+            self.services.runtimes.prove().await?;
+        }
         for action in &self.services.settings.current().startup_checks {
             let request = Request::new(
                 action.clone(),

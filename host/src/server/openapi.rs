@@ -29,7 +29,7 @@ pub(super) async fn document(
             let name = family.manifest().full_name(action);
             calls.insert(
                 name.clone(),
-                call_schema(&name, action, authority.is_operator()),
+                call_schema(&name, action, authority.has_operators_rights()),
             );
         }
         Ok(Json(describe(&routes, calls)))
@@ -41,7 +41,8 @@ pub(super) async fn document(
 fn describe(routes: &[Route], calls: Map<String, Value>) -> Value {
     let mut paths = json!({});
     for route in routes {
-        paths[route.path][route.method.as_str().to_lowercase()] = operation(route);
+        paths[route.path.replace("{*", "{")][route.method.as_str().to_lowercase()] =
+            operation(route);
     }
     if !calls.is_empty() {
         let references: Value = calls.keys().map(|name| reference(name)).collect();
@@ -92,6 +93,7 @@ fn operation(route: &Route) -> Value {
         .split('/')
         .filter_map(|part| part.strip_prefix('{')?.strip_suffix('}'))
     {
+        let name = name.trim_start_matches('*');
         remove_member(&mut input, name);
         parameters.push(
             json!({"name": name, "in": "path", "required": true, "schema": {"type": "string"}}),
@@ -101,6 +103,14 @@ fn operation(route: &Route) -> Value {
         parameters.extend(query_parameters(&input));
     } else if route.input.is_some() {
         operation["requestBody"] = json!({"content": content(input)});
+    }
+    if route.carries_bytes {
+        let bytes = json!({"application/octet-stream": {}});
+        if has_body(&route.method) {
+            operation["requestBody"] = json!({"content": bytes});
+        } else {
+            operation["responses"]["200"]["content"] = bytes;
+        }
     }
     operation["parameters"] = parameters.into();
     operation

@@ -12,7 +12,7 @@ use crate::registry::{Catalog, Registry};
 use crate::rules::home::Home;
 use crate::rules::settings::Settings;
 use crate::services::confine::Confinement;
-use crate::services::opencode::{Definitions, Managed};
+use crate::services::opencode::{Definitions, Managed, Reaching, configuration_of};
 
 pub(super) struct Publisher {
     home: Home,
@@ -77,6 +77,7 @@ impl Publisher {
             .into_iter()
             .map(|tool| tool.name)
             .collect();
+        self.services.runtimes.refresh_tools().await?;
         let shell = confinement.as_ref().map(Confinement::shell);
         self.services
             .shell_is_confined
@@ -89,10 +90,14 @@ impl Publisher {
             at_launch: settings,
             catalog,
         });
+        let models = self.services.models.as_deref();
         Ok(Managed {
             callback_url: self.callback_url.clone(),
             tools,
             shell,
+            models: models
+                .map(|file| configuration_of(file, &Reaching::Directly))
+                .unwrap_or_default(),
         })
     }
 
@@ -108,6 +113,7 @@ impl Publisher {
             self.write_definitions(&catalog, &published.at_launch)?;
             let connection = services.opencode.connection().await?;
             connection.client.refresh_tools().await?;
+            services.runtimes.refresh_tools().await?;
             published.catalog = catalog;
         }
         Ok(())

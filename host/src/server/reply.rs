@@ -101,6 +101,9 @@ impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         let status =
             StatusCode::from_u16(self.code.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        (status, Json(self.into_json())).into_response()
+        let retry_after = self
+            .retry_after_seconds()
+            .map(|seconds| [(header::RETRY_AFTER, seconds)]);
+        (status, retry_after, Json(self.into_json())).into_response()
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::http::{Method, StatusCode};
+use axum::routing::post;
 use axum::{Extension, Router, middleware};
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
@@ -10,12 +11,13 @@ use tokio_util::sync::CancellationToken;
 use super::api::{Api, Route, Takes};
 use super::{
     App, Health, admin, agent_checks, agent_tool, auth, control, health, mcp, openapi, operator,
+    origins, people, relay, workspace_files,
 };
 use crate::base::failure::Failure;
 use crate::capabilities::{LogLine, Progress};
+use crate::services::runtimes::{AGENT_TOOL, RELAY};
 
 pub(crate) const CONTROL: &str = "/api/openchamber/control";
-pub(super) const AGENT_TOOL: &str = "/api/openchamber/agent-tool";
 
 pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
     let mut api = Api::default();
@@ -27,6 +29,7 @@ pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
         health::report,
     );
     add_callers_routes(&mut api, mcp::Service::new(&app, closing));
+    add_peoples_routes(&mut api);
     add_plugins_routes(&mut api);
     add_operators_routes(&mut api);
     admin::add_routes(&mut api);
@@ -36,11 +39,57 @@ pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
         .fallback(no_such_route)
         .method_not_allowed_fallback(wrong_method)
         .layer(Extension(routes))
-        .layer(middleware::from_fn_with_state(
-            app.port,
-            auth::refuse_foreign_origin,
-        ))
+        .layer(middleware::from_fn_with_state(app.clone(), origins::check))
         .with_state(app)
+}
+
+/// All that users' runtimes reach of the server.
+pub(super) fn runtimes_router(app: Arc<App>) -> Router {
+    Router::new()
+        .route(AGENT_TOOL, post(agent_tool::call))
+        .route(
+            &format!("{AGENT_TOOL}/briefing"),
+            post(agent_checks::briefing),
+        )
+        .route(
+            &format!("{AGENT_TOOL}/approval"),
+            post(agent_checks::approval),
+        )
+        .route(
+            &format!("{RELAY}/{{provider}}/{{*path}}"),
+            post(relay::call),
+        )
+        .layer(Extension(auth::FromRuntime))
+        .with_state(app)
+}
+
+fn add_peoples_routes(api: &mut Api) {
+    let me = Route::new(Method::GET, people::ME, Takes::Any).summary("Say who the caller is");
+    api.add(me.output::<people::Me>(), people::me);
+    // MCP clients look under the route's own path first.
+    for path in [
+        people::RESOURCE_METADATA,
+        "/.well-known/oauth-protected-resource/mcp",
+    ] {
+        let route = Route::new(Method::GET, path, Takes::None).summary("Say where to sign in");
+        api.add(
+            route.output::<people::ResourceMetadata>(),
+            people::resource_metadata,
+        );
+    }
+    let file = |method, summary| {
+        Route::new(method, workspace_files::ROUTE, Takes::Any)
+            .summary(summary)
+            .of_bytes()
+    };
+    api.add(
+        file(Method::GET, "Download a file of a workspace"),
+        workspace_files::download,
+    );
+    api.add(
+        file(Method::PUT, "Upload a file into a workspace").output::<workspace_files::Uploaded>(),
+        workspace_files::upload,
+    );
 }
 
 fn add_callers_routes(api: &mut Api, mcp: mcp::Service) {

@@ -21,6 +21,13 @@ impl Root {
             .map_err(|error| io_failure(&path.to_string_lossy(), &error))
     }
 
+    /// The folder at that path, reached through no link.
+    pub(crate) fn below(&self, path: &str) -> Result<Self> {
+        self.folder(path, false)
+            .map(Self)
+            .map_err(|error| io_failure(path, &error))
+    }
+
     /// The normal path with its links resolved. Its end need not exist.
     pub(crate) fn resolve(&self, path: &str) -> Result<String> {
         let full = Path::new(path);
@@ -53,7 +60,13 @@ impl Root {
             .map_err(|error| io_failure(path, &error))
     }
 
-    fn try_read(&self, path: &str, max_bytes: usize) -> io::Result<Option<Vec<u8>>> {
+    pub(crate) fn open_file(&self, path: &str) -> Result<std::fs::File> {
+        self.try_open(path)
+            .map(File::into_std)
+            .map_err(|error| io_failure(path, &error))
+    }
+
+    fn try_open(&self, path: &str) -> io::Result<File> {
         let (folder, name) = self.parent_of(path, false)?;
         require_regular(&folder.symlink_metadata(name)?)?;
         let mut options = OpenOptions::new();
@@ -61,8 +74,14 @@ impl Root {
         options.read(true).follow(FollowSymlinks::No).nonblock(true);
         let file = folder.open_with(name, &options)?;
         require_regular(&file.metadata()?)?;
+        Ok(file)
+    }
+
+    fn try_read(&self, path: &str, max_bytes: usize) -> io::Result<Option<Vec<u8>>> {
         let mut contents = Vec::new();
-        file.take(max_bytes as u64 + 1).read_to_end(&mut contents)?;
+        self.try_open(path)?
+            .take(max_bytes as u64 + 1)
+            .read_to_end(&mut contents)?;
         Ok((contents.len() <= max_bytes).then_some(contents))
     }
 
@@ -108,27 +127,36 @@ impl Root {
     }
 
     pub(crate) fn write(&self, path: &str, contents: &[u8], existing: Existing) -> Result<()> {
-        self.try_write(path, contents, existing)
+        let mut draft = self.begin_write(path)?;
+        draft.append(contents)?;
+        draft.place(existing)
+    }
+
+    /// Makes the folders on the way too.
+    pub(crate) fn begin_write(&self, path: &str) -> Result<Draft> {
+        self.try_begin_write(path)
             .map_err(|error| io_failure(path, &error))
     }
 
-    fn try_write(&self, path: &str, contents: &[u8], existing: Existing) -> io::Result<()> {
+    fn try_begin_write(&self, path: &str) -> io::Result<Draft> {
         let (folder, name) = self.parent_of(path, true)?;
         let old = folder.symlink_metadata(name).ok();
         if let Some(old) = &old {
             require_regular(old)?;
         }
         let temporary = format!(".chamberlain-{:016x}.tmp", rand::random::<u64>());
-        let mut file =
-            folder.open_with(&temporary, OpenOptions::new().write(true).create_new(true))?;
-        let written = write_and_sync(&mut file, contents, old.as_ref());
-        let placed = written.and_then(|()| match existing {
-            Existing::Replace => folder.rename(&temporary, &folder, name),
-            // Unlike a rename, a link fails if the name is taken.
-            Existing::Keep => folder.hard_link(&temporary, &folder, name),
-        });
-        _ = folder.remove_file(&temporary);
-        placed
+        let file = folder.open_with(&temporary, OpenOptions::new().write(true).create_new(true))?;
+        let draft = Draft {
+            folder,
+            path: path.to_owned(),
+            name: name.to_owned(),
+            temporary,
+            file,
+        };
+        if let Some(old) = old {
+            draft.file.set_permissions(old.permissions())?;
+        }
+        Ok(draft)
     }
 
     fn parent_of<'a>(&self, path: &'a str, create: bool) -> io::Result<(Dir, &'a str)> {
@@ -157,13 +185,42 @@ fn create_if_missing(parent: &Dir, name: &str) -> io::Result<()> {
     }
 }
 
-/// The file gets the permissions of the `old` one that it will replace.
-fn write_and_sync(file: &mut File, contents: &[u8], old: Option<&Metadata>) -> io::Result<()> {
-    if let Some(old) = old {
-        file.set_permissions(old.permissions())?;
+/// A file that is being written. Nobody sees it under its name before it is whole.
+pub(crate) struct Draft {
+    folder: Dir,
+    path: String,
+    name: String,
+    temporary: String,
+    file: File,
+}
+
+impl Draft {
+    pub(crate) fn append(&mut self, contents: &[u8]) -> Result<()> {
+        self.file
+            .write_all(contents)
+            .map_err(|error| io_failure(&self.path, &error))
     }
-    file.write_all(contents)?;
-    file.sync_data()
+
+    pub(crate) fn place(self, existing: Existing) -> Result<()> {
+        let Self {
+            folder,
+            name,
+            temporary,
+            ..
+        } = &self;
+        let placed = self.file.sync_data().and_then(|()| match existing {
+            Existing::Replace => folder.rename(temporary, folder, name),
+            // Unlike a rename, a link fails if the name is taken.
+            Existing::Keep => folder.hard_link(temporary, folder, name),
+        });
+        placed.map_err(|error| io_failure(&self.path, &error))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        _ = self.folder.remove_file(&self.temporary);
+    }
 }
 
 fn require_regular(metadata: &Metadata) -> io::Result<()> {
@@ -185,6 +242,9 @@ fn io_failure(path: &str, error: &io::Error) -> Failure {
         ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
             Failure::denied(format!("{path} is behind a link that leaves the scope"))
                 .with_reason(Reason::BehindLink)
+        }
+        _ if error.raw_os_error() == Some(rustix::io::Errno::LOOP.raw_os_error()) => {
+            Failure::denied(format!("{path} is behind a link")).with_reason(Reason::BehindLink)
         }
         ErrorKind::PermissionDenied => Failure::denied(format!("{path}: {error}")),
         ErrorKind::IsADirectory | ErrorKind::NotADirectory | ErrorKind::InvalidFilename => {

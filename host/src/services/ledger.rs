@@ -11,25 +11,27 @@ use crate::base::clock;
 use crate::base::contract::review::Spending;
 use crate::base::contract::sessions::Session;
 use crate::base::failure::{Result, if_found};
+use crate::base::names::no_such;
 use crate::rules::checkouts;
+use crate::rules::policy::Place;
 use crate::rules::settings::SettingsFile;
 use crate::services::opencode::{OpenCode, StepUsage, StoredSession};
 use crate::services::store::{Spender, Spent, StepRecord, Store};
 
 pub(crate) struct Ledger {
     pub(crate) store: Arc<dyn Store>,
-    pub(crate) opencode: Arc<OpenCode>,
+
     pub(crate) settings: Arc<SettingsFile>,
 }
 
 impl Ledger {
     /// Never returns.
-    pub(crate) async fn record_as_it_happens(&self) {
-        let mut steps = self.opencode.steps();
+    pub(crate) async fn record_as_it_happens(&self, opencode: &OpenCode) {
+        let mut steps = opencode.steps();
         loop {
             match steps.recv().await {
                 Ok(step) => {
-                    if let Err(failure) = self.record_live(step).await {
+                    if let Err(failure) = self.record_live(opencode, step).await {
                         tracing::debug!("a step is recorded later: {failure}");
                     }
                 }
@@ -39,23 +41,24 @@ impl Ledger {
         }
     }
 
-    async fn record_live(&self, step: StepUsage) -> Result<()> {
-        let connection = self.opencode.connection().await?;
+    async fn record_live(&self, opencode: &OpenCode, step: StepUsage) -> Result<()> {
+        let connection = opencode.connection().await?;
         let session = connection.client.get(&step.session.parse()?).await?.session;
         // A fork's copies are told of as if they were new.
         if step.at < session.created_at {
             return Ok(());
         }
-        self.record(&session, vec![step]).await
+        self.record(opencode, &session, vec![step]).await
     }
 
-    async fn record(&self, session: &Session, steps: Vec<StepUsage>) -> Result<()> {
+    async fn record(
+        &self,
+        opencode: &OpenCode,
+        session: &Session,
+        steps: Vec<StepUsage>,
+    ) -> Result<()> {
         let top = match &session.parent_id {
-            Some(parent) => self
-                .opencode
-                .top_session(&parent.parse()?)
-                .await?
-                .to_string(),
+            Some(parent) => opencode.top_session(&parent.parse()?).await?.to_string(),
             None => session.id.clone(),
         };
         let label = self
@@ -63,15 +66,13 @@ impl Ledger {
             .session(&top)
             .await?
             .and_then(|record| record.label);
-        let place = checkouts::look_up(Path::new(&session.directory), &self.settings.current())
-            .await?
-            .place;
+        let place = self.place_of(opencode, session).await?;
 
         let records = steps.into_iter().map(|step| StepRecord {
             id: step.id,
             session: step.session,
             top: top.clone(),
-            place: place.account().to_owned(),
+            place: place.account(),
             spent: Spent {
                 at: step.at,
                 model: step.model,
@@ -83,17 +84,36 @@ impl Ledger {
         self.store.record_steps(records.collect()).await
     }
 
+    /// A user's runtime is believed only about that user's sessions.
+    async fn place_of(&self, opencode: &OpenCode, session: &Session) -> Result<Place> {
+        let settings = self.settings.current();
+        let Some(user) = opencode.user() else {
+            return Ok(checkouts::look_up(Path::new(&session.directory), &settings)
+                .await?
+                .place);
+        };
+        let kept = self.store.user_session(&session.id).await?;
+        let kept = kept.filter(|kept| kept.user.id == user.id);
+        Ok(kept
+            .ok_or_else(|| no_such("session", &session.id))?
+            .place(&settings))
+    }
+
     /// Records what is missing of these sessions' own steps.
-    pub(crate) async fn catch_up(&self, sessions: &[StoredSession]) -> Result<()> {
+    pub(crate) async fn catch_up(
+        &self,
+        opencode: &OpenCode,
+        sessions: &[StoredSession],
+    ) -> Result<()> {
         let ids = sessions.iter().map(|stored| stored.session.id.clone());
         let recorded = self.store.recorded_tokens(ids.collect()).await?;
         for (stored, recorded) in sessions.iter().zip(recorded) {
             if recorded >= stored.overview.tokens {
                 continue;
             }
-            let connection = self.opencode.connection().await?;
+            let connection = opencode.connection().await?;
             if let Some(steps) = if_found(connection.client.steps(&stored.session).await)? {
-                self.record(&stored.session, steps).await?;
+                self.record(opencode, &stored.session, steps).await?;
             }
         }
         Ok(())

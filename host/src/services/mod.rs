@@ -1,5 +1,6 @@
 //! What outlives a call and does its work. A service knows no component and no grant.
 
+pub(crate) mod accounts;
 pub(crate) mod audit;
 pub(crate) mod browser;
 pub(crate) mod confine;
@@ -7,8 +8,12 @@ pub(crate) mod files;
 pub(crate) mod gate;
 pub(crate) mod guard;
 pub(crate) mod http;
+pub(crate) mod issuer;
 pub(crate) mod ledger;
 pub(crate) mod opencode;
+pub(crate) mod proxy;
+pub(crate) mod relay;
+pub(crate) mod runtimes;
 pub(crate) mod store;
-pub(crate) mod tokens;
+pub(crate) mod workspaces;
 pub(crate) mod worktrees;

@@ -18,7 +18,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde_json::{Value, json};
 
-use crate::call::{Caller, Scope};
+use crate::call::{Caller, Scope, User};
 use crate::catalog::{Agent, Inventory, Model};
 use crate::files::SkipReason;
 use crate::sessions::{Decision, Message, Prompt, Retry, Session, Turn};
@@ -37,6 +37,12 @@ pub const JOINED: &str = " and ";
 pub struct Host {
     /// The operator, at first.
     pub caller: Caller,
+    /// What `call::get_user` returns. None, at first.
+    pub user: Option<User>,
+    /// What `catalog::declared_models` returns.
+    pub declared_models: Vec<ModelRef>,
+    /// The names that `workspaces::publish` was given.
+    pub published: Vec<String>,
     /// The project `/project`, at first.
     pub scope: Option<Scope>,
     /// What `call::is_own_scope` returns. True, at first.
@@ -189,6 +195,9 @@ impl Host {
         };
         Self {
             caller: Caller::Operator,
+            user: None,
+            declared_models: Vec::new(),
+            published: Vec::new(),
             scope: Some(Scope {
                 directory: project.path.clone(),
                 root: project.path.clone(),

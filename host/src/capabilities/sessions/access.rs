@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use crate::base::contract::sessions::{Content, Session, SessionQuery};
-use crate::base::failure::{Failure, Result};
+use crate::base::failure::{Doing, Failure, Result};
 use crate::base::text::shorten;
 use crate::capabilities::{Answer, Call};
-use crate::rules::policy::{Place, Right};
-use crate::services::gate::OpenSession;
+use crate::rules::policy::{Place, Right, Route};
+use crate::services::gate::{OpenSession, Origin};
 use crate::services::opencode::{Connection, StoredSession};
 
 /// How many sessions a list looks through for those that the caller may see.
@@ -19,7 +19,7 @@ const MAX_LISTED: u32 = 40_000;
 
 impl Call {
     pub(super) async fn opencode(&self) -> Result<Arc<Connection>> {
-        self.services.opencode.connection().await
+        self.runtime().await?.connection().await
     }
 
     /// The sessions of one directory or of all, as far as the call may read them and `is_wanted`
@@ -30,6 +30,35 @@ impl Call {
         query: SessionQuery,
         is_wanted: impl Fn(&Place) -> bool,
     ) -> Result<Vec<Session>> {
+        let sessions = if self.authority.user().is_some() {
+            self.require(Right::Read)?;
+            let query = SessionQuery {
+                limit: query.limit.min(MAX_LISTED),
+                ..query
+            };
+            self.services
+                .gate
+                .list_users(&self.authority, query, &self.settings)
+                .await?
+        } else {
+            self.operators_sessions(directory, query, is_wanted).await?
+        };
+        let sizes = sessions
+            .iter()
+            .map(|session| session.title.len() + session.directory.len() + 100);
+        self.check_size(sizes.sum())?;
+        Ok(sessions
+            .into_iter()
+            .map(|session| self.cache_session(session).into_session())
+            .collect())
+    }
+
+    async fn operators_sessions(
+        &mut self,
+        directory: Option<String>,
+        query: SessionQuery,
+        is_wanted: impl Fn(&Place) -> bool,
+    ) -> Result<Vec<OpenSession>> {
         let opencode = self.opencode().await?;
         let deleted = self.services.gate.deleted().await?;
         let is_shown = |stored: &StoredSession| {
@@ -45,7 +74,7 @@ impl Call {
         };
         let limit = query.limit as usize;
         let mut asked = query.limit.clamp(1, MAX_LISTED);
-        let sessions = loop {
+        loop {
             let stored = opencode
                 .client
                 .list(directory.as_deref(), query.include_archived, asked)
@@ -62,18 +91,42 @@ impl Call {
                 }
             }
             if is_all || kept.len() == limit {
-                break kept;
+                return Ok(kept);
             }
             asked = asked.saturating_mul(4).min(MAX_LISTED);
-        };
-        let sizes = sessions
-            .iter()
-            .map(|session| session.title.len() + session.directory.len() + 100);
-        self.check_size(sizes.sum())?;
-        Ok(sessions
-            .into_iter()
-            .map(|session| self.cache_session(session).into_session())
-            .collect())
+        }
+    }
+
+    /// In the call's scope, with a workspace of its own.
+    pub(super) async fn new_users_session(&mut self, origin: Origin) -> Result<Session> {
+        let user = self
+            .authority
+            .user()
+            .cloned()
+            .ok_or_else(|| Failure::failed("the call has no user"))?;
+        let project = self.authority.mandate().project();
+        let scope = Place::of_user(
+            user,
+            project.map(|path| self.settings.projects.at_or_former(path)),
+        );
+        self.require_in(Right::Write, project)?;
+        if !self.authority.reaches(&scope) {
+            return Err(self.trace.deny(Failure::denied(
+                "this scope is outside the caller's projects",
+            )));
+        }
+        let gate = self.services.gate.clone();
+        let settings = self.settings.clone();
+        let spawn = gate
+            .allow_spawn(self.authority.mandate(), &settings.agent_sessions)
+            .await;
+        let spawn = self.trace.audited(spawn)?;
+        self.runtime().await?;
+        // In a task of its own, so that a caller who hangs up leaves no workspace without a session.
+        let created =
+            tokio::spawn(async move { gate.create_users(spawn, &scope, origin, &settings).await });
+        let session = created.await.doing("create the session")??;
+        Ok(self.cache_session(session).into_session())
     }
 
     /// Makes a session with `create`, as this call's own. `place` is where it will be.
@@ -118,6 +171,18 @@ impl Call {
         Ok(self.cache_session(session))
     }
 
+    /// In a user's session that takes a person, or a family that runs by itself. So no agent gets a
+    /// family to answer for it.
+    pub(super) fn check_may_answer(&self) -> Result<()> {
+        let runs_by_itself = matches!(self.authority.route(), Route::Wakeup(_) | Route::Trigger(_));
+        if self.authority.user().is_some() && !self.authority.is_person() && !runs_by_itself {
+            return Err(self.trace.deny(Failure::denied(
+                "only a person may answer a request in a user's session",
+            )));
+        }
+        Ok(())
+    }
+
     fn cache_session(&mut self, session: OpenSession) -> OpenSession {
         self.sessions.insert(session.id.clone(), session.clone());
         session
@@ -138,6 +203,9 @@ impl Call {
         };
         if name.split('/').any(|part| part == "..") {
             return Err(Failure::invalid("that is no command's name"));
+        }
+        if self.authority.user().is_some() {
+            return Err(Failure::invalid("a user's session takes no /commands"));
         }
         if self.authority.is_operator() {
             return Ok(());

@@ -19,6 +19,7 @@ use crate::base::contract::sessions::{
 use crate::base::contract::types::Selection;
 use crate::base::failure::{Code, Doing, Failure, Result};
 use crate::rules::checkouts;
+use crate::services::gate::{Origin, TurnTerms};
 
 use crate::base::text::shorten;
 use crate::rules::policy::Right;
@@ -76,8 +77,14 @@ impl Host for Call {
 
     async fn get_status(&mut self, id: String) -> Answer<Status> {
         let session = self.session(&id, Right::Read).await?;
-        let opencode = &self.services.opencode;
-        Ok(opencode.status(&session, self.fresh_since).await?)
+        if self.is_runtime_stopped() {
+            return Ok(Status::Idle);
+        }
+        Ok(self
+            .runtime()
+            .await?
+            .status(&session, self.fresh_since)
+            .await?)
     }
 
     async fn messages(&mut self, id: String, query: MessageQuery) -> Answer<Vec<Message>> {
@@ -113,7 +120,7 @@ impl Host for Call {
         request_id: String,
     ) -> Answer<RequestDetail> {
         let session = self.session(&id, Right::Read).await?;
-        let opencode = &self.services.opencode;
+        let opencode = self.runtime().await?;
         let detail = opencode
             .request_detail(&session, &request_id, self.fresh_since)
             .await?;
@@ -166,7 +173,13 @@ impl Host for Call {
 
     async fn get_turn(&mut self, id: String, prompt_id: Option<String>) -> Answer<Turn> {
         let session = self.session(&id, Right::Read).await?;
-        let opencode = &self.services.opencode;
+        if let Some(kept) = session.users()
+            && prompt_id.is_none()
+            && self.is_runtime_stopped()
+        {
+            return Ok(kept.summary.last_turn.clone().into());
+        }
+        let opencode = self.runtime().await?;
         let turn = opencode
             .turn(&session, prompt_id.as_deref(), self.fresh_since)
             .await?;
@@ -181,7 +194,7 @@ impl Host for Call {
         timeout_ms: u32,
     ) -> Answer<Turn> {
         let session = self.session(&id, Right::Read).await?;
-        let opencode = self.services.opencode.clone();
+        let opencode = self.runtime().await?.clone();
         let since = self.fresh_since;
         let unchanged = known.clone();
         let changed = async move {
@@ -201,7 +214,7 @@ impl Host for Call {
         timeout_ms: u32,
     ) -> Answer<TurnState> {
         let session = self.session(&id, Right::Read).await?;
-        let opencode = self.services.opencode.clone();
+        let opencode = self.runtime().await?.clone();
         let since = self.fresh_since;
         let unchanged = known.clone();
         let changed = async move {
@@ -256,6 +269,10 @@ impl Host for Call {
     ) -> Answer<Session> {
         self.require_somewhere(Right::Write)?;
         self.require_writable()?;
+        if self.authority.user().is_some() {
+            // Whatever directory a family names, the session gets a new workspace.
+            return Ok(self.new_users_session(Origin::Nothing { title }).await?);
+        }
         let named = match directory {
             Some(named) => PathBuf::from(named),
             None => self.place()?.directory.clone(),
@@ -294,12 +311,19 @@ impl Host for Call {
                 Failure::not_found(format!("{id} has no message {}", shorten(before, 80))).into(),
             );
         }
+        if session.users().is_some() {
+            let source = session.into_session();
+            return Ok(self
+                .new_users_session(Origin::Fork { source, before })
+                .await?);
+        }
         let fork = opencode.client.fork(&session, before.as_deref());
         Ok(self.new_session(session.place().clone(), fork).await?)
     }
 
     async fn check_content(&mut self, content: Content) -> Answer<()> {
         self.require_somewhere(Right::Write)?;
+        self.check_users_limits().await?;
         Ok(self
             .check_command(self.directory().as_deref(), &content)
             .await?)
@@ -307,22 +331,25 @@ impl Host for Call {
 
     async fn send(&mut self, id: String, prompt: Prompt) -> Answer<String> {
         let sent = self
-            .send_prompt(&id, &prompt, Delivery::Default, None)
+            .send_prompt(&id, &prompt, Delivery::Default, TurnTerms::default())
             .await;
         self.after_write(sent)
     }
 
     async fn abort(&mut self, id: String) -> Answer<()> {
         let session = self.session(&id, Right::Write).await?;
-        let aborted = self.services.opencode.abort(&session).await;
+        let aborted = self.runtime().await?.abort(&session).await;
         self.after_write(aborted)
     }
 
     async fn reply(&mut self, id: String, request_id: String, decision: Decision) -> Answer<()> {
         let session = self.session(&id, Right::Approve).await?;
+        if !matches!(decision, Decision::Refuse(_)) {
+            self.check_may_answer()?;
+        }
         let status = self
-            .services
-            .opencode
+            .runtime()
+            .await?
             .status(&session, self.fresh_since)
             .await?;
         let request = match status {

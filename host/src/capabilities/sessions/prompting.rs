@@ -9,6 +9,7 @@ use crate::base::failure::{Code, Failure, Result};
 use crate::capabilities::Call;
 use crate::rules::checkouts;
 use crate::rules::policy::{Right, Route};
+use crate::services::gate::{OpenSession, TurnTerms};
 
 fn is_prompt_id(id: &str) -> bool {
     let Some(rest) = id.strip_prefix("msg_") else {
@@ -17,10 +18,11 @@ fn is_prompt_id(id: &str) -> bool {
     (1..=60).contains(&rest.len()) && rest.chars().all(|c| c.is_ascii_alphanumeric())
 }
 
-pub(in crate::capabilities) async fn check_directory_exists(session: &Session) -> Result<()> {
-    if checkouts::existing(session.directory.as_ref())
-        .await
-        .is_none()
+pub(in crate::capabilities) async fn check_directory_exists(session: &OpenSession) -> Result<()> {
+    if session.users().is_none()
+        && checkouts::existing(session.directory.as_ref())
+            .await
+            .is_none()
     {
         return Err(Code::Conflict.because(format!(
             "the directory of {}, {}, is gone",
@@ -31,13 +33,12 @@ pub(in crate::capabilities) async fn check_directory_exists(session: &Session) -
 }
 
 impl Call {
-    /// Without `label`, the session keeps the one that it has.
     pub(in crate::capabilities) async fn send_prompt(
         &mut self,
         id: &str,
         prompt: &Prompt,
         delivery: Delivery,
-        label: Option<Option<String>>,
+        terms: TurnTerms,
     ) -> Result<String> {
         let session = self.session(id, Right::Write).await?;
         if !is_prompt_id(&prompt.id) {
@@ -49,25 +50,25 @@ impl Call {
         self.check_command(Some(&session.directory), &prompt.content)
             .await?;
 
+        self.check_selectable(prompt.selection.model.as_ref())?;
+        self.check_users_limits().await?;
         let mut place_in_queue = None;
         if delivery == Delivery::Queue && !self.opencode().await?.client.has_queue() {
             place_in_queue = Some(self.wait_until_free(&session).await?);
         }
         let services = &self.services;
-        if matches!(label, Some(Some(_))) && session.overview().tokens > 0 {
+        let opencode = self.runtime().await?;
+        let _place = services.runtimes.place_for_turn(opencode, &session).await?;
+        if matches!(terms.label, Some(Some(_))) && session.overview().tokens > 0 {
             // What it has used so far does not belong under the new label.
-            let sessions = services
-                .opencode
-                .with_descendants(&session.id.parse()?)
-                .await?;
-            services.ledger.catch_up(&sessions).await?;
+            let sessions = opencode.with_descendants(&session.id.parse()?).await?;
+            services.ledger.catch_up(opencode, &sessions).await?;
         }
         services
             .gate
-            .record_turn(&self.authority, &session, &prompt.id, label)
+            .record_turn(&self.authority, &session, &prompt.id, &terms)
             .await?;
-        let sent = services
-            .opencode
+        let sent = opencode
             .send(&session, prompt, delivery == Delivery::Steer)
             .await?;
         drop(place_in_queue);
@@ -75,12 +76,21 @@ impl Call {
         if let Err(deleted) = services.gate.check_not_deleted(&session).await
             && deleted.code == Code::NotFound
         {
-            services.opencode.abort(&session).await?;
+            opencode.abort(&session).await?;
             return Err(deleted);
         }
 
-        self.announce_agents_prompt(session.into_session()).await;
+        self.announce_agents_prompt(session).await;
         Ok(sent)
+    }
+
+    /// A user whose budget or disk is used up begins no further turn.
+    pub(super) async fn check_users_limits(&self) -> Result<()> {
+        let Some(user) = self.authority.user() else {
+            return Ok(());
+        };
+        self.services.relay.check_budget(user).await?;
+        self.services.workspaces.check_room(&user.id, 0).await
     }
 
     /// Until the session's turn has ended, and those of the prompts that waited before this one.
@@ -103,17 +113,17 @@ impl Call {
         Ok(place)
     }
 
-    async fn announce_agents_prompt(&self, prompted: Session) {
+    async fn announce_agents_prompt(&self, prompted: OpenSession) {
         if let Some(agent) = self.authority.mandate().origin()
             && let Some(invoker) = self.invoker.clone()
             && let Ok(agent) = agent.parse()
         {
-            let agent = self
+            let top = self
                 .services
-                .opencode
-                .top_session(&agent)
-                .await
-                .unwrap_or(agent);
+                .gate
+                .top_session(self.authority.user(), &agent)
+                .await;
+            let agent = top.unwrap_or(agent);
             // In a task of its own, as a nested call is.
             _ = tokio::spawn(invoker.announce_prompt(prompted, agent)).await;
         }

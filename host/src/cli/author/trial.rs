@@ -140,7 +140,7 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
         Some(here.to_string_lossy().into_owned()),
     );
     let outcome = scratch.registry.invoke(request).await;
-    scratch.services.browser.stop().await;
+    scratch.services.browsers.stop().await;
     let result = outcome.and_then(|json| serde_json::from_str(&json).doing("read the result"));
     action::show(context.output, declared, result)
 }

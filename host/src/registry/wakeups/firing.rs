@@ -11,8 +11,8 @@ use crate::base::failure::{Code, Failure, Reason, Result, if_found};
 use crate::base::names::FamilyName;
 use crate::base::text::{one_line, shorten};
 use crate::registry::Request;
-use crate::rules::policy::{Authority, Right, TokenRef};
-use crate::services::store::{Lease, Pending, Settlement, Wakeup, WritePermit};
+use crate::rules::policy::{Authority, Basis, Right};
+use crate::services::store::{Lease, Pending, Settlement, Wakeup, WritePermit, own_wakeup_name};
 
 /// How long the work of a host that has died waits for another.
 const LEASE_TERM: Duration = Duration::from_secs(15);
@@ -71,7 +71,10 @@ impl Firing {
         let Some(id) = &wakeup.session else {
             return Ok(wakeup);
         };
-        let opencode = &self.wakeups.opencode;
+        let user = wakeup.context.authority.mandate().user();
+        let Some(opencode) = self.wakeups.runtimes.if_running(user) else {
+            return Ok(wakeup);
+        };
         let stopped = async {
             let connection = opencode.connection().await?;
             let stored = connection.client.get(&id.parse()?).await?;
@@ -79,23 +82,23 @@ impl Firing {
                 .wait_until_over(&stored.session, wakeup.on_block)
                 .await
         };
-        let tokens = self.known_tokens(&wakeup).await?;
+        let bases = self.known_bases(&wakeup).await?;
         tokio::select! {
             // A session that was deleted has stopped.
             stopped = stopped => drop(if_found(stopped)?),
-            _ = self.wakeups.tokens.until_ended(&tokens) => {}
+            _ = self.wakeups.accounts.until_ended(&bases) => {}
         }
         Ok(wakeup)
     }
 
-    /// The tokens that it rests on. One that another process has just made must not pass for
+    /// What it rests on. One that another process has just made must not pass for
     /// revoked, so they are loaded again if one is not known.
-    async fn known_tokens(&self, wakeup: &Wakeup) -> Result<Vec<TokenRef>> {
-        let tokens = wakeup.context.authority.mandate().rests_on();
-        if self.wakeups.tokens.check(tokens).is_err() {
+    async fn known_bases(&self, wakeup: &Wakeup) -> Result<Vec<Basis>> {
+        let bases = wakeup.context.authority.mandate().rests_on();
+        if self.wakeups.accounts.check(bases).is_err() {
             self.wakeups.registry.catalog.reload().await?;
         }
-        Ok(tokens.iter().cloned().collect())
+        Ok(bases.iter().cloned().collect())
     }
 
     async fn renew_until_lost(&self, lease: Lease) {
@@ -109,8 +112,8 @@ impl Firing {
 
     async fn fire(&self, wakeup: Wakeup, lease: Lease) -> Result<()> {
         self.check_preconditions(&wakeup).await?;
-        let tokens = self.known_tokens(&wakeup).await?;
-        let request = match self.wakeups.tokens.check(&tokens) {
+        let bases = self.known_bases(&wakeup).await?;
+        let request = match self.wakeups.accounts.check(&bases) {
             Ok(()) => Some(self.own_call(wakeup)),
             Err(ended) => self.notice_of(&ended, wakeup),
         };
@@ -133,7 +136,7 @@ impl Firing {
 
     /// The call that tells the family, if it has asked to be told.
     fn notice_of(&self, ended: &Failure, wakeup: Wakeup) -> Option<Request> {
-        let name = &self.pending.name;
+        let name = own_wakeup_name(&self.pending.name);
         tracing::info!(
             family = %self.family,
             wakeup = ?shorten(name, 200),
@@ -187,6 +190,11 @@ impl Firing {
                 "its component lacks the grant opencode.read",
             ));
         }
+        let settings = self.wakeups.settings.current();
+        let users_project = wakeup.context.authority.mandate().project();
+        if users_project.is_some_and(|path| settings.projects.at(path).is_none()) {
+            return Err(Failure::unavailable("its project is not registered now"));
+        }
         let Some(directory) = &wakeup.context.directory else {
             return Ok(());
         };
@@ -195,7 +203,6 @@ impl Firing {
         if !metadata.is_ok_and(|metadata| metadata.is_dir()) {
             return Err(Failure::unavailable(format!("{shown} is not there")));
         }
-        let settings = self.wakeups.settings.current();
         if project.is_some_and(|path| settings.projects.at(path).is_none()) {
             return Err(Failure::unavailable(format!(
                 "{shown} is in no project now"

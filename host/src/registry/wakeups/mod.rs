@@ -18,9 +18,9 @@ use crate::base::names::FamilyName;
 use crate::capabilities::{Alarm, Services};
 use crate::rules::policy::Right;
 use crate::rules::settings::SettingsFile;
-use crate::services::opencode::OpenCode;
+use crate::services::accounts::Accounts;
+use crate::services::runtimes::Runtimes;
 use crate::services::store::{Store, WakeupId};
-use crate::services::tokens::Tokens;
 
 /// For each family. Those that wait for a session have no such bound, since they cost no instance
 /// until they fire.
@@ -36,8 +36,8 @@ pub(super) struct Wakeups {
     registry: Arc<Registry>,
     triggers: Triggers,
     store: Arc<dyn Store>,
-    opencode: Arc<OpenCode>,
-    tokens: Arc<Tokens>,
+    runtimes: Arc<Runtimes>,
+    accounts: Arc<Accounts>,
     settings: Arc<SettingsFile>,
     alarm: Arc<Alarm>,
     /// This host's name in leases.
@@ -64,8 +64,8 @@ impl Wakeups {
             triggers: registry.triggers(),
             registry,
             store: services.store.clone(),
-            opencode: services.opencode.clone(),
-            tokens: services.tokens.clone(),
+            runtimes: services.runtimes.clone(),
+            accounts: services.accounts.clone(),
             settings: services.settings.clone(),
             alarm: services.alarm.clone(),
             holder,
@@ -83,17 +83,19 @@ impl Wakeups {
     async fn start_forever(self: &Arc<Self>, active: &mut Active, stop: &CancellationToken) {
         let mut changes = self.registry.catalog.changes();
         let mut last_round = 0;
-        let mut live_tokens = None;
+        let mut accounts_seen = None;
         loop {
             let now = clock::now();
             if now > std::mem::replace(&mut last_round, now) + SUSPEND_GAP_MS {
                 self.alarm.awake_since.store(now, Ordering::Relaxed);
             }
-            let live_now = Some(self.tokens.live_ids());
-            if live_now != live_tokens {
-                match self.advance_those_of_ended_tokens().await {
-                    Ok(()) => live_tokens = live_now,
-                    Err(failure) => tracing::error!("ended tokens' work goes on: {failure}"),
+            let mark = Some(self.accounts.mark());
+            if mark != accounts_seen {
+                match self.advance_those_that_have_ended().await {
+                    Ok(()) => accounts_seen = mark,
+                    Err(failure) => {
+                        tracing::error!("work whose authority has ended goes on: {failure}")
+                    }
                 }
             }
             let delay = self.start_all_due(active, stop).await;
@@ -111,14 +113,14 @@ impl Wakeups {
         }
     }
 
-    /// So that a family hears now, and not at the next slot, that a token has ended.
-    async fn advance_those_of_ended_tokens(&self) -> Result<()> {
-        let rested_on = self.store.tokens_behind_wakeups().await?;
+    /// So that a family hears now, and not at the next slot, that an authority has ended.
+    async fn advance_those_that_have_ended(&self) -> Result<()> {
+        let rested_on = self.store.bases_of_wakeups().await?;
         // After that read, so that a token which another process has just made is known.
         self.registry.catalog.reload().await?;
-        for token in &rested_on {
-            if self.tokens.check([token]).is_err() {
-                self.store.advance_wakeups_of(token).await?;
+        for basis in &rested_on {
+            if self.accounts.check([basis]).is_err() {
+                self.store.advance_wakeups_of(basis).await?;
             }
         }
         Ok(())

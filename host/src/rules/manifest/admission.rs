@@ -12,9 +12,9 @@ use crate::base::text::{listed, one_line, shorten};
 use crate::rules::policy::Right;
 
 /// What `requires` can name.
-const FEATURES: [&str; 5] = ["authority", "events", "person", "review", "spaces"];
+const FEATURES: [&str; 6] = ["authority", "events", "person", "review", "spaces", "users"];
 /// Commands that release 1.0.0 did not keep a name for.
-const LATER_COMMANDS: [&str; 1] = ["admin"];
+pub(crate) const LATER_COMMANDS: [&str; 4] = ["admin", "login", "logout", "user"];
 const VIEWS: [&str; 4] = ["table", "fields", "text", "sections"];
 /// More problems are left for the next try.
 const MAX_PROBLEMS: usize = 20;
@@ -58,6 +58,7 @@ const ACTION: Shape = Shape {
         "imports",
         "example",
         "unlisted",
+        "standalone",
     ],
     nested: &[
         ("parameters", &PARAMETER),

@@ -12,7 +12,7 @@ mod view;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Number, Value};
 
-pub(crate) use self::admission::check_new_family_name;
+pub(crate) use self::admission::{LATER_COMMANDS, check_new_family_name};
 pub(crate) use self::check::check_conflicts;
 use self::presentation::{ActionPresentation, ParameterPresentation};
 pub(crate) use self::view::{Cell, View};

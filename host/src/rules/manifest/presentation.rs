@@ -17,6 +17,9 @@ pub(crate) struct ActionPresentation {
     /// The shared tool only names it, and `help` describes it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) unlisted: bool,
+    /// With a model file, its command also runs while no server does, if it only reads.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) standalone: bool,
 }
 
 #[derive(Deserialize, Serialize, Clone, Default)]

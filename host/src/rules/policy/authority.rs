@@ -3,12 +3,13 @@
 //! An authority is made where a caller is verified, or from a mandate that the host has kept.
 //! There is no default one, and every method that derives one from another narrows it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ActionLimit, Actor, Mandate, Place, ProjectLimit, Reach, TokenRef};
+use super::{ActionLimit, Actor, Basis, Mandate, Place, ProjectLimit, Reach, TokenRef, UserRef};
 use crate::base::names::FamilyName;
 
 /// How a call arrived.
@@ -102,6 +103,12 @@ pub(crate) struct Authority {
     is_read_only: bool,
     /// It is nested in a call that the operator made in person.
     serves_operator: bool,
+    /// What the caller signed in with. Its end ends this call, and not the work that it began.
+    credential: Option<Basis>,
+    /// The operator, in person, within a user's scope.
+    is_visit: bool,
+    /// A user's own call whose scope is still to be chosen.
+    is_scope_open: bool,
 }
 
 /// The ways to make one. Each is for the place that has verified such a caller.
@@ -115,6 +122,9 @@ impl Authority {
             depth: 0,
             is_read_only: false,
             serves_operator: false,
+            credential: None,
+            is_visit: false,
+            is_scope_open: false,
         }
     }
 
@@ -129,12 +139,57 @@ impl Authority {
     }
 
     pub(crate) fn of_token(token: TokenRef, reach: Reach, is_bound: bool) -> Self {
+        let credential = token.basis();
         let mandate = if is_bound {
             Mandate::bound(token, reach.clone())
         } else {
             Mandate::unbound(Actor::Token(token))
         };
-        Self::new(mandate, Route::Http, reach)
+        Self::new(mandate, Route::Http, reach).signed_in_with(credential)
+    }
+
+    /// With `bound_token`, their work also ends with that token.
+    pub(crate) fn of_user(user: UserRef, reach: Reach, bound_token: Option<&TokenRef>) -> Self {
+        let mut rests_on = BTreeSet::from([user.basis()]);
+        rests_on.extend(bound_token.map(TokenRef::basis));
+        let mandate = Mandate::of_user(user, reach.clone(), rests_on);
+        Self {
+            is_scope_open: true,
+            ..Self::new(mandate, Route::Http, reach)
+        }
+    }
+
+    /// The operator's, in that user's place. Anyone else's is returned as it is.
+    /// What it sets going ends with the user, unless they are not active anyway.
+    pub(crate) fn visiting(self, user: UserRef, is_active: bool) -> Self {
+        if !self.is_operator() {
+            return self;
+        }
+        let rests_on = BTreeSet::from_iter(is_active.then(|| user.basis()));
+        let mandate = Mandate::of_user(user, Reach::EVERYTHING, rests_on);
+        Self {
+            credential: self.credential,
+            is_visit: true,
+            is_scope_open: true,
+            ..Self::new(mandate, self.route, Reach::EVERYTHING)
+        }
+    }
+
+    /// Chooses a user's scope, once: a project with the membership in it, or the personal one.
+    pub(crate) fn in_scope(mut self, project: Option<(PathBuf, Option<Basis>)>) -> Self {
+        if std::mem::take(&mut self.is_scope_open)
+            && let Some((path, membership)) = project
+        {
+            self.mandate = self.mandate.in_project(path, membership);
+        }
+        self
+    }
+
+    pub(crate) fn signed_in_with(self, credential: Basis) -> Self {
+        Self {
+            credential: Some(credential),
+            ..self
+        }
     }
 
     /// The agent of `session`, in a turn that has this mandate.
@@ -151,6 +206,26 @@ impl Authority {
             projects,
         };
         delegation.into_authority(Route::Trigger(family.clone()))
+    }
+
+    /// A trigger about a user's work has their scope and their storage, and no more.
+    pub(crate) fn of_users_trigger(
+        family: &FamilyName,
+        mandate: Mandate,
+        projects: &ProjectLimit,
+    ) -> Self {
+        let delegation = Delegation {
+            mandate,
+            projects: ProjectLimit::All,
+        };
+        delegation
+            .within(projects)
+            .into_authority(Route::Trigger(family.clone()))
+    }
+
+    /// For the trigger that hears of the end of a user's work.
+    pub(crate) fn of_users_ending(family: &FamilyName, ended: Delegation) -> Self {
+        Self::of_users_trigger(family, ended.mandate.resting_on_nothing(), &ended.projects)
     }
 
     pub(crate) fn of_wakeup(family: &FamilyName, delegation: Delegation) -> Self {
@@ -170,6 +245,7 @@ impl Authority {
     pub(crate) fn over_mcp(self) -> Self {
         Self {
             route: Route::Mcp,
+            is_visit: false,
             ..self
         }
     }
@@ -208,6 +284,32 @@ impl Authority {
         self.mandate.actor()
     }
 
+    pub(crate) fn user(&self) -> Option<&UserRef> {
+        self.mandate.user()
+    }
+
+    pub(crate) fn credential(&self) -> Option<&Basis> {
+        self.credential.as_ref()
+    }
+
+    pub(crate) fn is_visit(&self) -> bool {
+        self.is_visit
+    }
+
+    pub(crate) fn is_scope_open(&self) -> bool {
+        self.is_scope_open
+    }
+
+    /// It comes from whoever holds the token, and not from their agent or a family.
+    pub(crate) fn is_direct(&self) -> bool {
+        matches!(self.route, Route::Http | Route::Local | Route::Mcp)
+    }
+
+    /// The operator in person, in their own place or in a user's.
+    pub(crate) fn has_operators_rights(&self) -> bool {
+        self.is_operator() || self.is_visit
+    }
+
     pub(crate) fn route(&self) -> &Route {
         &self.route
     }
@@ -235,19 +337,17 @@ impl Authority {
 
     /// The operator's own call, or one that a family makes to serve it. This gives no rights.
     pub(crate) fn is_awaited_by_operator(&self) -> bool {
-        self.is_operator() || self.serves_operator
+        self.has_operators_rights() || self.serves_operator
     }
 
-    /// Someone who answers for the call and makes it themselves. So far that is only the operator.
+    /// Someone who answers for the call and makes it themselves: the operator, or a user.
     pub(crate) fn is_person(&self) -> bool {
-        self.is_operator()
+        self.has_operators_rights() || (self.user().is_some() && self.route == Route::Http)
     }
 
-    /// The tokens whose end is this call's end. An unbound one ends only its holder's own calls.
-    pub(crate) fn tokens(&self) -> impl Iterator<Item = &TokenRef> + Clone {
-        let is_direct = matches!(self.route, Route::Http | Route::Mcp);
-        let presented = self.actor().token().filter(|_| is_direct);
-        self.mandate.rests_on().iter().chain(presented)
+    /// Whatever's end is this call's end.
+    pub(crate) fn bases(&self) -> impl Iterator<Item = &Basis> + Clone {
+        self.mandate.rests_on().iter().chain(&self.credential)
     }
 
     pub(crate) fn may_call(&self, action: &str) -> bool {
@@ -255,11 +355,17 @@ impl Authority {
     }
 
     pub(crate) fn reaches(&self, place: &Place) -> bool {
+        if self.user().map(|user| &user.id) != place.user.as_ref().map(|user| &user.id) {
+            return false;
+        }
         if self.is_operator() {
             return true;
         }
         if !self.reach.projects.admits(place.project_path()) {
             return false;
+        }
+        if self.user().is_some() {
+            return self.mandate.project() == place.project_path();
         }
         let is_own =
             |own: &PathBuf| *own == place.directory || place.worktree_of.as_ref() == Some(own);
@@ -268,13 +374,20 @@ impl Authority {
 
     /// What a component is told of a caller that is neither the operator, an agent nor a family.
     pub(crate) fn client_name(&self) -> &str {
-        self.actor().token().map_or("mcp", |token| &token.name)
+        match self.actor() {
+            Actor::Operator => "mcp",
+            Actor::Token(TokenRef { name, .. }) | Actor::User(UserRef { name, .. }) => name,
+        }
     }
 
     /// The immediate caller, as the audit's `who` has it.
     pub(crate) fn label(&self) -> String {
-        if self.is_operator() {
-            return "operator".to_owned();
+        if self.has_operators_rights() {
+            // A user whom the issuer has given the operator's role is named.
+            return match &self.credential {
+                Some(user) => format!("operator:{}", user.name),
+                None => "operator".to_owned(),
+            };
         }
         if let Some(family) = self.route.family() {
             return format!("component:{family}");

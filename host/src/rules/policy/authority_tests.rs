@@ -24,6 +24,7 @@ fn place(directory: &str, project: Option<&str>, worktree_of: Option<&str>) -> P
         root: directory.into(),
         project: project.map(|path| Project::at(Path::new(path), None)),
         worktree_of: worktree_of.map(Into::into),
+        user: None,
     }
 }
 
@@ -117,7 +118,7 @@ proptest! {
         for hop in &hops {
             let next = take(hop, &authority);
             prop_assert!(!next.is_operator());
-            prop_assert!(next.tokens().any(|rested_on| *rested_on == token("ci")));
+            prop_assert!(next.bases().any(|basis| *basis == token("ci").basis()));
             for project in PROJECTS {
                 let project = place(project, Some(project), None);
                 prop_assert!(!next.reaches(&project) || authority.reaches(&project));
@@ -130,6 +131,29 @@ proptest! {
                 }
             }
             authority = next;
+        }
+    }
+
+        #[test]
+    fn no_chain_of_hops_leads_a_user_out_of_their_scope(
+        hops in prop::collection::vec(any_hop(), 1..12),
+    ) {
+        let user = |name: &str| UserRef { id: name.to_owned(), name: name.to_owned() };
+        let scope = |name, project: Option<&str>| {
+            Place::of_user(user(name), project.map(|path| Project::at(Path::new(path), None)))
+        };
+        let first = Authority::of_user(user("first"), Reach::EVERYTHING, None);
+        let mut authority = first.in_scope(Some(("/a".into(), None)));
+        prop_assert!(authority.reaches(&scope("first", Some("/a"))));
+        // Only a user's own work, or the operator's visit as that user, gets into their sessions.
+        for hop in hops.iter().filter(|hop| !matches!(hop, Hop::Steered(_))) {
+            authority = take(hop, &authority);
+            prop_assert!(authority.bases().any(|basis| *basis == user("first").basis()));
+            prop_assert!(!authority.reaches(&scope("first", None)));
+            prop_assert!(!authority.reaches(&scope("first", Some("/b"))));
+            prop_assert!(!authority.reaches(&scope("second", Some("/a"))));
+            prop_assert!(!authority.reaches(&place("/a", Some("/a"), None)));
+            prop_assert!(!authority.reaches(&place("/own", None, None)));
         }
     }
 
@@ -163,7 +187,7 @@ fn an_unbound_tokens_limits_hold_for_its_calls_and_not_for_its_agents() {
     assert!(!take(&Hop::Nested(ProjectLimit::All), &caller).reaches(&other));
     let agent = take(&Hop::Prompt(Mandate::OPERATOR), &caller);
     assert!(agent.reaches(&other) && agent.may_call("schedule.list"));
-    assert_eq!(agent.tokens().count(), 0);
+    assert_eq!(agent.bases().count(), 0);
 }
 
 #[test]

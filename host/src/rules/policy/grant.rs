@@ -30,10 +30,12 @@ pub(crate) enum Right {
     DeploymentStorage,
     Delete,
     RemoveWorktrees,
+    UserTriggers,
+    Publish,
 }
 
 /// Each right with its name and its plain words. A right indexes it, so it has the enum's order.
-const RIGHTS: [(Right, &str, &str); 16] = [
+const RIGHTS: [(Right, &str, &str); 18] = [
     (
         Right::Settings,
         "settings",
@@ -105,6 +107,16 @@ const RIGHTS: [(Right, &str, &str); 16] = [
         Right::RemoveWorktrees,
         "worktrees.remove",
         "remove git worktrees and branches, with any work in them",
+    ),
+    (
+        Right::UserTriggers,
+        "users.triggers",
+        "have its triggers fire for users' sessions too",
+    ),
+    (
+        Right::Publish,
+        "workspaces.publish",
+        "bring users' commits to new branches of your projects",
     ),
 ];
 

@@ -10,7 +10,8 @@ use url::{Host, Url};
 /// `HOST` is https on port 443, `HOST:PORT` is either scheme on that port, and `http://HOST` is
 /// port 80. `https://HOST:PORT` is https alone.
 /// `*.HOST` is any name below it, and `*` is any public host.
-#[derive(Clone, PartialEq, Debug)]
+#[derive(Clone, PartialEq, Debug, serde::Deserialize)]
+#[serde(try_from = "String")]
 pub(crate) struct HostPattern {
     /// In lower case and Punycode, with any leading `*`.
     host: String,
@@ -108,6 +109,14 @@ impl FromStr for HostPattern {
             port,
             is_https_only,
         })
+    }
+}
+
+impl TryFrom<String> for HostPattern {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.trim().parse()
     }
 }
 

@@ -2,6 +2,7 @@
 //! one. Every way to derive a mandate from another narrows it.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,27 +15,76 @@ pub(crate) struct TokenRef {
     pub(crate) name: String,
 }
 
+/// A user's identity. The id is never used again, and names their folder and their storage.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
+pub(crate) struct UserRef {
+    pub(crate) id: String,
+    pub(crate) name: String,
+}
+
+/// Something that work rests on, and that the operator can end.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
+pub(crate) struct Basis {
+    #[serde(default)]
+    pub(crate) kind: BasisKind,
+    pub(crate) id: String,
+    /// The token's or the user's.
+    pub(crate) name: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum BasisKind {
+    #[default]
+    Token,
+    User,
+    Membership,
+}
+
+impl TokenRef {
+    pub(crate) fn basis(&self) -> Basis {
+        Basis {
+            kind: BasisKind::Token,
+            id: self.id.clone(),
+            name: self.name.clone(),
+        }
+    }
+}
+
+impl UserRef {
+    pub(crate) fn basis(&self) -> Basis {
+        Basis {
+            kind: BasisKind::User,
+            id: self.id.clone(),
+            name: self.name.clone(),
+        }
+    }
+}
+
 /// Who answers for a call.
 #[derive(Clone, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Actor {
     Operator,
     Token(TokenRef),
+    User(UserRef),
 }
 
 impl Actor {
-    /// Such as `operator` or `token:ci`.
+    /// Such as `operator`, `token:ci` or `user:first`.
     pub(crate) fn label(&self) -> String {
         match self {
             Self::Operator => "operator".to_owned(),
             Self::Token(token) => format!("token:{}", token.name),
+            Self::User(user) => format!("user:{}", user.name),
         }
     }
 
-    pub(crate) fn token(&self) -> Option<&TokenRef> {
+    /// Empty for the operator.
+    pub(crate) fn id(&self) -> &str {
         match self {
-            Self::Operator => None,
-            Self::Token(token) => Some(token),
+            Self::Operator => "",
+            Self::Token(TokenRef { id, .. }) | Self::User(UserRef { id, .. }) => id,
         }
     }
 }
@@ -45,8 +95,11 @@ pub(crate) struct Mandate {
     actor: Actor,
     /// What its agents may touch. Only a bound caller's is less than everything.
     reach: Reach,
-    /// The bound tokens whose work this is. It ends when any of them does.
-    rests_on: BTreeSet<TokenRef>,
+    /// The bound tokens, the user and the membership whose work this is. It ends with any of them.
+    rests_on: BTreeSet<Basis>,
+    /// The project that a user's work is in. Without one, it is in their personal scope.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    project: Option<PathBuf>,
     /// The session of the agent that began this work, if one did.
     origin: Option<String>,
 }
@@ -61,6 +114,7 @@ impl Mandate {
             actor,
             reach: Reach::EVERYTHING,
             rests_on: BTreeSet::new(),
+            project: None,
             origin: None,
         }
     }
@@ -69,9 +123,46 @@ impl Mandate {
         Self {
             actor: Actor::Token(token.clone()),
             reach,
-            rests_on: BTreeSet::from([token]),
+            rests_on: BTreeSet::from([token.basis()]),
+            project: None,
             origin: None,
         }
+    }
+
+    /// In the user's personal scope.
+    pub(super) fn of_user(user: UserRef, reach: Reach, rests_on: BTreeSet<Basis>) -> Self {
+        Self {
+            actor: Actor::User(user),
+            reach,
+            rests_on,
+            project: None,
+            origin: None,
+        }
+    }
+
+    pub(super) fn in_project(mut self, project: PathBuf, membership: Option<Basis>) -> Self {
+        self.project = Some(project);
+        self.rests_on.extend(membership);
+        self
+    }
+
+    /// For the call that tidies up after the work has ended.
+    pub(super) fn resting_on_nothing(self) -> Self {
+        Self {
+            rests_on: BTreeSet::new(),
+            ..self
+        }
+    }
+
+    pub(crate) fn user(&self) -> Option<&UserRef> {
+        match &self.actor {
+            Actor::User(user) => Some(user),
+            Actor::Operator | Actor::Token(_) => None,
+        }
+    }
+
+    pub(crate) fn project(&self) -> Option<&Path> {
+        self.project.as_deref()
     }
 
     pub(crate) fn actor(&self) -> &Actor {
@@ -82,7 +173,7 @@ impl Mandate {
         &self.reach
     }
 
-    pub(crate) fn rests_on(&self) -> &BTreeSet<TokenRef> {
+    pub(crate) fn rests_on(&self) -> &BTreeSet<Basis> {
         &self.rests_on
     }
 
@@ -91,7 +182,7 @@ impl Mandate {
     }
 
     pub(crate) fn is_bound(&self) -> bool {
-        !self.rests_on.is_empty() || self.reach != Reach::EVERYTHING
+        self.user().is_some() || !self.rests_on.is_empty() || self.reach != Reach::EVERYTHING
     }
 
     pub(super) fn begun_by(self, session: &str) -> Self {
@@ -124,6 +215,7 @@ impl Mandate {
         joined.rests_on.extend(other.rests_on.iter().cloned());
         if !self.is_bound() && other.is_bound() {
             joined.actor = other.actor.clone();
+            joined.project.clone_from(&other.project);
         }
         joined
     }

@@ -6,7 +6,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Grant;
-use crate::rules::settings::Project;
 
 /// The projects that something holds for. It is stored as null, or as a list of paths.
 #[derive(Clone, PartialEq, Debug, Serialize, Deserialize, JsonSchema)]
@@ -115,51 +114,5 @@ impl Reach {
             projects: self.projects.intersect(&other.projects),
             actions: self.actions.intersect(&other.actions),
         }
-    }
-}
-
-/// A real directory, and what it belongs to.
-#[derive(Clone, Debug)]
-pub(crate) struct Place {
-    pub(crate) directory: PathBuf,
-    /// The project's checkout that holds the directory, else the directory.
-    pub(crate) root: PathBuf,
-    pub(crate) project: Option<Project>,
-    /// The main checkout, if the directory lies in a linked worktree.
-    pub(crate) worktree_of: Option<PathBuf>,
-}
-
-impl Place {
-    pub(crate) fn project_path(&self) -> Option<&Path> {
-        self.project.as_ref().map(|project| project.path.as_path())
-    }
-
-    /// What its spending is counted under.
-    pub(crate) fn account(&self) -> &Path {
-        self.project_path().unwrap_or(&self.directory)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn limits_with_nothing_in_common_admit_nothing() {
-        let first = ProjectLimit::to(vec!["/a".into()]);
-        let both = first.intersect(&ProjectLimit::to(vec!["/b".into()]));
-        assert!(!both.admits(Some(Path::new("/a"))));
-        assert!(!both.admits(Some(Path::new("/b"))));
-        assert!(!both.admits(None));
-    }
-
-    #[test]
-    fn a_family_and_one_of_its_actions_have_that_action_in_common() {
-        let limit = |patterns: [&str; 2]| {
-            let grants = patterns.map(|pattern| Grant::Actions(pattern.to_owned()));
-            ActionLimit::to(grants.into())
-        };
-        let both = limit(["session.*", "a.b"]).intersect(&limit(["session.list", "c.*"]));
-        assert_eq!(both.patterns(), Some(vec!["session.list"]));
     }
 }

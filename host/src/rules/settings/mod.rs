@@ -3,6 +3,7 @@
 mod edit;
 mod file;
 mod projects;
+mod team;
 mod unknown;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use serde_json::Value;
 pub(crate) use self::edit::Editor;
 pub(crate) use self::file::{SettingsFile, parse, read_text};
 pub(crate) use self::projects::{Project, Projects, expand_home};
+pub(crate) use self::team::{Auth, Oidc, Origin, Users};
 
 #[derive(Deserialize, Default)]
 #[serde(rename_all = "camelCase", default)]
@@ -30,6 +32,13 @@ pub(crate) struct Settings {
     pub(crate) browser: Browser,
     pub(crate) shell_sandbox: ShellSandbox,
     pub(crate) loop_files: LoopFiles,
+    pub(crate) auth: Auth,
+    pub(crate) users: Users,
+    /// Where callers reach the server, if that is through a proxy.
+    pub(crate) public_url: Option<url::Url>,
+    /// Those whose pages may call the server.
+    pub(crate) allowed_origins: Vec<Origin>,
+    pub(crate) max_connections: Option<std::num::NonZeroUsize>,
     /// Tools name their own switches, so every top-level boolean is kept.
     #[serde(skip)]
     switches: HashMap<String, bool>,

@@ -9,6 +9,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::Deserialize;
 
 use crate::base::contract::types;
+use crate::base::secret::digest;
 
 #[derive(Deserialize, Clone, Debug, PartialEq)]
 #[serde(try_from = "Written")]
@@ -54,6 +55,14 @@ impl Project {
             path,
             label,
         }
+    }
+
+    /// The id that users see. Unlike the operator's, it does not spell the path.
+    pub(crate) fn opaque_id(&self) -> String {
+        format!(
+            "prj_{}",
+            &digest(self.path.as_os_str().as_encoded_bytes())[..16]
+        )
     }
 }
 
@@ -109,6 +118,13 @@ impl Projects {
 
     pub(crate) fn at(&self, path: &Path) -> Option<&Project> {
         self.by_path.get(path).map(|index| &self.list[*index])
+    }
+
+    /// For work that outlasts its project's registration.
+    pub(crate) fn at_or_former(&self, path: &Path) -> Project {
+        self.at(path)
+            .cloned()
+            .unwrap_or_else(|| Project::at(path, None))
     }
 
     /// The innermost project that holds the real path.

@@ -4,7 +4,7 @@
 use super::Settings;
 
 /// The fields of [`Settings`].
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 16] = [
     "projects",
     "defaultModel",
     "defaultVariant",
@@ -16,6 +16,11 @@ const KEYS: [&str; 11] = [
     "browser",
     "shellSandbox",
     "loopFiles",
+    "auth",
+    "users",
+    "publicUrl",
+    "allowedOrigins",
+    "maxConnections",
 ];
 
 /// Letter case aside. No two known keys are this close.

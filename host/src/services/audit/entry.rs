@@ -30,7 +30,7 @@ pub(super) const KINDS: [(Kind, &str); 4] = [
 pub(crate) struct Attribution {
     /// The immediate caller, such as `agent:ses_1`.
     pub(crate) who: String,
-    /// Who answers for it: `operator`, or `token:NAME`.
+    /// Who answers for it: `operator`, `token:NAME` or `user:NAME`.
     pub(crate) actor: String,
     /// Tells a token from a later one of the same name.
     pub(crate) actor_id: String,
@@ -44,10 +44,7 @@ impl Attribution {
         Self {
             who: authority.label(),
             actor: actor.label(),
-            actor_id: actor
-                .token()
-                .map(|token| token.id.clone())
-                .unwrap_or_default(),
+            actor_id: actor.id().to_owned(),
             route: authority.route().to_string(),
         }
     }
@@ -88,7 +85,7 @@ pub(crate) struct Filter {
     /// Only callers that start with this: operator, agent, client or component
     #[arg(long)]
     pub(super) who: Option<String>,
-    /// Only the work of this actor, whoever did it for them: operator, or token:NAME
+    /// Only the work of this actor, whoever did it for them: operator, token:NAME or user:NAME
     #[arg(long)]
     pub(super) actor: Option<String>,
     /// Only routes that start with this: http, local, mcp, agent, component, wakeup or trigger

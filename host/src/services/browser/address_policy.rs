@@ -10,10 +10,13 @@ use crate::base::text::shorten;
 use crate::rules::policy::hosts::name_matches;
 use crate::rules::settings::SettingsFile;
 use crate::services::http::{OwnPorts, resolve};
+use crate::services::proxy::Proxy;
 
 pub(super) struct AddressPolicy {
     pub(super) settings: Arc<SettingsFile>,
     pub(super) own_ports: Arc<OwnPorts>,
+    /// That of users' pages. It enforces its rule by itself, and is asked here for a clear refusal.
+    pub(super) proxy: Option<Arc<Proxy>>,
 }
 
 impl AddressPolicy {
@@ -21,6 +24,9 @@ impl AddressPolicy {
         let url = parse_http_url(address)?;
         self.check_allowed_host(&url)?;
         self.check_not_own_port(&url).await?;
+        if let Some(proxy) = &self.proxy {
+            proxy.check(&url).await?;
+        }
         Ok(url)
     }
 

@@ -1,5 +1,6 @@
 //! Finds and starts Chromium, or finds the remote one.
 
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -49,6 +50,11 @@ const FLAGS: [&str; 14] = [
     "--hide-scrollbars",
 ];
 
+const THROUGH_PROXY_ALONE: [&str; 3] = [
+    "--proxy-bypass-list=<-loopback>",
+    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--force-webrtc-ip-handling-policy",
+];
 /// Chromium reads its pipe as descriptor 3 and writes it as 4. It reaches the shell as stdout.
 const WITH_PIPE: &str = r#"exec "$0" "$@" 3<&1 4>&1 1>&2"#;
 const MAX_COMPLAINT_BYTES: u64 = 8 << 10;
@@ -91,10 +97,17 @@ pub(crate) fn find(settings: &settings::Browser) -> Result<PathBuf> {
 pub(super) async fn start(
     settings: &settings::Browser,
     own_ports: &OwnPorts,
+    proxy: Option<SocketAddr>,
 ) -> Result<(Wire, Option<Guarded>)> {
+    if proxy.is_some() && settings.devtools_url.is_some() {
+        return Err(
+            Failure::unavailable("users' pages need a Chromium that the server starts")
+                .with_fix("the operator can unset browser.devtoolsUrl"),
+        );
+    }
     let started = async {
         let Some(url) = &settings.devtools_url else {
-            let (wire, process) = local(settings).await?;
+            let (wire, process) = local(settings, proxy).await?;
             return Ok((wire, Some(process)));
         };
         let address = remote(url).await?;
@@ -116,7 +129,7 @@ pub(super) async fn start(
         })
 }
 
-async fn local(settings: &settings::Browser) -> Result<(Wire, Guarded)> {
+async fn local(settings: &settings::Browser, proxy: Option<SocketAddr>) -> Result<(Wire, Guarded)> {
     let program = find(settings)?;
     let certificates = settings.trusted_certificates.clone();
     let trust_flag = blocking(move || trust_flag(&certificates)).await?;
@@ -137,8 +150,13 @@ async fn local(settings: &settings::Browser) -> Result<(Wire, Guarded)> {
     if settings.no_sandbox || rustix::process::geteuid().is_root() {
         command.arg("--no-sandbox");
     }
-    // WebSockets pass no address policy, so other names must not resolve.
-    if let Some(hosts) = &settings.allowed_hosts {
+    if let Some(proxy) = proxy {
+        // Chromium would leave out loopback, and WebRTC would send past a proxy.
+        command
+            .arg(format!("--proxy-server=http://{proxy}"))
+            .args(THROUGH_PROXY_ALONE);
+    } else if let Some(hosts) = &settings.allowed_hosts {
+        // WebSockets pass no address policy, so other names must not resolve.
         let exceptions: String = hosts.iter().flat_map(|host| [", EXCLUDE ", host]).collect();
         command.arg(format!("--host-resolver-rules=MAP * ~NOTFOUND{exceptions}"));
     }

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chromiumoxide::cdp::browser_protocol::{fetch, target};
+use tokio::net::TcpListener;
 
 use self::address_policy::AddressPolicy;
 use self::devtools::DevTools;
@@ -20,14 +21,52 @@ pub(crate) use self::events::AcceptingDialogs;
 use self::events::Listener;
 pub(crate) use self::launch::find;
 pub(crate) use self::page::{Page, Script};
-use crate::base::failure::{Code, Reason, Result};
+use crate::base::failure::{Code, Doing, Reason, Result};
+use crate::rules::policy::UserRef;
 use crate::rules::settings::{Settings, SettingsFile};
 use crate::services::guard::Guarded;
 use crate::services::http::OwnPorts;
+use crate::services::proxy::{Audience, Proxy};
 
 /// At the cap, a page that has been left alone this long makes room for a new one.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
+
+/// The operator's, and one for all users, whose every connection goes through the proxy.
+pub(crate) struct Browsers {
+    operators: Browser,
+    users: Browser,
+}
+
+impl Browsers {
+    pub(crate) fn new(settings: &Arc<SettingsFile>, own_ports: &Arc<OwnPorts>) -> Self {
+        let browser = |proxy| Browser {
+            addresses: Arc::new(AddressPolicy {
+                settings: settings.clone(),
+                own_ports: own_ports.clone(),
+                proxy,
+            }),
+            running: Arc::default(),
+        };
+        let proxy = Proxy::new(Audience::Pages, settings.clone(), own_ports.clone());
+        Self {
+            operators: browser(None),
+            users: browser(Some(proxy)),
+        }
+    }
+
+    pub(crate) fn of(&self, user: Option<&UserRef>) -> &Browser {
+        if user.is_some() {
+            &self.users
+        } else {
+            &self.operators
+        }
+    }
+
+    pub(crate) async fn stop(&self) {
+        tokio::join!(self.operators.stop(), self.users.stop());
+    }
+}
 
 pub(crate) struct Browser {
     addresses: Arc<AddressPolicy>,
@@ -41,6 +80,7 @@ struct Running {
     pages: HashMap<String, Arc<Page>>,
     process: Option<Guarded>,
     _sweeper: tokio_util::task::AbortOnDropHandle<()>,
+    _proxy: Option<tokio_util::task::AbortOnDropHandle<()>>,
 }
 
 pub(crate) fn is_available(settings: &Settings) -> bool {
@@ -48,16 +88,6 @@ pub(crate) fn is_available(settings: &Settings) -> bool {
 }
 
 impl Browser {
-    pub(crate) fn new(settings: Arc<SettingsFile>, own_ports: Arc<OwnPorts>) -> Self {
-        Self {
-            addresses: Arc::new(AddressPolicy {
-                settings,
-                own_ports,
-            }),
-            running: Arc::default(),
-        }
-    }
-
     /// The owner's page, if it has a living one.
     pub(crate) async fn page(&self, owner: &str) -> Result<Arc<Page>> {
         let running = self.running.lock().await;
@@ -133,7 +163,18 @@ impl Browser {
 
     async fn start(&self) -> Result<Running> {
         let settings = self.addresses.settings.current();
-        let (wire, process) = launch::start(&settings.browser, &self.addresses.own_ports).await?;
+        let (proxy_address, proxy) = match &self.addresses.proxy {
+            Some(proxy) => {
+                let listener = TcpListener::bind("127.0.0.1:0")
+                    .await
+                    .doing("start the proxy")?;
+                let address = listener.local_addr().doing("start the proxy")?;
+                (Some(address), Some(proxy.clone().serve(listener)))
+            }
+            None => (None, None),
+        };
+        let (wire, process) =
+            launch::start(&settings.browser, &self.addresses.own_ports, proxy_address).await?;
         let listener = Arc::new(Listener::new(self.addresses.clone()));
         let handler = listener.clone();
         let devtools = DevTools::new(wire, move |event, devtools| handler.handle(event, devtools));
@@ -153,6 +194,7 @@ impl Browser {
             pages: HashMap::new(),
             process,
             _sweeper: tokio_util::task::AbortOnDropHandle::new(sweeper),
+            _proxy: proxy,
         })
     }
 
@@ -177,7 +219,7 @@ impl Browser {
         }
     }
 
-    pub(crate) async fn stop(&self) {
+    async fn stop(&self) {
         let process = self
             .running
             .lock()

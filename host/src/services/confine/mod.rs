@@ -12,7 +12,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use self::policy::Policy;
-pub(crate) use self::shell::{COMMAND, run};
+pub(crate) use self::shell::{COMMAND, DIRECTORY, PROBE, run};
 use crate::base::failure::{Doing, Failure, Result};
 use crate::base::text::shell_word;
 use crate::rules::home::{Home, replace_file};
@@ -103,12 +103,24 @@ impl Confinement {
     }
 }
 
+/// The policy of the shell in users' runtimes. Each path is as they see it: `private` is OpenCode's
+/// own folder, `shared` holds git's configuration, and `path` is the commands' `PATH`.
+pub(crate) fn runtime_policy(
+    private: &Path,
+    shared: &Path,
+    read: &[PathBuf],
+    path: &str,
+) -> Result<Vec<u8>> {
+    serde_json::to_vec(&Policy::of_runtime(private, shared, read, path))
+        .doing("encode the shell's policy")
+}
+
 fn quoted_path(path: &Path) -> String {
     shell_word(&path.to_string_lossy()).into_owned()
 }
 
 /// Linux marks the path of a program that an upgrade has replaced.
-fn own_path() -> Result<PathBuf> {
+pub(crate) fn own_path() -> Result<PathBuf> {
     let path = std::env::current_exe().doing("find this program")?;
     if let Some(original) = path
         .to_str()

@@ -10,6 +10,7 @@ use crate::base::secret;
 use crate::rules::checkouts;
 use crate::rules::checkouts::LinkedWorktree;
 use crate::rules::home::Home;
+use crate::rules::policy::WORKSPACES;
 use crate::rules::settings::{Settings, expand_home};
 use crate::services::opencode;
 
@@ -42,6 +43,20 @@ const DEVICES: [&str; 5] = [
 /// Below OpenCode's own folders, and meant for agents.
 const SHARED_FOLDERS: [&str; 5] = ["worktree", "tool-output", "plans", "skill", "skills"];
 
+/// What a runtime's commands get of its environment, beside what every confined shell does.
+const RUNTIME_ENV: [&str; 10] = [
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "GIT_AUTHOR_NAME",
+    "GIT_AUTHOR_EMAIL",
+    "GIT_COMMITTER_NAME",
+    "GIT_COMMITTER_EMAIL",
+];
+
 /// The server writes it, and the shell and the plugin read it.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Policy {
@@ -56,6 +71,9 @@ pub(super) struct Policy {
     pub(super) network: bool,
     pub(super) env: Vec<String>,
     pub(super) scratch: PathBuf,
+    /// Set in a user's runtime: the `PATH` of its commands, each of which has just its workspace.
+    #[serde(default)]
+    pub(super) workspace_path: Option<String>,
 }
 
 /// For one command.
@@ -64,6 +82,7 @@ pub(super) struct Rules {
     pub(super) write: Vec<PathBuf>,
     /// Private to the session's directory.
     pub(super) temporary: PathBuf,
+    pub(super) home: PathBuf,
 }
 
 fn real_path(path: PathBuf) -> PathBuf {
@@ -93,6 +112,7 @@ impl Policy {
             secret: opencode_folders
                 .into_iter()
                 .chain([home.path().to_owned(), real_path(home.settings())])
+                .chain(expand_paths(settings.users.root.as_slice()))
                 .collect(),
             projects: settings
                 .projects
@@ -109,6 +129,7 @@ impl Policy {
             network: sandbox.network,
             env: sandbox.env.clone(),
             scratch: real_path(scratch.to_owned()),
+            workspace_path: None,
         };
         let mut configured = policy.read.iter().chain(&policy.write);
         if let Some(path) = configured.find(|path| !path.is_absolute()) {
@@ -121,6 +142,49 @@ impl Policy {
             policy.check_writable(path)?;
         }
         Ok(policy)
+    }
+
+    /// For the inside of a user's runtime, which holds nothing else that is secret than `private`.
+    pub(super) fn of_runtime(private: &Path, shared: &Path, read: &[PathBuf], path: &str) -> Self {
+        Self {
+            home: private.to_owned(),
+            secret: vec![private.to_owned()],
+            shared: Vec::new(),
+            projects: Vec::new(),
+            programs: Vec::new(),
+            read: read.to_vec(),
+            write: Vec::new(),
+            // The runtime's own network leads nowhere but to the proxy.
+            network: true,
+            env: RUNTIME_ENV.map(String::from).into(),
+            scratch: shared.to_owned(),
+            workspace_path: Some(path.to_owned()),
+        }
+    }
+
+    /// Nothing in the workspace is looked at for a rule, since the shell can put a link there.
+    fn workspace_rules(&self, directory: &Path) -> Result<Rules> {
+        let name = directory
+            .strip_prefix(WORKSPACES)
+            .ok()
+            .and_then(|rest| rest.iter().next());
+        let name = name.ok_or_else(|| Failure::denied("it belongs to no workspace"))?;
+        let workspace = Path::new(WORKSPACES).join(name);
+        // In a clone, git is not to see a command's own files.
+        let git = workspace.join(".git");
+        let home = if git.is_dir() { git } else { workspace.clone() };
+
+        let mut read = Vec::from(SYSTEM_FOLDERS.map(PathBuf::from));
+        read.extend(self.read.iter().cloned());
+        read.push(self.scratch.join(GIT_CONFIG));
+        let mut write = Vec::from(DEVICES.map(PathBuf::from));
+        write.push(workspace);
+        Ok(Rules {
+            read,
+            write,
+            temporary: home.join("tmp"),
+            home,
+        })
     }
 
     fn is_shared(&self, path: &Path) -> bool {
@@ -144,6 +208,9 @@ impl Policy {
 
     /// `directory` is the session's real path.
     pub(super) fn rules(&self, directory: &Path) -> Result<Rules> {
+        if self.workspace_path.is_some() {
+            return self.workspace_rules(directory);
+        }
         let digest = secret::digest(directory.as_os_str().as_encoded_bytes());
         let temporary = self.scratch.join(&digest[..12]);
 
@@ -179,6 +246,7 @@ impl Policy {
         Ok(Rules {
             read,
             write,
+            home: temporary.clone(),
             temporary,
         })
     }

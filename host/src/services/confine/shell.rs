@@ -14,10 +14,10 @@ use crate::base::failure::{Doing, Failure, Result};
 
 /// The first argument that makes the program the confined shell.
 pub(crate) const COMMAND: &str = "__shell";
-pub(super) const PROBE: &str = "--probe";
+pub(crate) const PROBE: &str = "--probe";
 
 /// The plugin sets it for each command.
-pub(super) const DIRECTORY: &str = "CHAMBERLAIN_SHELL_DIRECTORY";
+pub(crate) const DIRECTORY: &str = "CHAMBERLAIN_SHELL_DIRECTORY";
 
 /// A list of what is harmless, because a key can be in a variable of any name.
 const INHERITED_ENV: [&str; 12] = [
@@ -58,9 +58,12 @@ fn confine_and_run(arguments: &[OsString]) -> Result<()> {
         .canonicalize()
         .doing("find the session's directory")?;
     let rules = policy.rules(&directory)?;
-    fs::create_dir_all(&rules.temporary).doing("make the temporary folder")?;
-
+    if policy.workspace_path.is_none() {
+        fs::create_dir_all(&rules.temporary).doing("make the temporary folder")?;
+    }
     restrict(&rules, policy.network)?;
+    // A workspace's is made from within, and the command runs even if it has spoilt that.
+    _ = fs::create_dir_all(&rules.temporary);
     if arguments == [PROBE] {
         return probe(&policy, &rules);
     }
@@ -79,8 +82,10 @@ fn confine_and_run(arguments: &[OsString]) -> Result<()> {
         .env("SHELL", shell)
         .env("GIT_CONFIG_GLOBAL", policy.scratch.join(GIT_CONFIG));
     command
-        .envs(["HOME", "TMPDIR"].map(|name| (name, &rules.temporary)))
-        .envs(inherited);
+        .env("HOME", &rules.home)
+        .env("TMPDIR", &rules.temporary)
+        .envs(inherited)
+        .envs(policy.workspace_path.iter().map(|path| ("PATH", path)));
     Err(command.exec()).doing("start the shell")
 }
 

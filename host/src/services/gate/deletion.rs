@@ -2,6 +2,7 @@
 //! nothing revives it however far the rest gets. The mark goes only when OpenCode has lost it.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,11 +10,11 @@ use super::{OpenSession, SessionGate};
 use crate::base::contract::sessions::Session;
 use crate::base::failure::{Failure, Result, if_found};
 use crate::base::names::{SessionId, no_such};
-use crate::rules::policy::Authority;
+use crate::rules::policy::{Authority, WORKSPACES};
 use crate::rules::settings::Settings;
-use crate::services::browser::Browser;
+use crate::services::browser::Browsers;
 use crate::services::ledger::Ledger;
-use crate::services::opencode::StoredSession;
+use crate::services::opencode::{OpenCode, StoredSession};
 
 const STOP_TRIES: u32 = 50;
 const STOP_INTERVAL: Duration = Duration::from_millis(200);
@@ -28,7 +29,11 @@ impl SessionGate {
         let deleted = self.deleted().await?;
         let mut is_deleted = deleted.contains(&session.id);
         if !deleted.is_empty() && session.parent_id.is_some() {
-            let ancestry = self.opencode.whole_ancestry(&session.id.parse()?).await?;
+            let ancestry = self
+                .runtimes
+                .operators()
+                .whole_ancestry(&session.id.parse()?)
+                .await?;
             is_deleted |= ancestry.iter().any(|id| deleted.contains(&**id));
         }
         if is_deleted {
@@ -53,10 +58,10 @@ impl SessionGate {
         &self,
         session: &OpenSession,
         ledger: &Ledger,
-        browser: &Browser,
+        browsers: &Browsers,
     ) -> Result<()> {
         self.store.mark_deleted(&session.id).await?;
-        self.remove(&session.id.parse()?, ledger, browser)
+        self.remove(&session.id.parse()?, ledger, browsers)
             .await
             .map_err(|failure| {
                 Failure::unavailable(format!(
@@ -68,43 +73,63 @@ impl SessionGate {
     }
 
     /// For those that a failure or a crash has left marked.
-    pub(crate) async fn finish_deletions(&self, ledger: &Ledger, browser: &Browser) -> Result<()> {
+    pub(crate) async fn finish_deletions(
+        &self,
+        ledger: &Ledger,
+        browsers: &Browsers,
+    ) -> Result<()> {
         let mut outcome = Ok(());
         for id in self.deleted().await? {
-            outcome = outcome.and(self.remove(&id.parse()?, ledger, browser).await);
+            outcome = outcome.and(self.remove(&id.parse()?, ledger, browsers).await);
         }
         outcome
     }
 
-    async fn remove(&self, id: &SessionId, ledger: &Ledger, browser: &Browser) -> Result<()> {
-        if let Some(sessions) = if_found(self.stop(id).await)? {
-            ledger.catch_up(&sessions).await?;
+    async fn remove(&self, id: &SessionId, ledger: &Ledger, browsers: &Browsers) -> Result<()> {
+        let users = self.store.user_session(id).await?;
+        let user = users.as_ref().map(|kept| &kept.user);
+        let opencode = self.runtimes.of(user).await?;
+        if let Some(sessions) = if_found(stop(&opencode, id).await)? {
+            ledger.catch_up(&opencode, &sessions).await?;
             for stored in &sessions {
-                browser.close_pages_of(&stored.session.id).await;
+                browsers.of(user).close_pages_of(&stored.session.id).await;
             }
-            let connection = self.opencode.connection().await?;
+            let connection = opencode.connection().await?;
             if_found(connection.client.delete(&sessions[0].session).await)?;
         }
         // 1.x answers that it has deleted one, whatever became of it.
-        let connection = self.opencode.connection().await?;
+        let connection = opencode.connection().await?;
         if if_found(connection.client.get(id).await)?.is_some() {
             return Err(Failure::failed("OpenCode still has it"));
         }
+        if let Some(kept) = &users {
+            // That also ends the commands which it has left running there.
+            let directory = Path::new(WORKSPACES).join(&kept.workspace);
+            if_found(
+                connection
+                    .client
+                    .release(&directory.to_string_lossy())
+                    .await,
+            )?;
+            self.workspaces
+                .remove(&kept.user.id, &kept.workspace)
+                .await?;
+        }
         self.store.forget_session(id).await
     }
+}
 
-    /// Returns the session and its subagents' once none works. On 1.x a shell outlives its session.
-    async fn stop(&self, id: &SessionId) -> Result<Vec<StoredSession>> {
-        for _ in 0..STOP_TRIES {
-            let sessions = self.opencode.with_descendants(id).await?;
-            if self.opencode.is_quiet(&sessions[0].session).await? {
-                return self.opencode.with_descendants(id).await;
-            }
-            for stored in &sessions {
-                self.opencode.abort(&stored.session).await?;
-            }
-            tokio::time::sleep(STOP_INTERVAL).await;
+/// Returns the session and its subagents' once none works. On 1.x a shell outlives its session.
+async fn stop(opencode: &OpenCode, id: &SessionId) -> Result<Vec<StoredSession>> {
+    for _ in 0..STOP_TRIES {
+        let sessions = opencode.with_descendants(id).await?;
+        if opencode.is_quiet(&sessions[0].session).await? {
+            return opencode.with_descendants(id).await;
         }
-        Err(Failure::failed("its turn does not stop"))
+        for stored in &sessions {
+            opencode.abort(&stored.session).await?;
+        }
+        tokio::time::sleep(STOP_INTERVAL).await;
     }
+    Err(Failure::failed("its turn does not stop"))
 }

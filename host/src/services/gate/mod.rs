@@ -5,6 +5,7 @@
 mod deletion;
 mod spawn_limit;
 mod turns;
+mod users;
 
 use std::collections::HashSet;
 use std::ops::Deref;
@@ -13,6 +14,8 @@ use std::sync::Arc;
 
 pub(crate) use self::spawn_limit::Spawn;
 use self::spawn_limit::SpawnLimiter;
+pub(crate) use self::turns::TurnTerms;
+pub(crate) use self::users::{NamedScope, Origin};
 use crate::base::contract::sessions::Session;
 use crate::base::failure::{Failure, Result, if_found};
 use crate::base::names::{SessionId, no_such};
@@ -20,9 +23,11 @@ use crate::base::text::listed;
 use crate::rules::checkouts;
 use crate::rules::policy::{Authority, Place};
 use crate::rules::settings::Settings;
-use crate::services::opencode::{OpenCode, Overview, StoredSession};
-use crate::services::store::{SessionRecord, Store};
-use crate::services::tokens::Tokens;
+use crate::services::accounts::Accounts;
+use crate::services::opencode::{Overview, StoredSession};
+use crate::services::runtimes::{Runtime, Runtimes};
+use crate::services::store::{SessionRecord, Store, UserSession};
+use crate::services::workspaces::Workspaces;
 
 /// A list this long tells which sessions still exist. The rest are asked for one by one.
 const PRUNE_LIST_LIMIT: u32 = 10_000;
@@ -37,6 +42,8 @@ pub(crate) struct OpenSession {
     session: Session,
     overview: Overview,
     place: Place,
+    /// The host's record, if it is a user's.
+    users: Option<Arc<UserSession>>,
 }
 
 impl Deref for OpenSession {
@@ -56,6 +63,10 @@ impl OpenSession {
         &self.overview
     }
 
+    pub(crate) fn users(&self) -> Option<&UserSession> {
+        self.users.as_deref()
+    }
+
     pub(crate) fn into_session(self) -> Session {
         self.session
     }
@@ -63,17 +74,30 @@ impl OpenSession {
 
 pub(crate) struct SessionGate {
     store: Arc<dyn Store>,
-    opencode: Arc<OpenCode>,
+    runtimes: Arc<Runtimes>,
+    accounts: Arc<Accounts>,
+    workspaces: Arc<Workspaces>,
     spawn_limiter: SpawnLimiter,
 }
 
 impl SessionGate {
-    pub(crate) fn new(store: Arc<dyn Store>, opencode: Arc<OpenCode>) -> Self {
+    pub(crate) fn new(
+        store: Arc<dyn Store>,
+        runtimes: Arc<Runtimes>,
+        accounts: Arc<Accounts>,
+        workspaces: Arc<Workspaces>,
+    ) -> Self {
         Self {
             store,
-            opencode,
+            runtimes,
+            accounts,
+            workspaces,
             spawn_limiter: SpawnLimiter::default(),
         }
+    }
+
+    async fn runtime_of(&self, session: &OpenSession) -> Result<Runtime> {
+        self.runtimes.of(session.place.user.as_ref()).await
     }
 
     /// Its directory may be gone, as a deleted worktree is, and it can still be opened.
@@ -81,6 +105,7 @@ impl SessionGate {
     ///
     /// # Errors
     /// `not-found` if there is no such session, and `denied` if the authority does not reach it.
+    /// To a user, a session that is not theirs does not exist.
     pub(crate) async fn open(
         &self,
         authority: &Authority,
@@ -98,7 +123,10 @@ impl SessionGate {
         id: &SessionId,
         settings: &Arc<Settings>,
     ) -> Result<OpenSession> {
-        let client = &self.opencode.connection().await?.client;
+        if authority.user().is_some() {
+            return self.open_users(authority, id, settings).await;
+        }
+        let client = &self.runtimes.operators().connection().await?.client;
         let admit = async |stored: StoredSession| {
             let found = checkouts::look_up(Path::new(&stored.session.directory), settings).await?;
             self.admit(authority, stored, found.place)
@@ -145,6 +173,7 @@ impl SessionGate {
             session,
             overview,
             place,
+            users: None,
         })
     }
 
@@ -162,12 +191,12 @@ impl SessionGate {
 
     /// Deletes the records of sessions that OpenCode no longer has. A live token's stay, since its
     /// sessions may be those of another OpenCode, which will be back.
-    pub(crate) async fn prune(&self, tokens: &Tokens) -> Result<()> {
+    pub(crate) async fn prune(&self) -> Result<()> {
         let recorded = self.store.recorded_sessions().await?;
         if recorded.is_empty() {
             return Ok(());
         }
-        let connection = self.opencode.connection().await?;
+        let connection = self.runtimes.operators().connection().await?;
         let listed = connection.client.list(None, true, PRUNE_LIST_LIMIT).await?;
         let existing: HashSet<String> = listed.into_iter().map(|kept| kept.session.id).collect();
         for id in recorded.iter().filter(|id| !existing.contains(*id)) {
@@ -177,7 +206,7 @@ impl SessionGate {
                 .await?
                 .unwrap_or(SessionRecord::OPERATORS);
             let is_live_tokens =
-                record.owner.is_bound() && tokens.check(record.owner.rests_on()).is_ok();
+                record.owner.is_bound() && self.accounts.check(record.owner.rests_on()).is_ok();
             if !is_live_tokens && if_found(connection.client.get(&id.parse()?).await)?.is_none() {
                 self.store.forget_session(id).await?;
             }

@@ -52,6 +52,7 @@ impl Spawn {
             lineage: self.lineage,
             turn: None,
             label: None,
+            approved: Vec::new(),
         }
     }
 }
@@ -80,7 +81,7 @@ impl SessionGate {
         let Some(origin) = owner.origin() else {
             return Ok(None);
         };
-        let parent = self.opencode.top_session(&origin.parse()?).await?;
+        let parent = self.top_session(owner.user(), &origin.parse()?).await?;
         let record = self.store.session(&parent).await?;
         let Lineage { root, depth } = record.and_then(|record| record.lineage).unwrap_or(Lineage {
             root: parent.to_string(),

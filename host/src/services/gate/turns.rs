@@ -3,22 +3,36 @@
 //! A turn has what its prompt's sender and the session's owner both reach. It is recorded before
 //! the prompt is sent, and it is not widened while anything of an earlier turn may still run.
 
+use std::collections::HashSet;
+
 use super::{OpenSession, SessionGate};
 use crate::base::clock;
 use crate::base::failure::{Failure, Result, if_found};
 use crate::base::names::{SessionId, no_such};
-use crate::rules::policy::{Authority, Mandate, Route};
+use crate::rules::policy::{Authority, Mandate, Route, UserRef};
 use crate::services::store::{SentPrompt, SessionRecord, TurnRecord};
 
 /// OpenCode has 120 s to take a prompt. One that has not arrived by now never will.
 const MAX_DELIVERY_MS: u64 = 150_000;
 
+/// With more of them queued, the oldest ask after all.
+const MAX_APPROVED: usize = 32;
+
+/// What a prompt's sender says of its turn.
+#[derive(Default)]
+pub(crate) struct TurnTerms {
+    /// It replaces the session's, if it is given.
+    pub(crate) label: Option<Option<String>>,
+    /// A person allows whatever the agent would ask, until it has answered this prompt.
+    pub(crate) is_approved: bool,
+}
+
 impl SessionGate {
-    /// A subagent has its parent's, within whatever was recorded for its own session.
+    /// In the operator's runtime. A subagent has its parent's, within whatever was recorded for its own session.
     pub(crate) async fn authority_of_agent(&self, session: &SessionId) -> Result<Authority> {
         let deleted = self.deleted().await?;
         let mut mandate: Option<Mandate> = None;
-        for id in self.opencode.whole_ancestry(session).await? {
+        for id in self.runtimes.operators().whole_ancestry(session).await? {
             if deleted.contains(&*id) {
                 return Err(no_such("session", &id));
             }
@@ -40,7 +54,13 @@ impl SessionGate {
         agent: &SessionId,
         resumed: &SessionId,
     ) -> Result<()> {
-        if !self.opencode.whole_ancestry(resumed).await?.contains(agent) {
+        if !self
+            .runtimes
+            .operators()
+            .whole_ancestry(resumed)
+            .await?
+            .contains(agent)
+        {
             return Err(Failure::denied(format!(
                 "{resumed} is no subagent of this session"
             )));
@@ -48,8 +68,9 @@ impl SessionGate {
         Ok(())
     }
 
-    /// Aborts the turns that rest on one of the tokens with those ids.
-    pub(crate) async fn abort_turns_of(&self, token_ids: &[String]) -> Result<()> {
+    /// Aborts the operator's runtime's turns that rest on one of the tokens with those ids.
+    pub(crate) async fn abort_turns_of(&self, token_ids: &HashSet<String>) -> Result<()> {
+        let opencode = self.runtimes.operators();
         for id in self.store.recorded_sessions().await? {
             let record = self
                 .store
@@ -60,23 +81,23 @@ impl SessionGate {
             if !tokens.any(|token| token_ids.contains(&token.id)) {
                 continue;
             }
-            let connection = self.opencode.connection().await?;
+            let connection = opencode.connection().await?;
             if let Some(stored) = if_found(connection.client.get(&id.parse()?).await)?
-                && !self.opencode.is_quiet(&stored.session).await?
+                && !opencode.is_quiet(&stored.session).await?
             {
-                self.opencode.abort(&stored.session).await?;
+                opencode.abort(&stored.session).await?;
             }
         }
         Ok(())
     }
 
-    /// To be called before the prompt with that id is sent. `label` replaces the session's, if given.
+    /// To be called before the prompt with that id is sent.
     pub(crate) async fn record_turn(
         &self,
         sender: &Authority,
         session: &OpenSession,
         prompt_id: &str,
-        label: Option<Option<String>>,
+        terms: &TurnTerms,
     ) -> Result<()> {
         loop {
             // The call may have opened the session long ago.
@@ -84,9 +105,13 @@ impl SessionGate {
             let stored = self.store.session(&session.id).await?;
             let before = stored.clone().unwrap_or(SessionRecord::OPERATORS);
             let turn = self.next_turn(sender, session, &before, prompt_id).await?;
+            let mut approved = before.approved.clone();
+            approved.extend(terms.is_approved.then(|| prompt_id.to_owned()));
+            approved.drain(..approved.len().saturating_sub(MAX_APPROVED));
             let record = SessionRecord {
+                approved,
                 turn: turn.or(before.turn.clone()),
-                label: label.clone().unwrap_or(before.label.clone()),
+                label: terms.label.clone().unwrap_or(before.label.clone()),
                 ..before.clone()
             };
             if record == before
@@ -98,6 +123,18 @@ impl SessionGate {
                 return Ok(());
             }
         }
+    }
+
+    /// The session itself, or for a subagent the one that it works for. Users' agents have none.
+    pub(crate) async fn top_session(
+        &self,
+        user: Option<&UserRef>,
+        id: &SessionId,
+    ) -> Result<SessionId> {
+        if user.is_some() {
+            return Ok(id.clone());
+        }
+        self.runtimes.operators().top_session(id).await
     }
 
     /// The session of the agent that created this one.
@@ -123,7 +160,9 @@ impl SessionGate {
         // A family that prompts by itself carries on what was asked last, whoever asked it.
         let carries_on = matches!(sender.route(), Route::Wakeup(_) | Route::Trigger(_));
         if joined != mandate
-            && (carries_on || !unconfirmed.is_empty() || !self.opencode.is_quiet(session).await?)
+            && (carries_on
+                || !unconfirmed.is_empty()
+                || !self.runtime_of(session).await?.is_quiet(session).await?)
         {
             mandate = joined;
         }
@@ -149,7 +188,7 @@ impl SessionGate {
             if clock::now() > prompt.at + MAX_DELIVERY_MS {
                 continue;
             }
-            let connection = self.opencode.connection().await?;
+            let connection = self.runtime_of(session).await?.connection().await?;
             if !connection.client.has_message(session, &prompt.id).await? {
                 on_their_way.push(prompt.clone());
             }

@@ -9,15 +9,18 @@ use url::{Host, Url};
 pub(crate) use self::outbound::{Outbound, Rules};
 pub(crate) use self::own_ports::{OwnPorts, resolve};
 
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, and builds in a fraction of aws-lc's time"
+)]
+pub(crate) fn crypto() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 /// A client for talking to `url`. It follows no redirect, and loopback traffic ignores proxy
 /// variables.
 pub(crate) fn client_for(url: &Url) -> reqwest::ClientBuilder {
-    #[expect(
-        deprecated,
-        reason = "ring has no post-quantum key exchange, and builds in a fraction of aws-lc's time"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    _ = provider.install_default();
+    _ = crypto().install_default();
     let mut builder = reqwest::Client::builder()
         .redirect(Policy::none())
         .user_agent(concat!("chamberlain/", env!("CARGO_PKG_VERSION")));

@@ -16,7 +16,7 @@ use crate::base::contract::sessions::{
     Decision, Prompt, Request, RequestDetail, Retry, Session, Turn,
 };
 use crate::base::contract::types::{ModelRef, Selection};
-use crate::base::failure::Result;
+use crate::base::failure::{Failure, Result};
 use crate::base::names::SessionId;
 
 /// Marks, in its metadata, a session that exists only for one `generate`. It is never listed.
@@ -161,6 +161,14 @@ pub(crate) trait Client: Send + Sync {
 
     async fn create(&self, directory: &str, title: Option<&str>) -> Result<Session>;
     async fn fork(&self, session: &Session, before: Option<&str>) -> Result<Session>;
+    /// Only users' sessions are moved, and those are on 2.x.
+    async fn move_to(&self, _session: &Session, _directory: &str) -> Result<()> {
+        Err(Failure::failed("this OpenCode cannot move a session"))
+    }
+    /// Frees what it holds for the directory, until that is used again.
+    async fn release(&self, _directory: &str) -> Result<()> {
+        Ok(())
+    }
     async fn set_metadata(&self, session: &Session, metadata: Map<String, Value>) -> Result<()>;
     /// Returns the id that the prompt's message has.
     async fn send(&self, session: &Session, prompt: &Prompt, steers: bool) -> Result<String>;

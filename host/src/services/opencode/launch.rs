@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::task::JoinHandle;
 use url::Url;
@@ -21,7 +22,7 @@ use crate::rules::home::{Home, replace_file};
 use crate::services::guard::{self, Guarded};
 
 const LISTEN_TIMEOUT: Duration = Duration::from_secs(120);
-const USER: &str = "opencode";
+pub(super) const USER: &str = "opencode";
 
 /// What one launch needs from the server.
 pub(crate) struct Managed {
@@ -30,6 +31,8 @@ pub(crate) struct Managed {
     pub(crate) tools: Vec<String>,
     /// The program that confines agents' shell commands.
     pub(crate) shell: Option<PathBuf>,
+    /// What replaces the operator's own configuration of models.
+    pub(crate) models: Map<String, Value>,
 }
 
 /// What `chamberlain attach` needs. It is kept in the home, so that no reply holds the password.
@@ -127,7 +130,28 @@ pub(super) async fn launch(
         .envs(Access::environment(password.expose()))
         .env("CHAMBERLAIN_AGENT_TOOL_TOKEN", token.expose());
 
-    let mut child = Guarded::spawn(&mut command).doing("start OpenCode")?;
+    let (process, url) = spawn(&mut command).await?;
+
+    let access = Access {
+        binary,
+        line: version.line,
+        url: url.clone(),
+        password: password.expose().to_owned(),
+    };
+    let saved = serde_json::to_vec(&access)
+        .doing("encode the address")
+        .and_then(|json| replace_file(&Access::path(home), json));
+    if let Err(failure) = saved {
+        tracing::warn!("`chamberlain attach` will not work: {failure}");
+    }
+    let transport = Transport::new(url, USER.to_owned(), Some(password))?;
+    Ok((process, version, transport))
+}
+
+/// Returns once it listens.
+pub(super) async fn spawn(command: &mut tokio::process::Command) -> Result<(Process, Url)> {
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = Guarded::spawn(command).doing("start OpenCode")?;
     let stdout = child.guardian.stdout.take();
     let stderr = child.guardian.stderr.take();
     let (stdout, stderr) = stdout
@@ -150,21 +174,7 @@ pub(super) async fn launch(
         }
     };
     tokio::spawn(drain(stdout));
-
-    let access = Access {
-        binary,
-        line: version.line,
-        url: url.clone(),
-        password: password.expose().to_owned(),
-    };
-    let saved = serde_json::to_vec(&access)
-        .doing("encode the address")
-        .and_then(|json| replace_file(&Access::path(home), json));
-    if let Err(failure) = saved {
-        tracing::warn!("`chamberlain attach` will not work: {failure}");
-    }
-    let transport = Transport::new(url, USER.to_owned(), Some(password))?;
-    Ok((process, version, transport))
+    Ok((process, url))
 }
 
 fn command(
@@ -177,8 +187,9 @@ fn command(
     let config = plugin::configure(
         &existing,
         line,
-        &plugin::install(home)?,
+        &plugin::install_in(&home.agent_tool())?,
         managed.shell.as_deref(),
+        &managed.models,
     )?;
     // An empty folder, so that OpenCode loads no project that nobody asked for.
     let empty = home.path().join("opencode-cwd");
@@ -189,11 +200,7 @@ fn command(
     if line == Line::Two {
         command.arg("--stdio");
     }
-    command
-        .current_dir(&empty)
-        .env("PWD", &empty)
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
+    command.current_dir(&empty).env("PWD", &empty);
     command
         .env("OPENCODE_CONFIG_CONTENT", config)
         .env("CHAMBERLAIN_AGENT_TOOL_URL", &managed.callback_url)

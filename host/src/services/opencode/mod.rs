@@ -3,6 +3,8 @@
 mod activity;
 mod client;
 mod commands;
+mod confined;
+mod declared;
 mod diff;
 mod events;
 #[cfg(test)]
@@ -29,18 +31,21 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 pub(crate) use self::client::{Client, OfferedModel, Overview, StoredSession};
+pub(crate) use self::confined::ConfinedLaunch;
+pub(crate) use self::declared::{Reaching, configuration_of};
 pub(crate) use self::events::Hint;
 pub(crate) use self::launch::{Access, Managed, binary};
-pub(crate) use self::plugin::Definitions;
+pub(crate) use self::plugin::{Definitions, install_in as install_plugin};
 pub(crate) use self::probe::Prober;
 pub(crate) use self::program::{Program, has_configuration};
-pub(crate) use self::redact::without_urls;
+pub(crate) use self::redact::{scrub, without_urls};
 pub(crate) use self::supervisor::{Source, Supervisor};
 pub(crate) use self::transcript::{StepUsage, tool_bytes};
 pub(crate) use self::turn::is_over;
 pub(crate) use self::version::{Line, Version};
 use crate::base::contract::types::ModelRef;
 use crate::base::failure::{Doing, Failure, Result};
+use crate::rules::policy::UserRef;
 
 /// How long a call waits for an OpenCode that is starting or restarting.
 const READY_TIMEOUT: Duration = Duration::from_secs(20);
@@ -54,6 +59,10 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
+    pub(crate) fn is_managed_two(&self) -> bool {
+        self.line == Line::Two && self.launched_at > 0
+    }
+
     /// Providers quote keys and addresses in their errors.
     async fn scrub(&self, directory: Option<&str>, reason: &str) -> String {
         let Ok(models) = self.client.models(directory).await else {
@@ -77,9 +86,13 @@ enum State {
     Ready(Arc<Connection>),
     /// It runs, and answers nothing.
     Unresponsive,
+    /// A user's, which is not started again.
+    Ended(Failure),
 }
 
 pub(crate) struct OpenCode {
+    /// Whose it is, if it is not the operator's.
+    user: Option<UserRef>,
     state: watch::Sender<State>,
     events: events::Events,
     activities: activity::Activities,
@@ -88,6 +101,7 @@ pub(crate) struct OpenCode {
 impl Default for OpenCode {
     fn default() -> Self {
         Self {
+            user: None,
             state: watch::Sender::new(State::Absent),
             events: events::Events::default(),
             activities: activity::Activities::default(),
@@ -96,6 +110,15 @@ impl Default for OpenCode {
 }
 
 impl OpenCode {
+    pub(crate) fn user(&self) -> Option<&UserRef> {
+        self.user.as_ref()
+    }
+
+    /// No OpenCode goes with this process.
+    pub(crate) fn is_absent(&self) -> bool {
+        matches!(*self.state.borrow(), State::Absent)
+    }
+
     pub(crate) fn is_ready(&self) -> bool {
         matches!(*self.state.borrow(), State::Ready(_))
     }
@@ -124,6 +147,7 @@ impl OpenCode {
             State::Starting => Err(Failure::unavailable(
                 "OpenCode is not running now; try again, and see the server's log for why",
             )),
+            State::Ended(reason) => Err(reason.clone()),
             State::Unresponsive => Err(transport::not_responding()),
             State::Absent => Err(Failure::unavailable(
                 "there is no OpenCode here; install the component and call it through a server",

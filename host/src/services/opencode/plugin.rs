@@ -11,10 +11,11 @@ use crate::base::failure::{Doing, Failure, Result};
 use crate::rules::home::{Home, replace_file};
 use crate::rules::manifest::tool::Tool;
 
-const SOURCE: [(&str, &str); 3] = [
+const SOURCE: [(&str, &str); 4] = [
     ("index.js", include_str!("plugin/index.js")),
     ("callback.js", include_str!("plugin/callback.js")),
     ("confine.js", include_str!("plugin/confine.js")),
+    ("workspace.js", include_str!("plugin/workspace.js")),
 ];
 
 /// What the plugin reads. It lies outside the plugin's folder, a change in which reloads the
@@ -27,34 +28,51 @@ pub(crate) struct Definitions {
 }
 
 impl Definitions {
+    pub(crate) const FILE: &str = "tools.json";
+
+    /// The names of the tools that were last written.
+    pub(crate) async fn names_in(home: &Home) -> Result<Vec<String>> {
+        let json = tokio::fs::read(home.agent_tool().join(Self::FILE))
+            .await
+            .doing("read the tools")?;
+        let written: Value = serde_json::from_slice(&json).doing("read the tools")?;
+        let tools = written["tools"].as_array().into_iter().flatten();
+        Ok(tools
+            .filter_map(|tool| Some(tool["name"].as_str()?.to_owned()))
+            .collect())
+    }
+
     pub(crate) fn write(&self, home: &Home) -> Result<()> {
         replace_file(
-            &home.agent_tool().join("tools.json"),
+            &home.agent_tool().join(Self::FILE),
             serde_json::to_vec(self).doing("encode the tools")?,
         )
     }
 }
 
 /// Returns the plugin's folder.
-pub(super) fn install(home: &Home) -> Result<PathBuf> {
-    let folder = home.agent_tool().join("plugin");
+pub(crate) fn install_in(parent: &Path) -> Result<PathBuf> {
+    let folder = parent.join("plugin");
     for (name, source) in &SOURCE {
         replace_file(&folder.join(name), source)?;
     }
     Ok(folder)
 }
 
-/// `existing` is the operator's `OPENCODE_CONFIG_CONTENT`, all of which is kept.
+/// `existing` is the operator's `OPENCODE_CONFIG_CONTENT`, all of which is kept unless `models`
+/// has the same member.
 pub(super) fn configure(
     existing: &str,
     line: Line,
     plugin: &Path,
     shell: Option<&Path>,
+    models: &Map<String, Value>,
 ) -> Result<String> {
     // The parser's own message could quote a key.
     let config: Option<Map<String, Value>> =
         crate::rules::settings::parse(existing, Path::new("")).map_err(|_| invalid_config())?;
     let mut config = config.unwrap_or_default();
+    config.extend(models.clone());
     let (key, entry) = match line {
         Line::One => (
             "plugin",
@@ -93,11 +111,21 @@ mod tests {
             Line::One,
             Path::new("/a b"),
             None,
+            &Map::new(),
         );
         assert_eq!(
             merged.unwrap(),
             r#"{"model":"a/b","plugin":["theirs","file:///a%20b/index.js"]}"#
         );
-        assert!(configure(r#"{"plugins": 1}"#, Line::Two, Path::new("/a"), None).is_err());
+        assert!(
+            configure(
+                r#"{"plugins": 1}"#,
+                Line::Two,
+                Path::new("/a"),
+                None,
+                &Map::new()
+            )
+            .is_err()
+        );
     }
 }

@@ -3,7 +3,7 @@
 use crate::base::text::shorten;
 
 /// The first line, without URLs, the `known` secrets, and words that look like keys.
-pub(super) fn scrub(text: &str, known: &[&str]) -> String {
+pub(crate) fn scrub(text: &str, known: &[&str]) -> String {
     // Later lines hold stack traces and whole config files.
     let mut line = text
         .lines()

@@ -20,7 +20,7 @@ use crate::rules::home::Home;
 use crate::services::http::{self, OwnPorts};
 
 /// How often waits read state again with no event.
-const TICK: Duration = Duration::from_secs(5);
+pub(super) const TICK: Duration = Duration::from_secs(5);
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 /// A run that lasts this long resets the backoff.

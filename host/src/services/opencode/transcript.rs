@@ -339,6 +339,17 @@ impl dyn Client + '_ {
         })
     }
 
+    /// The prompt that the running turn answers now. None in a turn that no prompt has begun.
+    pub(crate) async fn current_prompt(&self, session: &Session) -> Result<Option<String>> {
+        let is_boundary = |entry: &Entry| matches!(entry.kind, Kind::Prompt | Kind::End(_));
+        let (entries, _) = self.read_back(session, is_boundary).await?;
+        Ok(entries
+            .into_iter()
+            .next()
+            .filter(Entry::is_prompt)
+            .map(|entry| entry.id))
+    }
+
     pub(crate) async fn last_tokens(&self, session: &Session) -> Result<u64> {
         let (entries, _) = self.read_back(session, |entry| entry.tokens() > 0).await?;
         Ok(entries.first().map_or(0, Entry::tokens))

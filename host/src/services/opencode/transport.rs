@@ -2,6 +2,7 @@
 //! been scrubbed of secrets, and no request outlasts the finding that OpenCode is unresponsive.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
@@ -11,6 +12,7 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 use url::Url;
 
+use super::launch::USER;
 use super::redact;
 use crate::base::failure::{Code, Doing, Failure, Result, if_found};
 use crate::base::secret::Secret;
@@ -57,8 +59,23 @@ impl Reply {
 
 impl Transport {
     pub(super) fn new(url: Url, user: String, password: Option<Secret>) -> Result<Self> {
+        Self::with(http::client_for(&url), url, user, password)
+    }
+
+    /// `url` is where it believes that it listens.
+    pub(super) fn over_socket(socket: PathBuf, url: Url, password: Secret) -> Result<Self> {
+        let builder = http::client_for(&url).unix_socket(socket);
+        Self::with(builder, url, USER.to_owned(), Some(password))
+    }
+
+    fn with(
+        builder: reqwest::ClientBuilder,
+        url: Url,
+        user: String,
+        password: Option<Secret>,
+    ) -> Result<Self> {
         // Below Bun's own idle limit, so that no request goes out on a connection that is closing.
-        let http = http::client_for(&url)
+        let http = builder
             .pool_idle_timeout(Duration::from_secs(4))
             .build()
             .doing("set up the client for OpenCode")?;

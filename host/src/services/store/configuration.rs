@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::User;
 use crate::base::failure::Result;
 use crate::base::secret::Secret;
 use crate::rules::policy::hosts::HostPattern;
-use crate::rules::policy::{Grants, Limits, Reach, TokenRef};
+use crate::rules::policy::{Grants, Limits, Reach, TokenRef, UserRef};
 
 #[derive(Clone, Copy, PartialEq, Debug, Default)]
 pub(crate) struct Generation(pub(super) i64);
@@ -21,9 +22,11 @@ pub(crate) struct Configuration {
     pub(crate) installations: BTreeMap<String, Result<Installation>>,
     /// By name.
     pub(crate) tokens: Vec<Token>,
+    /// By name.
+    pub(crate) users: Vec<User>,
 }
 
-/// One part of an operator's change. All but a token's name the family first.
+/// One part of an operator's change. Those of a component name its family first.
 pub(crate) enum Edit {
     PutInstallation(String, Box<Installation>),
     /// Its secrets go too: another author's component may take the name.
@@ -34,6 +37,9 @@ pub(crate) enum Edit {
     RemoveSecret(String, String),
     PutToken(Token),
     RemoveToken(String),
+    PutUser(User),
+    /// By id. Their sessions' records, keys, wake-ups and usage go too.
+    PurgeUser(String),
 }
 
 #[derive(Serialize, Deserialize, Clone, Default, PartialEq)]
@@ -86,6 +92,9 @@ pub(crate) struct Token {
     /// Its reach follows its work.
     #[serde(default)]
     pub(crate) is_bound: bool,
+    /// The user whom it signs in.
+    #[serde(default)]
+    pub(crate) user: Option<UserRef>,
 }
 
 impl Token {

@@ -9,6 +9,10 @@ use super::{Wakeup, WritePermit};
 pub(crate) enum Space {
     /// The operator's own, which their tokens and agents use too. It holds what 1.0.0 stored.
     Operator,
+    /// By the user's id.
+    User(String),
+    /// What is the project's space in that user's personal scope.
+    Personal(String),
     /// By the project's id.
     Project(String),
     Deployment,
@@ -46,6 +50,9 @@ pub(crate) enum Change {
 
 pub(crate) struct Commit {
     pub(crate) changes: Vec<Change>,
+    /// Whose wake-ups these are.
+    pub(crate) user_id: Option<String>,
+    /// It holds for that user's bytes, and apart from those for the shared ones.
     /// Over it, a family can still commit what does not grow it.
     pub(crate) quota_bytes: u64,
     pub(crate) permit: Arc<WritePermit>,

@@ -11,6 +11,7 @@ mod spending;
 mod sqlite;
 #[cfg(test)]
 mod suite;
+mod users;
 mod wakeups;
 
 use std::collections::BTreeMap;
@@ -30,9 +31,15 @@ pub(crate) use self::permit::WritePermit;
 pub(crate) use self::sessions::{Lineage, SentPrompt, SessionRecord, TurnRecord};
 pub(crate) use self::spending::{Spender, Spent, StepRecord};
 pub(crate) use self::sqlite::Schema;
-pub(crate) use self::wakeups::{Due, Lease, Pending, Settlement, Wakeup, WakeupContext, WakeupId};
+pub(crate) use self::users::{
+    LastTurn, Membership, Relayed, Subject, Summary, User, UserSession, UserSessionQuery, UserState,
+};
+pub(crate) use self::wakeups::{
+    Due, Lease, Pending, Settlement, Wakeup, WakeupContext, WakeupId, own_wakeup_name,
+    stored_wakeup_name,
+};
 use crate::base::failure::{Result, blocking};
-use crate::rules::policy::TokenRef;
+use crate::rules::policy::Basis;
 
 /// From best to worst.
 #[derive(
@@ -62,7 +69,7 @@ pub(crate) async fn needs_migration(path: &Path) -> Result<bool> {
 
 #[async_trait]
 pub(crate) trait Store:
-    ConfigurationStore + KeyStore + WakeupStore + SessionStore + SpendingStore
+    ConfigurationStore + KeyStore + WakeupStore + SessionStore + SpendingStore + UserStore
 {
     /// As the last query or check found it.
     fn condition(&self) -> Condition;
@@ -106,8 +113,8 @@ pub(crate) trait KeyStore: Send + Sync {
     /// What the keys that start with this one add to the family's usage.
     async fn measure(&self, family: &str, prefix: Key) -> Result<u64>;
 
-    /// The family's keys in all spaces, and its wake-ups.
-    async fn stored_bytes(&self, family: &str) -> Result<u64>;
+    /// The family's keys and wake-ups that are that user's, or else no user's.
+    async fn stored_bytes(&self, family: &str, user_id: Option<&str>) -> Result<u64>;
 }
 
 /// Calls that families have asked for. A [`Commit`] sets and cancels them.
@@ -143,11 +150,11 @@ pub(crate) trait WakeupStore: Send + Sync {
         permit: Arc<WritePermit>,
     ) -> Result<bool>;
 
-    /// Every token that some wake-up rests on.
-    async fn tokens_behind_wakeups(&self) -> Result<Vec<TokenRef>>;
+    /// All that some wake-up rests on.
+    async fn bases_of_wakeups(&self) -> Result<Vec<Basis>>;
 
-    /// Makes the wake-ups that rest on the token due now.
-    async fn advance_wakeups_of(&self, token: &TokenRef) -> Result<()>;
+    /// Makes the wake-ups that rest on it due now.
+    async fn advance_wakeups_of(&self, basis: &Basis) -> Result<()>;
 }
 
 /// The host's records of sessions. A session with none is the operator's.
@@ -163,6 +170,7 @@ pub(crate) trait SessionStore: Send + Sync {
         record: SessionRecord,
     ) -> Result<bool>;
 
+    /// Without users' sessions.
     async fn recorded_sessions(&self) -> Result<Vec<String>>;
 
     /// Deletes its record and its mark.
@@ -180,4 +188,21 @@ pub(crate) trait SpendingStore: Send + Sync {
     /// For each session, the tokens of all kinds that are recorded of its own steps.
     async fn recorded_tokens(&self, sessions: Vec<String>) -> Result<Vec<u64>>;
     async fn spending(&self, spender: Spender, since: u64) -> Result<Vec<Spent>>;
+}
+
+#[async_trait]
+pub(crate) trait UserStore: Send + Sync {
+    /// Fails if its id is taken.
+    async fn add_user_session(&self, session: UserSession) -> Result<()>;
+    /// It does nothing for a session that is forgotten. It need not be durable at once.
+    async fn set_summary(&self, id: &str, summary: Summary) -> Result<()>;
+    async fn user_session(&self, id: &str) -> Result<Option<UserSession>>;
+    /// A few of the user's sessions whose ids start so.
+    async fn user_sessions_starting(&self, user_id: &str, start: &str) -> Result<Vec<UserSession>>;
+    /// The last updated first, without those that are being deleted.
+    async fn user_sessions(&self, query: UserSessionQuery) -> Result<Vec<UserSession>>;
+    /// Adds to what is recorded for that user, day and model.
+    async fn add_relayed(&self, used: Relayed) -> Result<()>;
+    /// By day, and then by model.
+    async fn relayed(&self, user_id: &str, first_day: &str) -> Result<Vec<Relayed>>;
 }

@@ -15,6 +15,9 @@ pub(crate) struct SessionRecord {
     /// What its spending is counted under now.
     #[serde(default)]
     pub(crate) label: Option<String>,
+    /// The newest prompts whose rounds a person has approved in advance.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) approved: Vec<String>,
 }
 
 impl SessionRecord {
@@ -24,6 +27,7 @@ impl SessionRecord {
         lineage: None,
         turn: None,
         label: None,
+        approved: Vec::new(),
     };
 
     /// What the session's agent acts with now.

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::base::failure::Code;
-use crate::rules::policy::{Authority, Reach};
+use crate::rules::policy::{Authority, Reach, TokenRef, UserRef};
 
 const LONG: Duration = Duration::from_secs(60);
 
@@ -60,6 +60,7 @@ impl Stores {
     ) -> Result<Committed, Code> {
         let commit = Commit {
             changes,
+            user_id: None,
             quota_bytes: 2000,
             permit: permit.clone(),
         };
@@ -91,7 +92,7 @@ async fn a_failed_check_or_a_full_quota_writes_nothing() {
     let large = vec![put("a", 1), put("b", 2000)];
     assert_eq!(stores.commit(large).await, Ok(Committed::OverQuota));
     assert_eq!(stores.theirs.get("f", key("a")).await, Ok(None));
-    assert_eq!(stores.theirs.stored_bytes("f").await, Ok(0));
+    assert_eq!(stores.theirs.stored_bytes("f", None).await, Ok(0));
 }
 
 #[tokio::test]
@@ -100,11 +101,12 @@ async fn a_family_over_its_quota_can_shrink() {
     assert_eq!(stores.commit(vec![put("a", 500)]).await, Ok(Committed::Yes));
     let smaller = Commit {
         changes: vec![put("a", 400)],
+        user_id: None,
         quota_bytes: 100,
         permit: WritePermit::new(None),
     };
     assert_eq!(stores.ours.commit("f", smaller).await, Ok(Committed::Yes));
-    assert_eq!(stores.theirs.stored_bytes("f").await, Ok(433));
+    assert_eq!(stores.theirs.stored_bytes("f", None).await, Ok(433));
 }
 
 #[tokio::test]
@@ -246,10 +248,14 @@ async fn only_a_tokens_own_wakeups_are_advanced() {
     let changes = vec![wake("a", u64::MAX, &bound), wake("b", u64::MAX, &unbound)];
     assert_eq!(stores.commit(changes).await, Ok(Committed::Yes));
     assert_eq!(
-        stores.theirs.tokens_behind_wakeups().await,
-        Ok(vec![token.clone()])
+        stores.theirs.bases_of_wakeups().await,
+        Ok(vec![token.basis()])
     );
-    stores.theirs.advance_wakeups_of(&token).await.unwrap();
+    stores
+        .theirs
+        .advance_wakeups_of(&token.basis())
+        .await
+        .unwrap();
     let due = stores.ours.due_wakeups("f", "us", 9).await.unwrap();
     assert_eq!(
         Vec::from_iter(due.pending.iter().map(|pending| &pending.name)),
@@ -343,4 +349,79 @@ async fn a_step_is_counted_once_and_outlasts_its_session() {
     }
     let later = stores.ours.spending(Spender::Place("/app".into()), 1001);
     assert!(later.await.unwrap().is_empty());
+}
+
+fn user_session(id: &str, user: &UserRef, updated_at: u64) -> UserSession {
+    UserSession {
+        id: id.to_owned(),
+        user: user.clone(),
+        project: None,
+        workspace: id.to_owned(),
+        base_commit: None,
+        started_by: None,
+        summary: Summary {
+            updated_at,
+            ..Summary::default()
+        },
+    }
+}
+
+#[tokio::test]
+async fn each_user_has_their_own_quota_sessions_and_usage_and_a_purge_takes_only_theirs() {
+    let stores = stores().await;
+    let users = ["a", "b"].map(|name| UserRef {
+        id: name.repeat(16),
+        name: name.to_owned(),
+    });
+    for user in &users {
+        let commit = Commit {
+            changes: vec![Change::Put(
+                key_in(Space::User(user.id.clone()), "k"),
+                vec![0; 1500],
+            )],
+            user_id: Some(user.id.clone()),
+            quota_bytes: 2000,
+            permit: WritePermit::new(None),
+        };
+        assert_eq!(stores.ours.commit("f", commit).await, Ok(Committed::Yes));
+        for time in [1, 3, 2] {
+            let session = user_session(&format!("{}{time}", user.name), user, time);
+            stores.ours.add_user_session(session).await.unwrap();
+            let used = Relayed {
+                user_id: user.id.clone(),
+                day: "2026-01-01".to_owned(),
+                model: "m".to_owned(),
+                requests: 1,
+                input: time,
+                output: 0,
+                cost: 0.0,
+            };
+            stores.ours.add_relayed(used).await.unwrap();
+        }
+    }
+    let taken = user_session("a1", &users[1], 1);
+    assert!(stores.theirs.add_user_session(taken).await.is_err());
+
+    let generation = stores.ours.generation().await.unwrap();
+    let purge = vec![Edit::PurgeUser(users[0].id.clone())];
+    assert_eq!(stores.ours.reconfigure(generation, purge).await, Ok(true));
+    for (user, ids, bytes, inputs) in [
+        (&users[0], vec![], 0, vec![]),
+        (&users[1], vec!["b3", "b2"], 1533, vec![6]),
+    ] {
+        let query = UserSessionQuery {
+            user_id: user.id.clone(),
+            project: None,
+            include_archived: false,
+            limit: 2,
+        };
+        let sessions = stores.theirs.user_sessions(query).await.unwrap();
+        assert_eq!(Vec::from_iter(sessions.iter().map(|kept| &kept.id)), ids);
+        assert_eq!(
+            stores.theirs.stored_bytes("f", Some(&user.id)).await,
+            Ok(bytes)
+        );
+        let usage = stores.theirs.relayed(&user.id, "2026").await.unwrap();
+        assert_eq!(Vec::from_iter(usage.iter().map(|used| used.input)), inputs);
+    }
 }

@@ -54,3 +54,25 @@ pub(crate) enum Settlement {
     Done,
     RetryAfter(Duration),
 }
+
+/// Around the user's id at the start of a stored name.
+const USER_MARK: char = '\u{1f}';
+
+/// Keeps users' wake-ups apart: no two of them, and none of the operator's, get the same name.
+pub(crate) fn stored_wakeup_name(user_id: Option<&str>, name: &str) -> String {
+    if user_id.is_none() && !name.starts_with(USER_MARK) {
+        return name.to_owned();
+    }
+    format!(
+        "{USER_MARK}{}{USER_MARK}{name}",
+        user_id.unwrap_or_default()
+    )
+}
+
+/// The name that the family gave it.
+pub(crate) fn own_wakeup_name(stored: &str) -> &str {
+    let marked = stored
+        .strip_prefix(USER_MARK)
+        .and_then(|rest| rest.split_once(USER_MARK));
+    marked.map_or(stored, |(_, name)| name)
+}

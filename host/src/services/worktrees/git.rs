@@ -20,7 +20,7 @@ const GIT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 /// What git printed, or what it complained of.
-pub(super) type Printed = Result<String, String>;
+pub(crate) type Printed = Result<String, String>;
 
 #[derive(Clone)]
 pub(crate) struct Git {
@@ -63,7 +63,7 @@ impl Git {
 }
 
 /// The output goes to files: a pipe would stay open for as long as a hook's background job runs.
-pub(super) async fn run(command: &mut tokio::process::Command) -> Result<Printed> {
+pub(crate) async fn run(command: &mut tokio::process::Command) -> Result<Printed> {
     let (stdout, stderr) = blocking(|| Ok((output_file()?, output_file()?))).await?;
     command
         .stdin(Stdio::null())

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use tokio::sync::{OwnedMutexGuard, oneshot};
 
-pub(crate) use self::git::Git;
+pub(crate) use self::git::{Git, run};
 use crate::base::contract::worktrees::{Checkout, Plan, Worktree};
 use crate::base::failure::{Code, Doing, Failure, Reason, Result};
 use crate::base::locks::NamedLocks;

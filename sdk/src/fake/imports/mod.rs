@@ -23,10 +23,14 @@ pub(crate) mod call {
     use std::hash::{DefaultHasher, Hash, Hasher};
 
     use super::with;
-    use crate::call::{Caller, Level, Scope};
+    use crate::call::{Caller, Level, Scope, User};
 
     pub fn get_caller() -> Caller {
         with(|host| host.caller.clone())
+    }
+
+    pub fn get_user() -> Option<User> {
+        with(|host| host.user.clone())
     }
 
     pub fn get_scope() -> Option<Scope> {
@@ -118,6 +122,10 @@ pub(crate) mod catalog {
 
     pub fn models() -> Result<Vec<Model>> {
         Ok(with(|host| host.models.clone()))
+    }
+
+    pub fn declared_models() -> Result<Vec<crate::ModelRef>> {
+        Ok(with(|host| host.declared_models.clone()))
     }
 
     pub fn agents() -> Result<Vec<Agent>> {
@@ -412,5 +420,30 @@ pub(crate) mod browser {
 
     pub fn close() -> Result<bool> {
         record("close".to_owned(), true)
+    }
+}
+
+pub(crate) mod workspaces {
+    use super::with;
+    use crate::workspaces::Published;
+    use crate::{Code, Failure, Result, call, sessions};
+
+    pub fn publish(id: &str, name: &str) -> Result<Published> {
+        sessions::get(id)?;
+        let user = call::get_user()
+            .ok_or_else(|| Failure::invalid("only a user's session has a workspace"))?;
+        let branch = format!("users/{}/{name}", user.name);
+        if with(|host| host.published.iter().any(|taken| taken == name)) {
+            return Err(Failure::new(
+                Code::Conflict,
+                format!("the branch {branch} is taken"),
+            ));
+        }
+        with(|host| host.published.push(name.to_owned()));
+        Ok(Published {
+            branch,
+            commit: "0".repeat(40),
+            commits: 1,
+        })
     }
 }

@@ -107,11 +107,11 @@ pub(crate) mod review {
 pub(crate) mod lifecycle {
     use crate::fake::imports::sessions::session;
     use crate::fake::with;
-    use crate::lifecycle::Delivery;
+    use crate::lifecycle::Terms;
     use crate::sessions::Prompt;
     use crate::{Result, call, sessions};
 
-    pub fn send_with(id: &str, prompt: &Prompt, _: Delivery, _: Option<&str>) -> Result<String> {
+    pub fn send_with(id: &str, prompt: &Prompt, _: &Terms) -> Result<String> {
         sessions::send(id, prompt)
     }
 

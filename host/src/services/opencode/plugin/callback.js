@@ -7,7 +7,7 @@ import { request } from "node:http";
  * @typedef {{ name: string, description: string, schema: object, titles: Record<string, string> }} Tool
  * @typedef {{ tools: Tool[], briefing: boolean }} Definitions
  * @typedef {{ sessionId: string, contextDirectory: string }} Caller
- * @typedef {{ url: string, token: string, confined: boolean, known: Definitions, reloads: Set<() => Promise<void>> }} Shared
+ * @typedef {{ url: string, token: string, confined: boolean, isUsers: boolean, known: Definitions, reloads: Set<() => Promise<void>> }} Shared
  */
 
 const BRIEFING_TIMEOUT_MS = 5000;
@@ -21,6 +21,7 @@ holder[key] ??= {
   url: process.env.CHAMBERLAIN_AGENT_TOOL_URL ?? "",
   token: process.env.CHAMBERLAIN_AGENT_TOOL_TOKEN ?? "",
   confined: process.env.CHAMBERLAIN_SHELL_CONFINED === "1",
+  isUsers: process.env.CHAMBERLAIN_USER_RUNTIME === "1",
   known: { tools: [], briefing: false },
   reloads: new Set(),
 };
@@ -85,7 +86,7 @@ export async function callTool(tool, input, caller, signal) {
  * @param {Caller} caller @returns {Promise<string[]>}
  */
 export async function briefing(caller) {
-  if (!definitions().briefing) return [];
+  if (!shared.isUsers && !definitions().briefing) return [];
   try {
     const text = await post("/briefing", caller, AbortSignal.timeout(BRIEFING_TIMEOUT_MS));
     return JSON.parse(text).texts ?? [];
@@ -104,4 +105,17 @@ export async function checkSessionTool(tool, input, sessionId) {
   const text = await post("/check", { sessionId, tool, resumes }, AbortSignal.timeout(CHECK_TIMEOUT_MS));
   const { allowed, error } = JSON.parse(text);
   if (allowed !== true) throw new Error(String(error));
+}
+
+/**
+ * Whether a person has approved the session's running round in advance. In doubt, they have not.
+ * @param {string} sessionId @returns {Promise<boolean>}
+ */
+export async function isRoundApproved(sessionId) {
+  try {
+    const text = await post("/approval", { sessionId }, AbortSignal.timeout(CHECK_TIMEOUT_MS));
+    return JSON.parse(text).approved === true;
+  } catch {
+    return false;
+  }
 }

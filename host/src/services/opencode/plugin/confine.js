@@ -6,7 +6,7 @@ import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 
 import { shared } from "./callback.js";
 
-const FILE_TOOLS = ["read", "write", "edit", "multiedit", "patch", "apply_patch", "list", "glob", "grep", "lsp"];
+export const FILE_TOOLS = ["read", "write", "edit", "multiedit", "patch", "apply_patch", "list", "glob", "grep", "lsp"];
 const MAX_LINKS = 40;
 
 /** @returns {{ secret: string[], shared: string[], projects: string[], read: string[], write: string[], scratch: string }} */
@@ -39,7 +39,7 @@ export function refuseProjectModules(directory) {
  * @param {string} directory @returns {Record<string, string>}
  */
 export function shellEnvironment(directory) {
-  return shared.confined ? { CHAMBERLAIN_SHELL_DIRECTORY: directory } : {};
+  return shared.confined || shared.isUsers ? { CHAMBERLAIN_SHELL_DIRECTORY: directory } : {};
 }
 
 /**
@@ -50,11 +50,8 @@ export function shellEnvironment(directory) {
 export function checkFileTool(tool, input, directory) {
   if (!shared.confined || !FILE_TOOLS.includes(tool)) return;
   const policy = readPolicy();
-  for (const named of pathsIn(input)) {
-    const expanded = named.replace(/^~(?=\/|$)/, homedir());
-    const absolute = isAbsolute(expanded) ? expanded : `${directory}/${expanded}`;
-    // Tools differ in whether they resolve `..` before or after links.
-    for (const path of [realPath(absolute), realPath(resolve(absolute))]) {
+  for (const { named, absolute, targets } of placesIn(input, directory)) {
+    for (const path of targets) {
       // A search of a folder above a secret place would read it too.
       const touchesSecret = [...policy.secret, "/proc"].some((place) => within(path, place) || within(place, path));
       const isOpen = [directory, ...policy.read, ...policy.write].some((place) => within(path, place));
@@ -69,6 +66,20 @@ export function checkFileTool(tool, input, directory) {
   }
 }
 
+/**
+ * Each path that a file tool's input names, with where it may really lead.
+ * @param {Record<string, unknown>} input @param {string} directory
+ * @returns {{ named: string, absolute: string, targets: string[] }[]}
+ */
+export function placesIn(input, directory) {
+  return pathsIn(input).map((named) => {
+    const expanded = named.replace(/^~(?=\/|$)/, homedir());
+    const absolute = isAbsolute(expanded) ? expanded : `${directory}/${expanded}`;
+    // Tools differ in whether they resolve `..` before or after links.
+    return { named, absolute, targets: [realPath(absolute), realPath(resolve(absolute))] };
+  });
+}
+
 /** @param {Record<string, unknown>} input @returns {string[]} */
 function pathsIn(input) {
   const patched = String(input?.patchText ?? "").matchAll(/^\s*\*\*\* (?:\w+ File|Move to):(.+)$/gm);
@@ -78,7 +89,7 @@ function pathsIn(input) {
 }
 
 /** @param {string} path @param {string} folder @returns {boolean} */
-function within(path, folder) {
+export function within(path, folder) {
   return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
 }
 

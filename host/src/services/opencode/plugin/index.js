@@ -3,6 +3,7 @@
 
 import { briefing, callTool, checkSessionTool, definitions, shared } from "./callback.js";
 import { checkFileTool, refuseProjectModules, shellEnvironment } from "./confine.js";
+import { guardWorkspace } from "./workspace.js";
 
 /** @import { Context1, Context2, Hooks1 } from "./opencode.d.ts" */
 
@@ -49,6 +50,7 @@ async function server({ directory }) {
 /** @param {Context2} context @returns {Promise<() => void>} */
 async function setup(context) {
   const { directory } = context.location;
+  if (shared.isUsers) await guardWorkspace(context);
   await context.tool.transform((tools) => {
     for (const { name, description, schema } of definitions().tools) {
       tools.add({

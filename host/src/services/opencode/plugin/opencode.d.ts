@@ -38,14 +38,27 @@ interface Tool2 {
 
 type Hook<Name, Event> = (name: Name, hook: (event: Event) => void | Promise<void>) => Promise<unknown>;
 
+export interface ToolCall2 {
+  tool: string;
+  input: Input;
+  sessionID: string;
+}
+
+export interface Evaluation2 {
+  sessionID: string;
+  action: string;
+  effect: "allow" | "ask" | "deny";
+}
+
 export interface Context2 {
   location: { directory: string };
   tool: {
     transform(change: (tools: { add(tool: Tool2): void }) => void): Promise<unknown>;
-    hook: Hook<"execute.before", { tool: string; input: Input; sessionID: string }>;
+    hook: Hook<"execute.before", ToolCall2>;
     reload(): Promise<void>;
     list(): Promise<{ id: string }[]>;
   };
+  permission: { hook: Hook<"evaluate", Evaluation2> };
   shell: { hook: Hook<"create.before", { env: Environment }> };
   session: { hook: Hook<"context", { sessionID: string; system: { type: string; text: string }[] }> };
   rpc: { register(definition: object, handlers: Record<string, () => Promise<unknown>>): Promise<unknown> };

@@ -432,6 +432,17 @@ impl Client for V2 {
         self.patch(session, json!({"metadata": metadata})).await
     }
 
+    async fn move_to(&self, session: &Session, directory: &str) -> Result<()> {
+        self.post(&session.id, "/move", json!({"directory": directory}))
+            .await
+            .map(drop)
+    }
+
+    async fn release(&self, directory: &str) -> Result<()> {
+        let request = self.request_in(Method::DELETE, "/api/debug/location", Some(directory));
+        self.transport.send(request).await.map(drop)
+    }
+
     async fn rename(&self, session: &Session, title: &str) -> Result<()> {
         self.patch(session, json!({"title": title})).await
     }

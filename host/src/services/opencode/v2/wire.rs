@@ -313,7 +313,11 @@ pub(super) struct ToolCall {
 }
 
 impl Permission {
-    pub(super) fn into_pending(self, command: Option<String>) -> PendingRequest {
+    pub(super) fn into_pending(mut self, command: Option<String>) -> PendingRequest {
+        // In a user's runtime the plugin begins each command with one that does nothing.
+        if self.resources.len() > 1 && self.resources[0] == ":" {
+            self.resources.remove(0);
+        }
         let files = self.metadata["files"].as_array().into_iter().flatten();
         let patches: Vec<&str> = files.filter_map(|file| file["patch"].as_str()).collect();
         let diff = (!patches.is_empty()).then(|| patches.join("\n"));

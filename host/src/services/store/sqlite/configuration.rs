@@ -1,11 +1,11 @@
-//! Installations, secrets and tokens. They change only together with the generation.
+//! Installations, secrets, tokens and users. They change only together with the generation.
 
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use rusqlite::Connection;
 
-use super::{Sqlite, from_json, to_json};
+use super::{Sqlite, from_json, to_json, users};
 use crate::base::failure::{Doing, Result};
 use crate::base::secret::Secret;
 use crate::services::store::{BoundSecret, Configuration, ConfigurationStore, Edit, Generation};
@@ -25,9 +25,12 @@ impl ConfigurationStore for Sqlite {
             })?;
             let mut tokens = snapshot.prepare("SELECT token FROM tokens ORDER BY name")?;
             let tokens = tokens.query_map([], |row| row.get::<_, String>(0))?;
+            let mut users = snapshot.prepare("SELECT user FROM users ORDER BY name")?;
+            let users = users.query_map([], |row| row.get::<_, String>(0))?;
             Ok(Configuration {
                 generation: generation(&snapshot)?,
                 installations: installations.collect::<Result<_, _>>()?,
+                users: users.map(|json| from_json(&json?)).collect::<Result<_>>()?,
                 tokens: tokens
                     .map(|json| from_json(&json?))
                     .collect::<Result<_>>()?,
@@ -111,6 +114,11 @@ fn apply(database: &Connection, edit: &Edit) -> Result<()> {
             let row = (&token.identity.name, to_json(token)?);
             database.execute("REPLACE INTO tokens VALUES (?, ?)", row)?;
         }
+        Edit::PutUser(user) => {
+            let row = (&user.identity.id, &user.identity.name, to_json(user)?);
+            database.execute("REPLACE INTO users VALUES (?, ?, ?)", row)?;
+        }
+        Edit::PurgeUser(id) => users::purge(database, id)?,
         Edit::RemoveToken(name) => {
             database.execute("DELETE FROM tokens WHERE name = ?", [name])?;
         }

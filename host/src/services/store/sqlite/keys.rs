@@ -27,12 +27,16 @@ impl KeyStore for Sqlite {
         let family = family.to_owned();
         self.with_writer(move |database| {
             let transaction = begin(database)?;
-            let before = usage(&transaction, &family)?;
+            let user_id = commit.user_id.as_deref().unwrap_or_default();
+            let own_before = usage(&transaction, &family, user_id)?;
+            let shared_before = usage(&transaction, &family, "")?;
             for change in &commit.changes {
-                apply(&transaction, &family, change)?;
+                apply(&transaction, &family, user_id, change)?;
             }
-            if usage(&transaction, &family)? > before.max(commit.quota_bytes) {
-                return Ok(Committed::OverQuota);
+            for (account, before) in [(user_id, own_before), ("", shared_before)] {
+                if usage(&transaction, &family, account)? > before.max(commit.quota_bytes) {
+                    return Ok(Committed::OverQuota);
+                }
             }
             commit_under(&commit.permit, transaction)?;
             Ok(Committed::Yes)
@@ -55,15 +59,19 @@ impl KeyStore for Sqlite {
         .await
     }
 
-    async fn stored_bytes(&self, family: &str) -> Result<u64> {
+    async fn stored_bytes(&self, family: &str, user_id: Option<&str>) -> Result<u64> {
+        let user_id = user_id.unwrap_or_default().to_owned();
         let family = family.to_owned();
-        self.read(move |database| usage(database, &family)).await
+        self.read(move |database| usage(database, &family, &user_id))
+            .await
     }
 }
 
 fn column_of(space: &Space) -> Cow<'static, str> {
     match space {
         Space::Operator => "".into(),
+        Space::User(id) => format!("user:{id}").into(),
+        Space::Personal(id) => format!("user:{id}:personal").into(),
         Space::Project(id) => format!("project:{id}").into(),
         Space::Deployment => "deployment".into(),
     }
@@ -98,7 +106,7 @@ fn page(database: &Connection, family: &str, scan: &Scan) -> Result<Vec<Item>> {
     Ok(items)
 }
 
-fn apply(database: &Connection, family: &str, change: &Change) -> Result<()> {
+fn apply(database: &Connection, family: &str, user_id: &str, change: &Change) -> Result<()> {
     match change {
         Change::Check(key, expected) => {
             if value_of(database, family, key)? != *expected {
@@ -112,7 +120,7 @@ fn apply(database: &Connection, family: &str, change: &Change) -> Result<()> {
                 .execute((family, column_of(&key.space), &key.name, value))?;
         }
         Change::Delete(key) => delete(database, family, key)?,
-        Change::Wake(name, wakeup) => wakeups::set(database, family, name, wakeup)?,
+        Change::Wake(name, wakeup) => wakeups::set(database, family, user_id, name, wakeup)?,
         Change::CancelWakeup(name) => wakeups::cancel(database, family, name)?,
     }
     Ok(())
@@ -132,8 +140,11 @@ fn value_of(database: &Connection, family: &str, key: &Key) -> Result<Option<Vec
     Ok(query.query_row(wanted, |row| row.get(0)).optional()?)
 }
 
-fn usage(database: &Connection, family: &str) -> Result<u64> {
-    let mut query = database.prepare_cached("SELECT bytes FROM usage WHERE family = ?")?;
-    let bytes: Option<i64> = query.query_row([family], |row| row.get(0)).optional()?;
+fn usage(database: &Connection, family: &str, user_id: &str) -> Result<u64> {
+    let mut query =
+        database.prepare_cached("SELECT bytes FROM usage WHERE family = ? AND user = ?")?;
+    let bytes: Option<i64> = query
+        .query_row([family, user_id], |row| row.get(0))
+        .optional()?;
     Ok(bytes.unwrap_or(0).unsigned_abs())
 }

@@ -78,7 +78,7 @@ async fn the_migrated_usage_returns_to_zero() {
     let emptied = store
         .write(|database| Ok(database.execute_batch("DELETE FROM keys; DELETE FROM wakeups")?));
     emptied.await.unwrap();
-    assert_eq!(store.stored_bytes("f").await, Ok(0));
+    assert_eq!(store.stored_bytes("f", None).await, Ok(0));
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod leases;
 mod migration_tests;
 mod sessions;
 mod spending;
+mod users;
 mod wakeups;
 
 use std::path::{Path, PathBuf};
@@ -22,7 +23,11 @@ use super::{Condition, Store, WritePermit};
 use crate::base::failure::{Doing, Reason, Result, blocking};
 
 pub(super) const SCHEMA: Schema = Schema {
-    migrations: &[include_str!("schema-1.sql"), include_str!("schema-2.sql")],
+    migrations: &[
+        include_str!("schema-1.sql"),
+        include_str!("schema-2.sql"),
+        include_str!("schema-3.sql"),
+    ],
     synchronous: "FULL",
     repair: "restore it from a backup, or move it away to start again with the default grants, \
              and no tokens, tasks or memories",

@@ -36,7 +36,8 @@ impl SessionStore for Sqlite {
 
     async fn recorded_sessions(&self) -> Result<Vec<String>> {
         self.read(|database| {
-            let mut query = database.prepare("SELECT id FROM sessions")?;
+            let mut query =
+                database.prepare("SELECT id FROM sessions EXCEPT SELECT id FROM user_sessions")?;
             let ids = query.query_map([], |row| row.get(0))?;
             Ok(ids.collect::<Result<_, _>>()?)
         })
@@ -47,6 +48,7 @@ impl SessionStore for Sqlite {
         let id = id.to_owned();
         self.write(|database| {
             database.execute("DELETE FROM sessions WHERE id = ?", [&id])?;
+            database.execute("DELETE FROM user_sessions WHERE id = ?", [&id])?;
             database.execute("DELETE FROM deletions WHERE session = ?", [id])?;
             Ok(())
         })

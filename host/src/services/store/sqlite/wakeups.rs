@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension};
 
 use super::{Sqlite, begin, commit_under, from_json, leases, now, to_json};
 use crate::base::failure::Result;
-use crate::rules::policy::TokenRef;
+use crate::rules::policy::Basis;
 use crate::services::store::{
     Due, Lease, Pending, Settlement, Wakeup, WakeupId, WakeupStore, WritePermit,
 };
@@ -113,24 +113,24 @@ impl WakeupStore for Sqlite {
         .await
     }
 
-    async fn tokens_behind_wakeups(&self) -> Result<Vec<TokenRef>> {
+    async fn bases_of_wakeups(&self) -> Result<Vec<Basis>> {
         self.read(|database| {
             let mut query = database.prepare_cached(
-                "SELECT DISTINCT token.value FROM wakeups, json_each(rests_on) AS token \
+                "SELECT DISTINCT basis.value FROM wakeups, json_each(rests_on) AS basis \
                  WHERE rests_on IS NOT NULL",
             )?;
-            let tokens = query.query_map([], |row| row.get::<_, String>(0))?;
-            tokens.map(|json| from_json(&json?)).collect()
+            let bases = query.query_map([], |row| row.get::<_, String>(0))?;
+            bases.map(|json| from_json(&json?)).collect()
         })
         .await
     }
 
-    async fn advance_wakeups_of(&self, token: &TokenRef) -> Result<()> {
-        let wanted = (now(), token.id.clone());
+    async fn advance_wakeups_of(&self, basis: &Basis) -> Result<()> {
+        let wanted = (now(), basis.id.clone());
         self.write(|database| {
             database.execute(
                 "UPDATE wakeups SET due_at = min(due_at, ?) WHERE rests_on IS NOT NULL \
-                 AND ? IN (SELECT token.value ->> 'id' FROM json_each(rests_on) AS token)",
+                 AND ? IN (SELECT basis.value ->> 'id' FROM json_each(rests_on) AS basis)",
                 wanted,
             )?;
             Ok(())
@@ -139,18 +139,25 @@ impl WakeupStore for Sqlite {
     }
 }
 
-pub(super) fn set(database: &Connection, family: &str, name: &str, wakeup: &Wakeup) -> Result<()> {
+pub(super) fn set(
+    database: &Connection,
+    family: &str,
+    user_id: &str,
+    name: &str,
+    wakeup: &Wakeup,
+) -> Result<()> {
     cancel(database, family, name)?;
     let due_at = i64::try_from(wakeup.at).unwrap_or(i64::MAX);
     let watches_session = wakeup.session.is_some();
-    let tokens = wakeup.context.authority.mandate().rests_on();
-    let rests_on = (!tokens.is_empty()).then(|| to_json(tokens)).transpose()?;
+    let bases = wakeup.context.authority.mandate().rests_on();
+    let rests_on = (!bases.is_empty()).then(|| to_json(bases)).transpose()?;
     let mut insert = database.prepare_cached(
-        "INSERT INTO wakeups (family, name, due_at, watches_session, rests_on, wakeup) \
-         VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT INTO wakeups (family, user, name, due_at, watches_session, rests_on, wakeup) \
+         VALUES (?, ?, ?, ?, ?, ?, ?)",
     )?;
     insert.execute((
         family,
+        user_id,
         name,
         due_at,
         watches_session,

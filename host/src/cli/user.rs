@@ -1,0 +1,179 @@
+//! `chamberlain user`: adds, lists, disables and removes users, and reports their usage.
+
+use std::ffi::OsString;
+
+use serde_json::json;
+
+use super::Context;
+use super::help::example;
+use super::output::{table, time};
+use crate::admin::users::{
+    AddUser, ListUsers, ReadUsage, RemoveUser, SetUserEnabled, UsageRow, UserInfo,
+};
+use crate::base::failure::Result;
+use crate::base::text::listed;
+use crate::services::store::UserState;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Add a user. One who signs in with an issuer needs no adding
+    #[command(after_help = example("user add first"))]
+    Add {
+        /// Lower-case letters, digits and dashes
+        name: String,
+    },
+    /// List the users and their projects
+    #[command(after_help = example("user list"))]
+    List,
+    /// Shut a user out, and end their calls, turns and tasks
+    #[command(after_help = example("user disable first"))]
+    Disable(Named),
+    /// Let a disabled or removed user in again. Their tasks stay off
+    #[command(after_help = example("user enable first"))]
+    Enable(Named),
+    /// Remove a user with their tokens and memberships. Their work stays
+    #[command(after_help = example("user remove first --purge"))]
+    Remove {
+        #[command(flatten)]
+        user: Named,
+        /// Also delete their workspaces, sessions, tasks, memories and usage
+        #[arg(long)]
+        purge: bool,
+    },
+    /// Show users' model calls, tokens and cost, by day and model
+    #[command(after_help = example("user usage first --since 7d"))]
+    Usage {
+        /// The user's name. Default: every user
+        name: Option<String>,
+        /// From the day of that time on, such as 7d or a date. Default: 30d
+        #[arg(long, value_name = "TIME")]
+        since: Option<String>,
+    },
+    /// Run an action's command in a user's place. The audit records that you did
+    #[command(after_help = example("user as first session list"))]
+    As {
+        #[command(flatten)]
+        user: Named,
+        /// The command, without `chamberlain`
+        #[arg(
+            required = true,
+            trailing_var_arg = true,
+            allow_hyphen_values = true,
+            value_name = "WORD"
+        )]
+        words: Vec<OsString>,
+    },
+}
+
+#[derive(clap::Args)]
+pub(super) struct Named {
+    /// The user's name, from `user list`
+    pub(super) name: String,
+}
+
+pub(super) async fn run(context: &Context, command: Command) -> Result<std::process::ExitCode> {
+    match command {
+        Command::Add { name } => {
+            let user = context.administer(AddUser { name }).await?;
+            let name = &user.name;
+            let human = format!(
+                "Added {name}. Give them a token with `chamberlain token create {name} --user {name}`."
+            );
+            context
+                .output
+                .result(json!({"user": user}), &human, &user.id);
+        }
+        Command::List => list(context).await?,
+        Command::Disable(Named { name }) => {
+            context
+                .change(SetUserEnabled {
+                    name,
+                    enabled: false,
+                })
+                .await?
+        }
+        Command::Enable(Named { name }) => {
+            context
+                .change(SetUserEnabled {
+                    name,
+                    enabled: true,
+                })
+                .await?
+        }
+        Command::Remove {
+            user: Named { name },
+            purge,
+        } => {
+            if purge {
+                // So that a running server has stopped their runtime before its folder goes.
+                context
+                    .administer(RemoveUser {
+                        name: name.clone(),
+                        purge: false,
+                    })
+                    .await?;
+            }
+            context.change(RemoveUser { name, purge }).await?;
+        }
+        Command::Usage { name, since } => usage(context, ReadUsage { user: name, since }).await?,
+        Command::As { user, words } => {
+            return Box::pin(super::visit(context, user.name, words)).await;
+        }
+    }
+    Ok(std::process::ExitCode::SUCCESS)
+}
+
+async fn list(context: &Context) -> Result<()> {
+    let list = context.administer(ListUsers {}).await?;
+    let human = if list.users.is_empty() {
+        "No users. Add one with `chamberlain user add NAME`.".to_owned()
+    } else {
+        table(
+            &["NAME", "STATE", "ADDED", "SUBJECT", "PROJECTS"],
+            list.users.iter().map(row),
+        )
+    };
+    let names: Vec<&str> = list.users.iter().map(|user| user.name.as_str()).collect();
+    context
+        .output
+        .result(json!(list), &human, &names.join("\n"));
+    Ok(())
+}
+
+fn row(user: &UserInfo) -> Vec<String> {
+    let state = match user.state {
+        UserState::Active => "active",
+        UserState::Disabled => "disabled",
+        UserState::Removed => "removed",
+    };
+    vec![
+        user.name.clone(),
+        state.to_owned(),
+        time(user.created_at as i64, None),
+        user.subject
+            .as_ref()
+            .map(|named| named.subject.clone())
+            .unwrap_or_default(),
+        listed(user.projects.iter().map(|path| path.display())),
+    ]
+}
+
+async fn usage(context: &Context, read: ReadUsage) -> Result<()> {
+    let report = context.administer(read).await?;
+    let row = |used: &UsageRow| {
+        let counts =
+            [used.requests, used.input_tokens, used.output_tokens].map(|count| count.to_string());
+        let names = [&used.user, &used.day, &used.model].map(String::clone);
+        [&names[..], &counts, &[used.cost.to_string()]].concat()
+    };
+    let header = [
+        "USER", "DAY", "MODEL", "REQUESTS", "INPUT", "OUTPUT", "COST",
+    ];
+    let human = if report.usage.is_empty() {
+        "No model calls.".to_owned()
+    } else {
+        table(&header, report.usage.iter().map(row))
+    };
+    context.output.result(json!(report), &human, "");
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! Which web pages may call the server. A request from any other page is refused before it is read.
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+use super::App;
+use crate::base::failure::Failure;
+
+const PREFLIGHT: [(HeaderName, &str); 2] = [
+    (
+        header::ACCESS_CONTROL_ALLOW_METHODS,
+        "GET, POST, PUT, DELETE",
+    ),
+    (header::ACCESS_CONTROL_MAX_AGE, "600"),
+];
+const EXPOSED_HEADERS: &str = "retry-after, www-authenticate, mcp-session-id";
+
+/// Browsers send `Origin`. The `Host` header is no guide to what is ours, since DNS rebinding
+/// sets both.
+pub(super) async fn check(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+    let Some(origin) = request.headers().get(header::ORIGIN).cloned() else {
+        return next.run(request).await;
+    };
+    let settings = app.services.settings.current();
+    if !settings
+        .allowed_origins
+        .iter()
+        .any(|allowed| origin == allowed.0)
+    {
+        let public = settings
+            .public_url
+            .as_ref()
+            .map(|url| url.origin().ascii_serialization());
+        let local = ["127.0.0.1", "localhost", "[::1]"]
+            .map(|host| format!("{}://{host}:{}", app.scheme(), app.address.port()));
+        if local.iter().chain(&public).any(|own| origin == own) {
+            return next.run(request).await;
+        }
+        return Failure::denied("requests from web pages are refused; send no Origin header")
+            .with_fix("or have the operator list this one in allowedOrigins")
+            .into_response();
+    }
+
+    let mut response = if request.method() == Method::OPTIONS {
+        preflight(&request)
+    } else {
+        next.run(request).await
+    };
+    let headers = response.headers_mut();
+    headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+    headers.insert(
+        header::ACCESS_CONTROL_EXPOSE_HEADERS,
+        HeaderValue::from_static(EXPOSED_HEADERS),
+    );
+    headers.append(header::VARY, HeaderValue::from_static("origin"));
+    response
+}
+
+/// No cookie signs anyone in, so a listed page may send any header.
+fn preflight(request: &Request) -> Response {
+    let asked = request
+        .headers()
+        .get(header::ACCESS_CONTROL_REQUEST_HEADERS)
+        .cloned();
+    let allowed = asked.map(|names| [(header::ACCESS_CONTROL_ALLOW_HEADERS, names)]);
+    (StatusCode::NO_CONTENT, PREFLIGHT, allowed, ()).into_response()
+}

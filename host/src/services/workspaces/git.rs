@@ -1,0 +1,192 @@
+//! Clones a project into a workspace, and brings a workspace's commits back. They leave as a bundle
+//! that is made inside a jail. No failure here names a path of this machine.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::Arc;
+
+use tokio::process::Command;
+
+use super::jail::run;
+use super::{STAGING, Workspaces};
+use crate::base::contract::workspaces::Published;
+use crate::base::failure::{Code, Doing, Failure, Result, blocking};
+use crate::base::names::random_id;
+use crate::base::text::{one_line, shorten};
+use crate::rules::checkouts::WITHOUT_HOOKS;
+use crate::services::store::UserSession;
+
+/// Prints nothing and makes no bundle if there is no commit beyond `$0`. Its size limit is `$1` blocks.
+const MAKE_BUNDLE: &str = r#"set -e
+ulimit -f "$1"
+commits=$(git rev-list --max-count=1 "$0..HEAD")
+[ -z "$commits" ] || git bundle create --quiet /out/bundle "$0..HEAD"
+echo "$commits""#;
+
+fn git_in(project: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.current_dir(project)
+        .envs(WITHOUT_HOOKS)
+        .env("GIT_TERMINAL_PROMPT", "0");
+    git
+}
+
+/// What git printed. Its complaint goes only to the log.
+async fn succeed<T: AsRef<OsStr>>(
+    directory: &Path,
+    arguments: impl IntoIterator<Item = T>,
+    what: &str,
+) -> Result<String> {
+    run(git_in(directory).args(arguments)).await?.map_err(|complaint| {
+        tracing::warn!(directory = %directory.display(), "git could not {what}: {}", one_line(&complaint));
+        Failure::failed(format!("git could not {what}")).with_fix("the server's log says why")
+    })
+}
+
+/// Returns the commit. The clone has the checked-out branch alone, and no trace of where it is from.
+pub(super) async fn clone(project: &Path, target: &Path) -> Result<String> {
+    let head = run(git_in(project).args(["rev-parse", "--show-cdup", "--verify", "HEAD"])).await;
+    if !matches!(&head, Ok(Ok(printed)) if printed.lines().count() == 1) {
+        return Err(Code::Conflict
+            .because("this project cannot be cloned")
+            .with_fix("it must be the top folder of a git repository that has a commit"));
+    }
+    let what = "clone the project";
+    // A local clone would copy every object, also those of other people's branches.
+    let options = [
+        "-c",
+        "core.logAllRefUpdates=false",
+        "clone",
+        "--quiet",
+        "--no-local",
+        "--single-branch",
+        "--template=",
+        "--origin=origin",
+        "--",
+        ".",
+    ];
+    succeed(
+        project,
+        options.map(OsStr::new).into_iter().chain([target.as_ref()]),
+        what,
+    )
+    .await?;
+    succeed(target, ["remote", "remove", "origin"], what).await?;
+    succeed(target, ["rev-parse", "HEAD"], what).await
+}
+
+impl Workspaces {
+    /// Makes the branch `users/USER/NAME` in the session's project. It changes no branch that exists.
+    pub(crate) async fn publish(
+        self: &Arc<Self>,
+        session: &UserSession,
+        name: &str,
+    ) -> Result<Published> {
+        let (Some(project), Some(base)) = (&session.project, &session.base_commit) else {
+            return Err(Failure::invalid(
+                "a session in personal scope has no project to publish to",
+            ));
+        };
+        let branch = format!("users/{}/{name}", session.user.name);
+        let reference = format!("refs/heads/{branch}");
+        if run(git_in(project).args(["check-ref-format", &reference]))
+            .await?
+            .is_err()
+        {
+            return Err(Failure::invalid(format!(
+                "{:?} is no name for a branch",
+                shorten(name, 80)
+            )));
+        }
+
+        let staging = self.root.join(STAGING);
+        let out =
+            blocking(move || tempfile::tempdir_in(staging).doing("make a folder for the bundle"))
+                .await?;
+        self.make_bundle(session, base, out.path()).await?;
+        let commit = take_in(project, &out.path().join("bundle")).await?;
+
+        // With an empty old value, git only creates.
+        if run(git_in(project).args(["update-ref", &reference, &commit, ""]))
+            .await?
+            .is_err()
+        {
+            return Err(Code::Conflict
+                .because(format!("the branch {branch} is taken"))
+                .with_fix("give another name"));
+        }
+        let range = format!("{base}..{commit}");
+        let count = succeed(
+            project,
+            ["rev-list", "--count", &range],
+            "count the commits",
+        )
+        .await?;
+        Ok(Published {
+            branch,
+            commit,
+            commits: count.parse().doing("count the commits")?,
+        })
+    }
+
+    async fn make_bundle(
+        self: &Arc<Self>,
+        session: &UserSession,
+        base: &str,
+        out: &Path,
+    ) -> Result<()> {
+        // It has this workspace alone, since the repository can run code and borrow objects.
+        let workspace = self
+            .workspaces_of(&session.user.id)
+            .join(&session.workspace);
+        self.open(&session.user.id, &session.workspace).await?;
+        let jail = self.jail_in(workspace).await?.writing(out, "/out");
+        let max_blocks = (self.max_bytes() / 512).to_string();
+        let mut command = jail.command("/bin/sh");
+        let newest = run(command.args(["-c", MAKE_BUNDLE, base, &max_blocks])).await?;
+        let newest = newest.map_err(|complaint| {
+            Code::Conflict.because(format!(
+                "the workspace's commits cannot be read: {}",
+                one_line(&complaint)
+            ))
+        })?;
+        let bundle = tokio::fs::symlink_metadata(out.join("bundle")).await;
+        if newest.is_empty() || !bundle.is_ok_and(|metadata| metadata.is_file()) {
+            return Err(Code::Conflict
+                .because("the session has made no commit")
+                .with_fix("have its agent commit first"));
+        }
+        Ok(())
+    }
+}
+
+/// Checks the bundle's objects, adds them to the project, and returns its commit.
+async fn take_in(project: &Path, bundle: &Path) -> Result<String> {
+    let what = "take the commits in";
+    let incoming = format!("refs/chamberlain/incoming/{}", random_id());
+    let refspec = format!("HEAD:{incoming}");
+    let options = [
+        "-c",
+        "fetch.fsckObjects=true",
+        "fetch",
+        "--quiet",
+        "--no-tags",
+        "--no-write-fetch-head",
+        "--no-recurse-submodules",
+        "--no-auto-gc",
+        "--",
+    ];
+    let fetch = options
+        .map(OsStr::new)
+        .into_iter()
+        .chain([bundle.as_ref(), refspec.as_ref()]);
+    succeed(project, fetch, what).await?;
+    let commit = succeed(
+        project,
+        ["rev-parse", "--verify", &format!("{incoming}^{{commit}}")],
+        what,
+    )
+    .await;
+    succeed(project, ["update-ref", "-d", &incoming], what).await?;
+    commit
+}

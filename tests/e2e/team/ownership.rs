@@ -1,0 +1,412 @@
+//! Nothing of one user's exists for another. Every action and every route has a row here.
+
+use std::collections::BTreeSet;
+
+use end_to_end::*;
+
+use super::{shared, task};
+
+/// It is in everything that the first user has.
+const PRIVATE: &str = "private-to-first";
+
+struct Belongings {
+    session: Value,
+    task: Value,
+    memory: Value,
+}
+
+fn give_first_something_of_everything(first: &Caller<'_>, site: &Site) -> Belongings {
+    let session = first.session(json!({"title": PRIVATE, "idempotencyKey": "key"}));
+    first.ask(&session, PRIVATE);
+    let file = json!({"path": "files/a.txt", "text": PRIVATE});
+    first.ok("workspace.write", merged(&session, file));
+    first.ok("browser.open", json!({"url": site.url("/")}));
+    first.ok("rogue.do", json!({"what": "put", "with": PRIVATE}));
+    let task = first.ok("schedule.create", task(PRIVATE, PRIVATE));
+    let task = json!({"taskId": task["task"]["id"]});
+    first.ok("schedule.run", merged(&task, json!({"wait": true})));
+    let memory = json!({"scope": "global", "title": PRIVATE, "body": PRIVATE});
+    let memory = first.ok("memory.save", memory);
+    Belongings {
+        session,
+        task,
+        memory: json!({"scope": "global", "memoryId": memory["memory"]["id"]}),
+    }
+}
+
+/// Each is an action, its input, and the status that the second user gets.
+fn action_rows(theirs: &Belongings) -> Vec<(&'static str, Value, u16)> {
+    let session = |more| merged(&theirs.session, more);
+    let their_task = |more| merged(&theirs.task, more);
+    let id = &theirs.session["sessionId"];
+    let target = merged(&task("into theirs", "x"), json!({"targetSessionId": id}));
+    let element = || json!({"selector": "p"});
+    let nothing = || json!({});
+    vec![
+        ("projects.list", nothing(), 200),
+        ("models.list", nothing(), 200),
+        ("models.search", nothing(), 200),
+        ("models.check", nothing(), 403),
+        (
+            "session.list",
+            json!({"all": true, "allDirectories": true}),
+            200,
+        ),
+        (
+            "session.list",
+            json!({"query": PRIVATE, "archived": true}),
+            200,
+        ),
+        ("session.recall", json!({"idempotencyKey": "key"}), 404),
+        (
+            "session.create",
+            json!({"title": "own", "idempotencyKey": "key"}),
+            200,
+        ),
+        ("session.create", json!({"projectId": "app"}), 404),
+        ("session.send", session(json!({"prompt": "x"})), 404),
+        ("session.fork", session(json!({"prompt": "x"})), 404),
+        ("session.status", session(nothing()), 404),
+        ("session.status", json!({"sessionId": text(id)[..25]}), 404),
+        ("session.messages", session(nothing()), 404),
+        ("session.follow", session(nothing()), 404),
+        ("session.abort", session(nothing()), 404),
+        ("session.reply", session(json!({"decision": "once"})), 404),
+        ("session.goal", session(json!({"paused": true})), 404),
+        ("session.diff", session(nothing()), 404),
+        ("session.usage", session(nothing()), 404),
+        ("session.usage", nothing(), 200),
+        ("session.export", session(nothing()), 404),
+        ("session.rename", session(json!({"title": "x"})), 404),
+        ("session.archive", session(nothing()), 404),
+        ("session.delete", session(nothing()), 404),
+        ("workspace.list", session(nothing()), 404),
+        (
+            "workspace.read",
+            session(json!({"path": "files/a.txt"})),
+            404,
+        ),
+        (
+            "workspace.write",
+            session(json!({"path": "files/a.txt", "text": "x"})),
+            404,
+        ),
+        ("workspace.publish", session(nothing()), 404),
+        ("schedule.status", nothing(), 200),
+        ("schedule.list", nothing(), 200),
+        ("schedule.create", target, 404),
+        ("schedule.update", their_task(json!({"name": "x"})), 404),
+        (
+            "schedule.toggle",
+            their_task(json!({"disabled": true})),
+            404,
+        ),
+        ("schedule.run", their_task(nothing()), 404),
+        ("schedule.runs", their_task(nothing()), 404),
+        ("schedule.delete", their_task(nothing()), 404),
+        ("schedule.adopt", their_task(nothing()), 403),
+        ("schedule.approve", json!({"digest": "x"}), 403),
+        ("schedule.import", json!({"records": "[]"}), 403),
+        ("browser.snapshot", nothing(), 404),
+        ("browser.click", element(), 404),
+        ("browser.hover", element(), 404),
+        ("browser.type", json!({"selector": "p", "value": "x"}), 404),
+        (
+            "browser.select",
+            json!({"selector": "p", "values": ["x"]}),
+            404,
+        ),
+        (
+            "browser.upload",
+            json!({"selector": "p", "paths": ["files/a.txt"]}),
+            404,
+        ),
+        ("browser.wait", element(), 404),
+        ("browser.press", json!({"key": "Enter"}), 404),
+        ("browser.scroll", json!({"direction": "down"}), 404),
+        ("browser.back", nothing(), 404),
+        ("browser.forward", nothing(), 404),
+        ("browser.inspect", element(), 404),
+        ("browser.capture", nothing(), 404),
+        ("browser.resize", json!({"viewport": "mobile"}), 404),
+        ("browser.close", nothing(), 200),
+        ("browser.open", json!({"url": "file:///etc/passwd"}), 400),
+        ("memory.list", nothing(), 200),
+        ("memory.search", json!({"query": "private"}), 200),
+        ("memory.read", theirs.memory.clone(), 404),
+        ("memory.delete", theirs.memory.clone(), 404),
+        (
+            "memory.save",
+            json!({"scope": "global", "title": "own", "body": "x"}),
+            200,
+        ),
+        (
+            "memory.import",
+            json!({"scope": "global", "records": "[]"}),
+            403,
+        ),
+        ("worktree.list", nothing(), 400),
+        ("worktree.remove", json!({"name": "x"}), 400),
+        ("worktree.prune", nothing(), 403),
+        ("rogue.look", json!({"what": "keys"}), 200),
+        ("rogue.do", json!({"what": "session", "with": id}), 404),
+        (
+            "rogue.do",
+            json!({"what": "call", "with": format!("session.status {}", theirs.session)}),
+            404,
+        ),
+    ]
+}
+
+/// Each is a method, a path as the OpenAPI document has it, and the status for the second user.
+/// The routes of administration need no row, since each must refuse.
+const ROUTE_ROWS: [(&str, &str, u16); 22] = [
+    ("GET", "/health", 200),
+    ("GET", "/.well-known/oauth-protected-resource", 200),
+    ("GET", "/.well-known/oauth-protected-resource/mcp", 200),
+    ("GET", "/api/me", 200),
+    ("GET", "/api/commands", 200),
+    ("GET", "/api/openapi.json", 200),
+    ("POST", CONTROL, 400),
+    ("GET", "/api/calls/{key}", 404),
+    ("DELETE", "/api/calls/{key}", 404),
+    ("GET", "/api/sessions/{id}/files/{path}", 404),
+    ("PUT", "/api/sessions/{id}/files/{path}", 404),
+    ("GET", "/mcp", 404),
+    ("POST", "/mcp", 404),
+    ("DELETE", "/mcp", 404),
+    ("GET", "/api/actions", 403),
+    ("POST", "/api/components/reload", 403),
+    ("GET", "/api/components/{family}/log", 403),
+    ("GET", "/api/opencode/models", 403),
+    ("POST", "/api/opencode/restart", 403),
+    ("POST", "/api/openchamber/agent-tool", 401),
+    ("POST", "/api/openchamber/agent-tool/briefing", 401),
+    ("POST", "/api/openchamber/agent-tool/check", 401),
+];
+
+fn as_mcp_client<'a>(caller: &Caller<'a>) -> Caller<'a> {
+    caller
+        .with("accept", "application/json, text/event-stream")
+        .with("content-type", "application/json")
+}
+
+fn begin_mcp_session(caller: &Caller<'_>) -> String {
+    let client = json!({"name": "test", "version": "1"});
+    let parameters =
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
+    let message = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": parameters});
+    let response = as_mcp_client(caller).request("POST", "/mcp", message.to_string().as_bytes());
+    response.headers()["mcp-session-id"]
+        .to_str()
+        .unwrap()
+        .to_owned()
+}
+
+/// What the caller was told that they should not have been.
+fn fault_in(server: &Server, expected: u16, (status, body): (u16, String)) -> Option<String> {
+    let names_a_path = body.contains(server.root.to_str().unwrap());
+    let is_sound = status == expected && !body.contains(PRIVATE) && !names_a_path;
+    (!is_sound).then(|| format!("{status}, not {expected}: {body:.300}"))
+}
+
+fn faults_of_actions(second: &Caller<'_>, theirs: &Belongings) -> Vec<String> {
+    let rows = action_rows(theirs);
+    let tried: BTreeSet<&str> = rows.iter().map(|row| row.0).collect();
+    let installed = column(&second.server.get("/api/actions").1["actions"], "name");
+    let untried = installed.iter().filter(|name| !tried.contains(text(name)));
+    let mut faults: Vec<String> = untried.map(|name| format!("{name} has no row")).collect();
+    for (action, input, expected) in rows {
+        let (status, body) = second.call(action, input);
+        let fault = fault_in(second.server, expected, (status, body.to_string()));
+        faults.extend(fault.map(|fault| format!("{action}: {fault}")));
+    }
+    faults
+}
+
+fn faults_of_routes(second: &Caller<'_>, session: &Value) -> Vec<String> {
+    let mut faults = Vec::new();
+    let (_, document) = second.server.get("/api/openapi.json");
+    for (route, methods) in document["paths"].as_object().unwrap() {
+        for method in methods
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(|name| name.to_uppercase())
+        {
+            let expected = match ROUTE_ROWS
+                .iter()
+                .find(|row| row.0 == method && row.1 == route)
+            {
+                Some(row) => row.2,
+                None if route.starts_with("/api/admin/") => 403,
+                None => {
+                    faults.push(format!("{method} {route} has no row"));
+                    continue;
+                }
+            };
+            let path = route
+                .replace("{id}", text(&session["sessionId"]))
+                .replace("{path}", "files/a.txt")
+                .replace("{key}", "key")
+                .replace(['{', '}'], "");
+            let fault = fault_in(second.server, expected, second.http(&method, &path, ""));
+            faults.extend(fault.map(|fault| format!("{method} {route}: {fault}")));
+        }
+    }
+    faults
+}
+
+#[test]
+fn a_second_user_finds_nothing_of_the_first_by_any_action_or_route() {
+    let site = Site::start(|_| Reply::page(format!("<title>{PRIVATE}</title><p>{PRIVATE}")));
+    let settings = json!({"agentMemoryToolEnabled": true, "users": {"browserHosts": [site.host]}});
+    let server = Server::for_team(settings).started();
+    server
+        .cli(&format!("component add {} --yes", server.rogue("v1")))
+        .ok();
+    server.ok("session.create", json!({"title": PRIVATE}));
+    let first = server.user("first");
+    let second = server.user("second");
+    let theirs = give_first_something_of_everything(&first, &site);
+    let in_their_mcp_session =
+        as_mcp_client(&second).with("mcp-session-id", &begin_mcp_session(&first));
+
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| {
+            let keyed = first.with("x-chamberlain-call", "key");
+            keyed.ask(&theirs.session, "HOLD ownership")
+        });
+        until(|| first.http("GET", "/api/calls/key", "").0 == 200);
+        let mut faults = faults_of_routes(&in_their_mcp_session, &theirs.session);
+        faults.extend(faults_of_actions(&second, &theirs));
+        server.model.release("ownership");
+        assert!(faults.is_empty(), "{}", faults.join("\n"));
+        assert_has(waiting.join().unwrap(), "ECHO");
+    });
+
+    let file = merged(&theirs.session, json!({"path": "files/a.txt"}));
+    for (action, input) in [
+        ("session.list", json!({})),
+        ("workspace.read", file),
+        ("schedule.list", json!({})),
+        ("memory.read", theirs.memory),
+        ("browser.snapshot", json!({})),
+        ("rogue.look", json!({"what": "keys"})),
+    ] {
+        assert_has(first.ok(action, input), PRIVATE);
+    }
+}
+
+#[test]
+fn anothers_session_is_refused_in_the_words_for_one_that_never_was() {
+    let server = shared();
+    let second = server.user("second");
+    let refusal = |id: &str| {
+        let (status, body) = second.call("session.status", json!({"sessionId": id}));
+        (status, text(&body["error"]).replace(id, "ID"))
+    };
+    let never = refusal("ses_000000000000AAAAAAAAAAAAAA");
+    let personal = server.user("first").session(json!({}));
+    let in_project = server.user("first").in_project().session(json!({}));
+    let operators = server.ok("session.create", json!({"title": "test"}));
+    for session in [personal, in_project, operators] {
+        assert_eq!(refusal(text(&session["sessionId"])), never);
+    }
+}
+
+#[test]
+fn a_users_agent_reaches_only_that_users_sessions() {
+    let server = shared();
+    let theirs = server.user("first").session(json!({}));
+    let second = server.user("second");
+    let own = second.session(json!({}));
+    let status_of = |session: &Value| {
+        let call = json!({"action": "session.status", "parameters": session});
+        second.use_tool(&own, "openchamber", call)
+    };
+    assert_has(status_of(&theirs), "not-found");
+    assert_has(status_of(&own), r#""ok":true"#);
+}
+
+#[test]
+fn a_user_names_no_directory_and_is_shown_none_of_this_machine() {
+    let server = shared();
+    let first = server.user("first");
+    let directory = json!({"directory": server.project});
+    first.refused(400, "names no directory", "session.create", directory);
+    let session = first.in_project().session(json!({}));
+    let shown = json!([
+        first.me().1,
+        first.ok("projects.list", json!({})),
+        first.in_project().ok("session.list", json!({})),
+        first.ok("session.status", session.clone()),
+        first.ok("session.export", session.clone()),
+    ]);
+    assert_lacks(&shown, server.root.to_str().unwrap());
+    let operators_id = &server.ok("projects.list", json!({}))["projects"][0]["id"];
+    assert_lacks(&shown, text(operators_id));
+
+    // A session keeps its scope.
+    assert_lacks(
+        first.ok("session.list", json!({"all": true})),
+        text(&session["sessionId"]),
+    );
+    let personal = first.session(json!({}));
+    first
+        .in_project()
+        .refused(404, "no session", "session.status", personal);
+}
+
+#[test]
+fn a_projects_memory_is_its_members_and_the_rest_is_each_users_own() {
+    let server = shared();
+    let member = server.add_user("member");
+    server.cli("project member add app member").ok();
+    let first = server.user("first").in_project();
+    for (scope, title) in [("project", "for-members"), ("global", "for-first")] {
+        first.ok(
+            "memory.save",
+            json!({"scope": scope, "title": title, "body": "x"}),
+        );
+    }
+    let listed = member.in_project().ok("memory.list", json!({}));
+    assert_has(&listed, "for-members");
+    assert_lacks(&listed, "for-first");
+    assert_lacks(server.user("second").ok("memory.list", json!({})), "for-");
+
+    first.ask(&first.session(json!({})), "what is remembered");
+    let request = &server.model.turns_about("what is remembered")[0];
+    assert_has(request, "for-members");
+    assert_has(request, "for-first");
+}
+
+#[test]
+fn the_operator_sees_a_users_work_and_the_audit_says_so() {
+    let server = shared();
+    let visited = server.add_user("visited");
+    let session = visited.session(json!({"title": "seen by the operator"}));
+    server.ok("session.messages", session);
+    assert_has(
+        server.cli("user as visited session list").ok(),
+        "seen by the operator",
+    );
+    let entries = eventually(|| {
+        let audit = server
+            .cli("audit --actor operator --kind call --json")
+            .json();
+        let entries = audit["entries"].as_array().unwrap().clone();
+        let visits: Vec<Value> = entries
+            .into_iter()
+            .filter(|entry| entry.to_string().contains("visited"))
+            .collect();
+        (visits.len() >= 2).then_some(visits)
+    });
+    assert_eq!(
+        column(&json!(entries), "action"),
+        ["session.messages", "session.list"]
+    );
+
+    let pretender = server.user("second").with("x-chamberlain-user", "visited");
+    pretender.refused(403, "only the operator", "session.list", json!({}));
+}
