@@ -1,6 +1,6 @@
 // The `myfamily` family.
 
-import * as files from "chamberlain:component/files@1.1.0";
+import * as files from "chamberlain:component/files";
 import { family, fields, update } from "./sdk.js";
 
 const NEWLINE = 0x0a;
@@ -21,7 +21,7 @@ export const { describe, invoke } = family({
   name: "myfamily",
   version: "0.1.0",
   description: "Count lines",
-  // With it, a misspelt member is an error. Name any feature that is used: authority, person, spaces.
+  // With it, a misspelt member is an error. Name each feature that is used; README.md lists them.
   requires: [],
   needs: ["files.read=**", "storage"],
   actions: [

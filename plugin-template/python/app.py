@@ -8,7 +8,7 @@ family = Family(
     "myfamily",
     version="0.1.0",
     description="Count lines",
-    # With it, a misspelt member is an error. Name any feature that is used: authority, person, spaces.
+    # With it, a misspelt member is an error. Name each feature that is used; README.md lists them.
     requires=[],
     needs=["files.read=**", "storage"],
 )

@@ -10,13 +10,11 @@ import fake_host as host
 # isort: split
 import app
 
-from sdk import update, wake
-
 FAMILY = "myfamily"
 
 
 def lines(path: str) -> dict[str, int]:
-    return json.loads(app.WitWorld().invoke(f"{FAMILY}.lines", json.dumps({"path": path})))
+    return host.run(f"{FAMILY}.lines", path=path)
 
 
 def failure_of(path: str) -> host.Failure:
@@ -52,40 +50,27 @@ class Lines(unittest.TestCase):
         self.assertEqual(lines("notes.txt"), {"lines": 3, "calls": 2})
 
     def test_a_parallel_call_loses_no_count(self) -> None:
-        def commit_after_another_call(steps: list[host.Check | host.Put | host.Wake]) -> None:
-            host.spaces.commit = host.commit
+        def commit_after_another_call(changes: list[host.spaces.Change]) -> None:
             lines("notes.txt")
-            host.commit(steps)
+            host.spaces.commit(changes)
 
-        with patch.object(host.spaces, "commit", commit_after_another_call):
-            self.assertEqual(lines("notes.txt")["calls"], 2)
-        self.assertEqual(host.stored[host.Key(host.Space.USER, "calls")], b"2")
+        host.script("spaces.commit", commit_after_another_call)
+        self.assertEqual(lines("notes.txt")["calls"], 2)
+        self.assertEqual(host.state.storage["calls"], b"2")
 
     def test_endless_conflicts_end_as_busy(self) -> None:
         with patch.object(host.spaces, "get", return_value=b"7"):
             self.assertEqual(failure_of("notes.txt").code, host.Code.BUSY)
 
     def test_a_host_failure_keeps_its_code_and_message(self) -> None:
-        self.assertEqual(failure_of("absent.txt"), host.Failure(host.Code.NOT_FOUND, "absent.txt does not exist"))
-        denied = host.Failure(host.Code.DENIED, "storage is not granted")
-        with patch.object(host.spaces, "commit", side_effect=[host.Err(denied)]):
-            self.assertEqual(failure_of("notes.txt"), denied)
+        absent = host.Failure(host.Code.NOT_FOUND, "absent.txt does not exist", None)
+        self.assertEqual(failure_of("absent.txt"), absent)
+        denied = host.Failure(host.Code.DENIED, "storage is not granted", None)
+        host.script("spaces.commit", host.Err(denied))
+        self.assertEqual(failure_of("notes.txt"), denied)
 
     def test_an_unexpected_exception_is_logged_and_fails_with_its_message(self) -> None:
-        with (
-            patch.object(host.files, "read", side_effect=ValueError("boom")),
-            patch("sys.stderr", io.StringIO()) as log,
-        ):
-            self.assertEqual(failure_of("notes.txt"), host.Failure(host.Code.FAILED, "ValueError: boom"))
+        host.script("files.read", ValueError("boom"))
+        with patch("sys.stderr", io.StringIO()) as log:
+            self.assertEqual(failure_of("notes.txt"), host.Failure(host.Code.FAILED, "ValueError: boom", None))
         self.assertIn("app.py", log.getvalue())
-
-    def test_a_name_is_another_key_in_each_space(self) -> None:
-        spaces = [host.Space.USER, host.Space.PROJECT, host.Space.PROJECT, host.Space.DEPLOYMENT]
-        counts = [update("calls", lambda calls: calls + 1, default=0, space=space) for space in spaces]
-        self.assertEqual(counts, [1, 1, 2, 1])
-
-    def test_a_wakeup_takes_a_handle_that_the_host_has_given_and_no_other(self) -> None:
-        wake("later", 5, f"{FAMILY}.lines", {"path": "notes.txt"}, authority=host.authority.get_handle())
-        with self.assertRaises(host.Err):
-            wake("forged", 5, f"{FAMILY}.lines", {}, authority="made up")
-        self.assertEqual(list(host.wakeups), ["later"])

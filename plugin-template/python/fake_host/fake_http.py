@@ -1,0 +1,22 @@
+"""The interface `http`. Nothing reaches a network."""
+
+from sdk_runtime.http_socket import HOST_HEADERS
+from wit_world.imports.http import Request, Response
+from wit_world.imports.types import Code
+
+from .memory import failure, state
+
+
+def fetch(request: Request) -> Response:
+    for name, _ in request.headers:
+        if name.lower() in HOST_HEADERS:
+            raise failure(Code.INVALID_INPUT, f"the header {name} cannot be set")
+    state.requests.append(request)
+    response = state.responses.get((request.method, request.url))
+    if response is None:
+        raise AssertionError(f"the fake host has no response to {request.method} {request.url}; use host.respond")
+    return response
+
+
+def placeholder(secret: str) -> str:
+    return f"placeholder-of-{secret}"

@@ -1,0 +1,1 @@
+../js/fake-host.js
