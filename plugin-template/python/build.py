@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,8 @@ TOOLS = {"componentize_py": "componentize-py==0.25.1", "tzdata": "tzdata"}
 NEVER_TAKEN = ["__pycache__", "*.pyc", "*.pyi", "*.so", "*.so.*", "*.dylib", "*.wasm"]
 OWN_NOT_TAKEN = ["bindings", "build", "build.py", "fake_host", "fake_host.py", "test_*.py", "tests", "wit"]
 PACKAGES_NOT_TAKEN = ["_distutils_hack", "componentize_py*", "pip", "pip-*", "setuptools", "setuptools-*"]
+
+LOADER_FRAME = re.compile(r'  File ".*/(sdk_runtime|importlib)/.*\n(    .*\n)*')
 
 
 def copy(source: Path, target: Path, not_at_top: list[str], nowhere: list[str]) -> None:
@@ -45,7 +48,12 @@ def componentize_py(*arguments: str | Path) -> None:
     if result.returncode != 0:
         # The component's own error stands between the tool's traceback and a repetition of its last line.
         _, found, own = result.stderr.partition("\nAssertionError: ")
-        sys.exit(own.rsplit("\nCaused by:", 1)[0].strip() if found and "Traceback" in own else result.stderr)
+        if not found or "Traceback" not in own:
+            sys.exit(result.stderr)
+        report = LOADER_FRAME.sub("", own.rsplit("\nCaused by:", 1)[0])
+        sys.exit(
+            report.replace("/.component/app/", "").replace("Traceback (most recent call last):\nImportError: ", "")
+        )
 
 
 def main() -> None:

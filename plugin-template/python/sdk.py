@@ -4,6 +4,7 @@ import base64
 import importlib
 import inspect
 import json
+import sys
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Literal, TypeVar
@@ -133,6 +134,8 @@ class Family:
     def _invoke(self, action: str, arguments: str) -> str:
         if action not in self._functions:
             raise failure(Code.NOT_FOUND, f"{self._name} has no action {action}")
+        # The host gives no arguments, and `argparse` and others expect a program's name.
+        sys.argv = sys.argv or [self._name]
         try:
             result = self._functions[action](**json.loads(arguments))
             if isinstance(result, Coroutine):

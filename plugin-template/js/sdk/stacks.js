@@ -6,6 +6,8 @@
  * @typedef {{ sources: string[], lines: string[] }} Places
  */
 
+const GLUE_FRAME = /^.*(initializer\.js:|@component\.js:|@sdk\/arguments\.js:|\/jco-std\/).*\n?/gm;
+
 /**
  * @param {string} text A stack, or a message with one.
  * @param {Places} places
@@ -20,7 +22,7 @@ export function mapPlaces(text, { sources, lines }) {
 }
 
 /**
- * Maps the `stack` of every error, and leaves out the frames of the generated bindings.
+ * Maps the `stack` of every error, and leaves out the frames of what joins the code to the host.
  *
  * @param {Places} places
  */
@@ -30,7 +32,7 @@ export function mapStacks(places) {
   Object.defineProperty(prototype, "stack", {
     ...stack,
     get() {
-      return mapPlaces(stack?.get?.call(this) ?? "", places).replace(/^.*initializer\.js:.*\n?/gm, "");
+      return mapPlaces(stack?.get?.call(this) ?? "", places).replace(GLUE_FRAME, "");
     },
   });
 }

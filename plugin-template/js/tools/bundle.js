@@ -1,7 +1,7 @@
 // How jco's bundler, Rolldown, joins the author's files, the SDK and npm's packages into one module.
 
 import { writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
+import { createRequire, isBuiltin } from "node:module";
 import { relative, resolve } from "node:path";
 import { hostModule, interfaceOf, OWN_MODULES } from "./host-module.js";
 import { placesOf } from "./places.js";
@@ -19,6 +19,13 @@ sqlite tls trace_events tty v8 wasi worker_threads zlib".split(" "),
 );
 
 const jco = createRequire(resolve(FOLDER, "build.js")).resolve("@bytecodealliance/jco");
+
+/** @param {{ id?: string, exporter?: string }} log */
+function explainUnresolved({ id = "", exporter = "" }) {
+  const cause = `${relative(FOLDER, id)} imports ${exporter}`;
+  if (isBuiltin(exporter)) return `${cause}, which a component does not have.`;
+  return `${cause}, which is not installed. Run \`npm install ${/^(@[^/]+\/)?[^/]+/.exec(exporter)?.[0]}\`.`;
+}
 
 /** @type {import("rolldown").Plugin} */
 const chamberlain = {
@@ -60,7 +67,7 @@ const chamberlain = {
       if (name.endsWith(".map")) delete bundle[name];
       if (file.type !== "chunk" || !file.map) continue;
 
-      const foreign = file.imports.find((specifier) => !interfaceOf(specifier));
+      const foreign = file.imports.find((specifier) => /^(jco|wasi):/.test(specifier));
       if (foreign) this.error(`A module needs ${foreign}, which a component does not have. Do without that module.`);
 
       const places = JSON.stringify(placesOf(file.map));
@@ -87,11 +94,7 @@ export default {
     sourcemapPathTransform: (source, map) => relative(FOLDER, resolve(map, "..", source)),
   },
   onLog(level, log, print) {
-    if (log.code !== "UNRESOLVED_IMPORT") return print(level, log);
-    const importer = relative(FOLDER, log.id ?? "");
-    if (log.exporter?.startsWith("node:"))
-      throw new Error(`${importer} imports ${log.exporter}, which a component lacks.`);
-    const name = /^(@[^/]+\/)?[^/]+/.exec(log.exporter ?? "")?.[0];
-    throw new Error(`${importer} imports ${log.exporter}, which is not installed. Run \`npm install ${name}\`.`);
+    if (log.code === "UNRESOLVED_IMPORT") throw new Error(explainUnresolved(log));
+    print(level, log);
   },
 };

@@ -21,7 +21,7 @@ function decode(segment) {
 }
 
 /**
- * @param {{ sources: string[], mappings: string }} map
+ * @param {{ sources: (string | null)[], mappings: string }} map
  * @returns {import("../sdk/stacks.js").Places}
  */
 export function placesOf({ sources, mappings }) {
@@ -33,9 +33,11 @@ export function placesOf({ sources, mappings }) {
     for (const segment of line.split(",").filter(Boolean)) {
       const steps = decode(segment);
       for (const at of place.keys()) place[at] += steps[at] ?? 0;
-      if (steps.length > 1) parts.push(place.join(","));
+      // The line is enough for a package, and its columns would add megabytes to the component.
+      const isWanted = parts.length === 0 || !sources[place[1]]?.includes("node_modules/");
+      if (steps.length > 1 && isWanted) parts.push(place.join(","));
     }
     return parts.join(";");
   });
-  return { sources, lines };
+  return { sources: sources.map(String), lines };
 }

@@ -19,7 +19,7 @@ export function run(name, ...words) {
     encoding: "utf8",
   });
   // Frames within the tool say nothing to the author. Those of code that threw while it was loaded do.
-  const report = stderr.replace(/^\s+at .*\n/gm, "");
+  const report = stderr.replace(/^ +at .*\n|^ +errors: \[Getter.*\n\}\n/gm, "");
   const places = existsSync("build/places.json") && JSON.parse(readFileSync("build/places.json", "utf8"));
   process.stderr.write(places ? mapPlaces(report, places) : report);
   if (status !== 0) process.exit(1);

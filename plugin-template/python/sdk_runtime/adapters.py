@@ -1,13 +1,12 @@
 """Fits the modules that expect an operating system to the host."""
 
 import importlib
-import os
 import time
 from typing import Any
 
 from componentize_py_types import Err
 
-from . import embedded, http_clients
+from . import http_clients
 from .after_import import after_import
 
 # What the standard library imports behind the author's back. Any other module is compiled by each call that needs it.
@@ -15,12 +14,9 @@ PRELOADED = ["_strptime", "encodings.ascii", "encodings.idna", "encodings.latin_
 
 
 def install() -> None:
-    for name in ("PYTHONHOME", "PYTHONPATH"):
-        os.environ.pop(name, None)
-
     # Each of these would look in the project for a file of the system, and the host would audit the refusal.
-    os.environ["PYTHONTZPATH"] = ""
-    os.environ["NETRC"] = f"{embedded.ROOT}/netrc"
+    after_import("zoneinfo", lambda zoneinfo: zoneinfo.reset_tzpath([]))
+    after_import("requests.utils", lambda utils: setattr(utils, "NETRC_FILES", ()))
     after_import("mimetypes", lambda mimetypes: mimetypes.knownfiles.clear())
 
     # It is a frozen dataclass, so `contextlib` could not set its traceback.

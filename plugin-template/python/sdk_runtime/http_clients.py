@@ -1,6 +1,5 @@
 """Sends the requests of `urllib`, `http.client`, `urllib3`, `requests` and `httpx` through the host, which does TLS."""
 
-import os
 from typing import Any
 
 from .after_import import after_import
@@ -8,8 +7,8 @@ from .http_socket import HttpSocket, fetch
 
 
 def install() -> None:
-    # A client must name the real host, which is what the grant is for.
-    os.environ["no_proxy"] = "*"
+    # Every client asks this for its proxies. It must name the real host, which is what the grant is for.
+    after_import("urllib.request", lambda request: setattr(request, "getproxies", dict))
     after_import("http.client", _adapt_http_client)
     after_import("urllib3.connection", _adapt_connections)
     after_import("httpx", _adapt_httpx)
