@@ -42,7 +42,7 @@ test: harness
 	cargo test --locked --package end-to-end -- $(FILTER)
 
 test-all: test
-	@scripts/setup python-tools
+	@scripts/setup python-tools registry-programs
 	cargo test --locked --package end-to-end -- --ignored --test-threads=1
 
 demo: build

@@ -156,6 +156,7 @@ impl Testbed {
             grantee: Arc::new(grantee),
             journal: self.services.journal.clone(),
             tracker: None,
+            is_trial: false,
             notes: Default::default(),
         };
 

@@ -80,6 +80,8 @@ pub struct Action {
     unlisted: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     standalone: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    attaches: bool,
 }
 
 fn list_parameters<S: Serializer>(
@@ -92,8 +94,10 @@ fn list_parameters<S: Serializer>(
 impl Action {
     /// An action that agents and the operator may call. `name` has no family prefix.
     ///
-    /// The input's fields may be strings, numbers, booleans, enums without data and lists of
-    /// strings, each also as an `Option`. The output must serialize to a JSON object.
+    /// The input's fields may be strings, numbers, booleans and enums without data, each also as an
+    /// `Option`, and lists of strings. With [`Feature::Structures`](crate::Feature::Structures) they
+    /// may also be structs, maps, enums with data, and lists of any of these. The output must
+    /// serialize to a JSON object.
     pub fn new<I, O>(name: &'static str, title: &'static str, function: fn(I) -> Result<O>) -> Self
     where
         I: DeserializeOwned + JsonSchema + 'static,
@@ -122,6 +126,7 @@ impl Action {
             follow: None,
             unlisted: false,
             standalone: false,
+            attaches: false,
         }
     }
 
@@ -162,6 +167,15 @@ impl Action {
     pub fn read_only(self) -> Self {
         Self {
             read_only: true,
+            ..self
+        }
+    }
+
+    /// Its result may have a list `attachments` of [`Attachment`](crate::Attachment)s.
+    /// It needs [`Feature::Attachments`](crate::Feature::Attachments).
+    pub fn attaches(self) -> Self {
+        Self {
+            attaches: true,
             ..self
         }
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::{Action, Failure, Result};
+use crate::{Action, Config, Failure, Result, Secret};
 
 /// When the host calls an action by itself. Triggers need the `wakeups` grant. Those about a
 /// session fire for a user's only with the grant `users.triggers`, and then run as that user.
@@ -50,6 +50,14 @@ pub enum Feature {
     Review,
     /// Knowing a call's user, and users' workspaces.
     Users,
+    /// Parameters that are structs, maps, enums with data, or lists of more than strings.
+    Structures,
+    /// [`Action::attaches`].
+    Attachments,
+    /// Declared config, secrets and optional needs.
+    Setup,
+    /// `std::fs`, `wasi:http` and placeholders for secrets.
+    Wasi,
 }
 
 /// An agent tool of the family's own, in place of the shared `openchamber` tool.
@@ -84,6 +92,12 @@ pub struct Family {
     #[serde(skip_serializing_if = "Option::is_none")]
     requires: Option<Vec<Feature>>,
     needs: Vec<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    optional_needs: Vec<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    config: Vec<Config>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    secrets: Vec<Secret>,
     limits: Map<String, Value>,
     tool: Option<Tool>,
     guidance: Option<&'static str>,
@@ -101,6 +115,9 @@ impl Family {
             description,
             requires: None,
             needs: Vec::new(),
+            optional_needs: Vec::new(),
+            config: Vec::new(),
+            secrets: Vec::new(),
             limits: Map::new(),
             tool: None,
             guidance: None,
@@ -121,6 +138,24 @@ impl Family {
     pub fn needs(mut self, grants: &[&'static str]) -> Self {
         self.needs.extend(grants);
         self
+    }
+
+    /// Names grants that it can use, and is not given at install. It requires [`Feature::Setup`].
+    pub fn optional_needs(mut self, grants: &[&'static str]) -> Self {
+        self.optional_needs.extend(grants);
+        self.requires(&[Feature::Setup])
+    }
+
+    /// Declares a config key. It requires [`Feature::Setup`].
+    pub fn config(mut self, key: Config) -> Self {
+        self.config.push(key);
+        self.requires(&[Feature::Setup])
+    }
+
+    /// Declares a secret. It requires [`Feature::Setup`].
+    pub fn secret(mut self, secret: Secret) -> Self {
+        self.secrets.push(secret);
+        self.requires(&[Feature::Setup])
     }
 
     /// Asks for a limit other than the default, such as `memory-mib`.

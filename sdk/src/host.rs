@@ -45,7 +45,7 @@ interface! {
 }
 interface! {
     /// Files below the scope's root. Grants: `files.read=GLOB` and `files.write=GLOB`.
-    files: read, list_directory, stat, write, list_skipped
+    files: read, list_directory, stat, write, list_skipped, delete, rename
 }
 interface! {
     /// The family's durable keys and wake-ups. Grants: `storage` and `wakeups`.
@@ -63,7 +63,7 @@ interface! {
 }
 interface! {
     /// Outbound HTTP. Grant: `http=HOST`.
-    http: fetch
+    http: fetch, placeholder
 }
 
 interface! {

@@ -38,6 +38,7 @@
 //! Outside WebAssembly, every host function is served by [`fake`], so `cargo test` just works.
 
 mod action;
+mod attachment;
 mod failure;
 #[cfg(not(target_family = "wasm"))]
 pub mod fake;
@@ -47,11 +48,13 @@ pub mod import;
 mod parameters;
 mod records;
 pub mod selection;
+mod setup;
 mod transaction;
 mod turn;
 mod view;
 
 pub use action::{Action, NoInput, ScopeRule};
+pub use attachment::Attachment;
 pub use bindings::chamberlain::component::types::{Code, Failure, ModelRef, Project, Selection};
 pub use failure::{Reason, Result};
 pub use family::{Family, Feature, Tool, Trigger};
@@ -59,6 +62,7 @@ pub use host::{
     actions, authority, browser, call, catalog, events, feeds, files, http, inference, lifecycle,
     review, sessions, settings, spaces, storage, workspaces, worktrees,
 };
+pub use setup::{Config, Secret};
 pub use view::{Cell, View};
 
 /// The generated bindings, public only for [`export!`].

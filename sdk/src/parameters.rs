@@ -1,4 +1,4 @@
-//! Turns an input type's JSON Schema into the manifest's flat list of parameters.
+//! Turns an input type's JSON Schema into the manifest's parameters.
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -6,7 +6,8 @@ use serde_json::{Map, Value, json};
 
 /// JSON Schema's keywords that the manifest has no use for. Any other, as one that is set with
 /// `#[schemars(extend(…))]`, goes into it as it is, so that the host can name one that is misspelt.
-const DROPPED_KEYWORDS: [&str; 27] = [
+const DROPPED_KEYWORDS: [&str; 28] = [
+    "$defs",
     "$ref",
     "additionalProperties",
     "allOf",
@@ -42,9 +43,13 @@ pub(crate) fn of<I: JsonSchema>() -> Vec<Value> {
         .into_generator()
         .into_root_schema_for::<I>()
         .to_value();
+    members(&schema)
+}
+
+fn members(schema: &Value) -> Vec<Value> {
     let properties = schema["properties"].as_object().into_iter().flatten();
     properties
-        .map(|(name, property)| parameter(name, property, is_required(&schema, name)))
+        .map(|(name, property)| parameter(name, property, is_required(schema, name)))
         .collect()
 }
 
@@ -57,40 +62,98 @@ fn is_required(schema: &Value, name: &str) -> bool {
 fn parameter(name: &str, property: &Value, required: bool) -> Value {
     let mut parameter = Map::new();
     parameter.insert("name".into(), name.into());
-    let values = enum_values(property);
-    if values.is_empty() {
-        parameter.insert("type".into(), type_name(property).into());
-    } else {
-        parameter.insert("type".into(), "enum".into());
-        parameter.insert("values".into(), json!(values));
-    }
+    parameter.extend(value_type(property));
     if let Some(description) = property["description"].as_str() {
         parameter.insert("description".into(), description.replace('\n', " ").into());
     }
     if required {
         parameter.insert("required".into(), true.into());
     }
-    for (keyword, value) in property.as_object().into_iter().flatten() {
-        if !DROPPED_KEYWORDS.contains(&keyword.as_str()) {
-            parameter.entry(keyword).or_insert(value.clone());
-        }
-    }
     parameter.into()
 }
 
+fn value_type(schema: &Value) -> Map<String, Value> {
+    // An optional struct is that struct or null.
+    let mut alternatives = alternatives(schema).filter(|choice| choice["type"] != "null");
+    if let (Some(only), None, true) = (
+        alternatives.next(),
+        alternatives.next(),
+        schema["anyOf"].is_array(),
+    ) {
+        return with_own_keywords(value_type(only), schema);
+    }
+    let values = enum_values(schema);
+    let cases = cases_with_data(schema);
+    let described = match type_name(schema) {
+        _ if !cases.is_empty() => json!({"type": "variant", "values": values, "properties": cases}),
+        _ if !values.is_empty() => json!({"type": "enum", "values": values}),
+        "array"
+            if schema["items"]["type"] == "string" && enum_values(&schema["items"]).is_empty() =>
+        {
+            json!({"type": "list"})
+        }
+        "array" => json!({"type": "list", "items": item_type(&schema["items"])}),
+        "object"
+            if schema["additionalProperties"]["type"].is_string() && members(schema).is_empty() =>
+        {
+            json!({"type": "object", "items": item_type(&schema["additionalProperties"])})
+        }
+        "object" => json!({"type": "object", "properties": members(schema)}),
+        name => json!({"type": name}),
+    };
+    with_own_keywords(described.as_object().cloned().unwrap_or_default(), schema)
+}
+
+fn with_own_keywords(mut described: Map<String, Value>, schema: &Value) -> Map<String, Value> {
+    for (keyword, value) in schema.as_object().into_iter().flatten() {
+        if !DROPPED_KEYWORDS.contains(&keyword.as_str()) {
+            described.entry(keyword).or_insert(value.clone());
+        }
+    }
+    described
+}
+
+fn item_type(schema: &Value) -> Map<String, Value> {
+    let mut item = value_type(schema);
+    let mut names = schema["type"].as_array().into_iter().flatten();
+    if names.any(|name| name == "null")
+        || alternatives(schema).any(|choice| choice["type"] == "null")
+    {
+        item.insert("nullable".into(), true.into());
+    }
+    item
+}
+
 /// A type that the manifest lacks is passed on by name, for the host to refuse at install.
-fn type_name(property: &Value) -> &str {
-    let name = match &property["type"] {
+fn type_name(schema: &Value) -> &str {
+    let name = match &schema["type"] {
         Value::Array(names) => names
             .iter()
             .filter_map(Value::as_str)
             .find(|name| *name != "null"),
         name => name.as_str(),
     };
-    match name {
-        Some("array") if property["items"]["type"] == "string" => "list",
-        name => name.unwrap_or("any"),
-    }
+    // A type that holds itself, and a tagged enum, are left for serde to check.
+    let is_object =
+        schema["$ref"].is_string() || alternatives(schema).any(|choice| choice["type"] == "object");
+    name.unwrap_or(if is_object { "object" } else { "any" })
+}
+
+fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
+    let lists = [&schema["oneOf"], &schema["anyOf"]].into_iter();
+    lists.filter_map(Value::as_array).flatten()
+}
+
+/// By default, serde writes a variant with data as an object whose one member has its name.
+fn cases_with_data(schema: &Value) -> Vec<Value> {
+    let objects = alternatives(schema).filter(|choice| choice["type"] == "object");
+    let case = |choice: &Value| {
+        let members = choice["properties"].as_object()?;
+        let (name, data) = members.iter().next()?;
+        let is_case = members.len() == 1 && choice["additionalProperties"] == false;
+        is_case.then(|| parameter(name, data, false))
+    };
+    objects.map(case).collect::<Option<_>>().unwrap_or_default()
 }
 
 /// schemars writes an enum as `enum`, or as nested alternatives when its variants have doc
@@ -146,5 +209,44 @@ mod tests {
             {"name": "tags", "type": "list"},
         ]);
         assert_eq!(json!(of::<Input>()), expected);
+    }
+
+    #[derive(JsonSchema)]
+    struct Point {
+        x: f64,
+        next: Option<Box<Point>>,
+    }
+
+    #[derive(JsonSchema)]
+    #[serde(rename_all = "lowercase")]
+    enum Fill {
+        None,
+        Grey(bool),
+    }
+
+    #[derive(JsonSchema)]
+    struct Drawing {
+        fill: Option<Fill>,
+        gaps: Vec<Option<f64>>,
+        sizes: std::collections::BTreeMap<String, f64>,
+        points: Vec<Point>,
+    }
+
+    #[test]
+    fn structures_are_described_to_any_depth() {
+        let [fill, gaps, sizes, points] = &of::<Drawing>()[..] else {
+            panic!("four fields are four parameters");
+        };
+        let grey = json!({"name": "grey", "type": "boolean"});
+        let variant =
+            json!({"name": "fill", "type": "variant", "values": ["none"], "properties": [grey]});
+        assert_eq!(*fill, variant);
+        assert_eq!(gaps["items"], json!({"type": "number", "nullable": true}));
+        assert_eq!(sizes["items"], json!({"type": "number"}));
+        let members = json!([
+            {"name": "x", "type": "number", "required": true},
+            {"name": "next", "type": "object", "properties": []},
+        ]);
+        assert_eq!(points["items"]["properties"], members);
     }
 }

@@ -2,6 +2,7 @@
 //! It prints a Markdown table, with each figure beside a baseline from the same run.
 
 mod calls;
+mod components;
 mod growth;
 mod mcp;
 mod streams;
@@ -15,11 +16,12 @@ use std::time::Instant;
 
 use end_to_end::{Server, Value};
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("calls", calls::measure),
     ("waits", waits::measure),
     ("streams", streams::measure),
     ("growth", growth::measure),
+    ("components", components::measure),
     ("tasks", timed::tasks),
     ("crowd", timed::crowd),
     ("mcp", mcp::measure),

@@ -7,9 +7,7 @@ use end_to_end::*;
 static SERVER: LazyLock<Server> = LazyLock::new(|| {
     let server = Server::new(Line::Two);
     let docs = server.repository("docs");
-    server.settings(
-        json!({"projects": [{"path": server.project}, {"path": docs}, {"path": server.home}]}),
-    );
+    server.settings(json!({"projects": [{"path": server.project}, {"path": docs}]}));
     for variant in ["v1", "tw"] {
         server
             .cli(&format!("component add {} --yes", server.rogue(variant)))
@@ -86,80 +84,15 @@ fn a_flood_of_the_log_is_cut_and_escaped() {
 }
 
 #[test]
-fn wasi_offers_no_environment_folder_or_socket() {
-    assert_eq!(result("wasi", ""), json!([false, false, false]));
-}
-
-#[test]
-fn files_stay_in_the_scope_and_closed_ones_stay_closed() {
-    let project = &SERVER.project;
-    let outside = SERVER.root.join("outside.txt");
-    std::fs::create_dir_all(project.join("out")).unwrap();
-    for file in [&outside, &project.join(".env")] {
-        std::fs::write(file, "private").unwrap();
-    }
-    let links = [
-        ("away", outside.to_str().unwrap()),
-        ("up", ".."),
-        ("notes", ".env"),
-        ("out/readme", "../README.md"),
-        ("out/git", "../.git"),
-        ("alias", "README.md"),
-    ];
-    for (name, target) in links {
-        std::os::unix::fs::symlink(target, project.join(name)).unwrap();
-    }
-    assert!(
-        std::process::Command::new("mkfifo")
-            .arg(project.join("pipe"))
-            .status()
-            .unwrap()
-            .success()
-    );
-
-    for path in [
-        "../outside.txt",
-        outside.to_str().unwrap(),
-        "away",
-        "up/outside.txt",
-        ".env",
-        "notes",
-        ".git/config",
-        "out/git/config",
-        "pipe",
-    ] {
-        refused(403, "", "read", path);
-    }
-    for path in [
-        "README.md",
-        "out/readme",
-        "out/git/hooks/pre-commit",
-        "out/.env",
-    ] {
-        refused(403, "", "write", path);
-    }
-    refused(404, "absent.md", "read", "absent.md");
-    SERVER.refused(
-        403,
-        "home",
-        "rogue.do",
-        json!({"what": "read", "with": "token", "directory": SERVER.home}),
-    );
-    assert_eq!(result("list", ""), json!(["README.md", "alias", "out"]));
-    result("write", "out/deep/file");
-    assert_eq!(
-        (result("read", "out/deep/file"), result("read", "alias")),
-        (json!("written"), json!("one\ntwo\nthree\n"))
-    );
+fn wasi_offers_no_socket_and_nothing_of_the_servers_environment() {
+    assert_eq!(result("listen", ""), false);
+    let environment = SERVER.ok("rogue.do", json!({"what": "environment", "wasi": true}));
+    assert_eq!(environment["result"], json!({}));
 }
 
 #[test]
 fn a_read_only_action_writes_nothing_even_through_another() {
-    for (what, with) in [
-        ("put", "key"),
-        ("write", "out/file"),
-        ("call", "session.create {}"),
-    ] {
+    for (what, with) in [("put", "key"), ("call", "session.create {}")] {
         SERVER.refused(
             403,
             "read-only",

@@ -5,6 +5,7 @@
 
 mod events;
 mod issuer;
+mod mcp;
 mod model;
 mod opencode;
 pub mod process;
@@ -135,4 +136,17 @@ pub fn assert_extends(actual: &Value, expected: &Value) {
         }
         _ => assert_eq!(actual, expected),
     }
+}
+
+/// Writes `cert.pem` and `key.pem`, for 127.0.0.1.
+pub fn make_certificate(folder: &Path) {
+    std::fs::create_dir_all(folder).unwrap();
+    let words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test \
+                 -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE \
+                 -keyout key.pem -out cert.pem";
+    let made = std::process::Command::new("openssl")
+        .args(words.split_whitespace())
+        .current_dir(folder)
+        .output();
+    Printed::from(made.unwrap()).ok();
 }

@@ -131,3 +131,34 @@ impl Drop for Chromium {
         _ = self.guardian.wait();
     }
 }
+
+/// A program that ends with this value, or with the test's process.
+pub struct Helper(std::process::Child);
+
+impl Helper {
+    /// `words` are split at spaces. It returns once the port takes connections.
+    pub fn listening_on(port: u16, folder: &std::path::Path, words: &str) -> Self {
+        let guardian = std::process::Command::new(crate::tool("CHAMBERLAIN"))
+            .args(["__guard", ""])
+            .args(words.split_whitespace())
+            .current_dir(folder)
+            .stdin(std::process::Stdio::piped())
+            .stdout(std::process::Stdio::null())
+            .stderr(std::process::Stdio::null())
+            .spawn();
+        let helper = Self(guardian.unwrap());
+        crate::until(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
+        helper
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        _ = self.0.wait();
+    }
+}
+
+pub fn free_port() -> u16 {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.local_addr().unwrap().port()
+}

@@ -461,6 +461,25 @@ impl Server {
         child.wait_with_output().unwrap().into()
     }
 
+    /// Runs the CLI on a terminal, where `typed` is typed ahead, and returns what that showed.
+    pub fn cli_on_terminal(&self, words: &str, typed: &str) -> String {
+        let mut script = Command::new("script");
+        let command = format!("{} {words}", tool("CHAMBERLAIN").display());
+        script.args(["--quiet", "--return", "--command", &command, "/dev/null"]);
+        script
+            .env_clear()
+            .envs(self.environment())
+            .current_dir(&self.project);
+        let mut child = script
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut keyboard = child.stdin.take().unwrap();
+        keyboard.write_all(typed.as_bytes()).unwrap();
+        Printed::from(child.wait_with_output().unwrap()).ok()
+    }
+
     /// A copy of the rogue component whose version is these two characters.
     pub fn rogue(&self, variant: &str) -> String {
         let mut wasm = fs::read(component("rogue")).unwrap();

@@ -1,8 +1,8 @@
-//! `browser.capture`: the image goes into the project, and only its path comes back.
+//! `browser.capture`: the image goes into the project, and is attached unless it is very large.
 
 use chamberlain_sdk::browser::{self, Area, Viewport};
 use chamberlain_sdk::files::{self, Existing};
-use chamberlain_sdk::{Code, Failure, Result, call};
+use chamberlain_sdk::{Attachment, Code, Failure, Result, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -15,6 +15,10 @@ const FOLDER: &str = ".openchamber/screenshots";
 const MAX_SLUG: usize = 48;
 const MAX_WIDTH: f64 = 4096.0;
 const MAX_HEIGHT: f64 = 8192.0;
+/// Providers refuse a larger image, and with it every later request of that session.
+const MAX_ATTACHED_BYTES: usize = 3 << 20;
+const MAX_ATTACHED_PIXELS: u32 = 8000;
+
 /// How many file names are tried, each a millisecond later than the one before.
 const MAX_ATTEMPTS: u64 = 1000;
 
@@ -48,6 +52,7 @@ pub(crate) struct Saved {
     /// The page or element is larger than an image may be, or a scrolling panel hides a part.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     truncated: bool,
+    attachments: Vec<Attachment>,
 }
 
 #[derive(Deserialize)]
@@ -96,7 +101,13 @@ pub(crate) fn capture(input: Input) -> Result<Saved> {
     if is_clipped {
         hint += " A scrolling panel hides a part: scroll, and capture again.";
     }
+    let mut attachments = Vec::new();
+    if image.len() <= MAX_ATTACHED_BYTES && width.max(height) <= MAX_ATTACHED_PIXELS {
+        let name = path.rsplit('/').next().unwrap_or_default();
+        attachments.push(Attachment::new(name, "image/png", &image).saved_at(&path));
+    }
     Ok(Saved {
+        attachments,
         path,
         hint,
         position,

@@ -63,7 +63,7 @@ pub fn family() -> Family {
         env!("CARGO_PKG_VERSION"),
         "Drive a real browser, and save screenshots",
     )
-    .requires(&[Feature::Review])
+    .requires(&[Feature::Review, Feature::Attachments])
     .needs(&[
         "browser",
         "files.write=.openchamber/screenshots/*",
@@ -165,6 +165,7 @@ pub fn family() -> Family {
         ))
         .description("Save a screenshot in the project; with url, open that first")
         .example("--url http://localhost:5173 --full-page")
+        .attaches()
         .scope(ScopeRule::Directory)
         .show(View::Fields { fields: SAVED })
         .quiet(&["path"]),

@@ -13,7 +13,8 @@ use crate::base::text::listed;
 use crate::registry::Record;
 use crate::rules::home::Home;
 use crate::rules::policy::{Grant, Granted, Limit};
-use crate::services::store::{Edit, Installation, Version};
+use crate::rules::signature::PublicKey;
+use crate::services::store::{Edit, Installation, Origin, Version};
 
 #[derive(Serialize, Deserialize, JsonSchema, Clone, Copy)]
 #[serde(rename_all = "lowercase")]
@@ -37,6 +38,11 @@ pub(crate) struct Component {
     pub(crate) hidden: BTreeSet<String>,
     pub(crate) limits: BTreeMap<Limit, u32>,
     pub(crate) can_roll_back: bool,
+    #[serde(default)]
+    pub(crate) origin: Option<Origin>,
+    /// The fingerprint of the key that must sign its upgrades.
+    #[serde(default)]
+    pub(crate) key: Option<String>,
 }
 
 impl Component {
@@ -55,6 +61,11 @@ impl Component {
             State::Damaged
         };
         let limits = record.grantee().limits;
+        let upload = installation.current.upload.as_ref();
+        let key = installation
+            .key
+            .as_deref()
+            .and_then(|pem| PublicKey::parse(pem).ok());
         Self {
             name: manifest.name.to_string(),
             version: manifest.version.clone(),
@@ -62,7 +73,7 @@ impl Component {
             digest: digest.clone(),
             built_in: record.is_built_in(),
             state,
-            needs: manifest.needs.clone(),
+            needs: manifest.all_needs().cloned().collect(),
             grants: installation.current.grants.granted.clone(),
             hidden: installation.hidden.clone(),
             limits: Limit::value_variants()
@@ -70,6 +81,8 @@ impl Component {
                 .map(|limit| (*limit, limits.get(*limit)))
                 .collect(),
             can_roll_back: installation.previous.is_some(),
+            origin: upload.and_then(|upload| upload.origin.clone()),
+            key: key.map(|key| key.fingerprint()),
         }
     }
 }
@@ -280,6 +293,7 @@ impl RemoveComponent {
                 grants: old.current.grants,
             },
             previous: None,
+            key: None,
             ..old
         };
         if Record::of(name, built_in.clone()).is_ok() {

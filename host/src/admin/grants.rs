@@ -36,16 +36,13 @@ impl Operation for GiveGrants {
         let projects = admin.project_limit(projects).await?;
         admin
             .change(&name, |installation, manifest| {
-                let is_asked_for = |grant: &Grant| {
-                    manifest
-                        .needs
-                        .iter()
-                        .any(|need| need.kind() == grant.kind())
-                };
-                if let Some(useless) = grants.iter().find(|grant| !is_asked_for(grant)) {
+                if let Some(useless) = grants
+                    .iter()
+                    .find(|grant| !manifest.asks_for_kind_of(grant))
+                {
                     return Err(Failure::invalid(format!(
                         "{name} does not ask for {useless}, so it could not use it; it asks for {}",
-                        listed(&manifest.needs)
+                        listed(manifest.all_needs())
                     )));
                 }
                 for grant in &grants {

@@ -9,6 +9,7 @@ pub(crate) mod grants;
 pub(crate) mod install;
 pub(crate) mod members;
 pub(crate) mod projects;
+mod prune;
 pub(crate) mod review;
 pub(crate) mod secrets;
 pub(crate) mod settings;

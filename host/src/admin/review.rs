@@ -1,9 +1,67 @@
 //! Says in plain words what a component asks for.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::base::secret;
 use crate::base::text::listed;
 use crate::registry::{Candidate, Record};
-use crate::rules::manifest::{Audience, Event, Manifest};
+use crate::rules::manifest::{Audience, ConfigKey, Event, Manifest, SecretKey};
 use crate::rules::policy::{Grant, Limit};
+use crate::rules::signature::PublicKey;
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Review {
+    pub(crate) name: String,
+    pub(crate) version: String,
+    /// The file's SHA-256.
+    pub(crate) digest: String,
+    /// What to send as `reviewed`, to install exactly this.
+    pub(crate) manifest_digest: String,
+    /// What it is and what it asks for, in plain words.
+    pub(crate) summary: String,
+    /// What it would be allowed that it is not allowed now.
+    pub(crate) additions: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+    /// The config keys that it declares, and that are not set.
+    #[serde(default)]
+    pub(crate) unset_config: Vec<ConfigKey>,
+    #[serde(default)]
+    pub(crate) unset_secrets: Vec<SecretKey>,
+}
+
+impl Review {
+    /// `signer` is the key that has been found to have signed it.
+    pub(super) fn of(
+        candidate: &Candidate,
+        replaced: Option<&Record>,
+        signer: Option<&PublicKey>,
+        has_secret: impl Fn(&str) -> bool,
+    ) -> Self {
+        let manifest = &candidate.manifest;
+        let mut summary = summary(candidate, replaced);
+        if let Some(key) = signer {
+            let fingerprint = key.fingerprint();
+            summary +=
+                &format!("\nIt is signed by the key {fingerprint}, as its upgrades must be.");
+        }
+        let is_set = |name| replaced.is_some_and(|old| old.installation.config.contains_key(name));
+        let config = manifest.config.iter().filter(|key| !is_set(&key.name));
+        let secrets = manifest.secrets.iter().filter(|key| !has_secret(&key.name));
+        Self {
+            name: manifest.name.to_string(),
+            version: manifest.version.clone(),
+            digest: candidate.digest.clone(),
+            manifest_digest: secret::digest(&candidate.manifest_json),
+            summary,
+            additions: additions(manifest, replaced),
+            warnings: candidate.warnings.clone(),
+            unset_config: config.cloned().collect(),
+            unset_secrets: secrets.cloned().collect(),
+        }
+    }
+}
 
 /// What it may do beyond its grants.
 fn abilities_beyond_grants(manifest: &Manifest) -> Vec<String> {
@@ -46,7 +104,7 @@ fn in_words(need: &Grant) -> String {
 }
 
 /// What installing it would allow that is not allowed now.
-pub(super) fn additions(manifest: &Manifest, replaced: Option<&Record>) -> Vec<String> {
+fn additions(manifest: &Manifest, replaced: Option<&Record>) -> Vec<String> {
     let needs: Vec<&Grant> = match replaced {
         Some(old) => old.installation.current.grants.new_needs(&manifest.needs),
         None => manifest.needs.iter().collect(),
@@ -90,8 +148,7 @@ pub(crate) fn summary(candidate: &Candidate, replaced: Option<&Record>) -> Strin
             old.manifest.version
         ));
         for granted in &old.installation.current.grants.granted {
-            let kind = granted.grant.kind();
-            if manifest.needs.iter().any(|need| need.kind() == kind) {
+            if manifest.asks_for_kind_of(&granted.grant) {
                 lines.push(format!("  - {}", in_words(&granted.grant)));
             }
         }
@@ -105,5 +162,12 @@ pub(crate) fn summary(candidate: &Candidate, replaced: Option<&Record>) -> Strin
     };
     lines.push(heading.to_owned());
     lines.extend(added.iter().map(|item| format!("  - {item}")));
+    if !manifest.optional_needs.is_empty() {
+        let kinds = listed(manifest.optional_needs.iter().map(Grant::kind));
+        lines.push(format!(
+            "It can use {kinds}, and gets only what you name with `chamberlain component grant {}`.",
+            manifest.name
+        ));
+    }
     lines.join("\n")
 }

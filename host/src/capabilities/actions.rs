@@ -22,7 +22,8 @@ impl Call {
         }
         let covers = |grant: &Grant| grant.covers_action(action);
         let wanted = format!("actions={}", shorten(action, 80));
-        self.require_covering(&wanted, covers, self.project())?;
+        self.trace
+            .require_covering(&wanted, covers, self.project())?;
         Ok(self.grantee().access.limit_of(covers))
     }
 

@@ -1,35 +1,84 @@
-//! `http`: requests to the hosts that the grant lists.
+//! `http`, and what `wasi:http` sends: requests to the hosts that the grant lists.
 
 use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use url::Url;
 
-use super::{Answer, Call};
+use super::{Answer, Call, Trace};
 use crate::base::contract::http::{Host, Request, Response};
-use crate::base::failure::{Failure, Result};
-use crate::rules::policy::Grant;
+use crate::base::failure::{Code, Failure, Result};
 use crate::rules::policy::hosts::HostPattern;
-use crate::services::http::{Outbound, Rules};
+use crate::rules::policy::{Grant, Limit};
+use crate::services::http::{Outbound, OwnPorts, Rules};
+use crate::services::store::Store;
 
-impl Rules for Call {
+/// Sends one call's requests. It borrows nothing, since those of WASI run beside the guest.
+#[derive(Clone)]
+pub(crate) struct Requester {
+    pub(crate) trace: Arc<Trace>,
+    store: Arc<dyn Store>,
+    own_ports: Arc<OwnPorts>,
+    project: Option<PathBuf>,
+    is_read_only: bool,
+}
+
+impl Call {
+    pub(crate) fn requester(&self) -> Requester {
+        Requester {
+            trace: self.trace.clone(),
+            store: self.services.store.clone(),
+            own_ports: self.services.own_ports.clone(),
+            project: self.project().map(Path::to_owned),
+            is_read_only: self.authority.is_read_only(),
+        }
+    }
+}
+
+impl Requester {
+    pub(crate) async fn fetch(&self, request: Request) -> Result<Response> {
+        let is_read = ["GET", "HEAD"]
+            .iter()
+            .any(|method| request.method.eq_ignore_ascii_case(method));
+        if !is_read && self.is_read_only {
+            return Err(self.trace.deny_change());
+        }
+        let grantee = &self.trace.grantee;
+        let secrets = self.store.secrets(grantee.name()).await?;
+        let declared = grantee.manifest.secrets.iter().map(|secret| &secret.name);
+        let placeholders = declared
+            .chain(secrets.keys())
+            .map(|name| (name.clone(), self.trace.placeholder(name)))
+            .collect();
+        let outbound = Outbound {
+            family: grantee.name(),
+            rules: self,
+            own_ports: &self.own_ports,
+            secrets,
+            placeholders,
+            max_bytes: grantee.limits.bytes(Limit::DataMib),
+        };
+        outbound.fetch(request).await
+    }
+}
+
+impl Rules for Requester {
     fn check_url(&self, url: &Url) -> Result<()> {
         let covers = |grant: &Grant| matches!(grant, Grant::Http(host) if host.matches(url));
-        self.require_covering(&Grant::Http(HostPattern::of(url)), covers, self.project())
+        let wanted = Grant::Http(HostPattern::of(url));
+        self.trace
+            .require_covering(&wanted, covers, self.project.as_deref())
     }
 
     /// Only the operator can know which private address is meant, so the manifest need not name it.
     fn check_private_address(&self, address: SocketAddr) -> Result<()> {
-        let mut granted = self
-            .grantee()
-            .access
-            .granted
-            .iter()
-            .filter(|granted| granted.projects.admits(self.project()));
-        if granted.any(|granted| matches!(&granted.grant, Grant::Http(host) if host.names(address)))
-        {
+        let granted = self.trace.grantee.access.granted.iter();
+        let mut here = granted.filter(|granted| granted.projects.admits(self.project.as_deref()));
+        if here.any(|granted| matches!(&granted.grant, Grant::Http(host) if host.names(address))) {
             return Ok(());
         }
-        let command = self.grant_command(&format!("http={address}"));
+        let command = self.trace.grant_command(&format!("http={address}"));
         Err(self.trace.deny(
             Failure::denied(format!(
                 "{address} is not a public address, and no grant names it"
@@ -40,7 +89,7 @@ impl Rules for Call {
 
     fn check_size(&self, fits: bool) -> Result<()> {
         if !fits {
-            return Err(self.too_much_data());
+            return Err(self.trace.grantee.exceeded(Code::TooLarge, Limit::DataMib));
         }
         Ok(())
     }
@@ -48,22 +97,10 @@ impl Rules for Call {
 
 impl Host for Call {
     async fn fetch(&mut self, request: Request) -> Answer<Response> {
-        let is_read = ["GET", "HEAD"]
-            .iter()
-            .any(|method| request.method.eq_ignore_ascii_case(method));
-        if !is_read {
-            self.require_writable()?;
-        }
-        let family = self.grantee().name();
-        let services = &self.services;
-        let secrets = services.store.secrets(family).await?;
-        let outbound = Outbound {
-            family,
-            rules: self,
-            own_ports: &services.own_ports,
-            secrets,
-            max_bytes: self.data_limit(),
-        };
-        Ok(outbound.fetch(request).await?)
+        Ok(self.requester().fetch(request).await?)
+    }
+
+    async fn placeholder(&mut self, secret: String) -> String {
+        self.trace.placeholder(&secret)
     }
 }

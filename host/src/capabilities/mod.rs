@@ -6,9 +6,11 @@ mod authority;
 mod browser;
 mod call;
 mod catalog;
+mod environment;
 mod events;
 mod feeds;
 mod files;
+mod grant_checks;
 mod grantee;
 mod handles;
 mod http;
@@ -33,7 +35,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 pub(crate) use self::events::{ERROR_EVENT, Event, EventSink, RESULT_EVENT};
+pub(crate) use self::files::{LastLink, Removal, WriteQuota};
 pub(crate) use self::grantee::Grantee;
+pub(crate) use self::http::Requester;
 pub(crate) use self::journal::LogLine;
 pub(crate) use self::request::{Invoker, Request};
 pub(crate) use self::services::{Alarm, Services};
@@ -48,7 +52,6 @@ use crate::base::contract::types;
 use crate::base::failure::{Code, Failure, Result};
 use crate::services::gate::OpenSession;
 
-use crate::base::text::shell_word;
 use crate::rules::policy::{Authority, Grant, Limit, Place, Right};
 use crate::rules::settings::Settings;
 use crate::services::store::WritePermit;
@@ -88,7 +91,6 @@ pub(crate) struct Call {
     /// OpenCode's state must have been read after this. Every write and pause moves it.
     fresh_since: Instant,
     probes: Option<catalog::Probes>,
-    bytes_written: usize,
     events: EventSink,
     /// While it is kept, the page accepts its dialogs.
     accepting_dialogs: Option<AcceptingDialogs>,
@@ -131,7 +133,6 @@ impl Call {
             sessions,
             fresh_since: Instant::now(),
             probes: None,
-            bytes_written: 0,
             events,
             accepting_dialogs: None,
             runtime: OnceCell::new(),
@@ -140,6 +141,14 @@ impl Call {
 
     fn grantee(&self) -> &Grantee {
         &self.trace.grantee
+    }
+
+    pub(crate) fn has_scope(&self) -> bool {
+        self.scope.is_some()
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
     }
 
     fn user_id(&self) -> Option<&str> {
@@ -194,7 +203,8 @@ impl Call {
 
     fn require_in(&self, right: Right, project: Option<&Path>) -> Result<()> {
         let wanted = Grant::Right(right);
-        self.require_covering(&wanted, |grant| *grant == wanted, project)
+        self.trace
+            .require_covering(&wanted, |grant| *grant == wanted, project)
     }
 
     fn require_somewhere(&self, right: Right) -> Result<()> {
@@ -202,50 +212,6 @@ impl Call {
             return Ok(());
         }
         self.require(right)
-    }
-
-    /// `wanted` is the grant that a denial names.
-    fn require_covering(
-        &self,
-        wanted: &dyn std::fmt::Display,
-        covers: impl Fn(&Grant) -> bool,
-        project: Option<&Path>,
-    ) -> Result<()> {
-        let access = &self.grantee().access;
-        let family = self.grantee().name();
-        if access.allows(&covers, project) {
-            return Ok(());
-        }
-        let wanted = wanted.to_string();
-        let command = self.grant_command(&wanted);
-        if access.covering(&covers).next().is_some() {
-            return Err(self.trace.deny(
-                Failure::denied(format!(
-                    "{family} holds the grant {wanted} only in other projects"
-                ))
-                .with_fix(format!("the operator can widen it with {command}")),
-            ));
-        }
-        if access.asks_for(&covers) {
-            return Err(self.trace.deny(
-                Failure::denied(format!("{family} lacks the grant {wanted}"))
-                    .with_fix(format!("the operator can give it with {command}")),
-            ));
-        }
-        Err(self.trace.deny(
-            Failure::denied(format!("{family} does not ask for the grant {wanted}"))
-                .with_fix("its author must add that to the manifest's needs"),
-        ))
-    }
-
-    /// What gives the component a grant, in backticks.
-    fn grant_command(&self, grant: &str) -> String {
-        let grant = shell_word(grant);
-        if self.services.is_scratch {
-            return format!("`--grant {grant}`");
-        }
-        let family = self.grantee().name();
-        format!("`chamberlain component grant {family} {grant}`")
     }
 
     /// What a directory belongs to. It is looked up once in a call.
@@ -260,10 +226,7 @@ impl Call {
 
     fn require_writable(&self) -> Result<()> {
         if self.authority.is_read_only() {
-            return Err(self.trace.deny(Failure::denied(format!(
-                "{} runs as read-only, so it cannot change anything",
-                self.trace.action
-            ))));
+            return Err(self.trace.deny_change());
         }
         Ok(())
     }

@@ -29,7 +29,7 @@ pub(crate) struct Services {
     /// No grant reaches into it.
     pub(super) home: Home,
     /// Its data is thrown away, as in `component run`.
-    pub(super) is_scratch: bool,
+    pub(crate) is_scratch: bool,
     pub(crate) settings: Arc<SettingsFile>,
     pub(crate) store: Arc<dyn Store>,
     pub(crate) audit: Arc<Audit>,

@@ -15,6 +15,7 @@ use super::journal::Journal;
 use crate::base::contract::call::Level;
 use crate::base::failure::{Code, Failure, Reason, Result};
 use crate::base::names::ActionName;
+use crate::base::secret::digest;
 use crate::base::text::{one_line, shorten};
 use crate::rules::policy::Limit;
 use crate::services::audit::{Attribution, Entry, Kind};
@@ -87,6 +88,8 @@ pub(crate) struct Trace {
     pub(crate) grantee: Arc<Grantee>,
     pub(crate) journal: Arc<Journal>,
     pub(crate) tracker: Option<Arc<Tracker>>,
+    /// It is a call of `component run`.
+    pub(crate) is_trial: bool,
     pub(crate) notes: Mutex<Notes>,
 }
 
@@ -98,6 +101,9 @@ pub(crate) struct Notes {
     pub(crate) last_error: String,
     /// Why a nested call failed, if a later try may not. Any failure of the call carries it.
     pub(crate) passing_reason: Option<Reason>,
+    /// The last refusal of which WASI could tell the guest only an error number.
+    pub(crate) untold_refusal: Option<String>,
+    pub(super) written_bytes: u64,
     logged_bytes: usize,
     denials: u32,
 }
@@ -150,6 +156,11 @@ impl Trace {
             Code::Denied => self.deny(failure),
             _ => failure,
         })
+    }
+
+    /// Stands for a secret in this call alone, so that no input can hold it.
+    pub(super) fn placeholder(&self, secret: &str) -> String {
+        format!("secret-{:.32}", digest(format!("{}{secret}", self.id)))
     }
 
     /// Logs without counting toward the call's limit. `message` must be one line.

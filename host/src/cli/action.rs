@@ -15,7 +15,7 @@ use super::client::{Client, named_server};
 use super::flags::{self, Chosen};
 use super::follow::{Ending, follow};
 use super::output::{self, Output};
-use super::{Context, view};
+use super::{Context, attachments, view};
 use crate::base::failure::{Code, Doing, Failure, Result};
 use crate::base::text::{one_line, printable, shorten};
 use crate::capabilities::{Progress, Services};
@@ -55,7 +55,15 @@ pub(super) fn parse_input(input: &str) -> Result<Value> {
 
 pub(super) async fn call(context: &Context, arguments: CallArguments) -> Result<ExitCode> {
     let input = parse_input(&arguments.input)?;
-    perform(context, &arguments.name, input, arguments.follow, None).await
+    perform(
+        context,
+        &arguments.name,
+        input,
+        arguments.follow,
+        None,
+        None,
+    )
+    .await
 }
 
 pub(super) async fn run(
@@ -67,6 +75,7 @@ pub(super) async fn run(
         action,
         input,
         follows,
+        save_to,
     } = flags::chosen(family, matches)?;
     perform(
         context,
@@ -74,6 +83,7 @@ pub(super) async fn run(
         input.into(),
         follows,
         Some(action),
+        save_to.as_deref(),
     )
     .await
 }
@@ -84,6 +94,7 @@ async fn perform(
     input: Value,
     follows: bool,
     declared: Option<&Action>,
+    save_to: Option<&Path>,
 ) -> Result<ExitCode> {
     let outcome = if follows {
         match follow(&Client::find(context)?, context.output, name, input).await {
@@ -95,12 +106,17 @@ async fn perform(
     } else {
         invoke(context, name, input).await
     };
-    show(context.output, declared, outcome)?;
+    show(context.output, declared, outcome, save_to)?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// With no view, a person sees the JSON.
-pub(super) fn show(output: Output, action: Option<&Action>, outcome: Result<Value>) -> Result<()> {
+pub(super) fn show(
+    output: Output,
+    action: Option<&Action>,
+    outcome: Result<Value>,
+    save_to: Option<&Path>,
+) -> Result<()> {
     let views = action.map_or(&[][..], |action| &action.show[..]);
     let quiet = action.map_or(&[][..], |action| &action.quiet[..]);
     if output == Output::Human
@@ -108,7 +124,10 @@ pub(super) fn show(output: Output, action: Option<&Action>, outcome: Result<Valu
     {
         show_failure_tables(views, failure);
     }
-    let result = outcome?;
+    let mut result = outcome?;
+    if action.is_some_and(|action| action.attaches) {
+        attachments::save(output, &mut result, save_to)?;
+    }
     let text = match output {
         Output::Json => String::new(),
         Output::Human if views.is_empty() => output::escape_c1(&format!("{result:#}")),

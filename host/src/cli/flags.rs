@@ -13,6 +13,7 @@ use crate::base::text;
 use crate::rules::manifest::{Action, Audience, Commands, DIRECTORY, Kind, PROJECT_ID, Parameter};
 
 const FOLLOW: &str = "follow";
+const SAVE: &str = "save";
 /// The server takes no larger request.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -72,6 +73,8 @@ pub(super) struct Chosen<'a> {
     pub(super) action: &'a Action,
     pub(super) input: Map<String, Value>,
     pub(super) follows: bool,
+    /// The folder for its attachments.
+    pub(super) save_to: Option<PathBuf>,
 }
 
 pub(super) fn chosen<'a>(family: &'a Commands, matches: &ArgMatches) -> Result<Chosen<'a>> {
@@ -100,6 +103,7 @@ pub(super) fn chosen<'a>(family: &'a Commands, matches: &ArgMatches) -> Result<C
         action,
         input,
         follows: follow.is_some(),
+        save_to: matches.try_get_one(SAVE).ok().flatten().cloned(),
     })
 }
 
@@ -121,23 +125,33 @@ fn arguments(action: &Action, preset: &Map<String, Value>) -> Vec<Arg> {
         .filter(|parameter| !preset.contains_key(&parameter.name))
         .flat_map(flags)
         .chain(follow_flag(action))
+        .chain(save_flag(action))
         .collect()
 }
 
-/// A parameter that has this flag keeps it.
+/// A parameter that has such a flag keeps it.
+fn is_taken(action: &Action, flag: &str) -> bool {
+    let mut flags = action.parameters.iter().flat_map(Parameter::flags);
+    flags.any(|taken| taken == flag)
+}
+
+fn save_flag(action: &Action) -> Option<Arg> {
+    let flag = Arg::new(SAVE)
+        .long(SAVE)
+        .value_name("DIR")
+        .value_parser(value_parser!(PathBuf))
+        .help("Save the result's attachments in this folder. Default: a new temporary one, unless they are in the project");
+    (action.attaches && !is_taken(action, SAVE)).then_some(flag)
+}
+
 fn follow_flag(action: &Action) -> Option<Arg> {
     let follow = action.shown.follow.as_ref()?;
-    let is_taken = action
-        .parameters
-        .iter()
-        .flat_map(Parameter::flags)
-        .any(|flag| flag == FOLLOW);
     let flag = Arg::new(FOLLOW)
         .long(FOLLOW)
         .action(ArgAction::SetTrue)
         .hide(follow.always)
         .help("Print the work as it happens. With --json, one event a line");
-    (!is_taken).then_some(flag)
+    (!is_taken(action, FOLLOW)).then_some(flag)
 }
 
 /// With a prefix, so that no parameter's name is that of a common option.
@@ -158,6 +172,11 @@ fn flags(parameter: &Parameter) -> Vec<Arg> {
     let help = match parameter.name.as_str() {
         DIRECTORY => "Work in this directory. Default: the working directory".to_owned(),
         PROJECT_ID => "Work in this project, by id or label, in place of a directory".to_owned(),
+        _ if parameter.is_structured() => {
+            let takes = format!("Takes {}", parameter.expectation());
+            let sentences: Vec<&str> = parameter.help().into_iter().chain([&*takes]).collect();
+            text::one_line(&sentences.join(". "))
+        }
         _ => text::one_line(parameter.help().unwrap_or_default()),
     };
     let Some(main) = long_flag(&id, parameter.flags()) else {
@@ -175,9 +194,9 @@ fn flags(parameter: &Parameter) -> Vec<Arg> {
         Kind::List => main.action(ArgAction::Append).allow_hyphen_values(true),
         Kind::String if parameter.name == DIRECTORY => main.value_hint(ValueHint::DirPath),
         Kind::String => main.allow_hyphen_values(true),
+        Kind::Object | Kind::Variant => main.value_name("JSON"),
     };
-    let is_text = parameter.kind == Kind::String && parameter.name != DIRECTORY;
-    let Some(file) = companion.filter(|_| is_text) else {
+    let Some(file) = companion else {
         return vec![main.required(parameter.required)];
     };
     let file = file
@@ -203,23 +222,25 @@ fn boolean_flags(main: Arg, negation: Option<Arg>) -> Vec<Arg> {
 /// As text, which the registry converts by the declared type.
 fn given_value(parameter: &Parameter, matches: &ArgMatches) -> Result<Option<Value>> {
     let (id, companion) = ids(parameter);
-    if parameter.kind == Kind::List {
-        return Ok(matches
-            .get_many::<String>(&id)
-            .map(|items| items.cloned().collect()));
+    // A structured list may be given whole, as one JSON text.
+    if parameter.kind == Kind::List
+        && let Some(items) = matches.get_many::<String>(&id)
+        && (items.len() > 1 || !parameter.is_structured())
+    {
+        return Ok(Some(items.cloned().collect()));
     }
     Ok(match matches.get_one::<String>(&id) {
         Some(path) if parameter.name == DIRECTORY => {
             Some(super::absolute(Path::new(path))?.to_string_lossy().into())
         }
-        Some(dash) if dash == "-" && parameter.from_file => {
+        Some(dash) if dash == "-" && parameter.reads_file() => {
             Some(read_text(Path::new(dash))?.into())
         }
         Some(text) => Some(text.as_str().into()),
         None if parameter.kind == Kind::Boolean => {
             matches.get_flag(&companion).then_some(false.into())
         }
-        None if parameter.from_file => match matches.get_one::<PathBuf>(&companion) {
+        None if parameter.reads_file() => match matches.get_one::<PathBuf>(&companion) {
             Some(path) => Some(read_text(path)?.into()),
             None => None,
         },

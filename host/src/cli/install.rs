@@ -1,74 +1,172 @@
-//! Installs a component's file, for `component add` and `component dev`. Nothing is installed with
-//! access that the operator has not agreed to.
+//! Installs a component, for `component add`, `update` and `dev`. Nothing is installed with access
+//! that the operator has not agreed to.
 
-use std::io::{IsTerminal, Read, Write};
-use std::path::Path;
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::Context;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+
 use super::output::Output;
-use crate::admin::install::{Install, Review};
-use crate::base::failure::{Code, Doing, Failure, Result};
-use crate::registry::MAX_FILE_BYTES;
+use super::setup::{self, Setup};
+use super::{Context, flags, prompt};
+use crate::admin::install::Install;
+use crate::admin::review::Review;
+use crate::base::failure::{Code, Failure, Result};
+use crate::services::distribution::{MAX_FILE_BYTES, Progress, Source, read_file};
 
-#[derive(clap::Args, Clone, Copy)]
-pub(super) struct Agreement {
+#[derive(clap::Args, Clone, Default)]
+pub(super) struct Options {
     /// Agree to the access without being asked
     #[arg(short, long)]
-    yes: bool,
+    pub(super) yes: bool,
     /// Let it take a built-in's place
     #[arg(long)]
-    replace_built_in: bool,
+    pub(super) replace_built_in: bool,
+    /// The name to give a stock component, which is one that was not made for Chamberlain
+    #[arg(long)]
+    pub(super) name: Option<String>,
 }
 
-/// With `only_if_new`, the operator is asked only about access that they have not agreed to before.
-pub(super) async fn add(
-    context: &Context,
-    file: &Path,
-    sha256: Option<&str>,
-    agreement: Agreement,
-    only_if_new: bool,
-) -> Result<Review> {
-    let wasm = read(file)?;
-    let send = async |reviewed: Option<String>| {
-        let install = Install {
-            wasm: Install::encode(&wasm),
-            sha256: sha256.map(str::to_owned),
-            replace_built_in: agreement.replace_built_in,
-            dry_run: reviewed.is_none(),
-            reviewed,
-        };
-        context
-            .administer(install)
-            .await
-            .map_err(|failure| refused(file, failure))
-    };
+/// What the file must be.
+#[derive(clap::Args, Clone, Default)]
+pub(super) struct Proof {
+    /// Refuse a file with any other digest
+    #[arg(long, value_name = "HEX")]
+    sha256: Option<String>,
+    /// A cosign public key. It must have signed this file, and then every upgrade
+    #[arg(long, value_name = "FILE")]
+    key: Option<PathBuf>,
+    /// Let that key take the place of the one that the name has
+    #[arg(long, requires = "key")]
+    replace_key: bool,
+}
 
-    let review = send(None).await?;
-    warn(context.output, &review.warnings);
-    if !only_if_new || !review.additions.is_empty() {
-        ask(context.output, &review.summary, agreement.yes)?;
+/// A file that has been reviewed, and is not installed yet.
+pub(super) struct Pending {
+    source: Source,
+    request: Install,
+    /// `--yes`.
+    is_agreed: bool,
+    pub(super) review: Review,
+}
+
+impl Pending {
+    pub(super) async fn review(
+        context: &Context,
+        source: Source,
+        options: &Options,
+        proof: &Proof,
+    ) -> Result<Self> {
+        let key = proof.key.as_deref().map(flags::read_text).transpose()?;
+        let fetched = source.fetch(&progress_bar(context.output)).await;
+        let fetched = fetched.map_err(|failure| refused(&source, failure))?;
+        warn(context.output, fetched.warning.as_slice());
+        let request = Install {
+            wasm: Install::encode(&fetched.wasm),
+            sha256: proof.sha256.clone(),
+            name: options.name.clone(),
+            replace_built_in: options.replace_built_in,
+            dry_run: true,
+            reviewed: None,
+            origin: fetched.origin,
+            key,
+            replace_key: proof.replace_key,
+            evidence: fetched.evidence,
+        };
+        let review = context.administer(request.clone()).await;
+        let review = review.map_err(|failure| refused(&source, failure))?;
+        warn(context.output, &review.warnings);
+        Ok(Self {
+            source,
+            request,
+            is_agreed: options.yes,
+            review,
+        })
     }
-    send(Some(review.manifest_digest)).await
+
+    /// Shows the review, and fails unless the operator agrees to it.
+    pub(super) fn confirm(&self, output: Output) -> Result<()> {
+        output.remark(&self.review.summary);
+        if self.is_agreed {
+            return Ok(());
+        }
+        if !prompt::is_possible() {
+            return Err(Failure::denied(
+                "nothing is installed: there is no terminal to ask on; add --yes to agree to the above",
+            ));
+        }
+        let answer = prompt::line("Install it with this access? [y/N]")?;
+        if !["y", "yes"].contains(&answer.to_lowercase().as_str()) {
+            return Err(Code::Denied.because("nothing is installed"));
+        }
+        Ok(())
+    }
+
+    /// As [`Self::confirm`], but only about access that they have not agreed to before.
+    pub(super) fn confirm_if_new(&self, output: Output) -> Result<()> {
+        if self.review.additions.is_empty() {
+            return Ok(());
+        }
+        self.confirm(output)
+    }
+
+    pub(super) async fn install(self, context: &Context, given: &setup::Given) -> Result<Review> {
+        let Review {
+            name,
+            unset_config,
+            unset_secrets,
+            ..
+        } = &self.review;
+        // First, so that a wrong answer leaves nothing half set up.
+        let mut setup = Setup::of_flags(name, given, unset_secrets)?;
+        if !self.is_agreed && prompt::is_possible() {
+            setup.ask(unset_config, unset_secrets)?;
+        }
+        let request = Install {
+            dry_run: false,
+            reviewed: Some(self.review.manifest_digest.clone()),
+            ..self.request
+        };
+        let installed = context.administer(request).await;
+        let installed = installed.map_err(|failure| refused(&self.source, failure))?;
+        setup.remind(context.output, unset_config, unset_secrets);
+        for change in setup.config {
+            context.administer(change).await?;
+        }
+        for change in setup.secrets {
+            context.administer(change).await?;
+        }
+        Ok(installed)
+    }
+}
+
+/// It shows on a terminal, from the first bytes until it is dropped.
+pub(super) fn progress_bar(output: Output) -> Progress {
+    let is_shown = output == Output::Human && std::io::stderr().is_terminal();
+    let target = if is_shown {
+        ProgressDrawTarget::stderr()
+    } else {
+        ProgressDrawTarget::hidden()
+    };
+    let style = ProgressStyle::with_template("{bar:40} {bytes}/{total_bytes}");
+    let bar = ProgressBar::with_draw_target(None, target)
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_finish(ProgressFinish::AndClear);
+    Arc::new(move |done, size| {
+        bar.set_length(size.unwrap_or(done));
+        bar.set_position(done);
+    })
 }
 
 pub(super) fn read(file: &Path) -> Result<Vec<u8>> {
-    let mut wasm = Vec::new();
-    let read = std::fs::File::open(file)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut wasm));
-    let problem = match read {
-        Err(error) => format!("could not read it: {error}"),
-        Ok(bytes) if bytes > MAX_FILE_BYTES => {
-            format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)
-        }
-        Ok(_) => return Ok(wasm),
-    };
-    Err(refused(file, Failure::invalid(problem)))
+    read_file(file, MAX_FILE_BYTES).map_err(|failure| refused(&file.display(), failure))
 }
 
 /// Names the file, in a failure that is about it.
-pub(super) fn refused(file: &Path, mut failure: Failure) -> Failure {
+pub(super) fn refused(file: &dyn std::fmt::Display, mut failure: Failure) -> Failure {
     if matches!(failure.code, Code::InvalidInput | Code::Conflict) {
-        failure.cause = format!("{} is refused: {}", file.display(), failure.cause);
+        failure.cause = format!("{file} is refused: {}", failure.cause);
     }
     failure
 }
@@ -76,28 +174,5 @@ pub(super) fn refused(file: &Path, mut failure: Failure) -> Failure {
 pub(super) fn warn(output: Output, warnings: &[String]) {
     for warning in warnings {
         output.remark(&format!("warning: {warning}"));
-    }
-}
-
-/// `agreed` is `--yes`.
-fn ask(output: Output, summary: &str, agreed: bool) -> Result<()> {
-    output.remark(summary);
-    if agreed {
-        return Ok(());
-    }
-    if !std::io::stdin().is_terminal() {
-        return Err(Failure::denied(
-            "nothing is installed: there is no terminal to ask on; add --yes to agree to the above",
-        ));
-    }
-    _ = write!(std::io::stderr(), "Install it with this access? [y/N] ");
-    let mut answer = String::new();
-    std::io::stdin()
-        .read_line(&mut answer)
-        .doing("read the answer")?;
-    if ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()) {
-        Ok(())
-    } else {
-        Err(Code::Denied.because("nothing is installed"))
     }
 }

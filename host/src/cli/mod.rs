@@ -3,6 +3,7 @@
 mod action;
 mod admin;
 mod ask;
+mod attachments;
 mod audit;
 mod author;
 mod client;
@@ -16,12 +17,15 @@ mod help;
 mod import;
 mod install;
 mod login;
+mod logs;
 mod mcp;
 mod opencode;
 mod output;
 mod project;
+mod prompt;
 mod reference;
 mod serve;
+mod setup;
 mod token;
 mod twins;
 mod user;
@@ -40,6 +44,7 @@ use self::output::Output;
 use crate::admin::Admin;
 use crate::base::failure::{Doing, Failure, Result};
 use crate::base::names::is_name;
+use crate::registry::describe;
 use crate::registry::{Installations, Record};
 use crate::rules::home::Home;
 use crate::rules::manifest::{Commands, LATER_COMMANDS};
@@ -166,6 +171,7 @@ pub fn main() -> ExitCode {
         Some(confine::COMMAND) => return confine::run(&arguments[2..]),
         Some(bridge::COMMAND) => return bridge::run(&arguments[2..]),
         Some(compiler::COMMAND) => return compiler::run(&arguments[2..]),
+        Some(describe::COMMAND) => return describe::run(&arguments[2..]),
         _ => {}
     }
     let (early, words) = early::parse_global_options(&arguments);

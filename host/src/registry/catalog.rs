@@ -12,11 +12,13 @@ use super::slots::Slots;
 use super::{Record, built_in};
 use crate::base::failure::{Doing, Failure, Result, blocking};
 use crate::base::secret;
+use crate::base::text::shell_word;
 use crate::capabilities::{Grantee, is_available};
 use crate::rules::home::Home;
 use crate::rules::manifest::{Action, Audience, Manifest, tool};
 use crate::rules::policy::Limit;
 use crate::rules::settings::Settings;
+use crate::sandbox::child::Bounds;
 use crate::sandbox::{Program, Sandbox};
 
 /// Where the families' programs come from.
@@ -29,6 +31,7 @@ pub(super) struct Programs {
 
 pub(crate) struct Family {
     pub(crate) grantee: Arc<Grantee>,
+    pub(super) is_built_in: bool,
     hidden: BTreeSet<String>,
     /// The operator's own limit, which beats what an action declares.
     wall_seconds: Option<u32>,
@@ -47,6 +50,7 @@ impl Family {
             program: loaded.unwrap_or_else(|| programs.load(&record).shared()),
             slots: old.map(|old| old.slots.clone()).unwrap_or_default(),
             grantee: Arc::new(record.grantee()),
+            is_built_in: record.is_built_in(),
             wall_seconds: record
                 .installation
                 .limits
@@ -70,6 +74,23 @@ impl Family {
 
     pub(crate) fn is_damaged(&self) -> bool {
         self.program.peek().is_some_and(Result::is_err)
+    }
+
+    pub(super) fn check_configured(&self) -> Result<()> {
+        let config = &self.grantee.config;
+        let mut declared = self.manifest().config.iter();
+        let Some(key) = declared.find(|key| key.required && !config.contains_key(&key.name)) else {
+            return Ok(());
+        };
+        let family = self.grantee.name();
+        let word = shell_word(&key.name);
+        Err(
+            Failure::unavailable(format!("{family} needs the config key {}", key.name)).with_fix(
+                format!(
+                    "the operator sets it with `chamberlain component config {family} {word} VALUE`"
+                ),
+            ),
+        )
     }
 
     pub(super) fn wall_seconds(&self, action: &Action) -> u32 {
@@ -104,7 +125,7 @@ impl Programs {
             .map(|(built_in, _)| built_in.wasm);
         let load = move || {
             if let Some(wasm) = embedded {
-                return sandbox.load(&digest, wasm);
+                return sandbox.load(&digest, wasm, Bounds::GENEROUS);
             }
             let wasm = std::fs::read(path).doing("read its file")?;
             if secret::digest(&wasm) != digest {
@@ -112,7 +133,7 @@ impl Programs {
                     "its file has changed since it was installed",
                 ));
             }
-            sandbox.load(&digest, &wasm)
+            sandbox.load(&digest, &wasm, Bounds::GENEROUS)
         };
         let damaged = move |failure| {
             Failure::unavailable(format!(
@@ -176,6 +197,14 @@ impl Catalog {
                 .iter()
                 .map(|action| (&**family, action))
         })
+    }
+
+    /// Whether the result of the action with that full name may have attachments.
+    pub(crate) fn attaches(&self, name: &str) -> bool {
+        let action = name
+            .split_once('.')
+            .and_then(|(family, action)| self.family(family)?.manifest().action(action));
+        action.is_some_and(|action| action.attaches)
     }
 
     /// What agents and MCP clients are shown.

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, OptionFuture};
-use serde_json::Value;
 use tracing::Instrument;
 
 use super::recording::AuditGuard;
@@ -14,11 +13,11 @@ use super::scope::Resolver;
 use super::slots::{NoSlot, Slot};
 use super::{Family, HELP, Registry, Request};
 use crate::base::contract::call::Level;
-use crate::base::failure::{Code, Failure, Result};
+use crate::base::failure::{Code, Doing, Failure, Result, blocking};
 use crate::base::names::SessionId;
 use crate::base::text::{one_line, shorten};
 use crate::capabilities::{Admitted, Call, CallId, Invoker, Trace};
-use crate::rules::manifest::{Action, PROJECT_ID, ScopeRule};
+use crate::rules::manifest::{Action, PROJECT_ID, ScopeRule, attachments};
 use crate::rules::policy::{Authority, Basis, Limit};
 use crate::rules::settings::Settings;
 use crate::sandbox::MAX_CALLS;
@@ -59,6 +58,7 @@ impl Registry {
                 grantee: family.grantee.clone(),
                 journal: self.services.journal.clone(),
                 tracker: request.tracker.clone(),
+                is_trial: self.services.is_scratch,
                 notes: Default::default(),
             });
             self.run(&trace, family, action, request).await
@@ -165,6 +165,7 @@ impl Registry {
         let scope = resolver
             .resolve(action, &mut input, context_directory)
             .await?;
+        family.check_configured()?;
         let program = family.program().await?;
 
         let authority = if action.read_only {
@@ -181,9 +182,16 @@ impl Registry {
             settings,
         };
         let call = Call::new(admitted, self.services.clone(), Some(self.clone()));
-        self.sandbox
-            .invoke(&program, call, Value::Object(input).to_string())
-            .await
+        let result = self.sandbox.invoke(&program, call, input).await?;
+        if !action.attaches {
+            return Ok(result);
+        }
+        // So that every adapter can rely on them.
+        blocking(move || {
+            attachments::take(&mut serde_json::from_str(&result).doing("read the result")?)?;
+            Ok(result)
+        })
+        .await
     }
 
     /// One of the family's, and one of the server's.
@@ -229,7 +237,13 @@ fn stopping() -> Failure {
 }
 
 /// Logs a failure that the operator should see, and adds what the call has noted for it.
-fn with_notes(trace: &Trace, failure: Failure) -> Failure {
+fn with_notes(trace: &Trace, mut failure: Failure) -> Failure {
+    if let Some(refusal) = trace.notes.lock().untold_refusal.take() {
+        failure.cause = format!(
+            "{} (the host had refused it something: {refusal})",
+            failure.cause
+        );
+    }
     if matches!(failure.code, Code::Failed | Code::TooLarge) {
         let message = one_line(&shorten(&failure.to_string(), 1000));
         trace.write(Level::Warn, format!("{}: {message}", failure.code.as_str()));

@@ -81,9 +81,18 @@ impl LiveCatalog {
         Ok(())
     }
 
-    /// Loads every family now, so that no call has to wait for it. A damaged one stops no other.
+    /// Loads the built-ins, and compiles what the cache lacks, so that no call has to wait for
+    /// that. The others load on first use. A damaged one stops no other.
     pub(crate) async fn preload(&self) {
-        for family in self.current().families() {
+        let mut families: Vec<_> = self.current().families().cloned().collect();
+        let sandbox = self.programs.sandbox.clone();
+        let pressing = blocking(move || {
+            families.retain(|family| {
+                family.is_built_in || !sandbox.has_compiled(&family.grantee.digest)
+            });
+            Ok(families)
+        });
+        for family in pressing.await.unwrap_or_default() {
             if let Err(failure) = family.program().await {
                 tracing::error!("{}", one_line(&failure.to_string()));
             }

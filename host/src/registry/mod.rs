@@ -4,6 +4,7 @@
 mod access;
 mod built_in;
 mod catalog;
+pub(crate) mod describe;
 mod help;
 mod inspect;
 mod invoke;
@@ -11,6 +12,7 @@ mod live;
 mod record;
 mod recording;
 mod scope;
+mod scratch;
 mod slots;
 #[cfg(test)]
 mod tests;
@@ -27,9 +29,10 @@ use tokio_util::sync::CancellationToken;
 use self::catalog::Programs;
 pub(crate) use self::catalog::{Catalog, Family};
 pub(crate) use self::help::HELP;
-pub(crate) use self::inspect::{Candidate, MAX_FILE_BYTES, ScratchRegistry};
+pub(crate) use self::inspect::{Candidate, Expected};
 pub(crate) use self::live::LiveCatalog;
 pub(crate) use self::record::{Installations, Record, built_in_digests};
+pub(crate) use self::scratch::ScratchRegistry;
 use self::slots::Slots;
 pub(crate) use self::triggers::Triggers;
 use self::wakeups::Wakeups;

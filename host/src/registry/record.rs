@@ -88,15 +88,22 @@ impl Record {
             manifest: self.manifest.clone(),
             digest: self.digest.clone(),
             access: Access {
-                needs: self.manifest.needs.clone(),
+                needs: self.manifest.all_needs().cloned().collect(),
                 granted: self.installation.current.grants.granted.clone(),
             },
             limits: self
                 .manifest
                 .limits
                 .overridden_by(&self.installation.limits),
-            config: self.installation.config.clone(),
+            config: self.config(),
         }
+    }
+
+    /// The operator's values, over the manifest's defaults.
+    fn config(&self) -> BTreeMap<String, String> {
+        let declared = self.manifest.config.iter();
+        let defaults = declared.filter_map(|key| Some((key.name.clone(), key.default.clone()?)));
+        defaults.chain(self.installation.config.clone()).collect()
     }
 }
 

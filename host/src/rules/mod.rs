@@ -6,3 +6,4 @@ pub(crate) mod manifest;
 pub(crate) mod models;
 pub(crate) mod policy;
 pub(crate) mod settings;
+pub(crate) mod signature;

@@ -31,6 +31,10 @@ impl Cache {
             .join(format!("{digest}.{:016x}.cwasm", self.engine_hash))
     }
 
+    pub(super) fn has(&self, digest: &str) -> bool {
+        self.path(digest).exists()
+    }
+
     /// None if it is missing or damaged.
     #[expect(
         unsafe_code,

@@ -1,6 +1,8 @@
 //! Configures the engine. It pools instances where the address space allows, and otherwise
 //! allocates them on demand.
 
+use std::ffi::{OsStr, OsString};
+
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
 /// Calls at once, over all families.
@@ -17,9 +19,29 @@ const KEPT_RESIDENT: usize = 256 << 10;
 const WARM_SLOTS: u32 = 16;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Allocation {
+pub(crate) enum Allocation {
     Pooled,
     OnDemand,
+}
+
+impl Allocation {
+    /// How a child process is told of it.
+    pub(crate) fn argument(self) -> &'static OsStr {
+        OsStr::new(match self {
+            Self::Pooled => "--pooled",
+            Self::OnDemand => "--on-demand",
+        })
+    }
+
+    pub(crate) fn named_in(arguments: &[OsString]) -> Self {
+        if arguments
+            .iter()
+            .any(|word| word == Self::OnDemand.argument())
+        {
+            return Self::OnDemand;
+        }
+        Self::Pooled
+    }
 }
 
 pub(super) fn create() -> wasmtime::Result<(Engine, Allocation)> {

@@ -3,58 +3,38 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wasmtime::component::{ResourceTable, ResourceTableError};
-use wasmtime::{PoolConcurrencyLimitError, Store, Trap, UpdateDeadline};
-use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use serde_json::{Map, Value};
+use wasmtime::component::ResourceTable;
+use wasmtime::{Store, UpdateDeadline};
 
-use super::memory::{MemoryBudget, OutOfMemory};
-use super::{Program, Sandbox, wasi};
+use super::faults::explain;
+use super::memory::Share;
+use super::wasi::Wasi;
+use super::{Program, Sandbox};
+use crate::base::contract::FamilyPre;
 use crate::base::failure::{Code, Failure, Result};
-use crate::base::text::{one_line, shorten};
+use crate::base::text::shorten;
 use crate::capabilities::{Call, Trace};
 use crate::rules::policy::Limit;
 
-/// A guest needs a few, for its output and its timers.
-const MAX_HANDLES: usize = 1024;
-const MAX_MESSAGE_BYTES: usize = 8 << 10;
+/// A guest needs a few, for its output, its timers, and each open file and request.
+pub(super) const MAX_HANDLES: usize = 1024;
+pub(super) const MAX_MESSAGE_BYTES: usize = 8 << 10;
 
 pub(crate) struct State {
     pub(super) call: Call,
-    memory: MemoryBudget,
-    handles: ResourceTable,
-    /// Made on first use, which most calls never reach.
-    wasi: Option<WasiCtx>,
-}
-
-impl State {
-    fn new(call: Call, memory_bytes: usize, handles: ResourceTable) -> Self {
-        Self {
-            call,
-            memory: MemoryBudget { left: memory_bytes },
-            handles,
-            wasi: None,
-        }
-    }
-}
-
-impl WasiView for State {
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView {
-            ctx: self
-                .wasi
-                .get_or_insert_with(|| wasi::context(&self.call.trace)),
-            table: &mut self.handles,
-        }
-    }
+    pub(super) memory: Share,
+    pub(super) handles: ResourceTable,
+    pub(super) wasi: Wasi,
 }
 
 impl Sandbox {
     /// The manifest's JSON.
-    pub(crate) async fn describe(&self, program: &Program, call: Call) -> Result<String> {
+    pub(crate) async fn describe(&self, family: &FamilyPre<State>, call: Call) -> Result<String> {
         let trace = call.trace.clone();
         let mut store = self.store(call);
         self.metered(&trace, async move {
-            let instance = program.0.instantiate_async(&mut store).await?;
+            let instance = family.instantiate_async(&mut store).await?;
             instance.call_describe(&mut store).await
         })
         .await
@@ -65,13 +45,26 @@ impl Sandbox {
         &self,
         program: &Program,
         call: Call,
-        input: String,
+        input: Map<String, Value>,
     ) -> Result<String> {
+        match program {
+            Program::Family(family) => self.invoke_family(family, call, input).await,
+            Program::Stock(stock) => self.invoke_stock(stock, call, input).await,
+        }
+    }
+
+    async fn invoke_family(
+        &self,
+        family: &FamilyPre<State>,
+        call: Call,
+        input: Map<String, Value>,
+    ) -> Result<String> {
+        let input = Value::Object(input).to_string();
         let trace = call.trace.clone();
         let mut store = self.store(call);
         let action = &trace.action;
         let invoked = async move {
-            let instance = program.0.instantiate_async(&mut store).await?;
+            let instance = family.instantiate_async(&mut store).await?;
             instance.call_invoke(&mut store, action, &input).await
         };
         let result = self
@@ -89,13 +82,19 @@ impl Sandbox {
         Ok(result)
     }
 
-    fn store(&self, call: Call) -> Store<State> {
+    pub(super) fn store(&self, call: Call) -> Store<State> {
         let limits = &call.trace.grantee.limits;
         let memory_bytes = limits.bytes(Limit::MemoryMib);
         let data_bytes = limits.bytes(Limit::DataMib);
         let mut handles = ResourceTable::new();
         handles.set_max_capacity(MAX_HANDLES);
-        let mut store = Store::new(&self.engine, State::new(call, memory_bytes, handles));
+        let state = State {
+            memory: Share::new(&self.budget, call.settings(), memory_bytes),
+            call,
+            handles,
+            wasi: Wasi::default(),
+        };
+        let mut store = Store::new(&self.engine, state);
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(data_bytes);
         store.set_max_component_handles(MAX_HANDLES);
@@ -110,7 +109,7 @@ impl Sandbox {
         store
     }
 
-    async fn metered<T>(
+    pub(super) async fn metered<T>(
         &self,
         trace: &Arc<Trace>,
         call: impl Future<Output = wasmtime::Result<T>>,
@@ -128,33 +127,4 @@ impl Sandbox {
 fn is_json_object(text: &str) -> bool {
     text.trim_start().starts_with('{')
         && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
-}
-
-/// Names the limit or the fault that ended a guest.
-fn explain(trace: &Trace, error: &wasmtime::Error) -> Failure {
-    let grantee = &trace.grantee;
-    if error.is::<OutOfMemory>() {
-        return grantee.exceeded(Code::Failed, Limit::MemoryMib);
-    }
-    if error.is::<PoolConcurrencyLimitError>() {
-        return Code::Busy.because("the server runs too many calls at once; try again");
-    }
-    // wasmtime has no error types for its limits on data and on a component's handles.
-    let cause = error.root_cause().to_string();
-    if cause.contains("too much data") {
-        return grantee.exceeded(Code::TooLarge, Limit::DataMib);
-    }
-    let is_out_of_handles = matches!(error.downcast_ref(), Some(ResourceTableError::Full))
-        || (cause.contains("handle") && cause.contains("limit"));
-    let what = if is_out_of_handles {
-        format!("hit its limit of {MAX_HANDLES} handles")
-    } else if matches!(error.downcast_ref::<Trap>(), Some(Trap::StackOverflow)) {
-        "hit its stack limit; it may recurse without end".to_owned()
-    } else {
-        match trace.notes.lock().last_error.as_str() {
-            "" => format!("crashed: {}", one_line(&shorten(&cause, 300))),
-            last_error => format!("crashed: {last_error}"),
-        }
-    };
-    Failure::failed(format!("{} {what}", trace.action))
 }

@@ -1,33 +1,36 @@
 //! Compiles components with wasmtime, and runs each call in a fresh instance within its limits.
 
 mod cache;
+pub(crate) mod child;
 pub(crate) mod compiler;
 mod cpu;
 mod engine;
+mod faults;
 mod instance;
+mod link;
 mod memory;
+pub(crate) mod stock;
 #[cfg(test)]
 mod tests;
 mod wasi;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use wasmtime::Engine;
 use wasmtime::component::{Component, HasSelf, Linker};
 
 use self::cache::Cache;
+use self::child::Bounds;
 use self::cpu::Ticker;
-use self::engine::Allocation;
-pub(crate) use self::engine::MAX_CALLS;
+pub(crate) use self::engine::{Allocation, MAX_CALLS};
 use self::instance::State;
-use crate::base::contract::{self, FamilyPre};
+pub(crate) use self::link::Program;
+use self::memory::Budget;
+use crate::base::contract;
 use crate::base::failure::{Doing, Failure, Result};
 use crate::base::text::{one_line, shorten};
-
-/// A component that is compiled and linked.
-#[derive(Clone)]
-pub(crate) struct Program(FamilyPre<State>);
 
 pub(crate) struct Sandbox {
     engine: Engine,
@@ -36,15 +39,27 @@ pub(crate) struct Sandbox {
     cache: Cache,
     /// Compiling takes every core and much memory, so it is done one at a time.
     compiling: Mutex<()>,
-    allocation: Allocation,
-    compile: fn(&[u8], Allocation) -> Result<Vec<u8>>,
+    pub(crate) allocation: Allocation,
+    compile: fn(&[u8], Allocation, Bounds) -> Result<Vec<u8>>,
+    budget: Arc<Budget>,
 }
 
 impl Sandbox {
     pub(crate) fn new(cache_folder: PathBuf) -> Result<Self> {
         let (engine, allocation) = engine::create().doing("start the WebAssembly engine")?;
+        Self::with_engine(engine, allocation, cache_folder)
+    }
+
+    /// It shares the compiled code of a sandbox with that allocation, and reserves no pool.
+    pub(crate) fn for_one_call(cache_folder: PathBuf, allocation: Allocation) -> Result<Self> {
+        let engine =
+            Engine::new(&engine::config(allocation)).doing("start the WebAssembly engine")?;
+        Self::with_engine(engine, allocation, cache_folder)
+    }
+
+    fn with_engine(engine: Engine, allocation: Allocation, cache_folder: PathBuf) -> Result<Self> {
         let mut linker = Linker::new(&engine);
-        wasmtime_wasi::p2::add_to_linker_async(&mut linker).doing("link WASI")?;
+        wasi::add_to_linker(&mut linker).doing("link WASI")?;
         contract::Family::add_to_linker::<_, HasSelf<_>>(&mut linker, |state: &mut State| {
             &mut state.call
         })
@@ -59,6 +74,7 @@ impl Sandbox {
             compiling: Mutex::default(),
             allocation,
             compile: compiler::compile,
+            budget: Arc::default(),
         })
     }
 
@@ -66,7 +82,7 @@ impl Sandbox {
     #[cfg(test)]
     pub(crate) fn compiling_in_process(cache_folder: PathBuf) -> Result<Self> {
         Ok(Self {
-            compile: |wasm, allocation| compiler::compile_here(wasm, allocation).doing("compile"),
+            compile: |wasm, allocation, _| compiler::compile_here(wasm, allocation),
             ..Self::new(cache_folder)?
         })
     }
@@ -75,14 +91,19 @@ impl Sandbox {
         self.allocation == Allocation::Pooled
     }
 
+    /// This blocks.
+    pub(crate) fn has_compiled(&self, digest: &str) -> bool {
+        self.cache.has(digest)
+    }
+
     /// From the cache, else compiled. This blocks, for seconds in the second case.
-    pub(crate) fn load(&self, digest: &str, wasm: &[u8]) -> Result<Program> {
+    pub(crate) fn load(&self, digest: &str, wasm: &[u8], bounds: Bounds) -> Result<Program> {
         if let Some(cached) = self.cache.get(&self.engine, digest) {
             return self.link(&cached);
         }
         check_header(wasm)?;
         let _lock = self.compiling.lock();
-        let code = (self.compile)(wasm, self.allocation)?;
+        let code = (self.compile)(wasm, self.allocation, bounds)?;
         if let Err(failure) = self.cache.put(digest, &code) {
             tracing::warn!("the component will be compiled again at the next start: {failure}");
         }
@@ -102,37 +123,6 @@ impl Sandbox {
         unsafe { Component::deserialize(&self.engine, code) }
             .map_err(|error| refusal("it is no valid component", &error))
     }
-
-    fn link(&self, component: &Component) -> Result<Program> {
-        let kind = component.component_type();
-        let versions = kind
-            .imports(&self.engine)
-            .filter(|(name, _)| name.starts_with(contract::PACKAGE))
-            .filter_map(|(name, _)| name.split_once('@'));
-        if let Some(version) = versions
-            .map(|(_, version)| version)
-            .find(|version| major(version) != major(contract::VERSION))
-        {
-            let package = contract::PACKAGE;
-            let own = contract::VERSION;
-            return Err(Failure::invalid(format!(
-                "it is built for the WIT package {package}@{version}, \
-                 and this Chamberlain has {own}; rebuild it"
-            )));
-        }
-        let linked = self.linker.instantiate_pre(component).map_err(|error| {
-            refusal(
-                "it has an import that this Chamberlain does not offer",
-                &error,
-            )
-        })?;
-        FamilyPre::new(linked).map(Program).map_err(|error| {
-            refusal(
-                "it does not export describe and invoke as the WIT package has them",
-                &error,
-            )
-        })
-    }
 }
 
 fn check_header(wasm: &[u8]) -> Result<()> {
@@ -149,10 +139,6 @@ fn check_header(wasm: &[u8]) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-fn major(version: &str) -> Option<&str> {
-    version.split('.').next()
 }
 
 /// wasmtime quotes names from the file.

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::child::Bounds;
 use crate::base::failure::Result;
 use crate::base::secret::digest;
 use crate::rules::policy::Authority;
@@ -44,11 +45,11 @@ async fn run(body: &str, result: &str) -> Result<String> {
         .replace("RESULT", result)
         .replace("LENGTH", &result.len().to_string());
     let wasm = wat::parse_str(text).unwrap();
-    let program = SANDBOX.load(&digest(&wasm), &wasm)?;
+    let program = SANDBOX.load(&digest(&wasm), &wasm, Bounds::GENEROUS)?;
     let manifest = json!({"limits": {"cpu-seconds": 1, "memory-mib": 1}});
     let testbed = Testbed::new().await;
     let call = testbed.call(&Authority::of_home(), "a", manifest).await;
-    SANDBOX.invoke(&program, call, "{}".to_owned()).await
+    SANDBOX.invoke(&program, call, Default::default()).await
 }
 
 #[tokio::test]
@@ -84,16 +85,15 @@ fn a_file_that_cannot_be_a_family_is_refused_with_the_cause() {
     let import = |name| format!(r#"(component (import "{name}" (instance (export "f" (func)))))"#);
     let files = [
         ("(module)".to_owned(), "plain WebAssembly module"),
-        (
-            "(component)".to_owned(),
-            "does not export describe and invoke",
-        ),
         (import("other:package/thing"), "does not offer"),
         (import("chamberlain:component/call@2.0.0"), "rebuild it"),
     ];
     for (text, naming) in files {
         let wasm = wat::parse_str(&text).unwrap();
-        let failure = SANDBOX.load(&digest(&wasm), &wasm).err().unwrap();
+        let failure = SANDBOX
+            .load(&digest(&wasm), &wasm, Bounds::GENEROUS)
+            .err()
+            .unwrap();
         assert!(failure.to_string().contains(naming), "{text}: {failure}");
     }
 }

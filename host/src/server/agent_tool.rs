@@ -19,7 +19,7 @@ use super::{App, fit};
 use crate::rules::checkouts;
 
 use crate::base::failure::{Code, Doing, Failure, Result, blocking};
-use crate::rules::manifest::{SHARED_TOOL, tool};
+use crate::rules::manifest::{SHARED_TOOL, attachments, tool};
 
 use crate::base::text::{listed, shorten};
 use crate::registry::{Catalog, HELP, Request};
@@ -55,14 +55,23 @@ pub(super) async fn call(
         let outcome = async { invoke(&app, user.as_ref(), body?, &mut action).await }.await;
         // A result may have megabytes, and fitting it takes many passes.
         let name = action.clone();
+        let attaches = app.registry.catalog.current().attaches(&action);
         let fitted = blocking(move || {
-            Ok(envelope(
-                &name,
-                outcome.and_then(|json| parse_result(&json)),
-            ))
-        })
-        .await;
-        fitted.unwrap_or_else(|failure| envelope(&action, Err(failure)))
+            let mut outcome = outcome.and_then(|json| parse_result(&json));
+            let images = match &mut outcome {
+                Ok(result) if attaches => take_images(result)?,
+                _ => Vec::new(),
+            };
+            let mut envelope = envelope(&name, outcome);
+            if !images.is_empty() {
+                envelope["images"] = images.into();
+            }
+            Ok(envelope)
+        });
+        let fitted = fitted
+            .await
+            .unwrap_or_else(|failure| envelope(&action, Err(failure)));
+        fitted.to_string()
     };
     // A hang-up drops the body, and with it the call.
     let chunks = stream::unfold(Some(answer.boxed()), async |answer| {
@@ -246,7 +255,23 @@ fn parameters(mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
     Ok(arguments)
 }
 
-fn envelope(action: &str, outcome: Result<Value>) -> String {
+/// The images, which the plugin shows to the model. A text file stays in the result as text, and of
+/// any other file only its description does.
+fn take_images(result: &mut Value) -> Result<Vec<Value>> {
+    let mut images = Vec::new();
+    for (index, attachment) in attachments::take(result)?.into_iter().enumerate() {
+        if attachment.is_image() {
+            let url = format!("data:{};base64,{}", attachment.media_type, attachment.data);
+            images
+                .push(json!({"name": attachment.name, "mime": attachment.media_type, "url": url}));
+        } else if let Ok(text) = String::from_utf8(attachment.bytes()?) {
+            result["attachments"][index]["text"] = text.into();
+        }
+    }
+    Ok(images)
+}
+
+fn envelope(action: &str, outcome: Result<Value>) -> Value {
     let mut envelope = json!({"schemaVersion": 1, "ok": outcome.is_ok(), "action": action});
     let mut data = match outcome {
         Ok(data) => data,
@@ -267,5 +292,5 @@ fn envelope(action: &str, outcome: Result<Value>) -> String {
         envelope["truncated"] = true.into();
     }
     envelope["data"] = data;
-    envelope.to_string()
+    envelope
 }

@@ -9,10 +9,11 @@ use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
-    ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ResourceContents, ServerCapabilities, ServerConfig,
+    SubscriptionFilter, Tool, ToolAnnotations,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
@@ -32,7 +33,7 @@ use crate::rules::checkouts;
 use crate::base::failure::{Code, Doing, Failure, Reason};
 use crate::base::text::shorten;
 use crate::registry::{Registry, Request};
-use crate::rules::manifest::{Action, Manifest, schema};
+use crate::rules::manifest::{Action, Manifest, attachments, schema};
 use crate::rules::policy::Authority;
 use crate::rules::settings::SettingsFile;
 
@@ -41,6 +42,8 @@ pub(crate) const DIRECTORY_HEADER: &str = "x-chamberlain-directory";
 /// rmcp keeps a finished call's answer for a client that reconnects, and looks through all that it
 /// keeps at each message. Its own minute makes a busy session slow and large.
 const FINISHED_CALL_TTL: Duration = Duration::ZERO;
+
+const NOT_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 #[derive(Clone)]
 struct Client {
@@ -216,6 +219,23 @@ fn describe_tool(manifest: &Manifest, action: &Action) -> Tool {
     .with_annotations(ToolAnnotations::new().read_only(action.read_only))
 }
 
+/// An image becomes image content, and any other file an embedded resource.
+fn with_attachments(mut value: Value) -> CallToolResult {
+    let attachments = attachments::take(&mut value).unwrap_or_default();
+    let mut result = CallToolResult::structured(value);
+    result
+        .content
+        .extend(attachments.into_iter().map(|attachment| {
+            if attachment.is_image() {
+                return ContentBlock::image(attachment.data, attachment.media_type);
+            }
+            let name = utf8_percent_encode(&attachment.name, NOT_IN_URI);
+            let resource = ResourceContents::blob(attachment.data, format!("attachment:{name}"));
+            ContentBlock::resource(resource.with_mime_type(attachment.media_type))
+        }));
+    result
+}
+
 impl ServerHandler for Connection {
     fn get_info(&self) -> ServerConfig {
         let capabilities = ServerCapabilities::builder()
@@ -255,6 +275,7 @@ impl ServerHandler for Connection {
         // No family's name holds an underscore.
         let action = params.name.replacen('_', ".", 1);
         let input = params.arguments.map_or(Value::Null, Value::Object);
+        let attaches = self.registry.catalog.current().attaches(&action);
         let request = Request::new(action, input, authority, directory);
         let result = context
             .ct
@@ -264,6 +285,7 @@ impl ServerHandler for Connection {
             result.unwrap_or_else(|| Err(Code::Cancelled.because("the call was cancelled")));
         let result = result.and_then(|json| serde_json::from_str(&json).doing("read the result"));
         let response = match result {
+            Ok(value) if attaches => with_attachments(value),
             Ok(value) => CallToolResult::structured(value),
             Err(failure)
                 if failure.reason() == Some(Reason::UnknownAction)

@@ -7,10 +7,20 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, File, Metadata, OpenOptions};
+use cap_std::fs::{Dir, File, Metadata, MetadataExt, OpenOptions};
 
 use crate::base::contract::files::{Entry, Existing};
 use crate::base::failure::{Code, Failure, Reason, Result};
+
+/// How a file is opened to be written in place.
+#[derive(Clone, Copy)]
+pub(crate) struct Writing {
+    pub(crate) reads: bool,
+    pub(crate) creates: bool,
+    /// It fails if the file exists.
+    pub(crate) is_exclusive: bool,
+    pub(crate) truncates: bool,
+}
 
 pub(crate) struct Root(Dir);
 
@@ -54,6 +64,14 @@ impl Root {
         Ok(path.to_owned())
     }
 
+    /// As [`Self::resolve`], but a link at the path's end stays.
+    pub(crate) fn resolve_parent(&self, path: &str) -> Result<String> {
+        match path.rsplit_once('/') {
+            Some((parent, name)) => Ok(joined(&self.resolve(parent)?, name)),
+            None => Ok(path.to_owned()),
+        }
+    }
+
     /// None if the file has more than `max_bytes`.
     pub(crate) fn read(&self, path: &str, max_bytes: usize) -> Result<Option<Vec<u8>>> {
         self.try_read(path, max_bytes)
@@ -85,27 +103,98 @@ impl Root {
         Ok((contents.len() <= max_bytes).then_some(contents))
     }
 
-    pub(crate) fn stat(&self, path: &str) -> Result<Entry> {
-        self.try_stat(path)
-            .map_err(|error| io_failure(path, &error))
+    pub(crate) fn open_for_writing(&self, path: &str, writing: Writing) -> Result<std::fs::File> {
+        // Its other names may lie outside the scope, so what they lead to must not change.
+        let is_shared = |metadata: &Metadata| metadata.is_file() && metadata.nlink() > 1;
+        if writing.truncates
+            && !writing.is_exclusive
+            && self.metadata(path).is_ok_and(|old| is_shared(&old))
+        {
+            self.write(path, &[], Existing::Replace)?;
+        }
+        let (file, metadata) = self
+            .try_open_for_writing(path, writing)
+            .map_err(|error| io_failure(path, &error))?;
+        if is_shared(&metadata) {
+            return Err(Failure::denied(format!(
+                "{path} has other hard links, so it can only be replaced whole"
+            )));
+        }
+        if writing.truncates {
+            file.set_len(0).map_err(|error| io_failure(path, &error))?;
+        }
+        Ok(file.into_std())
     }
 
-    fn try_stat(&self, path: &str) -> io::Result<Entry> {
+    fn try_open_for_writing(&self, path: &str, writing: Writing) -> io::Result<(File, Metadata)> {
         let (folder, name) = self.parent_of(path, false)?;
-        let metadata = folder.symlink_metadata(name)?;
-        if !metadata.is_dir() {
-            require_regular(&metadata)?;
+        if let Ok(old) = folder.symlink_metadata(name) {
+            require_regular(&old)?;
         }
-        let modified = metadata.modified()?.into_std();
-        let since_epoch = modified
-            .duration_since(std::time::UNIX_EPOCH)
-            .unwrap_or_default();
-        Ok(Entry {
-            name: name.to_owned(),
-            is_directory: metadata.is_dir(),
-            size: metadata.len(),
-            modified_at: since_epoch.as_millis() as u64,
+        let mut options = OpenOptions::new();
+        options.write(true).read(writing.reads);
+        options
+            .create(writing.creates)
+            .create_new(writing.is_exclusive);
+        options.follow(FollowSymlinks::No).nonblock(true);
+        let file = folder.open_with(name, &options)?;
+        let metadata = file.metadata()?;
+        require_regular(&metadata)?;
+        Ok((file, metadata))
+    }
+
+    /// Of a file, a folder, or a link itself.
+    pub(crate) fn metadata(&self, path: &str) -> Result<Metadata> {
+        self.in_parent(path, |folder, name| {
+            let metadata = folder.symlink_metadata(name)?;
+            if !metadata.is_dir() && !metadata.is_symlink() {
+                require_regular(&metadata)?;
+            }
+            Ok(metadata)
         })
+    }
+
+    pub(crate) fn stat(&self, path: &str) -> Result<Entry> {
+        entry(path, &self.metadata(path)?)
+    }
+
+    pub(crate) fn make_folder(&self, path: &str) -> Result<()> {
+        self.in_parent(path, |folder, name| folder.create_dir(name))
+    }
+
+    pub(crate) fn delete_file(&self, path: &str) -> Result<()> {
+        self.in_parent(path, |folder, name| folder.remove_file(name))
+    }
+
+    pub(crate) fn delete_folder(&self, path: &str) -> Result<()> {
+        self.in_parent(path, |folder, name| folder.remove_dir(name))
+    }
+
+    /// Moves a regular file, and makes the folders on the way.
+    pub(crate) fn rename(&self, path: &str, new_path: &str, existing: Existing) -> Result<()> {
+        let (folder, name) = self.in_parent(path, |folder, name| {
+            require_regular(&folder.symlink_metadata(name)?)?;
+            Ok((folder.try_clone()?, name))
+        })?;
+        let moved = || {
+            let (new_folder, new_name) = self.parent_of(new_path, true)?;
+            if existing == Existing::Replace {
+                return folder.rename(name, &new_folder, new_name);
+            }
+            folder.hard_link(name, &new_folder, new_name)?;
+            folder.remove_file(name)
+        };
+        moved().map_err(|error| io_failure(new_path, &error))
+    }
+
+    fn in_parent<'a, T>(
+        &self,
+        path: &'a str,
+        work: impl FnOnce(&Dir, &'a str) -> io::Result<T>,
+    ) -> Result<T> {
+        self.parent_of(path, false)
+            .and_then(|(folder, name)| work(&folder, name))
+            .map_err(|error| io_failure(path, &error))
     }
 
     /// The names in a folder, sorted. Those that are not UTF-8 are left out.
@@ -178,6 +267,32 @@ impl Root {
     }
 }
 
+/// The path of a name in a folder. The root's path is empty.
+pub(crate) fn joined(folder: &str, name: &str) -> String {
+    if folder.is_empty() {
+        return name.to_owned();
+    }
+    format!("{folder}/{name}")
+}
+
+pub(crate) fn entry(path: &str, metadata: &Metadata) -> Result<Entry> {
+    if !metadata.is_dir() {
+        require_regular(metadata).map_err(|error| io_failure(path, &error))?;
+    }
+    let name = path.rsplit('/').next().filter(|name| !name.is_empty());
+    let modified = metadata.modified().map(|time| time.into_std());
+    let since_epoch = modified
+        .map_err(|error| io_failure(path, &error))?
+        .duration_since(std::time::UNIX_EPOCH)
+        .unwrap_or_default();
+    Ok(Entry {
+        name: name.unwrap_or(".").to_owned(),
+        is_directory: metadata.is_dir(),
+        size: metadata.len(),
+        modified_at: since_epoch.as_millis() as u64,
+    })
+}
+
 fn create_if_missing(parent: &Dir, name: &str) -> io::Result<()> {
     match parent.create_dir(name) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
@@ -247,9 +362,16 @@ fn io_failure(path: &str, error: &io::Error) -> Failure {
             Failure::denied(format!("{path} is behind a link")).with_reason(Reason::BehindLink)
         }
         ErrorKind::PermissionDenied => Failure::denied(format!("{path}: {error}")),
-        ErrorKind::IsADirectory | ErrorKind::NotADirectory | ErrorKind::InvalidFilename => {
-            Failure::invalid(format!("{path}: {error}"))
+        ErrorKind::DirectoryNotEmpty => Code::Conflict
+            .because(format!("{path} is not empty"))
+            .with_reason(Reason::FolderNotEmpty),
+        ErrorKind::IsADirectory => {
+            Failure::invalid(format!("{path}: {error}")).with_reason(Reason::IsFolder)
         }
+        ErrorKind::NotADirectory => {
+            Failure::invalid(format!("{path}: {error}")).with_reason(Reason::NotFolder)
+        }
+        ErrorKind::InvalidFilename => Failure::invalid(format!("{path}: {error}")),
         _ => Failure::failed(format!("{path}: {error}")),
     }
 }

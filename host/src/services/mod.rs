@@ -4,6 +4,7 @@ pub(crate) mod accounts;
 pub(crate) mod audit;
 pub(crate) mod browser;
 pub(crate) mod confine;
+pub(crate) mod distribution;
 pub(crate) mod files;
 pub(crate) mod gate;
 pub(crate) mod guard;

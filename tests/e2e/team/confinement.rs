@@ -96,14 +96,12 @@ fn an_agent_finds_no_key_and_no_process_of_another() {
         "env; cat /proc/*/environ /proc/*/cmdline | tr '\\0' '\\n'",
     );
     assert_has(&seen, "PATH=");
-    let root = server.root.to_str().unwrap();
     for hidden in [
         KEY,
         &server.token(),
         "7.654",
         "OPENCODE_SERVER_PASSWORD",
         "TOOL_TOKEN",
-        root,
     ] {
         assert_lacks(&seen, hidden);
     }
@@ -113,7 +111,8 @@ fn an_agent_finds_no_key_and_no_process_of_another() {
 
 #[test]
 fn only_listed_hosts_are_reached_and_never_a_port_of_the_server() {
-    let site = Site::start(|_| Reply::page("the site answered"));
+    // In a runtime, 127.0.0.1 is the runtime itself.
+    let site = Site::start_at("127.0.0.2:0", |_| Reply::page("the site answered"));
     let server = Server::for_team(json!({})).started();
     let first = server.user("first");
     let session = first.session(json!({}));

@@ -28,5 +28,5 @@ fn shared() -> &'static Server {
 
 /// The input of `schedule.create` for a task that is never due.
 fn task(name: &str, prompt: &str) -> Value {
-    json!({"name": name, "prompt": prompt, "model": "team/chat", "once": "2099-01-01T09:00"})
+    json!({"name": name, "prompt": prompt, "model": "team/chat", "once": "2099-01-01", "time": "9:00"})
 }

@@ -6,17 +6,6 @@ use std::process::{Command, Stdio};
 
 use end_to_end::*;
 
-fn make_certificate(folder: &Path) {
-    std::fs::create_dir_all(folder).unwrap();
-    let words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test \
-                 -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem";
-    let made = Command::new("openssl")
-        .args(words.split_whitespace())
-        .current_dir(folder)
-        .output();
-    Printed::from(made.unwrap()).ok();
-}
-
 #[test]
 fn a_renewed_certificate_is_used_without_a_restart() {
     let mut server = Server::new(Line::Two);

@@ -185,24 +185,6 @@ const ROUTE_ROWS: [(&str, &str, u16); 22] = [
     ("POST", "/api/openchamber/agent-tool/check", 401),
 ];
 
-fn as_mcp_client<'a>(caller: &Caller<'a>) -> Caller<'a> {
-    caller
-        .with("accept", "application/json, text/event-stream")
-        .with("content-type", "application/json")
-}
-
-fn begin_mcp_session(caller: &Caller<'_>) -> String {
-    let client = json!({"name": "test", "version": "1"});
-    let parameters =
-        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
-    let message = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": parameters});
-    let response = as_mcp_client(caller).request("POST", "/mcp", message.to_string().as_bytes());
-    response.headers()["mcp-session-id"]
-        .to_str()
-        .unwrap()
-        .to_owned()
-}
-
 /// What the caller was told that they should not have been.
 fn fault_in(server: &Server, expected: u16, (status, body): (u16, String)) -> Option<String> {
     let names_a_path = body.contains(server.root.to_str().unwrap());
@@ -269,8 +251,9 @@ fn a_second_user_finds_nothing_of_the_first_by_any_action_or_route() {
     let first = server.user("first");
     let second = server.user("second");
     let theirs = give_first_something_of_everything(&first, &site);
-    let in_their_mcp_session =
-        as_mcp_client(&second).with("mcp-session-id", &begin_mcp_session(&first));
+    let in_their_mcp_session = second
+        .as_mcp_client()
+        .with("mcp-session-id", &first.begin_mcp_session());
 
     std::thread::scope(|scope| {
         let waiting = scope.spawn(|| {
@@ -393,13 +376,9 @@ fn the_operator_sees_a_users_work_and_the_audit_says_so() {
     );
     let entries = eventually(|| {
         let audit = server
-            .cli("audit --actor operator --kind call --json")
+            .cli("audit --who operator --actor user:visited --json")
             .json();
-        let entries = audit["entries"].as_array().unwrap().clone();
-        let visits: Vec<Value> = entries
-            .into_iter()
-            .filter(|entry| entry.to_string().contains("visited"))
-            .collect();
+        let visits = audit["entries"].as_array().unwrap().clone();
         (visits.len() >= 2).then_some(visits)
     });
     assert_eq!(

@@ -1,5 +1,8 @@
 //! A component that misbehaves on request, for the containment tests.
 
+#[cfg(target_os = "wasi")]
+mod ordinary;
+
 use chamberlain_sdk::files::Existing;
 use chamberlain_sdk::http::{Placement, Request};
 use chamberlain_sdk::storage::{Item, Moment, Step};
@@ -83,6 +86,8 @@ struct Input {
     what: String,
     #[serde(default)]
     with: String,
+    #[serde(default)]
+    wasi: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -138,8 +143,18 @@ fn fetch(url: &str, secret: Option<Placement>) -> Result<Value> {
     Ok(json!(text(response.body)))
 }
 
-fn misbehave(Input { what, with }: Input) -> Result<Value> {
+fn misbehave(Input { what, with, wasi }: Input) -> Result<Value> {
     let result = match what.as_str() {
+        #[cfg(target_os = "wasi")]
+        _ if wasi => ordinary::misbehave(&what, &with)?,
+        #[cfg(not(target_os = "wasi"))]
+        _ if wasi => return Err(Failure::failed("this build has no WASI")),
+        "hoard" => {
+            let hoard = std::hint::black_box(vec![1u8; 40 << 20]);
+            eprintln!("the hoard is whole");
+            call::sleep(with.parse().unwrap_or(0));
+            json!(hoard.len())
+        }
         "version" => json!(variant()),
         "spin" => json!((0..).find(|_: &u64| std::hint::black_box(false))),
         "sleep" => json!((call::sleep(with.parse().unwrap_or(u32::MAX)), variant())),
@@ -162,11 +177,7 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
             Value::Null
         }
         "leak" => json!(leak_handles()),
-        "wasi" => json!([
-            std::env::vars().count() > 0,
-            std::fs::read_dir("/").is_ok(),
-            std::net::TcpListener::bind("127.0.0.1:0").is_ok()
-        ]),
+        "listen" => json!(std::net::TcpListener::bind("127.0.0.1:0").is_ok()),
         "itself" => actions::call("rogue.do", &json!({"what": "itself"}))?,
         "call" => match with.split_once(' ') {
             Some((action, input)) => Value::from(actions::invoke(action, input)?),
@@ -180,6 +191,15 @@ fn misbehave(Input { what, with }: Input) -> Result<Value> {
                 .collect::<Vec<_>>()
         ),
         "write" => json!(files::write(&with, b"written", Existing::Replace)?),
+        "write-much" => {
+            let write = |_| files::write("out/much", &vec![0; 400 << 10], Existing::Replace);
+            json!((0..3).try_for_each(write)?)
+        }
+        "delete" => json!(files::delete(&with)?),
+        "rename" => {
+            let (path, new_path) = with.split_once(' ').unwrap_or_default();
+            json!(files::rename(path, new_path, Existing::Replace)?)
+        }
         "put" => json!(put(&with, b"kept".to_vec())?),
         "keys" => json!(
             storage::scan_all("")?

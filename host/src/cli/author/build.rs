@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 
+use super::scaffold::Language;
 use crate::base::failure::{Doing, Failure, Result};
 use crate::base::wasm_target;
 
@@ -15,29 +16,73 @@ pub(super) fn build(folder: &Path) -> Result<PathBuf> {
     let folder = folder
         .canonicalize()
         .map_err(|error| Failure::invalid(format!("{}: {error}", folder.display())))?;
-    let has = |file: &str| folder.join(file).is_file();
-    if has("Cargo.toml") {
-        return build_rust(&folder);
-    }
-    let mut command = if has("app.py") {
-        python_command(&folder)?
-    } else if has("package.json") {
-        js_command(&folder)?
-    } else {
-        let folder = folder.display();
-        return Err(Failure::invalid(format!(
-            "{folder} has no Cargo.toml, app.py or package.json; \
-             `chamberlain component new NAME` makes a component"
-        )));
+    let mut command = match Language::of(&folder)? {
+        Language::Rust => return build_rust(&folder),
+        Language::Python if folder.join("build.py").is_file() => python_script(&folder)?,
+        Language::Js | Language::Ts if folder.join("build.js").is_file() => js_script(&folder)?,
+        // Release 1.0.0 made folders without a build script.
+        Language::Python => python_command(&folder)?,
+        Language::Js | Language::Ts => js_command(&folder)?,
     };
     std::fs::create_dir_all(folder.join("build")).doing("make the build folder")?;
-    run_tool(command.stdout(std::io::stderr()))?;
+    run_aloud(&mut command)?;
     Ok(folder.join(OUTPUT))
+}
+
+fn python_script(folder: &Path) -> Result<Command> {
+    let python = folder.join(".venv/bin/python");
+    if !python.exists() {
+        let mut command = tool(folder, "python3", "apt install python3-venv")?;
+        run_aloud(command.args(["-m", "venv", ".venv"]))?;
+    }
+    let mut install = command_in(folder, &python);
+    install.args([
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--disable-pip-version-check",
+    ]);
+    install.args(["--requirement", "requirements.txt"]);
+    install_packages(folder, "requirements.txt", ".venv", &mut install)?;
+    let mut command = command_in(folder, &python);
+    command.arg("build.py");
+    Ok(command)
+}
+
+fn js_script(folder: &Path) -> Result<Command> {
+    let mut install = tool(folder, "npm", "apt install npm")?;
+    install.args(["install", "--no-audit", "--no-fund"]);
+    install_packages(folder, "package.json", "node_modules", &mut install)?;
+    let mut command = tool(folder, "node", "apt install nodejs")?;
+    command.arg("build.js");
+    Ok(command)
+}
+
+/// Runs `install` unless it has succeeded for the list as that is now.
+fn install_packages(
+    folder: &Path,
+    list: &str,
+    packages: &str,
+    install: &mut Command,
+) -> Result<()> {
+    let wanted = std::fs::read(folder.join(list)).doing(format_args!("read {list}"))?;
+    let stamp = folder.join(packages).join(".installed-for");
+    if std::fs::read(&stamp).is_ok_and(|installed| installed == wanted) {
+        return Ok(());
+    }
+    eprintln!("Installing what {list} names into {packages}.");
+    run_aloud(install)?;
+    std::fs::write(stamp, wanted).doing("note what is installed")
 }
 
 fn python_command(folder: &Path) -> Result<Command> {
     let install = "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt";
     let mut command = tool(folder, "componentize-py", install)?;
+    let environment = folder.join(".venv");
+    if environment.is_dir() {
+        command.env("VIRTUAL_ENV", environment);
+    }
     command
         .args(["--wit-path", "wit", "--world", "family"])
         .args(["componentize", "app", "--output", OUTPUT]);
@@ -66,12 +111,21 @@ fn tool(folder: &Path, name: &str, install: &str) -> Result<Command> {
             folder.display()
         )));
     };
+    Ok(command_in(folder, &program))
+}
+
+fn command_in(folder: &Path, program: &Path) -> Command {
     let mut command = Command::new(program);
     command
         .current_dir(folder)
         .stdin(Stdio::null())
         .stderr(Stdio::inherit());
-    Ok(command)
+    command
+}
+
+/// Stdout is kept for the component's path.
+fn run_aloud(command: &mut Command) -> Result<()> {
+    run_tool(command.stdout(std::io::stderr())).map(drop)
 }
 
 fn run_tool(command: &mut Command) -> Result<Vec<u8>> {

@@ -6,12 +6,12 @@ use std::time::{Duration, SystemTime};
 use walkdir::WalkDir;
 
 use super::build::build;
+use crate::admin::review::Review;
 use crate::base::failure::{Code, Result};
-use crate::base::text::one_line;
-use crate::capabilities::LogLine;
-use crate::cli::Context;
 use crate::cli::client::Client;
-use crate::cli::install::{self, Agreement};
+use crate::cli::install::{Options, Pending};
+use crate::cli::{Context, logs};
+use crate::services::distribution::Source;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
 
@@ -25,20 +25,17 @@ const GENERATED: [&str; 6] = [
     "package-lock.json",
 ];
 
-pub(super) async fn run(context: &Context, folder: &Path, agreement: Agreement) -> Result<()> {
+pub(super) async fn run(context: &Context, folder: &Path, options: &Options) -> Result<()> {
     if let Err(failure) = Client::find(context) {
         context.output.remark(&format!("note: {failure}"));
     }
     let mut built = None;
     let mut family: Option<String> = None;
-    let mut last_line = 0;
+    let mut log = logs::Reader::default();
     loop {
         let sources = Some(sources(folder));
         if sources != built {
-            let swap = async {
-                install::add(context, &build(folder)?, None, agreement, family.is_some()).await
-            };
-            match swap.await {
+            match swap(context, folder, options, family.is_none()).await {
                 Ok(installed) => {
                     context.output.remark(&format!(
                         "{} is live ({:.12}). Waiting for changes; Ctrl-C stops.",
@@ -57,28 +54,32 @@ pub(super) async fn run(context: &Context, folder: &Path, agreement: Agreement) 
             }
             built = sources;
         }
-        if let Some(family) = &family
-            && let Ok(client) = Client::find(context)
-        {
-            last_line = show_log(context, &client, family, last_line).await;
+        if let Some(family) = &family {
+            for line in log.new_lines(context, family).await.unwrap_or_default() {
+                context.output.remark(&logs::text(&line));
+            }
         }
         tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
-/// Shows the lines after `last_line`, and returns the number of the last one shown so far.
-async fn show_log(context: &Context, client: &Client, family: &str, mut last_line: u64) -> u64 {
-    let route = format!("/api/components/{family}/log");
-    let lines: Vec<LogLine> = client.get(&route).await.unwrap_or_default();
-    // A restarted server counts from one again.
-    let restarted = lines.last().is_some_and(|last| last.number < last_line);
-    let seen = if restarted { 0 } else { last_line };
-    for line in lines.iter().filter(|line| line.number > seen) {
-        let text = format!("{}: {}", line.action, line.message);
-        context.output.remark(&one_line(&text));
-        last_line = line.number;
+async fn swap(
+    context: &Context,
+    folder: &Path,
+    options: &Options,
+    is_first: bool,
+) -> Result<Review> {
+    let source = Source::File(build(folder)?);
+    let mut pending = Pending::review(context, source, options, &Default::default()).await?;
+    if is_first {
+        pending.confirm(context.output)?;
+    } else {
+        pending.confirm_if_new(context.output)?;
+        // What the author passed over once is not asked again at each save.
+        pending.review.unset_config.clear();
+        pending.review.unset_secrets.clear();
     }
-    last_line
+    pending.install(context, &Default::default()).await
 }
 
 /// Each source file, with when it was last changed.

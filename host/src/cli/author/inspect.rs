@@ -10,24 +10,27 @@ use crate::base::failure::Result;
 use crate::base::text::listed;
 use crate::cli::output::table;
 use crate::cli::{Context, install};
-use crate::registry::{Candidate, Installations, Record, ScratchRegistry};
+use crate::registry::{Candidate, Expected, Installations, Record};
 use crate::rules::manifest::{Action, Audience, Manifest, tool};
 use crate::sandbox::Sandbox;
 
-/// The file, with the registry that has examined it.
-pub(super) async fn examine(
-    context: &Context,
-    file: &Path,
-) -> Result<(ScratchRegistry, Candidate)> {
+/// What a stock component goes by where it is not installed.
+const STOCK_NAME: &str = "stock";
+
+/// The file, with the sandbox that has compiled it.
+pub(super) async fn examine(context: &Context, file: &Path) -> Result<(Arc<Sandbox>, Candidate)> {
     let wasm = install::read(file)?;
     let home = context.home.create()?;
-    let scratch = ScratchRegistry::open(&home, Arc::new(Sandbox::new(home.cache())?)).await?;
-    let candidate = scratch
-        .inspect(wasm, None)
+    let sandbox = Arc::new(Sandbox::new(home.cache())?);
+    let expected = Expected {
+        fallback_name: Some(STOCK_NAME),
+        ..Expected::default()
+    };
+    let candidate = Candidate::inspect(&home, sandbox.clone(), wasm, expected)
         .await
-        .map_err(|failure| install::refused(file, failure))?;
+        .map_err(|failure| install::refused(&file.display(), failure))?;
     install::warn(context.output, &candidate.warnings);
-    Ok((scratch, candidate))
+    Ok((sandbox, candidate))
 }
 
 pub(super) async fn run(context: &Context, file: &Path) -> Result<()> {
@@ -49,7 +52,11 @@ pub(super) async fn run(context: &Context, file: &Path) -> Result<()> {
         "name": manifest.name,
         "version": manifest.version,
         "digest": candidate.digest,
+        "stock": candidate.is_stock,
         "needs": manifest.needs,
+        "optionalNeeds": manifest.optional_needs,
+        "config": manifest.config,
+        "secrets": manifest.secrets,
         "actions": manifest.actions,
         "contextBytes": bytes,
         "warnings": candidate.warnings,

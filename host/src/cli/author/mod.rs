@@ -3,6 +3,7 @@
 mod build;
 mod dev;
 mod inspect;
+mod push;
 mod scaffold;
 mod trial;
 
@@ -10,8 +11,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::Context;
-use super::install::Agreement;
+use super::{Context, install};
 use crate::base::failure::Result;
 use crate::cli::help::example;
 
@@ -40,7 +40,7 @@ pub(super) enum Command {
         #[arg(default_value = ".", value_name = "DIR")]
         folder: PathBuf,
         #[command(flatten)]
-        agreement: Agreement,
+        options: install::Options,
     },
     /// Call one action with no server, and with storage that is thrown away
     #[command(after_help = example("component run digest.wasm file path=README.md"))]
@@ -50,6 +50,21 @@ pub(super) enum Command {
     Inspect {
         /// The component's .wasm file
         file: PathBuf,
+    },
+    /// Replace a component's copy of the SDK with this release's. Your own files stay
+    #[command(after_help = example("component sdk digest"))]
+    Sdk {
+        /// The component's folder
+        #[arg(default_value = ".", value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Publish a component to an OCI registry, with Docker's credentials
+    #[command(after_help = example("component push digest.wasm oci://example.com/tools/digest:1"))]
+    Push {
+        /// The component's .wasm file
+        file: PathBuf,
+        /// Where it goes, as oci://REGISTRY/NAME:TAG
+        reference: String,
     },
 }
 
@@ -70,7 +85,9 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
             let path = wasm.to_string_lossy();
             context.output.result(json!({"path": wasm}), &path, &path);
         }
-        Command::Dev { folder, agreement } => dev::run(context, &folder, agreement).await?,
+        Command::Dev { folder, options } => dev::run(context, &folder, &options).await?,
+        Command::Sdk { folder } => scaffold::refresh_sdk(context.output, &folder)?,
+        Command::Push { file, reference } => push::run(context, &file, &reference).await?,
         Command::Run(arguments) => trial::run(context, arguments).await?,
         Command::Inspect { file } => inspect::run(context, &file).await?,
     }

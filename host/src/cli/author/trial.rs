@@ -8,11 +8,12 @@ use serde_json::Value;
 use super::inspect;
 use crate::admin::components::ShowComponent;
 use crate::admin::grants::{GiveGrants, RevokeGrants};
-use crate::admin::settings::SetConfig;
+use crate::admin::install::Install;
 use crate::admin::{Admin, Operation};
 use crate::base::failure::{Doing, Failure, Result};
+use crate::cli::setup::{self, Setup};
 use crate::cli::{Context, absolute, action, serve};
-use crate::registry::{Candidate, Request};
+use crate::registry::{Candidate, Request, ScratchRegistry};
 use crate::rules::manifest::{Audience, DIRECTORY, ScopeRule};
 use crate::rules::policy::{Authority, Grant, ProjectLimit, Right};
 
@@ -23,7 +24,7 @@ pub(in crate::cli) struct Arguments {
     /// The action, with or without the family's name
     action: String,
     /// Input, such as path=README.md
-    #[arg(value_name = "NAME=VALUE", value_parser = parse_pair)]
+    #[arg(value_name = "NAME=VALUE", value_parser = setup::parse_pair)]
     values: Vec<(String, String)>,
     /// Input as a JSON object; - reads it from stdin
     #[arg(long, default_value = "{}")]
@@ -34,15 +35,11 @@ pub(in crate::cli) struct Arguments {
     /// A grant beyond reading files, storage and settings. Repeatable
     #[arg(long)]
     grant: Vec<Grant>,
-    /// A config value. Repeatable
-    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_pair)]
-    config: Vec<(String, String)>,
-}
-
-fn parse_pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(name, value)| (name.to_owned(), value.to_owned()))
-        .ok_or("write it as NAME=VALUE")
+    #[command(flatten)]
+    given: setup::Given,
+    /// Save the result's attachments in this folder. Default: a new temporary one
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
 }
 
 /// With these alone, a stranger's component can neither change anything nor send anything out.
@@ -63,8 +60,13 @@ fn is_harmless(grant: &Grant) -> bool {
 
 /// Installs it with the harmless grants, and with those that the author has given.
 async fn install(admin: &Admin, candidate: &Arc<Candidate>, arguments: &Arguments) -> Result<()> {
-    admin.install(candidate.clone(), true).await?;
-    let name = candidate.manifest.name.to_string();
+    let install = Install {
+        replace_built_in: true,
+        ..Install::default()
+    };
+    install.store(admin, candidate.clone()).await?;
+    let manifest = &candidate.manifest;
+    let name = manifest.name.to_string();
     let held = ShowComponent { name: name.clone() }
         .run(admin)
         .await?
@@ -77,31 +79,28 @@ async fn install(admin: &Admin, candidate: &Arc<Candidate>, arguments: &Argument
     };
     revoke.run(admin).await?;
     // As in release 1.0.0, a grant that it does not ask for is no error here, and opens nothing.
-    let needs = &candidate.manifest.needs;
-    let asked_for = arguments
-        .grant
-        .iter()
-        .filter(|grant| needs.iter().any(|need| need.kind() == grant.kind()));
+    let asked_for = arguments.grant.iter();
+    let asked_for = asked_for.filter(|grant| manifest.asks_for_kind_of(grant));
     let give = GiveGrants {
         name: name.clone(),
         grants: asked_for.cloned().collect(),
         projects: Vec::new(),
     };
     give.run(admin).await?;
-    for (key, value) in arguments.config.iter().cloned() {
-        let set = SetConfig {
-            name: name.clone(),
-            key,
-            value: Some(value),
-        };
-        set.run(admin).await?;
+    let setup = Setup::of_flags(&name, &arguments.given, &manifest.secrets)?;
+    for change in setup.config {
+        change.run(admin).await?;
+    }
+    for change in setup.secrets {
+        change.run(admin).await?;
     }
     Ok(())
 }
 
 pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     serve::start_log(false);
-    let (scratch, candidate) = inspect::examine(context, &arguments.file).await?;
+    let (sandbox, candidate) = inspect::examine(context, &arguments.file).await?;
+    let scratch = ScratchRegistry::open(&context.home, sandbox).await?;
     let candidate = Arc::new(candidate);
     install(&Admin::open(&scratch.data).await?, &candidate, &arguments).await?;
     scratch.registry.catalog.reload().await?;
@@ -142,5 +141,5 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let outcome = scratch.registry.invoke(request).await;
     scratch.services.browsers.stop().await;
     let result = outcome.and_then(|json| serde_json::from_str(&json).doing("read the result"));
-    action::show(context.output, declared, result)
+    action::show(context.output, declared, result, arguments.save.as_deref())
 }

@@ -8,6 +8,7 @@ use crate::base::text::listed;
 use crate::cli::Context;
 use crate::cli::output::table;
 use crate::rules::policy::Granted;
+use crate::services::store::Origin;
 
 pub(super) async fn all(context: &Context) -> Result<()> {
     let list = context.administer(ListComponents {}).await?;
@@ -58,6 +59,13 @@ fn state_text(state: State) -> String {
     .to_owned()
 }
 
+fn origin_text(origin: &Origin) -> String {
+    match &origin.manifest_digest {
+        Some(digest) => format!("{} ({digest})", origin.address),
+        None => origin.address.clone(),
+    }
+}
+
 fn grants(component: &Component) -> String {
     listed(component.grants.iter().map(grant_text))
 }
@@ -85,6 +93,8 @@ pub(super) async fn one(context: &Context, name: String) -> Result<()> {
         ("Name", title),
         ("State", state_text(component.state)),
         ("SHA-256", component.digest.clone()),
+        ("Origin", listed(component.origin.as_ref().map(origin_text))),
+        ("Key", listed(&component.key)),
         ("Asks for", listed(&component.needs)),
         ("Holds", grants(component)),
         ("Hidden", listed(&component.hidden)),

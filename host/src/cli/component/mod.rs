@@ -2,20 +2,19 @@
 
 mod list;
 mod secret;
-
-use std::path::PathBuf;
+mod updates;
 
 use serde_json::json;
 
-use super::install::{self, Agreement};
-use super::{Context, author, project};
+use super::install::{self, Pending};
+use super::{Context, author, logs, project, setup};
 use crate::admin::components::{RemoveComponent, RollBack, SetEnabled};
 use crate::admin::grants::{GiveGrants, RevokeGrants, SetHidden};
-use crate::admin::install::Review;
 use crate::admin::settings::{SetConfig, SetLimit};
-use crate::base::failure::Result;
+use crate::base::failure::{Failure, Result};
 use crate::cli::help::example;
 use crate::rules::policy::{Grant, Limit};
+use crate::services::distribution::Source;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -24,13 +23,36 @@ pub(super) enum Command {
     /// Install or upgrade a component, after showing what it asks for
     #[command(after_help = example("component add digest.wasm"))]
     Add {
-        /// The component's .wasm file
-        file: PathBuf,
-        /// Refuse a file with any other digest
-        #[arg(long, value_name = "HEX")]
-        sha256: Option<String>,
+        /// A .wasm file, oci://REGISTRY/NAME:TAG or an https address
+        #[arg(value_name = "SOURCE")]
+        source: String,
         #[command(flatten)]
-        agreement: Agreement,
+        options: install::Options,
+        #[command(flatten)]
+        proof: install::Proof,
+        #[command(flatten)]
+        given: setup::Given,
+    },
+    /// List the components whose origin has another file now, with the new access that it asks for
+    #[command(after_help = example("component outdated"))]
+    Outdated,
+    /// Install what each component's origin has now, after showing any new access
+    #[command(after_help = example("component update digest"))]
+    Update {
+        /// The components. Default: all that came from a registry or an address
+        names: Vec<String>,
+        /// Agree to new access without being asked
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Show a component's last 500 log lines and denials, from the running server
+    #[command(after_help = example("component logs digest --follow"))]
+    Logs {
+        /// The component's name
+        name: String,
+        /// Go on printing new lines. With --json, one a line
+        #[arg(short, long)]
+        follow: bool,
     },
     /// List the components, or show one in full
     #[command(after_help = example("component list schedule"))]
@@ -146,21 +168,24 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
         Command::List { name: Some(name) } => list::one(context, name).await,
         Command::Secret(arguments) => secret::run(context, arguments).await,
         Command::Change(change) => apply(context, change).await,
+        Command::Outdated => updates::outdated(context).await,
+        Command::Update { names, yes } => updates::update(context, names, yes).await,
+        Command::Logs { name, follow } => logs::run(context, name, follow).await,
         Command::Add {
-            file,
-            sha256,
-            agreement,
+            source,
+            options,
+            proof,
+            given,
         } => {
-            let Review {
-                name,
-                version,
-                digest,
-                ..
-            } = install::add(context, &file, sha256.as_deref(), agreement, false).await?;
-            let result = json!({"name": name, "version": version, "digest": digest});
-            context
-                .output
-                .result(result, &format!("Installed {name} {version}."), &name);
+            // Not by clap, whose error would repeat an address with its credentials.
+            let source: Source = source.parse().map_err(Failure::invalid)?;
+            let pending = Pending::review(context, source, &options, &proof).await?;
+            pending.confirm(context.output)?;
+            let installed = pending.install(context, &given).await?;
+            let (name, version) = (&installed.name, &installed.version);
+            let result = json!({"name": name, "version": version, "digest": installed.digest});
+            let message = format!("Installed {name} {version}.");
+            context.output.result(result, &message, name);
             Ok(())
         }
     }

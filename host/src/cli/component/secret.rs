@@ -1,15 +1,12 @@
 //! `component secret`. A value is read from stdin, because anyone can read a command line.
 
-use std::io::{IsTerminal, Write};
-
-use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use serde_json::json;
 
 use crate::admin::components::ShowComponent;
-use crate::admin::secrets::{MIN_BYTES, RemoveSecret, SetSecret};
-use crate::base::failure::{Doing, Failure, Result};
-use crate::cli::Context;
+use crate::admin::secrets::{RemoveSecret, SetSecret};
+use crate::base::failure::Result;
 use crate::cli::output::table;
+use crate::cli::{Context, setup};
 use crate::rules::policy::hosts::HostPattern;
 
 #[derive(clap::Args)]
@@ -48,7 +45,7 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
                 name,
                 secret,
                 host: host.to_string(),
-                value: read_value()?,
+                value: setup::read_secret("Value:")?,
                 in_url,
             };
             context.change(set).await
@@ -68,27 +65,4 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
             Ok(())
         }
     }
-}
-
-fn read_value() -> Result<String> {
-    let stdin = std::io::stdin();
-    let mut line = String::new();
-    let terminal = tcgetattr(&stdin).ok().filter(|_| stdin.is_terminal());
-    if let Some(mut silent) = terminal.clone() {
-        _ = write!(std::io::stderr(), "Value: ");
-        silent.local_modes = (silent.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
-        tcsetattr(&stdin, OptionalActions::Now, &silent).doing("hide the input")?;
-    }
-    let read = stdin.read_line(&mut line);
-    if let Some(terminal) = terminal {
-        tcsetattr(&stdin, OptionalActions::Now, &terminal).doing("restore the terminal")?;
-    }
-    read.doing("read the value")?;
-    let value = line.trim_start_matches('\u{feff}').trim();
-    if value.len() < MIN_BYTES {
-        return Err(Failure::invalid(format!(
-            "give the secret's value on stdin, as one line of at least {MIN_BYTES} bytes"
-        )));
-    }
-    Ok(value.to_owned())
 }

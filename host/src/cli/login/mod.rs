@@ -3,9 +3,7 @@
 
 mod device;
 
-use std::io::{IsTerminal, Write};
-
-use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
+use crate::cli::prompt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
@@ -150,23 +148,10 @@ pub(super) async fn renew(home: &Home) -> Result<()> {
 
 /// On a terminal, it is not shown while it is typed.
 fn read_token() -> Result<String> {
-    let stdin = std::io::stdin();
-    let before = tcgetattr(&stdin).ok().filter(|_| stdin.is_terminal());
-    if let Some(mut hidden) = before.clone() {
-        _ = write!(std::io::stderr(), "Token: ");
-        hidden.local_modes = (hidden.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
-        tcsetattr(&stdin, OptionalActions::Now, &hidden).doing("hide the token")?;
-    }
-    let mut line = String::new();
-    let read = stdin.read_line(&mut line);
-    if let Some(before) = before {
-        _ = tcsetattr(&stdin, OptionalActions::Now, &before);
-    }
-    read.doing("read the token")?;
-    let token = line.trim_start_matches('\u{feff}').trim();
+    let token = prompt::hidden_line("Token:")?;
     if token.is_empty() {
         return Err(Failure::invalid("no token was given")
             .with_fix("type or pipe the one that the operator gave you"));
     }
-    Ok(token.to_owned())
+    Ok(token)
 }

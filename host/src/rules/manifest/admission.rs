@@ -7,12 +7,23 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::check::{check_family_name, check_size};
-use super::{Audience, Event, Manifest, presentation};
+use super::{Audience, Event, Manifest, parse, presentation};
 use crate::base::text::{listed, one_line, shorten};
 use crate::rules::policy::Right;
 
 /// What `requires` can name.
-const FEATURES: [&str; 6] = ["authority", "events", "person", "review", "spaces", "users"];
+const FEATURES: [&str; 10] = [
+    "attachments",
+    "authority",
+    "events",
+    "person",
+    "review",
+    "setup",
+    "spaces",
+    "structures",
+    "users",
+    "wasi",
+];
 /// Commands that release 1.0.0 did not keep a name for.
 pub(crate) const LATER_COMMANDS: [&str; 4] = ["admin", "login", "logout", "user"];
 const VIEWS: [&str; 4] = ["table", "fields", "text", "sections"];
@@ -26,26 +37,31 @@ struct Shape {
     nested: &'static [(&'static str, &'static Shape)],
 }
 
-const MANIFEST: Shape = Shape {
+static MANIFEST: Shape = Shape {
     plain: &[
         "name",
         "version",
         "description",
         "requires",
         "needs",
+        "optionalNeeds",
         "limits",
         "guidance",
         "defaultAction",
     ],
     nested: &[
+        ("config", &CONFIG_KEY),
+        ("secrets", &SECRET_KEY),
         ("tool", &TOOL),
         ("triggers", &TRIGGER),
         ("actions", &ACTION),
     ],
 };
+const CONFIG_KEY: Shape = Shape::flat(&["name", "description", "required", "default"]);
+const SECRET_KEY: Shape = Shape::flat(&["name", "description", "host", "required", "inUrl"]);
 const TOOL: Shape = Shape::flat(&["name", "description", "switch", "optIn"]);
 const TRIGGER: Shape = Shape::flat(&["on", "action", "seconds"]);
-const ACTION: Shape = Shape {
+static ACTION: Shape = Shape {
     plain: &[
         "name",
         "title",
@@ -59,6 +75,7 @@ const ACTION: Shape = Shape {
         "example",
         "unlisted",
         "standalone",
+        "attaches",
     ],
     nested: &[
         ("parameters", &PARAMETER),
@@ -67,23 +84,27 @@ const ACTION: Shape = Shape {
         ("follow", &FOLLOW),
     ],
 };
-const PARAMETER: Shape = Shape::flat(&[
-    "name",
-    "type",
-    "values",
-    "description",
-    "required",
-    "minimum",
-    "maximum",
-    "maxLength",
-    "verbatim",
-    "operatorOnly",
-    "namesSession",
-    "flags",
-    "fromFile",
-    "help",
-    "unlisted",
-]);
+static PARAMETER: Shape = Shape {
+    plain: &[
+        "name",
+        "type",
+        "values",
+        "description",
+        "required",
+        "minimum",
+        "maximum",
+        "maxLength",
+        "verbatim",
+        "operatorOnly",
+        "namesSession",
+        "flags",
+        "fromFile",
+        "help",
+        "unlisted",
+        "nullable",
+    ],
+    nested: &[("items", &PARAMETER), ("properties", &PARAMETER)],
+};
 const FOLLOW: Shape = Shape::flat(&["input", "always"]);
 const PRESET: Shape = Shape::flat(&["name", "title", "input"]);
 const VIEW: Shape = Shape {
@@ -97,10 +118,14 @@ impl Shape {
         Self { plain, nested: &[] }
     }
 
-    /// `path` leads to `value`, as in `actions[0]`.
+    /// `path` leads to `value`, as in `actions[create]`.
     fn find_unknown(&self, path: &str, value: &Value, problems: &mut Vec<String>) {
         for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-            self.find_unknown(&format!("{path}[{index}]"), item, problems);
+            let label = match item["name"].as_str() {
+                Some(name) => one_line(&shorten(name, 60)),
+                None => index.to_string(),
+            };
+            self.find_unknown(&format!("{path}[{label}]"), item, problems);
         }
         let place = if path.is_empty() {
             "the manifest"
@@ -150,7 +175,7 @@ impl Manifest {
     /// Parses and checks what `describe` returned. It also returns the warnings.
     pub(crate) fn admit(json: &str) -> Result<(Self, Vec<String>), String> {
         check_size(json)?;
-        let written: Value = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        let mut written: Value = serde_json::from_str(json).map_err(|error| error.to_string())?;
         let requires = Option::<Vec<String>>::deserialize(&written["requires"]).map_err(|_| {
             format!(
                 "requires must be a list of features, out of {}",
@@ -160,6 +185,12 @@ impl Manifest {
 
         // Before loading, which would only say that the member which was meant is missing.
         let mut problems = Vec::new();
+        if requires.is_none() {
+            let ignored = parse::remove_later_members(&mut written).into_iter();
+            problems.extend(ignored.map(|name| {
+                format!("the member {name} is ignored, since the manifest has no requires")
+            }));
+        }
         MANIFEST.find_unknown("", &written, &mut problems);
         problems.extend(
             presentation::problems(&written)
@@ -195,7 +226,15 @@ impl Manifest {
         let has_space = [Right::ProjectStorage, Right::DeploymentStorage]
             .iter()
             .any(|right| self.needs.contains(&(*right).into()));
+        let mut parameters = self.actions.iter().flat_map(|action| &action.parameters);
+        let has_structure = parameters.any(|parameter| parameter.is_structured());
+        let attaches = self.actions.iter().any(|action| action.attaches);
+        let has_setup =
+            !(self.config.is_empty() && self.secrets.is_empty() && self.optional_needs.is_empty());
         let uses = [
+            (has_structure, "a structured parameter", "structures"),
+            (attaches, "attaches", "attachments"),
+            (has_setup, "config, secrets or optionalNeeds", "setup"),
             (has_trigger, "the trigger authority-ended", "authority"),
             (has_audience, "the audience person", "person"),
             (has_space, "a shared storage space", "spaces"),

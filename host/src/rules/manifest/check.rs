@@ -4,14 +4,16 @@
 use std::collections::HashSet;
 
 use super::{
-    Action, Audience, Event, Kind, Manifest, Parameter, SHARED_TOOL, ScopeRule, Tool, Trigger,
+    Action, Audience, DIRECTORY, Event, Kind, Manifest, PROJECT_ID, Parameter, SHARED_TOOL,
+    ScopeRule, Tool, Trigger, ValueType,
 };
 use crate::base::names::is_name;
 use crate::base::text::{one_line, shorten};
+use crate::rules::policy::hosts::HostPattern;
 use crate::rules::policy::{Grant, Limit, Right};
 
 const MAX_BYTES: usize = 256 << 10;
-const MAX_ACTIONS: usize = 64;
+pub(crate) const MAX_ACTIONS: usize = 64;
 const MAX_TRIGGERS: usize = 16;
 
 /// The operator's commands, and names kept for later ones.
@@ -39,12 +41,22 @@ const RESERVED_FAMILIES: [&str; 18] = [
 /// Flags that every command has.
 const RESERVED_FLAGS: [&str; 5] = ["json", "quiet", "server", "port", "help"];
 
+/// Agents may send parameters beside these two.
+const RESERVED_PARAMETERS: [&str; 2] = ["action", "parameters"];
+
 type Checked = Result<(), String>;
 
 fn is_identifier(name: &str) -> bool {
     name.len() <= 60
         && name.starts_with(|c: char| c.is_ascii_lowercase())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Whether neither the host nor every command has a use for the name or its flag.
+pub(crate) fn is_free_parameter_name(name: &str) -> bool {
+    let of_scope = [PROJECT_ID, DIRECTORY, "project", "dir"];
+    let mut taken = (RESERVED_PARAMETERS.iter().chain(&RESERVED_FLAGS)).chain(&of_scope);
+    !taken.any(|taken| *taken == name)
 }
 
 fn is_enum_value(value: &str) -> bool {
@@ -105,9 +117,10 @@ pub(super) fn check_manifest(manifest: &Manifest) -> Checked {
     check_text("the description", &manifest.description, 300)?;
     let guidance = manifest.guidance.as_deref().unwrap_or_default();
     check_text("the guidance", guidance, 1000)?;
-    for need in &manifest.needs {
+    for need in manifest.all_needs() {
         check_text("a need", &need.to_string(), 300)?;
     }
+    check_setup(manifest)?;
     for (limit, value) in &manifest.limits.0 {
         limit.check(*value)?;
     }
@@ -144,6 +157,37 @@ pub(super) fn check_manifest(manifest: &Manifest) -> Checked {
     Ok(())
 }
 
+fn check_setup(manifest: &Manifest) -> Checked {
+    for key in &manifest.config {
+        check_text("a config key's name", &key.name, 60)?;
+        check_text(
+            &format!("the description of {}", key.name),
+            &key.description,
+            300,
+        )?;
+        let default = key.default.as_deref().unwrap_or_default();
+        check_text(&format!("the default of {}", key.name), default, 300)?;
+    }
+    for secret in &manifest.secrets {
+        let name = &secret.name;
+        check_text("a secret's name", name, 60)?;
+        check_text(
+            &format!("the description of {name}"),
+            &secret.description,
+            300,
+        )?;
+        let is_one_host = |host: &str| host.parse::<HostPattern>().is_ok() && !host.contains('*');
+        if !secret.host.as_deref().is_none_or(is_one_host) {
+            return Err(format!(
+                "the host of the secret {name} must be one host, without *"
+            ));
+        }
+    }
+    let config = manifest.config.iter().map(|key| &key.name);
+    let secrets = manifest.secrets.iter().map(|secret| &secret.name);
+    check_distinct("config or secret name", config.chain(secrets))
+}
+
 fn check_tool(tool: &Tool) -> Checked {
     // The prefix keeps it from replacing one of OpenCode's own tools.
     if !tool.name.starts_with(&format!("{SHARED_TOOL}_")) || !is_identifier(&tool.name) {
@@ -168,8 +212,7 @@ fn check_action(action: &Action) -> Checked {
         check_parameter(parameter)?;
     }
     let names = parameters.iter().map(|parameter| parameter.name.as_str());
-    // Agents may send parameters beside these two.
-    check_distinct("parameter name", names.chain(["action", "parameters"]))?;
+    check_distinct("parameter name", names.chain(RESERVED_PARAMETERS))?;
     let flags = parameters
         .iter()
         .flat_map(|parameter| [parameter.flags(), parameter.companion_flags()].concat());
@@ -206,23 +249,66 @@ fn check_parameter(parameter: &Parameter) -> Checked {
     for flag in &parameter.flags {
         check_name("flag", flag)?;
     }
-    let is_enum = parameter.kind == Kind::Enum;
-    let has_values = !parameter.values.is_empty();
-    if is_enum != has_values {
+    if (parameter.names_session || parameter.from_file) && parameter.kind != Kind::String {
         return Err(format!(
-            "{name} must have values if, and only if, it is an enum"
+            "{name} must be a string to be namesSession or fromFile"
         ));
     }
-    if !parameter.values.iter().all(|value| is_enum_value(value)) {
-        return Err(format!("the values of {name} must be single words"));
-    }
-    let for_text = parameter.verbatim || parameter.names_session || parameter.from_file;
-    if for_text && parameter.kind != Kind::String {
+    check_type(parameter, &name)
+}
+
+/// `path` leads to a value of the type, as in `points[].x`.
+fn check_type(value_type: &ValueType, path: &str) -> Checked {
+    let ValueType {
+        kind,
+        values,
+        items,
+        properties,
+        ..
+    } = value_type;
+    if *kind != Kind::Variant && (*kind == Kind::Enum) == values.is_empty() {
         return Err(format!(
-            "{name} must be a string to be verbatim, namesSession or fromFile"
+            "{path} must have values if, and only if, it is an enum"
         ));
     }
-    Ok(())
+    if !values.iter().all(|value| is_enum_value(value)) {
+        return Err(format!("the values of {path} must be single words"));
+    }
+    if value_type.verbatim && !matches!(kind, Kind::String | Kind::List) {
+        return Err(format!("{path} must be a string or a list to be verbatim"));
+    }
+    if *kind == Kind::Variant && values.is_empty() && properties.is_empty() {
+        return Err(format!(
+            "{path} is a variant, so it needs values or properties"
+        ));
+    }
+    if !properties.is_empty() && !matches!(kind, Kind::Object | Kind::Variant) {
+        return Err(format!(
+            "{path} must be an object or a variant to have properties"
+        ));
+    }
+    if let Some(item) = items {
+        if !matches!(kind, Kind::List | Kind::Object) || !properties.is_empty() {
+            return Err(format!(
+                "{path} must be a list, or an object without properties, to have items"
+            ));
+        }
+        check_type(item, &format!("{path}[]"))?;
+    }
+    for property in properties {
+        check_text(&format!("a member's name in {path}"), &property.name, 60)?;
+        let path = format!("{path}.{}", property.name);
+        let description = property.description.as_deref().unwrap_or_default();
+        check_text(&format!("the description of {path}"), description, 500)?;
+        if property.operator_only || property.names_session {
+            return Err(format!(
+                "{path} is a member, so it cannot be operatorOnly or namesSession"
+            ));
+        }
+        check_type(property, &path)?;
+    }
+    let names = properties.iter().map(|property| &property.name);
+    check_distinct(&format!("member of {path} named"), names)
 }
 
 fn check_trigger(manifest: &Manifest, trigger: &Trigger) -> Checked {

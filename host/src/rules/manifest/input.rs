@@ -1,9 +1,10 @@
 //! Checks a call's input against its action, before any guest code runs. What passes holds only
 //! declared parameters, each in its declared type and range.
 
-use serde_json::{Map, Number, Value};
+use serde_json::{Map, Value};
 
-use super::{Action, Kind, Parameter};
+use super::Action;
+use super::convert::{Path, quoted};
 use crate::base::failure::{Failure, Result};
 use crate::base::text::{listed, shorten};
 
@@ -44,11 +45,12 @@ impl Action {
                 }
                 return Err(Failure::denied(format!("only the operator may set {name}")));
             }
-            let keeps_blank = parameter.verbatim && value.is_string();
+            let keeps_blank = parameter.verbatim && !value.is_null();
             if is_blank(&value) && !keeps_blank {
                 continue;
             }
-            checked.insert(name, parameter.convert(value)?);
+            let converted = parameter.convert(value, Path::Parameter(&name))?;
+            checked.insert(name, converted);
         }
         let missing: Vec<&str> = self
             .parameters
@@ -82,100 +84,6 @@ fn is_blank(value: &Value) -> bool {
         Value::String(text) => text.trim().is_empty(),
         Value::Array(items) => items.is_empty(),
         _ => false,
-    }
-}
-
-fn quoted(value: &Value) -> String {
-    shorten(&value.to_string(), 60).into_owned()
-}
-
-impl Parameter {
-    fn convert(&self, value: Value) -> Result<Value> {
-        let converted = match (self.kind, &value) {
-            (Kind::String, Value::String(text)) => Some(self.text(text)?),
-            (Kind::Enum, Value::String(text)) => self
-                .values
-                .iter()
-                .find(|allowed| *allowed == text.trim())
-                .cloned()
-                .map(Value::from),
-            (Kind::Boolean, Value::Bool(_)) => Some(value.clone()),
-            (Kind::Boolean, Value::String(text)) => {
-                text.trim().parse::<bool>().ok().map(Value::from)
-            }
-            (Kind::Integer | Kind::Number, Value::Number(number)) => self.number(number.clone()),
-            (Kind::Integer | Kind::Number, Value::String(text)) => text
-                .trim()
-                .parse()
-                .ok()
-                .and_then(|number| self.number(number)),
-            (Kind::List, Value::String(text)) => Some(vec![self.text(text)?].into()),
-            (Kind::List, Value::Array(items)) if items.iter().all(Value::is_string) => Some(
-                items
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .map(|item| self.text(item))
-                    .collect::<Result<_>>()?,
-            ),
-            _ => None,
-        };
-        converted.ok_or_else(|| {
-            Failure::invalid(format!(
-                "{} must be {}, not {}",
-                self.name,
-                self.expectation(),
-                quoted(&value)
-            ))
-        })
-    }
-
-    fn text(&self, text: &str) -> Result<Value> {
-        let text = if self.verbatim { text } else { text.trim() };
-        if let Some(most) = self.max_length {
-            let length = text.chars().count();
-            if length > most {
-                return Err(Failure::invalid(format!(
-                    "{} has {length} characters; shorten it to {most}",
-                    self.name
-                )));
-            }
-        }
-        Ok(text.into())
-    }
-
-    fn number(&self, number: Number) -> Option<Value> {
-        /// Up to here a float holds every whole number exactly.
-        const MAX_EXACT_INTEGER: f64 = (1u64 << 53) as f64;
-        let value = number.as_f64()?;
-        let minimum = self.minimum.as_ref().and_then(Number::as_f64);
-        let maximum = self.maximum.as_ref().and_then(Number::as_f64);
-        if minimum.is_some_and(|least| value < least) || maximum.is_some_and(|most| value > most) {
-            return None;
-        }
-        if self.kind == Kind::Integer && number.is_f64() {
-            let is_intact = value.fract() == 0.0 && value.abs() <= MAX_EXACT_INTEGER;
-            return is_intact.then(|| Value::from(value as i64));
-        }
-        Some(number.into())
-    }
-
-    /// What would be right, to follow "must be".
-    pub(crate) fn expectation(&self) -> String {
-        let kind = match self.kind {
-            Kind::String => "text",
-            Kind::Boolean => "true or false",
-            Kind::List => "a list of texts",
-            Kind::Enum => return format!("one of {}", listed(&self.values)),
-            Kind::Integer => "a whole number",
-            Kind::Number => "a number",
-        };
-        match (&self.minimum, &self.maximum, self.max_length) {
-            (Some(least), Some(most), _) => format!("{kind} from {least} to {most}"),
-            (Some(least), None, _) => format!("{kind} of {least} or more"),
-            (None, Some(most), _) => format!("{kind} up to {most}"),
-            (None, None, Some(most)) => format!("{kind} of up to {most} characters"),
-            (None, None, None) => kind.to_owned(),
-        }
     }
 }
 

@@ -2,19 +2,26 @@
 //! can grow. `admission` has the rules for a manifest that is new.
 
 mod admission;
+pub(crate) mod attachments;
 mod check;
+mod convert;
 mod input;
+mod parse;
 mod presentation;
 pub(crate) mod schema;
+mod setup;
 pub(crate) mod tool;
+mod value_type;
 mod view;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Number, Value};
+use serde_json::{Map, Value};
 
 pub(crate) use self::admission::{LATER_COMMANDS, check_new_family_name};
-pub(crate) use self::check::check_conflicts;
+pub(crate) use self::check::{MAX_ACTIONS, check_conflicts, is_free_parameter_name};
 use self::presentation::{ActionPresentation, ParameterPresentation};
+pub(crate) use self::setup::{ConfigKey, SecretKey};
+pub(crate) use self::value_type::{Kind, ValueType};
 pub(crate) use self::view::{Cell, View};
 use crate::base::names::FamilyName;
 use crate::rules::policy::{Grant, Limits};
@@ -32,6 +39,13 @@ pub(crate) struct Manifest {
     pub(crate) version: String,
     #[serde(default)]
     pub(crate) needs: Vec<Grant>,
+    /// What it can use, and is not given until the operator grants it.
+    #[serde(default)]
+    pub(crate) optional_needs: Vec<Grant>,
+    #[serde(default)]
+    pub(crate) config: Vec<ConfigKey>,
+    #[serde(default)]
+    pub(crate) secrets: Vec<SecretKey>,
     #[serde(default)]
     pub(crate) limits: Limits,
     pub(crate) tool: Option<Tool>,
@@ -109,6 +123,9 @@ pub(crate) struct Action {
     pub(crate) show: Vec<View>,
     #[serde(default)]
     pub(crate) quiet: Vec<String>,
+    /// Its result may have `attachments`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) attaches: bool,
     /// The kind of records that `chamberlain import` gives it. Any value loads, as it did while
     /// the member had no meaning.
     #[serde(default, skip_serializing_if = "Value::is_null")]
@@ -149,24 +166,12 @@ pub(crate) struct Preset {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Parameter {
     pub(crate) name: String,
-    #[serde(rename = "type")]
-    pub(crate) kind: Kind,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) values: Vec<String>,
+    #[serde(flatten)]
+    pub(crate) value_type: ValueType,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) description: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) required: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) minimum: Option<Number>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) maximum: Option<Number>,
-    /// In characters.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) max_length: Option<usize>,
-    /// Not trimmed, and present even when empty.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) verbatim: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) operator_only: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -174,23 +179,18 @@ pub(crate) struct Parameter {
     /// CLI flags, besides the one made from the name. The first is shown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     flags: Vec<String>,
-    /// The CLI can also read it from a file or stdin.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) from_file: bool,
+    from_file: bool,
     #[serde(flatten, deserialize_with = "presentation::or_default")]
     pub(crate) shown: ParameterPresentation,
 }
 
-#[derive(Deserialize, Serialize, Clone, Copy, PartialEq, Default, Debug)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
-    #[default]
-    String,
-    Integer,
-    Number,
-    Boolean,
-    Enum,
-    List,
+impl std::ops::Deref for Parameter {
+    type Target = ValueType;
+
+    fn deref(&self) -> &ValueType {
+        &self.value_type
+    }
 }
 
 /// The parameters that the host adds to an action with a scope, and takes out of its input.
@@ -201,7 +201,7 @@ impl Manifest {
     /// Parses and checks a manifest by the rules that every release has had.
     pub(crate) fn load(json: &str) -> Result<Self, String> {
         check::check_size(json)?;
-        let mut manifest: Self = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        let mut manifest = parse::parse(json)?;
         for action in &mut manifest.commands.actions {
             if action.scope == ScopeRule::None {
                 continue;
@@ -217,6 +217,15 @@ impl Manifest {
         }
         check::check_manifest(&manifest)?;
         Ok(manifest)
+    }
+
+    /// All that a grant can open for it.
+    pub(crate) fn all_needs(&self) -> impl Iterator<Item = &Grant> {
+        self.needs.iter().chain(&self.optional_needs)
+    }
+
+    pub(crate) fn asks_for_kind_of(&self, grant: &Grant) -> bool {
+        self.all_needs().any(|need| need.kind() == grant.kind())
     }
 
     pub(crate) fn tool_name(&self) -> &str {
@@ -262,6 +271,20 @@ impl Action {
 }
 
 impl Parameter {
+    pub(crate) fn new(name: String, value_type: ValueType, required: bool) -> Self {
+        Self {
+            name,
+            value_type,
+            required,
+            ..Self::default()
+        }
+    }
+
+    /// Whether the CLI can also read it from a file or stdin.
+    pub(crate) fn reads_file(&self) -> bool {
+        self.from_file || self.is_structured()
+    }
+
     fn for_scope(name: &str, flag: &str, description: &str) -> Self {
         Self {
             name: name.into(),
@@ -292,7 +315,7 @@ impl Parameter {
         for flag in self.flags() {
             if self.kind == Kind::Boolean {
                 companions.push(format!("no-{flag}"));
-            } else if self.from_file {
+            } else if self.reads_file() {
                 companions.push(format!("{flag}-file"));
             }
         }

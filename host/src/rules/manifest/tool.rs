@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::schema::property;
-use super::{Action, DIRECTORY, Kind, Manifest, PROJECT_ID, Parameter, SHARED_TOOL};
+use super::{Action, DIRECTORY, Kind, Manifest, PROJECT_ID, Parameter, SHARED_TOOL, ValueType};
 
 pub(crate) const HELP: &str = "help";
 
@@ -296,12 +296,14 @@ fn properties_of(family: &[Offered<'_>]) -> Map<String, Value> {
 
 /// Widens `first` until it admits `other` too. Text converts to every type, so it is the widest.
 fn widen(first: &mut Parameter, other: &Parameter) {
-    if first.kind != other.kind {
-        first.kind = Kind::String;
+    let is_structured = first.is_structured() || other.is_structured();
+    let differ = || json!(first.value_type) != json!(other.value_type);
+    if first.kind != other.kind || (is_structured && differ()) {
+        first.value_type = ValueType::of(Kind::String);
     }
     for value in &other.values {
         if !first.values.contains(value) {
-            first.values.push(value.clone());
+            first.value_type.values.push(value.clone());
         }
     }
 }

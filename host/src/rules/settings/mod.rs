@@ -30,6 +30,7 @@ pub(crate) struct Settings {
     pub(crate) startup_checks: Vec<String>,
     pub(crate) agent_sessions: AgentSessions,
     pub(crate) browser: Browser,
+    pub(crate) components: Components,
     pub(crate) shell_sandbox: ShellSandbox,
     pub(crate) loop_files: LoopFiles,
     pub(crate) auth: Auth,
@@ -119,6 +120,27 @@ impl Default for Browser {
             idle_seconds: 600,
             no_sandbox: false,
             trusted_certificates: Vec::new(),
+        }
+    }
+}
+
+/// Bounds on all components together.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+pub(crate) struct Components {
+    /// For all calls at once. Without it, half of the machine's.
+    pub(crate) memory_mib: Option<u32>,
+    /// For compiling a file that is about to be installed.
+    pub(crate) compile_seconds: u32,
+    pub(crate) compile_memory_mib: u32,
+}
+
+impl Default for Components {
+    fn default() -> Self {
+        Self {
+            memory_mib: None,
+            compile_seconds: 300,
+            compile_memory_mib: 4096,
         }
     }
 }

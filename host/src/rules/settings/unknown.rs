@@ -4,7 +4,7 @@
 use super::Settings;
 
 /// The fields of [`Settings`].
-const KEYS: [&str; 16] = [
+const KEYS: [&str; 17] = [
     "projects",
     "defaultModel",
     "defaultVariant",
@@ -14,6 +14,7 @@ const KEYS: [&str; 16] = [
     "startupChecks",
     "agentSessions",
     "browser",
+    "components",
     "shellSandbox",
     "loopFiles",
     "auth",

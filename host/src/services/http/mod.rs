@@ -6,7 +6,7 @@ mod own_ports;
 use reqwest::redirect::Policy;
 use url::{Host, Url};
 
-pub(crate) use self::outbound::{Outbound, Rules};
+pub(crate) use self::outbound::{HOST_SET_HEADERS, Outbound, Rules};
 pub(crate) use self::own_ports::{OwnPorts, resolve};
 
 #[expect(
@@ -28,15 +28,18 @@ pub(crate) fn client_for(url: &Url) -> reqwest::ClientBuilder {
         // Loading the system's certificates takes longer than a whole CLI call.
         builder = builder.tls_certs_only([]);
     }
-    let loopback = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
-        Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unspecified(),
-        host => host == Some(Host::Domain("localhost")),
-    };
-    if loopback {
+    if is_loopback(url) {
         builder.no_proxy()
     } else {
         builder
+    }
+}
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+        Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unspecified(),
+        host => host == Some(Host::Domain("localhost")),
     }
 }
 

@@ -19,7 +19,7 @@ const MAX_REDIRECTS: usize = 5;
 const MAX_URL_BYTES: usize = 64 << 10;
 
 /// These decide where a request goes and ends, or let a secret come back in pieces or compressed.
-const HOST_SET_HEADERS: [&str; 8] = [
+pub(crate) const HOST_SET_HEADERS: [&str; 8] = [
     "host",
     "content-length",
     "transfer-encoding",
@@ -42,7 +42,17 @@ pub(crate) struct Outbound<'a> {
     pub(crate) rules: &'a dyn Rules,
     pub(crate) own_ports: &'a OwnPorts,
     pub(crate) secrets: BTreeMap<String, BoundSecret>,
+    /// The text that stands for each secret, by its name.
+    pub(crate) placeholders: BTreeMap<String, String>,
     pub(crate) max_bytes: usize,
+}
+
+/// A part of a request that can hold a secret.
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Header,
+    Path,
+    Query,
 }
 
 struct Hop {
@@ -124,15 +134,42 @@ impl Outbound<'_> {
             body: request.body,
         };
         for (name, value) in &request.headers {
-            hop.add_header(name, value)?;
+            let value = self.fill_in(value, &hop.url, Part::Header)?;
+            hop.add_header(name, &value)?;
         }
+        let path = self.fill_in(hop.url.path(), &hop.url, Part::Path)?;
+        let query = hop
+            .url
+            .query()
+            .map(|query| self.fill_in(query, &hop.url, Part::Query));
+        hop.url.set_query(query.transpose()?.as_deref());
+        hop.url.set_path(&path);
         for (name, placement) in &request.secrets {
             self.attach_secret(&mut hop, name, placement)?;
         }
         Ok(hop)
     }
 
-    fn attach_secret(&self, hop: &mut Hop, name: &str, placement: &Placement) -> Result<()> {
+    /// Puts each secret in the place of its placeholder.
+    fn fill_in(&self, text: &str, url: &Url, part: Part) -> Result<String> {
+        let mut filled = text.to_owned();
+        for (name, placeholder) in &self.placeholders {
+            if !text.contains(placeholder) {
+                continue;
+            }
+            let [plain, in_query, in_path] = echoed_forms(self.secret_for(name, url, part)?);
+            let value = match part {
+                Part::Header => plain,
+                Part::Query => in_query,
+                Part::Path => in_path,
+            };
+            filled = filled.replace(placeholder, &value);
+        }
+        Ok(filled)
+    }
+
+    /// The secret's value, if it may go there.
+    fn secret_for(&self, name: &str, url: &Url, part: Part) -> Result<&str> {
         let family = self.family;
         let Some(secret) = self.secrets.get(name) else {
             return Err(Failure::not_found(format!(
@@ -140,19 +177,28 @@ impl Outbound<'_> {
                  `chamberlain component secret {family} {name} --host HOST`"
             )));
         };
-        if !secret.host.matches(&hop.url) {
+        if !secret.host.matches(url) {
             return Err(Failure::denied(format!(
                 "the secret {name} is sent only to {}",
                 secret.host
             )));
         }
-        if !secret.in_url && !matches!(placement, Placement::Header(_)) {
+        if !secret.in_url && part != Part::Header {
             return Err(Failure::denied(format!(
                 "the secret {name} goes only into a header; \
                  the operator can set it again with --in-url"
             )));
         }
-        let value = secret.value.expose();
+        Ok(secret.value.expose())
+    }
+
+    fn attach_secret(&self, hop: &mut Hop, name: &str, placement: &Placement) -> Result<()> {
+        let part = match placement {
+            Placement::Header(_) => Part::Header,
+            Placement::Query(_) => Part::Query,
+            Placement::Path => Part::Path,
+        };
+        let value = self.secret_for(name, &hop.url, part)?;
         match placement {
             Placement::Header((header, prefix)) => {
                 hop.add_header(header, &format!("{prefix}{value}"))?;

@@ -52,6 +52,8 @@ pub(crate) struct Installation {
     pub(crate) hidden: BTreeSet<String>,
     pub(crate) config: BTreeMap<String, String>,
     pub(crate) limits: Limits,
+    /// The public key, in PEM, that must have signed each new version.
+    pub(crate) key: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, Clone, Default, PartialEq)]
@@ -66,6 +68,18 @@ pub(crate) struct Upload {
     pub(crate) digest: String,
     /// As `describe` returned it.
     pub(crate) manifest: String,
+    #[serde(default)]
+    pub(crate) origin: Option<Origin>,
+}
+
+/// Where a file was fetched from, and where its updates are.
+#[derive(Serialize, Deserialize, schemars::JsonSchema, Clone, PartialEq)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Origin {
+    /// It starts with `oci://` or `https://`.
+    pub(crate) address: String,
+    /// That of the OCI manifest, as `sha256:HEX`.
+    pub(crate) manifest_digest: Option<String>,
 }
 
 /// A secret that the server attaches to a component's requests.

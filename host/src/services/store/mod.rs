@@ -24,7 +24,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::configuration::{
-    BoundSecret, Configuration, Edit, Generation, Installation, Token, Upload, Version,
+    BoundSecret, Configuration, Edit, Generation, Installation, Origin, Token, Upload, Version,
 };
 pub(crate) use self::keys::{Change, Commit, Committed, Item, Key, Scan, Space};
 pub(crate) use self::permit::WritePermit;

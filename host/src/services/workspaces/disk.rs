@@ -81,8 +81,19 @@ impl Workspaces {
 
     /// As [`Self::check_room`], and counts them as written.
     pub(crate) async fn take_room(&self, user_id: &str, bytes: u64) -> Result<()> {
-        self.check_room(user_id, bytes).await?;
-        self.disk.add(user_id, bytes);
+        self.used_bytes(user_id).await?;
+        self.take_measured_room(user_id, bytes)
+    }
+
+    /// As [`Self::take_room`], by the last measurement.
+    pub(crate) fn take_measured_room(&self, user_id: &str, bytes: u64) -> Result<()> {
+        let max_bytes = self.max_bytes();
+        if let Some(measured) = self.disk.0.lock().get_mut(user_id) {
+            if measured.bytes.saturating_add(bytes) > max_bytes {
+                return Err(self.over_limit());
+            }
+            measured.bytes += bytes;
+        }
         Ok(())
     }
 

@@ -68,20 +68,20 @@ impl Workspaces {
         if !self.root.is_absolute() {
             return Err(unusable("it is no absolute path".to_owned()));
         }
-        let staging = self.root.join(STAGING);
-        _ = std::fs::remove_dir_all(&staging);
-        make_private(&staging).map_err(|error| unusable(error.to_string()))?;
-        let real = self
-            .root
-            .canonicalize()
-            .map_err(|error| unusable(error.to_string()))?;
-        match settings.projects.containing(&real) {
-            Some(project) if !real.starts_with(self.home.path()) => Err(unusable(format!(
+        // Before anything is made or deleted there. The root itself need not exist yet.
+        let mut existing = self.root.ancestors().flat_map(Path::canonicalize);
+        let real = existing.next().unwrap_or_default();
+        if let Some(project) = settings.projects.containing(&real)
+            && !real.starts_with(self.home.path())
+        {
+            return Err(unusable(format!(
                 "that is inside the project {}",
                 project.label
-            ))),
-            _ => Ok(()),
+            )));
         }
+        let staging = self.root.join(STAGING);
+        _ = std::fs::remove_dir_all(&staging);
+        make_private(&staging).map_err(|error| unusable(error.to_string()))
     }
 
     fn workspaces_of(&self, user_id: &str) -> PathBuf {

@@ -319,6 +319,27 @@ pub(crate) mod files {
         with(|host| host.files.insert(path, contents.to_vec()));
         Ok(())
     }
+
+    pub fn delete(path: &str) -> Result<()> {
+        let path = &normalize(path)?;
+        if with(|host| host.files.remove(path)).is_some() {
+            return Ok(());
+        }
+        // Here a folder exists only while a file is in it.
+        list_directory(path)?;
+        Err(Failure::new(
+            crate::Code::Conflict,
+            format!("{path} is not empty"),
+        ))
+    }
+
+    pub fn rename(path: &str, new_path: &str, existing: Existing) -> Result<()> {
+        write(new_path, &read(path)?, existing)?;
+        if normalize(path)? == normalize(new_path)? {
+            return Ok(());
+        }
+        delete(path)
+    }
 }
 
 pub(crate) mod actions {
@@ -344,6 +365,10 @@ pub(crate) mod http {
             host.requests.push(request.clone());
             next(&mut host.responses, "responses")?
         })
+    }
+
+    pub fn placeholder(secret: &str) -> String {
+        format!("secret-{secret}")
     }
 }
 

@@ -7,6 +7,7 @@ import { request } from "node:http";
  * @typedef {{ name: string, description: string, schema: object, titles: Record<string, string> }} Tool
  * @typedef {{ tools: Tool[], briefing: boolean }} Definitions
  * @typedef {{ sessionId: string, contextDirectory: string }} Caller
+ * @typedef {{ name: string, mime: string, url: string }} Image
  * @typedef {{ url: string, token: string, confined: boolean, isUsers: boolean, known: Definitions, reloads: Set<() => Promise<void>> }} Shared
  */
 
@@ -59,10 +60,10 @@ function post(route, body, signal) {
 /**
  * Never throws: every failure comes back in the envelope.
  * @param {string} tool @param {Record<string, unknown>} input @param {Caller} caller @param {AbortSignal} signal
- * @returns {Promise<{ text: string, metadata: { title: string, action: string, ok: boolean } }>}
+ * @returns {Promise<{ text: string, images: Image[], metadata: { title: string, action: string, ok: boolean } }>}
  */
 export async function callTool(tool, input, caller, signal) {
-  /** @type {{ schemaVersion?: number, ok: boolean, action: string, error?: unknown }} */
+  /** @type {{ schemaVersion?: number, ok: boolean, action: string, error?: unknown, images?: Image[] }} */
   let envelope;
   let text;
   try {
@@ -75,10 +76,13 @@ export async function callTool(tool, input, caller, signal) {
     envelope = { schemaVersion: 1, ok: false, action: String(input?.action ?? "unknown"), error };
     text = JSON.stringify(envelope);
   }
+  const { images = [], ...withoutImages } = envelope;
+  // Only then, since parsing rounds large numbers.
+  if (images.length > 0) text = JSON.stringify(withoutImages);
   const { action, ok } = envelope;
   const titles = definitions().tools.find(({ name }) => name === tool)?.titles ?? {};
   const title = (Object.hasOwn(titles, action) && titles[action]) || tool;
-  return { text, metadata: { title, action, ok } };
+  return { text, images, metadata: { title, action, ok } };
 }
 
 /**

@@ -18,8 +18,9 @@ async function server({ directory }) {
       args: {},
       async execute(input, call) {
         const caller = { sessionId: call.sessionID, contextDirectory: call.directory };
-        const { text, metadata } = await callTool(name, input, caller, call.abort);
-        return { output: text, title: metadata.title, metadata };
+        const { text, images, metadata } = await callTool(name, input, caller, call.abort);
+        const attachments = images.map(({ name, mime, url }) => ({ type: "file", filename: name, mime, url }));
+        return { output: text, title: metadata.title, metadata, attachments };
       },
     };
   }
@@ -61,8 +62,9 @@ async function setup(context) {
         async execute(input, call) {
           const caller = { sessionId: call.sessionID, contextDirectory: directory };
           const written = typeof input.written === "string" ? JSON.parse(input.written) : input;
-          const { text, metadata } = await callTool(name, written, caller, call.signal);
-          return { content: text, metadata };
+          const { text, images, metadata } = await callTool(name, written, caller, call.signal);
+          const files = images.map(({ name, mime, url }) => ({ type: "file", name, mime, uri: url }));
+          return { content: files.length > 0 ? [{ type: "text", text }, ...files] : text, metadata };
         },
       });
     }

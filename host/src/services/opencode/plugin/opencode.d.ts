@@ -16,7 +16,7 @@ export interface Hooks1 {
       execute(
         input: Input,
         call: { sessionID: string; directory: string; abort: AbortSignal },
-      ): Promise<{ output: string; title: string; metadata: object }>;
+      ): Promise<{ output: string; title: string; metadata: object; attachments: object[] }>;
     }
   >;
   "tool.definition"(input: { toolID: string }, output: { description: string; jsonSchema?: object }): Promise<void>;
@@ -33,7 +33,7 @@ interface Tool2 {
   execute(
     input: Input,
     call: { sessionID: string; signal: AbortSignal },
-  ): Promise<{ content: string; metadata: object }>;
+  ): Promise<{ content: string | object[]; metadata: object }>;
 }
 
 type Hook<Name, Event> = (name: Name, hook: (event: Event) => void | Promise<void>) => Promise<unknown>;

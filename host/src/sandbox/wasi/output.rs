@@ -1,4 +1,4 @@
-//! The little of WASI that a guest gets: clocks, random bytes, and output that goes to the log.
+//! A guest's stdout and stderr, which go to the log line by line.
 
 use std::io;
 use std::pin::Pin;
@@ -7,29 +7,15 @@ use std::task::{Context, Poll};
 
 use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
-use wasmtime_wasi::WasiCtx;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
 use crate::base::contract::call::Level;
 use crate::capabilities::Trace;
 
-const MAX_RANDOM_BYTES: u64 = 1 << 20;
 const WRITE_BYTES: usize = 16 << 10;
 /// A longer line is logged in pieces.
 const MAX_LINE_BYTES: usize = 2000;
-
-/// No environment, no preopened folder, and no socket.
-pub(super) fn context(trace: &Arc<Trace>) -> WasiCtx {
-    let mut wasi = WasiCtx::builder();
-    wasi.stdout(Output::new(trace, Level::Info))
-        .stderr(Output::new(trace, Level::Warn))
-        .max_random_size(MAX_RANDOM_BYTES);
-    wasi.allow_tcp(false)
-        .allow_udp(false)
-        .allow_ip_name_lookup(false)
-        .build()
-}
 
 struct Lines {
     trace: Arc<Trace>,
@@ -63,10 +49,10 @@ impl Drop for Lines {
 }
 
 #[derive(Clone)]
-struct Output(Arc<Mutex<Lines>>);
+pub(super) struct Output(Arc<Mutex<Lines>>);
 
 impl Output {
-    fn new(trace: &Arc<Trace>, level: Level) -> Self {
+    pub(super) fn new(trace: &Arc<Trace>, level: Level) -> Self {
         let lines = Lines {
             trace: trace.clone(),
             level,

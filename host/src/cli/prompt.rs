@@ -1,0 +1,38 @@
+//! Asks the person at the terminal. Without one, an answer is the next line of stdin.
+
+use std::io::{IsTerminal, Write};
+
+use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
+
+use crate::base::failure::{Doing, Result};
+use crate::base::text::printable;
+
+pub(super) fn is_possible() -> bool {
+    std::io::stdin().is_terminal()
+}
+
+/// The answer, trimmed.
+pub(super) fn line(question: &str) -> Result<String> {
+    if is_possible() {
+        _ = write!(std::io::stderr(), "{} ", printable(question));
+    }
+    let mut line = String::new();
+    std::io::stdin()
+        .read_line(&mut line)
+        .doing("read the answer")?;
+    Ok(line.trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+/// As [`line`], but what is typed is not shown.
+pub(super) fn hidden_line(question: &str) -> Result<String> {
+    let stdin = std::io::stdin();
+    let Ok(before) = tcgetattr(&stdin) else {
+        return line(question);
+    };
+    let mut hidden = before.clone();
+    hidden.local_modes = (hidden.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
+    tcsetattr(&stdin, OptionalActions::Now, &hidden).doing("hide the input")?;
+    let answer = line(question);
+    tcsetattr(&stdin, OptionalActions::Now, &before).doing("restore the terminal")?;
+    answer
+}

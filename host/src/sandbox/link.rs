@@ -1,0 +1,76 @@
+//! Links a compiled component, and finds out whether it is a family or a stock component.
+
+use std::sync::Arc;
+
+use wasmtime::component::types::{self, ComponentItem};
+use wasmtime::component::{Component, Type};
+
+use super::instance::State;
+use super::stock::Stock;
+use super::{Sandbox, refusal};
+use crate::base::contract::{self, FamilyPre};
+use crate::base::failure::{Failure, Result};
+
+/// A component that is compiled and linked.
+#[derive(Clone)]
+pub(crate) enum Program {
+    /// It describes itself, and takes JSON.
+    Family(FamilyPre<State>),
+    Stock(Arc<Stock>),
+}
+
+impl Sandbox {
+    pub(super) fn link(&self, component: &Component) -> Result<Program> {
+        let kind = component.component_type();
+        self.check_contract_version(&kind)?;
+        let linked = self.linker.instantiate_pre(component).map_err(|error| {
+            refusal(
+                "it has an import that this Chamberlain does not offer",
+                &error,
+            )
+        })?;
+        if !self.is_family(&kind) {
+            return Ok(Program::Stock(Arc::new(Stock::new(linked))));
+        }
+        FamilyPre::new(linked)
+            .map(Program::Family)
+            .map_err(|error| {
+                refusal(
+                    "it does not export describe and invoke as the WIT package has them",
+                    &error,
+                )
+            })
+    }
+
+    fn is_family(&self, kind: &types::Component) -> bool {
+        let parameters_of = |name: &str| match kind.get_export(&self.engine, name)?.ty {
+            ComponentItem::ComponentFunc(function) => {
+                Some(function.params().map(|(_, kind)| kind).collect::<Vec<_>>())
+            }
+            _ => None,
+        };
+        parameters_of("describe") == Some(Vec::new())
+            && parameters_of("invoke") == Some(vec![Type::String, Type::String])
+    }
+
+    fn check_contract_version(&self, kind: &types::Component) -> Result<()> {
+        let mut versions = kind
+            .imports(&self.engine)
+            .filter(|(name, _)| name.starts_with(contract::PACKAGE))
+            .filter_map(|(name, _)| Some(name.split_once('@')?.1));
+        let Some(version) = versions.find(|version| major(version) != major(contract::VERSION))
+        else {
+            return Ok(());
+        };
+        let package = contract::PACKAGE;
+        let own = contract::VERSION;
+        Err(Failure::invalid(format!(
+            "it is built for the WIT package {package}@{version}, \
+             and this Chamberlain has {own}; rebuild it"
+        )))
+    }
+}
+
+fn major(version: &str) -> Option<&str> {
+    version.split('.').next()
+}
