@@ -108,7 +108,7 @@ fn a_nested_call_has_an_agents_rights_and_needs_its_grant() {
     refused(403, "actions=projects.list", "call", "projects.list {}");
     refused(
         403,
-        "only the operator",
+        "only a person",
         "call",
         r#"session.reply {"sessionId": "ses_x", "requestId": "x"}"#,
     );
@@ -127,7 +127,7 @@ fn a_nested_call_has_an_agents_rights_and_needs_its_grant() {
     assert_has(result("call", "session.create {}"), "ses_");
     assert_has(
         SERVER.cli("audit --kind denial --who component:rogue").ok(),
-        "only the operator may call session.reply",
+        "only a person may call session.reply",
     );
 }
 
