@@ -22,6 +22,12 @@ pub enum Reason {
     BranchTaken,
     /// The path is a link to something that the grant does not reach.
     BehindLink,
+    /// The path is a folder, where a file is needed.
+    IsFolder,
+    /// The path is a file, where a folder is needed.
+    NotFolder,
+    /// The folder to delete has something in it.
+    FolderNotEmpty,
     /// The page went to another document while a script ran.
     PageChanged,
     /// A token that the work rests on is revoked, or has expired.
