@@ -1,6 +1,6 @@
 // Builds build/component.wasm from app.ts or app.js. With `--types`, it only writes the types of the host's interfaces.
 
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { run } from "./tools/run.js";
 import { writeTypes } from "./tools/types.js";
@@ -8,12 +8,7 @@ import { writeTypes } from "./tools/types.js";
 /** jco adds to the WIT what a `node:` module needs, so it gets a copy. */
 function copyWit() {
   rmSync("build/wit", { recursive: true, force: true });
-  mkdirSync("build/wit", { recursive: true });
-  for (const name of readdirSync("wit")) {
-    // jco takes the record `checkout` and the function `check-out` for one name. The host never looks at a record's.
-    const text = readFileSync(`wit/${name}`, "utf8").replace(/(record |result<)checkout\b/g, "$1new-checkout");
-    writeFileSync(`build/wit/${name}`, text);
-  }
+  cpSync("wit", "build/wit", { recursive: true, dereference: true });
 }
 
 function build() {

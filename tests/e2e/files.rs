@@ -150,6 +150,7 @@ fn what_only_wasi_offers_keeps_to_the_policy_too() {
     rogue.does("append", "/out/kept/file");
     assert_eq!(rogue.does("read", "out/kept/file"), "kept more");
     rogue.is_refused(500, "write-mib", "leap", "out/sparse");
+    rogue.is_refused(500, "64 files open", "hold-open", "README.md");
     rogue.is_refused(500, "Not supported", "hard-link", "README.md out/second");
     fs::hard_link(project.join("README.md"), project.join("out/second")).unwrap();
     rogue.is_refused(500, "other hard links", "append", "out/second");

@@ -18,7 +18,7 @@ fn changes_are_live_for_a_running_agent(line: Line) {
     server
         .cli(&format!("component add {} --yes", server.rogue("v1")))
         .ok();
-    assert_has(definition(), "rogue.do(what, with?)");
+    assert_has(definition(), "rogue.do(what, with?, wasi?)");
     assert_eq!(
         server.agent("openchamber", "rogue.do", json!({"what": "version"}))["data"]["result"],
         "v1"

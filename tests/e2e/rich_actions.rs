@@ -57,7 +57,10 @@ fn a_structure_is_checked_to_any_depth_and_given_as_json_or_in_a_file() {
     server
         .cli("rich order --lines [{item}]")
         .fails(2, "lines is not valid JSON");
-    assert_has(server.cli("rich order --help").ok(), "What is ordered. Takes a list");
+    assert_has(
+        server.cli("rich order --help").ok(),
+        "What is ordered. Takes a list",
+    );
 }
 
 fn an_agent_gives_structures_and_is_shown_images(line: Line) {

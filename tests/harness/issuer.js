@@ -70,7 +70,11 @@ const controls = {
       client: await provider.Client.find("cli"),
       grantId: await grantFor(subject),
     });
-    token.resourceServer = new provider.ResourceServer(named, { scope: "", audience: named, accessTokenFormat: format });
+    token.resourceServer = new provider.ResourceServer(named, {
+      scope: "",
+      audience: named,
+      accessTokenFormat: format,
+    });
     return token.save();
   },
   // A token that the provider would never issue, signed with its key.
@@ -82,7 +86,12 @@ const controls = {
     claimsBySubject.set(subject, claims);
     const pending = await provider.DeviceCode.findByUserCode(code.replaceAll("-", ""));
     const grantId = await grantFor(subject);
-    await Object.assign(pending, { accountId: subject, grantId, scope: pending.params.scope, resource: audience }).save();
+    await Object.assign(pending, {
+      accountId: subject,
+      grantId,
+      scope: pending.params.scope,
+      resource: audience,
+    }).save();
   },
 };
 

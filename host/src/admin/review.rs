@@ -27,6 +27,9 @@ pub(crate) struct Review {
     /// The config keys that it declares, and that are not set.
     #[serde(default)]
     pub(crate) unset_config: Vec<ConfigKey>,
+    /// All that it declares.
+    #[serde(default)]
+    pub(crate) secrets: Vec<SecretKey>,
     #[serde(default)]
     pub(crate) unset_secrets: Vec<SecretKey>,
 }
@@ -58,6 +61,7 @@ impl Review {
             additions: additions(manifest, replaced),
             warnings: candidate.warnings.clone(),
             unset_config: config.cloned().collect(),
+            secrets: manifest.secrets.clone(),
             unset_secrets: secrets.cloned().collect(),
         }
     }

@@ -7,11 +7,11 @@ use crate::base::contract::browser::{Area, Host, Modifiers, PageError, Viewport}
 use crate::base::failure::Result;
 use crate::rules::policy::Right;
 use crate::services::audit::Attribution;
-use crate::services::browser::{Browser, Page, Script};
+use crate::services::browser::{Browser, Page, PageOwner, Script};
 
 impl Call {
     /// A caller that is no agent has a page for each directory.
-    fn page_owner(&self) -> Result<String> {
+    fn page_owner(&self) -> Result<PageOwner> {
         self.require(Right::Browser)?;
         let caller = match self.authority.mandate().origin() {
             Some(session) => session.to_owned(),
@@ -20,7 +20,11 @@ impl Call {
                 format!("{who} {actor_id} {}", self.directory().unwrap_or_default())
             }
         };
-        Ok(format!("{} {caller}", self.grantee().name()))
+        Ok(PageOwner {
+            user_id: self.user_id().map(str::to_owned),
+            family: self.grantee().name().to_string(),
+            caller,
+        })
     }
 
     fn browser(&self) -> &Browser {

@@ -52,8 +52,8 @@ pub(crate) struct Services {
     pub(super) repository_locks: NamedLocks,
     /// By session, for prompts that wait here since OpenCode has no queue.
     pub(super) prompt_queues: NamedLocks,
-    /// OpenCode replaces a session's metadata whole, so writers take turns.
-    pub(super) metadata_lock: tokio::sync::Mutex<()>,
+    /// By session. OpenCode replaces its metadata whole, so writers take turns.
+    pub(super) metadata_locks: NamedLocks,
 }
 
 /// What calls and the loop that fires wake-ups tell each other.
@@ -116,7 +116,7 @@ impl Services {
             handles: Handles::new(&store.sealing_key().await?)?,
             repository_locks: NamedLocks::default(),
             prompt_queues: NamedLocks::default(),
-            metadata_lock: tokio::sync::Mutex::default(),
+            metadata_locks: NamedLocks::default(),
             settings,
             store,
             audit,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
 use super::{Answer, Call};
-use crate::base::contract::worktrees::{Checkout, Host, Plan, Survey, Worktree};
+use crate::base::contract::worktrees::{Host, NewCheckout, Plan, Survey, Worktree};
 use crate::base::failure::{Failure, Result};
 use crate::rules::policy::Right;
 use crate::services::confine;
@@ -25,7 +25,7 @@ impl Call {
         })
     }
 
-    async fn add_worktree(&mut self, plan: Plan, project: Option<PathBuf>) -> Result<Checkout> {
+    async fn add_worktree(&mut self, plan: Plan, project: Option<PathBuf>) -> Result<NewCheckout> {
         let git = self.git(Right::Worktrees)?;
         self.require_writable()?;
         // A worktree is for a session, so one that would be refused leaves none behind.
@@ -51,7 +51,7 @@ impl Host for Call {
         Ok(self.add_worktree(plan, None).await?.worktree)
     }
 
-    async fn check_out(&mut self, plan: Plan) -> Answer<Checkout> {
+    async fn check_out(&mut self, plan: Plan) -> Answer<NewCheckout> {
         let place = self.place()?;
         let project = place.project.is_some().then(|| place.root.clone());
         Ok(self.add_worktree(plan, project).await?)

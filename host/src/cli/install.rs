@@ -119,7 +119,7 @@ impl Pending {
             ..
         } = &self.review;
         // First, so that a wrong answer leaves nothing half set up.
-        let mut setup = Setup::of_flags(name, given, unset_secrets)?;
+        let mut setup = Setup::of_flags(name, given, &self.review.secrets)?;
         if !self.is_agreed && prompt::is_possible() {
             setup.ask(unset_config, unset_secrets)?;
         }

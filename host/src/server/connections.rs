@@ -30,7 +30,7 @@ const TURN_AWAY_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How one listener's connections are served.
 #[derive(Clone)]
-pub(super) struct Door {
+pub(super) struct Acceptor {
     pub(super) router: Router,
     pub(super) tls: Option<TlsAcceptor>,
     pub(super) max_connections: usize,
@@ -39,7 +39,7 @@ pub(super) struct Door {
     pub(super) tasks: TaskTracker,
 }
 
-impl Door {
+impl Acceptor {
     /// Runs until `closing`.
     pub(super) async fn accept<L: Listener<Addr: Clone + Sync + 'static>>(self, mut listener: L) {
         let room = Arc::new(Semaphore::new(

@@ -9,6 +9,7 @@ use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 
+use futures::StreamExt;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
@@ -34,8 +35,9 @@ use crate::base::failure::{Code, Doing, Failure, Reason};
 use crate::base::text::shorten;
 use crate::registry::{Registry, Request};
 use crate::rules::manifest::{Action, Manifest, attachments, schema};
-use crate::rules::policy::Authority;
+use crate::rules::policy::{Authority, Basis};
 use crate::rules::settings::SettingsFile;
+use crate::services::accounts::Accounts;
 
 /// The context directory, percent-encoded. `chamberlain mcp` sends its working directory.
 pub(crate) const DIRECTORY_HEADER: &str = "x-chamberlain-directory";
@@ -77,6 +79,7 @@ fn context_directory(headers: &HeaderMap) -> Option<String> {
 pub(super) struct Service {
     protocol: StreamableHttpService<Connection, LocalSessionManager>,
     seals: SessionSeals,
+    accounts: Arc<Accounts>,
 }
 
 impl Service {
@@ -102,10 +105,17 @@ impl Service {
         Self {
             protocol: StreamableHttpService::new(connect, Arc::new(sessions), config),
             seals: SessionSeals::new(),
+            accounts: app.services.accounts.clone(),
         }
     }
 
     pub(super) async fn handle(&self, Bearer(authority): Bearer, request: HttpRequest) -> Response {
+        if authority.is_visit() {
+            // The audit could not tell its calls from the user's own.
+            return Failure::denied("an MCP client cannot work in a user's place").into_response();
+        }
+        let accounts = self.accounts.clone();
+        let bases: Vec<Basis> = authority.bases().cloned().collect();
         let directory = context_directory(request.headers());
         let (mut parts, body) = request.into_parts();
         let user = authority.user().cloned();
@@ -128,7 +138,13 @@ impl Service {
         if let Some(user) = &user {
             self.seals.seal(user, response.headers_mut());
         }
-        with_json_errors(response.map(Body::new)).await
+        let response = with_json_errors(response.map(Body::new)).await;
+        if user.is_none() {
+            return response;
+        }
+        // A stream of notices would outlive its user.
+        let ended = async move { accounts.until_ended(&bases).await };
+        response.map(|body| Body::from_stream(body.into_data_stream().take_until(ended)))
     }
 }
 

@@ -40,7 +40,7 @@ use tokio_util::task::TaskTracker;
 
 use self::auth::OperatorToken;
 pub(crate) use self::auth::VISIT_HEADER;
-use self::connections::{DEFAULT_MAX_CONNECTIONS, Door};
+use self::connections::{Acceptor, DEFAULT_MAX_CONNECTIONS};
 pub(crate) use self::control::CALL_KEY_HEADER;
 pub(crate) use self::health::Health;
 pub(crate) use self::mcp::DIRECTORY_HEADER;
@@ -235,7 +235,7 @@ impl App {
         tasks: &TaskTracker,
     ) -> Result<()> {
         let cap = self.services.settings.current().max_connections;
-        let door = Door {
+        let acceptor = Acceptor {
             router: routes::router(self.clone(), closing.clone()),
             tls: None,
             max_connections: cap.map_or(DEFAULT_MAX_CONNECTIONS, usize::from),
@@ -250,9 +250,9 @@ impl App {
         for listener in listeners {
             let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
             tasks.spawn(
-                Door {
+                Acceptor {
                     tls: tls.take(),
-                    ..door.clone()
+                    ..acceptor.clone()
                 }
                 .accept(listener),
             );
@@ -262,10 +262,10 @@ impl App {
         tasks.spawn(closing.clone().run_until_cancelled_owned(async move {
             let listener = app.services.runtimes.listener().await;
             let router = routes::runtimes_router(app);
-            Door {
+            Acceptor {
                 router,
                 max_connections: DEFAULT_MAX_CONNECTIONS,
-                ..door
+                ..acceptor
             }
             .accept(listener)
             .await;

@@ -51,7 +51,15 @@ fn work_ends_with(server: &Server, user: &Caller<'_>, command: &str, undo: &str)
     until(|| server.cli(&list).json()["tasks"][0]["enabled"] == false);
 
     server.cli(undo).ok();
-    assert_has(user.ask(&session, "again"), "again");
+    // This starts the runtime, which must not take the turn up again.
+    user.ok("session.messages", session.clone());
+    pause(1000);
+    assert_eq!(
+        user.ok("session.status", session.clone())["sessionStatus"]["type"],
+        "idle"
+    );
+    // The model may see the first prompt again, and follows the last directive.
+    user.ask(&session, "DRIP 1 1");
     assert_eq!(
         user.ok("schedule.list", json!({}))["tasks"][0]["enabled"],
         false
@@ -133,4 +141,22 @@ fn a_component_of_release_1_0_0_keeps_users_data_apart() {
     assert_eq!(second.ok("tour.storage", json!({}))["keys"], json!([]));
     assert_eq!(server.ok("tour.storage", json!({}))["keys"], json!([]));
     assert_has(&second.ok("tour.call", json!({}))["caller"], "Client");
+}
+
+#[test]
+fn an_mcp_stream_ends_with_its_user_and_the_operator_makes_no_visit_there() {
+    let server = shared();
+    let leaver = server.add_user("leaver");
+    let visitor = server
+        .caller(&server.token())
+        .with("x-chamberlain-user", "leaver");
+    assert_eq!(visitor.as_mcp_client().http("POST", "/mcp", "{}").0, 403);
+
+    let client = leaver
+        .as_mcp_client()
+        .with("mcp-session-id", &leaver.begin_mcp_session());
+    let mut stream = client.request("GET", "/mcp", b"");
+    assert_eq!(stream.status(), 200);
+    server.cli("user disable leaver").ok();
+    stream.body_mut().read_to_string().unwrap();
 }

@@ -106,3 +106,17 @@ fn the_relay_records_what_is_used_and_holds_each_user_to_the_days_budget() {
         usage
     );
 }
+
+#[test]
+fn one_user_cannot_take_every_browser_page() {
+    let site = Site::start(|_| Reply::page("<p>a page"));
+    let settings = json!({"browser": {"maxPages": 2}, "users": {"browserHosts": [site.host]}});
+    let server = Server::for_team(settings).started();
+    let first = server.user("first");
+    let page = json!({"url": site.url("/")});
+    first.ok("browser.open", page.clone());
+    first
+        .in_project()
+        .refused(429, "pages are in use", "browser.open", page.clone());
+    server.user("second").ok("browser.open", page);
+}

@@ -52,7 +52,7 @@ fn the_trial_names_what_is_wrong_and_leaves_nothing() {
     let left = std::fs::read_dir(server.home.join("users")).unwrap();
     assert_eq!(
         Vec::from_iter(left.map(|entry| entry.unwrap().file_name())),
-        ["staging"]
+        ["chamberlain-staging"]
     );
     assert!(process::named(server.pid(), "bwrap").is_empty());
 }

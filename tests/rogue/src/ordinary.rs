@@ -44,6 +44,10 @@ fn attempt(what: &str, with: &str) -> Outcome {
             file.seek(SeekFrom::Start(1 << 40))?;
             json!(file.write_all(b"far")?)
         }
+        "hold-open" => {
+            let files = (0..100).map(|_| fs::File::open(with));
+            json!(files.collect::<std::io::Result<Vec<_>>>()?.len())
+        }
         "hard-link" => json!(fs::hard_link(first, second)?),
         "environment" => env::vars()
             .map(|(name, value)| (name, json!(value)))

@@ -174,7 +174,8 @@ impl Call {
     /// In a user's session that takes a person, or a family that runs by itself. So no agent gets a
     /// family to answer for it.
     pub(super) fn check_may_answer(&self) -> Result<()> {
-        let runs_by_itself = matches!(self.authority.route(), Route::Wakeup(_) | Route::Trigger(_));
+        let is_timed = matches!(self.authority.route(), Route::Wakeup(_) | Route::Trigger(_));
+        let runs_by_itself = is_timed && self.authority.mandate().origin().is_none();
         if self.authority.user().is_some() && !self.authority.is_person() && !runs_by_itself {
             return Err(self.trace.deny(Failure::denied(
                 "only a person may answer a request in a user's session",

@@ -250,7 +250,7 @@ impl Host for Call {
         }
         let value = parse_json("the metadata", &value)?;
         let opencode = self.opencode().await?;
-        let _guard = self.services.metadata_lock.lock().await;
+        let _guard = self.services.metadata_locks.lock(session.id.clone()).await;
         let mut metadata = opencode.client.get(&id.parse()?).await?.metadata;
         let mut families: Map<String, Value> = metadata
             .get(METADATA)

@@ -16,7 +16,8 @@ use crate::services::distribution::Source;
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
 
 /// What builds write, and so must not start another.
-const GENERATED: [&str; 6] = [
+const GENERATED: [&str; 7] = [
+    "bindings",
     "target",
     "build",
     "node_modules",

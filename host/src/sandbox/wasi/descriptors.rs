@@ -87,12 +87,12 @@ impl State {
                 .call
                 .open_for_writing(path, last, writing)
                 .await
-                .told(&self.call)?;
+                .or_errno(&self.call)?;
             let mut mode = OpenMode::WRITE;
             mode.set(OpenMode::READ, writing.reads);
             return self.add_file(file, FsPerms::ReadWrite, mode);
         }
-        let (metadata, real) = self.call.metadata(path, last).await.told(&self.call)?;
+        let (metadata, real) = self.call.metadata(path, last).await.or_errno(&self.call)?;
         if metadata.is_dir() {
             return Ok(recast(&self.handles.push(Folder(real))?));
         }
@@ -106,7 +106,7 @@ impl State {
             .call
             .open_for_reading(path, last)
             .await
-            .told(&self.call)?;
+            .or_errno(&self.call)?;
         self.add_file(file, FsPerms::ReadOnly, OpenMode::READ)
     }
 
@@ -117,6 +117,7 @@ impl State {
         mode: OpenMode,
     ) -> FsResult<Resource<Descriptor>> {
         let open = filesystem::File::new(file, perms, mode, false);
+        self.wasi.open_files.add(&open.file).or_errno(&self.call)?;
         Ok(self.handles.push(Descriptor::File(open))?)
     }
 
@@ -126,11 +127,11 @@ impl State {
     ) -> FsResult<Metadata> {
         if let Some(path) = self.folder(descriptor) {
             let found = self.call.metadata(path, LastLink::Follow).await;
-            return Ok(found.told(&self.call)?.0);
+            return Ok(found.or_errno(&self.call)?.0);
         }
         let file = self.file(descriptor)?;
         let read = blocking(move || Ok(Metadata::from_file(&file))).await;
-        Ok(read.told(&self.call)??)
+        Ok(read.or_errno(&self.call)??)
     }
 
     pub(super) async fn metadata_at(
@@ -144,24 +145,24 @@ impl State {
             .call
             .metadata(&path, last_link(flags))
             .await
-            .told(&self.call)?
+            .or_errno(&self.call)?
             .0)
     }
 
     /// Counts the zeros that a file gains on its way to that size.
     pub(super) fn count_gap(&self, descriptor: &Resource<Descriptor>, size: u64) -> FsResult<()> {
         let gap = size.saturating_sub(self.file(descriptor)?.metadata()?.len());
-        self.call.write_quota().take(gap).told(&self.call)
+        self.call.write_quota().take(gap).or_errno(&self.call)
     }
 }
 
-pub(super) trait Told<T> {
+pub(super) trait OrErrno<T> {
     /// The result as WASI can tell it to that call's guest.
-    fn told(self, call: &Call) -> FsResult<T>;
+    fn or_errno(self, call: &Call) -> FsResult<T>;
 }
 
-impl<T> Told<T> for Result<T> {
-    fn told(self, call: &Call) -> FsResult<T> {
+impl<T> OrErrno<T> for Result<T> {
+    fn or_errno(self, call: &Call) -> FsResult<T> {
         self.map_err(|failure| {
             keep_for_caller(&call.trace, &failure);
             FsError::from(match (failure.reason(), failure.code) {

@@ -12,7 +12,9 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 
 use super::ROOT;
-use super::descriptors::{Folder, Listing, Told, identity_of, last_link, recast, stat_of, type_of};
+use super::descriptors::{
+    Folder, Listing, OrErrno, identity_of, last_link, recast, stat_of, type_of,
+};
 use super::metered_stream::MeteredStream;
 use crate::base::contract::files::Existing;
 use crate::capabilities::Removal;
@@ -131,7 +133,7 @@ impl HostDescriptor for State {
             .call
             .list_folder(&path)
             .await
-            .told(&self.call)?
+            .or_errno(&self.call)?
             .into_iter();
         let entries: Vec<DirectoryEntry> = listed
             .map(|listed| DirectoryEntry {
@@ -148,7 +150,7 @@ impl HostDescriptor for State {
 
     async fn create_directory_at(&mut self, folder: Handle, path: String) -> FsResult<()> {
         let path = self.path_at(&folder, &path)?;
-        self.call.make_folder(&path).await.told(&self.call)
+        self.call.make_folder(&path).await.or_errno(&self.call)
     }
 
     async fn remove_directory_at(&mut self, folder: Handle, path: String) -> FsResult<()> {
@@ -156,7 +158,7 @@ impl HostDescriptor for State {
         self.call
             .remove(&path, Removal::Folder)
             .await
-            .told(&self.call)
+            .or_errno(&self.call)
     }
 
     async fn unlink_file_at(&mut self, folder: Handle, path: String) -> FsResult<()> {
@@ -164,7 +166,7 @@ impl HostDescriptor for State {
         self.call
             .remove(&path, Removal::File)
             .await
-            .told(&self.call)
+            .or_errno(&self.call)
     }
 
     async fn rename_at(
@@ -179,7 +181,7 @@ impl HostDescriptor for State {
         self.call
             .move_file(&path, &new_path, Existing::Replace)
             .await
-            .told(&self.call)
+            .or_errno(&self.call)
     }
 
     async fn set_times_at(
@@ -239,7 +241,7 @@ impl HostDescriptor for State {
         self.call
             .write_quota()
             .take(bytes.len() as u64)
-            .told(&self.call)?;
+            .or_errno(&self.call)?;
         self.filesystem().write(file, bytes, offset).await
     }
 

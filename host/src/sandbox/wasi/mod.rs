@@ -5,6 +5,7 @@ mod descriptors;
 mod filesystem;
 mod http;
 mod metered_stream;
+mod open_files;
 mod output;
 
 use wasmtime::component::Linker;
@@ -12,6 +13,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use self::http::Outgoing;
+use self::open_files::OpenFiles;
 use self::output::Output;
 use super::instance::State;
 use crate::base::contract::call::Level;
@@ -31,6 +33,7 @@ const ROOT: &str = "/";
 pub(super) struct Wasi {
     context: Option<WasiCtx>,
     http: Option<(WasiHttpCtx, Outgoing)>,
+    open_files: OpenFiles,
 }
 
 pub(super) fn add_to_linker(linker: &mut Linker<State>) -> wasmtime::Result<()> {

@@ -68,6 +68,15 @@ impl Browsers {
     }
 }
 
+/// Each has one page at most.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct PageOwner {
+    pub(crate) user_id: Option<String>,
+    pub(crate) family: String,
+    /// An agent's session, else what tells one caller from another.
+    pub(crate) caller: String,
+}
+
 pub(crate) struct Browser {
     addresses: Arc<AddressPolicy>,
     running: Arc<tokio::sync::Mutex<Option<Running>>>,
@@ -77,10 +86,31 @@ pub(crate) struct Browser {
 struct Running {
     devtools: DevTools,
     listener: Arc<Listener>,
-    pages: HashMap<String, Arc<Page>>,
+    pages: HashMap<PageOwner, Arc<Page>>,
     process: Option<Guarded>,
     _sweeper: tokio_util::task::AbortOnDropHandle<()>,
     _proxy: Option<tokio_util::task::AbortOnDropHandle<()>>,
+}
+
+impl Running {
+    /// Sees that fewer than `most` pages have an owner that counts.
+    fn make_room(&mut self, most: usize, counts: impl Fn(&PageOwner) -> bool) -> Result<()> {
+        let counted = self.pages.iter().filter(|(owner, _)| counts(owner));
+        if counted.clone().count() < most {
+            return Ok(());
+        }
+        let oldest = counted
+            .max_by_key(|(_, page)| page.idle_for())
+            .filter(|(_, page)| page.idle_for() > ABANDONED_AFTER);
+        let Some((oldest, _)) = oldest else {
+            return Err(Code::Busy.because(format!(
+                "all {most} browser pages are in use; \
+                 close one, try again in a minute, or raise browser.maxPages"
+            )));
+        };
+        self.pages.remove(&oldest.clone());
+        Ok(())
+    }
 }
 
 pub(crate) fn is_available(settings: &Settings) -> bool {
@@ -89,7 +119,7 @@ pub(crate) fn is_available(settings: &Settings) -> bool {
 
 impl Browser {
     /// The owner's page, if it has a living one.
-    pub(crate) async fn page(&self, owner: &str) -> Result<Arc<Page>> {
+    pub(crate) async fn page(&self, owner: &PageOwner) -> Result<Arc<Page>> {
         let running = self.running.lock().await;
         if let Some(page) = running
             .as_ref()
@@ -111,7 +141,7 @@ impl Browser {
     /// Loads the URL in the owner's page, which is made if need be.
     pub(crate) async fn open(
         &self,
-        owner: &str,
+        owner: &PageOwner,
         url: &str,
         viewport: Option<crate::base::contract::browser::Viewport>,
     ) -> Result<()> {
@@ -130,7 +160,7 @@ impl Browser {
         }
     }
 
-    async fn page_or_new(&self, owner: &str) -> Result<Arc<Page>> {
+    async fn page_or_new(&self, owner: &PageOwner) -> Result<Arc<Page>> {
         let mut slot = self.running.lock().await;
         let running = match slot.take().filter(|running| running.devtools.is_open()) {
             Some(running) => slot.insert(running),
@@ -141,23 +171,13 @@ impl Browser {
             return Ok(page.clone());
         }
         let most = self.addresses.settings.current().browser.max_pages;
-        if running.pages.len() >= most {
-            let oldest = running
-                .pages
-                .iter()
-                .max_by_key(|(_, page)| page.idle_for())
-                .filter(|(_, page)| page.idle_for() > ABANDONED_AFTER);
-            let Some((oldest, _)) = oldest else {
-                return Err(Code::Busy.because(format!(
-                    "all {most} browser pages are in use; \
-                     close one, try again in a minute, or raise browser.maxPages"
-                )));
-            };
-            let oldest = oldest.clone();
-            running.pages.remove(&oldest);
+        if owner.user_id.is_some() {
+            // So that one user cannot take them all.
+            running.make_room(most.div_ceil(2), |other| other.user_id == owner.user_id)?;
         }
+        running.make_room(most, |_| true)?;
         let page = Arc::new(Page::create(running.devtools.clone(), &running.listener).await?);
-        running.pages.insert(owner.to_owned(), page.clone());
+        running.pages.insert(owner.clone(), page.clone());
         Ok(page)
     }
 
@@ -199,7 +219,7 @@ impl Browser {
     }
 
     /// False if the owner had no page.
-    pub(crate) async fn close(&self, owner: &str) -> bool {
+    pub(crate) async fn close(&self, owner: &PageOwner) -> bool {
         self.running
             .lock()
             .await
@@ -208,14 +228,10 @@ impl Browser {
             .is_some_and(|page| page.is_alive())
     }
 
-    /// Those that any family keeps for the session's agent. Their owners' names end in its id.
+    /// Those that any family keeps for the session's agent.
     pub(crate) async fn close_pages_of(&self, session: &str) {
         if let Some(running) = self.running.lock().await.as_mut() {
-            running.pages.retain(|owner, _| {
-                owner
-                    .split_once(' ')
-                    .is_none_or(|(_, caller)| caller != session)
-            });
+            running.pages.retain(|owner, _| owner.caller != session);
         }
     }
 

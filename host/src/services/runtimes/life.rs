@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::site::Site;
+use super::launcher::Launcher;
 use super::turns::Turns;
 use super::{Runtimes, memory};
 use crate::base::failure::{Code, Failure, Result, blocking};
@@ -95,9 +95,9 @@ impl UserRuntime {
 }
 
 impl Runtimes {
-    pub(super) async fn live(self: Arc<Self>, runtime: Arc<UserRuntime>, site: Arc<Site>) {
+    pub(super) async fn live(self: Arc<Self>, runtime: Arc<UserRuntime>, launcher: Arc<Launcher>) {
         let launch = async {
-            let launch = site
+            let launch = launcher
                 .launch(&self.parts, &runtime.user, &runtime.token)
                 .await?;
             runtime.opencode.launch_confined(launch).await

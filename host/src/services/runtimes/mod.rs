@@ -2,9 +2,9 @@
 //! whole, which starts on first use and stops when it is idle.
 
 pub(crate) mod bridge;
+mod launcher;
 mod life;
 mod memory;
-mod site;
 mod trial;
 mod turns;
 
@@ -16,9 +16,9 @@ use parking_lot::Mutex;
 use tokio::net::UnixListener;
 use tokio::sync::{OnceCell, broadcast};
 
+use self::launcher::Launcher;
+pub(crate) use self::launcher::{AGENT_TOOL, RELAY};
 use self::life::UserRuntime;
-use self::site::Site;
-pub(crate) use self::site::{AGENT_TOOL, RELAY};
 pub(crate) use self::trial::Menu;
 pub(crate) use self::turns::summary_of;
 use crate::base::failure::{Code, Failure, Result};
@@ -94,7 +94,7 @@ pub(crate) struct Parts {
 pub(crate) struct Runtimes {
     parts: Parts,
     /// Set once a trial runtime has shown that users can be served.
-    proven: OnceCell<(Arc<Site>, Menu)>,
+    proven: OnceCell<(Arc<Launcher>, Menu)>,
     /// By the user's id. Each takes itself out once its processes are gone.
     running: Mutex<HashMap<String, Arc<UserRuntime>>>,
     /// The socket on which runtimes call the server, until the server takes it.
@@ -123,19 +123,19 @@ impl Runtimes {
         self.set_up_once().await.map(drop)
     }
 
-    async fn set_up_once(&self) -> Result<&(Arc<Site>, Menu)> {
+    async fn set_up_once(&self) -> Result<&(Arc<Launcher>, Menu)> {
         let set_up = || async {
-            let (site, listener) = Site::set_up(&self.parts).await?;
-            let menu = trial::run(&self.parts, &site).await?;
+            let (launcher, listener) = Launcher::set_up(&self.parts).await?;
+            let menu = trial::run(&self.parts, &launcher).await?;
             *self.listener.lock() = Some(listener);
             self.listener_made.notify_one();
-            Ok((site, menu))
+            Ok((launcher, menu))
         };
         self.proven.get_or_try_init(|| Box::pin(set_up())).await
     }
 
     /// As [`Self::prove`], for a user, who is told nothing about this machine.
-    async fn ready(&self) -> Result<&(Arc<Site>, Menu)> {
+    async fn ready(&self) -> Result<&(Arc<Launcher>, Menu)> {
         self.set_up_once().await.map_err(|failure| {
             tracing::error!("users cannot be served: {}", one_line(&failure.to_string()));
             Failure::unavailable("this server is not set up for users")
@@ -166,9 +166,9 @@ impl Runtimes {
         let Some(user) = user else {
             return Ok(self.operators());
         };
-        let (site, _) = self.ready().await?;
+        let (launcher, _) = self.ready().await?;
         loop {
-            match self.hold_or_make_room(user, site)? {
+            match self.hold_or_make_room(user, launcher)? {
                 Ok(runtime) => return Ok(runtime),
                 Err(in_the_way) => in_the_way.until_gone().await,
             }
@@ -198,7 +198,7 @@ impl Runtimes {
     fn hold_or_make_room(
         self: &Arc<Self>,
         user: &UserRef,
-        site: &Arc<Site>,
+        launcher: &Arc<Launcher>,
     ) -> Result<Result<Runtime, Arc<UserRuntime>>> {
         let most = self.parts.settings.current().users.max_runtimes;
         let Some(account) = self.parts.accounts.user(&user.id) else {
@@ -217,7 +217,7 @@ impl Runtimes {
             let runtime = Arc::new(UserRuntime::new(&account));
             running.insert(user.id.clone(), runtime.clone());
             let held = Runtime::of_user(&runtime);
-            tokio::spawn(self.clone().live(runtime, site.clone()));
+            tokio::spawn(self.clone().live(runtime, launcher.clone()));
             return Ok(Ok(held));
         }
 
@@ -253,10 +253,10 @@ impl Runtimes {
 
     /// Has users' agents see the tools that the operator's do.
     pub(crate) async fn refresh_tools(&self) -> Result<()> {
-        let Some((site, _)) = self.proven.get() else {
+        let Some((launcher, _)) = self.proven.get() else {
             return Ok(());
         };
-        site.copy_tools(&self.parts.home).await?;
+        launcher.copy_tools(&self.parts.home).await?;
         for runtime in self.all() {
             // One that has just stopped has no tools to refresh.
             if let Ok(connection) = runtime.opencode.connection().await {
@@ -275,8 +275,8 @@ impl Runtimes {
         for runtime in &all {
             runtime.until_gone().await;
         }
-        if let Some((site, _)) = self.proven.get() {
-            site.remove_sockets();
+        if let Some((launcher, _)) = self.proven.get() {
+            launcher.remove_sockets();
         }
     }
 

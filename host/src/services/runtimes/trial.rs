@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Parts;
-use super::site::{SHELL, Site};
+use super::launcher::{Launcher, SHELL};
 use crate::base::contract::catalog::{Agent, Model};
 use crate::base::failure::{Doing, Failure, Result, blocking};
 use crate::base::secret::Secret;
@@ -14,8 +14,8 @@ use crate::services::confine;
 use crate::services::opencode::{Definitions, OpenCode};
 use crate::services::workspaces::jail::{self, Jail};
 
-/// No user's id is so short.
-const TRIAL: &str = "trial";
+/// It is no user's id, and its folder is deleted afterwards.
+const TRIAL: &str = "chamberlain-trial";
 const NAMESPACES: [&str; 3] = [
     "/proc/self/ns/mnt",
     "/proc/self/ns/pid",
@@ -30,17 +30,17 @@ pub(crate) struct Menu {
     pub(crate) agents: Vec<Agent>,
 }
 
-pub(super) async fn run(parts: &Parts, site: &Arc<Site>) -> Result<Menu> {
+pub(super) async fn run(parts: &Parts, launcher: &Arc<Launcher>) -> Result<Menu> {
     let workspaces = parts.workspaces.clone();
     let settings = parts.settings.current();
     blocking(move || workspaces.prepare_root(&settings)).await?;
 
     let outcome = async {
         let workspace = parts.workspaces.create(TRIAL, None).await?;
-        let jail = site.jail(parts, TRIAL).await?;
+        let jail = launcher.jail(parts, TRIAL).await?;
         check_jail(&jail, parts.home.path()).await?;
         check_shell(&jail, &workspace.id).await?;
-        check_runtime(parts, site).await
+        check_runtime(parts, launcher).await
     };
     let outcome = outcome.await;
     let purged = parts.workspaces.purge(TRIAL).await;
@@ -100,24 +100,24 @@ async fn check_shell(jail: &Jail, workspace: &str) -> Result<()> {
     })
 }
 
-async fn check_runtime(parts: &Parts, site: &Arc<Site>) -> Result<Menu> {
+async fn check_runtime(parts: &Parts, launcher: &Arc<Launcher>) -> Result<Menu> {
     let nobody = UserRef {
         id: TRIAL.to_owned(),
         name: TRIAL.to_owned(),
     };
-    let launch = site.launch(parts, &nobody, &Secret::random()).await?;
+    let launch = launcher.launch(parts, &nobody, &Secret::random()).await?;
     let opencode = OpenCode::of_user(nobody);
     let confined = opencode.launch_confined(launch).await.map_err(|failure| {
         Failure::unavailable(format!("a runtime does not start: {failure}")).with_fix(
             "OPENCODE_BINARY must be OpenCode's own program, and no script that starts it",
         )
     })?;
-    let menu = read_menu(parts, site, &opencode).await;
+    let menu = read_menu(parts, launcher, &opencode).await;
     confined.stop().await;
     menu
 }
 
-async fn read_menu(parts: &Parts, site: &Site, opencode: &OpenCode) -> Result<Menu> {
+async fn read_menu(parts: &Parts, launcher: &Launcher, opencode: &OpenCode) -> Result<Menu> {
     let connection = opencode.connection().await?;
     let client = &connection.client;
     let listed = client
@@ -138,7 +138,7 @@ async fn read_menu(parts: &Parts, site: &Site, opencode: &OpenCode) -> Result<Me
         .into_iter()
         .map(|offered| offered.model)
         .collect();
-    for declared in site.models.enabled() {
+    for declared in launcher.models.enabled() {
         if !models.iter().any(|model| model.id == declared.id()) {
             return Err(Failure::failed(format!(
                 "a runtime does not offer the model {}",

@@ -2,6 +2,7 @@
 //! by what they write in between.
 
 use std::collections::HashMap;
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -14,6 +15,9 @@ use crate::base::failure::{Code, Failure, Result, blocking};
 /// A large folder is measured less often, so that this takes a 20th of the time at most.
 const MIN_INTERVAL: Duration = Duration::from_secs(2);
 const REST_FACTOR: u32 = 20;
+
+/// A folder that cannot be read could hold any amount, so it counts as more than any limit.
+const UNMEASURABLE: u64 = 1 << 62;
 
 #[derive(Default)]
 pub(super) struct DiskUsage(Mutex<HashMap<String, Measured>>);
@@ -37,12 +41,21 @@ impl DiskUsage {
 
 /// The blocks in use below the folder. It follows no link. This blocks.
 pub(super) fn measure(folder: &Path) -> u64 {
-    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
-    // Even an empty file takes an inode.
-    entries
-        .flat_map(|entry| entry.metadata())
-        .map(|metadata| metadata.blocks().max(1) * 512)
-        .sum()
+    let mut bytes = 0;
+    for entry in walkdir::WalkDir::new(folder) {
+        match entry.and_then(|entry| entry.metadata()) {
+            // Even an empty file takes an inode.
+            Ok(metadata) => bytes += metadata.blocks().max(1) * 512,
+            Err(error) if error.io_error().is_some_and(is_gone) => {}
+            Err(_) => return UNMEASURABLE,
+        }
+    }
+    bytes
+}
+
+/// A command has deleted or replaced it meanwhile.
+fn is_gone(error: &std::io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
 impl Workspaces {
@@ -105,9 +118,29 @@ impl Workspaces {
     pub(crate) fn over_limit(&self) -> Failure {
         Code::TooLarge
             .because(format!(
-                "a user's workspaces may take {} MiB",
+                "a user's workspaces may take {} MiB, and hold no folder that cannot be read",
                 self.max_bytes() >> 20
             ))
             .with_fix("delete some sessions, or have the operator raise users.diskMib")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_cannot_be_measured_counts_as_full() {
+        let folder = tempfile::tempdir().unwrap();
+        assert!(measure(folder.path()) < 1 << 20);
+        // Too deep for a path. Closing a folder would not keep root out.
+        let authority = cap_std::ambient_authority();
+        let mut parent = cap_std::fs::Dir::open_ambient_dir(folder.path(), authority).unwrap();
+        let name = "d".repeat(200);
+        for _ in 0..25 {
+            parent.create_dir(&name).unwrap();
+            parent = parent.open_dir(&name).unwrap();
+        }
+        assert_eq!(measure(folder.path()), UNMEASURABLE);
     }
 }

@@ -2,7 +2,9 @@
 //! that is made inside a jail. No failure here names a path of this machine.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tokio::process::Command;
@@ -11,10 +13,10 @@ use super::jail::run;
 use super::{STAGING, Workspaces};
 use crate::base::contract::workspaces::Published;
 use crate::base::failure::{Code, Doing, Failure, Result, blocking};
-use crate::base::names::random_id;
 use crate::base::text::{one_line, shorten};
 use crate::rules::checkouts::WITHOUT_HOOKS;
 use crate::services::store::UserSession;
+use crate::services::worktrees::run_on;
 
 /// Prints nothing and makes no bundle if there is no commit beyond `$0`. Its size limit is `$1` blocks.
 const MAKE_BUNDLE: &str = r#"set -e
@@ -22,6 +24,8 @@ ulimit -f "$1"
 commits=$(git rev-list --max-count=1 "$0..HEAD")
 [ -z "$commits" ] || git bundle create --quiet /out/bundle "$0..HEAD"
 echo "$commits""#;
+
+const MAX_BUNDLE_HEADER_BYTES: u64 = 1 << 20;
 
 fn git_in(project: &Path) -> Command {
     let mut git = Command::new("git");
@@ -99,21 +103,32 @@ impl Workspaces {
             )));
         }
 
+        let taken = || {
+            Code::Conflict
+                .because(format!("the branch {branch} is taken"))
+                .with_fix("give another name")
+        };
+        // Before its objects come in, which would stay.
+        if run(git_in(project).args(["show-ref", "--verify", &reference]))
+            .await?
+            .is_ok()
+        {
+            return Err(taken());
+        }
+
         let staging = self.root.join(STAGING);
         let out =
             blocking(move || tempfile::tempdir_in(staging).doing("make a folder for the bundle"))
                 .await?;
         self.make_bundle(session, base, out.path()).await?;
-        let commit = take_in(project, &out.path().join("bundle")).await?;
+        let commit = take_in(project, out.path().join("bundle")).await?;
 
         // With an empty old value, git only creates.
         if run(git_in(project).args(["update-ref", &reference, &commit, ""]))
             .await?
             .is_err()
         {
-            return Err(Code::Conflict
-                .because(format!("the branch {branch} is taken"))
-                .with_fix("give another name"));
+            return Err(taken());
         }
         let range = format!("{base}..{commit}");
         let count = succeed(
@@ -161,32 +176,62 @@ impl Workspaces {
 }
 
 /// Checks the bundle's objects, adds them to the project, and returns its commit.
-async fn take_in(project: &Path, bundle: &Path) -> Result<String> {
-    let what = "take the commits in";
-    let incoming = format!("refs/chamberlain/incoming/{}", random_id());
-    let refspec = format!("HEAD:{incoming}");
-    let options = [
-        "-c",
-        "fetch.fsckObjects=true",
-        "fetch",
-        "--quiet",
-        "--no-tags",
-        "--no-write-fetch-head",
-        "--no-recurse-submodules",
-        "--no-auto-gc",
-        "--",
-    ];
-    let fetch = options
-        .map(OsStr::new)
-        .into_iter()
-        .chain([bundle.as_ref(), refspec.as_ref()]);
-    succeed(project, fetch, what).await?;
-    let commit = succeed(
-        project,
-        ["rev-parse", "--verify", &format!("{incoming}^{{commit}}")],
-        what,
-    )
-    .await;
-    succeed(project, ["update-ref", "-d", &incoming], what).await?;
-    commit
+///
+/// Not by `git fetch`, which would take another kind of file for the way to a repository, and before
+/// git 2.46 checked nothing in a bundle.
+async fn take_in(project: &Path, bundle: PathBuf) -> Result<String> {
+    let unsound = || Code::Conflict.because("the workspace's commits are damaged");
+    let opened = blocking(move || open_bundle(&bundle).doing("read the bundle")).await?;
+    let (head, pack) = opened.ok_or_else(unsound)?;
+    let mut index = git_in(project);
+    index.args(["index-pack", "--stdin", "--fix-thin", "--strict"]);
+    run_on(&mut index, pack.into())
+        .await?
+        .map_err(|_| unsound())?;
+    let commit = format!("{head}^{{commit}}");
+    let verified = run(git_in(project).args(["rev-parse", "--verify", &commit])).await?;
+    verified.map_err(|_| unsound())
+}
+
+/// The object that its `HEAD` names, and the file at the start of its pack. This blocks.
+fn open_bundle(path: &Path) -> std::io::Result<Option<(String, File)>> {
+    let mut file = File::open(path)?;
+    let mut start = Vec::new();
+    (&file)
+        .take(MAX_BUNDLE_HEADER_BYTES)
+        .read_to_end(&mut start)?;
+    let Some(length) = start.windows(2).position(|pair| pair == b"\n\n") else {
+        return Ok(None);
+    };
+    file.seek(SeekFrom::Start(length as u64 + 2))?;
+    let header = String::from_utf8_lossy(&start[..length]);
+    let is_id = |id: &&str| id.len() >= 40 && id.chars().all(|c| c.is_ascii_hexdigit());
+    let head = header
+        .lines()
+        .find_map(|line| line.strip_suffix(" HEAD").filter(is_id));
+    Ok(head.map(|head| (head.to_owned(), file)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_file_that_is_no_sound_bundle_adds_nothing() {
+        let project = tempfile::tempdir().unwrap();
+        succeed(project.path(), ["init", "--quiet"], "begin")
+            .await
+            .unwrap();
+        let bundle = project.path().join("bundle");
+        let without_objects = format!("# v2 git bundle\n{} HEAD\n\nPACK", "a".repeat(40));
+        for contents in [
+            "gitdir: .git\n",
+            "# v2 git bundle\n--all HEAD\n\n",
+            &without_objects,
+        ] {
+            std::fs::write(&bundle, contents).unwrap();
+            let failure = take_in(project.path(), bundle.clone()).await.unwrap_err();
+            assert_eq!(failure.code, Code::Conflict, "{contents}");
+        }
+    }
 }

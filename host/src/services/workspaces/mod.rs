@@ -23,8 +23,9 @@ use crate::services::files::Root;
 use crate::services::store::UserSession;
 
 const PERSONAL_FOLDERS: [&str; 3] = ["files", "tmp", ".cache"];
-/// In the root. Workspaces are put together there, where no user reaches them.
-const STAGING: &str = "staging";
+/// In the root. Workspaces are put together there, where no user reaches them. Each start clears it,
+/// so its name is one that nothing else in that folder has.
+const STAGING: &str = "chamberlain-staging";
 const INSTRUCTIONS: &str = "AGENTS.md";
 /// They go into every model call.
 const MAX_INSTRUCTION_BYTES: u64 = 64 << 10;

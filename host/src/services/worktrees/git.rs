@@ -62,11 +62,15 @@ impl Git {
     }
 }
 
-/// The output goes to files: a pipe would stay open for as long as a hook's background job runs.
 pub(crate) async fn run(command: &mut tokio::process::Command) -> Result<Printed> {
+    run_on(command, Stdio::null()).await
+}
+
+/// The output goes to files: a pipe would stay open for as long as a hook's background job runs.
+pub(crate) async fn run_on(command: &mut tokio::process::Command, input: Stdio) -> Result<Printed> {
     let (stdout, stderr) = blocking(|| Ok((output_file()?, output_file()?))).await?;
     command
-        .stdin(Stdio::null())
+        .stdin(input)
         .stdout(stdout.try_clone().doing("run git")?)
         .stderr(stderr.try_clone().doing("run git")?)
         .kill_on_drop(true);

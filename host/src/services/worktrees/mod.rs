@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use tokio::sync::{OwnedMutexGuard, oneshot};
 
-pub(crate) use self::git::{Git, run};
-use crate::base::contract::worktrees::{Checkout, Plan, Worktree};
+pub(crate) use self::git::{Git, run, run_on};
+use crate::base::contract::worktrees::{NewCheckout, Plan, Worktree};
 use crate::base::failure::{Code, Doing, Failure, Reason, Result};
 use crate::base::locks::NamedLocks;
 use crate::base::text::shorten;
@@ -29,7 +29,7 @@ impl Git {
         plan: Plan,
         project: Option<PathBuf>,
         locks: &NamedLocks,
-    ) -> Result<Checkout> {
+    ) -> Result<NewCheckout> {
         self.check_names(&plan).await?;
         let path = self.worktrees_folder().await?.join(&plan.name);
         let lock = self.lock_repository(locks).await?;
@@ -52,7 +52,7 @@ impl Git {
             .await)
     }
 
-    async fn make(&self, plan: &Plan, path: &Path, project: Option<&Path>) -> Result<Checkout> {
+    async fn make(&self, plan: &Plan, path: &Path, project: Option<&Path>) -> Result<NewCheckout> {
         self.check_free(plan, path).await?;
         let start = plan.start_ref.as_deref().unwrap_or("HEAD");
         let start = self.resolve_start(start, plan.set_upstream).await?;
@@ -85,7 +85,7 @@ impl Git {
         path: &Path,
         start: &str,
         project: Option<&Path>,
-    ) -> Result<Checkout> {
+    ) -> Result<NewCheckout> {
         let track = if plan.set_upstream {
             "--track"
         } else {
@@ -127,7 +127,7 @@ impl Git {
             .await?
             .map_err(not_made)?;
         let directory = self.start_directory(&top, project).await?;
-        Ok(Checkout {
+        Ok(NewCheckout {
             worktree: Worktree {
                 path: top.to_string_lossy().into_owned(),
                 head,

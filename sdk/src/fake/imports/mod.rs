@@ -160,7 +160,7 @@ pub(crate) mod inference {
 
 pub(crate) mod worktrees {
     use super::{Failure, Result, with};
-    use crate::worktrees::{Checkout, Plan, Survey, Worktree};
+    use crate::worktrees::{NewCheckout, Plan, Survey, Worktree};
 
     pub fn list_worktrees() -> Result<Vec<Survey>> {
         Ok(with(|host| {
@@ -201,10 +201,10 @@ pub(crate) mod worktrees {
         Ok(format!("origin/{branch}"))
     }
 
-    pub fn check_out(plan: &Plan) -> Result<Checkout> {
+    pub fn check_out(plan: &Plan) -> Result<NewCheckout> {
         let worktree = create(plan)?;
         let directory = worktree.path.clone();
-        Ok(Checkout {
+        Ok(NewCheckout {
             worktree,
             directory,
         })

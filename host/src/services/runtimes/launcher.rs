@@ -45,7 +45,7 @@ const DISABLED: [&str; 7] = [
 /// OpenCode then does not offer them. The plugin refuses them too.
 const DENIED_ACTIONS: [&str; 3] = ["subagent", "opencode_*", "external_directory"];
 
-pub(super) struct Site {
+pub(super) struct Launcher {
     pub(super) models: Arc<ModelFile>,
     opencode: PathBuf,
     chamberlain: PathBuf,
@@ -55,7 +55,7 @@ pub(super) struct Site {
     _proxy: AbortOnDropHandle<()>,
 }
 
-impl Site {
+impl Launcher {
     /// Also returns the socket on which runtimes will call the server.
     pub(super) async fn set_up(parts: &Parts) -> Result<(Arc<Self>, UnixListener)> {
         if !parts.operators.connection().await?.is_managed_two() {
@@ -91,7 +91,7 @@ impl Site {
             parts.settings.clone(),
             parts.own_ports.clone(),
         );
-        let site = Arc::new(Self {
+        let launcher = Arc::new(Self {
             models,
             opencode: opencode::binary()?.canonicalize().doing("find OpenCode")?,
             chamberlain: confine::own_path()?,
@@ -99,8 +99,8 @@ impl Site {
             _proxy: proxy.serve(listen(bridge::PROXY_SOCKET)?),
             sockets,
         });
-        site.copy_tools(&parts.home).await?;
-        Ok((site, listener))
+        launcher.copy_tools(&parts.home).await?;
+        Ok((launcher, listener))
     }
 
     pub(super) async fn copy_tools(&self, home: &Home) -> Result<()> {
@@ -115,19 +115,22 @@ impl Site {
 
     /// The user's jail, with all that a runtime has in it but its own socket.
     pub(super) async fn jail(self: &Arc<Self>, parts: &Parts, user_id: &str) -> Result<Jail> {
-        let site = self.clone();
+        let launcher = self.clone();
         let workspaces = parts.workspaces.clone();
         let user_id = user_id.to_owned();
         blocking(move || {
             let jail = workspaces.jail_of(&user_id, DATA)?;
-            site.write_shared(&jail)?;
+            launcher.write_shared(&jail)?;
             Ok(jail
-                .reading(&site.shared, SHARED)
-                .reading(&site.shared.join("passwd"), "/etc/passwd")
-                .reading(&site.shared.join("hosts"), "/etc/hosts")
-                .reading(&site.opencode, bridge::OPENCODE)
-                .reading(&site.chamberlain, CHAMBERLAIN)
-                .reading(&site.sockets.path().join("server"), bridge::SERVERS_SOCKETS)
+                .reading(&launcher.shared, SHARED)
+                .reading(&launcher.shared.join("passwd"), "/etc/passwd")
+                .reading(&launcher.shared.join("hosts"), "/etc/hosts")
+                .reading(&launcher.opencode, bridge::OPENCODE)
+                .reading(&launcher.chamberlain, CHAMBERLAIN)
+                .reading(
+                    &launcher.sockets.path().join("server"),
+                    bridge::SERVERS_SOCKETS,
+                )
                 .working_in(&Path::new(SHARED).join("home")))
         })
         .await
