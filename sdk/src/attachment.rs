@@ -28,7 +28,7 @@ impl Attachment {
         }
     }
 
-    /// It is also in the project, at this path, so the CLI saves no copy.
+    /// It is also in the project, at this path, so callers that cannot show it get only that.
     pub fn saved_at(self, path: impl Into<String>) -> Self {
         Self {
             path: Some(path.into()),

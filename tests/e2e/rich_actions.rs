@@ -139,6 +139,17 @@ fn a_capture_is_attached() {
     let site = Site::start(|_| Reply::page("<p>captured"));
     let server = crate::shared(Line::Two);
     let input = json!({"url": site.url("/"), "directory": server.project});
+    let plain = &server.ok("browser.capture", input.clone())["attachments"][0];
+    assert!(
+        plain["size"].is_u64() && plain["data"].is_null(),
+        "{plain:.300}"
+    );
+    let folder = server.root.join("captures");
+    server
+        .cli(&format!("browser capture --save {}", folder.display()))
+        .ok();
+    assert_eq!(folder.read_dir().unwrap().count(), 1);
+
     let result = server.mcp_call("browser_capture", input);
     assert_extends(
         &result["content"][1],

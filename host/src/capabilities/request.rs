@@ -20,6 +20,8 @@ pub(crate) struct Request {
     pub(crate) context_directory: Option<String>,
     /// It recurs by itself, so the audit keeps it only if it fails.
     pub(crate) routine: bool,
+    /// The caller wants the data even of attachments that are saved in the project.
+    pub(crate) takes_saved: bool,
     pub(crate) tracker: Option<Arc<Tracker>>,
     pub(crate) events: EventSink,
     pub(crate) permit: Arc<WritePermit>,
@@ -38,6 +40,7 @@ impl Request {
             authority,
             context_directory,
             routine: false,
+            takes_saved: false,
             tracker: None,
             events: EventSink::default(),
             permit: WritePermit::new(None),

@@ -24,7 +24,7 @@ use crate::rules::home::MODELS_VARIABLE;
 use crate::rules::manifest::{Action, Commands, View};
 use crate::rules::policy::Authority;
 use crate::sandbox::Sandbox;
-use crate::server::CALL_KEY_HEADER;
+use crate::server::{ATTACHMENTS_HEADER, CALL_KEY_HEADER};
 
 /// Most calls are over before the first look.
 const POLL_INTERVAL: Duration = Duration::from_millis(400);
@@ -104,7 +104,7 @@ async fn perform(
     } else if declared.is_some_and(|action| runs_here(context, action)) {
         invoke_here(context, name, input).await
     } else {
-        invoke(context, name, input).await
+        invoke(context, name, input, save_to).await
     };
     show(context.output, declared, outcome, save_to)?;
     Ok(ExitCode::SUCCESS)
@@ -183,11 +183,19 @@ async fn invoke_here(context: &Context, action: &str, input: Value) -> Result<Va
     serde_json::from_str(&result?).doing("read the result")
 }
 
-async fn invoke(context: &Context, action: &str, input: Value) -> Result<Value> {
+async fn invoke(
+    context: &Context,
+    action: &str,
+    input: Value,
+    save_to: Option<&Path>,
+) -> Result<Value> {
     let client = Client::find(context)?;
     let key = format!("{:016x}", rand::random::<u64>());
     let call_route = format!("/api/calls/{key}");
-    let request = client.action(action, input).header(CALL_KEY_HEADER, &key);
+    let mut request = client.action(action, input).header(CALL_KEY_HEADER, &key);
+    if save_to.is_some() {
+        request = request.header(ATTACHMENTS_HEADER, "all");
+    }
     let mut answer = std::pin::pin!(client.send(request));
 
     tokio::select! {

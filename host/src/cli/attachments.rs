@@ -18,17 +18,14 @@ pub(super) fn save(output: Output, result: &mut Value, named: Option<&Path>) -> 
         return Ok(());
     }
     let mut folder = named.map(super::absolute).transpose()?;
-    for (index, attachment) in attachments::take(result)?.iter().enumerate() {
-        if named.is_none() && attachment.path.is_some() {
-            continue;
-        }
+    for attachment in attachments::take(result)? {
         let folder = match &folder {
             Some(folder) => folder,
             None => folder.insert(temporary_folder()?),
         };
-        let path = write(folder, attachment)?.to_string_lossy().into_owned();
+        let path = write(folder, &attachment)?.to_string_lossy().into_owned();
         output.remark(&format!("Saved {path}"));
-        result["attachments"][index]["savedTo"] = path.into();
+        attachment.description_in(result)["savedTo"] = path.into();
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, OptionFuture};
+use serde_json::Value;
 use tracing::Instrument;
 
 use super::recording::AuditGuard;
@@ -146,6 +147,7 @@ impl Registry {
             context_directory,
             permit,
             events,
+            takes_saved,
             ..
         } = request;
         if events.resumes() && !action.read_only {
@@ -186,12 +188,7 @@ impl Registry {
         if !action.attaches {
             return Ok(result);
         }
-        // So that every adapter can rely on them.
-        blocking(move || {
-            attachments::take(&mut serde_json::from_str(&result).doing("read the result")?)?;
-            Ok(result)
-        })
-        .await
+        blocking(move || with_checked_attachments(&result, takes_saved)).await
     }
 
     /// One of the family's, and one of the server's.
@@ -230,6 +227,16 @@ impl Registry {
             })?;
         Ok([of_family, of_server])
     }
+}
+
+/// Every adapter can then rely on them.
+fn with_checked_attachments(result: &str, takes_saved: bool) -> Result<String> {
+    let mut result: Value = serde_json::from_str(result).doing("read the result")?;
+    attachments::take(&mut result.clone())?;
+    if !takes_saved {
+        attachments::drop_saved(&mut result)?;
+    }
+    Ok(result.to_string())
 }
 
 fn stopping() -> Failure {

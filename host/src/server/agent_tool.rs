@@ -115,12 +115,13 @@ async fn invoke(
     let outcome = async {
         *action = resolve(&catalog, body.tool.as_deref(), name.as_deref())?;
         let input = without_aliases(&catalog, action, parameters(arguments)?);
-        let request = Request::new(
+        let mut request = Request::new(
             action.clone(),
             input.into(),
             authority.clone(),
             body.context_directory,
         );
+        request.takes_saved = true;
         app.registry.invoke(request).await
     };
     outcome.await.map_err(|mut failure| {
@@ -259,13 +260,13 @@ fn parameters(mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
 /// any other file only its description does.
 fn take_images(result: &mut Value) -> Result<Vec<Value>> {
     let mut images = Vec::new();
-    for (index, attachment) in attachments::take(result)?.into_iter().enumerate() {
+    for attachment in attachments::take(result)? {
         if attachment.is_image() {
             let url = format!("data:{};base64,{}", attachment.media_type, attachment.data);
             images
                 .push(json!({"name": attachment.name, "mime": attachment.media_type, "url": url}));
         } else if let Ok(text) = String::from_utf8(attachment.bytes()?) {
-            result["attachments"][index]["text"] = text.into();
+            attachment.description_in(result)["text"] = text.into();
         }
     }
     Ok(images)

@@ -26,6 +26,8 @@ use crate::rules::policy::Actor;
 
 /// A name of the caller's choice, by which it can follow and cancel its call.
 pub(crate) const CALL_KEY_HEADER: &str = "x-chamberlain-call";
+/// With any value, it asks for the data of attachments that are saved in the project.
+pub(crate) const ATTACHMENTS_HEADER: &str = "x-chamberlain-attachments";
 /// Room for any id that a caller makes up.
 const MAX_KEY_BYTES: usize = 1024;
 
@@ -112,6 +114,7 @@ pub(super) async fn call(
         .transpose()?;
     let tracker = tracked.as_ref().map(|tracked| tracked.tracker.clone());
     let mut request = Request {
+        takes_saved: headers.contains_key(ATTACHMENTS_HEADER),
         tracker,
         ..Request::new(action, input, authority, context_directory)
     };

@@ -292,7 +292,10 @@ impl ServerHandler for Connection {
         let action = params.name.replacen('_', ".", 1);
         let input = params.arguments.map_or(Value::Null, Value::Object);
         let attaches = self.registry.catalog.current().attaches(&action);
-        let request = Request::new(action, input, authority, directory);
+        let request = Request {
+            takes_saved: true,
+            ..Request::new(action, input, authority, directory)
+        };
         let result = context
             .ct
             .run_until_cancelled(self.invoke(request, &context))

@@ -132,12 +132,13 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     } else {
         Authority::of_home()
     };
-    let request = Request::new(
+    let mut request = Request::new(
         format!("{}.{name}", manifest.name),
         input.into(),
         authority.working_in([here.clone()]),
         Some(here.to_string_lossy().into_owned()),
     );
+    request.takes_saved = arguments.save.is_some();
     let outcome = scratch.registry.invoke(request).await;
     scratch.services.browsers.stop().await;
     let result = outcome.and_then(|json| serde_json::from_str(&json).doing("read the result"));

@@ -23,11 +23,16 @@ pub(crate) struct Attachment {
     pub(crate) media_type: String,
     /// In base64.
     pub(crate) data: String,
-    /// Where below the scope's root the component has saved it too.
-    pub(crate) path: Option<String>,
+    #[serde(skip)]
+    index: usize,
 }
 
 impl Attachment {
+    /// What it has left behind in the result that it was taken from.
+    pub(crate) fn description_in<'a>(&self, result: &'a mut Value) -> &'a mut Value {
+        &mut result[MEMBER][self.index]
+    }
+
     pub(crate) fn is_image(&self) -> bool {
         IMAGE_TYPES.contains(&self.media_type.as_str())
     }
@@ -73,6 +78,25 @@ fn is_media_type(text: &str) -> bool {
 
 /// Takes the attachments out of a result. Each leaves its description behind, with its `size`.
 pub(crate) fn take(result: &mut Value) -> Result<Vec<Attachment>> {
+    take_where(result, |entry| {
+        !is_saved(entry) || entry.get("data").is_some()
+    })
+}
+
+/// Leaves only their descriptions of those that are in the project too.
+pub(crate) fn drop_saved(result: &mut Value) -> Result<()> {
+    take_where(result, |entry| {
+        is_saved(entry) && entry.get("data").is_some()
+    })
+    .map(drop)
+}
+
+/// Its `path` says where below the scope's root the component has saved it too.
+fn is_saved(entry: &Value) -> bool {
+    entry["path"].is_string()
+}
+
+fn take_where(result: &mut Value, is_wanted: fn(&Value) -> bool) -> Result<Vec<Attachment>> {
     let entries = match result.get_mut(MEMBER) {
         None | Some(Value::Null) => return Ok(Vec::new()),
         Some(Value::Array(entries)) if entries.len() <= MAX_ATTACHMENTS => entries,
@@ -82,10 +106,16 @@ pub(crate) fn take(result: &mut Value) -> Result<Vec<Attachment>> {
             )));
         }
     };
-    entries.iter_mut().map(take_one).collect()
+    let wanted = entries
+        .iter_mut()
+        .enumerate()
+        .filter(|(_, entry)| is_wanted(entry));
+    wanted
+        .map(|(index, entry)| take_one(index, entry))
+        .collect()
 }
 
-fn take_one(entry: &mut Value) -> Result<Attachment> {
+fn take_one(index: usize, entry: &mut Value) -> Result<Attachment> {
     let attachment = Attachment::deserialize(&*entry).ok();
     let (Some(attachment), Some(members)) = (attachment, entry.as_object_mut()) else {
         return Err(Failure::failed(
@@ -94,7 +124,10 @@ fn take_one(entry: &mut Value) -> Result<Attachment> {
     };
     members.shift_remove("data");
     members.insert("size".to_owned(), attachment.check()?.into());
-    Ok(attachment)
+    Ok(Attachment {
+        index,
+        ..attachment
+    })
 }
 
 #[cfg(test)]
@@ -122,6 +155,6 @@ mod tests {
         }
         assert!(take(&mut result("a", "text/plain;base64,x", "")).is_err());
         assert!(take(&mut result("a", "text/plain", "not base64")).is_err());
-        assert!(take(&mut json!({"attachments": [["a", "a/b", "", null]]})).is_err());
+        assert!(take(&mut json!({"attachments": [["a", "a/b", ""]]})).is_err());
     }
 }
