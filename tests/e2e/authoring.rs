@@ -123,6 +123,12 @@ fn in_python() {
 
 #[test]
 #[ignore = "installs packages; `make test-all` runs it"]
+fn in_javascript() {
+    scaffold_test_build_and_install(&Server::running(Line::Two), "js", ("npm", "test"));
+}
+
+#[test]
+#[ignore = "installs packages; `make test-all` runs it"]
 fn in_typescript() {
     scaffold_test_build_and_install(&Server::running(Line::Two), "ts", ("npm", "test"));
 }
@@ -185,7 +191,7 @@ fn uses_files_a_library_and_timers(server: &Server) {
     server.refused(500, "Error: boom", "ordinary.crash", json!({}));
     server.refused(403, "is closed", "ordinary.read", json!({"path": ".env"}));
     let log = server.cli("component logs ordinary").ok();
-    assert_eq!(log.matches("denied: ").count(), 1, "{log}");
+    assert_eq!(log.matches(": denied: ").count(), 1, "{log}");
 }
 
 #[test]

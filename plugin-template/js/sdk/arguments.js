@@ -28,13 +28,28 @@ const DEFAULTS = { "http.fetch: request.method": "GET" };
 export function callChecked(name, hostFunction, parameters, given) {
   const values = Object.entries(parameters).map(([own, type], at) => checked(given[at], type, `${name}: ${own}`));
   try {
-    return hostFunction(...values);
+    return inOwnRealm(hostFunction(...values));
   } catch (error) {
     // The bindings' own message is "[object Object] (see error.payload)".
     const message = Object(error).payload?.message;
     if (typeof message === "string") Object(error).message = message;
     throw error;
   }
+}
+
+/**
+ * The bindings run in a realm of their own, so what they return fails every `instanceof` here.
+ *
+ * @param {unknown} value
+ * @returns {unknown}
+ */
+function inOwnRealm(value) {
+  if (typeof value !== "object" || value === null || Object.prototype.isPrototypeOf.call(Object.prototype, value)) {
+    return value;
+  }
+  if (ArrayBuffer.isView(value)) return new Uint8Array(/** @type {Uint8Array} */ (value));
+  if (Array.isArray(value)) return Array.from(value, inOwnRealm);
+  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, inOwnRealm(member)]));
 }
 
 /**
