@@ -28,6 +28,10 @@ fn order() -> Value {
 fn a_structure_is_checked_to_any_depth_and_given_as_json_or_in_a_file() {
     let server = with_rich(Server::new(Line::Two));
     assert_eq!(server.ok("rich.order", order()), order());
+    assert_eq!(
+        server.ok("rich.order", json!({"lines": []}))["lines"],
+        json!([])
+    );
     let wrong = json!({"lines": [{"item": "tea", "count": 2}, {"item": "milk", "count": 0}]});
     server.refused(
         400,
@@ -184,6 +188,18 @@ fn add_asks_for_what_the_manifest_declares() {
     let details = server.cli("component list rich --json").json();
     assert_eq!(details["config"], json!({"url": "http://localhost/report"}));
     assert_eq!(column(&details["secrets"], "name"), ["token"]);
+
+    let again = format!("component add {} --yes --secret token", file());
+    server.cli_with_input(&again, "another-sesame\n").ok();
+    server
+        .cli("component config rich ulr x")
+        .fails(2, "it declares url, tone");
+    server
+        .cli("component config rich token open-sesame")
+        .fails(2, "is a secret");
+    let in_the_open = server.cli("component secret rich token open-sesame --host localhost");
+    assert_lacks(&in_the_open.err, "open-sesame");
+    in_the_open.fails(2, "on stdin");
 }
 
 #[test]

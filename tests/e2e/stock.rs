@@ -93,6 +93,8 @@ fn a_result_is_success_or_failure_and_no_name_clashes() {
 
 #[test]
 fn its_imports_grant_nothing_until_the_operator_names_files() {
+    let tried = format!("component run {} read-text path=README.md -q", file());
+    assert_eq!(SERVER.cli(&tried).ok(), "one\ntwo\nthree");
     let read = |path| json!({"path": path});
     SERVER.refused(
         500,

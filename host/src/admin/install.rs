@@ -181,9 +181,9 @@ impl Install {
                 .because(format!("the given key is not {whose}"))
                 .with_fix("if its author has a new key, add --replace-key")),
             None if pinned.has_signed(&candidate.wasm, &self.evidence) => Ok(()),
-            None => Err(self
-                .unsigned(&whose)
-                .with_fix("if its author has a new key, give that with --key and --replace-key")),
+            None => Err(self.unsigned(&whose).with_fix(
+                "if its author has a new key, use `component add` with --key and --replace-key",
+            )),
         }
     }
 

@@ -46,6 +46,8 @@ impl Operation for SetSecret {
                 "a secret's value is one line of at least {MIN_BYTES} bytes"
             )));
         }
+        let record = Record::named(&admin.installations().await?, &self.name)?;
+        record.manifest.check_secret_name(&self.secret)?;
         let what = format!("set the secret {}, for {host} only", self.secret);
         let bound = BoundSecret {
             host,

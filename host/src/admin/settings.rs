@@ -27,8 +27,9 @@ impl Operation for SetConfig {
         let Self { name, key, value } = &self;
         // The value stays out of the audit.
         admin
-            .change(name, |installation, _| {
+            .change(name, |installation, manifest| {
                 if let Some(value) = value {
+                    manifest.check_config_key(key)?;
                     installation.config.insert(key.clone(), value.clone());
                     return Ok(format!("set the config key {key}"));
                 }

@@ -87,6 +87,10 @@ impl Rules for Requester {
         ))
     }
 
+    fn deny(&self, cause: String) -> Failure {
+        self.trace.deny(Failure::denied(cause))
+    }
+
     fn check_size(&self, fits: bool) -> Result<()> {
         if !fits {
             return Err(self.trace.grantee.exceeded(Code::TooLarge, Limit::DataMib));

@@ -48,6 +48,10 @@ fn write(folder: &Path, attachment: &Attachment) -> Result<PathBuf> {
     let bytes = attachment.bytes()?;
     std::fs::create_dir_all(folder)
         .and_then(|()| File::create_new(&path)?.write_all(&bytes))
-        .doing(format_args!("write {}", path.display()))?;
+        .doing(format_args!(
+            "save {} in the folder {}",
+            attachment.name,
+            folder.display()
+        ))?;
     Ok(path)
 }

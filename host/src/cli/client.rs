@@ -171,7 +171,7 @@ impl Client {
                 failure.cause = format!("the server refused the token ({})", failure.cause);
             }
             return Err(failure.with_fix(
-                "run `chamberlain login`, or set CHAMBERLAIN_TOKEN to a good token, or unset it",
+                "get a good token from the operator for `chamberlain login` or CHAMBERLAIN_TOKEN, or unset that",
             ));
         }
         Err(failure)

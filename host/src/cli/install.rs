@@ -131,11 +131,15 @@ impl Pending {
         let installed = context.administer(request).await;
         let installed = installed.map_err(|failure| refused(&self.source, failure))?;
         setup.remind(context.output, unset_config, unset_secrets);
+        let after_install = |mut failure: Failure| {
+            failure.cause = format!("{name} is installed, but not set up: {}", failure.cause);
+            failure
+        };
         for change in setup.config {
-            context.administer(change).await?;
+            context.administer(change).await.map_err(after_install)?;
         }
         for change in setup.secrets {
-            context.administer(change).await?;
+            context.administer(change).await.map_err(after_install)?;
         }
         Ok(installed)
     }

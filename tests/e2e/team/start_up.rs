@@ -56,3 +56,13 @@ fn the_trial_names_what_is_wrong_and_leaves_nothing() {
     );
     assert!(process::named(server.pid(), "bwrap").is_empty());
 }
+
+#[test]
+fn doctor_knows_what_users_need() {
+    let server = Server::for_team(json!({}));
+    assert_has(server.cli("doctor").ok(), "bwrap");
+    write(server.home.join("models.json"), "{}");
+    assert_has(server.cli("doctor").out, "FAIL  model file");
+    std::fs::remove_file(server.home.join("models.json")).unwrap();
+    assert_has(server.cli("doctor").out, "users need the model file");
+}

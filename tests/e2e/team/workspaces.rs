@@ -90,7 +90,10 @@ fn a_clone_has_what_is_committed_and_its_commits_reach_a_new_branch() {
 
     let session = first.session(json!({}));
     first.refused(409, "no commit", "workspace.publish", session.clone());
-    first.shell(&session, "echo four >> README.md; git commit -qam four");
+    assert_lacks(
+        first.shell(&session, "echo four >> README.md; git commit -qam four"),
+        "fatal",
+    );
     assert_has(
         &server.model.turns_about("echo four")[0],
         "sign as the walrus",

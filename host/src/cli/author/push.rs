@@ -13,7 +13,7 @@ pub(super) async fn run(context: &Context, file: &Path, target: &str) -> Result<
         Source::Registry(reference) if reference.digest().is_none() => reference,
         _ => {
             return Err(Failure::invalid(
-                "write where it goes as oci://REGISTRY/NAME:TAG",
+                "give the file first, and then where it goes as oci://REGISTRY/NAME:TAG",
             ));
         }
     };

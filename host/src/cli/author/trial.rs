@@ -81,9 +81,13 @@ async fn install(admin: &Admin, candidate: &Arc<Candidate>, arguments: &Argument
     // As in release 1.0.0, a grant that it does not ask for is no error here, and opens nothing.
     let asked_for = arguments.grant.iter();
     let asked_for = asked_for.filter(|grant| manifest.asks_for_kind_of(grant));
+    let optional = manifest
+        .optional_needs
+        .iter()
+        .filter(|need| is_harmless(need));
     let give = GiveGrants {
         name: name.clone(),
-        grants: asked_for.cloned().collect(),
+        grants: optional.chain(asked_for).cloned().collect(),
         projects: Vec::new(),
     };
     give.run(admin).await?;

@@ -124,7 +124,10 @@ pub(super) async fn config(context: &Context, name: String, key: Option<String>)
     let text = match key {
         Some(key) => {
             config.retain(|other, _| *other == key);
-            let missing = || Failure::not_found(format!("{name} has no config key {key}"));
+            let missing = || {
+                Failure::not_found(format!("{name} has no config key {key}"))
+                    .with_fix("to set one, give KEY and VALUE as two words")
+            };
             config.get(&key).cloned().ok_or_else(missing)?
         }
         None => table(

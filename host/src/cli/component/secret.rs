@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::admin::components::ShowComponent;
 use crate::admin::secrets::{RemoveSecret, SetSecret};
-use crate::base::failure::Result;
+use crate::base::failure::{Failure, Result};
 use crate::cli::output::table;
 use crate::cli::{Context, setup};
 use crate::rules::policy::hosts::HostPattern;
@@ -16,6 +16,9 @@ pub(in crate::cli) struct Arguments {
     /// The secret's name. Without it, the names and hosts are listed
     #[arg(requires = "change")]
     secret: Option<String>,
+    /// Taken only so that the error for it does not repeat it.
+    #[arg(hide = true)]
+    value: Option<String>,
     /// The only host that it is sent to. The value is read from stdin
     #[arg(long, group = "change", requires = "secret")]
     host: Option<HostPattern>,
@@ -28,6 +31,12 @@ pub(in crate::cli) struct Arguments {
 }
 
 pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
+    if arguments.value.is_some() {
+        return Err(
+            Failure::invalid("a secret's value is not taken from the command line")
+                .with_fix("give it on stdin, since anyone can read a command line"),
+        );
+    }
     let Arguments {
         name,
         secret,

@@ -2,6 +2,7 @@
 
 mod opencode;
 mod settings;
+mod team;
 
 use std::process::ExitCode;
 
@@ -128,6 +129,7 @@ async fn check_this_machine(context: &Context) -> Vec<Finding> {
             .map(|records| Finding::needed("components", components(&home, records))),
     );
     findings.extend(opencode::check(&home, &known).await);
+    findings.extend(team::check(&home, &known).await);
     findings.extend([
         Finding::optional("server", server_state),
         Finding::needed("shell sandbox", shell(&known, health.as_ref().ok()).await),

@@ -66,7 +66,15 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let url = client::parse_url(&arguments.url)?;
     let metadata: ResourceMetadata = Client::new(url.clone(), Secret::new(""))?
         .get(RESOURCE_METADATA)
-        .await?;
+        .await
+        .map_err(|failure| {
+            let cause = failure.cause.clone();
+            Failure {
+                cause: format!("{url} is not the address of a running Chamberlain ({cause})"),
+                ..failure
+            }
+            .with_fix("check http or https and the port, and leave out any route")
+        })?;
     let login = match (
         metadata.authorization_servers.first(),
         metadata.chamberlain_login,

@@ -45,7 +45,8 @@ impl Action {
                 }
                 return Err(Failure::denied(format!("only the operator may set {name}")));
             }
-            let keeps_blank = parameter.verbatim && !value.is_null();
+            let keeps_blank = (parameter.verbatim && !value.is_null())
+                || (parameter.required && parameter.is_structured() && value.is_array());
             if is_blank(&value) && !keeps_blank {
                 continue;
             }

@@ -2,6 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Manifest;
+use crate::base::failure::{Failure, Result};
+use crate::base::text::{listed, shell_word, shorten};
+
 #[derive(Deserialize, Serialize, schemars::JsonSchema, Clone)]
 pub(crate) struct ConfigKey {
     pub(crate) name: String,
@@ -23,4 +27,44 @@ pub(crate) struct SecretKey {
     pub(crate) required: bool,
     #[serde(default)]
     pub(crate) in_url: bool,
+}
+
+/// A manifest that declares no config takes any key, and one that declares no secret any secret.
+impl Manifest {
+    pub(crate) fn check_config_key(&self, name: &str) -> Result<()> {
+        if self.secrets.iter().any(|secret| secret.name == name) {
+            let command = format!(
+                "chamberlain component secret {} {}",
+                self.name,
+                shell_word(name)
+            );
+            return Err(Failure::invalid(format!(
+                "{name} is a secret, and config is not kept secret"
+            ))
+            .with_fix(format!("set it with `{command} --host HOST`")));
+        }
+        self.check_declared("config key", name, self.config.iter().map(|key| &key.name))
+    }
+
+    pub(crate) fn check_secret_name(&self, name: &str) -> Result<()> {
+        self.check_declared("secret", name, self.secrets.iter().map(|key| &key.name))
+    }
+
+    fn check_declared<'a>(
+        &self,
+        what: &str,
+        name: &str,
+        declared: impl Iterator<Item = &'a String>,
+    ) -> Result<()> {
+        let declared: Vec<&String> = declared.collect();
+        if declared.is_empty() || declared.iter().any(|known| *known == name) {
+            return Ok(());
+        }
+        Err(Failure::invalid(format!(
+            "{} has no use for the {what} {}; it declares {}",
+            self.name,
+            shorten(name, 60),
+            listed(declared)
+        )))
+    }
 }

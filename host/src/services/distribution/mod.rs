@@ -86,6 +86,10 @@ impl Source {
     /// They speak of the file as "it".
     pub(crate) async fn fetch(&self, progress: &Progress) -> Result<Fetched> {
         let (wasm, manifest, signatures) = match self {
+            Self::File(path) if !path.exists() => {
+                return Err(Failure::invalid("could not read it: there is no such file")
+                    .with_fix("a registry's address starts with oci://"));
+            }
             Self::File(path) => (read_file(path, MAX_FILE_BYTES)?, None, bundle_beside(path)),
             Self::Web(url) => {
                 let wasm = web::download(url, progress).await?;
@@ -160,7 +164,8 @@ fn bundle_beside(file: &Path) -> Result<Vec<Signature>> {
 }
 
 fn bundle(json: &[u8]) -> Signature {
-    Signature::Bundle(String::from_utf8_lossy(json).into_owned())
+    let text = String::from_utf8_lossy(json);
+    Signature::Bundle(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 fn check_size(bytes: u64, max_bytes: usize) -> Result<()> {

@@ -28,7 +28,9 @@ const UPLOAD_CHUNK_BYTES: usize = 256 << 10;
 
 pub(super) fn parse_reference(text: &str) -> Result<Reference, String> {
     text.parse().map_err(|error| {
-        format!("{error}; write oci://REGISTRY/NAME:TAG, or oci://REGISTRY/NAME@sha256:HEX")
+        format!(
+            "{error}; write oci://REGISTRY/NAME:TAG or …/NAME@sha256:HEX, with NAME in lower case"
+        )
     })
 }
 

@@ -11,7 +11,7 @@ use url::Url;
 use super::{OwnPorts, body_up_to, cause, client_for, resolve};
 use crate::base::contract::http::{Placement, Request, Response};
 use crate::base::failure::{Code, Doing, Failure, Result, blocking};
-use crate::rules::policy::hosts::is_public;
+use crate::rules::policy::hosts::{HostPattern, is_public};
 use crate::services::store::BoundSecret;
 
 const MAX_REDIRECTS: usize = 5;
@@ -35,6 +35,8 @@ pub(crate) trait Rules: Sync {
     fn check_url(&self, url: &Url) -> Result<()>;
     fn check_private_address(&self, address: SocketAddr) -> Result<()>;
     fn check_size(&self, fits: bool) -> Result<()>;
+    /// Records a refusal that is no grant's.
+    fn deny(&self, cause: String) -> Failure;
 }
 
 pub(crate) struct Outbound<'a> {
@@ -97,9 +99,9 @@ impl Outbound<'_> {
                     hop.headers.insert(header::CONTENT_TYPE, content_type);
                 }
                 if self.redact(url.as_str().as_bytes()) != url.as_str().as_bytes() {
-                    return Err(Failure::denied(
-                        "a redirect would carry a secret to another host",
-                    ));
+                    return Err(self
+                        .rules
+                        .deny("a redirect would carry a secret to another host".to_owned()));
                 }
             }
             if turns_into_get(status, &hop.method) {
@@ -178,13 +180,15 @@ impl Outbound<'_> {
             )));
         };
         if !secret.host.matches(url) {
-            return Err(Failure::denied(format!(
-                "the secret {name} is sent only to {}",
-                secret.host
+            return Err(self.rules.deny(format!(
+                "the secret {name} is sent only to {}, and not to {}; the operator can set it \
+                 again with `chamberlain component secret {family} {name} --host HOST`",
+                secret.host,
+                HostPattern::of(url)
             )));
         }
         if !secret.in_url && part != Part::Header {
-            return Err(Failure::denied(format!(
+            return Err(self.rules.deny(format!(
                 "the secret {name} goes only into a header; \
                  the operator can set it again with --in-url"
             )));
@@ -225,7 +229,7 @@ impl Outbound<'_> {
             .map_err(|error| Failure::unavailable(format!("could not find {host}: {error}")))?;
         for address in &addresses {
             if let Some(owner) = self.own_ports.owner(*address) {
-                return Err(Failure::denied(format!(
+                return Err(self.rules.deny(format!(
                     "{address} is {owner}'s own port, which is always closed"
                 )));
             }

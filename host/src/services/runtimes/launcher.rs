@@ -32,6 +32,9 @@ const CHAMBERLAIN: &str = "/run/chamberlain/chamberlain";
 const DATA: &str = "/var/opencode";
 pub(super) const SHELL: &str = "/run/chamberlain/shared/shell";
 
+/// Maintenance detaches itself, which the confined shell refuses, and git then prints "fatal".
+const GIT_CONFIG: &str = "[maintenance]\n\tauto = false\n[gc]\n\tauto = 0\n";
+
 /// A runtime fetches nothing by itself, and takes no configuration from a workspace.
 const DISABLED: [&str; 7] = [
     "AUTOUPDATE",
@@ -145,7 +148,7 @@ impl Launcher {
             &jail.path,
         )?;
         replace_file(&self.shared.join("policy.json"), policy)?;
-        replace_file(&self.shared.join("gitconfig"), "")?;
+        replace_file(&self.shared.join("gitconfig"), GIT_CONFIG)?;
         replace_file(&self.shared.join("hosts"), "127.0.0.1 localhost\n")?;
         replace_file(
             &self.shared.join("passwd"),

@@ -105,7 +105,9 @@ impl Workspaces {
 
         let taken = || {
             Code::Conflict
-                .because(format!("the branch {branch} is taken"))
+                .because(format!(
+                    "the branch {branch} is taken, or one whose name is a part of it"
+                ))
                 .with_fix("give another name")
         };
         // Before its objects come in, which would stay.

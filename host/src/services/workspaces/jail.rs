@@ -48,10 +48,7 @@ pub(crate) struct Jail {
 impl Jail {
     /// It also sees the folders of `read`, and of all these none that is `hidden`. This blocks.
     pub(super) fn new(read: &[PathBuf], hidden: &[&Path]) -> Result<Self> {
-        let bubblewrap = which::which("bwrap").map_err(|_| {
-            Failure::unavailable("users need bubblewrap 0.8 or later, on Linux")
-                .with_fix("install it, as with `apt-get install bubblewrap`")
-        })?;
+        let bubblewrap = find_bubblewrap()?;
         let tool_folders = read.iter().map(|folder| {
             expand_home(folder)
                 .canonicalize()
@@ -159,6 +156,13 @@ impl Jail {
             .envs([("PATH", self.path.as_str()), ("LANG", "C.UTF-8")]);
         command
     }
+}
+
+pub(crate) fn find_bubblewrap() -> Result<PathBuf> {
+    which::which("bwrap").map_err(|_| {
+        Failure::unavailable("users need bubblewrap 0.8 or later, on Linux")
+            .with_fix("install it, as with `apt-get install bubblewrap`")
+    })
 }
 
 fn visible_path(is_visible: impl Fn(&Path) -> bool) -> String {
