@@ -42,6 +42,7 @@ impl Call {
         };
         let authority = self.authority.nested(self.grantee().name(), delegation);
         let request = Request {
+            takes_saved: false,
             action,
             input: parse_json("the input", input)?,
             authority: authority.working_in(self.working_directories()),
