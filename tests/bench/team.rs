@@ -132,7 +132,8 @@ fn long_list(user: &Caller<'_>) {
         let copy = format!(
             "WITH RECURSIVE numbers (n) AS (SELECT {from} UNION SELECT n + 1 FROM numbers WHERE n + 1 < {to})
              INSERT INTO user_sessions
-             SELECT id || n, user, project, updated_at - n, 0, json_set(session, '$.id', id || n)
+             SELECT id || n, user, project, updated_at - n, 0,
+                 json_set(session, '$.id', id || n, '$.summary.updatedAt', updated_at - n)
              FROM numbers, (SELECT * FROM user_sessions LIMIT 1)"
         );
         server.sql(&server.home.join("chamberlain.db"), &copy);

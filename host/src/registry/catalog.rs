@@ -7,31 +7,21 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 
+use super::Record;
+use super::programs::{Programs, Source};
 use super::record::Installations;
 use super::slots::Slots;
-use super::{Record, built_in};
-use crate::base::failure::{Doing, Failure, Result, blocking};
-use crate::base::secret;
+use crate::base::failure::{Failure, Result, blocking};
 use crate::base::text::shell_word;
 use crate::capabilities::{Grantee, is_available};
-use crate::rules::home::Home;
 use crate::rules::manifest::{Action, Audience, Manifest, tool};
 use crate::rules::policy::Limit;
 use crate::rules::settings::Settings;
-use crate::sandbox::child::Bounds;
-use crate::sandbox::{Program, Sandbox};
-
-/// Where the families' programs come from.
-#[derive(Clone)]
-pub(super) struct Programs {
-    pub(super) sandbox: Arc<Sandbox>,
-    /// It holds the files of installed components.
-    pub(super) data: Home,
-}
+use crate::sandbox::Program;
 
 pub(crate) struct Family {
     pub(crate) grantee: Arc<Grantee>,
-    pub(super) is_built_in: bool,
+    source: Source,
     hidden: BTreeSet<String>,
     /// The operator's own limit, which beats what an action declares.
     wall_seconds: Option<u32>,
@@ -46,11 +36,12 @@ impl Family {
         let loaded = old
             .filter(|old| old.grantee.digest == record.digest && !old.is_damaged())
             .map(|old| old.program.clone());
+        let source = Source::of(&record, programs);
         Self {
-            program: loaded.unwrap_or_else(|| programs.load(&record).shared()),
+            program: loaded.unwrap_or_else(|| source.clone().load().boxed().shared()),
             slots: old.map(|old| old.slots.clone()).unwrap_or_default(),
             grantee: Arc::new(record.grantee()),
-            is_built_in: record.is_built_in(),
+            source,
             wall_seconds: record
                 .installation
                 .limits
@@ -70,6 +61,16 @@ impl Family {
             Some(loaded) => loaded.clone(),
             None => self.program.clone().await,
         }
+    }
+
+    /// Compiles it if the cache lacks it. It is not kept loaded.
+    pub(super) async fn compile(&self) -> Result<()> {
+        let source = self.source.clone();
+        if blocking(move || source.compile()).await.is_err() {
+            // So that it is known as damaged.
+            self.program().await?;
+        }
+        Ok(())
     }
 
     pub(crate) fn is_damaged(&self) -> bool {
@@ -111,37 +112,6 @@ impl Family {
         // A family that shares a tool may have actions that need less.
         let can_work = manifest.tool.is_none() || needs.all(|need| is_available(need, settings));
         manifest.is_switched_on(settings) && can_work
-    }
-}
-
-impl Programs {
-    fn load(&self, record: &Record) -> BoxFuture<'static, Result<Program>> {
-        let sandbox = self.sandbox.clone();
-        let name = record.manifest.name.clone();
-        let digest = record.digest.clone();
-        let path = self.data.component(&record.digest);
-        let embedded = built_in::named(&name)
-            .filter(|_| record.is_built_in())
-            .map(|(built_in, _)| built_in.wasm);
-        let load = move || {
-            if let Some(wasm) = embedded {
-                return sandbox.load(&digest, wasm, Bounds::GENEROUS);
-            }
-            let wasm = std::fs::read(path).doing("read its file")?;
-            if secret::digest(&wasm) != digest {
-                return Err(Failure::failed(
-                    "its file has changed since it was installed",
-                ));
-            }
-            sandbox.load(&digest, &wasm, Bounds::GENEROUS)
-        };
-        let damaged = move |failure| {
-            Failure::unavailable(format!(
-                "the component {name} is damaged: {failure}; \
-             install it again with `chamberlain component add`"
-            ))
-        };
-        async move { blocking(load).await.map_err(damaged) }.boxed()
     }
 }
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use arc_swap::ArcSwap;
 use tokio::sync::{Mutex, watch};
 
-use super::catalog::{Catalog, Programs};
+use super::catalog::Catalog;
+use super::programs::Programs;
 use crate::base::failure::{Result, blocking};
 use crate::base::text::one_line;
 use crate::capabilities::Services;
@@ -81,19 +82,11 @@ impl LiveCatalog {
         Ok(())
     }
 
-    /// Loads the built-ins, and compiles what the cache lacks, so that no call has to wait for
-    /// that. The others load on first use. A damaged one stops no other.
-    pub(crate) async fn preload(&self) {
-        let mut families: Vec<_> = self.current().families().cloned().collect();
-        let sandbox = self.programs.sandbox.clone();
-        let pressing = blocking(move || {
-            families.retain(|family| {
-                family.is_built_in || !sandbox.has_compiled(&family.grantee.digest)
-            });
-            Ok(families)
-        });
-        for family in pressing.await.unwrap_or_default() {
-            if let Err(failure) = family.program().await {
+    /// Compiles what the cache lacks, so that no call has to wait for that. A family is loaded at its
+    /// first call. A damaged one stops no other.
+    pub(crate) async fn compile_all(&self) {
+        for family in self.current().families() {
+            if let Err(failure) = family.compile().await {
                 tracing::error!("{}", one_line(&failure.to_string()));
             }
         }

@@ -9,6 +9,7 @@ mod help;
 mod inspect;
 mod invoke;
 mod live;
+mod programs;
 mod record;
 mod recording;
 mod scope;
@@ -26,11 +27,11 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use self::catalog::Programs;
 pub(crate) use self::catalog::{Catalog, Family};
 pub(crate) use self::help::HELP;
 pub(crate) use self::inspect::{Candidate, Expected};
 pub(crate) use self::live::LiveCatalog;
+use self::programs::Programs;
 pub(crate) use self::record::{Installations, Record, built_in_digests};
 pub(crate) use self::scratch::ScratchRegistry;
 use self::slots::Slots;

@@ -15,6 +15,10 @@ use crate::services::guard;
 const REFUSED: u8 = 1;
 const OUT_OF_TIME: u8 = 124;
 
+/// The allocator maps a buffer this large by itself, and so gives all of it back. One that grows
+/// from nothing leaves megabytes with an idle server.
+const OUTPUT_CAPACITY: usize = 40 << 20;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Bounds {
     pub(crate) seconds: u32,
@@ -51,8 +55,13 @@ pub(crate) fn run(
         // It reads all before it writes. If it has died, its status says so below.
         _ = stdin.write_all(input);
     }
+    let mut stdout = Vec::with_capacity(OUTPUT_CAPACITY);
+    if let Some(mut pipe) = child.stdout.take() {
+        pipe.read_to_end(&mut stdout)
+            .doing("read from a child process")?;
+    }
     let output = child.wait_with_output().doing("wait for a child process")?;
-    outcome(output, bounds)
+    outcome(Output { stdout, ..output }, bounds)
 }
 
 fn outcome(output: Output, bounds: Bounds) -> Result<Vec<u8>> {

@@ -103,6 +103,10 @@ impl Sandbox {
         }
         check_header(wasm)?;
         let _lock = self.compiling.lock();
+        // Whoever had the lock may have compiled the same file.
+        if let Some(cached) = self.cache.get(&self.engine, digest) {
+            return self.link(&cached);
+        }
         let code = (self.compile)(wasm, self.allocation, bounds)?;
         if let Err(failure) = self.cache.put(digest, &code) {
             tracing::warn!("the component will be compiled again at the next start: {failure}");

@@ -61,7 +61,7 @@ impl App {
     pub(super) async fn make_changes_live(&self) -> Result<()> {
         self.take_up_changes().await?;
         self.publisher.publish_tools().await?;
-        self.registry.catalog.preload().await;
+        self.registry.catalog.compile_all().await;
         Ok(())
     }
 

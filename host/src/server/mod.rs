@@ -275,7 +275,7 @@ impl App {
 
     async fn start_up(&self, first_start: impl Future<Output = Result<()>>) -> Result<()> {
         self.warn_of_misspelt_settings();
-        tokio::try_join!(first_start, self.registry.catalog.preload().map(Ok))?;
+        tokio::try_join!(first_start, self.registry.catalog.compile_all().map(Ok))?;
         if self.has_users() {
             self.services.runtimes.prove().await?;
         }

@@ -3,8 +3,9 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::{Arc, OnceLock};
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{Glob, GlobBuilder, GlobMatcher};
 
 use crate::base::failure::{Failure, Result};
 use crate::base::text::shorten;
@@ -72,16 +73,25 @@ pub(crate) fn normalize(path: &str) -> Result<String> {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct PathGlob(GlobMatcher);
+pub(crate) struct PathGlob {
+    glob: Glob,
+    /// Built on first use, since every start reads the globs of all manifests.
+    matcher: Arc<OnceLock<GlobMatcher>>,
+}
 
 impl PathGlob {
     fn text(&self) -> &str {
-        self.0.glob().glob()
+        self.glob.glob()
+    }
+
+    fn is_match(&self, path: &str) -> bool {
+        let matcher = self.matcher.get_or_init(|| self.glob.compile_matcher());
+        matcher.is_match(path)
     }
 
     /// A closed file is reached only by a glob that spells out each closed part, as `.env*` does.
     pub(crate) fn reaches(&self, path: &str) -> bool {
-        self.0.is_match(path) && self.names_closed_parts_of(path)
+        self.is_match(path) && self.names_closed_parts_of(path)
     }
 
     /// Whether the glob may reach something in that folder, or below it.
@@ -116,7 +126,7 @@ fn matches_part(pattern: &str, part: &str) -> bool {
     }
     pattern
         .parse::<PathGlob>()
-        .is_ok_and(|glob| glob.0.is_match(part))
+        .is_ok_and(|glob| glob.is_match(part))
 }
 
 impl FromStr for PathGlob {
@@ -133,7 +143,10 @@ impl FromStr for PathGlob {
             .literal_separator(true)
             .build()
             .map_err(|error| error.to_string())?;
-        Ok(Self(glob.compile_matcher()))
+        Ok(Self {
+            glob,
+            matcher: Arc::default(),
+        })
     }
 }
 
