@@ -62,13 +62,13 @@ fn follower(server: &Server, session: &Value) -> TcpStream {
 
 fn crowd(server: &Server, opencode: &Standalone, name: &str) {
     let session = server.prompt("DRIP 400 500");
-    let before = process::memory(server.pid());
+    let before = process::proportional_memory(server.pid());
     let mut followers = vec![follower(server, &session)];
     let alone = quiet_rate(opencode);
 
     followers.extend((1..1000).map(|_| follower(server, &session)));
     let rate = quiet_rate(opencode);
-    let more = process::memory(server.pid()) - before;
+    let more = process::proportional_memory(server.pid()) - before;
     server.ok("session.abort", session);
     report(
         &format!("1,000 followers of a turn that streams, {name}"),

@@ -85,7 +85,7 @@ pub(crate) fn quiet_rate(opencode: &Standalone) -> f64 {
 }
 
 fn crowd(server: &Server, opencode: &Standalone, name: &str) {
-    let before = process::memory(server.pid());
+    let before = process::proportional_memory(server.pid());
     let mut waits = start_waits(server, "lone", 1);
     let alone = quiet_rate(opencode);
     server.model.release("lone");
@@ -95,7 +95,7 @@ fn crowd(server: &Server, opencode: &Standalone, name: &str) {
 
     waits = start_waits(server, "crowd", 1000);
     let rate = quiet_rate(opencode);
-    let more = process::memory(server.pid()) - before;
+    let more = process::proportional_memory(server.pid()) - before;
     server.model.release("crowd");
     for wait in &mut waits {
         wait.receive();

@@ -51,17 +51,18 @@ pub fn limit_file_size(pid: u32, bytes: Option<u64>) {
 
 /// Resident memory in MB.
 pub fn memory(pid: u32) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let kib: f64 = status
-        .lines()
-        .find_map(|line| {
-            line.strip_prefix("VmRSS:")?
-                .trim()
-                .strip_suffix(" kB")?
-                .parse()
-                .ok()
-        })
-        .unwrap();
+    megabytes(&format!("/proc/{pid}/status"), "VmRSS:")
+}
+
+/// As [`memory`], but a page counts once however many instances map it.
+pub fn proportional_memory(pid: u32) -> f64 {
+    megabytes(&format!("/proc/{pid}/smaps_rollup"), "Pss:")
+}
+
+fn megabytes(file: &str, label: &str) -> f64 {
+    let text = fs::read_to_string(file).unwrap();
+    let line = text.lines().find_map(|line| line.strip_prefix(label));
+    let kib: f64 = line.unwrap().trim_end_matches("kB").trim().parse().unwrap();
     kib * 1024.0 / 1e6
 }
 
