@@ -283,7 +283,7 @@ mod tests {
     #[test]
     fn a_misspelt_member_is_refused_with_requires_and_draws_a_warning_without() {
         let action = json!({"parameters": [{"name": "a", "type": "string", "operatorOnyl": true}]});
-        let problem = "actions[0].parameters[0] has the unknown member operatorOnyl; \
+        let problem = "actions[run].parameters[a] has the unknown member operatorOnyl; \
                        the nearest is operatorOnly";
         assert_eq!(
             admit(json!({"requires": []}), action.clone()),

@@ -439,8 +439,8 @@ mod tests {
             ),
             (
                 "/actions/0/parameters/0/type",
-                json!("object"),
-                "unknown variant `object`",
+                json!("tuple"),
+                "unknown variant `tuple`",
             ),
             ("/actions/0/parameters/0/type", json!("enum"), "values"),
         ];
