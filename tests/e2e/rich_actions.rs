@@ -141,7 +141,7 @@ fn mcp_and_the_cli_each_present_attachments_in_their_own_way() {
 #[test]
 fn a_capture_is_attached() {
     let site = Site::start(|_| Reply::page("<p>captured"));
-    let server = crate::shared(Line::Two);
+    let server = Server::running(Line::Two);
     let input = json!({"url": site.url("/"), "directory": server.project});
     let plain = &server.ok("browser.capture", input.clone())["attachments"][0];
     assert!(
