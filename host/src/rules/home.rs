@@ -11,6 +11,7 @@ use crate::base::names::random_id;
 use crate::base::secret::Secret;
 
 pub(crate) const MODELS_VARIABLE: &str = "CHAMBERLAIN_MODELS";
+pub(crate) const KEY_VARIABLE: &str = "CHAMBERLAIN_KEY_FILE";
 
 #[derive(Clone)]
 pub(crate) struct Home(PathBuf);
@@ -168,6 +169,12 @@ impl Home {
         }
         fs::read_to_string(self.0.join("address")).ok()
     }
+}
+
+/// The file with the key that encrypts secrets at rest, if one is named.
+pub(crate) fn key_file() -> Option<PathBuf> {
+    let named = std::env::var_os(KEY_VARIABLE).filter(|path| !path.is_empty());
+    named.map(PathBuf::from)
 }
 
 /// Writes a file that only its owner can read, so that a reader sees all of it or the old one.

@@ -18,7 +18,7 @@ use crate::base::failure::{Doing, Failure, Result};
 use crate::base::secret::Secret;
 use crate::base::text::one_line;
 use crate::rules::checkouts::WITHOUT_HOOKS;
-use crate::rules::home::{Home, replace_file};
+use crate::rules::home::{Home, KEY_VARIABLE, replace_file};
 use crate::services::guard::{self, Guarded};
 
 const LISTEN_TIMEOUT: Duration = Duration::from_secs(120);
@@ -204,7 +204,8 @@ fn command(
     command
         .env("OPENCODE_CONFIG_CONTENT", config)
         .env("CHAMBERLAIN_AGENT_TOOL_URL", &managed.callback_url)
-        .env_remove("CHAMBERLAIN_TOKEN");
+        .env_remove("CHAMBERLAIN_TOKEN")
+        .env_remove(KEY_VARIABLE);
     if managed.shell.is_some() {
         // The shell can write a project's plugins, which OpenCode would then run unconfined.
         command

@@ -30,7 +30,7 @@ pub(crate) use self::keys::{Change, Commit, Committed, Item, Key, Scan, Space};
 pub(crate) use self::permit::WritePermit;
 pub(crate) use self::sessions::{Lineage, SentPrompt, SessionRecord, TurnRecord};
 pub(crate) use self::spending::{Spender, Spent, StepRecord};
-pub(crate) use self::sqlite::Schema;
+pub(crate) use self::sqlite::{Schema, copy_database, holds_key};
 pub(crate) use self::users::{
     LastTurn, Membership, Relayed, Subject, Summary, User, UserSession, UserSessionQuery, UserState,
 };
@@ -92,6 +92,9 @@ pub(crate) trait ConfigurationStore: Send + Sync {
     async fn reconfigure(&self, read_at: Generation, edits: Vec<Edit>) -> Result<bool>;
 
     async fn secrets(&self, family: &str) -> Result<BTreeMap<String, BoundSecret>>;
+
+    /// Each secret's host, by the secret's name. It needs no key.
+    async fn secret_hosts(&self, family: &str) -> Result<BTreeMap<String, String>>;
 
     /// Made with the store, and the same for every process that uses it.
     async fn sealing_key(&self) -> Result<[u8; 32]>;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use rusqlite::Connection;
 
+use super::encryption::{Encryption, SecretRow};
 use super::{Sqlite, from_json, to_json, users};
 use crate::base::failure::{Doing, Result};
-use crate::base::secret::Secret;
 use crate::services::store::{BoundSecret, Configuration, ConfigurationStore, Edit, Generation};
 
 #[async_trait]
@@ -40,12 +40,13 @@ impl ConfigurationStore for Sqlite {
     }
 
     async fn reconfigure(&self, read_at: Generation, edits: Vec<Edit>) -> Result<bool> {
+        let encryption = self.encryption.clone();
         self.write(move |database| {
             if generation(database)? != read_at {
                 return Ok(false);
             }
             for edit in &edits {
-                apply(database, edit)?;
+                apply(database, &encryption, edit)?;
             }
             raise_generation(database)?;
             Ok(true)
@@ -55,30 +56,42 @@ impl ConfigurationStore for Sqlite {
 
     async fn secrets(&self, family: &str) -> Result<BTreeMap<String, BoundSecret>> {
         let family = family.to_owned();
-        self.read(|database| {
-            let mut query = database
-                .prepare_cached("SELECT name, host, value, in_url FROM secrets WHERE family = ?")?;
-            let rows = query.query_map([family], |row| {
-                <(String, String, String, bool)>::try_from(row)
-            })?;
+        let encryption = self.encryption.clone();
+        self.read(move |database| {
+            // One snapshot, since another process may turn encryption on.
+            let snapshot = database.unchecked_transaction()?;
+            let mut query = snapshot.prepare_cached(
+                "SELECT family, name, host, value, in_url FROM secrets WHERE family = ?",
+            )?;
+            let rows = query.query_map([family], SecretRow::read)?;
             let mut secrets = BTreeMap::new();
             for row in rows {
-                let (name, host, value, in_url) = row?;
+                let row = row?;
                 let secret = BoundSecret {
-                    host: host.parse().doing("read a secret's host")?,
-                    value: Secret::new(value),
-                    in_url,
+                    host: row.host.parse().doing("read a secret's host")?,
+                    value: encryption.value_of(&snapshot, &row)?,
+                    in_url: row.in_url,
                 };
-                secrets.insert(name, secret);
+                secrets.insert(row.name, secret);
             }
             Ok(secrets)
         })
         .await
     }
 
+    async fn secret_hosts(&self, family: &str) -> Result<BTreeMap<String, String>> {
+        let family = family.to_owned();
+        self.read(|database| {
+            let mut query = database.prepare("SELECT name, host FROM secrets WHERE family = ?")?;
+            let rows = query.query_map([family], |row| <(String, String)>::try_from(row))?;
+            Ok(rows.collect::<Result<_, _>>()?)
+        })
+        .await
+    }
+
     async fn sealing_key(&self) -> Result<[u8; 32]> {
-        let query = "SELECT value FROM sealing_key";
-        self.read(|database| Ok(database.query_row(query, [], |row| row.get(0))?))
+        let encryption = self.encryption.clone();
+        self.read(move |database| encryption.sealing_key(database))
             .await
     }
 }
@@ -93,7 +106,7 @@ pub(super) fn raise_generation(database: &Connection) -> Result<()> {
     Ok(())
 }
 
-fn apply(database: &Connection, edit: &Edit) -> Result<()> {
+fn apply(database: &Connection, encryption: &Encryption, edit: &Edit) -> Result<()> {
     match edit {
         Edit::PutInstallation(family, installation) => {
             let row = (family, to_json(installation)?);
@@ -102,9 +115,14 @@ fn apply(database: &Connection, edit: &Edit) -> Result<()> {
         Edit::RemoveInstallation(family) => delete(database, ["components", "secrets"], family)?,
         Edit::Purge(family) => delete(database, ["keys", "wakeups", "usage"], family)?,
         Edit::PutSecret(family, name, secret) => {
-            let host = secret.host.to_string();
-            let row = (family, name, host, secret.value.expose(), secret.in_url);
-            database.execute("REPLACE INTO secrets VALUES (?, ?, ?, ?, ?)", row)?;
+            let row = SecretRow {
+                family: family.clone(),
+                name: name.clone(),
+                host: secret.host.to_string(),
+                value: secret.value.expose().to_owned(),
+                in_url: secret.in_url,
+            };
+            encryption.put(database, row)?;
         }
         Edit::RemoveSecret(family, name) => {
             let statement = "DELETE FROM secrets WHERE family = ? AND name = ?";

@@ -7,10 +7,11 @@ use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
+use super::copies;
 use crate::base::failure::{Doing, Failure, Reason, Result};
 
 /// How long a write waits for another process's. Theirs take milliseconds.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// With less than this left, the next few writes fill the disk.
 const MIN_FREE_BYTES: u64 = 1 << 20;
@@ -25,12 +26,14 @@ pub(crate) struct Schema {
 }
 
 impl Schema {
-    /// Makes the database if it is missing, and brings it up to date. A newer schema is refused.
+    /// Makes the database if it is missing, and brings it up to date. A newer schema is refused,
+    /// and an older one is first copied to `NAME.schema-N`.
     pub(crate) fn open(&self, path: &Path) -> Result<Connection> {
         if !path.exists() {
             self.create(path)?;
         }
         let mut database = self.connect(path)?;
+        self.copy_if_older(&mut database, path)?;
         let version = self
             .migrate(&mut database)
             .map_err(|error| self.explain(path, error))?;
@@ -103,6 +106,24 @@ impl Schema {
             Connection::open_with_flags(path, flags).map_err(|error| self.explain(path, error))?;
         database.busy_timeout(BUSY_TIMEOUT)?;
         Ok(database)
+    }
+
+    fn copy_if_older(&self, database: &mut Connection, path: &Path) -> Result<()> {
+        let explain = |error| self.explain(path, error);
+        if schema_version(database).map_err(explain)? >= self.migrations.len() {
+            return Ok(());
+        }
+        // Under the write lock, so that no other process migrates it meanwhile.
+        let lock = database
+            .transaction_with_behavior(TransactionBehavior::Immediate)
+            .map_err(explain)?;
+        let version = schema_version(&lock).map_err(explain)?;
+        if version >= self.migrations.len() {
+            return Ok(());
+        }
+        copies::keep(path, version).map_err(|failure| {
+            failure.with_fix("nothing is migrated without that copy, so check the disk's space")
+        })
     }
 
     /// Returns the schema version that the database has afterwards.

@@ -1,5 +1,7 @@
 //! What an older or newer release has stored.
 
+use std::os::unix::fs::PermissionsExt;
+
 use serde_json::json;
 
 use super::*;
@@ -79,6 +81,20 @@ async fn the_migrated_usage_returns_to_zero() {
         .write(|database| Ok(database.execute_batch("DELETE FROM keys; DELETE FROM wakeups")?));
     emptied.await.unwrap();
     assert_eq!(store.stored_bytes("f", None).await, Ok(0));
+}
+
+#[test]
+fn a_migration_keeps_a_private_copy_of_what_it_migrates() {
+    let folder = tempfile::tempdir().unwrap();
+    drop(migrated(folder.path()));
+    let copy = folder.path().join("db.schema-1");
+    assert_eq!(copy.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+    let query = "SELECT root, user_version, journal_mode \
+                 FROM lineage, pragma_user_version, pragma_journal_mode";
+    let database = Connection::open(copy).unwrap();
+    let found = database.query_row(query, [], |row| <(String, u32, String)>::try_from(row));
+    assert_eq!(found.unwrap(), ("ses_1".to_owned(), 1, "wal".to_owned()));
 }
 
 #[test]

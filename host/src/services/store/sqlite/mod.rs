@@ -1,7 +1,12 @@
 //! The store in one SQLite file. Every query runs on a blocking thread.
 
 mod configuration;
+mod copies;
 mod database;
+mod encryption;
+#[cfg(test)]
+mod encryption_tests;
+mod key_file;
 mod keys;
 mod leases;
 #[cfg(test)]
@@ -18,9 +23,13 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 
+pub(crate) use self::copies::copy_database;
 pub(crate) use self::database::Schema;
+use self::encryption::Encryption;
+pub(crate) use self::key_file::holds_key;
 use super::{Condition, Store, WritePermit};
 use crate::base::failure::{Doing, Reason, Result, blocking};
+use crate::rules::home;
 
 pub(super) const SCHEMA: Schema = Schema {
     migrations: &[
@@ -40,16 +49,25 @@ pub(super) struct Sqlite {
     /// Apart, so that a read never waits for a write to reach the disk.
     reader: Arc<Mutex<Connection>>,
     condition: Mutex<Condition>,
+    encryption: Arc<Encryption>,
 }
 
 impl Sqlite {
     /// This blocks.
     pub(super) fn open(path: &Path) -> Result<Self> {
+        Self::open_with_key(path, home::key_file().as_deref())
+    }
+
+    fn open_with_key(path: &Path, key_file: Option<&Path>) -> Result<Self> {
+        let mut writer = SCHEMA.open(path)?;
+        let encryption = Encryption::new(key_file);
+        encryption.turn_on(&mut writer, path)?;
         Ok(Self {
             path: path.to_owned(),
-            writer: Arc::new(SCHEMA.open(path)?.into()),
+            writer: Arc::new(writer.into()),
             reader: Arc::new(SCHEMA.open(path)?.into()),
             condition: Mutex::new(Condition::Ok),
+            encryption: Arc::new(encryption),
         })
     }
 

@@ -1,0 +1,115 @@
+//! The operator's key, and the cipher that uses it. No message quotes the key's file.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+
+use crate::base::failure::{Doing, Failure, Result};
+use crate::rules::home::KEY_VARIABLE;
+
+const KEY_BYTES: usize = 32;
+/// A key with white space around it is far below this.
+const MAX_FILE_BYTES: u64 = 1024;
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+
+pub(super) struct Cipher(LessSafeKey);
+
+impl Cipher {
+    /// This blocks.
+    pub(super) fn from_file(path: &Path) -> Result<Self> {
+        let named = format!("{KEY_VARIABLE} names {}", path.display());
+        let contents = File::open(path).and_then(read_start).map_err(|error| {
+            Failure::failed(format!("{named}, which cannot be read: {error}"))
+                .with_fix("correct the path, or let this user read the file")
+        })?;
+        let key = parse(&contents).map_err(|why| {
+            Failure::failed(format!("{named}, which {why}"))
+                .with_fix("it must hold 64 hex digits, as `openssl rand -hex 32` prints them")
+        })?;
+        let key = UnboundKey::new(&CHACHA20_POLY1305, &key).doing("use the key")?;
+        Ok(Self(LessSafeKey::new(key)))
+    }
+
+    /// A random nonce, then the ciphertext and its tag. It decrypts only under the same `identity`.
+    pub(super) fn encrypt(&self, identity: &str, plain: &[u8]) -> Result<Vec<u8>> {
+        let nonce: [u8; NONCE_LEN] = rand::random();
+        let mut body = plain.to_vec();
+        self.0
+            .seal_in_place_append_tag(
+                Nonce::assume_unique_for_key(nonce),
+                Aad::from(identity),
+                &mut body,
+            )
+            .doing("encrypt a secret")?;
+        Ok([nonce.as_slice(), body.as_slice()].concat())
+    }
+
+    /// None if the key, the identity or a byte is another.
+    pub(super) fn decrypt(&self, identity: &str, encrypted: &[u8]) -> Option<Vec<u8>> {
+        let (nonce, body) = encrypted.split_first_chunk::<NONCE_LEN>()?;
+        let nonce = Nonce::assume_unique_for_key(*nonce);
+        let mut body = body.to_vec();
+        let plain = self.0.open_in_place(nonce, Aad::from(identity), &mut body);
+        Some(plain.ok()?.to_vec())
+    }
+}
+
+/// Whether that would serve as a key file. This blocks.
+pub(crate) fn holds_key(file: impl Read) -> bool {
+    read_start(file).is_ok_and(|contents| parse(&contents).is_ok())
+}
+
+fn read_start(file: impl Read) -> std::io::Result<Vec<u8>> {
+    let mut contents = Vec::new();
+    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut contents)?;
+    Ok(contents)
+}
+
+fn parse(contents: &[u8]) -> Result<[u8; KEY_BYTES], String> {
+    if contents.len() as u64 > MAX_FILE_BYTES {
+        return Err("is too long".to_owned());
+    }
+    let text = contents.strip_prefix(BYTE_ORDER_MARK).unwrap_or(contents);
+    let digits = text.trim_ascii();
+    if digits.is_empty() {
+        return Err("is empty".to_owned());
+    }
+    if !digits.iter().all(u8::is_ascii_hexdigit) {
+        return Err("holds a character that is no hex digit".to_owned());
+    }
+    let mut key = [0; KEY_BYTES];
+    hex::decode_to_slice(digits, &mut key).map_err(|_| format!("holds {} digits", digits.len()))?;
+    Ok(key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_read_as_editors_write_it() {
+        let key = "ab".repeat(KEY_BYTES);
+        for text in [
+            format!("{key}\n"),
+            format!("\u{feff}{key}\r\n"),
+            key.to_uppercase(),
+        ] {
+            assert_eq!(parse(text.as_bytes()), Ok([0xab; KEY_BYTES]));
+        }
+    }
+
+    #[test]
+    fn anything_else_is_refused_with_its_cause() {
+        for (text, cause) in [
+            ("\n".to_owned(), "is empty"),
+            ("a".repeat(63), "holds 63 digits"),
+            ("a".repeat(66), "holds 66 digits"),
+            ("g".repeat(64), "holds a character that is no hex digit"),
+            ("a".repeat(2000), "is too long"),
+        ] {
+            assert_eq!(parse(text.as_bytes()), Err(cause.to_owned()));
+        }
+    }
+}
