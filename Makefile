@@ -33,7 +33,7 @@ components:
 	scripts/build-components '$(TARGET)'
 
 harness: build components
-	@scripts/setup opencode-1 opencode-2 chromium node-tools test-programs runtime-programs nginx
+	@scripts/setup opencode-1 opencode-2 chromium node-tools test-programs runtime-programs nginx promtool
 
 # FILTER picks end-to-end tests by name.
 test: harness

@@ -5,6 +5,7 @@ mod calls;
 mod components;
 mod growth;
 mod mcp;
+mod metrics;
 mod streams;
 mod team;
 mod timed;
@@ -16,8 +17,9 @@ use std::time::Instant;
 
 use end_to_end::{Server, Value};
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 11] = [
     ("calls", calls::measure),
+    ("metrics", metrics::measure),
     ("waits", waits::measure),
     ("streams", streams::measure),
     ("growth", growth::measure),

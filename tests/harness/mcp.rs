@@ -25,15 +25,12 @@ impl Caller<'_> {
             .unwrap()
             .to_owned()
     }
-}
 
-impl Server {
-    /// The tool's result, for a client with the operator's token.
+    /// The tool's result, in a new session.
     pub fn mcp_call(&self, tool: &str, arguments: Value) -> Value {
-        let operator = self.caller(&self.token());
-        let client = operator
+        let client = self
             .as_mcp_client()
-            .with("mcp-session-id", &operator.begin_mcp_session());
+            .with("mcp-session-id", &self.begin_mcp_session());
         let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
         client.http("POST", "/mcp", &initialized.to_string());
         let parameters = json!({"name": tool, "arguments": arguments});
@@ -44,5 +41,12 @@ impl Server {
             .filter_map(|line| line.strip_prefix("data: "));
         let answer: Value = serde_json::from_str(messages.next_back().unwrap()).unwrap();
         answer["result"].clone()
+    }
+}
+
+impl Server {
+    /// The tool's result, for a client with the operator's token.
+    pub fn mcp_call(&self, tool: &str, arguments: Value) -> Value {
+        self.caller(&self.token()).mcp_call(tool, arguments)
     }
 }

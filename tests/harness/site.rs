@@ -26,6 +26,8 @@ pub struct Seen {
     pub path: String,
     headers: HeaderMap,
     pub body: String,
+    /// The body, for one that is no text.
+    pub bytes: Bytes,
 }
 
 impl Seen {
@@ -108,6 +110,7 @@ impl Site {
                 path: uri.to_string(),
                 headers,
                 body: String::from_utf8_lossy(&body).into_owned(),
+                bytes: body,
             };
             log.lock().unwrap().push(asked.clone());
             let Reply(status, header, body) = tokio::task::spawn_blocking(move || answer(&asked))

@@ -35,6 +35,9 @@ pub(crate) struct TokenInfo {
     pub(crate) actions: Option<Vec<String>>,
     /// The user whom it signs in.
     pub(crate) user: Option<String>,
+    /// It may only read `/metrics`.
+    #[serde(default)]
+    pub(crate) metrics: bool,
 }
 
 impl TokenInfo {
@@ -47,6 +50,7 @@ impl TokenInfo {
             expires_at: token.expires_at,
             bound: token.is_bound,
             user: token.user.as_ref().map(|user| user.name.clone()),
+            metrics: token.reach.is_for_metrics(),
             projects: token.reach.projects.clone(),
             actions: patterns.map(|patterns| patterns.into_iter().map(str::to_owned).collect()),
         }
@@ -60,6 +64,9 @@ impl TokenInfo {
     }
 
     pub(crate) fn actions_text(&self) -> String {
+        if self.metrics {
+            return "none (reads /metrics)".to_owned();
+        }
         self.actions.as_ref().map_or("all".to_owned(), listed)
     }
 }
@@ -115,6 +122,9 @@ pub(crate) struct CreateToken {
     pub(crate) expires: Option<String>,
     /// The name of the user whom it signs in.
     pub(crate) user: Option<String>,
+    /// It may only read `/metrics`.
+    #[serde(default)]
+    pub(crate) metrics: bool,
 }
 
 impl Operation for CreateToken {
@@ -129,6 +139,11 @@ impl Operation for CreateToken {
                 "a token's name is up to 30 lower-case letters, digits and dashes, and not mcp",
             ));
         }
+        let has_limits = !self.projects.is_empty() || !self.actions.is_empty();
+        if self.metrics && (has_limits || self.user.is_some()) {
+            return Err(Failure::invalid("a token for metrics calls no action")
+                .with_fix("leave out its projects, actions and user"));
+        }
         let installations = admin.installations().await?;
         let actions = self
             .actions
@@ -136,6 +151,11 @@ impl Operation for CreateToken {
             .map(|action| checked_action(&installations, action, self.user.is_some()));
         let actions = ActionLimit::to(actions.collect::<Result<_>>()?);
         let projects = admin.project_limit(self.projects).await?;
+        let reach = if self.metrics {
+            Reach::METRICS
+        } else {
+            Reach { projects, actions }
+        };
 
         let secret = new_secret();
         let token = Token {
@@ -146,8 +166,9 @@ impl Operation for CreateToken {
             sha256: digest(&secret),
             created_at: clock::now(),
             expires_at: self.expires.as_deref().map(expiry).transpose()?,
-            reach: Reach { projects, actions },
-            is_bound: self.bind,
+            reach,
+            // `/metrics` finds the reach in the mandate, which only a bound token's has.
+            is_bound: self.bind || self.metrics,
             user: None,
         };
         admin

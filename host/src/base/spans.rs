@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use futures::future::Either;
-use opentelemetry::context::FutureExt;
+use opentelemetry::context::{FutureExt, WithContext};
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{SpanKind, Status, TraceContextExt, Tracer};
 use opentelemetry::{Context, KeyValue};
@@ -46,7 +46,7 @@ impl Parent {
     }
 
     /// Makes it the current one while `work` runs.
-    pub(crate) fn around<F: Future>(self, work: F) -> impl Future<Output = F::Output> {
+    pub(crate) fn around<F: Future>(self, work: F) -> Either<WithContext<F>, F> {
         match self.0 {
             Some(context) => Either::Left(work.with_context(context)),
             None => Either::Right(work),

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::base::failure::{Code, Failure};
+use crate::base::metrics;
 use crate::base::names::FamilyName;
 use crate::rules::manifest::Manifest;
 use crate::rules::policy::{Access, Grant, Limit, Limits, ProjectLimit, Right};
@@ -22,7 +23,9 @@ impl Grantee {
         &self.manifest.name
     }
 
+    /// Counts that the limit was hit, and returns the failure that names it.
     pub(crate) fn exceeded(&self, code: Code, limit: Limit) -> Failure {
+        metrics::component_limit_hit(self.name(), limit);
         limit.exceeded(code, self.name(), self.limits.get(limit))
     }
 

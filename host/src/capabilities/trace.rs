@@ -14,6 +14,7 @@ use super::Grantee;
 use super::journal::Journal;
 use crate::base::contract::call::Level;
 use crate::base::failure::{Code, Failure, Reason, Result};
+use crate::base::metrics;
 use crate::base::names::ActionName;
 use crate::base::secret::digest;
 use crate::base::text::{one_line, shorten};
@@ -131,6 +132,7 @@ impl Trace {
 
     /// Records a refusal, and returns it.
     pub(crate) fn deny(&self, refusal: Failure) -> Failure {
+        metrics::denial(&self.action);
         let mut notes = self.notes.lock();
         notes.denials += 1;
         if notes.denials <= RECORDED_DENIALS {

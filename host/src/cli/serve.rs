@@ -1,4 +1,4 @@
-//! `chamberlain serve`: starts the log, and runs the server in this process.
+//! `chamberlain serve`: starts the log, metrics and traces, and runs the server in this process.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
 
+use super::traces::Traces;
 use super::{Context, absolute};
 use crate::admin::projects;
 use crate::base::failure::Result;
+use crate::base::metrics;
 use crate::server;
 
 const DEFAULT_PORT: u16 = 3000;
@@ -42,7 +44,14 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let port = context.global.port.unwrap_or(DEFAULT_PORT);
     let files = arguments.tls_cert.clone().zip(arguments.tls_key.clone());
     let tls = files.map(|(certificate, key)| server::TlsFiles { certificate, key });
-    server::serve(&home, &arguments.host, port, tls, register).await
+
+    metrics::start()?;
+    let traces = Traces::start().await;
+    let outcome = server::serve(&home, &arguments.host, port, tls, register).await;
+    if let Some(traces) = traces {
+        traces.stop().await;
+    }
+    outcome
 }
 
 /// On stderr. `CHAMBERLAIN_LOG` is the level of Chamberlain's own lines.

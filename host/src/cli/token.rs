@@ -17,6 +17,7 @@ const NOT_BOUND: &str = "Its limits hold for its own calls only: its agents reac
 const BOUND: &str = "Its limits also bind its agents' calls. Their shell is bound only by the \
     setting shellSandbox, and a loop file that they write runs as the operator.";
 
+const METRICS: &str = "It may read /metrics, and nothing else.";
 const USERS: &str = "Give it to the user, who signs in with `chamberlain login URL`.";
 
 #[derive(clap::Subcommand)]
@@ -41,6 +42,9 @@ pub(super) enum Command {
         /// Sign this user in with it. Default: it acts for the operator, with an agent's rights
         #[arg(long)]
         user: Option<String>,
+        /// Make it for Prometheus: it reads /metrics, and calls no action
+        #[arg(long, conflicts_with_all = ["project", "action", "user"])]
+        metrics: bool,
     },
     /// List the tokens and their limits
     #[command(after_help = example("token list"))]
@@ -71,9 +75,11 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
             bind,
             expires,
             user,
+            metrics,
         } => {
             let projects = project::resolve(context, project).await?;
             let reach = match (&user, bind) {
+                _ if metrics => METRICS,
                 (Some(_), _) => USERS,
                 (None, true) => BOUND,
                 (None, false) => NOT_BOUND,
@@ -85,6 +91,7 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
                 actions: action,
                 bind,
                 expires,
+                metrics,
             };
             let issued = context.administer(create).await?;
 

@@ -15,7 +15,9 @@ use super::slots::{NoSlot, Slot};
 use super::{Family, HELP, Registry, Request};
 use crate::base::contract::call::Level;
 use crate::base::failure::{Code, Doing, Failure, Result, blocking};
+use crate::base::metrics;
 use crate::base::names::SessionId;
+use crate::base::spans::Parent;
 use crate::base::text::{one_line, shorten};
 use crate::capabilities::{Admitted, Call, CallId, Invoker, Trace};
 use crate::rules::manifest::{Action, PROJECT_ID, ScopeRule, attachments};
@@ -38,14 +40,17 @@ impl Registry {
         let mut record = AuditGuard::begin(&self.services.audit, id, &request);
         let Entry { action, by, .. } = &record.entry;
         let span = tracing::debug_span!("call", %id, ?action, who = by.who);
+        let parent = record.span.as_parent();
 
         let result = async {
             if request.action == HELP {
+                record.is_found = true;
                 self.services.accounts.check(request.authority.bases())?;
                 let settings = self.services.settings.current();
                 return catalog.help(request.input, &request.authority, &settings);
             }
             let (name, family, action) = catalog.find(&request.action, &request.authority)?;
+            record.is_found = true;
             record.entry.digest.clone_from(&family.grantee.digest);
             if request.authority.is_scope_open() || self.services.accounts.has_users() {
                 // Boxed, so that calls on a server without users do not carry its size.
@@ -64,7 +69,7 @@ impl Registry {
             });
             self.run(&trace, family, action, request).await
         };
-        let result = result.instrument(span).await;
+        let result = parent.around(result.instrument(span)).await;
 
         record.outcome = result.as_ref().err().map(|failure| failure.code);
         result.map_err(|mut failure| {
@@ -120,6 +125,7 @@ impl Registry {
             biased;
             result = self.execute(trace, family, action, request, settings) => result,
             () = async { tokio::time::sleep(Duration::from_secs(seconds.into())).await } => {
+                metrics::component_limit_hit(family.grantee.name(), Limit::WallSeconds);
                 Err(Limit::WallSeconds.exceeded(Code::Timeout, family.grantee.name(), seconds))
             }
             Some(()) = cancelled => Err(Code::Cancelled.because("the call was cancelled")),
@@ -203,6 +209,7 @@ impl Registry {
         }
         let grantee = &family.grantee;
         let share_used_up = |of: &str| {
+            metrics::server_limit_hit("share-of-calls");
             Code::Busy
                 .because(format!(
                     "this caller runs its share of the calls that {of} takes at once"
@@ -220,9 +227,12 @@ impl Registry {
             .slots
             .take(MAX_CALLS, authority)
             .map_err(|refusal| match refusal {
-                NoSlot::AllTaken => Code::Busy.because(format!(
-                    "the server runs its limit of {MAX_CALLS} calls at once; try again"
-                )),
+                NoSlot::AllTaken => {
+                    metrics::server_limit_hit("calls");
+                    Code::Busy.because(format!(
+                        "the server runs its limit of {MAX_CALLS} calls at once; try again"
+                    ))
+                }
                 NoSlot::ShareUsedUp => share_used_up("the server"),
             })?;
         Ok([of_family, of_server])
@@ -265,7 +275,11 @@ fn with_notes(trace: &Trace, mut failure: Failure) -> Failure {
 
 impl Invoker for Registry {
     fn invoke_nested(self: Arc<Self>, request: Request) -> BoxFuture<'static, Result<String>> {
-        async move { self.invoke(request).await }.boxed()
+        // Read here, since the caller runs the future in a task of its own.
+        let parent = Parent::current();
+        parent
+            .around(async move { self.invoke(request).await })
+            .boxed()
     }
 
     fn announce_prompt(

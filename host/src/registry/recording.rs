@@ -1,12 +1,17 @@
-//! Writes a call's audit entry however the call ends, also when its caller hangs up.
+//! Writes a call's audit entry, metrics and span however the call ends, also when its caller hangs up.
 
 use std::time::Instant;
 
 use super::Request;
 use crate::base::failure::Code;
+use crate::base::metrics;
+use crate::base::spans::CallSpan;
 use crate::base::text::shorten;
 use crate::capabilities::CallId;
 use crate::services::audit::{Attribution, Audit, Entry};
+
+/// In metrics and spans, it stands for every name that is no action's.
+const UNKNOWN_ACTION: &str = "unknown";
 
 pub(super) struct AuditGuard<'a> {
     audit: &'a Audit,
@@ -14,6 +19,9 @@ pub(super) struct AuditGuard<'a> {
     began: Instant,
     routine: bool,
     pub(super) outcome: Option<Code>,
+    /// The catalog has its action. Until then the name is only the caller's word.
+    pub(super) is_found: bool,
+    pub(super) span: CallSpan,
 }
 
 impl<'a> AuditGuard<'a> {
@@ -30,6 +38,8 @@ impl<'a> AuditGuard<'a> {
             began: Instant::now(),
             routine: request.routine,
             outcome: Some(Code::Cancelled),
+            is_found: false,
+            span: CallSpan::begin(request.authority.is_direct()),
         }
     }
 }
@@ -37,7 +47,16 @@ impl<'a> AuditGuard<'a> {
 impl Drop for AuditGuard<'_> {
     fn drop(&mut self) {
         let outcome = self.outcome.map_or("ok", Code::as_str);
-        let duration_us = self.began.elapsed().as_micros() as i64;
+        let duration = self.began.elapsed();
+        let action = if self.is_found {
+            self.entry.action.as_str()
+        } else {
+            UNKNOWN_ACTION
+        };
+        metrics::call_ended(action, outcome, duration);
+        self.span.end(action, &self.entry.call_id, self.outcome);
+
+        let duration_us = duration.as_micros() as i64;
         let entry = Entry {
             outcome: outcome.to_owned(),
             duration_us,

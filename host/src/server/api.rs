@@ -18,6 +18,7 @@ pub(super) enum Takes {
     None,
     Any,
     Operator,
+    Metrics,
     Plugin,
 }
 
@@ -32,6 +33,8 @@ pub(super) struct Route {
     pub(super) output: fn() -> Value,
     /// A file's bytes are its request's body or, if that has none, its answer.
     pub(super) carries_bytes: bool,
+    /// Its answer is plain text.
+    pub(super) answers_text: bool,
 }
 
 fn schema_of<T: JsonSchema>() -> Value {
@@ -54,6 +57,7 @@ impl Route {
             summary: None,
             input: None,
             carries_bytes: false,
+            answers_text: false,
             output: schema_of::<serde_json::Map<String, Value>>,
         }
     }
@@ -76,6 +80,13 @@ impl Route {
     pub(super) fn of_bytes(self) -> Self {
         Self {
             carries_bytes: true,
+            ..self
+        }
+    }
+
+    pub(super) fn of_text(self) -> Self {
+        Self {
+            answers_text: true,
             ..self
         }
     }

@@ -14,6 +14,7 @@ use super::App;
 use super::people::RESOURCE_METADATA;
 use crate::admin::tokens::TOKEN_PREFIX;
 use crate::base::failure::{Code, Failure, Result, blocking};
+use crate::base::metrics;
 use crate::base::secret::Secret;
 use crate::rules::home::Home;
 use crate::rules::policy::{Authority, UserRef};
@@ -23,10 +24,13 @@ pub(super) const PROJECT_HEADER: &str = "x-project-id";
 /// The name of the user in whose place the operator calls.
 pub(crate) const VISIT_HEADER: &str = "x-chamberlain-user";
 
-/// The operator's token, a limited one, or a user's.
+/// The operator's token, a limited one, or a user's. It is never one for metrics.
 pub(super) struct Bearer(pub(super) Authority);
 
 pub(super) struct Operator(pub(super) Authority);
+
+/// The operator's token, or one for metrics.
+pub(super) struct Scraper;
 
 /// An OpenCode that this server runs now: that user's, or else the operator's.
 pub(super) struct ManagedOpenCode(pub(super) Option<UserRef>);
@@ -103,6 +107,7 @@ fn refuse(app: &App, parts: &Parts, why: Option<Failure>) -> Response {
         None => "the token is unknown",
     };
     let address = caller_address(app, parts);
+    metrics::authentication_failure();
     app.services
         .audit
         .record_refusal(address, parts.uri.path(), cause);
@@ -174,7 +179,8 @@ fn place(app: &App, parts: &Parts, mut authority: Authority) -> Result<Authority
     };
     let settings = app.services.settings.current();
     if !authority.is_visit() {
-        app.sign_in.count_request(user, &settings)?;
+        let counted = app.sign_in.count_request(user, &settings);
+        counted.inspect_err(|_| metrics::server_limit_hit("users.requestsPerMinute"))?;
     }
     let Some(name) = header_text(parts, PROJECT_HEADER) else {
         return Ok(authority);
@@ -185,17 +191,49 @@ fn place(app: &App, parts: &Parts, mut authority: Authority) -> Result<Authority
         .ok_or_else(|| Failure::not_found("the membership has just ended"))
 }
 
+fn is_metrics_token(authority: &Authority) -> bool {
+    authority.user().is_none() && authority.mandate().reach().is_for_metrics()
+}
+
+/// The answer to a request whose token gave no authority.
+fn rejection(app: &App, parts: &Parts, why: Option<Failure>) -> Response {
+    match why {
+        Some(failure) if failure.code != Code::Denied => failure.into_response(),
+        why => refuse(app, parts, why),
+    }
+}
+
 impl FromRequestParts<Arc<App>> for Bearer {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
-        match verify(app, parts).await {
-            Some(Ok(authority)) => place(app, parts, authority)
-                .map(Self)
-                .map_err(IntoResponse::into_response),
-            Some(Err(failure)) if failure.code != Code::Denied => Err(failure.into_response()),
-            refused => Err(refuse(app, parts, refused.and_then(Result::err))),
+        let authority = match verify(app, parts).await {
+            Some(Ok(authority)) => authority,
+            refused => return Err(rejection(app, parts, refused.and_then(Result::err))),
+        };
+        if is_metrics_token(&authority) {
+            return Err(Failure::denied("this token may only read /metrics").into_response());
         }
+        place(app, parts, authority)
+            .map(Self)
+            .map_err(IntoResponse::into_response)
+    }
+}
+
+impl FromRequestParts<Arc<App>> for Scraper {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
+        let authority = match verify(app, parts).await {
+            Some(Ok(authority)) => authority,
+            refused => return Err(rejection(app, parts, refused.and_then(Result::err))),
+        };
+        if !authority.is_operator() && !is_metrics_token(&authority) {
+            return Err(Failure::denied("this token may not read /metrics")
+                .with_fix("make one with `chamberlain token create NAME --metrics`")
+                .into_response());
+        }
+        Ok(Self)
     }
 }
 

@@ -32,6 +32,7 @@ use crate::capabilities::{EventSink, Tracker};
 use crate::rules::checkouts;
 
 use crate::base::failure::{Code, Doing, Failure, Reason};
+use crate::base::spans::Parent;
 use crate::base::text::shorten;
 use crate::registry::{Registry, Request};
 use crate::rules::manifest::{Action, Manifest, attachments, schema};
@@ -51,6 +52,8 @@ const NOT_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove
 struct Client {
     authority: Authority,
     directory: Option<String>,
+    /// rmcp runs the call in a task of its own.
+    parent: Parent,
 }
 
 impl Client {
@@ -65,6 +68,7 @@ impl Client {
         Self {
             authority: authority.over_mcp().working_in(own_directory),
             directory,
+            parent: Parent::current(),
         }
     }
 }
@@ -287,6 +291,7 @@ impl ServerHandler for Connection {
         let Client {
             authority,
             directory,
+            parent,
         } = client(&context)?;
         // No family's name holds an underscore.
         let action = params.name.replacen('_', ".", 1);
@@ -298,7 +303,7 @@ impl ServerHandler for Connection {
         };
         let result = context
             .ct
-            .run_until_cancelled(self.invoke(request, &context))
+            .run_until_cancelled(parent.around(self.invoke(request, &context)))
             .await;
         let result =
             result.unwrap_or_else(|| Err(Code::Cancelled.because("the call was cancelled")));

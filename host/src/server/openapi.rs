@@ -72,6 +72,7 @@ fn operation(route: &Route) -> Value {
         Takes::None => "It needs no token.",
         Takes::Any => "It takes any token.",
         Takes::Operator => "It takes only the operator's token.",
+        Takes::Metrics => "It takes the operator's token, or one for metrics.",
         Takes::Plugin => "It takes only the token of the managed OpenCode, from loopback.",
     };
     let mut operation = json!({
@@ -111,6 +112,10 @@ fn operation(route: &Route) -> Value {
         } else {
             operation["responses"]["200"]["content"] = bytes;
         }
+    }
+    if route.answers_text {
+        let text = json!({"text/plain": {"schema": {"type": "string"}}});
+        operation["responses"]["200"]["content"] = text;
     }
     operation["parameters"] = parameters.into();
     operation

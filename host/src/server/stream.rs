@@ -12,6 +12,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::base::failure::{Doing, Result};
+use crate::base::spans::Parent;
 use crate::capabilities::{ERROR_EVENT, Event, RESULT_EVENT};
 
 pub(crate) const EVENT_STREAM: &str = "text/event-stream";
@@ -38,7 +39,7 @@ pub(super) fn respond(
     call: impl Future<Output = Result<String>> + Send + 'static,
     mut batches: mpsc::Receiver<Vec<Event>>,
 ) -> Response {
-    let call = AbortOnDropHandle::new(tokio::spawn(call));
+    let call = AbortOnDropHandle::new(tokio::spawn(Parent::current().around(call)));
     let emitted = stream::poll_fn(move |context| batches.poll_recv(context)).flat_map(stream::iter);
     let last = stream::once(async { last_event(call.await.doing("finish the call").flatten()) });
     let events = emitted

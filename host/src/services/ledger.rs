@@ -11,6 +11,7 @@ use crate::base::clock;
 use crate::base::contract::review::Spending;
 use crate::base::contract::sessions::Session;
 use crate::base::failure::{Result, if_found};
+use crate::base::metrics::{self, RuntimeKind};
 use crate::base::names::no_such;
 use crate::rules::checkouts;
 use crate::rules::policy::Place;
@@ -81,7 +82,20 @@ impl Ledger {
                 cost: step.cost,
             },
         });
-        self.store.record_steps(records.collect()).await
+        let added = self.store.record_steps(records.collect()).await?;
+        // The relay counts users' calls, and need not believe their runtimes.
+        if opencode.user().is_some() {
+            return Ok(());
+        }
+        for spent in added {
+            metrics::model_used(
+                RuntimeKind::Operator,
+                &spent.model,
+                &spent.tokens,
+                spent.cost,
+            );
+        }
+        Ok(())
     }
 
     /// A user's runtime is believed only about that user's sessions.

@@ -10,6 +10,7 @@ use super::{MAX_SLEEP, Wakeups};
 use crate::base::failure::{Code, Failure, Reason, Result, if_found};
 use crate::base::names::FamilyName;
 use crate::base::text::{one_line, shorten};
+use crate::base::{clock, metrics};
 use crate::registry::Request;
 use crate::rules::policy::{Authority, Basis, Right};
 use crate::services::store::{Lease, Pending, Settlement, Wakeup, WritePermit, own_wakeup_name};
@@ -111,6 +112,7 @@ impl Firing {
     }
 
     async fn fire(&self, wakeup: Wakeup, lease: Lease) -> Result<()> {
+        self.measure_lag(&wakeup);
         self.check_preconditions(&wakeup).await?;
         let bases = self.known_bases(&wakeup).await?;
         let request = match self.wakeups.accounts.check(&bases) {
@@ -122,6 +124,15 @@ impl Firing {
         };
         request.permit = WritePermit::new(Some(lease));
         self.wakeups.registry.invoke(request).await.map(drop)
+    }
+
+    /// One that waits for a session has no time, and a retry is late on purpose.
+    fn measure_lag(&self, wakeup: &Wakeup) {
+        if wakeup.at == 0 || self.pending.attempts > 0 {
+            return;
+        }
+        let lag = clock::now().saturating_sub(wakeup.at);
+        metrics::wakeup_began(Duration::from_millis(lag));
     }
 
     fn own_call(&self, wakeup: Wakeup) -> Request {

@@ -109,6 +109,17 @@ impl Reach {
         actions: ActionLimit::All,
     };
 
+    /// That of a token for `/metrics`. No other token has it, since an empty list of limits means all.
+    pub(crate) const METRICS: Self = Self {
+        projects: ProjectLimit::Only(Vec::new()),
+        actions: ActionLimit::Only(Vec::new()),
+    };
+
+    /// Only of a token's own reach: two that have nothing in common also intersect to this.
+    pub(crate) fn is_for_metrics(&self) -> bool {
+        *self == Self::METRICS
+    }
+
     pub(crate) fn intersect(&self, other: &Self) -> Self {
         Self {
             projects: self.projects.intersect(&other.projects),

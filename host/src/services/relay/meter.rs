@@ -6,6 +6,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::base::clock;
+use crate::base::contract::review;
+use crate::base::metrics::{self, RuntimeKind};
 use crate::rules::models::{Declared, Prices};
 use crate::rules::policy::UserRef;
 use crate::services::store::{Relayed, Store};
@@ -82,6 +84,9 @@ impl Drop for Meter {
             + tokens.output as f64 * prices.output
             + tokens.cache_read as f64 * prices.cache_read()
             + tokens.cache_write as f64 * prices.cache_write();
+        let cost = per_million / 1e6;
+        metrics::model_used(RuntimeKind::User, &self.model, &tokens.by_kind(), cost);
+
         let used = Relayed {
             user_id: std::mem::take(&mut self.user_id),
             day: clock::day_of(clock::now()),
@@ -89,7 +94,7 @@ impl Drop for Meter {
             requests: 1,
             input: tokens.input + tokens.cache_read + tokens.cache_write,
             output: tokens.output,
-            cost: per_million / 1e6,
+            cost,
         };
         tokio::spawn(async move {
             if let Err(failure) = store.add_relayed(used).await {
@@ -140,6 +145,17 @@ impl Reading {
 }
 
 impl Tokens {
+    /// Both protocols count reasoning as output.
+    fn by_kind(self) -> review::Tokens {
+        review::Tokens {
+            input: self.input,
+            output: self.output,
+            reasoning: 0,
+            cache_read: self.cache_read,
+            cache_write: self.cache_write,
+        }
+    }
+
     /// Each protocol reports running totals, under names of its own.
     fn raise_to(&mut self, usage: &Value) {
         let count = |value: &Value| value.as_u64().unwrap_or(0).min(u32::MAX.into());

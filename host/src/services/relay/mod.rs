@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 use self::meter::Meter;
 use crate::base::clock;
 use crate::base::failure::{Code, Doing, Failure, Result, blocking};
+use crate::base::metrics;
 use crate::base::text::shorten;
 use crate::rules::models::{Declared, ModelFile, Protocol};
 use crate::rules::policy::UserRef;
@@ -80,14 +81,15 @@ impl Relay {
         let tokens: u64 = today.iter().map(|used| used.input + used.output).sum();
         let cost: f64 = today.iter().map(|used| used.cost).sum();
         let (what, setting) = match (limits.tokens_per_day, limits.cost_per_day) {
-            (Some(most), _) if tokens >= most => (format!("{most} tokens"), "tokensPerDay"),
-            (_, Some(most)) if cost >= most => (format!("cost of {most}"), "costPerDay"),
+            (Some(most), _) if tokens >= most => (format!("{most} tokens"), "users.tokensPerDay"),
+            (_, Some(most)) if cost >= most => (format!("cost of {most}"), "users.costPerDay"),
             _ => return Ok(()),
         };
+        metrics::server_limit_hit(setting);
         Err(Code::Busy
             .because(format!("{} has used the day's {what}", user.name))
             .with_fix(format!(
-                "try again tomorrow, or have the operator raise users.{setting}"
+                "try again tomorrow, or have the operator raise {setting}"
             )))
     }
 

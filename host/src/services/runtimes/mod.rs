@@ -22,6 +22,7 @@ use self::life::UserRuntime;
 pub(crate) use self::trial::Menu;
 pub(crate) use self::turns::summary_of;
 use crate::base::failure::{Code, Failure, Result};
+use crate::base::metrics;
 use crate::base::text::one_line;
 use crate::rules::home::Home;
 use crate::rules::models::ModelFile;
@@ -227,6 +228,7 @@ impl Runtimes {
             .filter_map(|other| Some((other.idle_for()?, other)));
         let longest_idle = idle.max_by_key(|(time, _)| *time).map(|(_, other)| other);
         let Some(leaving) = stopping.or(longest_idle) else {
+            metrics::server_limit_hit("users.maxRuntimes");
             return Err(Code::Busy
                 .because(format!("all {most} runtimes are at work for other users"))
                 .with_fix("try again later, or have the operator raise users.maxRuntimes"));
@@ -235,6 +237,11 @@ impl Runtimes {
             "the runtime has made room for another",
         ));
         Ok(Err(leaving.clone()))
+    }
+
+    /// How many users have a runtime, be it starting or stopping.
+    pub(crate) fn users_running(&self) -> usize {
+        self.running.lock().len()
     }
 
     /// The user whose running runtime has that token.

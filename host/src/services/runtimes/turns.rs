@@ -12,6 +12,7 @@ use super::life::UserRuntime;
 use super::{Runtime, Runtimes};
 use crate::base::contract::sessions::{Session, Turn};
 use crate::base::failure::{Code, Result};
+use crate::base::metrics;
 use crate::base::names::no_such;
 use crate::rules::policy::Basis;
 use crate::services::opencode::{Hint, OpenCode, StoredSession};
@@ -102,6 +103,7 @@ impl Runtimes {
                 break;
             }
             if tokio::time::timeout_at(deadline, freed).await.is_err() {
+                metrics::server_limit_hit("users.maxTurns");
                 return Err(Code::Busy
                     .because(format!("a user may have {most} turns running at once"))
                     .with_fix(

@@ -1,7 +1,7 @@
 //! One row for each model call.
 
 use async_trait::async_trait;
-use rusqlite::{Row, params};
+use rusqlite::{OptionalExtension, Row, params};
 
 use super::Sqlite;
 use crate::base::contract::review::Tokens;
@@ -12,12 +12,17 @@ const INSERT: &str = "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?,
     ON CONFLICT DO UPDATE SET input = excluded.input, output = excluded.output,
         reasoning = excluded.reasoning, cache_read = excluded.cache_read,
         cache_write = excluded.cache_write, cost = excluded.cost";
+const SELECT_STEP: &str =
+    "SELECT at, model, label, input, output, reasoning, cache_read, cache_write, cost
+    FROM steps WHERE id = ?";
 
 #[async_trait]
 impl SpendingStore for Sqlite {
-    async fn record_steps(&self, steps: Vec<StepRecord>) -> Result<()> {
+    async fn record_steps(&self, steps: Vec<StepRecord>) -> Result<Vec<Spent>> {
         self.write_lazily(move |database| {
             let mut insert = database.prepare_cached(INSERT)?;
+            let mut select = database.prepare_cached(SELECT_STEP)?;
+            let mut added = Vec::new();
             for StepRecord {
                 id,
                 session,
@@ -26,6 +31,7 @@ impl SpendingStore for Sqlite {
                 spent,
             } in steps
             {
+                let earlier = select.query_row([&id], spent_from_row).optional()?;
                 let tokens = spent.tokens;
                 insert.execute(params![
                     id,
@@ -42,8 +48,9 @@ impl SpendingStore for Sqlite {
                     tokens.cache_write as i64,
                     spent.cost
                 ])?;
+                added.push(beyond(spent, earlier));
             }
-            Ok(())
+            Ok(added)
         })
         .await
     }
@@ -80,6 +87,26 @@ impl SpendingStore for Sqlite {
     }
 }
 
+/// What a step has used beyond its earlier record.
+fn beyond(spent: Spent, earlier: Option<Spent>) -> Spent {
+    let Some(earlier) = earlier else {
+        return spent;
+    };
+    let now = spent.tokens;
+    let before = earlier.tokens;
+    Spent {
+        tokens: Tokens {
+            input: now.input.saturating_sub(before.input),
+            output: now.output.saturating_sub(before.output),
+            reasoning: now.reasoning.saturating_sub(before.reasoning),
+            cache_read: now.cache_read.saturating_sub(before.cache_read),
+            cache_write: now.cache_write.saturating_sub(before.cache_write),
+        },
+        cost: (spent.cost - earlier.cost).max(0.0),
+        ..spent
+    }
+}
+
 fn count(row: &Row<'_>, index: usize) -> rusqlite::Result<u64> {
     Ok(row.get::<_, i64>(index)?.unsigned_abs())
 }
@@ -98,4 +125,44 @@ fn spent_from_row(row: &Row<'_>) -> rusqlite::Result<Spent> {
         },
         cost: row.get(8)?,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn step(output: u64) -> StepRecord {
+        let tokens = Tokens {
+            input: 100,
+            output,
+            reasoning: 0,
+            cache_read: 0,
+            cache_write: 0,
+        };
+        StepRecord {
+            id: "step".to_owned(),
+            session: "session".to_owned(),
+            top: "session".to_owned(),
+            place: "/app".into(),
+            spent: Spent {
+                at: 1,
+                model: "team/chat".to_owned(),
+                label: None,
+                tokens,
+                cost: output as f64,
+            },
+        }
+    }
+
+    #[tokio::test]
+    async fn a_step_that_is_read_again_adds_only_what_is_new() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("chamberlain.db");
+        let store = crate::services::store::open(&path).await.unwrap();
+        for (output, expected) in [(4, (100, 4, 4.0)), (4, (0, 0, 0.0)), (9, (0, 5, 5.0))] {
+            let added = store.record_steps(vec![step(output)]).await.unwrap();
+            let Spent { tokens, cost, .. } = &added[0];
+            assert_eq!((tokens.input, tokens.output, *cost), expected);
+        }
+    }
 }
