@@ -14,7 +14,7 @@ mod wasm_target;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const BUILT_INS: [&str; 8] = [
+const BUILT_INS: [&str; 9] = [
     "project",
     "model",
     "session",
@@ -23,6 +23,7 @@ const BUILT_INS: [&str; 8] = [
     "memory",
     "worktree",
     "workspace",
+    "notify",
 ];
 
 /// What cargo sets for this script, and what must not reach the nested build.

@@ -94,6 +94,7 @@ impl Testbed {
             bind: true,
             expires: None,
             user: None,
+            metrics: false,
         };
         let secret = self.administer(create).await.token;
         self.services

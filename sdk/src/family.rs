@@ -8,7 +8,7 @@ use crate::{Action, Config, Failure, Result, Secret};
 /// When the host calls an action by itself. Triggers need the `wakeups` grant. Those about a
 /// session fire for a user's only with the grant `users.triggers`, and then run as that user.
 #[derive(Serialize)]
-#[serde(tag = "on", rename_all = "kebab-case")]
+#[serde(tag = "on", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Trigger {
     /// Once, when the server is ready or the component is installed.
@@ -31,6 +31,16 @@ pub enum Trigger {
     /// In place of a wake-up whose authority has ended. The input is [`Ended`](crate::authority::Ended),
     /// and the call has that wake-up's scope. It needs [`Feature::Authority`].
     AuthorityEnded,
+    /// For each event of these topics, at least once. The input is
+    /// [`Published`](crate::spaces::Published). It needs [`Feature::Topics`], and for another
+    /// family's topics the grant `topics.subscribe=TOPIC`.
+    Published {
+        /// Such as `run.failed`, `run.*` or `*`.
+        topic: &'static str,
+        /// Only for those whose own space has a key that starts so.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        if_stored: Option<&'static str>,
+    },
 }
 
 /// Something that not every Chamberlain has.
@@ -58,6 +68,8 @@ pub enum Feature {
     Setup,
     /// `std::fs`, `wasi:http` and placeholders for secrets.
     Wasi,
+    /// [`Family::topics`] and [`Trigger::Published`].
+    Topics,
 }
 
 /// An agent tool of the family's own, in place of the shared `openchamber` tool.
@@ -75,8 +87,11 @@ pub struct Tool {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Triggered {
     action: &'static str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    if_heard: bool,
     #[serde(flatten)]
     trigger: Trigger,
 }
@@ -103,6 +118,8 @@ pub struct Family {
     guidance: Option<&'static str>,
     default_action: Option<&'static str>,
     triggers: Vec<Triggered>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    topics: Vec<&'static str>,
     actions: Vec<Action>,
 }
 
@@ -123,6 +140,7 @@ impl Family {
             guidance: None,
             default_action: None,
             triggers: Vec::new(),
+            topics: Vec::new(),
             actions: Vec::new(),
         }
     }
@@ -190,8 +208,29 @@ impl Family {
 
     /// Has the host call `action` by itself.
     pub fn trigger(mut self, trigger: Trigger, action: &'static str) -> Self {
-        self.triggers.push(Triggered { action, trigger });
+        self.triggers.push(Triggered {
+            action,
+            if_heard: false,
+            trigger,
+        });
         self
+    }
+
+    /// As [`Self::trigger`], for a session trigger whose action only publishes. It costs nothing
+    /// while none of the family's topics has a subscriber.
+    pub fn trigger_if_heard(mut self, trigger: Trigger, action: &'static str) -> Self {
+        self.triggers.push(Triggered {
+            action,
+            if_heard: true,
+            trigger,
+        });
+        self
+    }
+
+    /// Declares the topics that it publishes events under. It requires [`Feature::Topics`].
+    pub fn topics(mut self, topics: &[&'static str]) -> Self {
+        self.topics.extend(topics);
+        self.requires(&[Feature::Topics])
     }
 
     /// Adds an action.

@@ -63,7 +63,7 @@ interface! {
 }
 interface! {
     /// Outbound HTTP. Grant: `http=HOST`.
-    http: fetch, placeholder
+    http: fetch, placeholder, check_url
 }
 
 interface! {
@@ -72,7 +72,7 @@ interface! {
 }
 interface! {
     /// Keys in the user's, the project's and the deployment's space. Feature: `spaces`.
-    spaces: get, scan, commit; records::{load_from}
+    spaces: get, scan, commit, seal, unseal; records::{Published, load_from}
 }
 
 interface! {

@@ -79,6 +79,22 @@ pub struct Ended {
     pub reason: String,
 }
 
+/// The input of [`Trigger::Published`](crate::Trigger::Published).
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Published {
+    /// It is the same if the event arrives again
+    pub event_id: String,
+    /// Such as run.failed
+    pub topic: String,
+    /// The family that published it
+    pub source: String,
+    /// When, in epoch milliseconds
+    pub at: u64,
+    /// A JSON object, as text
+    pub data: String,
+}
+
 /// The start of the names of the branches that the built-ins make.
 pub const BRANCH_PREFIX: &str = "openchamber/";
 

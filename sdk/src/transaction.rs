@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::records::{decode, key_in};
-use crate::spaces::{self, Change, NamedWakeup, Space};
+use crate::spaces::{self, Change, NamedWakeup, Publication, Space};
 use crate::storage::{Moment, Wakeup};
 use crate::{Code, Failure, Result};
 
@@ -139,6 +139,19 @@ impl Transaction {
     /// Removes the wake-up `name`, if it is set.
     pub fn cancel_wakeup(&mut self, name: &str) {
         self.steps.push(Change::CancelWakeup(name.to_owned()));
+    }
+
+    /// Publishes an event under one of the family's topics. The member `text` of its data is what a
+    /// notice tells people.
+    ///
+    /// # Errors
+    /// `failed` when the data has no JSON form.
+    pub fn publish(&mut self, topic: &str, data: &impl Serialize) -> Result<()> {
+        self.steps.push(Change::Publish(Publication {
+            topic: topic.to_owned(),
+            data: serde_json::to_string(data)?,
+        }));
+        Ok(())
     }
 
     fn is_read_only(&self) -> bool {

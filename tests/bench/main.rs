@@ -4,6 +4,7 @@
 mod calls;
 mod components;
 mod growth;
+mod hooks;
 mod mcp;
 mod metrics;
 mod streams;
@@ -17,9 +18,10 @@ use std::time::Instant;
 
 use end_to_end::{Server, Value};
 
-const PARTS: [(&str, fn()); 11] = [
+const PARTS: [(&str, fn()); 12] = [
     ("calls", calls::measure),
     ("metrics", metrics::measure),
+    ("hooks", hooks::measure),
     ("waits", waits::measure),
     ("streams", streams::measure),
     ("growth", growth::measure),

@@ -4,6 +4,7 @@
 //! `make test` sets the variables that say where things are. A missing one fails the test.
 
 mod events;
+mod hook;
 mod issuer;
 mod mcp;
 mod model;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use events::{Event, Events, deltas};
+pub use hook::{Hook, standard_signature};
 pub use issuer::{AUDIENCE, Issuer};
 pub use model::{KEY, Model};
 pub use opencode::{Line, Standalone};

@@ -13,6 +13,7 @@ fn main() -> Result<(), String> {
             "memory" => action_memory::family(),
             "worktree" => action_worktree::family(),
             "workspace" => action_workspace::family(),
+            "notify" => action_notify::family(),
             _ => return Err(format!("{name} is no built-in")),
         };
         println!("{}", family.manifest());

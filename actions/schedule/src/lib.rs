@@ -4,6 +4,7 @@
 //! `manage`, `naming`, `read`, `loops`, `import`, `input`, `loop_file`, `slots`, `run`, `queue`,
 //! `store`, `author`, `share`, `task`, `calendar`.
 
+mod announce;
 mod author;
 mod calendar;
 mod history;
@@ -118,7 +119,9 @@ pub fn family() -> Family {
         "actions=session.status",
         "actions=session.abort",
         "files.read=.agents/loops/*.md",
+        "topics.publish=run.*",
     ])
+    .topics(&[announce::FAILED, announce::SUCCEEDED])
     // A list of 10,000 tasks.
     .limit("data-mib", 64)
     .limit("memory-mib", 256)

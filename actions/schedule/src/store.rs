@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::task::{Problem, Run, Status, Task};
-use crate::{author, share};
+use crate::{announce, author, share};
 
 pub(crate) const MAX_RUNS: usize = 100;
 
@@ -222,6 +222,9 @@ impl TaskStore {
             let mut entry = before.clone();
             let output = change(&mut entry, transaction)?;
 
+            if let Some(task) = &entry.task {
+                announce::ended_runs(transaction, task, &before.runs, &entry.runs)?;
+            }
             if entry.runs != before.runs && self.is_share_used_up()? {
                 entry.spare_storage();
             }

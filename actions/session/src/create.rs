@@ -13,7 +13,7 @@ use crate::worktree::{self, Worktree};
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Input {
-    #[schemars(length(max = 1_000), extend("flags" = ["title", "name"]))]
+    #[schemars(length(max = 1_000), extend("flags" = ["title", "name"], "notPrompt" = true))]
     #[schemars(extend("help" = "What lists call it. Default: OpenCode chooses one"))]
     title: Option<String>,
     /// Text, or /command with its arguments
@@ -25,7 +25,7 @@ pub(crate) struct Input {
     #[serde(flatten)]
     worktree: worktree::Options,
     /// A repeat within a day returns the first session
-    #[schemars(length(max = 200))]
+    #[schemars(length(max = 200), extend("notPrompt" = true))]
     #[schemars(extend("help" = "A repeat with this key within a day returns the first session"))]
     idempotency_key: Option<String>,
 }

@@ -34,7 +34,7 @@ pub(crate) struct Send {
     #[schemars(extend("unlisted" = true))]
     delivery: Option<When>,
     /// A repeat with this key within a day sends nothing
-    #[schemars(length(max = 200), extend("unlisted" = true))]
+    #[schemars(length(max = 200), extend("unlisted" = true, "notPrompt" = true))]
     idempotency_key: Option<String>,
 }
 

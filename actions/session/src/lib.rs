@@ -1,5 +1,6 @@
 //! The `session` family: starting, following and steering OpenCode sessions, and Goal Mode.
 
+mod announce;
 mod awaited;
 mod create;
 mod created;
@@ -65,9 +66,18 @@ pub fn family() -> Family {
         "opencode.delete",
     ])
     .needs(&["opencode.generate", "worktrees", "storage", "wakeups"])
+    .needs(&["topics.publish=goal.*", "users.triggers"])
+    .topics(&[
+        announce::BLOCKED,
+        announce::FAILED,
+        announce::STOPPED,
+        goal::settled::TOPIC,
+    ])
     // A stream of a day's deltas.
     .limit("cpu-seconds", 120)
     .guidance(GUIDANCE)
+    .trigger_if_heard(Trigger::SessionStopped, "announce-end")
+    .trigger_if_heard(Trigger::SessionBlocked, "announce-block")
     .trigger(Trigger::AuthorityEnded, "stop-work");
     let groups = [
         starting(),
@@ -254,6 +264,18 @@ fn internal() -> Vec<Action> {
             return_result::settle,
         )
         .timeout_seconds(WAITING_TIMEOUT_SECONDS),
+        Action::new(
+            "announce-end",
+            "Publish that a turn has ended",
+            announce::end,
+        )
+        .scope(ScopeRule::Directory),
+        Action::new(
+            "announce-block",
+            "Publish that a turn waits",
+            announce::block,
+        )
+        .scope(ScopeRule::Directory),
         Action::new("forget-key", "Delete an expired key", expiry::forget),
         Action::new(
             "forget-session",

@@ -33,7 +33,7 @@ pub(crate) struct Rename {
     #[serde(flatten)]
     target: Target,
     /// Its new title
-    #[schemars(length(max = 1_000))]
+    #[schemars(length(max = 1_000), extend("notPrompt" = true))]
     title: String,
 }
 

@@ -167,11 +167,8 @@ impl Operation for ShowComponent {
 
     async fn run(self, admin: &Admin) -> Result<Details> {
         let record = Record::named(&admin.installations().await?, &self.name)?;
-        let secrets = admin.store.secrets(&self.name).await?.into_iter();
-        let secrets = secrets.map(|(name, secret)| SecretInfo {
-            name,
-            host: secret.host.to_string(),
-        });
+        let secrets = admin.store.secret_hosts(&self.name).await?.into_iter();
+        let secrets = secrets.map(|(name, host)| SecretInfo { name, host });
         let home = admin.home.clone();
         Ok(Details {
             config: record.installation.config.clone(),

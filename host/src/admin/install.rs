@@ -101,7 +101,7 @@ impl Install {
         if !self.dry_run {
             self.store(admin, candidate.clone()).await?;
         }
-        let secrets = admin.store.secrets(&candidate.manifest.name).await?;
+        let secrets = admin.store.secret_hosts(&candidate.manifest.name).await?;
         let has_secret = |name: &str| secrets.contains_key(name);
         Ok(Review::of(
             &candidate,

@@ -1,11 +1,13 @@
-//! What the operator changes and looks up: projects, components, tokens, users and the audit.
+//! What the operator changes and looks up: projects, components, tokens, users, hooks and the audit.
 //!
 //! Each request is an [`Operation`]. The CLI runs one on the home or sends it to a server, whose
 //! route runs the same code. A change is one transaction, and is recorded in the audit.
 
 pub(crate) mod audit;
 pub(crate) mod components;
+pub(crate) mod deliveries;
 pub(crate) mod grants;
+pub(crate) mod hooks;
 pub(crate) mod install;
 pub(crate) mod members;
 pub(crate) mod projects;

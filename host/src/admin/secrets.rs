@@ -74,7 +74,7 @@ impl Operation for RemoveSecret {
 
     async fn run(self, admin: &Admin) -> Result<Done> {
         let Self { name, secret } = &self;
-        if !admin.store.secrets(name).await?.contains_key(secret) {
+        if !admin.store.secret_hosts(name).await?.contains_key(secret) {
             return Err(Failure::not_found(format!("{name} has no secret {secret}")));
         }
         let edit = || Edit::RemoveSecret(name.clone(), secret.clone());

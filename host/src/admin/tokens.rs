@@ -338,7 +338,11 @@ fn expiry(lifetime: &str) -> Result<u64> {
     }
 }
 
-fn checked_action(installations: &Installations, name: &str, is_users: bool) -> Result<Grant> {
+pub(super) fn checked_action(
+    installations: &Installations,
+    name: &str,
+    is_users: bool,
+) -> Result<Grant> {
     let grant: Grant = format!("actions={name}")
         .parse()
         .map_err(Failure::invalid)?;

@@ -165,6 +165,9 @@ impl Operation for RemoveUser {
             let mut edits: Vec<Edit> = tokens
                 .map(|token| Edit::RemoveToken(token.identity.name.clone()))
                 .collect();
+            let hooks = configuration.hooks.iter();
+            let theirs = hooks.filter(|hook| hook.user.as_ref() == Some(&user.identity));
+            edits.extend(theirs.map(|hook| Edit::RemoveHook(hook.identity.id.clone())));
             edits.push(Edit::PutUser(User {
                 state: UserState::Removed,
                 memberships: Vec::new(),

@@ -1,9 +1,11 @@
-//! `authority`: the caller's authority as a handle, to act with later.
+//! `authority`: the caller's authority as a handle, to act with later. A handle is sealed for its
+//! family, so a component can neither read one, nor change one, nor use another's.
 
 use super::{Answer, Call};
 use crate::base::contract::authority::Host;
 use crate::base::failure::{Failure, Result};
 use crate::rules::policy::{Delegation, Right};
+use crate::services::sealer::Purpose;
 
 impl Call {
     /// What the handle stands for, else this call's own authority. Either holds only where the
@@ -17,10 +19,21 @@ impl Call {
         Ok(delegation.within(&self.grantee().limit_of(Right::Wakeups)))
     }
 
+    fn handle_for(&self, delegation: &Delegation) -> Result<String> {
+        let purpose = Purpose::Handle(self.grantee().name());
+        self.services.sealer.seal(purpose, delegation)
+    }
+
     /// A handle is of no use in another user's call, or in another scope of the same user's.
     fn open_handle(&self, handle: &str) -> Result<Delegation> {
-        let opened = self.services.handles.open(self.grantee().name(), handle);
-        let delegation = self.trace.audited(opened)?;
+        let family = self.grantee().name();
+        let opened = self.services.sealer.open(Purpose::Handle(family), handle);
+        let delegation: Delegation = opened.ok_or_else(|| {
+            self.trace.deny(
+                Failure::denied(format!("that is no handle that {family} was given"))
+                    .with_fix("use one from authority.get-handle, unchanged"),
+            )
+        })?;
         let theirs = delegation.mandate();
         let ours = self.authority.mandate();
         if theirs.user() != ours.user() || theirs.project() != ours.project() {
@@ -34,8 +47,7 @@ impl Call {
 
 impl Host for Call {
     async fn get_handle(&mut self) -> Answer<String> {
-        let handles = &self.services.handles;
-        Ok(handles.seal(self.grantee().name(), &self.authority.delegation())?)
+        Ok(self.handle_for(&self.authority.delegation())?)
     }
 
     async fn check(&mut self, handle: String) -> Answer<()> {
@@ -50,7 +62,7 @@ impl Host for Call {
         let joined = self
             .open_handle(&handle)?
             .joined_with(&self.authority.delegation());
-        Ok(self.services.handles.seal(self.grantee().name(), &joined)?)
+        Ok(self.handle_for(&joined)?)
     }
 
     async fn invoke_as(&mut self, handle: String, action: String, input: String) -> Answer<String> {

@@ -43,7 +43,7 @@ impl Host for Call {
             Route::Component(family) | Route::Wakeup(family) | Route::Trigger(family) => {
                 Caller::Component(family.to_string())
             }
-            Route::Http | Route::Local | Route::Mcp => {
+            Route::Http | Route::Local | Route::Mcp | Route::Hook(_) => {
                 Caller::Client(self.authority.client_name().to_owned())
             }
         }

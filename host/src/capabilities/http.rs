@@ -11,7 +11,7 @@ use crate::base::contract::http::{Host, Request, Response};
 use crate::base::failure::{Code, Failure, Result};
 use crate::rules::policy::hosts::HostPattern;
 use crate::rules::policy::{Grant, Limit};
-use crate::services::http::{Outbound, OwnPorts, Rules};
+use crate::services::http::{Outbound, OwnPorts, Rules, check_scheme, parse_url};
 use crate::services::store::Store;
 
 /// Sends one call's requests. It borrows nothing, since those of WASI run beside the guest.
@@ -106,5 +106,12 @@ impl Host for Call {
 
     async fn placeholder(&mut self, secret: String) -> String {
         self.trace.placeholder(&secret)
+    }
+
+    async fn check_url(&mut self, url: String) -> Answer<String> {
+        let url = parse_url(&url)?;
+        check_scheme(&url)?;
+        self.requester().check_url(&url)?;
+        Ok(url.origin().ascii_serialization())
     }
 }

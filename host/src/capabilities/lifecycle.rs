@@ -4,7 +4,7 @@ use super::{Answer, Call};
 use crate::base::contract::lifecycle::{Approval, Host, Terms};
 use crate::base::contract::sessions::Prompt;
 use crate::base::failure::{Failure, Result};
-use crate::rules::policy::Right;
+use crate::rules::policy::{Right, Route};
 use crate::services::gate::TurnTerms;
 
 /// It is stored with every model call.
@@ -19,7 +19,9 @@ impl Call {
             )
             .with_fix("the operator's follow OpenCode's own permission rules"));
         }
-        if !self.authority.is_person() {
+        // The operator has written a hook's input.
+        let is_hooks = matches!(self.authority.route(), Route::Hook(_));
+        if !self.authority.is_person() && !is_hooks {
             return Err(self.trace.deny(Failure::denied(
                 "only a person may approve a round in advance",
             )));

@@ -12,7 +12,6 @@ mod feeds;
 mod files;
 mod grant_checks;
 mod grantee;
-mod handles;
 mod http;
 mod journal;
 mod lifecycle;
@@ -25,6 +24,7 @@ mod spaces;
 mod storage;
 #[cfg(test)]
 mod tests;
+mod topics;
 mod trace;
 mod workspaces;
 mod worktrees;
@@ -41,6 +41,7 @@ pub(crate) use self::http::Requester;
 pub(crate) use self::journal::LogLine;
 pub(crate) use self::request::{Invoker, Request};
 pub(crate) use self::services::{Alarm, Services};
+pub(crate) use self::topics::Published;
 pub(crate) use self::trace::{CallId, Progress, Trace, Tracker};
 use tokio::sync::OnceCell;
 

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use super::{EventSink, Tracker};
+use super::{EventSink, Published, Tracker};
 use crate::base::failure::Result;
 use crate::base::names::SessionId;
 use crate::rules::policy::Authority;
 use crate::services::gate::OpenSession;
-use crate::services::store::WritePermit;
+use crate::services::store::{Change, WritePermit};
 
 /// One call of an action, as every caller hands it to the registry.
 pub(crate) struct Request {
@@ -58,4 +58,7 @@ pub(crate) trait Invoker: Send + Sync {
         prompted: OpenSession,
         agent: SessionId,
     ) -> BoxFuture<'static, ()>;
+
+    /// The changes that bring an event to each family that may hear of it.
+    fn address(self: Arc<Self>, event: &Published) -> BoxFuture<'_, Result<Vec<Change>>>;
 }

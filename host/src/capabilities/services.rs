@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use tokio::sync::Notify;
 
-use super::handles::Handles;
 use super::journal::Journal;
 use crate::base::failure::Result;
 use crate::base::locks::NamedLocks;
@@ -22,6 +21,7 @@ use crate::services::ledger::Ledger;
 use crate::services::opencode::OpenCode;
 use crate::services::relay::Relay;
 use crate::services::runtimes::{self, Runtimes};
+use crate::services::sealer::Sealer;
 use crate::services::store::{self, Store};
 use crate::services::workspaces::Workspaces;
 
@@ -48,7 +48,7 @@ pub(crate) struct Services {
     pub(crate) alarm: Arc<Alarm>,
     /// Whether the OpenCode that runs now has the confined shell.
     pub(crate) shell_is_confined: AtomicBool,
-    pub(super) handles: Handles,
+    pub(crate) sealer: Sealer,
     pub(super) repository_locks: NamedLocks,
     /// By session, for prompts that wait here since OpenCode has no queue.
     pub(super) prompt_queues: NamedLocks,
@@ -56,9 +56,10 @@ pub(crate) struct Services {
     pub(super) metadata_locks: NamedLocks,
 }
 
-/// What calls and the loop that fires wake-ups tell each other.
+/// What calls and the loops that run work in the background tell each other.
 pub(crate) struct Alarm {
     pub(crate) wakeups_changed: Notify,
+    pub(crate) delivery_queued: Notify,
     /// When wake-ups began to fire on time. It lies in the future until they do.
     pub(crate) awake_since: AtomicU64,
 }
@@ -73,6 +74,7 @@ impl Services {
         let own_ports = Arc::<OwnPorts>::default();
         let alarm = Alarm {
             wakeups_changed: Notify::new(),
+            delivery_queued: Notify::new(),
             awake_since: AtomicU64::new(u64::MAX),
         };
         let is_scratch = home.path() != data.path();
@@ -113,7 +115,7 @@ impl Services {
             browsers: Browsers::new(&settings, &own_ports),
             alarm: Arc::new(alarm),
             shell_is_confined: AtomicBool::new(false),
-            handles: Handles::new(&store.sealing_key().await?)?,
+            sealer: Sealer::new(&store.sealing_key().await?)?,
             repository_locks: NamedLocks::default(),
             prompt_queues: NamedLocks::default(),
             metadata_locks: NamedLocks::default(),

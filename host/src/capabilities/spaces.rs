@@ -1,13 +1,16 @@
-//! `spaces`: keys and wake-ups. A family reaches only its own, and only in the spaces that its
+//! `spaces`: keys, wake-ups and events. A family reaches only its own, and only in the spaces that its
 //! grants and the call's scope open.
 
-use super::{Answer, Call, parse_json};
+use super::topics::MAX_EVENTS;
+use super::{Answer, Call, Published, parse_json};
 use crate::base::contract::spaces::{self, Host, NamedWakeup};
 use crate::base::contract::storage::{Item, Moment};
 use crate::base::failure::{Code, Failure, Result};
+use crate::base::metrics;
 use crate::base::text::shorten;
 use crate::rules::manifest::{Audience, ScopeRule};
 use crate::rules::policy::{Limit, Right, Route};
+use crate::services::sealer::Purpose;
 use crate::services::store::{
     Change, Commit, Committed, Key, Scan, Space, Wakeup, WakeupContext, stored_wakeup_name,
 };
@@ -16,6 +19,13 @@ use crate::services::store::{
 const MAX_KEY_BYTES: usize = 8 << 10;
 const MAX_STEPS: usize = 50_000;
 const MAX_PAGE: u32 = 10_000;
+
+/// A transaction that has passed its checks.
+#[derive(Default)]
+struct Admitted {
+    changes: Vec<Change>,
+    events: Vec<Published>,
+}
 
 fn check_length(name: &str) -> Result<()> {
     if name.len() > MAX_KEY_BYTES {
@@ -54,8 +64,8 @@ impl Call {
         Ok(Key { space, name })
     }
 
-    async fn stored_change(&mut self, change: spaces::Change) -> Result<Change> {
-        Ok(match change {
+    async fn admit_change(&mut self, change: spaces::Change, into: &mut Admitted) -> Result<()> {
+        let stored = match change {
             spaces::Change::Check((key, value)) => {
                 check_length(&key.name)?;
                 Change::Check(self.stored_key(key)?, value)
@@ -77,7 +87,13 @@ impl Call {
                 self.require(Right::Wakeups)?;
                 Change::CancelWakeup(stored_wakeup_name(self.user_id(), &name))
             }
-        })
+            spaces::Change::Publish(publication) => {
+                into.events.extend(self.admit_event(publication)?);
+                return Ok(());
+            }
+        };
+        into.changes.push(stored);
+        Ok(())
     }
 
     async fn stored_wakeup(&mut self, named: &NamedWakeup) -> Result<Wakeup> {
@@ -146,13 +162,37 @@ impl Call {
                 Code::TooLarge.because(format!("a transaction has at most {MAX_STEPS} steps"))
             );
         }
-        let mut changes = Vec::with_capacity(asked.len());
+        let mut admitted = Admitted::default();
         for change in asked {
-            changes.push(self.stored_change(change).await?);
+            self.admit_change(change, &mut admitted).await?;
         }
-        let changes_wakeups = changes
-            .iter()
-            .any(|change| matches!(change, Change::Wake(..) | Change::CancelWakeup(_)));
+        let Admitted {
+            mut changes,
+            events,
+        } = admitted;
+        if events.len() > MAX_EVENTS {
+            let cause = format!("a transaction publishes at most {MAX_EVENTS} events");
+            return Err(Code::TooLarge.because(cause));
+        }
+        for event in &events {
+            changes.extend(self.deliveries_of(event).await?);
+        }
+        if !changes.is_empty() {
+            self.store_changes(changes).await?;
+        }
+        for event in &events {
+            metrics::event_published(&event.topic);
+        }
+        Ok(())
+    }
+
+    async fn store_changes(&self, changes: Vec<Change>) -> Result<()> {
+        let changes_wakeups = changes.iter().any(|change| {
+            matches!(
+                change,
+                Change::Wake(..) | Change::CancelWakeup(_) | Change::WakeSubscriber(..)
+            )
+        });
         let grantee = self.grantee();
         let commit = Commit {
             changes,
@@ -202,5 +242,21 @@ impl Host for Call {
 
     async fn commit(&mut self, changes: Vec<spaces::Change>) -> Answer<()> {
         Ok(self.commit_changes(changes).await?)
+    }
+
+    async fn seal(&mut self, text: String) -> Answer<String> {
+        let purpose = Purpose::Text(self.grantee().name());
+        Ok(self.services.sealer.seal(purpose, &text)?)
+    }
+
+    async fn unseal(&mut self, sealed: String) -> Answer<String> {
+        let family = self.grantee().name();
+        let opened = self.services.sealer.open(Purpose::Text(family), &sealed);
+        Ok(opened.ok_or_else(|| {
+            self.trace.deny(
+                Failure::denied(format!("{family} has not sealed that"))
+                    .with_fix("use what spaces.seal returned, unchanged"),
+            )
+        })?)
     }
 }

@@ -6,6 +6,7 @@ mod ask;
 mod attachments;
 mod audit;
 mod author;
+mod backup;
 mod client;
 mod component;
 
@@ -14,6 +15,7 @@ mod early;
 mod flags;
 mod follow;
 mod help;
+mod hook;
 mod import;
 mod install;
 mod login;
@@ -27,6 +29,7 @@ mod reference;
 mod serve;
 mod setup;
 mod token;
+mod traces;
 mod twins;
 mod user;
 mod view;
@@ -49,6 +52,7 @@ use crate::registry::{Installations, Record};
 use crate::rules::home::Home;
 use crate::rules::manifest::{Commands, LATER_COMMANDS};
 use crate::sandbox::compiler;
+use crate::services::backup::user_database;
 use crate::services::runtimes::bridge;
 
 use crate::services::confine;
@@ -140,6 +144,9 @@ enum OperatorCommand {
     /// Add, disable and remove users, and see what they use
     #[command(subcommand)]
     User(user::Command),
+    /// Let signed requests, such as a forge's, start work
+    #[command(subcommand)]
+    Hook(hook::Command),
     /// List calls, denials and changes of grants
     #[command(after_help = example("audit --since 12h --outcome denied"))]
     Audit(audit::Arguments),
@@ -149,6 +156,12 @@ enum OperatorCommand {
     /// Bring over projects, preferences, tasks and memories
     #[command(subcommand)]
     Import(import::Command),
+    /// Copy the home, OpenCode's sessions and users' workspaces, while the server works
+    #[command(after_help = example("backup /var/backups/chamberlain/monday.tar.gz"))]
+    Backup(backup::Backup),
+    /// Fill an empty home from a backup
+    #[command(after_help = example("restore /var/backups/chamberlain/monday.tar.gz"))]
+    Restore(backup::Restore),
     /// Say what is missing and how to fix it
     #[command(after_help = example("doctor"))]
     Doctor,
@@ -170,6 +183,7 @@ pub fn main() -> ExitCode {
         Some(guard::COMMAND) => return guard::run(&arguments[2..]),
         Some(confine::COMMAND) => return confine::run(&arguments[2..]),
         Some(bridge::COMMAND) => return bridge::run(&arguments[2..]),
+        Some(user_database::COMMAND) => return user_database::run(&arguments[2..]),
         Some(compiler::COMMAND) => return compiler::run(&arguments[2..]),
         Some(describe::COMMAND) => return describe::run(&arguments[2..]),
         _ => {}
@@ -314,9 +328,12 @@ async fn run_operators(context: &Context, command: OperatorCommand) -> Result<Ex
         OperatorCommand::Component(command) => component::run(context, command).await?,
         OperatorCommand::Token(command) => token::run(context, command).await?,
         OperatorCommand::User(command) => return user::run(context, command).await,
+        OperatorCommand::Hook(command) => hook::run(context, command).await?,
         OperatorCommand::Audit(arguments) => audit::run(context, arguments).await?,
         OperatorCommand::Opencode(command) => opencode::run(context, command).await?,
         OperatorCommand::Import(command) => import::run(context, command).await?,
+        OperatorCommand::Backup(arguments) => backup::back_up(context, arguments).await?,
+        OperatorCommand::Restore(arguments) => backup::restore(context, arguments).await?,
         OperatorCommand::Doctor => return Ok(doctor::run(context).await),
     }
     Ok(ExitCode::SUCCESS)

@@ -12,6 +12,7 @@ use super::programs::{Programs, Source};
 use super::record::Installations;
 use super::slots::Slots;
 use crate::base::failure::{Failure, Result, blocking};
+use crate::base::metrics;
 use crate::base::text::shell_word;
 use crate::capabilities::{Grantee, is_available};
 use crate::rules::manifest::{Action, Audience, Manifest, tool};
@@ -130,6 +131,9 @@ impl Catalog {
             match record {
                 Ok(record) if !record.installation.disabled => {
                     let family = Arc::new(Family::new(record, programs, old.family(&name)));
+                    for topic in &family.manifest().topics {
+                        metrics::expect_topic(topic);
+                    }
                     catalog.families.push(family.clone());
                     catalog.by_name.insert(name, family);
                 }

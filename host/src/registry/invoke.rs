@@ -19,13 +19,14 @@ use crate::base::metrics;
 use crate::base::names::SessionId;
 use crate::base::spans::Parent;
 use crate::base::text::{one_line, shorten};
-use crate::capabilities::{Admitted, Call, CallId, Invoker, Trace};
+use crate::capabilities::{Admitted, Call, CallId, Invoker, Published, Trace};
 use crate::rules::manifest::{Action, PROJECT_ID, ScopeRule, attachments};
 use crate::rules::policy::{Authority, Basis, Limit};
 use crate::rules::settings::Settings;
 use crate::sandbox::MAX_CALLS;
 use crate::services::audit::{Attribution, Entry};
 use crate::services::gate::{NamedScope, OpenSession};
+use crate::services::store::Change;
 
 const SESSION_ID: &str = "sessionId";
 
@@ -288,5 +289,9 @@ impl Invoker for Registry {
         agent: SessionId,
     ) -> BoxFuture<'static, ()> {
         async move { self.triggers().agent_prompted(prompted, &agent).await }.boxed()
+    }
+
+    fn address(self: Arc<Self>, event: &Published) -> BoxFuture<'_, Result<Vec<Change>>> {
+        async move { self.triggers().address(event).await }.boxed()
     }
 }

@@ -74,8 +74,11 @@ impl LiveCatalog {
         let old = self.current();
         let installations = configuration.installations;
         let catalog = blocking(move || Ok(Catalog::of(&installations, &programs, &old))).await?;
-        self.accounts
-            .replace(configuration.tokens, configuration.users);
+        self.accounts.replace(
+            configuration.tokens,
+            configuration.users,
+            configuration.hooks,
+        );
         self.current.store(Arc::new(catalog));
         loaded.generation = Some(configuration.generation);
         self.changed.send_replace(());

@@ -4,10 +4,12 @@
 mod access;
 mod built_in;
 mod catalog;
+mod deliveries;
 pub(crate) mod describe;
 mod help;
 mod inspect;
 mod invoke;
+mod leases;
 mod live;
 mod programs;
 mod record;
@@ -15,6 +17,7 @@ mod recording;
 mod scope;
 mod scratch;
 mod slots;
+mod subscriptions;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -76,13 +79,14 @@ impl Registry {
         }))
     }
 
-    /// Runs wake-ups and triggers until the registry drains, and then records how the wake-ups
-    /// that were running have ended. `holder` names this host in leases.
+    /// Runs wake-ups, triggers and hooks' deliveries until the registry drains, and then records how
+    /// those that were running have ended. `holder` names this host in leases.
     pub(crate) async fn run_background(self: Arc<Self>, holder: String) {
         let triggers = self.triggers();
-        let wakeups = Wakeups::new(self.clone(), &self.services, holder);
+        let wakeups = Wakeups::new(self.clone(), &self.services, holder.clone());
         tokio::join!(
             wakeups.run(&self.draining),
+            self.run_deliveries(&holder),
             self.draining.run_until_cancelled(triggers.run())
         );
     }

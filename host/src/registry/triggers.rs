@@ -1,6 +1,7 @@
 //! Calls the actions that manifests tie to a timer, to a session's end, or to an agent's model
 //! call. The grant is checked again each time a trigger fires.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,14 +14,14 @@ use crate::base::contract::sessions::Session;
 use crate::base::failure::{Failure, Result};
 use crate::base::names::{FamilyName, SessionId};
 use crate::base::text::{one_line, shorten};
-use crate::capabilities::Services;
+use crate::capabilities::{Grantee, Services};
 use crate::rules::manifest::{Event, Trigger};
-use crate::rules::policy::{Authority, Place, Right};
+use crate::rules::policy::{Authority, Place, ProjectLimit, Right, UserRef};
 use crate::rules::settings::{Settings, SettingsFile};
 use crate::services::accounts::Accounts;
 use crate::services::gate::{OpenSession, SessionGate};
 use crate::services::runtimes::Runtimes;
-use crate::services::store::WakeupContext;
+use crate::services::store::{Store, WakeupContext};
 
 /// How long a trigger may hold an agent up.
 const AGENT_WAIT: Duration = Duration::from_secs(3);
@@ -32,6 +33,7 @@ pub(crate) struct Triggers {
     pub(super) settings: Arc<SettingsFile>,
     pub(super) runtimes: Arc<Runtimes>,
     pub(super) gate: Arc<SessionGate>,
+    pub(super) store: Arc<dyn Store>,
     accounts: Arc<Accounts>,
 }
 
@@ -42,6 +44,7 @@ impl Triggers {
             settings: services.settings.clone(),
             runtimes: services.runtimes.clone(),
             gate: services.gate.clone(),
+            store: services.store.clone(),
             accounts: services.accounts.clone(),
         }
     }
@@ -51,7 +54,7 @@ impl Triggers {
     }
 
     /// Each family with such a trigger, and that trigger's position.
-    fn listeners(&self, event: Event) -> Vec<(Arc<Family>, usize)> {
+    pub(super) fn listeners(&self, event: Event) -> Vec<(Arc<Family>, usize)> {
         let catalog = self.registry.catalog.current();
         let mut listeners = Vec::new();
         for family in catalog.families() {
@@ -64,10 +67,17 @@ impl Triggers {
         listeners
     }
 
-    pub(super) fn has_session_triggers(&self) -> bool {
-        [Event::SessionStopped, Event::SessionBlocked]
-            .into_iter()
-            .any(|event| !self.listeners(event).is_empty())
+    /// Whether some family wants to hear how a turn of that user's, or else the operator's, goes.
+    pub(super) async fn wants_turns_of(&self, user: Option<&UserRef>) -> Result<bool> {
+        for event in [Event::SessionStopped, Event::SessionBlocked] {
+            for (family, index) in self.listeners(event) {
+                let trigger = &family.manifest().triggers[index];
+                if !trigger.if_heard || self.is_heard(&family, user).await? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     pub(crate) fn has_briefings(&self, settings: &Settings) -> bool {
@@ -185,30 +195,44 @@ impl Triggers {
             .family(name)?
             .grantee
             .clone();
-        if !grantee.holds(right, place.and_then(Place::project_path)) {
-            return None;
-        }
-        let limit = grantee.limit_of(right);
+        let user = place.and_then(|place| place.user.as_ref());
         let project = place.and_then(Place::project_path);
-        let authority = match place.and_then(|place| place.user.as_ref()) {
-            None => Authority::of_trigger(name, limit),
-            Some(user) if grantee.holds(Right::UserTriggers, project) => {
-                Authority::of_users_trigger(name, self.accounts.mandate_in(user, project)?, &limit)
-            }
-            Some(_) => return None,
-        };
+        let authority = self.authority_for(&grantee, grantee.limit_of(right), user, project)?;
         let authority = authority.working_in(place.map(|place| place.directory.clone()));
         let directory = place.map(|place| place.directory.to_string_lossy().into_owned());
-        let routine = matches!(
-            trigger.event,
-            Event::Every { .. } | Event::Briefing | Event::AgentPrompted
-        );
+        let routine = trigger.if_heard
+            || matches!(
+                trigger.event,
+                Event::Every { .. } | Event::Briefing | Event::AgentPrompted
+            );
         let action = format!("{name}.{}", trigger.action);
         let request = Request {
             routine,
             ..Request::new(action, input, authority, directory)
         };
         Some(self.registry.invoke(request).await)
+    }
+
+    /// That of a trigger which is granted within `limit`, for work in that project and of that user.
+    /// None if it may not fire for that work.
+    pub(super) fn authority_for(
+        &self,
+        grantee: &Grantee,
+        limit: ProjectLimit,
+        user: Option<&UserRef>,
+        project: Option<&Path>,
+    ) -> Option<Authority> {
+        if !limit.admits(project) {
+            return None;
+        }
+        let Some(user) = user else {
+            return Some(Authority::of_trigger(grantee.name(), limit));
+        };
+        if !grantee.holds(Right::UserTriggers, project) {
+            return None;
+        }
+        let mandate = self.accounts.mandate_in(user, project)?;
+        Some(Authority::of_users_trigger(grantee.name(), mandate, &limit))
     }
 
     /// The call that tells a family that its wake-up `name` is dropped. None if it has not asked.

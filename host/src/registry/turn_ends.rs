@@ -35,7 +35,7 @@ pub(super) async fn follow(triggers: &Triggers) {
                 Err(_) => continue,
             },
         };
-        if triggers.has_session_triggers() && followed.insert(id.clone()) {
+        if followed.insert(id.clone()) {
             followers.spawn(follow_and_log(triggers.clone(), user, id));
         }
     }
@@ -60,6 +60,9 @@ fn has_new_request(turn: &Turn, announced: &HashSet<String>) -> bool {
 }
 
 async fn follow_turn(triggers: &Triggers, user: Option<&UserRef>, id: &str) -> Result<()> {
+    if !triggers.wants_turns_of(user).await? {
+        return Ok(());
+    }
     let Some(opencode) = triggers.runtimes.if_running(user) else {
         return Ok(());
     };

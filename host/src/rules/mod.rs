@@ -2,6 +2,7 @@
 
 pub(crate) mod checkouts;
 pub(crate) mod home;
+pub(crate) mod hook;
 pub(crate) mod manifest;
 pub(crate) mod models;
 pub(crate) mod policy;

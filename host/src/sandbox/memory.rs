@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use wasmtime::ResourceLimiter;
 
 use crate::base::failure::{Code, Failure};
+use crate::base::metrics;
 use crate::capabilities::Grantee;
 use crate::rules::policy::Limit;
 use crate::rules::settings::Settings;
@@ -45,9 +46,14 @@ impl Shortage {
     pub(super) fn explain(self, grantee: &Grantee) -> Failure {
         match self {
             Self::OfCall => grantee.exceeded(Code::Failed, Limit::MemoryMib),
-            Self::OfServer => Code::Busy
-                .because("the calls that run now use all the memory that the server allows them")
-                .with_fix("try again, or have the operator raise components.memoryMib"),
+            Self::OfServer => {
+                metrics::server_limit_hit("components.memoryMib");
+                Code::Busy
+                    .because(
+                        "the calls that run now use all the memory that the server allows them",
+                    )
+                    .with_fix("try again, or have the operator raise components.memoryMib")
+            }
         }
     }
 }

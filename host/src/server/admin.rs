@@ -13,8 +13,8 @@ use super::api::{Api, Route, Takes};
 use super::auth::Operator;
 use super::reply::{read_body_up_to, without_bom};
 use crate::admin::{
-    Operation, audit, components, grants, has_body, install, members, projects, secrets, settings,
-    tokens, users,
+    Operation, audit, components, deliveries, grants, has_body, hooks, install, members, projects,
+    secrets, settings, tokens, users,
 };
 use crate::base::failure::{Doing, Failure, Result, blocking};
 use crate::base::text::{one_line, shorten};
@@ -48,6 +48,11 @@ pub(super) fn add_routes(api: &mut Api) {
     add::<users::ReadUsage>(api);
     add::<members::AddMember>(api);
     add::<members::RemoveMember>(api);
+    add::<hooks::ListHooks>(api);
+    add::<hooks::AddHook>(api);
+    add::<hooks::RemoveHook>(api);
+    add::<deliveries::ListDeliveries>(api);
+    add::<deliveries::Replay>(api);
     add::<audit::ReadAudit>(api);
 }
 

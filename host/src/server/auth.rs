@@ -87,7 +87,7 @@ fn peer(parts: &Parts) -> Option<IpAddr> {
 }
 
 /// Behind a proxy on this machine, that is the address which the proxy has added.
-fn caller_address(app: &App, parts: &Parts) -> Option<IpAddr> {
+pub(super) fn caller_address(app: &App, parts: &Parts) -> Option<IpAddr> {
     let peer = peer(parts)?;
     if !peer.is_loopback() || app.services.settings.current().public_url.is_none() {
         return Some(peer);

@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::base::failure::Code;
+use crate::base::metrics;
 
 /// From the connection's start, or from its last answer, to the end of a request's headers.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -59,6 +60,7 @@ impl Acceptor {
                     served.await;
                 });
             } else if let Ok(place) = turning_away.clone().try_acquire_owned() {
+                metrics::server_limit_hit("maxConnections");
                 let told =
                     tokio::time::timeout(TURN_AWAY_TIMEOUT, full.clone().serve(stream, peer));
                 self.tasks.spawn(async move {

@@ -83,10 +83,10 @@ impl App {
 
     async fn abort_turns_of_ended_tokens(&self) {
         let mut log = ProblemLog::default();
-        let mut seen = self.services.accounts.live_token_ids();
+        let mut seen = self.services.accounts.live_ids();
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
-            let live = self.services.accounts.live_token_ids();
+            let live = self.services.accounts.live_ids();
             seen.retain(|id| !live.contains(id));
             if !seen.is_empty() {
                 // After a failure they stay, for the next round.

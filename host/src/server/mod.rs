@@ -10,10 +10,12 @@ mod connections;
 mod control;
 mod fit;
 mod health;
+mod hooks;
 mod maintenance;
 mod mcp;
 mod mcp_progress;
 mod mcp_seals;
+mod metrics;
 mod openapi;
 mod operator;
 mod origins;
@@ -23,7 +25,9 @@ mod relay;
 mod reply;
 mod routes;
 mod stream;
+mod systemd;
 mod tls;
+mod traceparent;
 mod workspace_files;
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -55,6 +59,7 @@ use crate::services::runtimes::AGENT_TOOL;
 
 use crate::admin::Admin;
 use crate::base::failure::{Code, Doing, Failure, Result};
+use crate::base::rate::RateLimiter;
 use crate::capabilities::Services;
 use crate::registry::{Registry, Request};
 use crate::rules::home::Home;
@@ -83,6 +88,8 @@ struct App {
     /// The start-up checks have passed.
     started: AtomicBool,
     trackers: Arc<control::Trackers>,
+    /// By the hook's id.
+    hook_rates: RateLimiter<String>,
     /// Runs wake-ups and triggers.
     background: TaskTracker,
 }
@@ -159,6 +166,7 @@ pub(crate) async fn serve(
         certificate,
         started: AtomicBool::new(false),
         trackers: Default::default(),
+        hook_rates: RateLimiter::default(),
     });
     home.publish_address(&local_url)?;
     tracing::info!(address = %bound, home = %home.path().display(), "listening");
@@ -184,6 +192,7 @@ impl App {
             };
             self.started.store(false, Ordering::Relaxed);
             tracing::info!("stopping");
+            systemd::notify_stopping();
             let timeout = if outcome.is_ok() {
                 DRAIN_TIMEOUT
             } else {
@@ -296,6 +305,7 @@ impl App {
         self.background
             .spawn(self.registry.clone().run_background(self.host_id.clone()));
         self.started.store(true, Ordering::Relaxed);
+        systemd::notify_ready();
         tracing::info!("ready");
         Ok(())
     }

@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::api::{Api, Route, Takes};
 use super::{
-    App, Health, admin, agent_checks, agent_tool, auth, control, health, mcp, openapi, operator,
-    origins, people, relay, workspace_files,
+    App, Health, admin, agent_checks, agent_tool, auth, control, health, hooks, mcp, metrics,
+    openapi, operator, origins, people, relay, traceparent, workspace_files,
 };
 use crate::base::failure::Failure;
 use crate::capabilities::{LogLine, Progress};
@@ -29,18 +29,28 @@ pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
         health::report,
     );
     add_callers_routes(&mut api, mcp::Service::new(&app, closing));
+    let hook = Route::new(Method::POST, hooks::ROUTE, Takes::None)
+        .summary("Deliver a signed request to a hook");
+    api.add(
+        hook.input::<Map<String, Value>>()
+            .output::<hooks::Accepted>(),
+        hooks::receive,
+    );
     add_peoples_routes(&mut api);
     add_plugins_routes(&mut api);
     add_operators_routes(&mut api);
     admin::add_routes(&mut api);
+    metrics::add_route(&mut api);
 
     let routes: Arc<[Route]> = api.routes.into();
-    api.router
+    let router = api
+        .router
         .fallback(no_such_route)
         .method_not_allowed_fallback(wrong_method)
         .layer(Extension(routes))
         .layer(middleware::from_fn_with_state(app.clone(), origins::check))
-        .with_state(app)
+        .with_state(app);
+    traceparent::follow(router)
 }
 
 /// All that users' runtimes reach of the server.

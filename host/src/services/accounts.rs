@@ -1,5 +1,5 @@
-//! The tokens, users and memberships that are good now. It is the one place that turns one into an
-//! authority, and that says when an authority has ended.
+//! The tokens, hooks, users and memberships that are good now. It is the one place that turns one
+//! into an authority, and that says when an authority has ended.
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
@@ -12,6 +12,7 @@ use crate::base::clock;
 use crate::base::failure::{Failure, Reason, Result};
 use crate::base::secret;
 use crate::base::text::{listed, shorten};
+use crate::rules::hook::Hook;
 use crate::rules::policy::{Authority, Basis, BasisKind, Mandate, PERSONAL, Reach, UserRef};
 use crate::rules::settings::{Project, Settings};
 use crate::services::store::{Membership, Subject, Token, User};
@@ -30,13 +31,14 @@ struct Known {
     users: HashMap<String, Arc<User>>,
     user_by_subject: HashMap<Subject, Arc<User>>,
     membership_ids: HashSet<String>,
+    hooks_by_name: HashMap<String, Arc<Hook>>,
 }
 
 #[derive(Default)]
 pub(crate) struct Accounts(watch::Sender<Known>);
 
 impl Accounts {
-    pub(crate) fn replace(&self, tokens: Vec<Token>, users: Vec<User>) {
+    pub(crate) fn replace(&self, tokens: Vec<Token>, users: Vec<User>, hooks: Vec<Hook>) {
         let mut known = Known {
             version: self.0.borrow().version + 1,
             ..Known::default()
@@ -59,6 +61,11 @@ impl Accounts {
             }
             known.users.insert(user.identity.id.clone(), user);
         }
+        for hook in hooks {
+            known
+                .hooks_by_name
+                .insert(hook.identity.name.clone(), Arc::new(hook));
+        }
         self.0.send_replace(known);
     }
 
@@ -79,15 +86,17 @@ impl Accounts {
         Some(self.check(authority.bases()).map(|()| authority))
     }
 
-    /// Those that are neither revoked nor expired.
-    pub(crate) fn live_token_ids(&self) -> HashSet<String> {
+    /// Those of the hooks, and of the tokens that are neither revoked nor expired.
+    pub(crate) fn live_ids(&self) -> HashSet<String> {
         let now = clock::now();
         let known = self.0.borrow();
         let live = known
             .tokens
             .values()
             .filter(|token| !token.has_expired(now));
-        live.map(|token| token.identity.id.clone()).collect()
+        let of_tokens = live.map(|token| &token.identity.id);
+        let of_hooks = known.hooks_by_name.values().map(|hook| &hook.identity.id);
+        of_tokens.chain(of_hooks).cloned().collect()
     }
 
     /// It differs from an earlier one if anything may have ended since.
@@ -151,7 +160,37 @@ impl Known {
             BasisKind::Membership => {
                 Err(format!("the membership of {name} in the project has ended"))
             }
+            BasisKind::Hook => match self.hooks_by_name.get(name) {
+                Some(hook) if hook.identity.id == *id => Ok(u64::MAX),
+                _ => Err(format!("the hook {name} was removed")),
+            },
         }
+    }
+}
+
+/// Inbound hooks.
+impl Accounts {
+    pub(crate) fn has_hooks(&self) -> bool {
+        !self.0.borrow().hooks_by_name.is_empty()
+    }
+
+    pub(crate) fn hook(&self, name: &str) -> Option<Arc<Hook>> {
+        self.0.borrow().hooks_by_name.get(name).cloned()
+    }
+
+    /// Only for a request that is verified.
+    pub(crate) fn authority_of_hook(&self, hook: &Hook) -> Result<Authority> {
+        let authority =
+            Authority::of_hook(hook.identity.clone(), hook.reach.clone(), hook.user.clone());
+        self.check(authority.bases())?;
+        let Some(user) = &hook.user else {
+            return Ok(authority);
+        };
+        self.enter(authority, hook.project.as_deref())
+            .ok_or_else(|| {
+                Failure::denied(format!("{} is no member of the hook's project", user.name))
+                    .with_fix("`chamberlain project member add` makes them one")
+            })
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod accounts;
 pub(crate) mod audit;
+pub(crate) mod backup;
 pub(crate) mod browser;
 pub(crate) mod confine;
 pub(crate) mod distribution;
@@ -15,6 +16,7 @@ pub(crate) mod opencode;
 pub(crate) mod proxy;
 pub(crate) mod relay;
 pub(crate) mod runtimes;
+pub(crate) mod sealer;
 pub(crate) mod store;
 pub(crate) mod workspaces;
 pub(crate) mod worktrees;

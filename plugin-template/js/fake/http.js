@@ -34,6 +34,7 @@ export const http = {
   // sdk/arguments.js has completed the request.
   fetch: (request) => send(/** @type {HostRequest} */ (request)),
   placeholder: (secret) => `placeholder-of-${secret}`,
+  checkUrl: (url) => new URL(url).origin,
 };
 
 /**

@@ -3,6 +3,7 @@
 /** @import { Caller, Scope, User } from "chamberlain:component/call" */
 /** @import { Event } from "chamberlain:component/events" */
 /** @import { Request, Response } from "chamberlain:component/http" */
+/** @import { Publication } from "chamberlain:component/spaces" */
 /** @import { Wakeup } from "chamberlain:component/storage" */
 /** @import { Code } from "chamberlain:component/types" */
 
@@ -39,6 +40,8 @@ class State {
   deploymentStorage = new Map();
   /** @type {Map<string, Wakeup & { authority: string }>} */
   wakeups = new Map();
+  /** @type {Publication[]} The events that commits have published. */
+  publications = [];
 
   /** A name of the test's choice for the caller's authority. */
   authority = OPERATOR;

@@ -9,6 +9,7 @@ import { hostError, state } from "./state.js";
 // What the real host counts for a key beyond its bytes, and its default limit.
 const KEY_OVERHEAD = 32;
 const LIMIT = 64n << 20n;
+const SEALED = "sealed ";
 
 /** @param {Space} space */
 function keysOf(space) {
@@ -29,6 +30,7 @@ function apply({ tag, val }) {
   if (tag === "put") keysOf(val[0].space).set(val[0].name, val[1]);
   if (tag === "delete") keysOf(val.space).delete(val.name);
   if (tag === "cancel-wakeup") state.wakeups.delete(val);
+  if (tag === "publish") state.publications.push(val);
   if (tag === "wake") {
     const authority = val.authority === undefined ? state.authority : nameOf(val.authority);
     state.wakeups.set(val.name, { ...val.wakeup, authority });
@@ -46,14 +48,21 @@ export const spaces = {
   },
 
   commit(changes) {
-    const { storage, projectStorage, deploymentStorage, wakeups } = state;
-    const before = structuredClone({ storage, projectStorage, deploymentStorage, wakeups });
+    const { storage, projectStorage, deploymentStorage, wakeups, publications } = state;
+    const before = structuredClone({ storage, projectStorage, deploymentStorage, wakeups, publications });
     try {
       changes.forEach(apply);
     } catch (error) {
       Object.assign(state, before);
       throw error;
     }
+  },
+
+  seal: (text) => SEALED + text,
+
+  unseal(sealed) {
+    if (!sealed.startsWith(SEALED)) throw hostError("denied", "this family has not sealed that");
+    return sealed.slice(SEALED.length);
   },
 };
 

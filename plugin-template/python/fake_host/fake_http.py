@@ -1,5 +1,7 @@
 """The interface `http`. Nothing reaches a network."""
 
+from urllib.parse import urlsplit
+
 from sdk_runtime.http_socket import HOST_HEADERS
 from wit_world.imports.http import Request, Response
 from wit_world.imports.types import Code
@@ -20,3 +22,10 @@ def fetch(request: Request) -> Response:
 
 def placeholder(secret: str) -> str:
     return f"placeholder-of-{secret}"
+
+
+def check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https"):
+        raise failure(Code.INVALID_INPUT, "only http and https URLs can be fetched")
+    return f"{parts.scheme}://{parts.netloc}"

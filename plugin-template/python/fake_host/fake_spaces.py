@@ -9,7 +9,8 @@ from . import fake_authority
 from .memory import Wakeup, failure, state
 
 # What a commit can change.
-DURABLE = ["storage", "project_storage", "deployment_storage", "wakeups"]
+DURABLE = ["storage", "project_storage", "deployment_storage", "wakeups", "publications"]
+SEALED = "sealed "
 
 
 def get(key: spaces.Key) -> bytes | None:
@@ -32,6 +33,16 @@ def commit(changes: list[spaces.Change]) -> None:
         raise
 
 
+def seal(text: str) -> str:
+    return SEALED + text
+
+
+def unseal(sealed: str) -> str:
+    if not sealed.startswith(SEALED):
+        raise failure(Code.DENIED, "this family has not sealed that")
+    return sealed.removeprefix(SEALED)
+
+
 def _apply(change: spaces.Change) -> None:
     match change:
         case spaces.Change_Check((key, expected)):
@@ -46,6 +57,8 @@ def _apply(change: spaces.Change) -> None:
             state.wakeups[named.name] = Wakeup(named.wakeup.moment, named.wakeup.action, named.wakeup.input, owner)
         case spaces.Change_CancelWakeup(name):
             state.wakeups.pop(name, None)
+        case spaces.Change_Publish(publication):
+            state.publications.append(publication)
         case _:
             raise TypeError(f"{change!r} is no spaces.Change")
 

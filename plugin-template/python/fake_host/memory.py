@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from componentize_py_types import Err
-from wit_world.imports import call, events, http, storage, types
+from wit_world.imports import call, events, http, spaces, storage, types
 
 OPERATOR = "operator"
 
@@ -31,6 +31,8 @@ class State:
     project_storage: dict[str, dict[str, bytes]] = field(default_factory=dict)
     deployment_storage: dict[str, bytes] = field(default_factory=dict)
     wakeups: dict[str, "Wakeup"] = field(default_factory=dict)
+    # The events that commits have published.
+    publications: list[spaces.Publication] = field(default_factory=list)
 
     # A name of the test's choice for the caller's authority, and the reason for each that has ended.
     authority: str = OPERATOR

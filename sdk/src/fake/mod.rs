@@ -23,6 +23,7 @@ use crate::catalog::{Agent, Inventory, Model};
 use crate::files::SkipReason;
 use crate::sessions::{Decision, Message, Prompt, Retry, Session, Turn};
 use crate::settings::Preferences;
+use crate::spaces::Publication;
 use crate::storage::{Moment, Wakeup};
 use crate::{Family, ModelRef, Project, Result, Selection, events, feeds, http, review, worktrees};
 
@@ -97,6 +98,8 @@ pub struct Host {
     pub wakeup_authorities: BTreeMap<String, String>,
     /// Pending wake-ups by name.
     pub wakeups: BTreeMap<String, Wakeup>,
+    /// The events that commits have published.
+    pub publications: Vec<Publication>,
     /// The answers that `inference::generate` will give.
     pub generations: VecDeque<Result<String>>,
     /// The results that `actions::invoke` will give.
@@ -237,6 +240,7 @@ impl Host {
             ended_authorities: BTreeMap::new(),
             wakeup_authorities: BTreeMap::new(),
             wakeups: BTreeMap::new(),
+            publications: Vec::new(),
             generations: VecDeque::new(),
             action_results: VecDeque::new(),
             invoked: Vec::new(),

@@ -5,6 +5,7 @@
 
 mod judge;
 pub(crate) mod pursue;
+pub(crate) mod settled;
 
 use chamberlain_sdk::storage::{self, Moment};
 use chamberlain_sdk::{Code, Failure, Result, authority, call, sessions};
@@ -136,6 +137,12 @@ impl Goal {
             let objective = &mut self.summary.objective;
             let end = objective.floor_char_boundary(KEPT_OBJECTIVE_BYTES);
             objective.truncate(end);
+        }
+        if transaction
+            .get::<Self>(&key)?
+            .is_some_and(|before| before.is_active())
+        {
+            settled::publish(transaction, session_id, &self.summary)?;
         }
         transaction.put(&key, self)?;
         if !self.is_active() {

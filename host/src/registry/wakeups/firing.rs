@@ -12,13 +12,10 @@ use crate::base::names::FamilyName;
 use crate::base::text::{one_line, shorten};
 use crate::base::{clock, metrics};
 use crate::registry::Request;
+use crate::registry::leases::{LEASE_TERM, renew_until_lost};
 use crate::rules::policy::{Authority, Basis, Right};
 use crate::services::store::{Lease, Pending, Settlement, Wakeup, WritePermit, own_wakeup_name};
 
-/// How long the work of a host that has died waits for another.
-const LEASE_TERM: Duration = Duration::from_secs(15);
-/// Two renewals in a row may fail.
-const RENEWAL_INTERVAL: Duration = Duration::from_secs(4);
 const MAX_BACKOFF_SECONDS: u64 = 300;
 
 pub(super) struct Firing {
@@ -58,7 +55,7 @@ impl Firing {
         };
         let outcome = tokio::select! {
             outcome = async { self.fire(ready?, lease).await } => outcome,
-            () = self.renew_until_lost(lease) => return Ok(()),
+            () = renew_until_lost(&**store, lease) => return Ok(()),
         };
         store
             .settle_wakeup(id, lease, self.settlement(outcome))
@@ -100,15 +97,6 @@ impl Firing {
             self.wakeups.registry.catalog.reload().await?;
         }
         Ok(bases.iter().cloned().collect())
-    }
-
-    async fn renew_until_lost(&self, lease: Lease) {
-        loop {
-            tokio::time::sleep(RENEWAL_INTERVAL).await;
-            if self.wakeups.store.renew(lease, LEASE_TERM).await == Ok(false) {
-                return;
-            }
-        }
     }
 
     async fn fire(&self, wakeup: Wakeup, lease: Lease) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::base::text::{listed, one_line, shorten};
 use crate::rules::policy::Right;
 
 /// What `requires` can name.
-const FEATURES: [&str; 10] = [
+const FEATURES: [&str; 11] = [
     "attachments",
     "authority",
     "events",
@@ -21,11 +21,14 @@ const FEATURES: [&str; 10] = [
     "setup",
     "spaces",
     "structures",
+    "topics",
     "users",
     "wasi",
 ];
 /// Commands that release 1.0.0 did not keep a name for.
-pub(crate) const LATER_COMMANDS: [&str; 4] = ["admin", "login", "logout", "user"];
+pub(crate) const LATER_COMMANDS: [&str; 7] = [
+    "admin", "backup", "hook", "login", "logout", "restore", "user",
+];
 const VIEWS: [&str; 4] = ["table", "fields", "text", "sections"];
 /// More problems are left for the next try.
 const MAX_PROBLEMS: usize = 20;
@@ -48,6 +51,7 @@ static MANIFEST: Shape = Shape {
         "limits",
         "guidance",
         "defaultAction",
+        "topics",
     ],
     nested: &[
         ("config", &CONFIG_KEY),
@@ -60,7 +64,7 @@ static MANIFEST: Shape = Shape {
 const CONFIG_KEY: Shape = Shape::flat(&["name", "description", "required", "default"]);
 const SECRET_KEY: Shape = Shape::flat(&["name", "description", "host", "required", "inUrl"]);
 const TOOL: Shape = Shape::flat(&["name", "description", "switch", "optIn"]);
-const TRIGGER: Shape = Shape::flat(&["on", "action", "seconds"]);
+const TRIGGER: Shape = Shape::flat(&["on", "action", "seconds", "topic", "ifStored", "ifHeard"]);
 static ACTION: Shape = Shape {
     plain: &[
         "name",
@@ -102,6 +106,7 @@ static PARAMETER: Shape = Shape {
         "help",
         "unlisted",
         "nullable",
+        "notPrompt",
     ],
     nested: &[("items", &PARAMETER), ("properties", &PARAMETER)],
 };
@@ -231,6 +236,9 @@ impl Manifest {
         let attaches = self.actions.iter().any(|action| action.attaches);
         let has_setup =
             !(self.config.is_empty() && self.secrets.is_empty() && self.optional_needs.is_empty());
+        let mut triggers = self.triggers.iter();
+        let has_topics =
+            !self.topics.is_empty() || triggers.any(|trigger| trigger.event == Event::Published);
         let uses = [
             (has_structure, "a structured parameter", "structures"),
             (attaches, "attaches", "attachments"),
@@ -238,6 +246,7 @@ impl Manifest {
             (has_trigger, "the trigger authority-ended", "authority"),
             (has_audience, "the audience person", "person"),
             (has_space, "a shared storage space", "spaces"),
+            (has_topics, "topics or the trigger published", "topics"),
         ];
         for (is_used, what, feature) in uses {
             if is_used && !requires.iter().any(|named| named == feature) {

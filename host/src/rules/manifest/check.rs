@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::{
     Action, Audience, DIRECTORY, Event, Kind, Manifest, PROJECT_ID, Parameter, SHARED_TOOL,
-    ScopeRule, Tool, Trigger, ValueType,
+    ScopeRule, Tool, Trigger, ValueType, topics,
 };
 use crate::base::names::is_name;
 use crate::base::text::{one_line, shorten};
@@ -121,6 +121,7 @@ pub(super) fn check_manifest(manifest: &Manifest) -> Checked {
         check_text("a need", &need.to_string(), 300)?;
     }
     check_setup(manifest)?;
+    topics::check_published(manifest)?;
     for (limit, value) in &manifest.limits.0 {
         limit.check(*value)?;
     }
@@ -345,6 +346,11 @@ fn check_trigger(manifest: &Manifest, trigger: &Trigger) -> Checked {
         Event::AuthorityEnded => {
             require_parameter("wakeup")?;
             require_parameter("reason")?;
+            &[Right::Wakeups]
+        }
+        Event::Published => {
+            require_parameter("topic")?;
+            topics::check_subscription(manifest, trigger).map_err(|what| problem(&what))?;
             &[Right::Wakeups]
         }
         Event::Briefing => {

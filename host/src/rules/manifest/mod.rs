@@ -11,6 +11,7 @@ mod presentation;
 pub(crate) mod schema;
 mod setup;
 pub(crate) mod tool;
+mod topics;
 mod value_type;
 mod view;
 
@@ -24,7 +25,8 @@ pub(crate) use self::setup::{ConfigKey, SecretKey};
 pub(crate) use self::value_type::{Kind, ValueType};
 pub(crate) use self::view::{Cell, View};
 use crate::base::names::FamilyName;
-use crate::rules::policy::{Grant, Limits};
+use crate::rules::policy::topics::TopicPattern;
+use crate::rules::policy::{Grant, Limits, Right};
 use crate::rules::settings::Settings;
 
 /// The tool that a family joins unless it declares its own, and that tool's switch.
@@ -52,6 +54,9 @@ pub(crate) struct Manifest {
     pub(crate) guidance: Option<String>,
     #[serde(default)]
     pub(crate) triggers: Vec<Trigger>,
+    /// All that it publishes events under.
+    #[serde(default)]
+    pub(crate) topics: Vec<String>,
 }
 
 /// The part of a manifest that the CLI is made from.
@@ -83,10 +88,18 @@ pub(crate) struct Tool {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Trigger {
     pub(crate) action: String,
     #[serde(flatten)]
     pub(crate) event: Event,
+    /// What a `published` trigger subscribes to.
+    pub(crate) topic: Option<TopicPattern>,
+    /// It subscribes only for those whose own space has a key that starts so.
+    pub(crate) if_stored: Option<String>,
+    /// A session's turn is followed for it only while one of the family's topics has a subscriber.
+    #[serde(default)]
+    pub(crate) if_heard: bool,
 }
 
 #[derive(Deserialize, Clone, Copy, PartialEq)]
@@ -99,6 +112,7 @@ pub(crate) enum Event {
     Briefing,
     AgentPrompted,
     AuthorityEnded,
+    Published,
 }
 
 #[derive(Deserialize, Serialize, Clone)]
@@ -176,6 +190,9 @@ pub(crate) struct Parameter {
     pub(crate) operator_only: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) names_session: bool,
+    /// Its text never becomes an agent's prompt.
+    #[serde(default, skip_serializing)]
+    not_prompt: bool,
     /// CLI flags, besides the one made from the name. The first is shown.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     flags: Vec<String>,
@@ -228,6 +245,21 @@ impl Manifest {
         self.all_needs().any(|need| need.kind() == grant.kind())
     }
 
+    /// Whether text that is given for the parameter can reach an agent as its instructions.
+    pub(crate) fn may_prompt_with(&self, parameter: &Parameter) -> bool {
+        let reaches_agents = self.all_needs().any(|need| {
+            matches!(
+                need,
+                Grant::Right(Right::Write | Right::Briefing) | Grant::Actions(_)
+            )
+        });
+        let is_text = matches!(
+            parameter.kind,
+            Kind::String | Kind::List | Kind::Object | Kind::Variant
+        );
+        reaches_agents && is_text && !parameter.names_session && !parameter.not_prompt
+    }
+
     pub(crate) fn tool_name(&self) -> &str {
         self.tool.as_ref().map_or(SHARED_TOOL, |tool| &tool.name)
     }
@@ -260,6 +292,12 @@ impl Commands {
 impl Action {
     pub(crate) fn description(&self) -> &str {
         self.description.as_deref().unwrap_or(&self.title)
+    }
+
+    pub(crate) fn parameter(&self, name: &str) -> Option<&Parameter> {
+        self.parameters
+            .iter()
+            .find(|parameter| parameter.name == name)
     }
 
     /// The parameters that agents are shown.

@@ -8,9 +8,10 @@ use super::{Action, Manifest, Parameter};
 use crate::base::text::{one_line, shorten};
 
 /// Release 1.0.0 ignored these members, so they count only in a manifest that has `requires`.
-const LATER_IN_MANIFEST: [&str; 3] = ["config", "secrets", "optionalNeeds"];
+const LATER_IN_MANIFEST: [&str; 4] = ["config", "secrets", "optionalNeeds", "topics"];
+const LATER_IN_TRIGGER: [&str; 3] = ["topic", "ifStored", "ifHeard"];
 const LATER_IN_ACTION: [&str; 1] = ["attaches"];
-const LATER_IN_PARAMETER: [&str; 3] = ["items", "properties", "nullable"];
+const LATER_IN_PARAMETER: [&str; 4] = ["items", "properties", "nullable", "notPrompt"];
 
 pub(super) fn parse(json: &str) -> Result<Manifest, String> {
     let mut written: Value = serde_json::from_str(json).map_err(|error| error.to_string())?;
@@ -26,6 +27,9 @@ pub(super) fn parse(json: &str) -> Result<Manifest, String> {
 /// Returns the names of those that it found.
 pub(super) fn remove_later_members(manifest: &mut Value) -> Vec<&'static str> {
     let mut found = remove(manifest, &LATER_IN_MANIFEST);
+    for trigger in list_mut(manifest, "triggers") {
+        found.extend(remove(trigger, &LATER_IN_TRIGGER));
+    }
     for action in list_mut(manifest, "actions") {
         found.extend(remove(action, &LATER_IN_ACTION));
         for parameter in list_mut(action, "parameters") {

@@ -9,7 +9,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ActionLimit, Actor, Basis, Mandate, Place, ProjectLimit, Reach, TokenRef, UserRef};
+use super::{
+    ActionLimit, Actor, Basis, HookRef, Mandate, Place, ProjectLimit, Reach, TokenRef, UserRef,
+};
 use crate::base::names::FamilyName;
 
 /// How a call arrived.
@@ -19,6 +21,8 @@ pub(crate) enum Route {
     /// From a command or a start-up check, in the process that has the home open.
     Local,
     Mcp,
+    /// From a delivery to the hook of that name.
+    Hook(String),
     /// From the agent of that session.
     Agent(String),
     /// A nested call.
@@ -32,7 +36,7 @@ impl Route {
     pub(crate) fn family(&self) -> Option<&FamilyName> {
         match self {
             Self::Component(family) | Self::Wakeup(family) | Self::Trigger(family) => Some(family),
-            Self::Http | Self::Local | Self::Mcp | Self::Agent(_) => None,
+            Self::Http | Self::Local | Self::Mcp | Self::Hook(_) | Self::Agent(_) => None,
         }
     }
 }
@@ -43,6 +47,7 @@ impl fmt::Display for Route {
             Self::Http => formatter.write_str("http"),
             Self::Local => formatter.write_str("local"),
             Self::Mcp => formatter.write_str("mcp"),
+            Self::Hook(name) => write!(formatter, "hook:{name}"),
             Self::Agent(session) => write!(formatter, "agent:{session}"),
             Self::Component(family) => write!(formatter, "component:{family}"),
             Self::Wakeup(family) => write!(formatter, "wakeup:{family}"),
@@ -141,7 +146,11 @@ impl Authority {
     pub(crate) fn of_token(token: TokenRef, reach: Reach, is_bound: bool) -> Self {
         let credential = token.basis();
         let mandate = if is_bound {
-            Mandate::bound(token, reach.clone())
+            Mandate::bound(
+                Actor::Token(token),
+                reach.clone(),
+                BTreeSet::from([credential.clone()]),
+            )
         } else {
             Mandate::unbound(Actor::Token(token))
         };
@@ -152,10 +161,23 @@ impl Authority {
     pub(crate) fn of_user(user: UserRef, reach: Reach, bound_token: Option<&TokenRef>) -> Self {
         let mut rests_on = BTreeSet::from([user.basis()]);
         rests_on.extend(bound_token.map(TokenRef::basis));
-        let mandate = Mandate::of_user(user, reach.clone(), rests_on);
+        let mandate = Mandate::bound(Actor::User(user), reach.clone(), rests_on);
         Self {
             is_scope_open: true,
             ..Self::new(mandate, Route::Http, reach)
+        }
+    }
+
+    /// A hook is bound. With a user, its work is that user's, and ends with either.
+    pub(crate) fn of_hook(hook: HookRef, reach: Reach, user: Option<UserRef>) -> Self {
+        let route = Route::Hook(hook.name.clone());
+        let mut rests_on = BTreeSet::from([hook.basis()]);
+        rests_on.extend(user.as_ref().map(UserRef::basis));
+        let is_scope_open = user.is_some();
+        let actor = user.map_or(Actor::Hook(hook), Actor::User);
+        Self {
+            is_scope_open,
+            ..Self::new(Mandate::bound(actor, reach.clone(), rests_on), route, reach)
         }
     }
 
@@ -166,7 +188,7 @@ impl Authority {
             return self;
         }
         let rests_on = BTreeSet::from_iter(is_active.then(|| user.basis()));
-        let mandate = Mandate::of_user(user, Reach::EVERYTHING, rests_on);
+        let mandate = Mandate::bound(Actor::User(user), Reach::EVERYTHING, rests_on);
         Self {
             credential: self.credential,
             is_visit: true,
@@ -300,9 +322,12 @@ impl Authority {
         self.is_scope_open
     }
 
-    /// It comes from whoever holds the token, and not from their agent or a family.
+    /// It comes from whoever holds the token or the secret, and not from their agent or a family.
     pub(crate) fn is_direct(&self) -> bool {
-        matches!(self.route, Route::Http | Route::Local | Route::Mcp)
+        matches!(
+            self.route,
+            Route::Http | Route::Local | Route::Mcp | Route::Hook(_)
+        )
     }
 
     /// The operator in person, in their own place or in a user's.
@@ -376,7 +401,9 @@ impl Authority {
     pub(crate) fn client_name(&self) -> &str {
         match self.actor() {
             Actor::Operator => "mcp",
-            Actor::Token(TokenRef { name, .. }) | Actor::User(UserRef { name, .. }) => name,
+            Actor::Token(TokenRef { name, .. })
+            | Actor::User(UserRef { name, .. })
+            | Actor::Hook(HookRef { name, .. }) => name,
         }
     }
 
@@ -394,6 +421,7 @@ impl Authority {
         }
         match &self.route {
             Route::Agent(session) => format!("agent:{session}"),
+            Route::Hook(name) => format!("hook:{name}"),
             _ => format!("client:{}", self.client_name()),
         }
     }

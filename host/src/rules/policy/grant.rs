@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hosts::HostPattern;
 use super::paths::PathGlob;
+use super::topics::TopicPattern;
 use crate::base::text::listed;
 
 /// Access that is all or nothing.
@@ -130,6 +131,8 @@ pub(crate) enum Grant {
     /// An action's name, or `family.*`.
     Actions(String),
     Http(HostPattern),
+    PublishTopics(TopicPattern),
+    Subscribe(TopicPattern),
 }
 
 impl Grant {
@@ -141,6 +144,8 @@ impl Grant {
             Self::WriteFiles(_) => "files.write",
             Self::Actions(_) => "actions",
             Self::Http(_) => "http",
+            Self::PublishTopics(_) => "topics.publish",
+            Self::Subscribe(_) => "topics.subscribe",
         }
     }
 
@@ -163,6 +168,10 @@ impl Grant {
                 "send requests to the hosts that you grant it later".to_owned()
             }
             Self::Http(host) => format!("send anything that it can read to {host}"),
+            Self::PublishTopics(topics) => format!("publish the events {topics}"),
+            Self::Subscribe(topics) => {
+                format!("hear of the events {topics}, with what they quote of sessions")
+            }
         }
     }
 
@@ -177,6 +186,14 @@ impl Grant {
             Self::Actions(pattern) => Some(pattern),
             _ => None,
         }
+    }
+
+    pub(crate) fn covers_publishing(&self, topic: &str) -> bool {
+        matches!(self, Self::PublishTopics(topics) if topics.covers(topic))
+    }
+
+    pub(crate) fn covers_subscribing(&self, topic: &str) -> bool {
+        matches!(self, Self::Subscribe(topics) if topics.covers(topic))
     }
 
     pub(crate) fn covers_action(&self, action: &str) -> bool {
@@ -212,6 +229,10 @@ impl FromStr for Grant {
             Some(("files.read", glob)) => glob.parse().map(Self::ReadFiles),
             Some(("files.write", glob)) => glob.parse().map(Self::WriteFiles),
             Some(("http", host)) => host.parse().map(Self::Http),
+            Some(("topics.publish", topics)) => {
+                topics.to_owned().try_into().map(Self::PublishTopics)
+            }
+            Some(("topics.subscribe", topics)) => topics.to_owned().try_into().map(Self::Subscribe),
             Some(("actions", name)) if is_action_pattern(name) => {
                 Ok(Self::Actions(name.to_owned()))
             }
@@ -243,7 +264,8 @@ fn parse_right(text: &str) -> Result<Right, String> {
     let rights = listed(RIGHTS.iter().map(|entry| entry.1));
     Err(format!(
         "\"{text}\" is no grant; there are {rights}, \
-         files.read=GLOB, files.write=GLOB, actions=NAME and http=HOST"
+         files.read=GLOB, files.write=GLOB, actions=NAME, http=HOST, topics.publish=TOPIC \
+         and topics.subscribe=TOPIC"
     ))
 }
 
@@ -254,6 +276,7 @@ impl fmt::Display for Grant {
             Self::ReadFiles(glob) | Self::WriteFiles(glob) => glob,
             Self::Actions(name) => name,
             Self::Http(host) => host,
+            Self::PublishTopics(topics) | Self::Subscribe(topics) => topics,
         };
         write!(formatter, "{}={value}", self.kind())
     }
@@ -285,6 +308,8 @@ mod tests {
             "actions=session.*",
             "http=example.com:8443",
             "http=*",
+            "topics.publish=run.*",
+            "topics.subscribe=*",
         ];
         for text in RIGHTS.iter().map(|entry| entry.1).chain(valued) {
             assert_eq!(text.parse::<Grant>().unwrap().to_string(), text);

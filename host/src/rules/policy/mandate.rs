@@ -15,6 +15,13 @@ pub(crate) struct TokenRef {
     pub(crate) name: String,
 }
 
+/// An inbound hook's identity. As with a token, only the name may be used again.
+#[derive(Clone, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
+pub(crate) struct HookRef {
+    pub(crate) id: String,
+    pub(crate) name: String,
+}
+
 /// A user's identity. The id is never used again, and names their folder and their storage.
 #[derive(Clone, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub(crate) struct UserRef {
@@ -28,7 +35,7 @@ pub(crate) struct Basis {
     #[serde(default)]
     pub(crate) kind: BasisKind,
     pub(crate) id: String,
-    /// The token's or the user's.
+    /// The token's, the user's or the hook's.
     pub(crate) name: String,
 }
 
@@ -39,12 +46,23 @@ pub(crate) enum BasisKind {
     Token,
     User,
     Membership,
+    Hook,
 }
 
 impl TokenRef {
     pub(crate) fn basis(&self) -> Basis {
         Basis {
             kind: BasisKind::Token,
+            id: self.id.clone(),
+            name: self.name.clone(),
+        }
+    }
+}
+
+impl HookRef {
+    pub(crate) fn basis(&self) -> Basis {
+        Basis {
+            kind: BasisKind::Hook,
             id: self.id.clone(),
             name: self.name.clone(),
         }
@@ -68,6 +86,7 @@ pub(crate) enum Actor {
     Operator,
     Token(TokenRef),
     User(UserRef),
+    Hook(HookRef),
 }
 
 impl Actor {
@@ -77,6 +96,7 @@ impl Actor {
             Self::Operator => "operator".to_owned(),
             Self::Token(token) => format!("token:{}", token.name),
             Self::User(user) => format!("user:{}", user.name),
+            Self::Hook(hook) => format!("hook:{}", hook.name),
         }
     }
 
@@ -84,7 +104,9 @@ impl Actor {
     pub(crate) fn id(&self) -> &str {
         match self {
             Self::Operator => "",
-            Self::Token(TokenRef { id, .. }) | Self::User(UserRef { id, .. }) => id,
+            Self::Token(TokenRef { id, .. })
+            | Self::User(UserRef { id, .. })
+            | Self::Hook(HookRef { id, .. }) => id,
         }
     }
 }
@@ -95,7 +117,7 @@ pub(crate) struct Mandate {
     actor: Actor,
     /// What its agents may touch. Only a bound caller's is less than everything.
     reach: Reach,
-    /// The bound tokens, the user and the membership whose work this is. It ends with any of them.
+    /// The bound tokens, hooks, user and membership whose work this is. It ends with any of them.
     rests_on: BTreeSet<Basis>,
     /// The project that a user's work is in. Without one, it is in their personal scope.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -119,20 +141,10 @@ impl Mandate {
         }
     }
 
-    pub(super) fn bound(token: TokenRef, reach: Reach) -> Self {
+    /// A user's is in their personal scope.
+    pub(super) fn bound(actor: Actor, reach: Reach, rests_on: BTreeSet<Basis>) -> Self {
         Self {
-            actor: Actor::Token(token.clone()),
-            reach,
-            rests_on: BTreeSet::from([token.basis()]),
-            project: None,
-            origin: None,
-        }
-    }
-
-    /// In the user's personal scope.
-    pub(super) fn of_user(user: UserRef, reach: Reach, rests_on: BTreeSet<Basis>) -> Self {
-        Self {
-            actor: Actor::User(user),
+            actor,
             reach,
             rests_on,
             project: None,
@@ -157,7 +169,7 @@ impl Mandate {
     pub(crate) fn user(&self) -> Option<&UserRef> {
         match &self.actor {
             Actor::User(user) => Some(user),
-            Actor::Operator | Actor::Token(_) => None,
+            Actor::Operator | Actor::Token(_) | Actor::Hook(_) => None,
         }
     }
 

@@ -11,11 +11,12 @@ mod mandate;
 pub(crate) mod paths;
 mod place;
 mod reach;
+pub(crate) mod topics;
 
 pub(crate) use self::access::{Access, Granted, Grants};
 pub(crate) use self::authority::{Authority, Delegation, Route};
 pub(crate) use self::grant::{Grant, Right};
 pub(crate) use self::limits::{Limit, Limits};
-pub(crate) use self::mandate::{Actor, Basis, BasisKind, Mandate, TokenRef, UserRef};
+pub(crate) use self::mandate::{Actor, Basis, BasisKind, HookRef, Mandate, TokenRef, UserRef};
 pub(crate) use self::place::{PERSONAL, Place, WORKSPACES};
 pub(crate) use self::reach::{ActionLimit, ProjectLimit, Reach};

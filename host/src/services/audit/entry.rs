@@ -30,7 +30,7 @@ pub(super) const KINDS: [(Kind, &str); 4] = [
 pub(crate) struct Attribution {
     /// The immediate caller, such as `agent:ses_1`.
     pub(crate) who: String,
-    /// Who answers for it: `operator`, `token:NAME` or `user:NAME`.
+    /// Who answers for it: `operator`, `token:NAME`, `user:NAME` or `hook:NAME`.
     pub(crate) actor: String,
     /// Tells a token from a later one of the same name.
     pub(crate) actor_id: String,
@@ -82,13 +82,13 @@ pub(crate) struct Filter {
     /// Only actions that start with this, such as `session.`
     #[arg(long)]
     pub(super) action: Option<String>,
-    /// Only callers that start with this: operator, agent, client or component
+    /// Only callers that start with this: operator, agent, client, hook or component
     #[arg(long)]
     pub(super) who: Option<String>,
-    /// Only the work of this actor, whoever did it for them: operator, token:NAME or user:NAME
+    /// Only the work of this actor, whoever did it for them: operator, token:NAME, user:NAME or hook:NAME
     #[arg(long)]
     pub(super) actor: Option<String>,
-    /// Only routes that start with this: http, local, mcp, agent, component, wakeup or trigger
+    /// Only routes that start with this: http, local, mcp, hook, agent, component, wakeup or trigger
     #[arg(long)]
     pub(super) route: Option<String>,
     /// Only this outcome: ok, or an error code

@@ -22,6 +22,7 @@ use self::events::Listener;
 pub(crate) use self::launch::find;
 pub(crate) use self::page::{Page, Script};
 use crate::base::failure::{Code, Doing, Reason, Result};
+use crate::base::metrics;
 use crate::rules::policy::UserRef;
 use crate::rules::settings::{Settings, SettingsFile};
 use crate::services::guard::Guarded;
@@ -103,6 +104,7 @@ impl Running {
             .max_by_key(|(_, page)| page.idle_for())
             .filter(|(_, page)| page.idle_for() > ABANDONED_AFTER);
         let Some((oldest, _)) = oldest else {
+            metrics::server_limit_hit("browser.maxPages");
             return Err(Code::Busy.because(format!(
                 "all {most} browser pages are in use; \
                  close one, try again in a minute, or raise browser.maxPages"

@@ -9,7 +9,7 @@ use crate::base::failure::{Failure, Result};
 use crate::base::secret;
 use crate::rules::checkouts;
 use crate::rules::checkouts::LinkedWorktree;
-use crate::rules::home::Home;
+use crate::rules::home::{Home, key_file};
 use crate::rules::policy::WORKSPACES;
 use crate::rules::settings::{Settings, expand_home};
 use crate::services::opencode;
@@ -113,6 +113,7 @@ impl Policy {
                 .into_iter()
                 .chain([home.path().to_owned(), real_path(home.settings())])
                 .chain(expand_paths(settings.users.root.as_slice()))
+                .chain(key_file().map(real_path))
                 .collect(),
             projects: settings
                 .projects

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::SessionGate;
 use crate::base::failure::{Code, Failure, Result};
+use crate::base::metrics;
 use crate::rules::policy::Mandate;
 use crate::rules::settings::AgentSessions;
 use crate::services::store::{Lineage, SessionRecord};
@@ -28,6 +29,7 @@ impl SpawnLimiter {
         });
         let recent = by_root.entry(root.to_owned()).or_default();
         if recent.len() >= per_minute as usize {
+            metrics::server_limit_hit("agentSessions.perMinute");
             return Err(Code::Busy.because(format!(
                 "agents may create {per_minute} sessions a minute from one session; try again later"
             )));

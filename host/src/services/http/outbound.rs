@@ -124,14 +124,9 @@ impl Outbound<'_> {
             .filter(|method| ![Method::CONNECT, Method::TRACE].contains(method));
         let method =
             method.ok_or_else(|| Failure::invalid("the method must be one such as GET or POST"))?;
-        if request.url.len() > MAX_URL_BYTES {
-            return Err(Code::TooLarge.because("a URL is at most 64 KiB; send the rest as a body"));
-        }
-        let url = Url::parse(&request.url)
-            .map_err(|error| Failure::invalid(format!("the URL is not valid: {error}")))?;
         let mut hop = Hop {
             method,
-            url,
+            url: parse_url(&request.url)?,
             headers: HeaderMap::new(),
             body: request.body,
         };
@@ -219,9 +214,7 @@ impl Outbound<'_> {
     }
 
     async fn send(&self, hop: &Hop) -> Result<reqwest::Response> {
-        if !["http", "https"].contains(&hop.url.scheme()) {
-            return Err(Failure::invalid("only http and https URLs can be fetched"));
-        }
+        check_scheme(&hop.url)?;
         self.rules.check_url(&hop.url)?;
         let host = hop.url.host_str().unwrap_or_default();
         let addresses = resolve(&hop.url)
@@ -293,6 +286,21 @@ impl Outbound<'_> {
         }
         redacted
     }
+}
+
+/// Its failure quotes nothing of the URL, whose path may be a secret.
+pub(crate) fn parse_url(text: &str) -> Result<Url> {
+    if text.len() > MAX_URL_BYTES {
+        return Err(Code::TooLarge.because("a URL is at most 64 KiB; send the rest as a body"));
+    }
+    Url::parse(text).map_err(|error| Failure::invalid(format!("the URL is not valid: {error}")))
+}
+
+pub(crate) fn check_scheme(url: &Url) -> Result<()> {
+    if !["http", "https"].contains(&url.scheme()) {
+        return Err(Failure::invalid("only http and https URLs can be fetched"));
+    }
+    Ok(())
 }
 
 /// As the Fetch standard has it.

@@ -205,6 +205,8 @@ fn command(
         .env("OPENCODE_CONFIG_CONTENT", config)
         .env("CHAMBERLAIN_AGENT_TOOL_URL", &managed.callback_url)
         .env_remove("CHAMBERLAIN_TOKEN")
+        .env_remove("NOTIFY_SOCKET")
+        .env_remove("OTEL_EXPORTER_OTLP_TRACES_HEADERS")
         .env_remove(KEY_VARIABLE);
     if managed.shell.is_some() {
         // The shell can write a project's plugins, which OpenCode would then run unconfined.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::User;
 use crate::base::failure::Result;
 use crate::base::secret::Secret;
+use crate::rules::hook::Hook;
 use crate::rules::policy::hosts::HostPattern;
 use crate::rules::policy::{Grants, Limits, Reach, TokenRef, UserRef};
 
@@ -24,6 +25,8 @@ pub(crate) struct Configuration {
     pub(crate) tokens: Vec<Token>,
     /// By name.
     pub(crate) users: Vec<User>,
+    /// By name.
+    pub(crate) hooks: Vec<Hook>,
 }
 
 /// One part of an operator's change. Those of a component name its family first.
@@ -40,6 +43,9 @@ pub(crate) enum Edit {
     PutUser(User),
     /// By id. Their sessions' records, keys, wake-ups and usage go too.
     PurgeUser(String),
+    PutHook(Box<Hook>),
+    /// By id. Its deliveries go too.
+    RemoveHook(String),
 }
 
 #[derive(Serialize, Deserialize, Clone, Default, PartialEq)]

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Wakeup, WritePermit};
+use crate::base::names::FamilyName;
 
 /// Whose data a key is. The same key in two spaces is two keys.
 #[derive(Clone, PartialEq, Debug)]
@@ -46,6 +47,8 @@ pub(crate) enum Change {
     Delete(Key),
     Wake(String, Box<Wakeup>),
     CancelWakeup(String),
+    /// Sets a wake-up of that other family, by name. It counts toward that family's quota.
+    WakeSubscriber(FamilyName, String, Box<Wakeup>),
 }
 
 pub(crate) struct Commit {

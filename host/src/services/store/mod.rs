@@ -4,6 +4,7 @@
 //! change that depends on a read says what it read. A write is durable before it is acknowledged.
 
 mod configuration;
+mod deliveries;
 mod keys;
 mod permit;
 mod sessions;
@@ -26,6 +27,9 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::configuration::{
     BoundSecret, Configuration, Edit, Generation, Installation, Origin, Token, Upload, Version,
 };
+pub(crate) use self::deliveries::{
+    ClaimedDelivery, Delivery, DeliveryEnd, DeliveryState, NewDelivery,
+};
 pub(crate) use self::keys::{Change, Commit, Committed, Item, Key, Scan, Space};
 pub(crate) use self::permit::WritePermit;
 pub(crate) use self::sessions::{Lineage, SentPrompt, SessionRecord, TurnRecord};
@@ -39,6 +43,7 @@ pub(crate) use self::wakeups::{
     stored_wakeup_name,
 };
 use crate::base::failure::{Result, blocking};
+use crate::rules::hook::signature::Identity;
 use crate::rules::policy::Basis;
 
 /// From best to worst.
@@ -69,7 +74,13 @@ pub(crate) async fn needs_migration(path: &Path) -> Result<bool> {
 
 #[async_trait]
 pub(crate) trait Store:
-    ConfigurationStore + KeyStore + WakeupStore + SessionStore + SpendingStore + UserStore
+    ConfigurationStore
+    + KeyStore
+    + WakeupStore
+    + DeliveryStore
+    + SessionStore
+    + SpendingStore
+    + UserStore
 {
     /// As the last query or check found it.
     fn condition(&self) -> Condition;
@@ -160,6 +171,32 @@ pub(crate) trait WakeupStore: Send + Sync {
     async fn advance_wakeups_of(&self, basis: &Basis) -> Result<()>;
 }
 
+/// Verified requests to hooks.
+#[async_trait]
+pub(crate) trait DeliveryStore: Send + Sync {
+    /// The one of which such a request is a repeat.
+    async fn find_delivery(&self, hook_id: &str, identity: &Identity) -> Result<Option<i64>>;
+
+    /// None, with nothing added, if it is a repeat or its hook is gone.
+    async fn add_delivery(&self, delivery: NewDelivery) -> Result<Option<i64>>;
+
+    /// Marks the oldest that is due as running, if its hook has room for another.
+    async fn claim_delivery(&self, holder: &str, term: Duration)
+    -> Result<Option<ClaimedDelivery>>;
+
+    /// Records the outcome, and ends the lease. False, with nothing recorded, if that is lost.
+    async fn settle_delivery(&self, id: i64, lease: Lease, end: DeliveryEnd) -> Result<bool>;
+
+    /// Ends those whose lease has expired, and counts them. They are not run again unasked.
+    async fn interrupt_abandoned_deliveries(&self) -> Result<usize>;
+
+    /// The newest first.
+    async fn deliveries(&self, hook_id: &str, limit: u32) -> Result<Vec<Delivery>>;
+
+    /// False if there is none such, if it is running, or if its body is no longer kept.
+    async fn requeue_delivery(&self, hook_id: &str, id: i64) -> Result<bool>;
+}
+
 /// The host's records of sessions. A session with none is the operator's.
 #[async_trait]
 pub(crate) trait SessionStore: Send + Sync {
@@ -186,8 +223,9 @@ pub(crate) trait SessionStore: Send + Sync {
 #[async_trait]
 pub(crate) trait SpendingStore: Send + Sync {
     /// One that is there already keeps its place and its label. It need not be durable at once,
-    /// since it can be read from OpenCode again for as long as its session exists.
-    async fn record_steps(&self, steps: Vec<StepRecord>) -> Result<()>;
+    /// since it can be read from OpenCode again for as long as its session exists. It returns what
+    /// each step has used beyond its earlier record.
+    async fn record_steps(&self, steps: Vec<StepRecord>) -> Result<Vec<Spent>>;
     /// For each session, the tokens of all kinds that are recorded of its own steps.
     async fn recorded_tokens(&self, sessions: Vec<String>) -> Result<Vec<u64>>;
     async fn spending(&self, spender: Spender, since: u64) -> Result<Vec<Spent>>;

@@ -370,6 +370,16 @@ pub(crate) mod http {
     pub fn placeholder(secret: &str) -> String {
         format!("secret-{secret}")
     }
+
+    pub fn check_url(url: &str) -> Result<String> {
+        if !url.starts_with("http://") && !url.starts_with("https://") {
+            return Err(crate::Failure::invalid(
+                "only http and https URLs can be fetched",
+            ));
+        }
+        let parts: Vec<&str> = url.split(['/', '?', '#']).take(3).collect();
+        Ok(parts.join("/"))
+    }
 }
 
 pub(crate) mod browser {

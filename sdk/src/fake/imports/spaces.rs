@@ -10,6 +10,7 @@ use crate::{Code, Failure, Result};
 
 const MAX_KEY_BYTES: usize = 8 << 10;
 const MAX_PAGE: u32 = 10_000;
+const SEALED: &str = "sealed ";
 
 fn keys(host: &mut Host, space: Space) -> Result<&mut BTreeMap<String, Vec<u8>>> {
     match space {
@@ -51,6 +52,7 @@ pub fn commit(changes: &[Change]) -> Result<()> {
         let deployment_storage = host.deployment_storage.clone();
         let wakeups = host.wakeups.clone();
         let wakeup_authorities = host.wakeup_authorities.clone();
+        let publications = host.publications.len();
 
         let applied = changes
             .iter()
@@ -62,9 +64,19 @@ pub fn commit(changes: &[Change]) -> Result<()> {
             host.deployment_storage = deployment_storage;
             host.wakeups = wakeups;
             host.wakeup_authorities = wakeup_authorities;
+            host.publications.truncate(publications);
         }
         applied
     })
+}
+
+pub fn seal(text: &str) -> Result<String> {
+    Ok(format!("{SEALED}{text}"))
+}
+
+pub fn unseal(sealed: &str) -> Result<String> {
+    let text = sealed.strip_prefix(SEALED).map(str::to_owned);
+    text.ok_or_else(|| Failure::new(Code::Denied, "this family has not sealed that"))
 }
 
 fn apply(host: &mut Host, change: Change) -> Result<()> {
@@ -97,6 +109,7 @@ fn apply(host: &mut Host, change: Change) -> Result<()> {
             host.wakeups.insert(name, wakeup);
         }
         Change::CancelWakeup(name) => _ = host.wakeups.remove(&name),
+        Change::Publish(publication) => host.publications.push(publication),
     }
     Ok(())
 }

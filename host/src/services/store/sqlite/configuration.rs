@@ -1,9 +1,10 @@
-//! Installations, secrets, tokens and users. They change only together with the generation.
+//! Installations, secrets, tokens, users and hooks. They change only together with the generation.
 
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use rusqlite::Connection;
+use serde::de::DeserializeOwned;
 
 use super::encryption::{Encryption, SecretRow};
 use super::{Sqlite, from_json, to_json, users};
@@ -23,17 +24,12 @@ impl ConfigurationStore for Sqlite {
             let installations = components.query_map([], |row| {
                 Ok((row.get(0)?, from_json(&row.get::<_, String>(1)?)))
             })?;
-            let mut tokens = snapshot.prepare("SELECT token FROM tokens ORDER BY name")?;
-            let tokens = tokens.query_map([], |row| row.get::<_, String>(0))?;
-            let mut users = snapshot.prepare("SELECT user FROM users ORDER BY name")?;
-            let users = users.query_map([], |row| row.get::<_, String>(0))?;
             Ok(Configuration {
                 generation: generation(&snapshot)?,
                 installations: installations.collect::<Result<_, _>>()?,
-                users: users.map(|json| from_json(&json?)).collect::<Result<_>>()?,
-                tokens: tokens
-                    .map(|json| from_json(&json?))
-                    .collect::<Result<_>>()?,
+                users: records(&snapshot, "SELECT user FROM users ORDER BY name")?,
+                tokens: records(&snapshot, "SELECT token FROM tokens ORDER BY name")?,
+                hooks: records(&snapshot, "SELECT hook FROM hooks ORDER BY name")?,
             })
         })
         .await
@@ -96,6 +92,12 @@ impl ConfigurationStore for Sqlite {
     }
 }
 
+fn records<T: DeserializeOwned>(database: &Connection, query: &str) -> Result<Vec<T>> {
+    let mut query = database.prepare(query)?;
+    let rows = query.query_map([], |row| row.get::<_, String>(0))?;
+    rows.map(|json| from_json(&json?)).collect()
+}
+
 fn generation(database: &Connection) -> Result<Generation> {
     let mut query = database.prepare_cached("SELECT value FROM generation")?;
     Ok(Generation(query.query_row([], |row| row.get(0))?))
@@ -137,6 +139,14 @@ fn apply(database: &Connection, encryption: &Encryption, edit: &Edit) -> Result<
             database.execute("REPLACE INTO users VALUES (?, ?, ?)", row)?;
         }
         Edit::PurgeUser(id) => users::purge(database, id)?,
+        Edit::PutHook(hook) => {
+            let row = (&hook.identity.id, &hook.identity.name, to_json(hook)?);
+            database.execute("REPLACE INTO hooks VALUES (?, ?, ?)", row)?;
+        }
+        Edit::RemoveHook(id) => {
+            database.execute("DELETE FROM deliveries WHERE hook = ?", [id])?;
+            database.execute("DELETE FROM hooks WHERE id = ?", [id])?;
+        }
         Edit::RemoveToken(name) => {
             database.execute("DELETE FROM tokens WHERE name = ?", [name])?;
         }

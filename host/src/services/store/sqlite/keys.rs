@@ -122,6 +122,9 @@ fn apply(database: &Connection, family: &str, user_id: &str, change: &Change) ->
         Change::Delete(key) => delete(database, family, key)?,
         Change::Wake(name, wakeup) => wakeups::set(database, family, user_id, name, wakeup)?,
         Change::CancelWakeup(name) => wakeups::cancel(database, family, name)?,
+        Change::WakeSubscriber(subscriber, name, wakeup) => {
+            wakeups::set(database, subscriber, user_id, name, wakeup)?;
+        }
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod configuration;
 mod copies;
 mod database;
+mod deliveries;
 mod encryption;
 #[cfg(test)]
 mod encryption_tests;
@@ -36,6 +37,7 @@ pub(super) const SCHEMA: Schema = Schema {
         include_str!("schema-1.sql"),
         include_str!("schema-2.sql"),
         include_str!("schema-3.sql"),
+        include_str!("schema-4.sql"),
     ],
     synchronous: "FULL",
     repair: "restore it from a backup, or move it away to start again with the default grants, \

@@ -1,5 +1,7 @@
 //! What every store must do. Each test has two connections to one store, as two processes would.
 
+mod deliveries;
+
 use super::*;
 use crate::base::failure::Code;
 use crate::rules::policy::{Authority, Reach, TokenRef, UserRef};

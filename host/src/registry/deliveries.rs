@@ -1,0 +1,146 @@
+//! Makes the call of each delivery that a hook has queued. A call that may have done its work is
+//! never made again unasked, since an action need not be idempotent.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+
+use super::leases::{LEASE_TERM, renew_until_lost};
+use super::{Registry, Request};
+use crate::base::failure::{Code, Doing, Failure, Reason, Result};
+use crate::base::metrics;
+use crate::base::text::{one_line, shorten};
+use crate::rules::hook::Payload;
+use crate::services::store::{ClaimedDelivery, DeliveryEnd, DeliveryState, WritePermit};
+
+/// For a retry, and for a replay that another process has asked for.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// The pauses between them double from 2 s, and add up to about half an hour.
+const MAX_ATTEMPTS: u32 = 11;
+const MAX_OUTCOME_BYTES: usize = 1000;
+/// The details that say nothing of what a failed call has made.
+const HOSTS_DETAILS: [&str; 3] = ["callId", "reason", "retryAfter"];
+
+impl Registry {
+    /// Returns once the registry drains, and the end of every call that had begun is recorded.
+    pub(super) async fn run_deliveries(self: &Arc<Self>, holder: &str) {
+        let services = &self.services;
+        let mut running = JoinSet::new();
+        while !self.draining.is_cancelled() {
+            if services.accounts.has_hooks()
+                && let Err(failure) = self.start_due_deliveries(holder, &mut running).await
+            {
+                tracing::error!("hooks' deliveries are held up: {failure}");
+            }
+            tokio::select! {
+                () = tokio::time::sleep(POLL_INTERVAL) => {}
+                () = services.alarm.delivery_queued.notified() => {}
+                () = self.draining.cancelled() => {}
+                Some(_) = running.join_next() => {}
+            }
+        }
+        while running.join_next().await.is_some() {}
+    }
+
+    async fn start_due_deliveries(
+        self: &Arc<Self>,
+        holder: &str,
+        running: &mut JoinSet<()>,
+    ) -> Result<()> {
+        let store = &self.services.store;
+        for _ in 0..store.interrupt_abandoned_deliveries().await? {
+            metrics::hook_delivery(DeliveryState::Interrupted.as_str());
+            tracing::warn!(
+                "a hook's delivery was cut short; `chamberlain hook deliveries` shows it"
+            );
+        }
+        while !self.draining.is_cancelled()
+            && let Some(delivery) = store.claim_delivery(holder, LEASE_TERM).await?
+        {
+            running.spawn(self.clone().deliver(delivery));
+        }
+        Ok(())
+    }
+
+    async fn deliver(self: Arc<Self>, delivery: ClaimedDelivery) {
+        let store = &*self.services.store;
+        let result = tokio::select! {
+            result = self.call_for(&delivery) => result,
+            () = renew_until_lost(store, delivery.lease) => return,
+        };
+        let hook = &delivery.hook_name;
+        if let Err(failure) = &result {
+            let cause = one_line(&shorten(&failure.to_string(), MAX_OUTCOME_BYTES));
+            tracing::warn!(
+                hook,
+                delivery = delivery.id,
+                "a delivery's call failed: {cause}"
+            );
+        }
+        let end = self.end_of(&delivery, result);
+        if end.state != DeliveryState::Queued {
+            metrics::hook_delivery(end.state.as_str());
+        }
+        if let Err(failure) = store
+            .settle_delivery(delivery.id, delivery.lease, end)
+            .await
+        {
+            tracing::error!(hook, "a delivery's end is not recorded: {failure}");
+        }
+    }
+
+    async fn call_for(self: &Arc<Self>, delivery: &ClaimedDelivery) -> Result<String> {
+        let accounts = &self.services.accounts;
+        let hook = accounts
+            .hook(&delivery.hook_name)
+            .filter(|hook| hook.identity.id == delivery.hook_id)
+            .ok_or_else(|| Failure::unavailable("the server has not loaded its hook yet"))?;
+        let authority = accounts.authority_of_hook(&hook)?;
+        let catalog = self.catalog.current();
+        let (_, family, action) = catalog.find(&hook.action, &authority)?;
+        // Again, since the setting may be off by now, or the component another.
+        let is_shell_confined = self.services.shell_is_confined.load(Ordering::Relaxed);
+        hook.check_confinement(family.manifest(), action, is_shell_confined)?;
+
+        let payload = Payload {
+            event: delivery.event.clone(),
+            body: serde_json::from_str(&delivery.body).doing("read the stored request")?,
+        };
+        let input = hook.input_for(family.manifest(), action, &payload)?;
+        // A user's scope is in the authority.
+        let project = hook.project.as_ref().filter(|_| hook.user.is_none());
+        let directory = project.map(|path| path.to_string_lossy().into_owned());
+        let request = Request {
+            permit: WritePermit::new(Some(delivery.lease)),
+            ..Request::new(hook.action.clone(), input.into(), authority, directory)
+        };
+        self.invoke(request).await
+    }
+
+    fn end_of(&self, delivery: &ClaimedDelivery, result: Result<String>) -> DeliveryEnd {
+        let state = match &result {
+            Ok(_) => DeliveryState::Succeeded,
+            Err(_) if self.stopping.is_cancelled() => DeliveryState::Interrupted,
+            Err(failure) if is_worth_repeating(failure) && delivery.attempts < MAX_ATTEMPTS => {
+                DeliveryState::Queued
+            }
+            Err(_) => DeliveryState::Failed,
+        };
+        let outcome = result.unwrap_or_else(|failure| failure.to_string());
+        DeliveryEnd {
+            state,
+            outcome: shorten(&outcome, MAX_OUTCOME_BYTES).into_owned(),
+            retry_after: Duration::from_secs(1 << delivery.attempts.min(MAX_ATTEMPTS)),
+        }
+    }
+}
+
+/// Its cause may pass, and the call tells of nothing that it has made.
+fn is_worth_repeating(failure: &Failure) -> bool {
+    let may_pass = matches!(failure.code, Code::Busy | Code::Unavailable)
+        || failure.reason() == Some(Reason::ComponentDisabled);
+    let mut details = failure.details.keys();
+    may_pass && details.all(|name| HOSTS_DETAILS.contains(&name.as_str()))
+}
