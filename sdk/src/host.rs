@@ -63,7 +63,7 @@ interface! {
 }
 interface! {
     /// Outbound HTTP. Grant: `http=HOST`.
-    http: fetch, placeholder, check_url
+    http: fetch, fetch_once, placeholder, check_url
 }
 
 interface! {

@@ -26,6 +26,8 @@ pub(crate) struct Channel {
     pub(crate) id: String,
     pub(crate) shown: Shown,
     pub(crate) project_id: Option<String>,
+    /// The authority of whoever added it, which outlasts that of a sender.
+    pub(crate) owner: String,
     pub(crate) sealed_url: String,
     pub(crate) sealed_secret: Option<String>,
 }

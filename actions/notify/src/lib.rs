@@ -4,6 +4,7 @@ mod channel;
 mod format;
 mod manage;
 mod outbox;
+mod post;
 mod send;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,9 @@ mod tests;
 use chamberlain_sdk::{Action, Cell, Family, Feature, ScopeRule, Trigger, View};
 
 chamberlain_sdk::export!(family);
+
+/// How long a receiver may take to answer. Standard Webhooks recommends 15 to 30.
+const ATTEMPT_SECONDS: u32 = 15;
 
 const CHANNELS: &[Cell] = &[
     Cell::new("NAME", "name"),
@@ -47,6 +51,7 @@ pub fn family() -> Family {
         "Tell people of failed runs and other events",
     )
     .requires(&[
+        Feature::Authority,
         Feature::Person,
         Feature::Spaces,
         Feature::Topics,
@@ -58,6 +63,7 @@ pub fn family() -> Family {
     let actions = for_people().into_iter().chain(sending());
     actions
         .map(|action| action.scope(ScopeRule::Optional))
+        .chain(delivering())
         .fold(family, Family::action)
 }
 
@@ -89,17 +95,32 @@ fn for_people() -> [Action; 4] {
         .show(MESSAGE);
     let test = Action::new("test", "Send a test notice now", manage::test)
         .example("--name ops")
+        .timeout_seconds(ATTEMPT_SECONDS)
         .show(MESSAGE);
     [add, list, remove, test].map(Action::for_people)
 }
 
-fn sending() -> [Action; 3] {
+fn sending() -> [Action; 2] {
     [
         Action::new("send", "Send a notice to a channel", send::send)
             .example("--name ops --text 'The release is out'")
             .unlisted()
             .show(MESSAGE),
         Action::new("receive", "Queue an event's notices", send::receive).internal(),
-        Action::new("deliver", "Send a queued notice", outbox::deliver).internal(),
     ]
+}
+
+/// Neither has its sender's directory, which may be a worktree that is gone before a retry.
+fn delivering() -> [Action; 2] {
+    let anywhere = Action::new("deliver", "Send a channel's next notice", outbox::deliver);
+    let in_project = Action::new(
+        "deliver-in-project",
+        "Send the next notice of a project's channel",
+        outbox::deliver,
+    );
+    [
+        anywhere.scope(ScopeRule::None),
+        in_project.scope(ScopeRule::Project),
+    ]
+    .map(|action| action.timeout_seconds(ATTEMPT_SECONDS).internal())
 }

@@ -1,12 +1,13 @@
 //! What people do with channels: add, list, remove and test them.
 
-use chamberlain_sdk::{Code, Failure, NoInput, Result, call, http, spaces, storage};
+use chamberlain_sdk::{Code, Failure, NoInput, Result, authority, call, http, spaces, storage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::channel::{self, Channel, Shown, Target};
 use crate::format::{Format, new_secret};
 use crate::outbox::{self, Undelivered};
+use crate::post::post;
 use crate::send::{Said, notice_now, sent_key};
 
 const MAX_CHANNELS: usize = 20;
@@ -66,6 +67,7 @@ pub(crate) fn add(input: Add) -> Result<Added> {
             project: label,
         },
         project_id,
+        owner: authority::get_handle()?,
         sealed_url: spaces::seal(&input.url)?,
         sealed_secret: secret.as_deref().map(spaces::seal).transpose()?,
     };
@@ -167,7 +169,7 @@ pub(crate) fn test(Target { name }: Target) -> Result<Said> {
         "notify.test",
         format!("This is a test of the channel {name}."),
     );
-    outbox::post(&channel, &notice).map_err(|setback| {
+    post(&channel, &notice).map_err(|setback| {
         let message = format!("the notice did not arrive: {}", setback.error);
         Failure::new(Code::Unavailable, message)
     })?;

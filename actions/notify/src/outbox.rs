@@ -1,15 +1,17 @@
-//! Notices on their way. Each is stored together with the wake-up for its next attempt, until it has
-//! arrived or is given up, so a restart loses none.
+//! Notices on their way. Each is stored until it has arrived or is given up, so a restart loses none.
+//!
+//! A channel has one wake-up, for the notice that is due first. So a receiver that never answers
+//! holds up no other channel.
 
 use chamberlain_sdk::call::Level;
-use chamberlain_sdk::http::{self, Request, Response};
 use chamberlain_sdk::storage::{self, Moment, Transaction};
-use chamberlain_sdk::{Result, call, spaces};
+use chamberlain_sdk::{Result, authority, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::channel::{self, Channel};
 use crate::format::Notice;
+use crate::post::post;
 
 const FIRST_PAUSE_MS: u64 = 2000;
 const MAX_PAUSE_MS: u64 = 60 * 60 * 1000;
@@ -20,16 +22,16 @@ const MAX_WAITING_BYTES: u64 = 1 << 20;
 /// For each channel, the newest that were given up.
 const KEPT_FAILURES: usize = 20;
 
-/// The input of the wake-up, which has this same name.
+/// The input of a channel's wake-up.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Due {
-    key: String,
+    channel: String,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Waiting {
-    channel_key: String,
     notice: Notice,
+    due_at: u64,
     attempts: u32,
     error: Option<String>,
 }
@@ -53,14 +55,6 @@ enum State {
     Failed,
 }
 
-/// Why an attempt did not succeed. It quotes nothing of the answer, which may echo the URL's path.
-pub(crate) struct Setback {
-    pub(crate) error: String,
-    /// The same request would be refused again.
-    is_final: bool,
-    retry_after_ms: u64,
-}
-
 fn waiting_prefix(channel: &Channel) -> String {
     format!("waiting/{}/", channel.id)
 }
@@ -69,7 +63,18 @@ fn failures_key(channel: &Channel) -> String {
     format!("failed/{}", channel.id)
 }
 
+/// The name of the wake-up, and a key that changes whenever a notice is queued.
+fn alarm_key(channel: &Channel) -> String {
+    format!("alarm/{}", channel.id)
+}
+
 impl Waiting {
+    /// Keys sort by when they are due.
+    fn key(&self, channel: &Channel) -> String {
+        let prefix = waiting_prefix(channel);
+        format!("{prefix}{:020}/{}", self.due_at, self.notice.id)
+    }
+
     fn shown(&self, channel: &Channel, state: State) -> Undelivered {
         Undelivered {
             channel: channel.shown.name.clone(),
@@ -82,18 +87,22 @@ impl Waiting {
         }
     }
 
-    fn save(&self, transaction: &mut Transaction, key: &str, pause_ms: u64) -> Result<()> {
-        transaction.put(key, self)?;
-        let moment = Moment::At(call::now() + pause_ms);
-        let due = Due {
-            key: key.to_owned(),
-        };
-        transaction.wake(key, moment, "notify.deliver", &due)
+    /// Stores it as it is now, for another attempt after that pause.
+    fn postpone(&mut self, channel: &Channel, pause_ms: u64) -> Result<()> {
+        let earlier_key = self.key(channel);
+        self.due_at = call::now() + pause_ms.min(MAX_PAUSE_MS);
+        storage::transact(|transaction| {
+            transaction.delete(&earlier_key);
+            if !still_exists(transaction, channel)? {
+                return Ok(());
+            }
+            transaction.put(&self.key(channel), self)
+        })
     }
 
     fn pause_ms(&self) -> u64 {
         let doublings = self.attempts.saturating_sub(1).min(u32::BITS);
-        (FIRST_PAUSE_MS << doublings).min(MAX_PAUSE_MS)
+        FIRST_PAUSE_MS << doublings
     }
 
     fn give_up(&self, transaction: &mut Transaction, channel: &Channel) -> Result<()> {
@@ -111,134 +120,126 @@ pub(crate) fn queue(
     channel: &Channel,
     notice: &Notice,
 ) -> Result<bool> {
-    let prefix = waiting_prefix(channel);
     let mut waiting = Waiting {
-        channel_key: channel::key(&channel.shown.name),
         notice: notice.clone(),
+        due_at: call::now(),
         attempts: 0,
         error: None,
     };
-    if storage::measure(&prefix)? > MAX_WAITING_BYTES {
+    let has_room = storage::measure(&waiting_prefix(channel))? <= MAX_WAITING_BYTES;
+    if has_room {
+        transaction.put(&waiting.key(channel), &waiting)?;
+    } else {
         waiting.error = Some("too many notices were waiting".to_owned());
         waiting.give_up(transaction, channel)?;
-        return Ok(false);
     }
-    let key = format!("{prefix}{:020}/{}", notice.at, notice.id);
-    waiting.save(transaction, &key, 0)?;
-    Ok(true)
+    transaction.put(&alarm_key(channel), &notice.id)?;
+    set_alarm(transaction, channel, waiting.due_at)?;
+    Ok(has_room)
 }
 
-/// The wake-up for one attempt.
-pub(crate) fn deliver(due: Due) -> Result<Due> {
-    let key = &due.key;
-    let Some(mut waiting) = storage::load::<Waiting>(key)? else {
-        return Ok(due);
+fn set_alarm(transaction: &mut Transaction, channel: &Channel, at: u64) -> Result<()> {
+    let action = match channel.project_id {
+        Some(_) => "notify.deliver-in-project",
+        None => "notify.deliver",
     };
-    let channel = storage::load::<Channel>(&waiting.channel_key)?;
-    let Some(channel) = channel.filter(|channel| key.starts_with(&waiting_prefix(channel))) else {
-        storage::transact(|transaction| erase(transaction, key))?;
-        return Ok(due);
+    // A user's own may have ended with the token that they had then.
+    let owner = Some(channel.owner.as_str()).filter(|owner| authority::check(owner).is_ok());
+    let due = Due {
+        channel: channel.shown.name.clone(),
     };
-    if waiting.attempts < MAX_ATTEMPTS {
-        // First, since a receiver that never answers ends this call.
-        waiting.attempts += 1;
-        waiting.error = Some("it has not answered".to_owned());
-        storage::transact(|transaction| waiting.save(transaction, key, waiting.pause_ms()))?;
+    transaction.wake_as(owner, &alarm_key(channel), Moment::At(at), action, &due)
+}
 
-        let Err(setback) = post(&channel, &waiting.notice) else {
-            storage::transact(|transaction| erase(transaction, key))?;
-            return Ok(due);
-        };
-        waiting.error = Some(setback.error);
-        if !setback.is_final {
-            let pause_ms = waiting.pause_ms().max(setback.retry_after_ms);
-            storage::transact(|transaction| waiting.save(transaction, key, pause_ms))?;
-            return Ok(due);
-        }
+/// The wake-up. It makes one attempt. If a silent receiver ends the call, the host runs it again.
+pub(crate) fn deliver(due: Due) -> Result<Due> {
+    let Some(channel) = storage::load::<Channel>(&channel::key(&due.channel))? else {
+        return Ok(due);
+    };
+    let first = first_due(&channel, 1)?.pop();
+    if let Some(waiting) = first.filter(|waiting| waiting.due_at <= call::now()) {
+        attempt(&channel, waiting)?;
     }
     storage::transact(|transaction| {
-        waiting.give_up(transaction, &channel)?;
-        erase(transaction, key)
+        // Read first, so that a notice that is queued meanwhile is not passed over.
+        transaction.get::<String>(&alarm_key(&channel))?;
+        match first_due(&channel, 1)?.pop() {
+            Some(next) => set_alarm(transaction, &channel, next.due_at),
+            None => Ok(()),
+        }
     })?;
+    Ok(due)
+}
+
+fn attempt(channel: &Channel, mut waiting: Waiting) -> Result<()> {
+    if waiting.attempts >= MAX_ATTEMPTS {
+        return abandon(channel, &waiting);
+    }
+    // First, since a receiver that never answers ends this call.
+    waiting.attempts += 1;
+    waiting.error = Some("it has not answered".to_owned());
+    waiting.postpone(channel, waiting.pause_ms())?;
+
+    let Err(setback) = post(channel, &waiting.notice) else {
+        return storage::transact(|transaction| {
+            transaction.delete(&waiting.key(channel));
+            Ok(())
+        });
+    };
+    waiting.error = Some(setback.error);
+    if setback.is_final {
+        return abandon(channel, &waiting);
+    }
+    waiting.postpone(channel, waiting.pause_ms().max(setback.retry_after_ms))
+}
+
+fn abandon(channel: &Channel, waiting: &Waiting) -> Result<()> {
     let name = &channel.shown.name;
-    let error = waiting.error.unwrap_or_default();
+    let error = waiting.error.as_deref().unwrap_or_default();
     call::log(
         Level::Warn,
         &format!("a notice to {name} is given up: {error}"),
     );
-    Ok(due)
+    storage::transact(|transaction| {
+        transaction.delete(&waiting.key(channel));
+        if !still_exists(transaction, channel)? {
+            return Ok(());
+        }
+        waiting.give_up(transaction, channel)
+    })
 }
 
-fn erase(transaction: &mut Transaction, key: &str) -> Result<()> {
-    transaction.delete(key);
-    transaction.cancel_wakeup(key);
-    Ok(())
+/// A person may remove it during an attempt.
+fn still_exists(transaction: &mut Transaction, channel: &Channel) -> Result<bool> {
+    let stored = transaction.get::<Channel>(&channel::key(&channel.shown.name))?;
+    Ok(stored.is_some_and(|stored| stored.id == channel.id))
+}
+
+fn first_due(channel: &Channel, limit: u32) -> Result<Vec<Waiting>> {
+    let items = storage::scan(&waiting_prefix(channel), None, limit)?;
+    items
+        .iter()
+        .map(|item| Ok(serde_json::from_slice(&item.value)?))
+        .collect()
 }
 
 /// Deletes all that is kept for a channel.
 pub(crate) fn clear(transaction: &mut Transaction, channel: &Channel) -> Result<()> {
     transaction.delete(&failures_key(channel));
-    let waiting = storage::scan_all(&waiting_prefix(channel))?;
-    waiting
-        .iter()
-        .try_for_each(|item| erase(transaction, &item.key))
+    transaction.delete(&alarm_key(channel));
+    transaction.cancel_wakeup(&alarm_key(channel));
+    for item in storage::scan_all(&waiting_prefix(channel))? {
+        transaction.delete(&item.key);
+    }
+    Ok(())
 }
 
-/// The oldest that still wait, and then the newest that were given up.
+/// Those that are due first, and then the newest that were given up.
 pub(crate) fn undelivered(channel: &Channel) -> Result<Vec<Undelivered>> {
-    let mut notices = Vec::new();
-    for item in storage::scan(&waiting_prefix(channel), None, KEPT_FAILURES as u32)? {
-        let waiting: Waiting = serde_json::from_slice(&item.value)?;
-        notices.push(waiting.shown(channel, State::Waiting));
-    }
-    let failures: Option<Vec<Undelivered>> = storage::load(&failures_key(channel))?;
-    notices.extend(failures.into_iter().flatten());
-    Ok(notices)
-}
-
-/// One attempt.
-pub(crate) fn post(channel: &Channel, notice: &Notice) -> Result<(), Setback> {
-    // A missing grant or a host that is down may be put right.
-    let response = request(channel, notice)
-        .and_then(|request| http::fetch(&request))
-        .map_err(|failure| Setback {
-            error: failure.message,
-            is_final: false,
-            retry_after_ms: 0,
-        })?;
-    let status = response.status;
-    if (200..300).contains(&status) {
-        return Ok(());
-    }
-    Err(Setback {
-        error: format!("{} answered with the status {status}", channel.shown.origin),
-        is_final: status < 500 && ![408, 425, 429].contains(&status),
-        retry_after_ms: retry_after_ms(&response).unwrap_or_default(),
-    })
-}
-
-fn request(channel: &Channel, notice: &Notice) -> Result<Request> {
-    let mut message = channel.shown.format.message(notice)?;
-    if let Some(sealed) = &channel.sealed_secret {
-        message.sign(&notice.id, call::now() / 1000, &spaces::unseal(sealed)?)?;
-    }
-    let headers = message.headers.into_iter();
-    Ok(Request {
-        method: "POST".to_owned(),
-        url: spaces::unseal(&channel.sealed_url)?,
-        headers: headers
-            .map(|(name, value)| (name.to_owned(), value))
-            .collect(),
-        body: message.body.into_bytes(),
-        secrets: Vec::new(),
-    })
-}
-
-fn retry_after_ms(response: &Response) -> Option<u64> {
-    let (_, value) = response
-        .headers
+    let waiting = first_due(channel, KEPT_FAILURES as u32)?;
+    let waiting = waiting
         .iter()
-        .find(|(name, _)| name == "retry-after")?;
-    let seconds: u64 = value.trim().parse().ok()?;
-    Some(seconds.saturating_mul(1000).min(MAX_PAUSE_MS))
+        .map(|waiting| waiting.shown(channel, State::Waiting));
+    let failures: Option<Vec<Undelivered>> = storage::load(&failures_key(channel))?;
+    Ok(waiting.chain(failures.into_iter().flatten()).collect())
 }

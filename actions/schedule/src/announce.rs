@@ -3,6 +3,7 @@
 use chamberlain_sdk::Result;
 use chamberlain_sdk::storage::Transaction;
 use serde::Serialize;
+use serde_json::json;
 
 use crate::task::{Run, Status, Task};
 
@@ -41,6 +42,18 @@ pub(crate) fn ended_runs(
     others
         .into_iter()
         .try_for_each(|run| publish(transaction, task, run, None))
+}
+
+/// Its runs will not happen, which is as bad as their failing.
+pub(crate) fn disabled(transaction: &mut Transaction, task: &Task, reason: &str) -> Result<()> {
+    let disabled = json!({
+        "text": format!("The task {} is disabled: {reason}", task.name),
+        "taskId": task.id,
+        "taskName": task.name,
+        "status": "disabled",
+        "reason": reason,
+    });
+    transaction.publish(FAILED, &disabled)
 }
 
 fn is_same_state(one: &Run, other: &Run) -> bool {

@@ -30,7 +30,7 @@ use tokio::sync::OnceCell;
 use crate::base::failure::{Code, Result, blocking};
 use crate::capabilities::Services;
 use crate::registry::{Installations, Record};
-use crate::rules::home::Home;
+use crate::rules::home::{Home, KEY_VARIABLE};
 use crate::rules::manifest::Manifest;
 use crate::rules::policy::Authority;
 use crate::sandbox::Sandbox;
@@ -77,15 +77,28 @@ pub(crate) struct Admin {
     by: Attribution,
 }
 
+/// Opening the store must not change it so that the running server can no longer use it.
+async fn check_server_keeps_store(home: &Home) -> Result<()> {
+    if store::needs_migration(&home.database()).await? {
+        let cause = "the running server is of an older release, whose database this would migrate";
+        return Err(Code::Conflict
+            .because(cause)
+            .with_fix("restart the server first"));
+    }
+    if store::needs_encryption(&home.database()).await? {
+        let cause = "the running server has no key, and this would encrypt its secrets";
+        return Err(Code::Conflict
+            .because(cause)
+            .with_fix(format!("restart the server with {KEY_VARIABLE} first")));
+    }
+    Ok(())
+}
+
 impl Admin {
     /// For a command, beside a running server or without one.
     pub(crate) async fn open(home: &Home) -> Result<Self> {
-        if home.server_address().is_some() && store::needs_migration(&home.database()).await? {
-            let cause =
-                "the running server is of an older release, whose database this would migrate";
-            return Err(Code::Conflict
-                .because(cause)
-                .with_fix("restart the server first"));
+        if home.server_address().is_some() {
+            check_server_keeps_store(home).await?;
         }
         Ok(Self {
             home: home.clone(),

@@ -99,6 +99,10 @@ fn abilities_beyond_grants(manifest: &Manifest) -> Vec<String> {
         Event::AgentPrompted => "run whenever an agent prompts a session".to_owned(),
         Event::AuthorityEnded => "run when a token ends for which it has work".to_owned(),
         Event::Briefing => "run before each model call of an agent".to_owned(),
+        Event::Published => {
+            let topics = trigger.topic.as_ref().map_or("*", |topics| topics.as_str());
+            format!("run at each event of {topics}")
+        }
     }));
     lines
 }

@@ -36,7 +36,7 @@ impl Call {
     }
 
     async fn page_to_change(&self) -> Result<Arc<Page>> {
-        self.require_writable()?;
+        self.begin_change()?;
         self.page().await
     }
 
@@ -65,7 +65,7 @@ impl Call {
 
 impl Host for Call {
     async fn navigate(&mut self, url: String, viewport: Option<Viewport>) -> Answer<()> {
-        self.require_writable()?;
+        self.begin_change()?;
         let owner = self.page_owner()?;
         Ok(self.browser().open(&owner, &url, viewport).await?)
     }
@@ -150,7 +150,7 @@ impl Host for Call {
     }
 
     async fn close(&mut self) -> Answer<bool> {
-        self.require_writable()?;
+        self.begin_change()?;
         Ok(self.browser().close(&self.page_owner()?).await)
     }
 }

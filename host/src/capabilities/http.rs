@@ -11,8 +11,8 @@ use crate::base::contract::http::{Host, Request, Response};
 use crate::base::failure::{Code, Failure, Result};
 use crate::rules::policy::hosts::HostPattern;
 use crate::rules::policy::{Grant, Limit};
-use crate::services::http::{Outbound, OwnPorts, Rules, check_scheme, parse_url};
-use crate::services::store::Store;
+use crate::services::http::{Outbound, OwnPorts, Redirects, Rules, check_scheme, parse_url};
+use crate::services::store::{Store, WritePermit};
 
 /// Sends one call's requests. It borrows nothing, since those of WASI run beside the guest.
 #[derive(Clone)]
@@ -22,6 +22,7 @@ pub(crate) struct Requester {
     own_ports: Arc<OwnPorts>,
     project: Option<PathBuf>,
     is_read_only: bool,
+    permit: Arc<WritePermit>,
 }
 
 impl Call {
@@ -32,17 +33,21 @@ impl Call {
             own_ports: self.services.own_ports.clone(),
             project: self.project().map(Path::to_owned),
             is_read_only: self.authority.is_read_only(),
+            permit: self.permit.clone(),
         }
     }
 }
 
 impl Requester {
-    pub(crate) async fn fetch(&self, request: Request) -> Result<Response> {
+    pub(crate) async fn fetch(&self, request: Request, redirects: Redirects) -> Result<Response> {
         let is_read = ["GET", "HEAD"]
             .iter()
             .any(|method| request.method.eq_ignore_ascii_case(method));
         if !is_read && self.is_read_only {
             return Err(self.trace.deny_change());
+        }
+        if !is_read {
+            self.permit.mark_used();
         }
         let grantee = &self.trace.grantee;
         let secrets = self.store.secrets(grantee.name()).await?;
@@ -57,6 +62,7 @@ impl Requester {
             own_ports: &self.own_ports,
             secrets,
             placeholders,
+            redirects,
             max_bytes: grantee.limits.bytes(Limit::DataMib),
         };
         outbound.fetch(request).await
@@ -101,7 +107,11 @@ impl Rules for Requester {
 
 impl Host for Call {
     async fn fetch(&mut self, request: Request) -> Answer<Response> {
-        Ok(self.requester().fetch(request).await?)
+        Ok(self.requester().fetch(request, Redirects::Follow).await?)
+    }
+
+    async fn fetch_once(&mut self, request: Request) -> Answer<Response> {
+        Ok(self.requester().fetch(request, Redirects::Return).await?)
     }
 
     async fn placeholder(&mut self, secret: String) -> String {

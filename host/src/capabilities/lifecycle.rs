@@ -83,7 +83,7 @@ impl Host for Call {
 
     async fn delete(&mut self, id: String) -> Answer<String> {
         self.require_somewhere(Right::Delete)?;
-        self.require_writable()?;
+        self.begin_change()?;
         let services = self.services.clone();
         let opened = services
             .gate

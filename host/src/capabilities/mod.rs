@@ -225,6 +225,13 @@ impl Call {
         Ok(place)
     }
 
+    /// For a change that follows at once.
+    fn begin_change(&self) -> Result<()> {
+        self.require_writable()?;
+        self.permit.mark_used();
+        Ok(())
+    }
+
     fn require_writable(&self) -> Result<()> {
         if self.authority.is_read_only() {
             return Err(self.trace.deny_change());

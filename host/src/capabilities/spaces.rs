@@ -156,7 +156,7 @@ impl Call {
     }
 
     async fn commit_changes(&mut self, asked: Vec<spaces::Change>) -> Result<()> {
-        self.require_writable()?;
+        self.begin_change()?;
         if asked.len() > MAX_STEPS {
             return Err(
                 Code::TooLarge.because(format!("a transaction has at most {MAX_STEPS} steps"))

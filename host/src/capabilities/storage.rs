@@ -65,7 +65,7 @@ impl Host for Call {
     }
 
     async fn fire_wakeup(&mut self, name: String) -> Answer<bool> {
-        self.require_writable()?;
+        self.begin_change()?;
         self.require(Right::Wakeups)?;
         let store = &self.services.store;
         let name = stored_wakeup_name(self.user_id(), &name);

@@ -26,6 +26,8 @@ pub(crate) struct Published {
     /// Whose work it is about. Without one, it is the operator's.
     pub(crate) user: Option<UserRef>,
     pub(crate) project: Option<Project>,
+    /// The session of the agent that began that work, if one did.
+    pub(crate) origin: Option<String>,
 }
 
 impl Call {
@@ -58,6 +60,7 @@ impl Call {
             data,
             user: self.authority.user().cloned(),
             project: self.project().map(|path| projects.at_or_former(path)),
+            origin: self.authority.mandate().origin().map(str::to_owned),
         }))
     }
 

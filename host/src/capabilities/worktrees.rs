@@ -27,7 +27,7 @@ impl Call {
 
     async fn add_worktree(&mut self, plan: Plan, project: Option<PathBuf>) -> Result<NewCheckout> {
         let git = self.git(Right::Worktrees)?;
-        self.require_writable()?;
+        self.begin_change()?;
         // A worktree is for a session, so one that would be refused leaves none behind.
         let services = &self.services;
         let caps = &self.settings.agent_sessions;
@@ -67,7 +67,7 @@ impl Host for Call {
         force: bool,
         branch_prefix: String,
     ) -> Answer<Option<String>> {
-        self.require_writable()?;
+        self.begin_change()?;
         let git = self.git(Right::RemoveWorktrees)?;
         Ok(git
             .remove_worktree(
@@ -80,7 +80,7 @@ impl Host for Call {
     }
 
     async fn remove_merged_branches(&mut self, prefix: String, before: u64) -> Answer<Vec<String>> {
-        self.require_writable()?;
+        self.begin_change()?;
         let git = self.git(Right::RemoveWorktrees)?;
         Ok(git
             .remove_merged_branches(&prefix, before, &self.services.repository_locks)

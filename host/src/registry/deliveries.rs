@@ -20,8 +20,6 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// The pauses between them double from 2 s, and add up to about half an hour.
 const MAX_ATTEMPTS: u32 = 11;
 const MAX_OUTCOME_BYTES: usize = 1000;
-/// The details that say nothing of what a failed call has made.
-const HOSTS_DETAILS: [&str; 3] = ["callId", "reason", "retryAfter"];
 
 impl Registry {
     /// Returns once the registry drains, and the end of every call that had begun is recorded.
@@ -66,8 +64,9 @@ impl Registry {
 
     async fn deliver(self: Arc<Self>, delivery: ClaimedDelivery) {
         let store = &*self.services.store;
+        let permit = WritePermit::new(Some(delivery.lease));
         let result = tokio::select! {
-            result = self.call_for(&delivery) => result,
+            result = self.call_for(&delivery, permit.clone()) => result,
             () = renew_until_lost(store, delivery.lease) => return,
         };
         let hook = &delivery.hook_name;
@@ -79,7 +78,7 @@ impl Registry {
                 "a delivery's call failed: {cause}"
             );
         }
-        let end = self.end_of(&delivery, result);
+        let end = self.end_of(&delivery, result, &permit);
         if end.state != DeliveryState::Queued {
             metrics::hook_delivery(end.state.as_str());
         }
@@ -91,7 +90,11 @@ impl Registry {
         }
     }
 
-    async fn call_for(self: &Arc<Self>, delivery: &ClaimedDelivery) -> Result<String> {
+    async fn call_for(
+        self: &Arc<Self>,
+        delivery: &ClaimedDelivery,
+        permit: Arc<WritePermit>,
+    ) -> Result<String> {
         let accounts = &self.services.accounts;
         let hook = accounts
             .hook(&delivery.hook_name)
@@ -113,19 +116,23 @@ impl Registry {
         let project = hook.project.as_ref().filter(|_| hook.user.is_none());
         let directory = project.map(|path| path.to_string_lossy().into_owned());
         let request = Request {
-            permit: WritePermit::new(Some(delivery.lease)),
+            permit,
             ..Request::new(hook.action.clone(), input.into(), authority, directory)
         };
         self.invoke(request).await
     }
 
-    fn end_of(&self, delivery: &ClaimedDelivery, result: Result<String>) -> DeliveryEnd {
+    fn end_of(
+        &self,
+        delivery: &ClaimedDelivery,
+        result: Result<String>,
+        permit: &WritePermit,
+    ) -> DeliveryEnd {
+        let may_repeat = !permit.is_used() && delivery.attempts < MAX_ATTEMPTS;
         let state = match &result {
             Ok(_) => DeliveryState::Succeeded,
+            Err(failure) if may_repeat && may_pass(failure) => DeliveryState::Queued,
             Err(_) if self.stopping.is_cancelled() => DeliveryState::Interrupted,
-            Err(failure) if is_worth_repeating(failure) && delivery.attempts < MAX_ATTEMPTS => {
-                DeliveryState::Queued
-            }
             Err(_) => DeliveryState::Failed,
         };
         let outcome = result.unwrap_or_else(|failure| failure.to_string());
@@ -137,10 +144,7 @@ impl Registry {
     }
 }
 
-/// Its cause may pass, and the call tells of nothing that it has made.
-fn is_worth_repeating(failure: &Failure) -> bool {
-    let may_pass = matches!(failure.code, Code::Busy | Code::Unavailable)
-        || failure.reason() == Some(Reason::ComponentDisabled);
-    let mut details = failure.details.keys();
-    may_pass && details.all(|name| HOSTS_DETAILS.contains(&name.as_str()))
+fn may_pass(failure: &Failure) -> bool {
+    matches!(failure.code, Code::Busy | Code::Unavailable)
+        || failure.reason() == Some(Reason::ComponentDisabled)
 }

@@ -128,7 +128,7 @@ impl Triggers {
                 directory: project.clone().filter(|_| has_directory),
                 project,
                 own_directories: Vec::new(),
-                authority: authority.delegation(),
+                authority: authority.delegation().begun_by(event.origin.as_deref()),
             },
         })
     }

@@ -30,6 +30,8 @@ pub(super) const ROUTE: &str = "/hooks/{name}";
 
 /// Of a header that is stored.
 const MAX_LABEL_BYTES: usize = 200;
+/// For each hook. Its calls may be slower than its rate, and each body is kept until its call.
+const MAX_QUEUED: u32 = 500;
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Accepted {
@@ -97,6 +99,7 @@ impl App {
         }
         let is_wanted = hook.wants(&payload);
         if is_wanted {
+            self.check_queue(hook).await?;
             self.count_delivery(hook)?;
         }
         let new = NewDelivery {
@@ -131,6 +134,16 @@ impl App {
         metrics::hook_delivery("repeat");
         let status = Status::Repeat;
         Ok(Some(Accepted { delivery, status }))
+    }
+
+    async fn check_queue(&self, hook: &Hook) -> Result<()> {
+        let store = &self.services.store;
+        if store.count_queued_deliveries(&hook.identity.id).await? >= MAX_QUEUED {
+            metrics::hook_delivery("limited");
+            let cause = format!("{MAX_QUEUED} deliveries of this hook wait already");
+            return Err(Code::Busy.because(cause).with_fix("send it again later"));
+        }
+        Ok(())
     }
 
     fn count_delivery(&self, hook: &Hook) -> Result<()> {

@@ -42,7 +42,7 @@ impl App {
                 };
                 every(DELETION_INTERVAL, finish).await;
             },
-            self.abort_turns_of_ended_tokens(),
+            self.abort_turns_of_ended_callers(),
             async {
                 services.opencode.until_ready().await;
                 every(PRUNE_INTERVAL, || services.gate.prune()).await;
@@ -81,7 +81,7 @@ impl App {
         blocking(move || audit.flush()).await
     }
 
-    async fn abort_turns_of_ended_tokens(&self) {
+    async fn abort_turns_of_ended_callers(&self) {
         let mut log = ProblemLog::default();
         let mut seen = self.services.accounts.live_ids();
         loop {

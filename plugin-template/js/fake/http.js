@@ -33,6 +33,7 @@ function send(request) {
 export const http = {
   // sdk/arguments.js has completed the request.
   fetch: (request) => send(/** @type {HostRequest} */ (request)),
+  fetchOnce: (request) => send(/** @type {HostRequest} */ (request)),
   placeholder: (secret) => `placeholder-of-${secret}`,
   checkUrl: (url) => new URL(url).origin,
 };

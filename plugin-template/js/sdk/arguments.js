@@ -17,7 +17,7 @@
 const EMPTY = { bool: false, bytes: "", list: [] };
 
 /** @type {Record<string, unknown>} */
-const DEFAULTS = { "http.fetch: request.method": "GET" };
+const DEFAULTS = { "http.fetch: request.method": "GET", "http.fetchOnce: request.method": "GET" };
 
 /**
  * @param {string} name Such as `files.read`.

@@ -20,6 +20,10 @@ def fetch(request: Request) -> Response:
     return response
 
 
+def fetch_once(request: Request) -> Response:
+    return fetch(request)
+
+
 def placeholder(secret: str) -> str:
     return f"placeholder-of-{secret}"
 

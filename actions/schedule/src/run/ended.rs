@@ -6,9 +6,9 @@ use chamberlain_sdk::authority::{self, Ended};
 
 use super::state::finish;
 use super::watch::abort_soon;
-use crate::queue;
 use crate::store::{TaskStore, active_runs};
 use crate::task::Status;
+use crate::{announce, queue};
 
 pub(crate) fn stop(ended: Ended) -> Result<Ended> {
     let (kind, rest) = ended.wakeup.split_once('/').unwrap_or_default();
@@ -32,6 +32,7 @@ fn disable(store: &TaskStore) -> Result<()> {
             return store.rearm(transaction, task, &entry.author);
         };
         task.set_enabled(false)?;
+        announce::disabled(transaction, task, &ended.message)?;
         task.state.disabled_reason = Some(ended.message);
         Ok(())
     })?;

@@ -99,7 +99,7 @@ impl Call {
         last: LastLink,
     ) -> Result<Reached> {
         if matches!(purpose, Purpose::Write | Purpose::ChangeFolder) {
-            self.require_writable()?;
+            self.begin_change()?;
         }
         let written = self.trace.audited(normalize(path))?;
         self.require_path(purpose, &written)?;

@@ -122,6 +122,7 @@ impl Call {
             .await;
         let spawn = self.trace.audited(spawn)?;
         self.runtime().await?;
+        self.begin_change()?;
         // In a task of its own, so that a caller who hangs up leaves no workspace without a session.
         let created =
             tokio::spawn(async move { gate.create_users(spawn, &scope, origin, &settings).await });
@@ -140,6 +141,7 @@ impl Call {
         let spawn = self
             .trace
             .audited(gate.allow_spawn(self.authority.mandate(), caps).await)?;
+        self.begin_change()?;
         let session = create.await?;
         gate.record_new(&session, spawn).await?;
         let session = gate.admit(&self.authority, StoredSession::new(session), place)?;
@@ -154,7 +156,7 @@ impl Call {
     ) -> Result<OpenSession> {
         self.require_somewhere(right)?;
         if right != Right::Read {
-            self.require_writable()?;
+            self.begin_change()?;
         }
         let session = match self.sessions.get(id) {
             Some(known) => known.clone(),

@@ -75,6 +75,14 @@ impl Delegation {
         }
     }
 
+    /// For what follows from work that the agent of that session began, if one did.
+    pub(crate) fn begun_by(mut self, origin: Option<&str>) -> Self {
+        if let Some(session) = origin {
+            self.mandate = self.mandate.begun_by(session);
+        }
+        self
+    }
+
     /// For work that both have had a say in.
     pub(crate) fn joined_with(&self, other: &Self) -> Self {
         Self {

@@ -17,7 +17,7 @@ use crate::base::failure::{Code, Doing, Failure, Result};
 use crate::capabilities::Requester;
 use crate::rules::policy::Limit;
 use crate::sandbox::memory::Share;
-use crate::services::http::HOST_SET_HEADERS;
+use crate::services::http::{HOST_SET_HEADERS, Redirects};
 
 /// More wait their turn. It bounds what is buffered before it counts as the call's memory.
 const REQUESTS_AT_ONCE: usize = 6;
@@ -80,7 +80,8 @@ impl Outgoing {
             secrets: Vec::new(),
         };
         let _turn = self.turns.acquire().await.doing("wait for a turn")?;
-        let response = tokio::time::timeout(timeout, self.requester.fetch(request))
+        let fetched = self.requester.fetch(request, Redirects::Follow);
+        let response = tokio::time::timeout(timeout, fetched)
             .await
             .map_err(|_| Code::Timeout.because("the request took too long"))??;
         self.hand_over(response, &head.method)

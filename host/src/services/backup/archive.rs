@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tar::{EntryType, Header};
 
-use super::layout::{HOME, OPENCODE, STORE, USERS};
+use super::layout::{HOME, OPENCODE, STORE, USERS, rank};
 use crate::base::clock;
 
 pub(super) const FORMAT: u32 = 1;
@@ -208,7 +208,7 @@ impl Order {
         if !self.folder.starts_with(parent) {
             return Err(invalid_entry(path, "is in no folder of the archive"));
         }
-        if path <= self.last.as_path() {
+        if path.iter().map(rank).le(self.last.iter().map(rank)) {
             return Err(invalid_entry(path, "is out of order"));
         }
         let is_part = matches!(

@@ -53,6 +53,12 @@ pub(super) fn users_root(home: &Home, named: Option<&Path>) -> PathBuf {
     named.map_or_else(|| home.path().join(USERS), expand_home)
 }
 
+/// The order of a folder's entries. Git's objects come last, so that a commit that is made during a
+/// backup leaves no ref without them.
+pub(super) fn rank(name: &OsStr) -> (bool, &OsStr) {
+    (name == "objects", name)
+}
+
 /// Whether the file that would have this path in an archive is never read for it.
 pub(super) fn is_skipped(path: &Path) -> bool {
     let names: Option<Vec<&str>> = path.iter().map(OsStr::to_str).collect();

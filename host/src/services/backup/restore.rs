@@ -112,11 +112,11 @@ fn fill(home: &Home, users_root: Option<&Path>, file: &File) -> io::Result<()> {
     let draft = open_ambient(own.draft())?;
     let users_root = users_root.unwrap_or(home.path());
     if let Ok(below_home) = users_root.strip_prefix(home.path()) {
-        unpack(file, &draft, (&draft, below_home))?;
+        unpack(file, &draft, &draft, below_home)?;
         own.place()?;
     } else {
         let mut users = Staging::new(users_root)?;
-        unpack(file, &draft, (&open_ambient(users.draft())?, Path::new("")))?;
+        unpack(file, &draft, &open_ambient(users.draft())?, Path::new(""))?;
         users.place()?;
         own.place()?;
         users.keep();

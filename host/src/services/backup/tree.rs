@@ -55,7 +55,7 @@ pub(super) struct Packer {
 }
 
 enum Found {
-    Folder(Dir, Attributes, BTreeSet<OsString>),
+    Folder(Dir, Attributes, Vec<OsString>),
     File(File, Attributes, u64),
     Link(PathBuf),
     /// A socket, a FIFO, a device, or what is excluded.
@@ -181,11 +181,14 @@ pub(super) fn open_ambient(path: &Path) -> io::Result<Dir> {
 }
 
 /// Sorted, and each once, though a folder that changes may list a name twice.
-fn names_in(folder: &Dir) -> io::Result<BTreeSet<OsString>> {
-    folder
+fn names_in(folder: &Dir) -> io::Result<Vec<OsString>> {
+    let mut names = folder
         .entries()?
         .map(|entry| entry.map(|entry| entry.file_name()))
-        .collect()
+        .collect::<io::Result<Vec<_>>>()?;
+    names.sort_by(|one, other| layout::rank(one).cmp(&layout::rank(other)));
+    names.dedup();
+    Ok(names)
 }
 
 /// Also returns its size.

@@ -14,9 +14,13 @@ use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, OpenOptions};
 use super::archive::{self, Attributes, Content};
 use super::layout::{HOME, SPARE_OPENCODE};
 
-/// Users' folders go to the path `users.1` below `users.0`, and OpenCode's database to the home.
-pub(super) fn unpack(file: &File, home: &Dir, users: (&Dir, &Path)) -> io::Result<()> {
-    let (users_base, users_path) = users;
+/// Users' folders go to `users_path` below `users_base`, and OpenCode's database to the home.
+pub(super) fn unpack(
+    file: &File,
+    home: &Dir,
+    users_base: &Dir,
+    users_path: &Path,
+) -> io::Result<()> {
     // Those that lead to the last entry.
     let mut folders: Vec<Dir> = Vec::new();
     archive::read(file, |path, attributes, content| {

@@ -7,7 +7,7 @@ use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
 use super::layout::USER_DATABASE;
-use crate::base::failure::{Doing, Result};
+use crate::base::failure::{Doing, Failure, Result};
 use crate::base::text::{one_line, shorten};
 use crate::services::confine;
 use crate::services::store::copy_database;
@@ -23,6 +23,8 @@ const CHAMBERLAIN: &str = "/run/chamberlain/chamberlain";
 const COPY: &str = "copy.db";
 /// Enough for many GB. A FIFO in the database's place would take for ever.
 const COPY_TIMEOUT: Duration = Duration::from_secs(300);
+/// The exit code for a bad database. Bubblewrap's own failures have 1.
+const SPOILT: u8 = 3;
 
 /// Makes the copy in that empty folder. It returns the copy, or what was wrong with the database.
 pub(super) async fn copy(jail: Jail, folder: &Path) -> Result<Result<PathBuf, String>> {
@@ -42,9 +44,15 @@ pub(super) async fn copy(jail: Jail, folder: &Path) -> Result<Result<PathBuf, St
     let output = output.doing("start bubblewrap")?;
     let copy = folder.join(COPY);
     let is_file = copy.symlink_metadata().is_ok_and(|copy| copy.is_file());
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    let complaint = one_line(&shorten(complaint.trim(), 300));
+    if output.status.code() == Some(1) {
+        let cause = format!("users' sessions cannot be copied: {complaint}");
+        return Err(Failure::failed(cause)
+            .with_fix("run this where bubblewrap works, as it does for the server"));
+    }
     if !output.status.success() || !is_file {
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        return Ok(Err(one_line(&shorten(complaint.trim(), 300))));
+        return Ok(Err(complaint));
     }
     Ok(Ok(copy))
 }
@@ -56,7 +64,7 @@ pub(crate) fn run(arguments: &[OsString]) -> ExitCode {
     };
     if let Err(failure) = copy_database(Path::new(from), Path::new(to)) {
         eprintln!("{failure}");
-        return ExitCode::FAILURE;
+        return SPOILT.into();
     }
     ExitCode::SUCCESS
 }

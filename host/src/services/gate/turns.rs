@@ -68,8 +68,8 @@ impl SessionGate {
         Ok(())
     }
 
-    /// Aborts the operator's runtime's turns that rest on one of the tokens with those ids.
-    pub(crate) async fn abort_turns_of(&self, token_ids: &HashSet<String>) -> Result<()> {
+    /// Aborts the operator's runtime's turns that rest on a token or a hook with one of those ids.
+    pub(crate) async fn abort_turns_of(&self, ids: &HashSet<String>) -> Result<()> {
         let opencode = self.runtimes.operators();
         for id in self.store.recorded_sessions().await? {
             let record = self
@@ -77,8 +77,8 @@ impl SessionGate {
                 .session(&id)
                 .await?
                 .unwrap_or(SessionRecord::OPERATORS);
-            let mut tokens = record.mandate().rests_on().iter();
-            if !tokens.any(|token| token_ids.contains(&token.id)) {
+            let mut bases = record.mandate().rests_on().iter();
+            if !bases.any(|basis| ids.contains(&basis.id)) {
                 continue;
             }
             let connection = opencode.connection().await?;

@@ -6,7 +6,9 @@ mod own_ports;
 use reqwest::redirect::Policy;
 use url::{Host, Url};
 
-pub(crate) use self::outbound::{HOST_SET_HEADERS, Outbound, Rules, check_scheme, parse_url};
+pub(crate) use self::outbound::{
+    HOST_SET_HEADERS, Outbound, Redirects, Rules, check_scheme, parse_url,
+};
 pub(crate) use self::own_ports::{OwnPorts, resolve};
 
 #[expect(

@@ -46,7 +46,15 @@ pub(crate) struct Outbound<'a> {
     pub(crate) secrets: BTreeMap<String, BoundSecret>,
     /// The text that stands for each secret, by its name.
     pub(crate) placeholders: BTreeMap<String, String>,
+    pub(crate) redirects: Redirects,
     pub(crate) max_bytes: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Redirects {
+    Follow,
+    /// As any other response.
+    Return,
 }
 
 /// A part of a request that can hold a secret.
@@ -88,7 +96,8 @@ impl Outbound<'_> {
                 .and_then(|value| hop.url.join(value.to_str().ok()?).ok());
             let status = response.status();
             let is_redirect = [301, 302, 303, 307, 308].contains(&status.as_u16());
-            let Some(url) = location.filter(|_| is_redirect) else {
+            let is_followed = is_redirect && self.redirects == Redirects::Follow;
+            let Some(url) = location.filter(|_| is_followed) else {
                 return self.read(response).await;
             };
             if url.origin() != hop.url.origin() {

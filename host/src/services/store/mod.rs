@@ -72,6 +72,12 @@ pub(crate) async fn needs_migration(path: &Path) -> Result<bool> {
     blocking(move || sqlite::SCHEMA.needs_migration(&path)).await
 }
 
+/// Whether [`open`] would encrypt the secrets of a store that is up to date.
+pub(crate) async fn needs_encryption(path: &Path) -> Result<bool> {
+    let path = path.to_owned();
+    blocking(move || sqlite::needs_encryption(&path)).await
+}
+
 #[async_trait]
 pub(crate) trait Store:
     ConfigurationStore
@@ -179,6 +185,9 @@ pub(crate) trait DeliveryStore: Send + Sync {
 
     /// None, with nothing added, if it is a repeat or its hook is gone.
     async fn add_delivery(&self, delivery: NewDelivery) -> Result<Option<i64>>;
+
+    /// How many of that hook's wait for their call.
+    async fn count_queued_deliveries(&self, hook_id: &str) -> Result<u32>;
 
     /// Marks the oldest that is due as running, if its hook has room for another.
     async fn claim_delivery(&self, holder: &str, term: Duration)

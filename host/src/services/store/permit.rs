@@ -2,6 +2,7 @@
 //! commits, so a caller who is told `timeout` is never contradicted later.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::{Mutex, MutexGuard};
 
@@ -11,6 +12,8 @@ use crate::base::failure::{Failure, Result};
 pub(crate) struct WritePermit {
     /// Locked for the length of a commit.
     is_withdrawn: Mutex<bool>,
+    /// The call, or one within it, has begun to change something, in the store or outside it.
+    is_used: AtomicBool,
     enclosing: Option<Arc<Self>>,
     /// A write also needs this lease, if the call runs under one.
     lease: Option<Lease>,
@@ -20,6 +23,7 @@ impl WritePermit {
     pub(crate) fn new(lease: Option<Lease>) -> Arc<Self> {
         Arc::new(Self {
             is_withdrawn: Mutex::new(false),
+            is_used: AtomicBool::new(false),
             enclosing: None,
             lease,
         })
@@ -29,9 +33,25 @@ impl WritePermit {
     pub(crate) fn nested(self: &Arc<Self>) -> Arc<Self> {
         Arc::new(Self {
             is_withdrawn: Mutex::new(false),
+            is_used: AtomicBool::new(false),
             enclosing: Some(self.clone()),
             lease: self.lease,
         })
+    }
+
+    pub(crate) fn mark_used(&self) {
+        for permit in self.chain() {
+            permit.is_used.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// If it is not, running the call again does nothing twice.
+    pub(crate) fn is_used(&self) -> bool {
+        self.is_used.load(Ordering::Relaxed)
+    }
+
+    fn chain(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |permit| permit.enclosing.as_deref())
     }
 
     /// Waits only for a commit that has already begun.
@@ -45,8 +65,8 @@ impl WritePermit {
 
     /// The permit holds until the result is dropped. Not for an async thread.
     pub(super) fn hold_blocking(&self) -> Result<Vec<MutexGuard<'_, bool>>> {
-        let chain = std::iter::successors(Some(self), |permit| permit.enclosing.as_deref());
-        let held: Vec<_> = chain
+        let held: Vec<_> = self
+            .chain()
             .map(|permit| permit.is_withdrawn.blocking_lock())
             .collect();
         if held.iter().any(|is_withdrawn| **is_withdrawn) {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use tokio::process::Command;
 
 use crate::base::failure::{Doing, Failure, Result};
+use crate::rules::home::key_file;
 use crate::rules::settings::expand_home;
 use crate::services::guard;
 pub(crate) use crate::services::worktrees::run;
@@ -113,6 +114,10 @@ impl Jail {
             if is_visible(&folder) {
                 jail.add([OsStr::new("--tmpfs"), folder.as_ref()]);
             }
+        }
+        let key = key_file().and_then(|file| file.canonicalize().ok());
+        if let Some(key) = key.filter(|key| is_visible(key)) {
+            jail.add([OsStr::new("--ro-bind"), "/dev/null".as_ref(), key.as_ref()]);
         }
         Ok(jail)
     }

@@ -367,6 +367,10 @@ pub(crate) mod http {
         })
     }
 
+    pub fn fetch_once(request: &Request) -> Result<Response> {
+        fetch(request)
+    }
+
     pub fn placeholder(secret: &str) -> String {
         format!("secret-{secret}")
     }

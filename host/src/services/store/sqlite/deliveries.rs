@@ -54,6 +54,16 @@ impl DeliveryStore for Sqlite {
         .await
     }
 
+    async fn count_queued_deliveries(&self, hook_id: &str) -> Result<u32> {
+        let hook_id = hook_id.to_owned();
+        self.read(move |database| {
+            let query = "SELECT count(*) FROM deliveries WHERE state = 'queued' AND hook = ?";
+            let mut query = database.prepare_cached(query)?;
+            Ok(query.query_row([hook_id], |row| row.get(0))?)
+        })
+        .await
+    }
+
     async fn claim_delivery(
         &self,
         holder: &str,

@@ -11,7 +11,7 @@ use super::key_file::Cipher;
 use super::{SCHEMA, copies, transact};
 use crate::base::failure::{Doing, Failure, Result};
 use crate::base::secret::Secret;
-use crate::rules::home::KEY_VARIABLE;
+use crate::rules::home::{KEY_VARIABLE, key_file};
 
 const SEALING_KEY: &str = "sealing key";
 
@@ -132,6 +132,14 @@ impl Encryption {
         };
         Ok((Some(cipher), sealing_key))
     }
+}
+
+/// This blocks.
+pub(crate) fn needs_encryption(path: &Path) -> Result<bool> {
+    if key_file().is_none() {
+        return Ok(false);
+    }
+    Ok(!flag(&SCHEMA.open(path)?, "is_encrypted")?)
 }
 
 fn flag(database: &Connection, column: &str) -> Result<bool> {

@@ -27,6 +27,7 @@ use rusqlite::{Connection, Transaction, TransactionBehavior};
 pub(crate) use self::copies::copy_database;
 pub(crate) use self::database::Schema;
 use self::encryption::Encryption;
+pub(super) use self::encryption::needs_encryption;
 pub(crate) use self::key_file::holds_key;
 use super::{Condition, Store, WritePermit};
 use crate::base::failure::{Doing, Reason, Result, blocking};

@@ -1,10 +1,5 @@
--- If it is encrypted, so is every secret. Plain bytes remain in the files until they are erased.
-CREATE TABLE sealing_key (
-    value BLOB NOT NULL,
-    is_encrypted INTEGER NOT NULL DEFAULT 0,
-    has_plain_remains INTEGER NOT NULL DEFAULT 0
-) STRICT;
-INSERT INTO sealing_key (value) VALUES (randomblob(32));
+CREATE TABLE sealing_key (value BLOB NOT NULL) STRICT;
+INSERT INTO sealing_key VALUES (randomblob(32));
 
 -- A token gains an identity that outlasts its secret.
 UPDATE tokens SET token = json_set(token, '$.id', lower(hex(randomblob(8))));

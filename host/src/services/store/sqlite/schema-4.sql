@@ -1,3 +1,7 @@
+-- If the key is encrypted, so is every secret. Plain bytes remain in the files until they are erased.
+ALTER TABLE sealing_key ADD COLUMN is_encrypted INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sealing_key ADD COLUMN has_plain_remains INTEGER NOT NULL DEFAULT 0;
+
 CREATE TABLE hooks (id TEXT PRIMARY KEY, name TEXT NOT NULL UNIQUE, hook TEXT NOT NULL) STRICT;
 
 -- A request is a repeat if its hook has one with the same sender's id, or with the same digest.
