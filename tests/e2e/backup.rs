@@ -150,3 +150,40 @@ fn a_key_encrypts_stored_secrets_and_stays_out_of_backups() {
     write(&key, "cd".repeat(32));
     other.cli("serve --port 0").fails(1, "is not that of");
 }
+
+#[test]
+fn hooks_and_channels_outlast_encryption_and_a_restore_and_no_user_reads_the_key() {
+    let mut server = Server::for_team(json!({}));
+    let tools = server.root.join("tools");
+    let key = tools.join("key");
+    write(&key, "ab".repeat(32));
+    write(tools.join("note"), "lent");
+    server.settings(json!({"users": {"read": [tools]}}));
+    server.start();
+    let site = Site::start(|_| Reply::page("ok"));
+    let grant = format!("component grant notify http={}", site.host);
+    server.cli(&grant).ok();
+    server.ok("notify.add", json!({"name": "ops", "url": site.url("/")}));
+    let words = "in --action notify.send --project app";
+    let hook = server.add_hook(words, &json!({"name": "ops", "text": "{{body.text}}"}));
+
+    let named = key.display().to_string();
+    server.env.insert(KEY_VARIABLE.into(), named);
+    server.cli("token list").fails(1, "restart the server");
+    server.stop(process::Signal::TERM);
+    server.start();
+    let user = server.user("first");
+    let read = format!("cat {0}/note {0}/key", tools.display());
+    let printed = user.shell(&user.session(json!({})), &read);
+    assert_has(&printed, "lent");
+    assert_lacks(printed, "abab");
+
+    let file = server.root.join("backup.tar.gz");
+    back_up(&server, &file);
+    let mut other = fresh(Line::Two);
+    other.env = server.env.clone();
+    restore(&other, &file).ok();
+    other.start();
+    assert_eq!(hook.deliver(&other, "1", json!({"text": "again"})).0, 202);
+    assert_has(&eventually(|| site.seen().pop()).body, "again");
+}

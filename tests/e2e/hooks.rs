@@ -237,6 +237,44 @@ fn a_delivery_outlasts_a_kill_and_one_that_was_cut_short_waits_for_a_replay() {
 }
 
 #[test]
+fn a_failed_call_is_repeated_only_if_it_has_changed_nothing() {
+    let server = Server::new(Line::Two);
+    let install = format!("component add {} --yes", server.rogue("v1"));
+    server.cli(&install).ok();
+    let broken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let host = broken.local_addr().unwrap();
+    std::thread::spawn(move || broken.incoming().for_each(drop));
+    server
+        .cli(&format!("component grant rogue http={host}"))
+        .ok();
+    let server = server.started();
+    let input = json!({"what": "send", "with": format!("{{{{body.method}}}} http://{host}/")});
+    let words = "in --action rogue.do --project app --allow-unconfined";
+    let hook = server.add_hook(words, &input);
+
+    hook.deliver(&server, "1", json!({"method": "POST"}));
+    assert_eq!(hook.newest_when(&server, "failed")["attempts"], 1);
+    hook.deliver(&server, "2", json!({"method": "GET"}));
+    until(|| hook.deliveries(&server)[0]["attempts"] == 2);
+
+    let (_, metrics) = server.caller(&server.token()).http("GET", "/metrics", "");
+    assert_has(metrics, r#"hook_deliveries_total{outcome="failed"} 1"#);
+}
+
+#[test]
+fn a_hook_takes_no_more_once_its_queue_is_full() {
+    let server = Server::running(Line::Two);
+    let hook = server.add_hook(&format!("in {CREATE} --per-minute 10000"), &json!({}));
+    server.cli("component disable session").ok();
+    let deliver = |number: u32| hook.deliver(&server, &number.to_string(), json!([number]));
+    // Up to 8 are running, and so not queued.
+    let refused = (0..=508).map(deliver).find(|(status, _)| *status != 202);
+    let (status, answer) = refused.unwrap();
+    assert_eq!(status, 429);
+    assert_has(answer, "500 deliveries of this hook wait");
+}
+
+#[test]
 fn the_documented_pull_request_gets_its_review() {
     let server = Server::with_model_file(Line::Two).started();
     let slack = Site::start(|_| Reply::page("ok"));

@@ -266,3 +266,66 @@ fn an_event_reaches_only_its_own_user_and_scope() {
     assert_eq!(heard(&personal), ["granted"]);
     assert_eq!(heard(&operator), ["operator"]);
 }
+
+#[test]
+fn a_notice_outlasts_its_senders_folder_and_token() {
+    let server = Server::running(Line::Two);
+    let status = Arc::new(AtomicU16::new(503));
+    let answered = status.clone();
+    let site = receiver(&server, move || answered.load(Ordering::Relaxed));
+    add_channel(&server, &site, "--name everywhere");
+    add_channel(&server, &site, "--name here --project app");
+    let folder = server.project.join("passing");
+    std::fs::create_dir(&folder).unwrap();
+    let token = server.new_token("ci --bind");
+    for name in ["everywhere", "here"] {
+        let said = json!({"name": name, "text": name, "directory": folder});
+        server.ok_with(&token, "notify.send", said);
+    }
+    until(|| site.seen().len() >= 2);
+
+    std::fs::remove_dir(folder).unwrap();
+    server.cli("token revoke ci").ok();
+    status.store(200, Ordering::Relaxed);
+    until(|| server.ok("notify.list", json!({}))["undelivered"] == json!([]));
+}
+
+#[test]
+fn a_projects_channel_hears_of_no_other_and_a_redirect_is_no_delivery() {
+    let server = Server::new(Line::Two);
+    let other = server.repository("other");
+    server.cli(&format!("project add {}", other.display())).ok();
+    add_listener(&server);
+    let server = server.started();
+    let site = Site::start(|_| Reply::redirect("/sign-in"));
+    let grant = format!("component grant notify http={} --project app", site.host);
+    server.cli(&grant).ok();
+    add_channel(
+        &server,
+        &site,
+        "--name ops --project app --on listener.rang",
+    );
+
+    for project in ["other", "app"] {
+        let event = json!({"topic": "listener.rang", "text": project, "projectId": project});
+        server.ok("listener.publish", event);
+    }
+    let undelivered = || server.ok("notify.list", json!({}))["undelivered"].clone();
+    until(|| undelivered()[0]["state"] == "failed");
+    assert_has(&undelivered()[0]["error"], "302");
+    assert_eq!(column(&undelivered(), "text"), ["app"]);
+    assert_eq!(site.seen().len(), 1);
+}
+
+#[test]
+fn a_task_that_is_disabled_with_its_token_is_told_of() {
+    let server = Server::running(Line::Two);
+    let site = receiver(&server, || 200);
+    add_channel(&server, &site, "--name ops");
+    let token = server.new_token("ci --bind");
+    let task = json!({"name": "orphan", "prompt": "x", "model": "scripted/echo", "daily": "3:00"});
+    server.ok_with(&token, "schedule.create", task);
+    server.cli("token revoke ci").ok();
+    let told = notice(&site, "run.failed", "orphan");
+    assert_eq!(told["data"]["status"], "disabled");
+}

@@ -86,6 +86,19 @@ fn a_notice_is_given_up_when_it_is_refused_or_after_its_last_attempt() {
 }
 
 #[test]
+fn a_channel_has_one_wake_up_and_a_notice_that_fails_holds_up_no_other() {
+    add("ntfy");
+    publish("run.failed", "first");
+    assert!(attempt_after(0, 500, &[("retry-after", "600")]));
+    publish("run.failed", "second");
+    assert_eq!(fake::with(|host| host.wakeups.len()), 1);
+    assert!(attempt_after(0, 200, &[]));
+    assert_eq!(last_body(), "[project] second");
+    assert!(attempt_after(600_000, 200, &[]));
+    assert_eq!(last_body(), "[project] first");
+}
+
+#[test]
 fn a_channel_hears_only_its_topics_and_leaves_nothing_when_removed() {
     add("ntfy");
     publish("run.succeeded", "other");

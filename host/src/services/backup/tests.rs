@@ -110,6 +110,23 @@ fn files_links_modes_and_long_names_come_back() {
 }
 
 #[test]
+fn gits_objects_are_read_after_its_refs() {
+    let machine = Machine::new();
+    for name in ["HEAD", "objects/ab/cd", "packed-refs", "refs/heads/main"] {
+        machine.write(&format!("people/u/.git/{name}"), "");
+    }
+    machine.pack(None);
+    let file = File::open(machine.path("backup")).unwrap();
+    let mut last = PathBuf::new();
+    super::archive::read(&file, |path, _, _| {
+        last = path.to_owned();
+        Ok(())
+    })
+    .unwrap();
+    assert_eq!(last, Path::new("users/u/.git/objects/ab/cd"));
+}
+
+#[test]
 fn keys_holes_and_what_is_transient_stay_out() {
     let machine = Machine::new();
     let names = ["key", "cache", "host-id", "audit.db-wal", "a.db.schema-1"];
