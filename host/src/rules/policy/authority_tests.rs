@@ -52,7 +52,11 @@ fn any_reach() -> impl Strategy<Value = Reach> {
 
 /// The operator's, or another bound token's.
 fn any_mandate() -> impl Strategy<Value = Mandate> {
-    let bound = any_reach().prop_map(|reach| Mandate::bound(token("other"), reach));
+    let bound = any_reach().prop_map(|reach| {
+        Authority::of_token(token("other"), reach, true)
+            .mandate()
+            .clone()
+    });
     prop_oneof![Just(Mandate::OPERATOR), bound]
 }
 
