@@ -36,6 +36,17 @@ groups:
         annotations:
           summary: A scheduled run has failed. `chamberlain schedule list` shows which.
 
+      # The counter appears at the first failure, which increase() alone would miss.
+      - alert: ChamberlainHookFailed
+        expr: |
+          increase(chamberlain_hook_deliveries_total{outcome=~"failed|interrupted"}[15m]) > 0
+            or (chamberlain_hook_deliveries_total{outcome=~"failed|interrupted"}
+              unless chamberlain_hook_deliveries_total offset 15m)
+        labels:
+          severity: warning
+        annotations:
+          summary: A hook's call has failed. `chamberlain hook deliveries` says why.
+
       # The wait outlasts the window, so that wake-ups missed during a restart do not fire it.
       - alert: ChamberlainWakeupsLate
         expr: histogram_quantile(0.9, rate(chamberlain_wakeup_lag_seconds_bucket[5m])) > 15

@@ -14,6 +14,8 @@ tests:
       - { series: 'chamberlain_calls_total{instance="good", outcome="failed"}', values: 0+1x30 }
       - { series: 'chamberlain_events_total{instance="bad", topic="run.failed"}', values: 0x25 1x5 }
       - { series: 'chamberlain_events_total{instance="good", topic="run.failed"}', values: 3x30 }
+      - { series: 'chamberlain_hook_deliveries_total{instance="bad", outcome="failed"}', values: _x25 1x5 }
+      - { series: 'chamberlain_hook_deliveries_total{instance="good", outcome="ignored"}', values: 0+1x30 }
       - { series: 'chamberlain_wakeup_lag_seconds_bucket{instance="bad", le="15"}', values: 0x30 }
       - { series: 'chamberlain_wakeup_lag_seconds_bucket{instance="bad", le="60"}', values: 0+1x30 }
       - { series: 'chamberlain_wakeup_lag_seconds_bucket{instance="bad", le="+Inf"}', values: 0+1x30 }
@@ -29,5 +31,6 @@ tests:
           - { labels: '{alertname="ChamberlainNotReady", instance="bad"}', value: 1 }
           - { labels: '{alertname="ChamberlainCallsFailing", instance="bad"}', value: 1 }
           - { labels: '{alertname="ChamberlainRunFailed", instance="bad"}', value: 1 }
+          - { labels: '{alertname="ChamberlainHookFailed", instance="bad"}', value: 1 }
           - { labels: '{alertname="ChamberlainWakeupsLate", instance="bad"}', value: 1 }
           - { labels: '{alertname="ChamberlainLimitHit", instance="bad"}', value: 1 }

@@ -144,6 +144,7 @@ fn a_key_encrypts_stored_secrets_and_stays_out_of_backups() {
     assert_has(other.cli("component secret rogue").ok(), "example.com");
     other.cli_with_input(set, SECRET).fails(1, KEY_VARIABLE);
     other.cli("serve --port 0").fails(1, KEY_VARIABLE);
+    assert_has(other.cli("doctor").out, KEY_VARIABLE);
 
     other.env = server.env.clone();
     other.cli_with_input(set, SECRET).ok();

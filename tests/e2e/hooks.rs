@@ -54,6 +54,8 @@ fn each_kind_of_sender_is_verified_and_a_repeat_runs_once() {
         status(hook.deliver(&server, "3", r#"{"action": "closed"}"#)),
         ignored
     );
+    let deliveries = server.cli("hook deliveries in").ok();
+    assert_has(deliveries, r#"body.action is "closed", not "opened""#);
     let form = "payload=%7B%22action%22%3A%22opened%22%2C%22title%22%3A%22form%22%7D";
     assert_eq!(status(hook.deliver(&server, "4", form)), queued);
 

@@ -211,6 +211,29 @@ fn a_run_is_aborted_at_its_limit() {
 }
 
 #[test]
+fn a_run_that_its_provider_held_up_says_so() {
+    let task = create(json!({"daily": "9:00", "runTimeout": 60}));
+    expect_dispatch();
+    call("run", task.clone()).unwrap();
+    fake::with(|host| {
+        host.action_results.push_back(Ok(json!({})));
+        for session in host.sessions.values_mut() {
+            session.retry = Some(chamberlain_sdk::sessions::Retry {
+                attempt: 3,
+                message: "overloaded".to_owned(),
+                next_at: 0,
+            });
+        }
+    });
+    pass(MINUTE);
+    let runs = call("runs", task).unwrap().to_string();
+    assert!(
+        runs.contains("the provider kept failing: overloaded"),
+        "{runs}"
+    );
+}
+
+#[test]
 fn only_a_task_that_no_agent_has_edited_approves() {
     let task = create(json!({"daily": "9:00", "approvePermissions": true}));
     expect_dispatch();

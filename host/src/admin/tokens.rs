@@ -343,9 +343,10 @@ pub(super) fn checked_action(
     name: &str,
     is_users: bool,
 ) -> Result<Grant> {
-    let grant: Grant = format!("actions={name}")
-        .parse()
-        .map_err(Failure::invalid)?;
+    let grant: Grant = format!("actions={name}").parse().map_err(|_| {
+        Failure::invalid(format!("{:?} names no action", shorten(name, 80)))
+            .with_fix("write it with a dot, as session.list")
+    })?;
     let family = name.split('.').next().unwrap_or_default();
     let manifest = Record::named(installations, family)?.manifest;
     let open = manifest.actions.iter().filter(|action| {
@@ -354,7 +355,7 @@ pub(super) fn checked_action(
     let names: Vec<String> = open.map(|action| manifest.full_name(action)).collect();
     if !names.iter().any(|name| grant.covers_action(name)) {
         return Err(Failure::invalid(format!(
-            "a token cannot call {name}; it can call {}",
+            "a token or a hook cannot call {name}; it can call {}",
             listed(names)
         )));
     }

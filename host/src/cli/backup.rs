@@ -33,10 +33,10 @@ pub(super) async fn back_up(context: &Context, arguments: Backup) -> Result<()> 
     }
     warn(context, &warnings);
     let file = file.to_string_lossy();
-    let megabytes = created.bytes as f64 / 1e6;
+    let size = indicatif::DecimalBytes(created.bytes);
     context.output.result(
         json!({"file": file, "bytes": created.bytes, "warnings": warnings}),
-        &format!("Wrote {file} ({megabytes:.1} MB)."),
+        &format!("Wrote {file} ({size})."),
         &file,
     );
     Ok(())

@@ -97,7 +97,8 @@ impl App {
         if let Some(repeat) = self.find_repeat(hook, &identity).await? {
             return Ok(repeat);
         }
-        let is_wanted = hook.wants(&payload);
+        let why_ignored = hook.why_ignored(&payload);
+        let is_wanted = why_ignored.is_none();
         if is_wanted {
             self.check_queue(hook).await?;
             self.count_delivery(hook)?;
@@ -107,7 +108,7 @@ impl App {
             identity: identity.clone(),
             event: payload.event,
             body: payload.body.to_string(),
-            is_wanted,
+            why_ignored,
         };
         let Some(delivery) = self.services.store.add_delivery(new).await? else {
             // Its twin has come first, or the hook is gone.

@@ -34,7 +34,13 @@ pub(super) async fn read_json<T: DeserializeOwned>(body: Body) -> Result<T> {
 
 /// A JSON body's bytes.
 pub(super) async fn read_body(body: Body) -> Result<Vec<u8>> {
-    let mut bytes = read_body_up_to(body, MAX_BODY_BYTES).await?;
+    let advise = |failure: Failure| match failure.code {
+        Code::TooLarge => failure.with_fix("put a longer text in a file, and name that"),
+        _ => failure,
+    };
+    let mut bytes = read_body_up_to(body, MAX_BODY_BYTES)
+        .await
+        .map_err(advise)?;
     repair_surrogates(&mut bytes);
     Ok(bytes)
 }
@@ -72,9 +78,7 @@ async fn collect(body: Body, max_bytes: usize) -> Result<Vec<u8>> {
     }
     if received > max_bytes {
         let cause = format!("a request is at most {} MiB", max_bytes >> 20);
-        return Err(Code::TooLarge
-            .because(cause)
-            .with_fix("put a longer text in a file, and name that"));
+        return Err(Code::TooLarge.because(cause));
     }
     Ok(bytes)
 }

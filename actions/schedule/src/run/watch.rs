@@ -79,7 +79,13 @@ fn end_at_limit(
         session_id: session_id.to_owned(),
     };
     let seconds = (active.deadline - active.started_at) / 1000;
-    let mut reason = format!("it was aborted at its limit of {seconds} s; runTimeout raises that");
+    let mut reason = match can_abort.then(|| sessions::get_status(session_id)) {
+        Some(Ok(sessions::Status::Retrying(retry))) => format!(
+            "it was aborted at its limit of {seconds} s, while the provider kept failing: {}",
+            retry.message
+        ),
+        _ => format!("it was aborted at its limit of {seconds} s; runTimeout raises that"),
+    };
     if !can_abort || actions::call::<IgnoredAny>("session.abort", &session).is_err() {
         abort_soon(session_id)?;
         reason = format!(

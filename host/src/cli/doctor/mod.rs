@@ -145,7 +145,11 @@ async fn databases(home: &Home, health: Option<&Health>) -> Result<String> {
     admin.store().check_integrity().await?;
     admin.store().check_writable().await?;
     Audit::check_integrity(&home.audit())?;
-    health.map_or(Ok(()), check_server_database)?;
+    match health {
+        Some(health) => check_server_database(health)?,
+        // A server that runs has its key, even if this command does not.
+        None => _ = admin.store().sealing_key().await?,
+    }
     Ok("sound".to_owned())
 }
 

@@ -24,23 +24,40 @@ impl Condition {
     pub(super) fn holds(&self, payload: &Payload) -> bool {
         payload.text_at(Path(&self.path)).as_ref() == Some(&self.value)
     }
+
+    /// Why a request does not meet it.
+    pub(super) fn mismatch(&self, payload: &Payload) -> String {
+        let Self { path, value } = self;
+        match payload.text_at(Path(path)) {
+            Some(found) => format!("{path} is {:?}, not {value:?}", shorten(&found, 80)),
+            None => format!("the request has no {path}"),
+        }
+    }
 }
 
 impl TryFrom<String> for Condition {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let parsed = text.split_once('=').and_then(|(path, value)| {
-            Some(Self {
-                path: Path::parse(path)?.0.to_owned(),
-                value: value.trim().to_owned(),
-            })
-        });
-        parsed.ok_or_else(|| {
-            format!(
-                "{:?} must be PATH=VALUE, as body.action=opened and event=push are",
-                shorten(&text, 80)
-            )
+        let shown = shorten(&text, 80);
+        let Some((path, value)) = text.split_once('=') else {
+            return Err(format!(
+                "{shown:?} must be PATH=VALUE, as body.action=opened and event=push are"
+            ));
+        };
+        if path.ends_with(['!', '<', '>', '~']) || value.starts_with(['=', '~']) {
+            return Err(format!(
+                "{shown:?} must compare with a single =; give one condition for each value that you want"
+            ));
+        }
+        let Some(Path(path)) = Path::parse(path) else {
+            return Err(format!(
+                "{shown:?} must begin with a path, such as body.action, body.commits.0.id or event"
+            ));
+        };
+        Ok(Self {
+            path: path.to_owned(),
+            value: value.trim().to_owned(),
         })
     }
 }

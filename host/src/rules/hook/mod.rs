@@ -50,9 +50,10 @@ struct Path<'a>(&'a str);
 impl<'a> Path<'a> {
     fn parse(text: &'a str) -> Option<Self> {
         let text = text.trim();
+        let is_foreign = |c: char| c.is_whitespace() || "[]{}".contains(c);
         let mut steps = text.split('.');
         let is_in_body = steps.next() == Some("body")
-            && steps.all(|step| !step.is_empty() && !step.contains(char::is_whitespace));
+            && steps.all(|step| !step.is_empty() && !step.contains(is_foreign));
         (is_in_body || text == "event").then_some(Self(text))
     }
 }
@@ -79,12 +80,13 @@ impl Payload {
 }
 
 impl Hook {
-    /// For each path, one of its conditions must hold.
-    pub(crate) fn wants(&self, payload: &Payload) -> bool {
-        self.when.iter().all(|condition| {
+    /// None if it acts on the request. For each path, one of its conditions must hold.
+    pub(crate) fn why_ignored(&self, payload: &Payload) -> Option<String> {
+        let unmet = self.when.iter().find(|condition| {
             let mut alternatives = self.when.iter().filter(|other| other.is_about(condition));
-            alternatives.any(|alternative| alternative.holds(payload))
-        })
+            !alternatives.any(|alternative| alternative.holds(payload))
+        })?;
+        Some(unmet.mismatch(payload))
     }
 
     /// Refuses to put a stranger's text before an agent that nothing confines.

@@ -35,33 +35,49 @@ fn pieces(mut text: &str) -> Vec<Piece<'_>> {
     pieces
 }
 
-fn placeholders(value: &Value) -> Vec<&str> {
+fn all_pieces(value: &Value) -> Vec<Piece<'_>> {
     match value {
-        Value::String(text) => pieces(text)
-            .into_iter()
-            .filter_map(|piece| match piece {
-                Piece::Placeholder(inside) => Some(inside),
-                Piece::Written(_) => None,
-            })
-            .collect(),
-        Value::Array(items) => items.iter().flat_map(placeholders).collect(),
-        Value::Object(members) => members.values().flat_map(placeholders).collect(),
+        Value::String(text) => pieces(text),
+        Value::Array(items) => items.iter().flat_map(all_pieces).collect(),
+        Value::Object(members) => members.values().flat_map(all_pieces).collect(),
         _ => Vec::new(),
     }
+}
+
+fn has_placeholder(value: &Value) -> bool {
+    all_pieces(value)
+        .iter()
+        .any(|piece| matches!(piece, Piece::Placeholder(_)))
+}
+
+/// Braces may stand in a text, but before a path they are a placeholder that lacks its end.
+fn check_closed(written: &str) -> Result<()> {
+    let Some((_, rest)) = written.split_once("{{") else {
+        return Ok(());
+    };
+    let name = rest.trim_start();
+    if !name.starts_with("body") && !name.starts_with("event") {
+        return Ok(());
+    }
+    let cause = format!("the placeholder {{{{{} is not closed", shorten(rest, 80));
+    Err(Failure::invalid(cause).with_fix("end it with }}"))
 }
 
 fn path_in(placeholder: &str) -> Result<Path<'_>> {
     Path::parse(placeholder).ok_or_else(|| {
         let written = shorten(placeholder, 80);
         Failure::invalid(format!("{{{{{written}}}}} names nothing in a request"))
-            .with_fix("write it as {{body.issue.title}} or {{event}}")
+            .with_fix("write it as {{body.issue.title}}, {{body.commits.0.id}} or {{event}}")
     })
 }
 
 impl Template {
     pub(crate) fn new(members: Map<String, Value>) -> Result<Self> {
-        for placeholder in members.values().flat_map(placeholders) {
-            path_in(placeholder)?;
+        for piece in members.values().flat_map(all_pieces) {
+            match piece {
+                Piece::Written(text) => check_closed(text)?,
+                Piece::Placeholder(inside) => _ = path_in(inside)?,
+            }
         }
         Ok(Self(members))
     }
@@ -74,7 +90,7 @@ impl Template {
     pub(crate) fn filled_members(&self) -> impl Iterator<Item = &str> {
         let members = self.0.iter();
         members
-            .filter(|(_, value)| !placeholders(value).is_empty())
+            .filter(|(_, value)| has_placeholder(value))
             .map(|(name, _)| name.as_str())
     }
 
@@ -115,7 +131,7 @@ impl Template {
 
 fn has_grown(written: &Value, checked: &Value) -> bool {
     match (written, checked) {
-        (Value::String(_), _) if placeholders(written).is_empty() => false,
+        (Value::String(_), _) if !has_placeholder(written) => false,
         (Value::String(_), Value::Object(_)) => true,
         (Value::String(_), Value::Array(items)) => !matches!(items[..], [Value::String(_)]),
         (Value::Array(items), Value::Array(checked)) => {

@@ -54,7 +54,14 @@ fn each_kind_of_value_is_filled_in_as_text_and_only_once() {
 fn a_path_must_be_well_formed_and_in_the_request() {
     let missing = filled(json!({"title": "{{body.a.b}}"}), json!({"a": 1})).unwrap_err();
     assert_eq!(missing.cause, "the request has no body.a.b");
-    for wrong in ["{{issue.title}}", "{{body..a}}", "{{}}"] {
+    for wrong in [
+        "{{issue.title}}",
+        "{{body..a}}",
+        "{{}}",
+        "{{body.a[0]}}",
+        "{{body.a}",
+        "{{body.a} {{event}}",
+    ] {
         let members = Map::from_iter([("title".to_owned(), wrong.into())]);
         assert!(Template::new(members).is_err(), "{wrong}");
     }
@@ -97,11 +104,28 @@ fn conditions_on_one_path_are_alternatives_and_each_path_must_hold() {
         "body.draft=false",
         "event=push",
     ];
-    let wants = |body| hook(json!({}), &when).wants(&payload(body));
-    assert!(wants(json!({"action": "reopened", "draft": false})));
-    assert!(!wants(json!({"action": "closed", "draft": false})));
-    assert!(!wants(json!({"action": "opened", "draft": true})));
-    assert!(!wants(json!({"action": "opened"})));
+    let why = |body| hook(json!({}), &when).why_ignored(&payload(body));
+    assert_eq!(why(json!({"action": "reopened", "draft": false})), None);
+    assert!(why(json!({"action": "closed", "draft": false})).is_some());
+    let draft = why(json!({"action": "opened", "draft": true}));
+    assert_eq!(draft.unwrap(), r#"body.draft is "true", not "false""#);
+    let lacking = why(json!({"action": "opened"}));
+    assert_eq!(lacking.unwrap(), "the request has no body.draft");
+}
+
+#[test]
+fn a_condition_in_another_languages_form_is_refused() {
+    for (wrong, naming) in [
+        ("body.a!=x", "a single ="),
+        ("body.a == x", "a single ="),
+        ("body.a>=1", "a single ="),
+        ("body.a=~x", "a single ="),
+        ("a=x", "body.action"),
+        ("body.a[0]=x", "body.commits.0.id"),
+    ] {
+        let refusal = Condition::try_from(wrong.to_owned()).err().unwrap();
+        assert!(refusal.contains(naming), "{refusal}");
+    }
 }
 
 proptest! {

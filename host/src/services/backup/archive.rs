@@ -136,7 +136,14 @@ pub(super) fn read(
     let hash = Hash::default();
     let mut archive = tar::Archive::new(Hashed(MultiGzDecoder::new(file), hash.clone()));
     let mut entries = archive.entries()?;
-    let mut next = || entries.next().ok_or_else(|| invalid("it ends early"))?;
+    let mut next = || match entries.next() {
+        None => Err(invalid("it ends early")),
+        // `tar` quotes what it took for a header, which may be part of a secret.
+        Some(Err(error)) if error.kind() == ErrorKind::Other => {
+            Err(invalid("an entry's header cannot be read"))
+        }
+        Some(entry) => entry,
+    };
     let manifest = read_manifest(next()?)?;
 
     let mut order = Order::default();

@@ -302,7 +302,10 @@ pub(crate) fn parse_url(text: &str) -> Result<Url> {
     if text.len() > MAX_URL_BYTES {
         return Err(Code::TooLarge.because("a URL is at most 64 KiB; send the rest as a body"));
     }
-    Url::parse(text).map_err(|error| Failure::invalid(format!("the URL is not valid: {error}")))
+    Url::parse(text).map_err(|error| {
+        Failure::invalid(format!("the URL is not valid: {error}"))
+            .with_fix("write it whole, from https:// or http:// on")
+    })
 }
 
 pub(crate) fn check_scheme(url: &Url) -> Result<()> {

@@ -47,7 +47,8 @@ pub(crate) struct NewDelivery {
     pub(crate) event: Option<String>,
     /// JSON.
     pub(crate) body: String,
-    pub(crate) is_wanted: bool,
+    /// None for one that is to run.
+    pub(crate) why_ignored: Option<String>,
 }
 
 /// A delivery as the operator sees it.
@@ -61,7 +62,7 @@ pub(crate) struct Delivery {
     pub(crate) received_at: u64,
     pub(crate) state: DeliveryState,
     pub(crate) attempts: u32,
-    /// The start of its call's result, or its failure.
+    /// The start of its call's result, its failure, or why it was ignored.
     pub(crate) outcome: Option<String>,
     /// Its body is still kept.
     pub(crate) replayable: bool,

@@ -33,8 +33,9 @@ pub fn get_status(id: &str) -> Result<Status> {
     if session(id, |session| session.is_broken)? {
         return Err(Failure::failed("the status cannot be read"));
     }
+    let retry = session(id, |session| session.retry.clone())?;
     Ok(match get_turn(id, None)? {
-        Turn::Running => Status::Busy,
+        Turn::Running => retry.map_or(Status::Busy, Status::Retrying),
         Turn::Waiting(requests) => Status::Waiting(requests),
         _ => Status::Idle,
     })

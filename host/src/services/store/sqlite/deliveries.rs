@@ -27,15 +27,15 @@ impl DeliveryStore for Sqlite {
 
     async fn add_delivery(&self, new: NewDelivery) -> Result<Option<i64>> {
         self.write(move |database| {
-            let state = if new.is_wanted {
+            let state = if new.why_ignored.is_none() {
                 DeliveryState::Queued
             } else {
                 DeliveryState::Ignored
             };
             let mut insert = database.prepare_cached(
                 "INSERT OR IGNORE INTO deliveries \
-                 (hook, sender_id, digest, event, received_at, state, due_at, body) \
-                 SELECT id, ?2, ?3, ?4, ?5, ?6, ?5, ?7 FROM hooks WHERE id = ?1",
+                 (hook, sender_id, digest, event, received_at, state, due_at, body, outcome) \
+                 SELECT id, ?2, ?3, ?4, ?5, ?6, ?5, ?7, ?8 FROM hooks WHERE id = ?1",
             )?;
             let Identity { id, digest } = &new.identity;
             let row = (
@@ -46,6 +46,7 @@ impl DeliveryStore for Sqlite {
                 now(),
                 state.as_str(),
                 &new.body,
+                &new.why_ignored,
             );
             let id = (insert.execute(row)? > 0).then(|| database.last_insert_rowid());
             prune(database, &new.hook_id)?;

@@ -7,18 +7,22 @@ use std::path::Path;
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 
 use crate::base::failure::{Doing, Failure, Result};
+use crate::base::text::decode;
 use crate::rules::home::KEY_VARIABLE;
 
 const KEY_BYTES: usize = 32;
 /// A key with white space around it is far below this.
 const MAX_FILE_BYTES: u64 = 1024;
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 pub(super) struct Cipher(LessSafeKey);
 
 impl Cipher {
     /// This blocks.
     pub(super) fn from_file(path: &Path) -> Result<Self> {
+        if parse(path.as_os_str().as_encoded_bytes()).is_ok() {
+            let cause = format!("{KEY_VARIABLE} holds a key, and must name a file");
+            return Err(Failure::failed(cause).with_fix("put the key in a file, and name that"));
+        }
         let named = format!("{KEY_VARIABLE} names {}", path.display());
         let contents = File::open(path).and_then(read_start).map_err(|error| {
             Failure::failed(format!("{named}, which cannot be read: {error}"))
@@ -71,16 +75,20 @@ fn parse(contents: &[u8]) -> Result<[u8; KEY_BYTES], String> {
     if contents.len() as u64 > MAX_FILE_BYTES {
         return Err("is too long".to_owned());
     }
-    let text = contents.strip_prefix(BYTE_ORDER_MARK).unwrap_or(contents);
-    let digits = text.trim_ascii();
+    let text = decode(contents.to_vec()).map_err(|_| "is not text")?;
+    let digits: String = text
+        .trim_start_matches('\u{feff}')
+        .split_whitespace()
+        .collect();
     if digits.is_empty() {
         return Err("is empty".to_owned());
     }
-    if !digits.iter().all(u8::is_ascii_hexdigit) {
+    if !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return Err("holds a character that is no hex digit".to_owned());
     }
     let mut key = [0; KEY_BYTES];
-    hex::decode_to_slice(digits, &mut key).map_err(|_| format!("holds {} digits", digits.len()))?;
+    hex::decode_to_slice(&digits, &mut key)
+        .map_err(|_| format!("holds {} digits", digits.len()))?;
     Ok(key)
 }
 
@@ -95,9 +103,23 @@ mod tests {
             format!("{key}\n"),
             format!("\u{feff}{key}\r\n"),
             key.to_uppercase(),
+            format!("{}\n{}\n", &key[..60], &key[60..]),
         ] {
             assert_eq!(parse(text.as_bytes()), Ok([0xab; KEY_BYTES]));
         }
+        let text = format!("\u{feff}{key}\r\n");
+        let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(parse(&utf16), Ok([0xab; KEY_BYTES]));
+    }
+
+    #[test]
+    fn a_key_in_place_of_its_path_is_not_quoted() {
+        let key = "ab".repeat(KEY_BYTES);
+        let refusal = Cipher::from_file(Path::new(&key))
+            .err()
+            .unwrap()
+            .to_string();
+        assert!(refusal.contains("must name a file") && !refusal.contains("abab"));
     }
 
     #[test]

@@ -33,7 +33,7 @@ impl Stores {
             },
             event: None,
             body: "{}".to_owned(),
-            is_wanted,
+            why_ignored: (!is_wanted).then(|| "it is unwanted".to_owned()),
         };
         self.ours.add_delivery(delivery).await.unwrap()
     }
