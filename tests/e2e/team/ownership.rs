@@ -22,6 +22,8 @@ fn give_first_something_of_everything(first: &Caller<'_>, site: &Site) -> Belong
     first.ok("workspace.write", merged(&session, file));
     first.ok("browser.open", json!({"url": site.url("/")}));
     first.ok("rogue.do", json!({"what": "put", "with": PRIVATE}));
+    let channel = json!({"name": "theirs", "url": site.url("/"), "on": [format!("{PRIVATE}.*")]});
+    first.ok("notify.add", channel);
     let task = first.ok("schedule.create", task(PRIVATE, PRIVATE));
     let task = json!({"taskId": task["task"]["id"]});
     first.ok("schedule.run", merged(&task, json!({"wait": true})));
@@ -35,7 +37,7 @@ fn give_first_something_of_everything(first: &Caller<'_>, site: &Site) -> Belong
 }
 
 /// Each is an action, its input, and the status that the second user gets.
-fn action_rows(theirs: &Belongings) -> Vec<(&'static str, Value, u16)> {
+fn action_rows(theirs: &Belongings, site: &Site) -> Vec<(&'static str, Value, u16)> {
     let session = |more| merged(&theirs.session, more);
     let their_task = |more| merged(&theirs.task, more);
     let id = &theirs.session["sessionId"];
@@ -146,6 +148,16 @@ fn action_rows(theirs: &Belongings) -> Vec<(&'static str, Value, u16)> {
             json!({"scope": "global", "records": "[]"}),
             403,
         ),
+        ("notify.list", nothing(), 200),
+        ("notify.test", json!({"name": "theirs"}), 404),
+        ("notify.send", json!({"name": "theirs", "text": "x"}), 404),
+        ("notify.remove", json!({"name": "theirs"}), 404),
+        // Their name is free.
+        (
+            "notify.add",
+            json!({"name": "theirs", "url": site.url("/")}),
+            200,
+        ),
         ("worktree.list", nothing(), 400),
         ("worktree.remove", json!({"name": "x"}), 400),
         ("worktree.prune", json!({"olderThan": "1d"}), 400),
@@ -161,7 +173,7 @@ fn action_rows(theirs: &Belongings) -> Vec<(&'static str, Value, u16)> {
 
 /// Each is a method, a path as the OpenAPI document has it, and the status for the second user.
 /// The routes of administration need no row, since each must refuse.
-const ROUTE_ROWS: [(&str, &str, u16); 22] = [
+const ROUTE_ROWS: [(&str, &str, u16); 24] = [
     ("GET", "/health", 200),
     ("GET", "/.well-known/oauth-protected-resource", 200),
     ("GET", "/.well-known/oauth-protected-resource/mcp", 200),
@@ -176,6 +188,8 @@ const ROUTE_ROWS: [(&str, &str, u16); 22] = [
     ("GET", "/mcp", 404),
     ("POST", "/mcp", 404),
     ("DELETE", "/mcp", 404),
+    ("POST", "/hooks/{name}", 404),
+    ("GET", "/metrics", 403),
     ("GET", "/api/actions", 403),
     ("POST", "/api/components/reload", 403),
     ("GET", "/api/components/{family}/log", 403),
@@ -193,8 +207,8 @@ fn fault_in(server: &Server, expected: u16, (status, body): (u16, String)) -> Op
     (!is_sound).then(|| format!("{status}, not {expected}: {body:.300}"))
 }
 
-fn faults_of_actions(second: &Caller<'_>, theirs: &Belongings) -> Vec<String> {
-    let rows = action_rows(theirs);
+fn faults_of_actions(second: &Caller<'_>, theirs: &Belongings, site: &Site) -> Vec<String> {
+    let rows = action_rows(theirs, site);
     let tried: BTreeSet<&str> = rows.iter().map(|row| row.0).collect();
     let installed = column(&second.server.get("/api/actions").1["actions"], "name");
     let untried = installed.iter().filter(|name| !tried.contains(text(name)));
@@ -248,6 +262,8 @@ fn a_second_user_finds_nothing_of_the_first_by_any_action_or_route() {
     server
         .cli(&format!("component add {} --yes", server.rogue("v1")))
         .ok();
+    let grant = format!("component grant notify http={}", site.host);
+    server.cli(&grant).ok();
     server.ok("session.create", json!({"title": PRIVATE}));
     let first = server.user("first");
     let second = server.user("second");
@@ -263,7 +279,7 @@ fn a_second_user_finds_nothing_of_the_first_by_any_action_or_route() {
         });
         until(|| first.http("GET", "/api/calls/key", "").0 == 200);
         let mut faults = faults_of_routes(&in_their_mcp_session, &theirs.session);
-        faults.extend(faults_of_actions(&second, &theirs));
+        faults.extend(faults_of_actions(&second, &theirs, &site));
         server.model.release("ownership");
         assert!(faults.is_empty(), "{}", faults.join("\n"));
         assert_has(waiting.join().unwrap(), "ECHO");
@@ -275,6 +291,7 @@ fn a_second_user_finds_nothing_of_the_first_by_any_action_or_route() {
         ("workspace.read", file),
         ("schedule.list", json!({})),
         ("memory.read", theirs.memory),
+        ("notify.list", json!({})),
         ("browser.snapshot", json!({})),
         ("rogue.look", json!({"what": "keys"})),
     ] {
