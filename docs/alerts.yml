@@ -36,12 +36,8 @@ groups:
         annotations:
           summary: A scheduled run has failed. `chamberlain schedule list` shows which.
 
-      # The counter appears at the first failure, which increase() alone would miss.
       - alert: ChamberlainHookFailed
-        expr: |
-          increase(chamberlain_hook_deliveries_total{outcome=~"failed|interrupted"}[15m]) > 0
-            or (chamberlain_hook_deliveries_total{outcome=~"failed|interrupted"}
-              unless chamberlain_hook_deliveries_total offset 15m)
+        expr: increase(chamberlain_hook_deliveries_total{outcome=~"failed|interrupted"}[15m]) > 0
         labels:
           severity: warning
         annotations:

@@ -14,7 +14,7 @@ tests:
       - { series: 'chamberlain_calls_total{instance="good", outcome="failed"}', values: 0+1x30 }
       - { series: 'chamberlain_events_total{instance="bad", topic="run.failed"}', values: 0x25 1x5 }
       - { series: 'chamberlain_events_total{instance="good", topic="run.failed"}', values: 3x30 }
-      - { series: 'chamberlain_hook_deliveries_total{instance="bad", outcome="failed"}', values: _x25 1x5 }
+      - { series: 'chamberlain_hook_deliveries_total{instance="bad", outcome="failed"}', values: 0x25 1x5 }
       - { series: 'chamberlain_hook_deliveries_total{instance="good", outcome="ignored"}', values: 0+1x30 }
       - { series: 'chamberlain_wakeup_lag_seconds_bucket{instance="bad", le="15"}', values: 0x30 }
       - { series: 'chamberlain_wakeup_lag_seconds_bucket{instance="bad", le="60"}', values: 0+1x30 }

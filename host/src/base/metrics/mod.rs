@@ -55,7 +55,13 @@ pub(crate) fn start() -> Result<()> {
     if std::env::var(SWITCH).is_ok_and(|value| value == "off") {
         return Ok(());
     }
-    _ = SERIES.set(Series::new().doing("set up metrics")?);
+    let series = Series::new().doing("set up metrics")?;
+    // An alert's `increase()` misses a counter that begins at 1.
+    for outcome in ["failed", "interrupted"] {
+        let deliveries = series.hook_deliveries.with_label_values(&[outcome]);
+        deliveries.inc_by(0);
+    }
+    _ = SERIES.set(series);
     Ok(())
 }
 
