@@ -170,7 +170,10 @@ pub(crate) fn test(Target { name }: Target) -> Result<Said> {
         format!("This is a test of the channel {name}."),
     );
     post(&channel, &notice).map_err(|setback| {
-        let message = format!("the notice did not arrive: {}", setback.error);
+        let mut message = format!("the notice did not arrive: {}", setback.error);
+        if setback.is_final {
+            message += "; check the URL and the format, then remove the channel and add it again";
+        }
         Failure::new(Code::Unavailable, message)
     })?;
     Ok(Said {

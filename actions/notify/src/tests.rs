@@ -54,6 +54,19 @@ fn last_body() -> String {
 }
 
 #[test]
+fn a_refused_test_names_the_fix() {
+    add("slack");
+    let refusal = Response {
+        status: 404,
+        headers: Vec::new(),
+        body: Vec::new(),
+    };
+    fake::with(|host| host.responses = [Ok(refusal)].into());
+    let failure = call("test", json!({"name": "ops"})).expect_err("it is refused");
+    assert!(failure.message.contains("status 404; check the URL"));
+}
+
+#[test]
 fn a_notice_is_tried_again_after_growing_pauses_until_it_arrives() {
     add("json");
     publish("run.failed", "news");
