@@ -24,8 +24,7 @@ fn publish(topic: &str, text: &str) {
     call("receive", event).expect("it is received");
 }
 
-/// Lets the time pass, and has the receiver answer so if it is asked. True if it was.
-fn attempt_after(milliseconds: u64, status: u16, headers: &[(&str, &str)]) -> bool {
+fn answer_with(status: u16, headers: &[(&str, &str)]) {
     let response = Response {
         status,
         headers: headers
@@ -34,10 +33,13 @@ fn attempt_after(milliseconds: u64, status: u16, headers: &[(&str, &str)]) -> bo
             .collect(),
         body: b"Cannot POST /secret-path".to_vec(),
     };
-    fake::with(|host| {
-        host.now += milliseconds;
-        host.responses = [Ok(response)].into();
-    });
+    fake::with(|host| host.responses = [Ok(response)].into());
+}
+
+/// Lets the time pass, and has the receiver answer so if it is asked. True if it was.
+fn attempt_after(milliseconds: u64, status: u16, headers: &[(&str, &str)]) -> bool {
+    answer_with(status, headers);
+    fake::with(|host| host.now += milliseconds);
     fake::fire_wakeups(crate::family).expect("no wake-up fails");
     fake::with(|host| host.responses.is_empty())
 }
@@ -56,12 +58,7 @@ fn last_body() -> String {
 #[test]
 fn a_refused_test_names_the_fix() {
     add("slack");
-    let refusal = Response {
-        status: 404,
-        headers: Vec::new(),
-        body: Vec::new(),
-    };
-    fake::with(|host| host.responses = [Ok(refusal)].into());
+    answer_with(404, &[]);
     let failure = call("test", json!({"name": "ops"})).expect_err("it is refused");
     assert!(failure.message.contains("status 404; check the URL"));
 }
