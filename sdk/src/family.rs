@@ -70,6 +70,8 @@ pub enum Feature {
     Wasi,
     /// [`Family::topics`] and [`Trigger::Published`].
     Topics,
+    /// [`call::get_id`](crate::call::get_id) and [`call::is_running`](crate::call::is_running).
+    Claims,
 }
 
 /// An agent tool of the family's own, in place of the shared `openchamber` tool.

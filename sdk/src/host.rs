@@ -16,7 +16,7 @@ macro_rules! interface {
 interface! {
     /// The current call. It needs no grant.
     call: get_caller, get_user, get_scope, is_own_scope, awake_since, now, time_zone, random, sleep,
-    log, progress, notice, set_failure_details, config, parse_since;
+    log, progress, notice, set_failure_details, config, parse_since, get_id, is_running;
     records::{scope, project, uuid}
 }
 interface! {

@@ -281,3 +281,30 @@ fn a_frozen_opencode_is_reported_and_holds_nothing_past_its_deadline(line: Line)
     until(|| server.get("/health").0 == 200);
     until(|| server.ok("session.status", session.clone())["lastTurn"]["outcome"] == "aborted");
 }
+
+#[test]
+fn a_request_that_ends_with_no_session_frees_its_idempotency_key() {
+    let server = Server::running(Line::Two);
+    let input = json!({"title": "once", "idempotencyKey": "key"});
+    let opencode = process::named(server.pid(), "opencode");
+    let signal_opencode = |signal| {
+        for pid in &opencode {
+            process::signal(*pid, signal);
+        }
+    };
+    let claims = "SELECT count(*) FROM keys WHERE family = 'session'";
+
+    signal_opencode(Signal::STOP);
+    let first = server.begin("session.create", input.clone());
+    until(|| server.sql(&server.home.join("chamberlain.db"), claims) == "1");
+    drop(first);
+    until(|| {
+        server
+            .cli("audit --outcome cancelled")
+            .ok()
+            .contains("session.create")
+    });
+    signal_opencode(Signal::CONT);
+
+    assert_eq!(server.ok("session.create", input)["title"], "once");
+}

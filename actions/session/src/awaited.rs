@@ -19,8 +19,8 @@ pub(crate) struct Link {
     pub(crate) id: String,
     /// Set if its result is to be returned
     pub(crate) prompt_id: Option<String>,
-    /// Since when that prompt is on its way. Absent once it has arrived
-    pub(crate) sending_since: Option<u64>,
+    /// The call that sends that prompt. Absent once it has arrived
+    pub(crate) sender: Option<String>,
     /// That prompt set a goal
     pub(crate) has_goal: bool,
 }
@@ -43,7 +43,7 @@ impl Link {
             awaited: awaited.to_owned(),
             id: new_prompt_id(),
             prompt_id: None,
-            sending_since: None,
+            sender: None,
             has_goal: false,
         }
     }

@@ -1,5 +1,5 @@
 //! Makes a repeated `session.create` or `session.send` return the first result, without prompting
-//! again.
+//! again. A claim on a key ends with the call that holds it, also if that call can write nothing.
 
 use chamberlain_sdk::{Code, Failure, Reason, Result, call, sessions, storage};
 use serde::{Deserialize, Serialize};
@@ -8,14 +8,11 @@ use crate::created::Created;
 use crate::dispatch::Plan;
 use crate::expiry::{self, Expired};
 use crate::progress::note_progress;
-use crate::prompt::MAX_DISPATCH_MS;
+use crate::prompt::CONFIRM_MS;
 use crate::relay;
 
 /// How long after the first request a repeat waits for it to finish.
 const REPEAT_WAIT_MS: u64 = 20_000;
-
-/// A first request with no session by now has died, and it sent no prompt.
-const ABANDONED_MS: u64 = 10 * 60 * 1000;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,6 +20,24 @@ struct Record {
     updated_at: u64,
     created: Option<Created>,
     finished: bool,
+    /// The id of the first request's call. Release 1.0.0 stored none.
+    #[serde(default)]
+    holder: String,
+}
+
+impl Record {
+    fn new(created: Option<Created>, finished: bool) -> Self {
+        Self {
+            updated_at: call::now(),
+            created,
+            finished,
+            holder: call::get_id(),
+        }
+    }
+
+    fn is_at_work(&self) -> bool {
+        !self.finished && call::is_running(&self.holder)
+    }
 }
 
 /// The storage key of a request. With no idempotency key, every method does nothing.
@@ -57,7 +72,8 @@ impl Key {
     fn claim(&self) -> Result<Option<Created>> {
         let Some(key) = &self.0 else { return Ok(None) };
         while let Some(first) = try_claim(key)? {
-            if first.finished || call::now() > first.updated_at + REPEAT_WAIT_MS {
+            let has_waited = call::now() > first.updated_at + REPEAT_WAIT_MS;
+            if first.finished || has_waited {
                 let Some(created) = confirm_prompt(first)? else {
                     let message = "a request with this idempotencyKey has begun and has no \
                                    session yet; try again later";
@@ -79,11 +95,7 @@ impl Key {
 
     fn record(&self, created: &Created, finished: bool) -> Result<()> {
         let Some(key) = &self.0 else { return Ok(()) };
-        let record = Record {
-            updated_at: call::now(),
-            created: Some(created.clone()),
-            finished,
-        };
+        let record = Record::new(Some(created.clone()), finished);
         storage::transact(|transaction| transaction.put(key, &record))
     }
 
@@ -95,28 +107,13 @@ impl Key {
     }
 }
 
-/// A request from before the server's last pause has almost surely died with it.
-fn lease_ms(first: &Record) -> u64 {
-    if first.updated_at < call::awake_since() {
-        REPEAT_WAIT_MS / 2
-    } else {
-        ABANDONED_MS
-    }
-}
-
 fn try_claim(key: &str) -> Result<Option<Record>> {
     storage::transact(|transaction| {
-        let now = call::now();
         let holder = transaction
             .get::<Record>(key)?
-            .filter(|first| first.created.is_some() || now < first.updated_at + lease_ms(first));
+            .filter(|first| first.created.is_some() || first.is_at_work());
         if holder.is_none() {
-            let claim = Record {
-                updated_at: now,
-                created: None,
-                finished: false,
-            };
-            transaction.put(key, &claim)?;
+            transaction.put(key, &Record::new(None, false))?;
             expiry::set(transaction, key, 1)?;
         }
         Ok(holder)
@@ -125,9 +122,9 @@ fn try_claim(key: &str) -> Result<Option<Record>> {
 
 /// The first request may have died around its prompt, so the session says whether it arrived.
 fn confirm_prompt(first: Record) -> Result<Option<Created>> {
-    let may_be_sending = !first.finished
-        && first.updated_at >= call::awake_since()
-        && call::now() < first.updated_at + MAX_DISPATCH_MS;
+    // OpenCode may store a prompt a moment after its sender has hung up.
+    let is_recent = first.updated_at >= call::awake_since().max(call::now() - CONFIRM_MS);
+    let may_be_sending = first.is_at_work() || (!first.finished && is_recent);
     let Some(mut created) = first.created else {
         return Ok(None);
     };

@@ -52,6 +52,7 @@ pub fn family() -> Family {
     )
     .requires(&[
         Feature::Authority,
+        Feature::Claims,
         Feature::Events,
         Feature::Person,
         Feature::Review,

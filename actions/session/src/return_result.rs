@@ -12,8 +12,6 @@ use crate::prompt::{MAX_DISPATCH_MS, deliver};
 
 /// Between two turns of a goal the session is idle, so no wake-up can wait for it.
 const GOAL_POLL_MS: u64 = 1000;
-/// On OpenCode 1.x a queued prompt may wait for as long as a call lasts.
-const MAX_QUEUE_MS: u64 = 24 * 60 * 60 * 1000;
 /// As much as a tool's result may have.
 const MAX_ANSWER_BYTES: usize = 50_000;
 
@@ -24,7 +22,7 @@ pub(crate) fn promise(
     send: impl FnOnce() -> Result<Option<String>>,
 ) -> Result<Option<String>> {
     link.prompt_id = Some(prompt_id.to_owned());
-    link.sending_since = Some(call::now());
+    link.sender = Some(call::get_id());
     link.add(Moment::At(call::now() + MAX_DISPATCH_MS))?;
 
     let sent = send();
@@ -34,7 +32,7 @@ pub(crate) fn promise(
         return sent;
     };
     link.prompt_id = Some(seen.clone());
-    link.sending_since = None;
+    link.sender = None;
     link.look_again(link.when_it_stops())?;
     sent
 }
@@ -74,10 +72,11 @@ pub(crate) fn settle(link: Link) -> Result<Link> {
 fn look_at(link: &Link) -> Result<Look> {
     let id = &link.awaited;
     let now = call::now();
-    if let (Some(since), Some(prompt_id)) = (link.sending_since, &link.prompt_id)
+    if let (Some(sender), Some(prompt_id)) = (&link.sender, &link.prompt_id)
         && !sessions::has_message(id, prompt_id)?
     {
-        if since >= call::awake_since() && now < since + MAX_QUEUE_MS {
+        // On OpenCode 1.x a queued prompt may wait for as long as a call lasts.
+        if call::is_running(sender) {
             return Ok(Look::Again(Moment::At(now + MAX_DISPATCH_MS)));
         }
         return Ok(Look::Over(Some(failed(

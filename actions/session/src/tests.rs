@@ -2,7 +2,7 @@
 
 use chamberlain_sdk::catalog::{Agent, Model};
 use chamberlain_sdk::sessions::Turn;
-use chamberlain_sdk::{Code, Result, fake};
+use chamberlain_sdk::{Code, Reason, Result, fake};
 use serde_json::{Value, json};
 
 use crate::family;
@@ -148,6 +148,22 @@ fn an_idempotency_key_prompts_once_and_expires() {
     });
     fake::fire_wakeups(family).unwrap();
     assert_eq!(call("create", input).unwrap()["sessionId"], "ses_2");
+}
+
+#[test]
+fn a_claim_on_a_key_holds_just_as_long_as_its_call_runs() {
+    let input = json!({"prompt": "x", "idempotencyKey": "k"});
+    fake::with(|host| {
+        let claim = json!({"updatedAt": host.now, "finished": false, "holder": "first"});
+        let key = "idempotency/8:/project/k".to_owned();
+        host.storage.insert(key, claim.to_string().into());
+        host.other_calls.push("first".into());
+    });
+    let refusal = call("create", input.clone()).unwrap_err();
+    assert_eq!(refusal.reason(), Some(Reason::InProgress));
+
+    fake::with(|host| host.other_calls.clear());
+    assert_eq!(call("create", input).unwrap()["promptDispatched"], true);
 }
 
 #[test]

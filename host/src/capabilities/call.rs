@@ -87,6 +87,15 @@ impl Host for Call {
             .min(clock::now())
     }
 
+    async fn get_id(&mut self) -> String {
+        let list = || self.services.running_calls.list(self.trace.id.to_string());
+        self.listed.get_or_insert_with(list).id.clone()
+    }
+
+    async fn is_running(&mut self, id: String) -> bool {
+        self.services.running_calls.has(&id)
+    }
+
     async fn now(&mut self) -> u64 {
         clock::now()
     }

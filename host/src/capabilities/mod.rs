@@ -17,6 +17,7 @@ mod journal;
 mod lifecycle;
 mod request;
 mod review;
+mod running;
 mod services;
 mod sessions;
 mod settings;
@@ -97,6 +98,7 @@ pub(crate) struct Call {
     accepting_dialogs: Option<AcceptingDialogs>,
     /// Held from its first use to the call's end.
     runtime: OnceCell<Runtime>,
+    listed: Option<running::Listed>,
 }
 
 impl Call {
@@ -137,6 +139,7 @@ impl Call {
             events,
             accepting_dialogs: None,
             runtime: OnceCell::new(),
+            listed: None,
         }
     }
 

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use tokio::sync::Notify;
 
 use super::journal::Journal;
+use super::running::RunningCalls;
 use crate::base::failure::Result;
 use crate::base::locks::NamedLocks;
 use crate::rules::home::Home;
@@ -49,6 +50,7 @@ pub(crate) struct Services {
     /// Whether the OpenCode that runs now has the confined shell.
     pub(crate) shell_is_confined: AtomicBool,
     pub(crate) sealer: Sealer,
+    pub(super) running_calls: RunningCalls,
     pub(super) repository_locks: NamedLocks,
     /// By session, for prompts that wait here since OpenCode has no queue.
     pub(super) prompt_queues: NamedLocks,
@@ -116,6 +118,7 @@ impl Services {
             alarm: Arc::new(alarm),
             shell_is_confined: AtomicBool::new(false),
             sealer: Sealer::new(&store.sealing_key().await?)?,
+            running_calls: RunningCalls::default(),
             repository_locks: NamedLocks::default(),
             prompt_queues: NamedLocks::default(),
             metadata_locks: NamedLocks::default(),

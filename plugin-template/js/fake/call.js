@@ -13,6 +13,8 @@ export const call = {
   getScope: () => state.scope,
   isOwnScope: () => true,
   awakeSince: () => 0n,
+  getId: () => "call",
+  isRunning: (id) => id === "call",
   now: () => state.now,
   timeZone: () => "UTC",
   config: (key) => state.config.get(key),

@@ -32,6 +32,14 @@ def awake_since() -> int:
     return 0
 
 
+def get_id() -> str:
+    return "call"
+
+
+def is_running(call_id: str) -> bool:
+    return call_id == get_id()
+
+
 def now() -> int:
     return state.now
 

@@ -50,6 +50,10 @@ pub struct Host {
     pub is_own_scope: bool,
     /// What `call::awake_since` returns. Move it with the clock to play a restart.
     pub awake_since: u64,
+    /// What `call::get_id` returns. Change it to play a later call.
+    pub call_id: String,
+    /// The ids of the calls that run beside this one.
+    pub other_calls: Vec<String>,
     /// The clock. It moves only when a test moves it, or the action sleeps or waits.
     pub now: u64,
     /// What `call::config` returns.
@@ -209,6 +213,8 @@ impl Host {
             }),
             is_own_scope: true,
             awake_since: 0,
+            call_id: "call".to_owned(),
+            other_calls: Vec::new(),
             // 2030-01-01T00:00:00Z
             now: 1_893_456_000_000,
             config: BTreeMap::new(),

@@ -16,7 +16,7 @@ chamberlain_sdk::export!(family);
 type Case = fn() -> Result<()>;
 
 /// Each uses keys and files of its own.
-const CASES: [(&str, Case); 11] = [
+const CASES: [(&str, Case); 12] = [
     ("a failed check writes nothing in any space", failed_check),
     ("a check sees the steps before it", check_after_put),
     ("a name is another key in each space", separate_spaces),
@@ -28,6 +28,7 @@ const CASES: [(&str, Case); 11] = [
     ("files are read, kept and listed below the root", files),
     ("an event cannot pose as the end", event_names),
     ("since is a length of time", since),
+    ("a call runs, and a made-up one does not", running),
 ];
 
 const SPACES: [Space; 3] = [Space::User, Space::Project, Space::Deployment];
@@ -36,6 +37,7 @@ fn family() -> Family {
     Family::new("conformance", "1", "Checks its host")
         .requires(&[
             Feature::Authority,
+            Feature::Claims,
             Feature::Events,
             Feature::Person,
             Feature::Spaces,
@@ -231,6 +233,12 @@ fn since() -> Result<()> {
     let since = call::parse_since("2h")?;
     assert_eq!((call::now() - since) / 60_000, 120);
     assert_eq!(code(call::parse_since("lately")), Some(Code::InvalidInput));
+    Ok(())
+}
+
+fn running() -> Result<()> {
+    assert!(call::is_running(&call::get_id()));
+    assert!(!call::is_running("made up"));
     Ok(())
 }
 

@@ -12,9 +12,10 @@ use crate::base::text::{listed, one_line, shorten};
 use crate::rules::policy::Right;
 
 /// What `requires` can name.
-const FEATURES: [&str; 11] = [
+const FEATURES: [&str; 12] = [
     "attachments",
     "authority",
+    "claims",
     "events",
     "person",
     "review",

@@ -45,6 +45,14 @@ pub(crate) mod call {
         with(|host| host.awake_since)
     }
 
+    pub fn get_id() -> String {
+        with(|host| host.call_id.clone())
+    }
+
+    pub fn is_running(id: &str) -> bool {
+        with(|host| host.call_id == id || host.other_calls.iter().any(|other| other == id))
+    }
+
     pub fn now() -> u64 {
         with(|host| host.now)
     }
