@@ -14,7 +14,7 @@ mod wasm_target;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const BUILT_INS: [&str; 9] = [
+const BUILT_INS: [&str; 14] = [
     "project",
     "model",
     "session",
@@ -24,6 +24,11 @@ const BUILT_INS: [&str; 9] = [
     "worktree",
     "workspace",
     "notify",
+    "connector",
+    "client",
+    "skill",
+    "learning",
+    "job",
 ];
 
 /// What cargo sets for this script, and what must not reach the nested build.

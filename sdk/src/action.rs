@@ -82,6 +82,8 @@ pub struct Action {
     standalone: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     attaches: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    argument: Option<&'static str>,
 }
 
 fn list_parameters<S: Serializer>(
@@ -127,6 +129,7 @@ impl Action {
             unlisted: false,
             standalone: false,
             attaches: false,
+            argument: None,
         }
     }
 
@@ -222,6 +225,14 @@ impl Action {
     pub fn example(self, flags: &'static str) -> Self {
         Self {
             example: Some(flags),
+            ..self
+        }
+    }
+
+    /// Its command also takes this text parameter without a flag.
+    pub fn argument(self, parameter: &'static str) -> Self {
+        Self {
+            argument: Some(parameter),
             ..self
         }
     }

@@ -72,6 +72,23 @@ pub enum Feature {
     Topics,
     /// [`call::get_id`](crate::call::get_id) and [`call::is_running`](crate::call::is_running).
     Claims,
+    /// [`asks`](crate::asks).
+    Asks,
+    /// [`restrictions`](crate::restrictions) and [`catalog::model_for`](crate::catalog::model_for).
+    Restrictions,
+    /// [`connectors`](crate::connectors).
+    Connectors,
+}
+
+/// When agents' tools describe a family's actions, if not always. They can be called either way.
+#[derive(Serialize, Clone, Copy)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Offered {
+    /// Once the operator has added a connector.
+    WithConnectors,
+    /// A prompt or a briefing tells the agent of them.
+    Never,
 }
 
 /// An agent tool of the family's own, in place of the shared `openchamber` tool.
@@ -117,6 +134,10 @@ pub struct Family {
     secrets: Vec<Secret>,
     limits: Map<String, Value>,
     tool: Option<Tool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    enabled_by: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    offered: Option<Offered>,
     guidance: Option<&'static str>,
     default_action: Option<&'static str>,
     triggers: Vec<Triggered>,
@@ -139,6 +160,8 @@ impl Family {
             secrets: Vec::new(),
             limits: Map::new(),
             tool: None,
+            enabled_by: None,
+            offered: None,
             guidance: None,
             default_action: None,
             triggers: Vec::new(),
@@ -190,6 +213,18 @@ impl Family {
             tool: Some(tool),
             ..self
         }
+    }
+
+    /// The whole family is off until this setting, such as `jobs.enabled`, is true.
+    pub fn enabled_by(mut self, setting: &'static str) -> Self {
+        self.enabled_by = Some(setting);
+        self.requires(&[])
+    }
+
+    /// Keeps its actions out of agents' context until they are of use.
+    pub fn offered(mut self, offered: Offered) -> Self {
+        self.offered = Some(offered);
+        self.requires(&[])
     }
 
     /// Adds a sentence or two to the description of the tool that holds the actions.

@@ -17,7 +17,7 @@ interface! {
     /// The current call. It needs no grant.
     call: get_caller, get_user, get_scope, is_own_scope, awake_since, now, time_zone, random, sleep,
     log, progress, notice, set_failure_details, config, parse_since, get_id, is_running;
-    records::{scope, project, uuid}
+    records::{number, scope, project, uuid}
 }
 interface! {
     /// Projects and model preferences. Grant: `settings`.
@@ -25,18 +25,18 @@ interface! {
 }
 interface! {
     /// What OpenCode offers in the scope's directory. Grant: `opencode.catalog`.
-    catalog: models, declared_models, agents, commands, defaults, probe
+    catalog: models, declared_models, agents, commands, defaults, probe, model_for
 }
 interface! {
     /// One model call with no tools. Grant: `opencode.generate`.
-    inference: generate
+    inference: generate; records::{json_in}
 }
 interface! {
     /// OpenCode's sessions. Grants: `opencode.read`, `opencode.write` and `opencode.approve`.
     sessions: list_sessions, get, get_status, messages, has_message, last_selection,
     last_tokens, get_turn, wait_for_change, metadata, set_metadata, create, fork, check_content,
     send, abort, reply, list_project_sessions, watch_turn, get_answer, get_request_detail,
-    selection_before, prompt_selection
+    selection_before, prompt_selection; prompt::{ARRIVAL_MS, has_arrived, new_prompt_id}
 }
 interface! {
     /// Git worktrees. Grants: `worktrees` and `worktrees.remove`.
@@ -72,7 +72,7 @@ interface! {
 }
 interface! {
     /// Keys in the user's, the project's and the deployment's space. Feature: `spaces`.
-    spaces: get, scan, commit, seal, unseal; records::{Published, load_from}
+    spaces: get, scan, commit, seal, unseal; records::{Published, load_all, load_from}
 }
 
 interface! {
@@ -99,4 +99,16 @@ interface! {
 interface! {
     /// The workspaces of users' sessions. Grant: `workspaces.publish`. Feature: `users`.
     workspaces: publish
+}
+interface! {
+    /// Requests to the person behind the calling agent. Grant: `asks`. Feature: `asks`.
+    asks: ask, find
+}
+interface! {
+    /// Sessions whose agents have a list of tools and actions. Feature: `restrictions`.
+    restrictions: create_session, is_restricted
+}
+interface! {
+    /// The operator's outside MCP servers. Grant: `connectors`. Feature: `connectors`.
+    connectors: list_connectors, list_tools, get_tool, call_tool, list_resources, read_resource
 }

@@ -46,6 +46,7 @@ mod family;
 mod host;
 pub mod import;
 mod parameters;
+mod prompt;
 mod records;
 pub mod selection;
 mod setup;
@@ -57,10 +58,11 @@ pub use action::{Action, NoInput, ScopeRule};
 pub use attachment::Attachment;
 pub use bindings::chamberlain::component::types::{Code, Failure, ModelRef, Project, Selection};
 pub use failure::{Reason, Result};
-pub use family::{Family, Feature, Tool, Trigger};
+pub use family::{Family, Feature, Offered, Tool, Trigger};
 pub use host::{
-    actions, authority, browser, call, catalog, events, feeds, files, http, inference, lifecycle,
-    review, sessions, settings, spaces, storage, workspaces, worktrees,
+    actions, asks, authority, browser, call, catalog, connectors, events, feeds, files, http,
+    inference, lifecycle, restrictions, review, sessions, settings, spaces, storage, workspaces,
+    worktrees,
 };
 pub use setup::{Config, Secret};
 pub use view::{Cell, View};

@@ -30,6 +30,21 @@ pub fn project() -> Result<Project> {
     })
 }
 
+/// A whole number that the operator has set with `chamberlain component config`, else `default`.
+///
+/// # Errors
+/// `failed` when the value is no such number.
+pub fn number(key: &str, default: u32) -> Result<u32> {
+    let Some(value) = crate::call::config(key) else {
+        return Ok(default);
+    };
+    value.trim().parse().map_err(|_| {
+        Failure::failed(format!(
+            "the config {key} must be a whole number; the operator can set it with `chamberlain component config`"
+        ))
+    })
+}
+
 /// A random version 4 UUID.
 pub fn uuid() -> String {
     let high = crate::call::random() & !0xf000 | 0x4000;
@@ -125,6 +140,36 @@ pub fn load<T: DeserializeOwned>(key: &str) -> Result<Option<T>> {
 /// Also `denied` without the space's grant.
 pub fn load_from<T: DeserializeOwned>(space: Space, name: &str) -> Result<Option<T>> {
     decode(name, spaces::get(&key_in(space, name))?.as_deref())
+}
+
+/// The JSON values of that space whose names start with `prefix`, by name.
+///
+/// # Errors
+/// As [`spaces::load_from`].
+pub fn load_all<T: DeserializeOwned>(space: Space, prefix: &str) -> Result<Vec<T>> {
+    let prefix = key_in(space, prefix);
+    let mut values = Vec::new();
+    let mut after = None;
+    loop {
+        let mut page = spaces::scan(&prefix, after.as_deref(), u32::MAX)?;
+        for item in &page {
+            values.extend(decode(&item.key, Some(&item.value))?);
+        }
+        let Some(last) = page.pop() else {
+            return Ok(values);
+        };
+        after = Some(last.key);
+    }
+}
+
+/// The last JSON object in a model's reply that is a `T`. Models wrap JSON in prose and code fences.
+pub fn json_in<T: DeserializeOwned>(reply: &str) -> Option<T> {
+    reply.rmatch_indices('{').find_map(|(start, _)| {
+        serde_json::Deserializer::from_str(&reply[start..])
+            .into_iter()
+            .next()?
+            .ok()
+    })
 }
 
 pub(crate) fn key_in(space: Space, name: &str) -> Key {

@@ -82,9 +82,13 @@ impl Transaction {
     /// # Errors
     /// `failed` when the value has no JSON form.
     pub fn put_in(&mut self, space: Space, name: &str, value: &impl Serialize) -> Result<()> {
-        let value = serde_json::to_vec(value)?;
-        self.steps.push(Change::Put((key_in(space, name), value)));
+        self.put_bytes_in(space, name, serde_json::to_vec(value)?);
         Ok(())
+    }
+
+    /// Writes bytes as they are, for [`spaces::get`] to read.
+    pub fn put_bytes_in(&mut self, space: Space, name: &str, bytes: Vec<u8>) {
+        self.steps.push(Change::Put((key_in(space, name), bytes)));
     }
 
     /// Removes a key.

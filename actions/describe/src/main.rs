@@ -14,6 +14,11 @@ fn main() -> Result<(), String> {
             "worktree" => action_worktree::family(),
             "workspace" => action_workspace::family(),
             "notify" => action_notify::family(),
+            "connector" => action_connector::family(),
+            "client" => action_client::family(),
+            "skill" => action_skill::family(),
+            "learning" => action_learning::family(),
+            "job" => action_job::family(),
             _ => return Err(format!("{name} is no built-in")),
         };
         println!("{}", family.manifest());

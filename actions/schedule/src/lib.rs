@@ -100,7 +100,12 @@ pub fn family() -> Family {
         env!("CARGO_PKG_VERSION"),
         "Run prompts by the clock",
     )
-    .requires(&[Feature::Authority, Feature::Review, Feature::Users])
+    .requires(&[
+        Feature::Asks,
+        Feature::Authority,
+        Feature::Review,
+        Feature::Users,
+    ])
     .needs(&[
         "settings",
         "storage",

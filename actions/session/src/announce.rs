@@ -4,6 +4,7 @@ use chamberlain_sdk::sessions::{self, Turn};
 use chamberlain_sdk::{Result, storage};
 use serde::Serialize;
 
+use crate::client_actions;
 use crate::wire::Target;
 
 pub(crate) const BLOCKED: &str = "session.blocked";
@@ -37,15 +38,20 @@ pub(crate) fn end(target: Target) -> Result<Target> {
     Ok(target)
 }
 
-/// The trigger for a turn that waits. A request that is answered by now is no news.
+/// The trigger for a turn that waits. A request that is answered by now is no news, nor is one for
+/// an application.
 pub(crate) fn block(target: Target) -> Result<Target> {
     let Turn::Waiting(requests) = sessions::get_turn(&target.session_id, None)? else {
         return Ok(target);
     };
     let summaries: Vec<String> = requests
         .into_iter()
+        .filter(|request| client_actions::asked_by(request).is_none())
         .map(|request| request.summary)
         .collect();
+    if summaries.is_empty() {
+        return Ok(target);
+    }
     let asked = summaries.join("; ");
     publish(
         BLOCKED,

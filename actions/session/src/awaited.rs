@@ -8,8 +8,6 @@ use chamberlain_sdk::{Code, Result, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::prompt::new_prompt_id;
-
 #[derive(Serialize, Deserialize, JsonSchema, Clone)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Link {
@@ -41,7 +39,7 @@ impl Link {
         Self {
             waiter,
             awaited: awaited.to_owned(),
-            id: new_prompt_id(),
+            id: sessions::new_prompt_id(),
             prompt_id: None,
             sender: None,
             has_goal: false,

@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::awaited::{self, Link};
+use crate::client_actions::{self, ClientAction};
 use crate::progress::note_progress;
-use crate::prompt::{CONFIRM_MS, confirm, new_prompt_id};
+use crate::prompt::confirm;
 use crate::wire::{Message, ModelId, Status, require};
 use crate::{goal, relay, return_result, selection, wait};
 
@@ -49,6 +50,10 @@ pub(crate) struct Options {
     /// In a user's session: request has each command and edit ask, and always allows them for this prompt. Default request
     #[schemars(extend("unlisted" = true))]
     approval: Option<Approval>,
+    /// What the agent may ask the caller's application to do, for this prompt
+    #[serde(default)]
+    #[schemars(extend("unlisted" = true))]
+    client_actions: Vec<ClientAction>,
 }
 
 #[derive(Deserialize, JsonSchema, Clone, Copy, PartialEq)]
@@ -146,7 +151,7 @@ pub(crate) enum History<'a> {
     },
 }
 
-/// A request that has passed every check, and has had no side effect yet.
+/// A request that has passed every check, and has changed no session yet.
 pub(crate) struct Plan {
     prompt: Option<Prompt>,
     objective: Option<String>,
@@ -185,6 +190,7 @@ impl Plan {
             ("model", asked.model.is_some()),
             ("agent", asked.agent.is_some()),
             ("variant", asked.variant.is_some()),
+            ("clientActions", !options.client_actions.is_empty()),
         ];
         require("a prompt", text.is_some(), &for_prompt)?;
         let Some(text) = text else {
@@ -206,8 +212,8 @@ impl Plan {
             } => sessions::selection_before(session_id, message_id)?,
         };
         let objective = options.goal.then(|| text.clone());
-        let prompt = Prompt {
-            id: new_prompt_id(),
+        let mut prompt = Prompt {
+            id: sessions::new_prompt_id(),
             selection: selection::resolve(asked, last)?,
             content: content_of(text)?,
             note: options.goal.then(|| goal::NOTE.to_owned()),
@@ -217,6 +223,14 @@ impl Plan {
             .return_result
             .then(|| waiter_for(&options))
             .transpose()?;
+        if !options.client_actions.is_empty() {
+            if options.goal {
+                return Err(Failure::invalid(
+                    "clientActions last for one prompt, so a goal cannot have them",
+                ));
+            }
+            prompt.note = Some(client_actions::offer(&options.client_actions, &prompt)?);
+        }
         Ok(Self {
             prompt: Some(prompt),
             objective,
@@ -286,7 +300,7 @@ impl Plan {
             dispatch.correct(actual.unwrap_or(Selection::NONE));
         }
         if !dispatch.prompt_dispatched {
-            let seconds = CONFIRM_MS / 1000;
+            let seconds = sessions::ARRIVAL_MS / 1000;
             dispatch.prompt_error = Some(format!(
                 "the prompt did not appear in the session within {seconds} s"
             ));

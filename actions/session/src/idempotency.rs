@@ -8,7 +8,6 @@ use crate::created::Created;
 use crate::dispatch::Plan;
 use crate::expiry::{self, Expired};
 use crate::progress::note_progress;
-use crate::prompt::CONFIRM_MS;
 use crate::relay;
 
 /// How long after the first request a repeat waits for it to finish.
@@ -123,7 +122,7 @@ fn try_claim(key: &str) -> Result<Option<Record>> {
 /// The first request may have died around its prompt, so the session says whether it arrived.
 fn confirm_prompt(first: Record) -> Result<Option<Created>> {
     // OpenCode may store a prompt a moment after its sender has hung up.
-    let is_recent = first.updated_at >= call::awake_since().max(call::now() - CONFIRM_MS);
+    let is_recent = first.updated_at >= call::awake_since().max(call::now() - sessions::ARRIVAL_MS);
     let may_be_sending = first.is_at_work() || (!first.finished && is_recent);
     let Some(mut created) = first.created else {
         return Ok(None);

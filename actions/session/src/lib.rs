@@ -2,6 +2,7 @@
 
 mod announce;
 mod awaited;
+mod client_actions;
 mod create;
 mod created;
 mod diff;
@@ -51,11 +52,13 @@ pub fn family() -> Family {
         "Start, follow and steer OpenCode sessions",
     )
     .requires(&[
+        Feature::Asks,
         Feature::Authority,
         Feature::Claims,
         Feature::Events,
         Feature::Person,
         Feature::Review,
+        Feature::Structures,
         Feature::Users,
     ])
     .needs(&[
@@ -67,7 +70,11 @@ pub fn family() -> Family {
         "opencode.delete",
     ])
     .needs(&["opencode.generate", "worktrees", "storage", "wakeups"])
-    .needs(&["topics.publish=goal.*", "users.triggers"])
+    .needs(&[
+        "topics.publish=goal.*",
+        "users.triggers",
+        "actions=client.offer",
+    ])
     .topics(&[
         announce::BLOCKED,
         announce::FAILED,

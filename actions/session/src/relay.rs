@@ -8,6 +8,7 @@ use chamberlain_sdk::sessions::{self, RequestKind, Turn, TurnState};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::client_actions;
 use crate::wire::{LastTurn, Request, ToolCall};
 
 const GAP: &str = "A part is missing here; session.messages has the whole answer.";
@@ -81,7 +82,7 @@ impl<'a> Relay<'a> {
                 let call = ToolCall::from(call);
                 ("tool", with_message(&call, Some(call.summary())))
             }
-            Happening::Request(request) => ("request", request_data(request)),
+            Happening::Request(request) => request_event(request),
             Happening::State(state) => ("status", status_data(&state)),
             Happening::Gap => ("gap", json!({"message": GAP})),
         };
@@ -114,7 +115,18 @@ pub(crate) fn emit_gap(session_id: &str) -> Result<()> {
 
 /// For a request that is no part of the turn, and so has no id.
 pub(crate) fn emit_request(request: sessions::Request) -> Result<()> {
-    events::send("request", &request_data(request))
+    let (name, data) = request_event(request);
+    events::send(name, &data)
+}
+
+fn request_event(request: sessions::Request) -> (&'static str, Value) {
+    let Some(mut asked) = client_actions::asked_by(&request) else {
+        return ("request", request_data(request));
+    };
+    asked.insert("id".to_owned(), request.id.into());
+    asked.insert("sessionId".to_owned(), request.session_id.into());
+    let message = format!("Waits for the application: {}", request.summary);
+    ("client-action", with_message(&asked, Some(message)))
 }
 
 /// `message` is the line that a person is shown.

@@ -1,13 +1,15 @@
 //! `session.abort`, `session.goal` and `session.reply`: stopping a session or letting it go on.
 
+use chamberlain_sdk::asks::{self, Standing};
 use chamberlain_sdk::sessions::{self, Decision, Request, RequestKind, Status};
-use chamberlain_sdk::{Failure, Result, call};
+use chamberlain_sdk::{Code, Failure, Result, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::read::{self, State};
 use crate::wire::{Target, with_awaited};
-use crate::{awaited, goal};
+use crate::{awaited, client_actions, goal};
 
 /// How long to give OpenCode to stop, so that the result shows the abort's effect.
 const ABORT_WAIT_MS: u32 = 5_000;
@@ -74,6 +76,8 @@ pub(crate) struct Reply {
     /// The answer to a question; one for each, if the request holds several
     #[serde(default)]
     answer: Vec<String>,
+    /// What came of a client action, as a JSON object
+    result: Option<Map<String, Value>>,
 }
 
 #[derive(Serialize)]
@@ -88,14 +92,31 @@ pub(crate) struct Replied {
 pub(crate) fn reply(input: Reply) -> Result<Replied> {
     let id = &input.target.session_id;
 
-    let has_decision = input.decision.is_some();
-    let has_answer = !input.answer.is_empty();
-    if has_decision == has_answer {
+    let given = [
+        input.decision.is_some(),
+        !input.answer.is_empty(),
+        input.result.is_some(),
+    ];
+    if given.into_iter().filter(|is_given| *is_given).count() != 1 {
         return Err(Failure::invalid(
-            "give either decision (once or reject) or answer",
+            "give either decision (once or reject) or answer, or result for a client action",
         ));
     }
     let request = pending_request(id, input.request_id.as_deref())?;
+    let answers = match &input.result {
+        None => input.answer,
+        Some(result) if client_actions::asked_by(&request).is_some() => {
+            vec![serde_json::to_string(result)?]
+        }
+        Some(_) => {
+            check_not_settled(id, &request.id)?;
+            let cause = format!(
+                "{} is no client action; give decision or answer",
+                request.id
+            );
+            return Err(Failure::invalid(cause));
+        }
+    };
     let request_id = request.id;
     let decision = match (request.kind, input.decision) {
         (_, Some(Verdict::Reject)) => {
@@ -107,7 +128,7 @@ pub(crate) fn reply(input: Reply) -> Result<Replied> {
             Decision::Refuse(format!("The {who} refused this. Go on without it."))
         }
         (RequestKind::Permission, Some(Verdict::Once)) => Decision::AllowOnce,
-        (RequestKind::Question, None) => Decision::Answer(input.answer),
+        (RequestKind::Question, None) => Decision::Answer(answers),
         (RequestKind::Permission, None) => {
             return Err(Failure::invalid(format!(
                 "{request_id} is a permission request; give decision, not answer"
@@ -141,10 +162,21 @@ fn pending_request(id: &str, request_id: Option<&str>) -> Result<Request> {
             ids.join(", ")
         )));
     }
+    if let (Some(wanted), true) = (request_id, pending.is_empty()) {
+        check_not_settled(id, wanted)?;
+    }
     pending.pop().ok_or_else(|| {
         let wanted = request_id.unwrap_or("any request");
         Failure::not_found(format!(
             "{id} is not waiting on {wanted}; session.status lists its requests"
         ))
     })
+}
+
+fn check_not_settled(id: &str, request_id: &str) -> Result<()> {
+    if asks::find(id, request_id)? == Some(Standing::Settled) {
+        let cause = format!("{request_id} is answered already, or has expired");
+        return Err(Failure::new(Code::Conflict, cause));
+    }
+    Ok(())
 }

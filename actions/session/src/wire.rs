@@ -95,6 +95,9 @@ pub(crate) struct Request {
     command: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     diff: Option<String>,
+    /// What the application is asked to do: `name` and `input`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    client_action: Option<serde_json::Map<String, serde_json::Value>>,
 }
 
 impl Request {
@@ -113,6 +116,7 @@ impl Request {
         Self {
             command,
             diff,
+            client_action: crate::client_actions::asked_by(&request),
             ..request.into()
         }
     }
@@ -133,6 +137,7 @@ impl From<sessions::Request> for Request {
             options: request.options,
             command: None,
             diff: None,
+            client_action: None,
         }
     }
 }

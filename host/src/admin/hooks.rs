@@ -163,10 +163,7 @@ impl Operation for AddHook {
                 action: self.action.clone(),
                 input: Template::new(self.input.clone())?,
                 when: self.when.clone(),
-                reach: Reach {
-                    projects: projects.clone(),
-                    actions: self.action_limit(configuration)?,
-                },
+                reach: Reach::of(projects.clone(), self.action_limit(configuration)?),
                 user: self.checked_user(configuration, project.as_ref())?,
                 project: project.clone(),
                 per_minute: self.per_minute.unwrap_or(DEFAULT_PER_MINUTE),

@@ -1,10 +1,12 @@
-//! What the operator changes and looks up: projects, components, tokens, users, hooks and the audit.
+//! What the operator changes and looks up: projects, components, tokens, users, hooks, connectors
+//! and the audit.
 //!
 //! Each request is an [`Operation`]. The CLI runs one on the home or sends it to a server, whose
 //! route runs the same code. A change is one transaction, and is recorded in the audit.
 
 pub(crate) mod audit;
 pub(crate) mod components;
+pub(crate) mod connectors;
 pub(crate) mod deliveries;
 pub(crate) mod grants;
 pub(crate) mod hooks;

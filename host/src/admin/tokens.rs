@@ -154,7 +154,7 @@ impl Operation for CreateToken {
         let reach = if self.metrics {
             Reach::METRICS
         } else {
-            Reach { projects, actions }
+            Reach::of(projects, actions)
         };
 
         let secret = new_secret();

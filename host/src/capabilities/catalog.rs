@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::{Answer, Call};
-use crate::base::contract::catalog::{Agent, Host, Inventory, Model};
+use crate::base::contract::catalog::{Agent, Host, Inventory, Model, Role};
 use crate::base::contract::inference;
 use crate::base::contract::types::{ModelRef, Selection};
 use crate::base::failure::{Failure, Result};
@@ -46,6 +46,15 @@ impl Call {
             Some((file, model)) if !file.is_selectable(model) => Err(not_offered(model)),
             _ => Ok(()),
         }
+    }
+
+    pub(super) fn model_of_role(&self, role: Role) -> Option<ModelRef> {
+        let file = self.services.models.as_ref()?;
+        let name = match role {
+            Role::Task => &file.defaults.task,
+            Role::LearningGate => &file.defaults.learning_gate,
+        };
+        file.named(name).map(|declared| declared.id())
     }
 
     async fn probed_models(&self) -> Result<Vec<OfferedModel>> {
@@ -100,6 +109,11 @@ impl Host for Call {
             .flat_map(|file| file.enabled())
             .map(|declared| declared.id())
             .collect())
+    }
+
+    async fn model_for(&mut self, role: Role) -> Answer<Option<ModelRef>> {
+        self.require(Right::Catalog)?;
+        Ok(self.model_of_role(role))
     }
 
     async fn agents(&mut self) -> Answer<Vec<Agent>> {

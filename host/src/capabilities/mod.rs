@@ -2,10 +2,12 @@
 //! calls a service.
 
 mod actions;
+mod asks;
 mod authority;
 mod browser;
 mod call;
 mod catalog;
+mod connectors;
 mod environment;
 mod events;
 mod feeds;
@@ -16,6 +18,7 @@ mod http;
 mod journal;
 mod lifecycle;
 mod request;
+mod restrictions;
 mod review;
 mod running;
 mod services;

@@ -16,6 +16,7 @@ use crate::rules::settings::SettingsFile;
 use crate::services::accounts::Accounts;
 use crate::services::audit::Audit;
 use crate::services::browser::Browsers;
+use crate::services::connectors::Connectors;
 use crate::services::gate::SessionGate;
 use crate::services::http::OwnPorts;
 use crate::services::ledger::Ledger;
@@ -45,6 +46,7 @@ pub(crate) struct Services {
     pub(crate) gate: Arc<SessionGate>,
     pub(crate) ledger: Arc<Ledger>,
     pub(crate) browsers: Browsers,
+    pub(crate) connectors: Arc<Connectors>,
     pub(crate) own_ports: Arc<OwnPorts>,
     pub(crate) alarm: Arc<Alarm>,
     /// Whether the OpenCode that runs now has the confined shell.
@@ -115,6 +117,7 @@ impl Services {
             gate: Arc::new(gate),
             relay: Relay::new(models.clone(), settings.clone(), store.clone()),
             browsers: Browsers::new(&settings, &own_ports),
+            connectors: Arc::new(Connectors::new(store.clone())),
             alarm: Arc::new(alarm),
             shell_is_confined: AtomicBool::new(false),
             sealer: Sealer::new(&store.sealing_key().await?)?,

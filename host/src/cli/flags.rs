@@ -13,6 +13,7 @@ use crate::base::text;
 use crate::rules::manifest::{Action, Audience, Commands, DIRECTORY, Kind, PROJECT_ID, Parameter};
 
 const FOLLOW: &str = "follow";
+const ARGUMENT: &str = "argument";
 const SAVE: &str = "save";
 /// The server takes no larger request.
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -84,7 +85,7 @@ pub(super) fn chosen<'a>(family: &'a Commands, matches: &ArgMatches) -> Result<C
         .ok_or_else(|| Failure::invalid(format!("{} has no command {name}", family.name)))?;
     for parameter in &action.parameters {
         if !input.contains_key(&parameter.name)
-            && let Some(value) = given_value(parameter, matches)?
+            && let Some(value) = given_value(action, parameter, matches)?
         {
             input.insert(parameter.name.clone(), value);
         }
@@ -108,7 +109,10 @@ pub(super) fn chosen<'a>(family: &'a Commands, matches: &ArgMatches) -> Result<C
 }
 
 /// The action with this name, else the action and input of the preset with this name.
-fn find_command<'a>(family: &'a Commands, name: &str) -> Option<(&'a Action, Map<String, Value>)> {
+pub(super) fn find_command<'a>(
+    family: &'a Commands,
+    name: &str,
+) -> Option<(&'a Action, Map<String, Value>)> {
     if let Some(action) = family.action(name) {
         return Some((action, Map::new()));
     }
@@ -123,10 +127,37 @@ fn arguments(action: &Action, preset: &Map<String, Value>) -> Vec<Arg> {
         .parameters
         .iter()
         .filter(|parameter| !preset.contains_key(&parameter.name))
-        .flat_map(flags)
+        .flat_map(|parameter| {
+            if is_argument(action, parameter) {
+                return with_and_without_flag(parameter);
+            }
+            flags(parameter)
+        })
         .chain(follow_flag(action))
         .chain(save_flag(action))
         .collect()
+}
+
+fn is_argument(action: &Action, parameter: &Parameter) -> bool {
+    action.shown.argument.as_ref() == Some(&parameter.name)
+        && parameter.kind == Kind::String
+        && !parameter.reads_file()
+}
+
+fn with_and_without_flag(parameter: &Parameter) -> Vec<Arg> {
+    let (id, _) = ids(parameter);
+    let flag = parameter.flags().remove(0);
+    let mut argument = Arg::new(ARGUMENT)
+        .value_name(flag.to_uppercase().replace('-', "_"))
+        .help(format!("The same as --{flag}"))
+        .conflicts_with(id.clone());
+    if parameter.required {
+        argument = argument.required_unless_present(id);
+    }
+    let flags = flags(parameter)
+        .into_iter()
+        .map(|flag| flag.required(false));
+    flags.chain([argument]).collect()
 }
 
 /// A parameter that has such a flag keeps it.
@@ -220,7 +251,11 @@ fn boolean_flags(main: Arg, negation: Option<Arg>) -> Vec<Arg> {
 }
 
 /// As text, which the registry converts by the declared type.
-fn given_value(parameter: &Parameter, matches: &ArgMatches) -> Result<Option<Value>> {
+fn given_value(
+    action: &Action,
+    parameter: &Parameter,
+    matches: &ArgMatches,
+) -> Result<Option<Value>> {
     let (id, companion) = ids(parameter);
     // A structured list may be given whole, as one JSON text.
     if parameter.kind == Kind::List
@@ -229,7 +264,11 @@ fn given_value(parameter: &Parameter, matches: &ArgMatches) -> Result<Option<Val
     {
         return Ok(Some(items.cloned().collect()));
     }
-    Ok(match matches.get_one::<String>(&id) {
+    let mut written = matches.get_one::<String>(&id);
+    if is_argument(action, parameter) {
+        written = written.or(matches.get_one(ARGUMENT));
+    }
+    Ok(match written {
         Some(path) if parameter.name == DIRECTORY => {
             Some(super::absolute(Path::new(path))?.to_string_lossy().into())
         }

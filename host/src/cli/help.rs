@@ -18,6 +18,7 @@ const GROUPS: [(&str, &[&str]); 3] = [
             "token",
             "user",
             "hook",
+            "connector",
             "audit",
             "opencode",
             "import",

@@ -9,7 +9,7 @@ mod author;
 mod backup;
 mod client;
 mod component;
-
+mod connector;
 mod doctor;
 mod early;
 mod flags;
@@ -44,6 +44,7 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use self::client::Client;
 use self::help::example;
 use self::output::Output;
+use self::twins::SHARED_COMMAND;
 use crate::admin::Admin;
 use crate::base::failure::{Doing, Failure, Result};
 use crate::base::names::is_name;
@@ -147,6 +148,9 @@ enum OperatorCommand {
     /// Let signed requests, such as a forge's, start work
     #[command(subcommand)]
     Hook(hook::Command),
+    /// Add outside MCP servers, and call their tools
+    #[command(subcommand)]
+    Connector(connector::Command),
     /// List calls, denials and changes of grants
     #[command(after_help = example("audit --since 12h --outcome denied"))]
     Audit(audit::Arguments),
@@ -181,6 +185,7 @@ pub fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().collect();
     match arguments.get(1).and_then(|first| first.to_str()) {
         Some(guard::COMMAND) => return guard::run(&arguments[2..]),
+        Some(guard::DUPLEX_COMMAND) => return guard::run_duplex(&arguments[2..]),
         Some(confine::COMMAND) => return confine::run(&arguments[2..]),
         Some(bridge::COMMAND) => return bridge::run(&arguments[2..]),
         Some(user_database::COMMAND) => return user_database::run(&arguments[2..]),
@@ -227,11 +232,13 @@ async fn run(
     // Release 1.0.0 let a family be named `admin`. It keeps every command but the operator's.
     let is_fixed = match word.as_str() {
         "admin" => OperatorCommand::has_subcommand(next),
+        SHARED_COMMAND => connector::Command::has_subcommand(next),
         word => Command::has_subcommand(word),
     };
     let needs_families = !(is_version || is_fixed)
         || ["completions", "reference"].contains(&word.as_str())
         || twins::may_mean_family(word, next)
+        || word == SHARED_COMMAND
         || word != "admin" && LATER_COMMANDS.contains(&word.as_str());
     if (!is_fixed || ["call", "mcp"].contains(&word.as_str()))
         && let Err(failure) = login::renew(&context.home).await
@@ -275,6 +282,7 @@ async fn run(
     };
     if let Some((name, matches)) = matches.subcommand()
         && let Some(family) = families.iter().find(|family| &*family.name == name)
+        && !twins::is_operators_part(family, matches)
     {
         return action::run(&context, family, matches).await;
     }
@@ -329,6 +337,7 @@ async fn run_operators(context: &Context, command: OperatorCommand) -> Result<Ex
         OperatorCommand::Token(command) => token::run(context, command).await?,
         OperatorCommand::User(command) => return user::run(context, command).await,
         OperatorCommand::Hook(command) => hook::run(context, command).await?,
+        OperatorCommand::Connector(command) => connector::run(context, command).await?,
         OperatorCommand::Audit(arguments) => audit::run(context, arguments).await?,
         OperatorCommand::Opencode(command) => opencode::run(context, command).await?,
         OperatorCommand::Import(command) => import::run(context, command).await?,
@@ -356,9 +365,13 @@ fn named_in_full(families: &[Commands], arguments: &[OsString]) -> Option<Global
 }
 
 /// A family that has a fixed command's name, which it had first, takes that command's place.
+/// Only `connector` is both.
 fn command_tree(families: &[Commands]) -> clap::Command {
     let tree = families.iter().fold(Cli::command(), |tree, family| {
         let command = flags::family_command(family);
+        if &*family.name == SHARED_COMMAND {
+            return tree.mut_subcommand(SHARED_COMMAND, |fixed| twins::merged(command, &fixed));
+        }
         if Command::has_subcommand(&family.name) {
             return tree.mut_subcommand(&*family.name, |_| command);
         }

@@ -1,15 +1,32 @@
-//! `project` is the operator's command and `projects` a family, and nobody remembers which has
-//! what. Each takes the other's subcommands.
+//! Where an operator's command and a family are about one thing, nobody remembers which has what.
+//! `project` and the family `projects` take each other's subcommands, and `connector` is both.
 
 use std::ffi::OsString;
 
-use clap::Subcommand;
+use clap::{ArgMatches, Command, Subcommand};
 
-use super::project;
+use super::{connector, flags, project};
 use crate::rules::manifest::Commands;
 
 const COMMAND: &str = "project";
 const FAMILY: &str = "projects";
+pub(super) const SHARED_COMMAND: &str = "connector";
+
+/// The family's command, with those subcommands of the operator's whose names it leaves free.
+pub(super) fn merged(family: Command, operators: &Command) -> Command {
+    let subcommands = operators.get_subcommands();
+    let free = subcommands.filter(|command| family.find_subcommand(command.get_name()).is_none());
+    let free: Vec<Command> = free.cloned().collect();
+    family.subcommands(free)
+}
+
+/// Whether the subcommand is one that [`merged`] has added.
+pub(super) fn is_operators_part(family: &Commands, matches: &ArgMatches) -> bool {
+    let name = matches.subcommand_name().unwrap_or_default();
+    &*family.name == SHARED_COMMAND
+        && connector::Command::has_subcommand(name)
+        && flags::find_command(family, name).is_none()
+}
 
 /// Whether the words may mean the family, though they name the command.
 pub(super) fn may_mean_family(word: &str, next: &str) -> bool {

@@ -43,12 +43,24 @@ impl Family {
         }
         if !authority.may_call(&name) {
             let caller = match authority.route() {
+                Route::Agent(_) if !authority.mandate().reach().tools.is_all() => "this agent",
                 Route::Agent(_) => "the token that this agent works for",
                 _ => "this token",
             };
             return Err(Failure::denied(format!("{caller} may not call {name}")));
         }
 
+        // What the family has begun may still end.
+        if let Some(setting) = manifest.missing_setting(settings)
+            && action.audience != Audience::Component
+        {
+            let group = setting.split('.').next().unwrap_or_default();
+            return Err(
+                Failure::denied(format!("{name} is switched off")).with_fix(format!(
+                    r#"the operator can set "{group}": {{"enabled": true}} in settings.json"#
+                )),
+            );
+        }
         let is_through_tool = matches!(authority.route(), Route::Agent(_) | Route::Mcp);
         let switch_applies =
             is_through_tool || (manifest.is_opt_in() && action.audience == Audience::Agents);

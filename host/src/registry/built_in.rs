@@ -18,7 +18,7 @@ impl BuiltIn {
     }
 }
 
-static EMBEDDED: [BuiltIn; 9] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
+static EMBEDDED: [BuiltIn; 14] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
 
 /// In the order in which they are shown.
 pub(super) static ALL: LazyLock<Vec<(&BuiltIn, Arc<Manifest>)>> = LazyLock::new(|| {
@@ -33,4 +33,13 @@ pub(super) fn named(name: &str) -> Option<&'static (&'static BuiltIn, Arc<Manife
 }
 
 /// Release 1.0.0 left these names free, so a family that has one keeps it, unasked.
-pub(super) const LATER_NAMES: [&str; 3] = ["notify", "workspace", "worktree"];
+pub(super) const LATER_NAMES: [&str; 8] = [
+    "client",
+    "connector",
+    "job",
+    "learning",
+    "notify",
+    "skill",
+    "workspace",
+    "worktree",
+];

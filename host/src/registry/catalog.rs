@@ -9,16 +9,16 @@ use futures::future::{BoxFuture, Shared};
 
 use super::Record;
 use super::programs::{Programs, Source};
-use super::record::Installations;
 use super::slots::Slots;
 use crate::base::failure::{Failure, Result, blocking};
 use crate::base::metrics;
 use crate::base::text::shell_word;
 use crate::capabilities::{Grantee, is_available};
-use crate::rules::manifest::{Action, Audience, Manifest, tool};
+use crate::rules::manifest::{Action, Audience, Manifest, Offered, tool};
 use crate::rules::policy::Limit;
 use crate::rules::settings::Settings;
 use crate::sandbox::Program;
+use crate::services::store::Configuration;
 
 pub(crate) struct Family {
     pub(crate) grantee: Arc<Grantee>,
@@ -30,10 +30,17 @@ pub(crate) struct Family {
     program: Shared<BoxFuture<'static, Result<Program>>>,
     /// Shared with the family's other versions.
     pub(super) slots: Arc<Slots>,
+    /// What its manifest's `offered` waits for is there.
+    is_wanted: bool,
 }
 
 impl Family {
-    fn new(record: Record, programs: &Programs, old: Option<&Arc<Self>>) -> Self {
+    fn new(
+        record: Record,
+        programs: &Programs,
+        old: Option<&Arc<Self>>,
+        has_connectors: bool,
+    ) -> Self {
         let loaded = old
             .filter(|old| old.grantee.digest == record.digest && !old.is_damaged())
             .map(|old| old.program.clone());
@@ -41,6 +48,11 @@ impl Family {
         Self {
             program: loaded.unwrap_or_else(|| source.clone().load().boxed().shared()),
             slots: old.map(|old| old.slots.clone()).unwrap_or_default(),
+            is_wanted: match record.manifest.offered {
+                Offered::Always => true,
+                Offered::WithConnectors => has_connectors,
+                Offered::Never => false,
+            },
             grantee: Arc::new(record.grantee()),
             source,
             wall_seconds: record
@@ -106,8 +118,17 @@ impl Family {
         action.audience == Audience::Agents && !self.hidden.contains(&action.name)
     }
 
-    /// Whether its tool is worth an agent's context.
+    /// Until it is, it takes no context of agents and no time at the start.
+    pub(crate) fn is_in_use(&self, settings: &Settings) -> bool {
+        self.is_wanted && self.manifest().missing_setting(settings).is_none()
+    }
+
     pub(crate) fn is_offered(&self, settings: &Settings) -> bool {
+        self.is_in_use(settings) && self.has_its_tool(settings)
+    }
+
+    /// Whether its tool is worth an agent's context.
+    fn has_its_tool(&self, settings: &Settings) -> bool {
         let manifest = self.manifest();
         let mut needs = manifest.needs.iter();
         // A family that shares a tool may have actions that need less.
@@ -125,12 +146,18 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
-    pub(super) fn of(installations: &Installations, programs: &Programs, old: &Self) -> Self {
+    pub(super) fn of(configuration: &Configuration, programs: &Programs, old: &Self) -> Self {
+        let has_connectors = !configuration.connectors.is_empty();
         let mut catalog = Self::default();
-        for (name, record) in Record::all(installations) {
+        for (name, record) in Record::all(&configuration.installations) {
             match record {
                 Ok(record) if !record.installation.disabled => {
-                    let family = Arc::new(Family::new(record, programs, old.family(&name)));
+                    let family = Arc::new(Family::new(
+                        record,
+                        programs,
+                        old.family(&name),
+                        has_connectors,
+                    ));
                     for topic in &family.manifest().topics {
                         metrics::expect_topic(topic);
                     }
@@ -183,8 +210,12 @@ impl Catalog {
 
     /// What agents and MCP clients are shown.
     pub(crate) fn offered(&self, settings: &Settings) -> Vec<(&Manifest, &Action)> {
+        self.open_actions_of(|family| family.is_offered(settings))
+    }
+
+    fn open_actions_of(&self, is_wanted: impl Fn(&Family) -> bool) -> Vec<(&Manifest, &Action)> {
         let mut offered = Vec::new();
-        for family in self.families().filter(|family| family.is_offered(settings)) {
+        for family in self.families().filter(|family| is_wanted(family)) {
             let manifest = family.manifest();
             for action in &manifest.actions {
                 if family.is_open(action) {
@@ -195,7 +226,9 @@ impl Catalog {
         offered
     }
 
-    pub(crate) fn tools(&self, settings: &Settings) -> Vec<tool::Tool> {
-        tool::tools(&self.offered(settings))
+    /// Which tools there are is fixed at OpenCode's launch. What they hold is not.
+    pub(crate) fn tools(&self, at_launch: &Settings, now: &Settings) -> Vec<tool::Tool> {
+        let is_offered = |family: &Family| family.is_in_use(now) && family.has_its_tool(at_launch);
+        tool::tools(&self.open_actions_of(is_offered))
     }
 }

@@ -1,5 +1,5 @@
-//! Keeps the catalog and the accounts in step with the store. A call keeps the catalog that it began
-//! with, so it finishes on the old version.
+//! Keeps the catalog, the accounts and the connectors in step with the store. A call keeps the
+//! catalog that it began with, so it finishes on the old version.
 
 use std::sync::Arc;
 
@@ -13,12 +13,14 @@ use crate::base::text::one_line;
 use crate::capabilities::Services;
 use crate::rules::settings::{Settings, SettingsFile};
 use crate::services::accounts::Accounts;
+use crate::services::connectors::Connectors;
 use crate::services::store::{Generation, Store};
 
 pub(crate) struct LiveCatalog {
     store: Arc<dyn Store>,
     settings: Arc<SettingsFile>,
     accounts: Arc<Accounts>,
+    connectors: Arc<Connectors>,
     programs: Programs,
     current: ArcSwap<Catalog>,
     /// Holding it makes reloads take turns.
@@ -39,6 +41,7 @@ impl LiveCatalog {
             store: services.store.clone(),
             settings: services.settings.clone(),
             accounts: services.accounts.clone(),
+            connectors: services.connectors.clone(),
             programs,
             current: ArcSwap::default(),
             loaded: Mutex::default(),
@@ -72,8 +75,9 @@ impl LiveCatalog {
         let configuration = self.store.configuration().await?;
         let programs = self.programs.clone();
         let old = self.current();
-        let installations = configuration.installations;
-        let catalog = blocking(move || Ok(Catalog::of(&installations, &programs, &old))).await?;
+        let load = move || Ok((Catalog::of(&configuration, &programs, &old), configuration));
+        let (catalog, configuration) = blocking(load).await?;
+        self.connectors.replace(configuration.connectors);
         self.accounts.replace(
             configuration.tokens,
             configuration.users,
@@ -85,10 +89,15 @@ impl LiveCatalog {
         Ok(())
     }
 
-    /// Compiles what the cache lacks, so that no call has to wait for that. A family is loaded at its
-    /// first call. A damaged one stops no other.
+    /// Compiles what the cache lacks, so that no call of a family in use has to wait for that. A
+    /// family is loaded at its first call. A damaged one stops no other.
     pub(crate) async fn compile_all(&self) {
-        for family in self.current().families() {
+        let settings = self.settings.current();
+        let catalog = self.current();
+        for family in catalog
+            .families()
+            .filter(|family| family.is_in_use(&settings))
+        {
             if let Err(failure) = family.compile().await {
                 tracing::error!("{}", one_line(&failure.to_string()));
             }

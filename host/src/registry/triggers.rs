@@ -53,11 +53,15 @@ impl Triggers {
         tokio::join!(timers::run(self), turn_ends::follow(self));
     }
 
-    /// Each family with such a trigger, and that trigger's position.
+    /// Each family that is on and has such a trigger, and that trigger's position.
     pub(super) fn listeners(&self, event: Event) -> Vec<(Arc<Family>, usize)> {
         let catalog = self.registry.catalog.current();
         let mut listeners = Vec::new();
+        let settings = self.settings.current();
         for family in catalog.families() {
+            if family.manifest().missing_setting(&settings).is_some() {
+                continue;
+            }
             for (index, trigger) in family.manifest().triggers.iter().enumerate() {
                 if trigger.event == event {
                     listeners.push((family.clone(), index));
@@ -182,6 +186,13 @@ impl Triggers {
         place: Option<&Place>,
         input: Value,
     ) -> Option<Result<String>> {
+        if family
+            .manifest()
+            .missing_setting(&self.settings.current())
+            .is_some()
+        {
+            return None;
+        }
         let name = family.grantee.name();
         let right = if trigger.event == Event::Briefing {
             Right::Briefing

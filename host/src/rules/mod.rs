@@ -1,6 +1,7 @@
 //! Formats and rules: what is written in the home and in manifests, and who may do what.
 
 pub(crate) mod checkouts;
+pub(crate) mod connector;
 pub(crate) mod home;
 pub(crate) mod hook;
 pub(crate) mod manifest;

@@ -97,7 +97,7 @@ impl Prices {
 pub(crate) struct Defaults {
     pub(crate) chat: String,
     pub(crate) task: String,
-    learning_gate: String,
+    pub(crate) learning_gate: String,
 }
 
 /// A model that is not disabled.

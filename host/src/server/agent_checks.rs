@@ -1,4 +1,4 @@
-//! What the plugin asks before an agent's model call, and before one of OpenCode's own tools runs.
+//! What the plugin asks before an agent's model call, and before one of its tools runs.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,13 +11,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::App;
+use super::agent_tool::authority_of;
 use super::auth::ManagedOpenCode;
 use super::reply::read_json;
 use crate::base::failure::{Failure, Result};
-use crate::base::names::SessionId;
-use crate::base::text::{one_line, shorten};
+use crate::base::text::{listed, one_line, shorten};
 use crate::rules::checkouts;
+use crate::rules::policy::{Authority, ToolLimit};
 use crate::services::audit::{Attribution, Entry, Kind};
+use crate::services::gate::SessionGate;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -84,7 +86,7 @@ pub(super) async fn approval(
     ))
 }
 
-/// A use of a tool that reaches other sessions past the gate.
+/// A tool call that is about to run.
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct ToolUse {
@@ -94,38 +96,54 @@ pub(super) struct ToolUse {
     resumes: Option<String>,
 }
 
-/// An agent whose authority is bound may only resume its own subagents.
 pub(super) async fn check_tool(
     State(app): State<Arc<App>>,
-    _: ManagedOpenCode,
+    ManagedOpenCode(user): ManagedOpenCode,
     body: Body,
 ) -> Result<Json<Value>> {
-    let ToolUse {
-        session_id,
-        tool,
-        resumes,
-    } = read_json(body).await?;
-    let gate = &app.services.gate;
-    let session: SessionId = session_id.parse()?;
-    let authority = gate.authority_of_agent(&session).await?;
-    let tool = one_line(&shorten(&tool, 80));
-
-    let verdict = match resumes {
-        _ if !authority.mandate().is_bound() => Ok(()),
-        Some(resumed) => async { gate.check_own_subagent(&session, &resumed.parse()?).await }.await,
-        None => Err(Failure::denied(format!(
-            "{tool} is closed to an agent that works for a bound token"
-        ))
-        .with_fix("use the openchamber tool")),
-    };
+    let usage: ToolUse = read_json(body).await?;
+    let authority = authority_of(&app, user.as_ref(), &usage.session_id, None).await?;
+    let verdict = usage.check(&authority, &app.services.gate).await;
     if let Err(refusal) = &verdict {
         app.services.audit.record(Entry {
             kind: Kind::Denial,
             by: Attribution::of(&authority),
-            action: tool,
+            action: usage.shown_tool(),
             outcome: refusal.cause.clone(),
             ..Entry::default()
         });
     }
     verdict.map(|()| Json(json!({"allowed": true})))
+}
+
+impl ToolUse {
+    fn shown_tool(&self) -> String {
+        one_line(&shorten(&self.tool, 80))
+    }
+
+    async fn check(&self, authority: &Authority, gate: &SessionGate) -> Result<()> {
+        let tool = self.shown_tool();
+        let mandate = authority.mandate();
+        if let ToolLimit::Only(allowed) = &mandate.reach().tools
+            && !allowed.contains(&self.tool)
+        {
+            return Err(Failure::denied(format!("this agent may not use {tool}"))
+                .with_fix(format!("its tools are {}", listed(allowed))));
+        }
+        // The rest is about tools that reach other sessions past the gate. Users' agents have none.
+        if !mandate.is_bound() || mandate.user().is_some() {
+            return Ok(());
+        }
+        if let Some(resumed) = &self.resumes {
+            let session = self.session_id.parse()?;
+            return gate.check_own_subagent(&session, &resumed.parse()?).await;
+        }
+        if self.tool.starts_with("opencode_") {
+            return Err(Failure::denied(format!(
+                "{tool} is closed to an agent that works for a bound token"
+            ))
+            .with_fix("use the openchamber tool"));
+        }
+        Ok(())
+    }
 }

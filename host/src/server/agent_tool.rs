@@ -134,7 +134,7 @@ async fn invoke(
 }
 
 /// That of the agent's turn, which the host finds in its own records.
-async fn authority_of(
+pub(super) async fn authority_of(
     app: &App,
     user: Option<&UserRef>,
     session: &str,

@@ -218,6 +218,7 @@ impl App {
 
         tokio::join!(
             self.services.browsers.stop(),
+            self.services.connectors.stop(),
             self.services.runtimes.stop_all()
         );
         self.publisher.clean_up().await;
@@ -284,6 +285,7 @@ impl App {
 
     async fn start_up(&self, first_start: impl Future<Output = Result<()>>) -> Result<()> {
         self.warn_of_misspelt_settings();
+        self.services.connectors.start().await?;
         tokio::try_join!(first_start, self.registry.catalog.compile_all().map(Ok))?;
         if self.has_users() {
             self.services.runtimes.prove().await?;
@@ -315,7 +317,7 @@ impl App {
         let catalog = self.registry.catalog.current();
         let switches: Vec<&str> = catalog
             .families()
-            .map(|family| family.manifest().switch())
+            .flat_map(|family| family.manifest().settings_keys())
             .collect();
         for key in settings.unknown_keys(&switches) {
             if let Some(meant) = key.meant {

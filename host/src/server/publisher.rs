@@ -29,6 +29,12 @@ struct Published {
     /// Their switches say which tools exist until the next launch.
     at_launch: Arc<Settings>,
     catalog: Arc<Catalog>,
+    families_in_use: Vec<bool>,
+}
+
+fn families_in_use(catalog: &Catalog, settings: &Settings) -> Vec<bool> {
+    let families = catalog.families();
+    families.map(|family| family.is_in_use(settings)).collect()
 }
 
 struct ShellPolicy {
@@ -53,10 +59,10 @@ impl Publisher {
         }
     }
 
-    fn write_definitions(&self, catalog: &Catalog, settings: &Settings) -> Result<Definitions> {
+    fn write_definitions(&self, catalog: &Catalog, at_launch: &Settings) -> Result<Definitions> {
         let definitions = Definitions {
-            tools: catalog.tools(settings),
-            briefing: self.registry.triggers().has_briefings(settings),
+            tools: catalog.tools(at_launch, &self.services.settings.current()),
+            briefing: self.registry.triggers().has_briefings(at_launch),
         };
         definitions.write(&self.home)?;
         Ok(definitions)
@@ -87,6 +93,7 @@ impl Publisher {
             applied: settings.clone(),
         });
         *published = Some(Published {
+            families_in_use: families_in_use(&catalog, &settings),
             at_launch: settings,
             catalog,
         });
@@ -109,12 +116,16 @@ impl Publisher {
         };
         let services = &self.services;
         let catalog = self.registry.catalog.current();
-        if !Arc::ptr_eq(&catalog, &published.catalog) && services.opencode.is_ready() {
+        let in_use = families_in_use(&catalog, &services.settings.current());
+        let has_changed =
+            !Arc::ptr_eq(&catalog, &published.catalog) || in_use != published.families_in_use;
+        if has_changed && services.opencode.is_ready() {
             self.write_definitions(&catalog, &published.at_launch)?;
             let connection = services.opencode.connection().await?;
             connection.client.refresh_tools().await?;
             services.runtimes.refresh_tools().await?;
             published.catalog = catalog;
+            published.families_in_use = in_use;
         }
         Ok(())
     }

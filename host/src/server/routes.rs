@@ -66,6 +66,10 @@ pub(super) fn runtimes_router(app: Arc<App>) -> Router {
             post(agent_checks::approval),
         )
         .route(
+            &format!("{AGENT_TOOL}/check"),
+            post(agent_checks::check_tool),
+        )
+        .route(
             &format!("{RELAY}/{{provider}}/{{*path}}"),
             post(relay::call),
         )

@@ -5,15 +5,20 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, ExitStatus, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
+use tokio::net::UnixStream;
 
 /// The first argument that makes the program a guardian.
 pub(crate) const COMMAND: &str = "__guard";
+
+/// The same, for a child that also reads from its stdout, which is a socket.
+pub(crate) const DUPLEX_COMMAND: &str = "__guard-duplex";
 
 /// How long a child has between SIGTERM and SIGKILL.
 const GRACE_PERIOD: Duration = Duration::from_secs(3);
@@ -37,7 +42,25 @@ pub(crate) fn command(
     program: &Path,
     scratch: Option<&Path>,
 ) -> io::Result<tokio::process::Command> {
-    let mut command = tokio::process::Command::from(own_command(COMMAND)?);
+    guardian(COMMAND, program, scratch)
+}
+
+/// As [`command`]. The child's stdin and stdout are both the other end of the socket.
+pub(crate) fn duplex_command(program: &Path) -> io::Result<(tokio::process::Command, UnixStream)> {
+    let (ours, theirs) = UnixStream::pair()?;
+    let theirs = theirs.into_std()?;
+    theirs.set_nonblocking(false)?;
+    let mut command = guardian(DUPLEX_COMMAND, program, None)?;
+    command.stdout(OwnedFd::from(theirs));
+    Ok((command, ours))
+}
+
+fn guardian(
+    kind: &str,
+    program: &Path,
+    scratch: Option<&Path>,
+) -> io::Result<tokio::process::Command> {
+    let mut command = tokio::process::Command::from(own_command(kind)?);
     command
         .arg(scratch.map_or(OsStr::new(""), Path::as_os_str))
         .arg(program);
@@ -75,10 +98,22 @@ impl Guarded {
 
 /// The guardian's `main`. It exits as the child did.
 pub(crate) fn run(arguments: &[OsString]) -> ExitCode {
+    // OpenCode 2 runs until its stdin closes.
+    run_with(arguments, Stdio::piped())
+}
+
+pub(crate) fn run_duplex(arguments: &[OsString]) -> ExitCode {
+    match io::stdout().as_fd().try_clone_to_owned() {
+        Ok(socket) => run_with(arguments, socket.into()),
+        Err(_) => ExitCode::FAILURE,
+    }
+}
+
+fn run_with(arguments: &[OsString], stdin: Stdio) -> ExitCode {
     let [scratch, program, arguments @ ..] = arguments else {
         return ExitCode::FAILURE;
     };
-    let code = supervise(program, arguments).unwrap_or_else(|error| {
+    let code = supervise(program, arguments, stdin).unwrap_or_else(|error| {
         eprintln!("could not run {}: {error}", program.display());
         127
     });
@@ -88,13 +123,9 @@ pub(crate) fn run(arguments: &[OsString]) -> ExitCode {
     ExitCode::from(code)
 }
 
-fn supervise(program: &OsStr, arguments: &[OsString]) -> io::Result<u8> {
+fn supervise(program: &OsStr, arguments: &[OsString], stdin: Stdio) -> io::Result<u8> {
     let mut command = std::process::Command::new(program);
-    // OpenCode 2 runs until its stdin closes.
-    command
-        .args(arguments)
-        .stdin(Stdio::piped())
-        .process_group(0);
+    command.args(arguments).stdin(stdin).process_group(0);
     #[cfg(target_os = "linux")]
     linux::adopt_orphans(&mut command)?;
     let child = command.spawn()?;

@@ -5,6 +5,7 @@ pub(crate) mod audit;
 pub(crate) mod backup;
 pub(crate) mod browser;
 pub(crate) mod confine;
+pub(crate) mod connectors;
 pub(crate) mod distribution;
 pub(crate) mod files;
 pub(crate) mod gate;

@@ -18,6 +18,8 @@ pub(crate) enum Purpose<'a> {
     Text(&'a str),
     /// The secret of the hook with this id.
     Hook(&'a str),
+    /// A credential of the connector with this id.
+    Connector(&'a str),
 }
 
 impl Purpose<'_> {
@@ -27,6 +29,7 @@ impl Purpose<'_> {
             Self::Handle(family) => family.to_owned(),
             Self::Text(family) => format!("text {family}"),
             Self::Hook(id) => format!("hook {id}"),
+            Self::Connector(id) => format!("connector {id}"),
         })
     }
 }

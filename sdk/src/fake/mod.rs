@@ -25,7 +25,10 @@ use crate::sessions::{Decision, Message, Prompt, Retry, Session, Turn};
 use crate::settings::Preferences;
 use crate::spaces::Publication;
 use crate::storage::{Moment, Wakeup};
-use crate::{Family, ModelRef, Project, Result, Selection, events, feeds, http, review, worktrees};
+use crate::{
+    Family, ModelRef, Project, Result, Selection, asks, connectors, events, feeds, http,
+    restrictions, review, worktrees,
+};
 
 /// The name of the authority that calls have at first, and that triggers have.
 pub const OPERATOR: &str = "operator";
@@ -132,6 +135,20 @@ pub struct Host {
     pub confirms_loop_files: bool,
     /// The names of the worktrees that hold uncommitted changes.
     pub dirty_worktrees: Vec<String>,
+    /// What `catalog::model_for` returns, for every role.
+    pub role_model: Option<ModelRef>,
+    /// The receipts that `asks::ask` will give.
+    pub receipts: VecDeque<asks::Receipt>,
+    /// What was asked, each with its summary.
+    pub asked: Vec<(String, asks::Subject)>,
+    /// What `asks::find` returns, by the request's id.
+    pub standings: BTreeMap<String, asks::Standing>,
+    /// The connectors, which are all connected, with their tools.
+    pub connectors: BTreeMap<String, Vec<connectors::Tool>>,
+    /// The answers that connectors will give to calls and to requests for resources.
+    pub connector_answers: VecDeque<Result<Value>>,
+    /// The tools that were called, with their arguments.
+    pub tool_calls: Vec<(String, Value)>,
     random_calls: u64,
 }
 
@@ -162,6 +179,8 @@ pub struct FakeSession {
     pub changes: Vec<review::FileChange>,
     /// What `review::usage` returns.
     pub spending: Vec<review::Spending>,
+    /// What `restrictions::create_session` was given.
+    pub allowance: Option<restrictions::Allowance>,
 }
 
 impl Host {
@@ -190,6 +209,7 @@ impl Host {
             happenings: Vec::new(),
             changes: Vec::new(),
             spending: Vec::new(),
+            allowance: None,
         };
         self.sessions.entry(id).or_insert(session)
     }
@@ -261,6 +281,13 @@ impl Host {
             events: Vec::new(),
             confirms_loop_files: false,
             dirty_worktrees: Vec::new(),
+            role_model: None,
+            receipts: VecDeque::new(),
+            asked: Vec::new(),
+            standings: BTreeMap::new(),
+            connectors: BTreeMap::new(),
+            connector_answers: VecDeque::new(),
+            tool_calls: Vec::new(),
             random_calls: 0,
         }
     }

@@ -1,7 +1,7 @@
 //! Answers the requests of a session that nobody attends.
 
 use chamberlain_sdk::sessions::{self, Decision, Request, RequestKind};
-use chamberlain_sdk::{Code, Result};
+use chamberlain_sdk::{Code, Result, asks};
 
 const REFUSAL: &str = "This is a scheduled run and nobody is there to answer. Go on without it, \
                        and say in your answer what you left out.";
@@ -10,7 +10,10 @@ const REFUSAL: &str = "This is a scheduled run and nobody is there to answer. Go
 pub(super) fn answer(session_id: &str, requests: &[Request], approve: bool) -> Result<Vec<String>> {
     let mut refused = Vec::new();
     for request in requests {
-        let is_allowed = approve && request.kind == RequestKind::Permission;
+        // What a component asks, such as a connector's call, only a person can allow.
+        let is_allowed = approve
+            && request.kind == RequestKind::Permission
+            && asks::find(session_id, &request.id)?.is_none();
         let decision = if is_allowed {
             Decision::AllowOnce
         } else {
@@ -20,7 +23,7 @@ pub(super) fn answer(session_id: &str, requests: &[Request], approve: bool) -> R
             Ok(()) if is_allowed => {}
             Ok(()) => refused.push(request.summary.clone()),
             // The operator was quicker, or refusing one request ended its neighbours.
-            Err(failure) if failure.code == Code::NotFound => {}
+            Err(failure) if matches!(failure.code, Code::NotFound | Code::Conflict) => {}
             Err(failure) => return Err(failure),
         }
     }

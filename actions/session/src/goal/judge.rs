@@ -45,20 +45,10 @@ pub(super) fn evaluate(
     let data = json!({"objective": objective, "lastAnswer": tail});
     let prompt = format!("{INSTRUCTIONS}\n\n{data}");
     let reply = inference::generate(&prompt, model.as_ref())?;
-    let mut evaluation =
-        parse(&reply).ok_or_else(|| Failure::failed("its reply held no verdict"))?;
+    let mut evaluation: Evaluation =
+        inference::json_in(&reply).ok_or_else(|| Failure::failed("its reply held no verdict"))?;
     evaluation.note = evaluation.note.chars().take(MAX_NOTE_CHARACTERS).collect();
     Ok(evaluation)
-}
-
-/// Models wrap JSON in prose and code fences.
-fn parse(reply: &str) -> Option<Evaluation> {
-    reply.rmatch_indices('{').find_map(|(start, _)| {
-        serde_json::Deserializer::from_str(&reply[start..])
-            .into_iter()
-            .next()?
-            .ok()
-    })
 }
 
 #[cfg(test)]
@@ -69,6 +59,7 @@ mod tests {
     fn the_verdict_is_found_inside_prose() {
         let reply =
             "Sure {thing}:\n```json\n{\"verdict\": \"blocked\", \"note\": \"needs {a key}\"}\n```";
+        let parse = inference::json_in::<Evaluation>;
         assert_eq!(parse(reply).unwrap().verdict, Verdict::Blocked);
         assert!(parse("complete").is_none());
     }

@@ -5,7 +5,7 @@ use chamberlain_sdk::{Code, Failure, Result, call, storage};
 
 use super::judge::{self, Verdict};
 use super::{ABORTED, Goal, MAX_CONTINUATIONS, Phase, Status, dispatched, key, load};
-use crate::prompt::{MAX_DISPATCH_MS, deliver, new_prompt_id};
+use crate::prompt::{MAX_DISPATCH_MS, deliver};
 use crate::wire::Target;
 
 const MAX_BLOCKED_VERDICTS: u32 = 3;
@@ -87,7 +87,7 @@ fn review(session_id: &str, goal: &mut Goal) -> Result<()> {
     }
     if goal.is_active() {
         goal.summary.turns_used += 1;
-        goal.phase = Phase::Continuing(new_prompt_id());
+        goal.phase = Phase::Continuing(sessions::new_prompt_id());
     }
     Ok(())
 }

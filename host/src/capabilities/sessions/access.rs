@@ -7,11 +7,11 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use crate::base::contract::sessions::{Content, Session, SessionQuery};
-use crate::base::failure::{Doing, Failure, Result};
+use crate::base::failure::{Failure, Result};
 use crate::base::text::shorten;
 use crate::capabilities::{Answer, Call};
 use crate::rules::policy::{Place, Right, Route};
-use crate::services::gate::{OpenSession, Origin};
+use crate::services::gate::OpenSession;
 use crate::services::opencode::{Connection, StoredSession};
 
 /// How many sessions a list looks through for those that the caller may see.
@@ -97,57 +97,6 @@ impl Call {
         }
     }
 
-    /// In the call's scope, with a workspace of its own.
-    pub(super) async fn new_users_session(&mut self, origin: Origin) -> Result<Session> {
-        let user = self
-            .authority
-            .user()
-            .cloned()
-            .ok_or_else(|| Failure::failed("the call has no user"))?;
-        let project = self.authority.mandate().project();
-        let scope = Place::of_user(
-            user,
-            project.map(|path| self.settings.projects.at_or_former(path)),
-        );
-        self.require_in(Right::Write, project)?;
-        if !self.authority.reaches(&scope) {
-            return Err(self.trace.deny(Failure::denied(
-                "this scope is outside the caller's projects",
-            )));
-        }
-        let gate = self.services.gate.clone();
-        let settings = self.settings.clone();
-        let spawn = gate
-            .allow_spawn(self.authority.mandate(), &settings.agent_sessions)
-            .await;
-        let spawn = self.trace.audited(spawn)?;
-        self.runtime().await?;
-        self.begin_change()?;
-        // In a task of its own, so that a caller who hangs up leaves no workspace without a session.
-        let created =
-            tokio::spawn(async move { gate.create_users(spawn, &scope, origin, &settings).await });
-        let session = created.await.doing("create the session")??;
-        Ok(self.cache_session(session).into_session())
-    }
-
-    /// Makes a session with `create`, as this call's own. `place` is where it will be.
-    pub(super) async fn new_session(
-        &mut self,
-        place: Place,
-        create: impl Future<Output = Result<Session>>,
-    ) -> Result<Session> {
-        let gate = &self.services.gate;
-        let caps = &self.settings.agent_sessions;
-        let spawn = self
-            .trace
-            .audited(gate.allow_spawn(self.authority.mandate(), caps).await)?;
-        self.begin_change()?;
-        let session = create.await?;
-        gate.record_new(&session, spawn).await?;
-        let session = gate.admit(&self.authority, StoredSession::new(session), place)?;
-        Ok(self.cache_session(session).into_session())
-    }
-
     /// The session, if the component holds the right there and the caller reaches it.
     pub(in crate::capabilities) async fn session(
         &mut self,
@@ -186,7 +135,7 @@ impl Call {
         Ok(())
     }
 
-    fn cache_session(&mut self, session: OpenSession) -> OpenSession {
+    pub(super) fn cache_session(&mut self, session: OpenSession) -> OpenSession {
         self.sessions.insert(session.id.clone(), session.clone());
         session
     }

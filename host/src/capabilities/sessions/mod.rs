@@ -1,6 +1,7 @@
 //! `sessions`: each function gets its session through the gate, and checks the grant there.
 
 mod access;
+mod creating;
 mod prompting;
 
 use std::path::PathBuf;
@@ -18,7 +19,6 @@ use crate::base::contract::sessions::{
 };
 use crate::base::contract::types::Selection;
 use crate::base::failure::{Code, Doing, Failure, Result};
-use crate::rules::checkouts;
 use crate::services::gate::{Origin, TurnTerms};
 
 use crate::base::text::shorten;
@@ -267,36 +267,8 @@ impl Host for Call {
         directory: Option<String>,
         title: Option<String>,
     ) -> Answer<Session> {
-        self.require_somewhere(Right::Write)?;
-        self.require_writable()?;
-        if self.authority.user().is_some() {
-            // Whatever directory a family names, the session gets a new workspace.
-            return Ok(self.new_users_session(Origin::Nothing { title }).await?);
-        }
-        let named = match directory {
-            Some(named) => PathBuf::from(named),
-            None => self.place()?.directory.clone(),
-        };
-        let found = checkouts::look_up(&named, &self.settings).await?;
-        let directory = found.place.directory.to_string_lossy();
-        if !self.authority.reaches(&found.place) {
-            let cause = format!(
-                "{} is outside this caller's own directory and projects",
-                shorten(&directory, 200)
-            );
-            return Err(self.trace.deny(Failure::denied(cause)).into());
-        }
-        self.require_in(Right::Write, found.place.project_path())?;
-        if !named.is_absolute() || !found.is_directory {
-            return Err(Failure::invalid(format!(
-                "{directory} must be the absolute path of a directory that exists"
-            ))
-            .into());
-        }
-
-        let opencode = self.opencode().await?;
-        let create = opencode.client.create(&directory, title.as_deref());
-        Ok(self.new_session(found.place.clone(), create).await?)
+        let owner = self.authority.mandate().clone();
+        Ok(self.create_for(&owner, directory, title).await?)
     }
 
     async fn fork(&mut self, id: String, before: Option<String>) -> Answer<Session> {
@@ -311,14 +283,17 @@ impl Host for Call {
                 Failure::not_found(format!("{id} has no message {}", shorten(before, 80))).into(),
             );
         }
+        let owner = self.authority.mandate().clone();
         if session.users().is_some() {
             let source = session.into_session();
             return Ok(self
-                .new_users_session(Origin::Fork { source, before })
+                .new_users_session(&owner, Origin::Fork { source, before })
                 .await?);
         }
         let fork = opencode.client.fork(&session, before.as_deref());
-        Ok(self.new_session(session.place().clone(), fork).await?)
+        Ok(self
+            .new_session(&owner, session.place().clone(), fork)
+            .await?)
     }
 
     async fn check_content(&mut self, content: Content) -> Answer<()> {
@@ -346,6 +321,10 @@ impl Host for Call {
         let session = self.session(&id, Right::Approve).await?;
         if !matches!(decision, Decision::Refuse(_)) {
             self.check_may_answer()?;
+        }
+        if self.standing_of_ask(&session, &request_id).is_some() {
+            let replied = self.reply_to_ask(&request_id, decision).await;
+            return self.after_write(replied);
         }
         let status = self
             .runtime()

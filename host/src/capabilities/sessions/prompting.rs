@@ -50,7 +50,7 @@ impl Call {
         self.check_command(Some(&session.directory), &prompt.content)
             .await?;
 
-        self.check_selectable(prompt.selection.model.as_ref())?;
+        self.check_restrictions(&session, prompt).await?;
         self.check_users_limits().await?;
         let mut place_in_queue = None;
         if delivery == Delivery::Queue && !self.opencode().await?.client.has_queue() {

@@ -22,7 +22,7 @@ pub(super) fn check(
     let switches: Vec<&str> = records
         .iter()
         .flat_map(|(_, record)| record)
-        .map(|record| record.manifest.switch())
+        .flat_map(|record| record.manifest.settings_keys())
         .collect();
     let unknown = settings.unknown_keys(&switches);
     let slips: Vec<String> = unknown

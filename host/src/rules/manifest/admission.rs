@@ -12,12 +12,15 @@ use crate::base::text::{listed, one_line, shorten};
 use crate::rules::policy::Right;
 
 /// What `requires` can name.
-const FEATURES: [&str; 12] = [
+const FEATURES: [&str; 15] = [
+    "asks",
     "attachments",
     "authority",
     "claims",
+    "connectors",
     "events",
     "person",
+    "restrictions",
     "review",
     "setup",
     "spaces",
@@ -53,6 +56,8 @@ static MANIFEST: Shape = Shape {
         "guidance",
         "defaultAction",
         "topics",
+        "enabledBy",
+        "offered",
     ],
     nested: &[
         ("config", &CONFIG_KEY),
@@ -81,6 +86,7 @@ static ACTION: Shape = Shape {
         "unlisted",
         "standalone",
         "attaches",
+        "argument",
     ],
     nested: &[
         ("parameters", &PARAMETER),

@@ -128,6 +128,11 @@ pub(super) fn check_manifest(manifest: &Manifest) -> Checked {
     if let Some(tool) = &manifest.tool {
         check_tool(tool)?;
     }
+    if let Some(setting) = &manifest.enabled_by
+        && !setting.strip_suffix(".enabled").is_some_and(is_identifier)
+    {
+        return Err("enabledBy must be a setting such as jobs.enabled".into());
+    }
     if !(1..=MAX_ACTIONS).contains(&manifest.actions.len()) {
         return Err(format!("it must have 1 to {MAX_ACTIONS} actions"));
     }

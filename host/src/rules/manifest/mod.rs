@@ -51,12 +51,28 @@ pub(crate) struct Manifest {
     #[serde(default)]
     pub(crate) limits: Limits,
     pub(crate) tool: Option<Tool>,
+    /// The setting, such as `jobs.enabled`, without which the whole family is off.
+    enabled_by: Option<String>,
+    #[serde(default)]
+    pub(crate) offered: Offered,
     pub(crate) guidance: Option<String>,
     #[serde(default)]
     pub(crate) triggers: Vec<Trigger>,
     /// All that it publishes events under.
     #[serde(default)]
     pub(crate) topics: Vec<String>,
+}
+
+/// When agents' tools describe a family's actions. They can be called either way.
+#[derive(Deserialize, Clone, Copy, PartialEq, Default)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Offered {
+    #[default]
+    Always,
+    /// Once the operator has added a connector.
+    WithConnectors,
+    /// A prompt or a briefing tells the agent of them.
+    Never,
 }
 
 /// The part of a manifest that the CLI is made from.
@@ -276,6 +292,21 @@ impl Manifest {
 
     pub(crate) fn is_switched_on(&self, settings: &Settings) -> bool {
         settings.switch(self.switch()).unwrap_or(!self.is_opt_in())
+    }
+
+    /// The setting that the family needs, if that is not true.
+    pub(crate) fn missing_setting(&self, settings: &Settings) -> Option<&str> {
+        let setting = self.enabled_by.as_deref()?;
+        (settings.switch(setting) != Some(true)).then_some(setting)
+    }
+
+    /// The top-level keys of the settings that mean something to it.
+    pub(crate) fn settings_keys(&self) -> impl Iterator<Item = &str> {
+        let enabled_by = self.enabled_by.as_deref();
+        let group = enabled_by.and_then(|setting| setting.split('.').next());
+        [Some(self.switch()), enabled_by, group]
+            .into_iter()
+            .flatten()
     }
 }
 

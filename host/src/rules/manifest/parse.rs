@@ -8,7 +8,14 @@ use super::{Action, Manifest, Parameter};
 use crate::base::text::{one_line, shorten};
 
 /// Release 1.0.0 ignored these members, so they count only in a manifest that has `requires`.
-const LATER_IN_MANIFEST: [&str; 4] = ["config", "secrets", "optionalNeeds", "topics"];
+const LATER_IN_MANIFEST: [&str; 6] = [
+    "config",
+    "secrets",
+    "optionalNeeds",
+    "topics",
+    "enabledBy",
+    "offered",
+];
 const LATER_IN_TRIGGER: [&str; 3] = ["topic", "ifStored", "ifHeard"];
 const LATER_IN_ACTION: [&str; 1] = ["attaches"];
 const LATER_IN_PARAMETER: [&str; 4] = ["items", "properties", "nullable", "notPrompt"];

@@ -20,6 +20,9 @@ pub(crate) struct ActionPresentation {
     /// With a model file, its command also runs while no server does, if it only reads.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) standalone: bool,
+    /// The text parameter that its command also takes without a flag.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) argument: Option<String>,
 }
 
 #[derive(Deserialize, Serialize, Clone, Default)]

@@ -204,22 +204,20 @@ impl<'a> Listing<'a> {
 
     fn tool(&self) -> Tool {
         let mut lines = [vec![self.sentences.join(" ")], self.signatures.clone()].concat();
-        let mut actions = self.actions.clone();
         let mut properties = self.properties.clone();
         if self.name == SHARED_TOOL {
             lines.push(HELP_LINE.to_owned());
             if !self.named.is_empty() {
                 lines.push(format!("{NAMED}{}", self.named.join(", ")));
             }
-            actions.push(HELP.to_owned());
             for name in HELP_PARAMETERS {
                 properties.entry(name).or_insert(json!({"type": "string"}));
             }
         }
         let mut action = json!({"type": "string"});
-        // Some providers hold a model to an enum, and it must be able to call what is not listed.
-        if self.unlisted.is_empty() {
-            action["enum"] = actions.into();
+        // Some providers hold a model to an enum, and the shared tool takes more than it lists.
+        if self.name != SHARED_TOOL && self.unlisted.is_empty() {
+            action["enum"] = self.actions.clone().into();
         }
         Tool {
             name: self.name.to_owned(),
@@ -328,6 +326,7 @@ mod tests {
         let manifests = built_ins
             .iter()
             .map(|record| &*record.manifest)
+            .filter(|manifest| manifest.offered != crate::rules::manifest::Offered::Never)
             .chain(added);
         let offered: Vec<Offered<'_>> = manifests
             .flat_map(|manifest| {

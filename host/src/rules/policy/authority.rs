@@ -94,10 +94,7 @@ impl Delegation {
 
     /// A limit on actions binds a caller and its agents, and not the families that serve them.
     fn into_authority(self, route: Route) -> Authority {
-        let reach = Reach {
-            projects: self.projects,
-            actions: ActionLimit::All,
-        };
+        let reach = Reach::of(self.projects, ActionLimit::All);
         Authority::new(self.mandate, route, reach)
     }
 }

@@ -47,7 +47,7 @@ fn any_projects() -> impl Strategy<Value = ProjectLimit> {
 fn any_reach() -> impl Strategy<Value = Reach> {
     let grants = PATTERNS.map(|pattern| Grant::Actions(pattern.to_owned()));
     let actions = prop::sample::subsequence(grants.to_vec(), 0..=3).prop_map(ActionLimit::to);
-    (any_projects(), actions).prop_map(|(projects, actions)| Reach { projects, actions })
+    (any_projects(), actions).prop_map(|(projects, actions)| Reach::of(projects, actions))
 }
 
 /// The operator's, or another bound token's.
@@ -182,10 +182,10 @@ proptest! {
 
 #[test]
 fn an_unbound_tokens_limits_hold_for_its_calls_and_not_for_its_agents() {
-    let reach = Reach {
-        projects: ProjectLimit::to(vec!["/a".into()]),
-        actions: ActionLimit::to(vec![Grant::Actions("session.*".to_owned())]),
-    };
+    let reach = Reach::of(
+        ProjectLimit::to(vec!["/a".into()]),
+        ActionLimit::to(vec![Grant::Actions("session.*".to_owned())]),
+    );
     let caller = Authority::of_token(token("ci"), reach, false);
     let other = place("/b", Some("/b"), None);
     assert!(!take(&Hop::Nested(ProjectLimit::All), &caller).reaches(&other));

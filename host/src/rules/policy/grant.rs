@@ -33,10 +33,12 @@ pub(crate) enum Right {
     RemoveWorktrees,
     UserTriggers,
     Publish,
+    Asks,
+    Connectors,
 }
 
 /// Each right with its name and its plain words. A right indexes it, so it has the enum's order.
-const RIGHTS: [(Right, &str, &str); 18] = [
+const RIGHTS: [(Right, &str, &str); 20] = [
     (
         Right::Settings,
         "settings",
@@ -118,6 +120,16 @@ const RIGHTS: [(Right, &str, &str); 18] = [
         Right::Publish,
         "workspaces.publish",
         "bring users' commits to new branches of your projects",
+    ),
+    (
+        Right::Asks,
+        "asks",
+        "put requests to the person behind an agent that calls it",
+    ),
+    (
+        Right::Connectors,
+        "connectors",
+        "call any tool of your connectors, without asking",
     ),
 ];
 

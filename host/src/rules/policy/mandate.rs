@@ -197,6 +197,18 @@ impl Mandate {
         self.user().is_some() || !self.rests_on.is_empty() || self.reach != Reach::EVERYTHING
     }
 
+    /// Whether it is held to less than its person may do.
+    pub(crate) fn is_restricted(&self) -> bool {
+        self.reach != Reach::EVERYTHING || (self.user().is_none() && self.is_bound())
+    }
+
+    pub(crate) fn restricted_to(&self, reach: &Reach) -> Self {
+        Self {
+            reach: self.reach.intersect(reach),
+            ..self.clone()
+        }
+    }
+
     pub(super) fn begun_by(self, session: &str) -> Self {
         Self {
             origin: Some(session.to_owned()),
@@ -215,10 +227,7 @@ impl Mandate {
 
     /// For work in another's session. It outlasts that owner's token.
     pub(crate) fn within(&self, owner: &Self) -> Self {
-        Self {
-            reach: self.reach.intersect(&owner.reach),
-            ..self.clone()
-        }
+        self.restricted_to(&owner.reach)
     }
 
     /// For work that is both ours and the other's. It ends with either.

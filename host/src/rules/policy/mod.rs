@@ -19,4 +19,4 @@ pub(crate) use self::grant::{Grant, Right};
 pub(crate) use self::limits::{Limit, Limits};
 pub(crate) use self::mandate::{Actor, Basis, BasisKind, HookRef, Mandate, TokenRef, UserRef};
 pub(crate) use self::place::{PERSONAL, Place, WORKSPACES};
-pub(crate) use self::reach::{ActionLimit, ProjectLimit, Reach};
+pub(crate) use self::reach::{ActionLimit, ProjectLimit, Reach, ToolLimit};

@@ -1,5 +1,6 @@
-//! What a caller may touch: projects and actions. Combining two limits never widens either.
+//! What a caller may touch: projects, actions and tools. Combining two limits never widens either.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
@@ -97,23 +98,70 @@ impl ActionLimit {
     }
 }
 
+/// The tools that an agent may use, by their names in OpenCode.
+#[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum ToolLimit {
+    All,
+    Only(BTreeSet<String>),
+}
+
+impl ToolLimit {
+    /// For what was stored before tools could be limited.
+    fn all() -> Self {
+        Self::All
+    }
+
+    pub(crate) fn is_all(&self) -> bool {
+        *self == Self::All
+    }
+
+    pub(crate) fn admits(&self, tool: &str) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(tools) => tools.contains(tool),
+        }
+    }
+
+    /// What both limits admit.
+    fn intersect(&self, other: &Self) -> Self {
+        match (self, other) {
+            (Self::Only(ours), Self::Only(theirs)) => Self::Only(ours & theirs),
+            (Self::All, limit) | (limit, Self::All) => limit.clone(),
+        }
+    }
+}
+
 #[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
 pub(crate) struct Reach {
     pub(crate) projects: ProjectLimit,
     pub(crate) actions: ActionLimit,
+    #[serde(default = "ToolLimit::all", skip_serializing_if = "ToolLimit::is_all")]
+    pub(crate) tools: ToolLimit,
 }
 
 impl Reach {
     pub(crate) const EVERYTHING: Self = Self {
         projects: ProjectLimit::All,
         actions: ActionLimit::All,
+        tools: ToolLimit::All,
     };
 
     /// That of a token for `/metrics`. No other token has it, since an empty list of limits means all.
     pub(crate) const METRICS: Self = Self {
         projects: ProjectLimit::Only(Vec::new()),
         actions: ActionLimit::Only(Vec::new()),
+        tools: ToolLimit::All,
     };
+
+    /// Its agents keep all their tools.
+    pub(crate) fn of(projects: ProjectLimit, actions: ActionLimit) -> Self {
+        Self {
+            projects,
+            actions,
+            tools: ToolLimit::All,
+        }
+    }
 
     /// Only of a token's own reach: two that have nothing in common also intersect to this.
     pub(crate) fn is_for_metrics(&self) -> bool {
@@ -124,6 +172,7 @@ impl Reach {
         Self {
             projects: self.projects.intersect(&other.projects),
             actions: self.actions.intersect(&other.actions),
+            tools: self.tools.intersect(&other.tools),
         }
     }
 }

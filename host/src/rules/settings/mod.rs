@@ -40,7 +40,7 @@ pub(crate) struct Settings {
     /// Those whose pages may call the server.
     pub(crate) allowed_origins: Vec<Origin>,
     pub(crate) max_connections: Option<std::num::NonZeroUsize>,
-    /// Tools name their own switches, so every top-level boolean is kept.
+    /// Families name their own switches, so every top-level boolean is kept, and each `KEY.enabled`.
     #[serde(skip)]
     switches: HashMap<String, bool>,
     /// Every top-level key that is written.
@@ -58,6 +58,11 @@ impl Settings {
         for (name, value) in document {
             match value {
                 Value::Bool(on) => _ = self.switches.insert(name.clone(), *on),
+                Value::Object(group) => {
+                    if let Some(Value::Bool(on)) = group.get("enabled") {
+                        self.switches.insert(format!("{name}.enabled"), *on);
+                    }
+                }
                 // `"false"` in quotes would otherwise leave a tool on.
                 Value::String(_) | Value::Number(_) if name.ends_with("ToolEnabled") => {
                     return Err(format!("{name} must be true or false, without quotes"));

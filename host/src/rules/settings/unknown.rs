@@ -49,7 +49,9 @@ impl Settings {
 }
 
 fn is_close(written: &str, key: &str) -> bool {
-    strsim::damerau_levenshtein(&written.to_lowercase(), &key.to_lowercase()) <= MAX_TYPING_ERRORS
+    // Two changes make `jobs` any other short word.
+    let most = MAX_TYPING_ERRORS.min(key.len() / 4);
+    strsim::damerau_levenshtein(&written.to_lowercase(), &key.to_lowercase()) <= most
 }
 
 #[cfg(test)]

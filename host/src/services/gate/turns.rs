@@ -139,8 +139,13 @@ impl SessionGate {
 
     /// The session of the agent that created this one.
     pub(crate) async fn starter_of(&self, session: &OpenSession) -> Result<Option<String>> {
+        let record = self.record_of(session).await?;
+        Ok(record.owner.origin().map(str::to_owned))
+    }
+
+    pub(crate) async fn record_of(&self, session: &OpenSession) -> Result<SessionRecord> {
         let record = self.store.session(&session.id).await?;
-        Ok(record.and_then(|record| record.owner.origin().map(str::to_owned)))
+        Ok(record.unwrap_or(SessionRecord::OPERATORS))
     }
 
     /// None if the record says all that there is to say.

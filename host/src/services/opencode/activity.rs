@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::asks::Asks;
 use super::client::PendingRequest;
 use super::{Client, OpenCode, StoredSession, is_over};
 use crate::base::contract::sessions::{Request, RequestDetail, Retry, Session, Status};
@@ -24,13 +25,14 @@ pub(super) struct Activity {
 }
 
 impl Activity {
-    async fn read(client: &dyn Client, directory: &str) -> Result<Self> {
+    async fn read(client: &dyn Client, asks: &Asks, directory: &str) -> Result<Self> {
         let running = client.running(directory).await?;
         let mut requests = Vec::new();
         for pending in running.requests {
             let blocked = lineage(client, &pending.request.session_id.parse()?).await?;
             requests.push((pending, blocked));
         }
+        requests.extend(asks.requests());
         Ok(Self {
             busy: running.busy,
             requests,
@@ -112,7 +114,7 @@ impl OpenCode {
             return read.clone();
         }
         let began = Instant::now();
-        let read = Activity::read(client, &session.directory)
+        let read = Activity::read(client, &self.asks, &session.directory)
             .await
             .map(Arc::new);
         *slot = Some((began, read.clone()));

@@ -1,6 +1,7 @@
 //! OpenCode, 1.x or 2.x, behind one version-neutral interface.
 
 mod activity;
+mod asks;
 mod client;
 mod commands;
 mod confined;
@@ -35,7 +36,7 @@ pub(crate) use self::confined::ConfinedLaunch;
 pub(crate) use self::declared::{Reaching, configuration_of};
 pub(crate) use self::events::Hint;
 pub(crate) use self::launch::{Access, Managed, binary};
-pub(crate) use self::plugin::{Definitions, install_in as install_plugin};
+pub(crate) use self::plugin::{Definitions, install_in as install_plugin, require_tool_checks};
 pub(crate) use self::probe::Prober;
 pub(crate) use self::program::{Program, has_configuration};
 pub(crate) use self::redact::{scrub, without_urls};
@@ -59,8 +60,12 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
+    pub(crate) fn is_managed(&self) -> bool {
+        self.launched_at > 0
+    }
+
     pub(crate) fn is_managed_two(&self) -> bool {
-        self.line == Line::Two && self.launched_at > 0
+        self.line == Line::Two && self.is_managed()
     }
 
     /// Providers quote keys and addresses in their errors.
@@ -96,6 +101,7 @@ pub(crate) struct OpenCode {
     state: watch::Sender<State>,
     events: events::Events,
     activities: activity::Activities,
+    asks: asks::Asks,
 }
 
 impl Default for OpenCode {
@@ -105,6 +111,7 @@ impl Default for OpenCode {
             state: watch::Sender::new(State::Absent),
             events: events::Events::default(),
             activities: activity::Activities::default(),
+            asks: asks::Asks::default(),
         }
     }
 }

@@ -50,6 +50,16 @@ impl Definitions {
     }
 }
 
+/// From now on, the operator's plugin asks before every tool call. Until a first agent is held to a
+/// list of tools, that round trip is saved. This blocks.
+pub(crate) fn require_tool_checks(home: &Home) -> Result<()> {
+    let marker = home.agent_tool().join("check-tools");
+    if marker.exists() {
+        return Ok(());
+    }
+    replace_file(&marker, "")
+}
+
 /// Returns the plugin's folder.
 pub(crate) fn install_in(parent: &Path) -> Result<PathBuf> {
     let folder = parent.join("plugin");

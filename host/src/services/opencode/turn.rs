@@ -277,6 +277,7 @@ impl OpenCode {
         });
         _ = tokio::time::timeout(Duration::from_secs(5), begun).await;
         self.connection().await?.client.abort(session).await?;
+        self.refuse_asks_of(&session.id);
         self.events.update_record(&session.id, |record, now| {
             record.ending = Some((now, Turn::Aborted))
         });

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::User;
 use crate::base::failure::Result;
 use crate::base::secret::Secret;
+use crate::rules::connector::Connector;
 use crate::rules::hook::Hook;
 use crate::rules::policy::hosts::HostPattern;
 use crate::rules::policy::{Grants, Limits, Reach, TokenRef, UserRef};
@@ -27,6 +28,8 @@ pub(crate) struct Configuration {
     pub(crate) users: Vec<User>,
     /// By name.
     pub(crate) hooks: Vec<Hook>,
+    /// Each one's record, or why it cannot be read.
+    pub(crate) connectors: BTreeMap<String, Result<Connector>>,
 }
 
 /// One part of an operator's change. Those of a component name its family first.
@@ -46,6 +49,8 @@ pub(crate) enum Edit {
     PutHook(Box<Hook>),
     /// By id. Its deliveries go too.
     RemoveHook(String),
+    PutConnector(Box<Connector>),
+    RemoveConnector(String),
 }
 
 #[derive(Serialize, Deserialize, Clone, Default, PartialEq)]

@@ -1,6 +1,7 @@
 //! The fake host's functions, with the signatures of the WIT imports.
 #![allow(missing_docs, reason = "the WIT package documents each function")]
 
+mod agents;
 pub(crate) mod authority;
 pub(crate) mod sessions;
 pub(crate) mod spaces;
@@ -9,6 +10,7 @@ mod watching;
 
 use std::collections::VecDeque;
 
+pub(crate) use self::agents::{asks, connectors, restrictions};
 pub(crate) use self::watching::{events, feeds, lifecycle, review};
 use super::with;
 use crate::{Failure, Result};
@@ -134,6 +136,10 @@ pub(crate) mod catalog {
 
     pub fn declared_models() -> Result<Vec<crate::ModelRef>> {
         Ok(with(|host| host.declared_models.clone()))
+    }
+
+    pub fn model_for(_: crate::catalog::Role) -> Result<Option<crate::ModelRef>> {
+        Ok(with(|host| host.role_model.clone()))
     }
 
     pub fn agents() -> Result<Vec<Agent>> {

@@ -1,6 +1,6 @@
 // Calls from the plugin to the Chamberlain server. A failed call never fails the agent's turn.
 
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { request } from "node:http";
 
 /**
@@ -99,13 +99,18 @@ export async function briefing(caller) {
   }
 }
 
+/** @returns {boolean} Whether some agent here may be held to a list of tools. */
+function checksEveryTool() {
+  return shared.isUsers || existsSync(new URL("../check-tools", import.meta.url));
+}
+
 /**
- * Throws if the agent may not use one of OpenCode's own tools that reach other sessions.
+ * Throws if the tool is not on the agent's list, or reaches other sessions that the agent may not.
  * @param {string} tool @param {Record<string, unknown>} input @param {string} sessionId
  */
-export async function checkSessionTool(tool, input, sessionId) {
+export async function checkToolAllowed(tool, input, sessionId) {
   const resumes = tool === "task" && input?.task_id ? String(input.task_id) : undefined;
-  if (!resumes && !tool.startsWith("opencode_")) return;
+  if (!resumes && !tool.startsWith("opencode_") && !checksEveryTool()) return;
   const text = await post("/check", { sessionId, tool, resumes }, AbortSignal.timeout(CHECK_TIMEOUT_MS));
   const { allowed, error } = JSON.parse(text);
   if (allowed !== true) throw new Error(String(error));

@@ -1,7 +1,7 @@
 // Chamberlain's plugin for OpenCode: `server` is what 1.x calls, and `setup` what 2.x calls.
 // It holds no knowledge of any action. The server writes the tools' definitions beside this folder.
 
-import { briefing, callTool, checkSessionTool, definitions, shared } from "./callback.js";
+import { briefing, callTool, checkToolAllowed, definitions, shared } from "./callback.js";
 import { checkFileTool, refuseProjectModules, shellEnvironment } from "./confine.js";
 import { guardWorkspace } from "./workspace.js";
 
@@ -35,7 +35,7 @@ async function server({ directory }) {
     },
     async "tool.execute.before"({ tool, sessionID }, { args }) {
       checkFileTool(tool, args, directory);
-      await checkSessionTool(tool, args, sessionID);
+      await checkToolAllowed(tool, args, sessionID);
     },
     async "shell.env"(_, { env }) {
       Object.assign(env, shellEnvironment(directory), { OPENCODE_CONFIG_CONTENT: undefined });
@@ -71,7 +71,7 @@ async function setup(context) {
   });
   await context.tool.hook("execute.before", async (call) => {
     checkFileTool(call.tool, call.input, directory);
-    await checkSessionTool(call.tool, call.input, call.sessionID);
+    await checkToolAllowed(call.tool, call.input, call.sessionID);
     // OpenCode 2 would refuse what its schema check dislikes outside the envelope. So it is shown
     // a call that passes, and the server checks the one that the model wrote.
     const definition = definitions().tools.find(({ name }) => name === call.tool);

@@ -1,4 +1,5 @@
-//! Installations, secrets, tokens, users and hooks. They change only together with the generation.
+//! Installations, secrets, tokens, users, hooks and connectors. They change only together with the
+//! generation.
 
 use std::collections::BTreeMap;
 
@@ -20,13 +21,10 @@ impl ConfigurationStore for Sqlite {
     async fn configuration(&self) -> Result<Configuration> {
         self.read(|database| {
             let snapshot = database.unchecked_transaction()?;
-            let mut components = snapshot.prepare("SELECT family, installation FROM components")?;
-            let installations = components.query_map([], |row| {
-                Ok((row.get(0)?, from_json(&row.get::<_, String>(1)?)))
-            })?;
             Ok(Configuration {
                 generation: generation(&snapshot)?,
-                installations: installations.collect::<Result<_, _>>()?,
+                installations: by_name(&snapshot, "SELECT family, installation FROM components")?,
+                connectors: by_name(&snapshot, "SELECT name, connector FROM connectors")?,
                 users: records(&snapshot, "SELECT user FROM users ORDER BY name")?,
                 tokens: records(&snapshot, "SELECT token FROM tokens ORDER BY name")?,
                 hooks: records(&snapshot, "SELECT hook FROM hooks ORDER BY name")?,
@@ -98,6 +96,18 @@ fn records<T: DeserializeOwned>(database: &Connection, query: &str) -> Result<Ve
     rows.map(|json| from_json(&json?)).collect()
 }
 
+/// A record that cannot be read spoils no other.
+fn by_name<T: DeserializeOwned>(
+    database: &Connection,
+    query: &str,
+) -> Result<BTreeMap<String, Result<T>>> {
+    let mut query = database.prepare(query)?;
+    let rows = query.query_map([], |row| {
+        Ok((row.get(0)?, from_json(&row.get::<_, String>(1)?)))
+    })?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}
+
 fn generation(database: &Connection) -> Result<Generation> {
     let mut query = database.prepare_cached("SELECT value FROM generation")?;
     Ok(Generation(query.query_row([], |row| row.get(0))?))
@@ -146,6 +156,13 @@ fn apply(database: &Connection, encryption: &Encryption, edit: &Edit) -> Result<
         Edit::RemoveHook(id) => {
             database.execute("DELETE FROM deliveries WHERE hook = ?", [id])?;
             database.execute("DELETE FROM hooks WHERE id = ?", [id])?;
+        }
+        Edit::PutConnector(connector) => {
+            let row = (&connector.name, to_json(connector)?);
+            database.execute("REPLACE INTO connectors VALUES (?, ?)", row)?;
+        }
+        Edit::RemoveConnector(name) => {
+            database.execute("DELETE FROM connectors WHERE name = ?", [name])?;
         }
         Edit::RemoveToken(name) => {
             database.execute("DELETE FROM tokens WHERE name = ?", [name])?;

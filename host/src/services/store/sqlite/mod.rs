@@ -39,6 +39,7 @@ pub(super) const SCHEMA: Schema = Schema {
         include_str!("schema-2.sql"),
         include_str!("schema-3.sql"),
         include_str!("schema-4.sql"),
+        include_str!("schema-5.sql"),
     ],
     synchronous: "FULL",
     repair: "restore it from a backup, or move it away to start again with the default grants, \

@@ -1,0 +1,1 @@
+CREATE TABLE connectors (name TEXT PRIMARY KEY, connector TEXT NOT NULL) STRICT;
