@@ -13,7 +13,7 @@ export OPENCODE_2 := $(CURDIR)/.tools/opencode-2/node_modules/.bin/opencode
 SOAK_SECONDS ?= 600
 SOAK_SEED ?= 1
 
-.PHONY: run build components harness test test-all demo bench soak lint reference package
+.PHONY: run build components harness test test-all demo demo-team bench soak lint reference package
 .NOTPARALLEL:
 
 # Serves with this checkout as a project. ARGS go to `chamberlain serve`.
@@ -42,12 +42,16 @@ test: harness
 	cargo test --locked --package end-to-end -- $(FILTER)
 
 test-all: test
-	@scripts/setup python-tools registry-programs
+	@scripts/setup python-tools registry-programs mcp-conformance
 	cargo test --locked --package end-to-end -- --ignored --test-threads=1
 
 demo: build
 	@scripts/setup opencode-1
 	@cargo run --locked --quiet --package end-to-end --bin demo
+
+demo-team: build
+	@scripts/setup opencode-2 node-tools runtime-programs
+	@cargo run --locked --quiet --package end-to-end --bin demo-team
 
 bench: CHAMBERLAIN := $(TARGET)/release/chamberlain
 bench: components

@@ -5,6 +5,7 @@ mod calls;
 mod components;
 mod growth;
 mod hooks;
+mod knowledge;
 mod mcp;
 mod metrics;
 mod streams;
@@ -18,7 +19,7 @@ use std::time::Instant;
 
 use end_to_end::{Server, Value};
 
-const PARTS: [(&str, fn()); 12] = [
+const PARTS: [(&str, fn()); 13] = [
     ("calls", calls::measure),
     ("metrics", metrics::measure),
     ("hooks", hooks::measure),
@@ -30,6 +31,7 @@ const PARTS: [(&str, fn()); 12] = [
     ("crowd", timed::crowd),
     ("mcp", mcp::measure),
     ("team", team::measure),
+    ("knowledge", knowledge::measure),
     ("capture", timed::capture),
 ];
 

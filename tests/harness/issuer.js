@@ -25,6 +25,14 @@ const clients = [
     grant_types: ["urn:ietf:params:oauth:grant-type:device_code", "refresh_token"],
   },
   { ...withoutRedirects, client_id: "server", client_secret: "issuer-secret", grant_types: [] },
+  { ...withoutRedirects, client_id: "machine", client_secret: "machine-secret", grant_types: ["client_credentials"] },
+  {
+    client_id: "connector",
+    application_type: "native",
+    token_endpoint_auth_method: "none",
+    redirect_uris: ["http://127.0.0.1/callback"],
+    grant_types: ["authorization_code", "refresh_token"],
+  },
 ];
 
 function rotate() {
@@ -35,15 +43,21 @@ function rotate() {
     scopes: ["openid", "profile", "offline_access"],
     findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub }) }),
     extraTokenClaims: (_, token) => claimsBySubject.get(token.accountId),
+    issueRefreshToken: (_, client) => client.grantTypeAllowed("refresh_token"),
     features: {
+      clientCredentials: { enabled: true },
       devInteractions: { enabled: false },
       deviceFlow: { enabled: true },
       introspection: { enabled: true, allowedPolicy: () => true },
       resourceIndicators: {
         enabled: true,
-        useGrantedResource: () => true,
-        // So short that the CLI renews it at once.
-        getResourceServerInfo: () => ({ scope: "", audience, accessTokenFormat: "jwt", accessTokenTTL: 25 }),
+        // A connector's token is for its resource only if every grant has named that.
+        useGrantedResource: (context) => context.oidc.client.clientId === "cli",
+        getResourceServerInfo: (_, resource, client) =>
+          client.clientId === "cli"
+            ? // So short that the CLI renews it at once.
+              { scope: "", audience, accessTokenFormat: "jwt", accessTokenTTL: 25 }
+            : { scope: "records", audience: resource, accessTokenFormat: "jwt" },
       },
     },
   });
@@ -82,6 +96,18 @@ const controls = {
     const text = `${encoded({ alg: "RS256", kid: key.kid, ...header })}.${encoded(claims)}`;
     return `${text}.${sign("sha256", Buffer.from(text), key.privateKey).toString("base64url")}`;
   },
+  // Follows the redirects of a sign-in, as a browser would, and returns the address that they end at.
+  async browse(start) {
+    const cookies = [];
+    let url = new URL(start);
+    while (url.origin === issuer) {
+      const response = await fetch(url, { redirect: "manual", headers: { cookie: cookies.join("; ") } });
+      cookies.unshift(...response.headers.getSetCookie().map((cookie) => cookie.split(";")[0]));
+      if (!response.headers.has("location")) throw new Error(await response.text());
+      url = new URL(response.headers.get("location"), url);
+    }
+    return url;
+  },
   async confirm({ code, subject, claims }) {
     claimsBySubject.set(subject, claims);
     const pending = await provider.DeviceCode.findByUserCode(code.replaceAll("-", ""));
@@ -94,6 +120,15 @@ const controls = {
     }).save();
   },
 };
+
+async function consent(request, response) {
+  const { params } = await provider.interactionDetails(request, response);
+  const grant = new provider.Grant({ accountId: "operator", clientId: params.client_id });
+  grant.addOIDCScope("offline_access");
+  grant.addResourceScope(params.resource, "records");
+  const result = { login: { accountId: "operator" }, consent: { grantId: await grant.save() } };
+  await provider.interactionFinished(request, response, result);
+}
 
 rotate();
 server.on("request", async (request, response) => {
@@ -108,6 +143,7 @@ server.on("request", async (request, response) => {
   }
   requests.push(request.url);
   if (isDown) request.socket.destroy();
+  else if (folder === "interaction") await consent(request, response);
   else provider.callback()(request, response);
 });
 process.stdin.on("end", () => process.exit()).resume();

@@ -3,6 +3,7 @@
 //!
 //! `make test` sets the variables that say where things are. A missing one fails the test.
 
+mod connector;
 mod events;
 mod hook;
 mod issuer;
@@ -12,15 +13,17 @@ mod opencode;
 pub mod process;
 mod server;
 mod site;
+pub mod story;
 mod team;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use connector::{records_server, reference_server};
 pub use events::{Event, Events, deltas};
 pub use hook::{Hook, standard_signature};
 pub use issuer::{AUDIENCE, Issuer};
-pub use model::{KEY, Model};
+pub use model::{KEY, Model, calling, in_turn};
 pub use opencode::{Line, Standalone};
 pub use process::Chromium;
 pub use serde_json::{Value, json};

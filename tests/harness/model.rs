@@ -7,6 +7,8 @@
 //! | `HOLD name` | Waits until the test calls [`Model::release`] |
 //! | `FAIL 400` | Answers with that status, and an error that quotes the key and a URL |
 //! | `CALL tool {…}` | Calls the tool, then answers `RESULT` and its output |
+//! | `THEN tool {…}` | Calls this one after the call before it. There may be several |
+//! | `LEARN {…}` | The review of this session finds that lesson |
 //! | `DRIP 20 50` | Reasons, and then says `w0 w1 …`: 20 words, one every 50 ms |
 //! | `HALF emoji` | Answers with the first half of an emoji, a lone surrogate |
 //! | `VERDICTS a b` | What the judge of this goal says, turn by turn. The last one repeats |
@@ -23,6 +25,7 @@ use serde_json::{Value, json};
 use crate::{Reply, Seen, Site, pause};
 
 pub const KEY: &str = "scripted-key";
+const REVIEW: &str = "You decide what is worth keeping";
 /// Stands for what no Rust string can hold, until the JSON is written.
 const HALF_AN_EMOJI: &str = "<half an emoji>";
 
@@ -63,6 +66,14 @@ impl Model {
             .filter_map(|seen| serde_json::from_str::<Value>(&seen.body).ok());
         requests
             .filter(|request| has_tools(request) && latest_text(request).contains(text))
+            .collect()
+    }
+
+    /// The requests that review a session which holds the text.
+    pub fn reviews_of(&self, text: &str) -> Vec<Value> {
+        let seen = self.site.seen().into_iter();
+        seen.filter(|seen| seen.body.contains(REVIEW) && seen.body.contains(text))
+            .map(|seen| serde_json::from_str(&seen.body).unwrap())
             .collect()
     }
 
@@ -149,13 +160,19 @@ impl Script {
         let text = latest_text(&request);
         let last = request["messages"].as_array().unwrap().last().unwrap();
         if last["role"] == "tool" {
-            return say(&request, &format!("RESULT {text}"));
+            return match next_call(&request) {
+                Some(call) => call_tool(&request, &call),
+                None => say(&request, &format!("RESULT {text}")),
+            };
         }
         if has_tools(&request) {
             return self.follow_directives(&request, &text);
         }
         if text.contains("You judge whether") {
             return say(&request, &self.next_verdict(&text));
+        }
+        if text.contains(REVIEW) {
+            return say(&request, &lessons_in(&text));
         }
         say(&request, "Scripted title")
     }
@@ -202,23 +219,62 @@ impl Script {
             let error = json!({"error": {"message": message}});
             return Reply::new(status.parse().unwrap(), "application/json", error);
         }
-        match directive(text, "CALL").and_then(|call| call.split_once(' ')) {
-            Some((name, arguments)) => {
-                let call = json!({
-                    "index": 0,
-                    "id": format!("call_{}", fastrand::u64(..)),
-                    "type": "function",
-                    "function": {"name": name, "arguments": arguments},
-                });
-                stream(
-                    json!({"role": "assistant", "tool_calls": [call]}),
-                    "tool_calls",
-                    request,
-                )
-            }
+        match directive(text, "CALL") {
+            Some(call) => call_tool(request, call),
             None => say(request, &format!("ECHO {text}")),
         }
     }
+}
+
+/// The `THEN` that is due after the tool results so far.
+fn next_call(request: &Value) -> Option<String> {
+    let messages = request["messages"].as_array().unwrap();
+    let prompt = messages.iter().rposition(|message| {
+        message["role"] == "user" && message_text(message).contains("CALL ")
+    })?;
+    let results = messages[prompt..]
+        .iter()
+        .filter(|message| message["role"] == "tool");
+    let text = message_text(&messages[prompt]);
+    let mut calls = text.lines().filter_map(|line| line.strip_prefix("THEN "));
+    calls.nth(results.count() - 1).map(str::to_owned)
+}
+
+fn call_tool(request: &Value, call: &str) -> Reply {
+    let (name, arguments) = call.split_once(' ').unwrap();
+    let call = json!({
+        "index": 0,
+        "id": format!("call_{}", fastrand::u64(..)),
+        "type": "function",
+        "function": {"name": name, "arguments": arguments},
+    });
+    stream(
+        json!({"role": "assistant", "tool_calls": [call]}),
+        "tool_calls",
+        request,
+    )
+}
+
+fn lessons_in(question: &str) -> String {
+    let messages: Vec<Value> =
+        serde_json::from_str(&question[question.find("[{\"from\"").unwrap()..]).unwrap();
+    let prompts = messages.iter().filter(|message| message["from"] == "user");
+    let lines = prompts.flat_map(|message| crate::text(&message["text"]).lines());
+    let lessons = lines.filter_map(|line| serde_json::from_str(line.strip_prefix("LEARN ")?).ok());
+    json!({"lessons": lessons.collect::<Vec<Value>>()}).to_string()
+}
+
+/// A prompt that makes the agent call an action.
+pub fn calling(action: &str, parameters: Value) -> String {
+    format!(
+        "CALL openchamber {}",
+        json!({"action": action, "parameters": parameters})
+    )
+}
+
+/// A prompt that makes the agent do what each of those would, in turn.
+pub fn in_turn(prompts: &[String]) -> String {
+    prompts.join("\n").replace("\nCALL ", "\nTHEN ")
 }
 
 fn say(request: &Value, text: &str) -> Reply {

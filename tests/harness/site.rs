@@ -74,6 +74,15 @@ impl Reply {
         Self(status.try_into().unwrap(), self.1, self.2)
     }
 
+    /// A 401 that says how to authenticate.
+    pub fn challenge(header: String) -> Self {
+        Self(
+            StatusCode::UNAUTHORIZED,
+            ("www-authenticate", header),
+            Body::empty(),
+        )
+    }
+
     pub fn redirect(url: &str) -> Self {
         Self(
             StatusCode::FOUND,

@@ -4,6 +4,7 @@ mod accounts;
 mod approvals;
 mod confinement;
 mod issuer;
+mod knowledge;
 mod limits;
 mod models;
 mod network;
