@@ -17,7 +17,7 @@ interface! {
     /// The current call. It needs no grant.
     call: get_caller, get_user, get_scope, is_own_scope, awake_since, now, time_zone, random, sleep,
     log, progress, notice, set_failure_details, config, parse_since, get_id, is_running;
-    records::{number, scope, project, uuid}
+    records::{scope, project, uuid}
 }
 interface! {
     /// Projects and model preferences. Grant: `settings`.

@@ -64,7 +64,7 @@ pub use host::{
     inference, lifecycle, restrictions, review, sessions, settings, spaces, storage, workspaces,
     worktrees,
 };
-pub use setup::{Config, Secret};
+pub use setup::{Config, Number, Secret};
 pub use view::{Cell, View};
 
 /// The generated bindings, public only for [`export!`].

@@ -30,21 +30,6 @@ pub fn project() -> Result<Project> {
     })
 }
 
-/// A whole number that the operator has set with `chamberlain component config`, else `default`.
-///
-/// # Errors
-/// `failed` when the value is no such number.
-pub fn number(key: &str, default: u32) -> Result<u32> {
-    let Some(value) = crate::call::config(key) else {
-        return Ok(default);
-    };
-    value.trim().parse().map_err(|_| {
-        Failure::failed(format!(
-            "the config {key} must be a whole number; the operator can set it with `chamberlain component config`"
-        ))
-    })
-}
-
 /// A random version 4 UUID.
 pub fn uuid() -> String {
     let high = crate::call::random() & !0xf000 | 0x4000;

@@ -9,7 +9,9 @@ pub struct Config {
     name: &'static str,
     description: &'static str,
     required: bool,
-    default: Option<&'static str>,
+    default: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    range: Option<[u32; 2]>,
 }
 
 impl Config {
@@ -20,6 +22,7 @@ impl Config {
             description,
             required: false,
             default: None,
+            range: None,
         }
     }
 
@@ -34,9 +37,40 @@ impl Config {
     /// What is read while the operator has set nothing.
     pub fn or(self, default: &'static str) -> Self {
         Self {
-            default: Some(default),
+            default: Some(default.to_owned()),
             ..self
         }
+    }
+}
+
+/// A config key that holds a whole number. The host refuses to set it to anything else.
+pub struct Number {
+    /// The key.
+    pub name: &'static str,
+    /// What the operator is told of it.
+    pub description: &'static str,
+    /// What is read while the operator has set nothing.
+    pub default: u32,
+    /// The least and the most.
+    pub range: [u32; 2],
+}
+
+impl Number {
+    /// For [`Family::config`](crate::Family::config).
+    pub fn declared(&self) -> Config {
+        Config {
+            default: Some(self.default.to_string()),
+            range: Some(self.range),
+            ..Config::new(self.name, self.description)
+        }
+    }
+
+    /// Its value now.
+    pub fn get(&self) -> u32 {
+        let value = crate::call::config(self.name);
+        value
+            .and_then(|value| value.trim().parse().ok())
+            .unwrap_or(self.default)
     }
 }
 

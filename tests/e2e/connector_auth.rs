@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use base64::Engine;
@@ -269,4 +270,28 @@ fn the_client_scenarios_of_the_conformance_suite_pass() {
         }
     }
     assert!(failures.is_empty(), "{failures}");
+}
+
+#[test]
+fn a_server_that_has_forgotten_its_session_is_connected_to_again() {
+    let is_forgotten = Arc::new(AtomicBool::new(false));
+    let flag = is_forgotten.clone();
+    let site = Site::start(move |seen| {
+        if seen.body.contains("\"initialize\"") {
+            flag.store(false, Ordering::Relaxed);
+        }
+        if !flag.load(Ordering::Relaxed) {
+            return answer_mcp(seen);
+        }
+        let error = json!({"code": -32000, "message": "No valid session ID provided"});
+        Reply::json(400, json!({"jsonrpc": "2.0", "error": error}))
+    });
+    let server = Server::running(Line::Two);
+    server
+        .cli(&format!("connector add remote --url {}", site.url("/mcp")))
+        .ok();
+    assert_eq!(look(&server).0, 200);
+    is_forgotten.store(true, Ordering::Relaxed);
+    assert_ne!(look(&server).0, 200);
+    assert_eq!(look(&server).0, 200);
 }

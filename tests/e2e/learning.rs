@@ -50,6 +50,9 @@ fn a_preference_and_a_procedure_are_kept_with_their_source_and_can_be_undone(lin
 #[test]
 fn no_review_is_spent_on_a_deleted_session_on_a_bound_tokens_or_past_the_budget() {
     let server = learning(Line::Two, 4);
+    server
+        .cli("component config learning reviewsPerDay one")
+        .fails(2, "a whole number from 0");
     server.cli("component config learning reviewsPerDay 1").ok();
     let turn = |prompt: &str| json!({"title": "test", "prompt": prompt, "wait": true});
     server.ok_with(
@@ -57,6 +60,15 @@ fn no_review_is_spent_on_a_deleted_session_on_a_bound_tokens_or_past_the_budget(
         "session.create",
         turn("by a token"),
     );
+    let shared = server.ok("session.create", json!({"title": "test"}));
+    let shared = json!({"sessionId": shared["sessionId"], "wait": true});
+    for token in [server.new_token("stranger --bind"), server.token()] {
+        server.ok_with(
+            &token,
+            "session.send",
+            merged(&shared, json!({"prompt": "in turns"})),
+        );
+    }
     let deleted = server.ok("session.create", turn("soon deleted"));
     server.ok("session.delete", json!({"sessionId": deleted["sessionId"]}));
     server.ask("within the budget");

@@ -46,6 +46,7 @@ const methods = {
     record(params.name);
     return tools[params.name](params);
   },
+  ping: () => ({}),
   "notifications/cancelled": () => record("cancelled"),
 };
 

@@ -4,7 +4,7 @@
 use chamberlain_sdk::asks::{self, Receipt, Subject};
 use chamberlain_sdk::call::{self, Caller};
 use chamberlain_sdk::sessions::{self, MessageQuery, Role};
-use chamberlain_sdk::{Code, Failure, Result};
+use chamberlain_sdk::{Code, Failure, Number, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -12,7 +12,12 @@ use serde_json::{Map, Value, json};
 use crate::offer::{self, Offered};
 use crate::schema::Schema;
 
-pub(crate) const DEADLINE_KEY: &str = "deadlineSeconds";
+pub(crate) const DEADLINE_SECONDS: Number = Number {
+    name: "deadlineSeconds",
+    description: "How many seconds an application has to answer",
+    default: 60,
+    range: [1, MAX_DEADLINE_SECONDS],
+};
 pub(crate) const MAX_DEADLINE_SECONDS: u32 = 600;
 
 #[derive(Deserialize, JsonSchema)]
@@ -43,7 +48,7 @@ pub(crate) fn invoke(Input { name, input }: Input) -> Result<Done> {
     Schema::compile(&name, &action.parameters)?.check(&input)?;
 
     let subject = Subject::Application(json!({"name": name, "input": input}).to_string());
-    match asks::ask(&name, &subject, deadline_seconds()? * 1000)? {
+    match asks::ask(&name, &subject, DEADLINE_SECONDS.get() * 1000)? {
         Receipt::Answered(text) => Ok(Done {
             name,
             result: serde_json::from_str(&text).unwrap_or(Value::String(text)),
@@ -74,8 +79,4 @@ fn offered_to_caller() -> Result<Vec<Offered>> {
         Some(prompt) => offer::of_prompt(&prompt.id),
         None => Ok(Vec::new()),
     }
-}
-
-fn deadline_seconds() -> Result<u32> {
-    Ok(call::number(DEADLINE_KEY, 60)?.clamp(1, MAX_DEADLINE_SECONDS))
 }

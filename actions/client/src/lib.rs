@@ -8,16 +8,12 @@ mod schema;
 #[cfg(test)]
 mod tests;
 
-use chamberlain_sdk::{Action, Config, Family, Feature, Offered};
+use chamberlain_sdk::{Action, Family, Feature, Offered};
 
 chamberlain_sdk::export!(family);
 
 /// The manifest and actions.
 pub fn family() -> Family {
-    let deadline = Config::new(
-        invoke::DEADLINE_KEY,
-        "How many seconds an application has to answer, up to 600",
-    );
     Family::new(
         "client",
         env!("CARGO_PKG_VERSION"),
@@ -25,7 +21,7 @@ pub fn family() -> Family {
     )
     .requires(&[Feature::Asks, Feature::Structures, Feature::Users])
     .needs(&["asks", "opencode.read", "storage", "wakeups"])
-    .config(deadline.or("60"))
+    .config(invoke::DEADLINE_SECONDS.declared())
     .offered(Offered::Never)
     .action(
         Action::new(

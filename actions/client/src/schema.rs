@@ -1,6 +1,6 @@
 //! An action's parameters as JSON Schema. A schema can refer to no file and no URL.
 
-use boon::{Compiler, SchemaIndex, Schemas, SchemeUrlLoader};
+use boon::{CompileError, Compiler, SchemaIndex, Schemas, SchemeUrlLoader};
 use chamberlain_sdk::{Failure, Result};
 use serde_json::{Map, Value};
 
@@ -18,15 +18,16 @@ impl<'a> Schema<'a> {
         let mut schemas = Schemas::new();
         let mut compiler = Compiler::new();
         compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-        let compiled = compiler
-            .add_resource(LOCATION, parameters.clone().into())
-            .and_then(|()| compiler.compile(LOCATION, &mut schemas));
-        let index = compiled.map_err(|error| {
+        let refused = |error: CompileError| {
             let problem = one_line(&format!("{error:#}"));
             Failure::invalid(format!(
                 "the parameters of {action} are no JSON Schema: {problem}"
             ))
-        })?;
+        };
+        compiler
+            .add_resource(LOCATION, parameters.clone().into())
+            .map_err(refused)?;
+        let index = compiler.compile(LOCATION, &mut schemas).map_err(refused)?;
         Ok(Self {
             action,
             schemas,

@@ -24,7 +24,7 @@ pub(crate) struct Input {
     #[schemars(extend("help" = "The tool's name, from `connector list`"))]
     tool: String,
     #[serde(default)]
-    #[schemars(extend("help" = "The tool's input, as a JSON object"))]
+    #[schemars(extend("help" = "What the tool is given"))]
     arguments: Map<String, Value>,
     /// Seconds that the tool may take. Default 60
     #[schemars(range(min = 1, max = MAX_TIMEOUT_SECONDS), extend("unlisted" = true))]

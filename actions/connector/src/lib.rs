@@ -57,6 +57,12 @@ pub fn family() -> Family {
         .show(View::Text {
             path: "content.text",
         })
+        .show(View::Text {
+            path: "content.uri",
+        })
+        .show(View::Text {
+            path: "content.resource.text",
+        })
         .quiet(&["content.text"]);
     let resources = Action::new("resources", "List a connector's resources", resources::list)
         .example("--connector tracker")

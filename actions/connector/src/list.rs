@@ -1,11 +1,13 @@
 //! `connector.list`: each connector's status, and a page of the tools that it lists now.
 
 use chamberlain_sdk::connectors::{self, Connector, Status, Tool, Trust};
-use chamberlain_sdk::{Failure, Result};
+use chamberlain_sdk::{Failure, Result, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+/// One more list may begin until then, and still end within the call's minute.
+const OVERVIEW_MS: u64 = 15_000;
 const TOOLS_IN_OVERVIEW: usize = 50;
 /// These have their schemas, and go into an agent's context.
 const TOOLS_IN_DETAIL: usize = 20;
@@ -27,10 +29,20 @@ pub(crate) struct Listing {
 }
 
 #[derive(Serialize, Default)]
+#[serde(rename_all = "kebab-case")]
+enum State {
+    Connected,
+    #[default]
+    Connecting,
+    NeedsSignIn,
+    Failed,
+}
+
+#[derive(Serialize, Default)]
 #[serde(rename_all = "camelCase")]
 struct Listed {
     name: String,
-    status: &'static str,
+    status: State,
     #[serde(skip_serializing_if = "Option::is_none")]
     problem: Option<String>,
     tool_count: usize,
@@ -58,16 +70,14 @@ pub(crate) fn list(input: Input) -> Result<Listing> {
         if input.tool.is_some() || input.cursor.is_some() {
             return Err(Failure::invalid("tool and cursor need connector"));
         }
-        let connectors = connectors.into_iter().map(overview).collect();
-        return Ok(Listing { connectors });
+        return Ok(overviews(connectors));
     };
 
     connectors.retain(|connector| connector.name == *name);
     if let [connector] = &connectors[..]
         && connector.status != Status::Connected
     {
-        let connectors = connectors.into_iter().map(overview).collect();
-        return Ok(Listing { connectors });
+        return Ok(overviews(connectors));
     }
     let mut tools = connectors::list_tools(name)?;
     if let Some(tool) = &input.tool {
@@ -80,19 +90,33 @@ pub(crate) fn list(input: Input) -> Result<Listing> {
     Ok(Listing { connectors })
 }
 
-/// One that fails hides no other.
-fn overview(Connector { name, status }: Connector) -> Listed {
+/// One that fails or hangs hides no other.
+fn overviews(connectors: Vec<Connector>) -> Listing {
+    let deadline = call::now() + OVERVIEW_MS;
+    let listed = connectors
+        .into_iter()
+        .map(|connector| overview(connector, deadline));
+    Listing {
+        connectors: listed.collect(),
+    }
+}
+
+fn overview(Connector { name, status }: Connector, deadline: u64) -> Listed {
     let (status, problem) = match status {
+        Status::Connected if call::now() > deadline => (
+            State::Connected,
+            Some("others were slow, so name it to get its tools".to_owned()),
+        ),
         Status::Connected => match connectors::list_tools(&name) {
             Ok(tools) => return page(&name, tools, 0, false),
-            Err(failure) => ("failed", Some(failure.message)),
+            Err(failure) => (State::Failed, Some(failure.message)),
         },
-        Status::Connecting => ("connecting", None),
+        Status::Connecting => (State::Connecting, None),
         Status::NeedsSignIn => {
             let fix = format!("the operator can run `chamberlain connector login {name}`");
-            ("needs-sign-in", Some(fix))
+            (State::NeedsSignIn, Some(fix))
         }
-        Status::Failed(problem) => ("failed", Some(problem)),
+        Status::Failed(problem) => (State::Failed, Some(problem)),
     };
     Listed {
         name,
@@ -113,7 +137,7 @@ fn page(connector: &str, tools: Vec<Tool>, start: usize, in_detail: bool) -> Lis
     let tools = tools.into_iter().skip(start).take(size);
     Listed {
         name: connector.to_owned(),
-        status: "connected",
+        status: State::Connected,
         problem: None,
         tool_count,
         tools: tools

@@ -53,7 +53,6 @@ pub(crate) struct JobRef {
 pub(crate) struct Job {
     #[serde(flatten)]
     pub(crate) shown: Shown,
-    pub(crate) directory: String,
     /// Its submitter's authority.
     pub(crate) handle: String,
     pub(crate) run: Run,
@@ -201,7 +200,7 @@ impl Job {
         })
     }
 
-    /// Gives up its place or its claim. The caller saves it, and then calls [`Self::nudge`].
+    /// Gives up its place or its claim. The caller saves it, and then calls [`Self::wake_now`].
     pub(crate) fn end(
         &mut self,
         transaction: &mut Transaction,
@@ -220,8 +219,8 @@ impl Job {
     }
 
     /// Has it announced now, and its owner's next job considered. Both would follow anyway.
-    pub(crate) fn nudge(&self) {
+    pub(crate) fn wake_now(&self) {
         _ = storage::fire_wakeup(self.id());
-        queue::nudge_first();
+        queue::wake_first();
     }
 }

@@ -10,7 +10,7 @@ mod run;
 #[cfg(test)]
 mod tests;
 
-use chamberlain_sdk::{Action, Cell, Config, Family, Feature, ScopeRule, Trigger, View};
+use chamberlain_sdk::{Action, Cell, Family, Feature, ScopeRule, Trigger, View};
 
 chamberlain_sdk::export!(family);
 
@@ -56,14 +56,8 @@ pub fn family() -> Family {
     // It only refuses.
     .needs(&["opencode.approve"])
     .needs(&["storage", "storage.deployment", "wakeups", "users.triggers"])
-    .config(
-        Config::new(
-            queue::MAX_RUNNING_KEY,
-            "How many jobs run at once, for everyone together",
-        )
-        .or("2"),
-    )
-    .config(Config::new(run::MAX_MINUTES_KEY, "How many minutes a job may run").or("30"))
+    .config(queue::MAX_RUNNING.declared())
+    .config(run::MAX_MINUTES.declared())
     .topics(&run::TOPICS)
     .trigger(Trigger::AuthorityEnded, "abandon");
     let groups = [for_callers(), for_its_agent(), internal()];
@@ -130,22 +124,24 @@ fn for_its_agent() -> Vec<Action> {
         readers::investigate,
     )
     .example("--prompt 'Find the open bugs'")
+    .scope(ScopeRule::Directory)
     .timeout_seconds(readers::MAX_SECONDS + 180);
     [complete, fail, investigate].map(Action::unlisted).into()
 }
 
+/// In the project's own folder, which outlasts the worktree that a job may be submitted from.
 fn internal() -> Vec<Action> {
     let actions = [
         Action::new("advance", "Start, watch or tidy up a job", run::advance)
             .timeout_seconds(queue::START_SECONDS),
         Action::new(
             "requeue",
-            "Queue a job again, in its own directory",
+            "Queue a job again, in its own project",
             manage::requeue,
         ),
         Action::new("abandon", "End the job of an ended token", run::abandon),
     ];
     actions
-        .map(|action| action.scope(ScopeRule::Optional).internal())
+        .map(|action| action.scope(ScopeRule::Project).internal())
         .into()
 }

@@ -47,7 +47,6 @@ pub(crate) fn submit(input: Submit) -> Result<Submitted> {
             ended_at: None,
             error: None,
         },
-        directory: call::scope()?.directory,
         handle: authority::get_handle()?,
         run: Run::default(),
     };
@@ -175,18 +174,14 @@ pub(crate) fn cancel(target: JobRef) -> Result<Found> {
         }
         job.save(transaction)
     })?;
-    job.nudge();
+    job.wake_now();
     status(target)
 }
 
 /// It runs with no more than both its submitter and this caller may do.
 pub(crate) fn retry(target: JobRef) -> Result<Found> {
     let job = visible(&target.job_id)?;
-    let mut input = json!(target);
-    // A user's scope is in the authority.
-    if call::get_user().is_none() {
-        input["directory"] = job.directory.into();
-    }
+    let input = json!({"jobId": job.id(), "projectId": job.shown.project_id});
     authority::call_as::<IgnoredAny>(&authority::narrow(&job.handle)?, "job.requeue", &input)?;
     status(target)
 }

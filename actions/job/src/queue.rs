@@ -1,108 +1,162 @@
 //! Who runs next. Each owner has a line of their own jobs, and only its first asks for a claim. Of
 //! the owners who wait, those with the fewest running jobs go first, and then by turns.
 //!
-//! No call can wake another owner's job, so waiting is asking again. A claim or a place that is not
-//! renewed lapses, so nobody can hold up the rest.
+//! No call can wake another owner's job, so waiting is asking again. Whatever is not renewed lapses,
+//! so nobody can hold up the rest.
 
 use chamberlain_sdk::spaces::Space;
 use chamberlain_sdk::storage::{self, Transaction};
-use chamberlain_sdk::{Code, Failure, Result, call};
+use chamberlain_sdk::{Code, Failure, Number, Result, call};
 use serde::{Deserialize, Serialize};
 
-pub(crate) const MAX_RUNNING_KEY: &str = "maxRunning";
+pub(crate) const MAX_RUNNING: Number = Number {
+    name: "maxRunning",
+    description: "How many jobs run at once, for everyone together",
+    default: 2,
+    range: [1, 1000],
+};
 /// A user's runtime may have to start, and a workspace to be cloned.
 pub(crate) const START_SECONDS: u32 = 300;
+/// Four heartbeats, so that a slow one loses nothing.
 pub(crate) const CLAIM_MS: u64 = 60_000;
 
-const PLACE_MS: u64 = 20_000;
+/// A free claim is kept this long for an owner who has stopped asking.
+const WAITER_MS: u64 = 20_000;
+/// A first job that is silent this long cannot be woken, as when its project is removed.
+const SILENCE_MS: u64 = 120_000;
+/// Each is woken once a minute.
 const MAX_QUEUED: usize = 50;
 const LINE: &str = "line";
-const BOARD: &str = "board";
+const QUEUE: &str = "queue";
+
+/// A user's id, or none for the operator.
+type Owner = Option<String>;
+
+fn owner_of_call() -> Owner {
+    call::get_user().map(|user| user.id)
+}
 
 /// All owners share it.
 #[derive(Serialize, Deserialize, Default, Clone, PartialEq)]
-struct Board {
+struct Queue {
     claims: Vec<Claim>,
     /// In the order in which they came.
-    waiting: Vec<Place>,
+    waiters: Vec<Waiter>,
 }
 
 #[derive(Serialize, Deserialize, Clone, PartialEq)]
 struct Claim {
     job: String,
-    owner: String,
+    owner: Owner,
     until: u64,
 }
 
 #[derive(Serialize, Deserialize, Clone, PartialEq)]
-struct Place {
-    owner: String,
+struct Waiter {
+    owner: Owner,
     until: u64,
 }
 
-fn own_id() -> String {
-    call::get_user().map(|user| user.id).unwrap_or_default()
-}
-
-fn change_board<T>(
-    transaction: &mut Transaction,
-    change: impl FnOnce(&mut Board) -> T,
-) -> Result<T> {
-    let stored: Board = transaction
-        .get_in(Space::Deployment, BOARD)?
-        .unwrap_or_default();
-    let mut board = stored.clone();
-    let now = call::now();
-    board.claims.retain(|claim| claim.until > now);
-    board.waiting.retain(|place| place.until > now);
-    let output = change(&mut board);
-    if board != stored {
-        transaction.put_in(Space::Deployment, BOARD, &board)?;
+impl Queue {
+    fn change<T>(transaction: &mut Transaction, change: impl FnOnce(&mut Self) -> T) -> Result<T> {
+        let stored: Self = transaction
+            .get_in(Space::Deployment, QUEUE)?
+            .unwrap_or_default();
+        let mut queue = stored.clone();
+        let now = call::now();
+        queue.claims.retain(|claim| claim.until > now);
+        queue.waiters.retain(|waiter| waiter.until > now);
+        let output = change(&mut queue);
+        if queue != stored {
+            transaction.put_in(Space::Deployment, QUEUE, &queue)?;
+        }
+        Ok(output)
     }
-    Ok(output)
-}
 
-impl Board {
     /// It is renewed only at half its time, so that most asking writes nothing here.
-    fn keep_place(&mut self, owner: &str) {
-        let until = call::now() + PLACE_MS;
-        match self.waiting.iter_mut().find(|place| place.owner == owner) {
-            Some(place) if place.until + PLACE_MS / 2 < until => place.until = until,
+    fn keep_waiting(&mut self, owner: &Owner) {
+        let until = call::now() + WAITER_MS;
+        match self
+            .waiters
+            .iter_mut()
+            .find(|waiter| waiter.owner == *owner)
+        {
+            Some(waiter) if waiter.until + WAITER_MS / 2 < until => waiter.until = until,
             Some(_) => {}
-            None => self.waiting.push(Place {
-                owner: owner.to_owned(),
+            None => self.waiters.push(Waiter {
+                owner: owner.clone(),
                 until,
             }),
         }
     }
 
-    fn is_turn_of(&self, owner: &str, max_running: usize) -> bool {
-        let running = |place: &&Place| {
+    fn is_turn_of(&self, owner: &Owner) -> bool {
+        let running = |waiter: &&Waiter| {
             self.claims
                 .iter()
-                .filter(|claim| claim.owner == place.owner)
+                .filter(|claim| claim.owner == waiter.owner)
                 .count()
         };
-        let mut order: Vec<&Place> = self.waiting.iter().collect();
+        let mut order: Vec<&Waiter> = self.waiters.iter().collect();
         order.sort_by_key(running);
-        let free = max_running.saturating_sub(self.claims.len());
-        order.iter().take(free).any(|place| place.owner == owner)
+        let free = (MAX_RUNNING.get() as usize).saturating_sub(self.claims.len());
+        order.iter().take(free).any(|waiter| waiter.owner == *owner)
+    }
+
+    fn try_claim(&mut self, job: &str) -> bool {
+        let owner = owner_of_call();
+        self.keep_waiting(&owner);
+        if !self.is_turn_of(&owner) {
+            return false;
+        }
+        self.waiters.retain(|waiter| waiter.owner != owner);
+        self.claims.push(Claim {
+            job: job.to_owned(),
+            owner,
+            until: call::now() + u64::from(START_SECONDS) * 1000,
+        });
+        true
     }
 }
 
-fn line(transaction: &mut Transaction) -> Result<Vec<String>> {
-    Ok(transaction.get(LINE)?.unwrap_or_default())
+/// One owner's queued jobs.
+#[derive(Serialize, Deserialize, Default)]
+#[serde(rename_all = "camelCase")]
+struct Line {
+    jobs: Vec<String>,
+    /// When its first job last asked, or became the first.
+    heard_at: u64,
+}
+
+impl Line {
+    fn load(transaction: &mut Transaction) -> Result<Self> {
+        Ok(transaction.get(LINE)?.unwrap_or_default())
+    }
+
+    fn is_first(&self, job: &str) -> bool {
+        self.jobs.first().is_some_and(|first| first == job)
+    }
+
+    fn remove(&mut self, job: &str) {
+        if self.is_first(job) {
+            self.heard_at = call::now();
+        }
+        self.jobs.retain(|other| other != job);
+    }
 }
 
 pub(crate) fn join(transaction: &mut Transaction, job: &str) -> Result<()> {
-    let mut line = line(transaction)?;
-    if line.len() >= MAX_QUEUED {
+    let mut line = Line::load(transaction)?;
+    if line.jobs.len() >= MAX_QUEUED {
         return Err(Failure::new(
             Code::Busy,
             format!("{MAX_QUEUED} jobs of yours are queued; wait for one, or cancel one"),
         ));
     }
-    line.push(job.to_owned());
+    if line.jobs.is_empty() {
+        line.heard_at = call::now();
+    }
+    line.jobs.push(job.to_owned());
     transaction.put(LINE, &line)
 }
 
@@ -114,68 +168,80 @@ pub(crate) enum Turn {
 }
 
 pub(crate) fn ask_for_claim(transaction: &mut Transaction, job: &str) -> Result<Turn> {
-    let mut line = line(transaction)?;
-    if line.first().is_none_or(|first| first != job) {
-        return Ok(Turn::Behind);
-    }
-    let owner = own_id();
-    let max_running = call::number(MAX_RUNNING_KEY, 2)? as usize;
-    let is_claimed = change_board(transaction, |board| {
-        board.keep_place(&owner);
-        if !board.is_turn_of(&owner, max_running) {
-            return false;
+    let mut line = Line::load(transaction)?;
+    let now = call::now();
+    if !line.is_first(job) {
+        if line
+            .heard_at
+            .max(call::awake_since())
+            .saturating_add(SILENCE_MS)
+            > now
+        {
+            return Ok(Turn::Behind);
         }
-        board.waiting.retain(|place| place.owner != owner);
-        board.claims.push(Claim {
-            job: job.to_owned(),
-            owner,
-            until: call::now() + u64::from(START_SECONDS) * 1000,
-        });
-        true
-    })?;
-    if !is_claimed {
-        return Ok(Turn::Waiting);
+        line.remove(job);
+        line.jobs.insert(0, job.to_owned());
     }
-    line.remove(0);
+    line.heard_at = now;
+    let is_claimed = Queue::change(transaction, |queue| queue.try_claim(job))?;
+    if is_claimed {
+        line.remove(job);
+    }
     transaction.put(LINE, &line)?;
-    Ok(Turn::Claimed)
+    Ok(if is_claimed {
+        Turn::Claimed
+    } else {
+        Turn::Waiting
+    })
 }
 
 pub(crate) fn is_claimed(transaction: &mut Transaction, job: &str) -> Result<bool> {
-    change_board(transaction, |board| {
-        board.claims.iter().any(|claim| claim.job == job)
+    Queue::change(transaction, |queue| {
+        queue.claims.iter().any(|claim| claim.job == job)
     })
 }
 
 /// False if the claim has lapsed.
 pub(crate) fn renew(transaction: &mut Transaction, job: &str) -> Result<bool> {
-    change_board(transaction, |board| {
-        let claim = board.claims.iter_mut().find(|claim| claim.job == job);
-        claim
-            .map(|claim| claim.until = call::now() + CLAIM_MS)
-            .is_some()
+    Queue::change(transaction, |queue| {
+        let Some(claim) = queue.claims.iter_mut().find(|claim| claim.job == job) else {
+            return false;
+        };
+        claim.until = call::now() + CLAIM_MS;
+        true
     })
 }
 
-pub(crate) fn leave(transaction: &mut Transaction, job: &str) -> Result<()> {
-    let mut line = line(transaction)?;
-    line.retain(|other| other != job);
+/// The job gives up its claim, and is the first of its line again.
+pub(crate) fn give_back(transaction: &mut Transaction, job: &str) -> Result<()> {
+    let mut line = Line::load(transaction)?;
+    line.jobs.insert(0, job.to_owned());
+    line.heard_at = call::now();
     transaction.put(LINE, &line)?;
-    let owner = own_id();
-    change_board(transaction, |board| {
-        board.claims.retain(|claim| claim.job != job);
-        board
-            .waiting
-            .retain(|place| place.owner != owner || !line.is_empty());
+    release(transaction, job, true)
+}
+
+pub(crate) fn leave(transaction: &mut Transaction, job: &str) -> Result<()> {
+    let mut line = Line::load(transaction)?;
+    line.remove(job);
+    transaction.put(LINE, &line)?;
+    release(transaction, job, line.jobs.is_empty())
+}
+
+fn release(transaction: &mut Transaction, job: &str, stops_waiting: bool) -> Result<()> {
+    let owner = owner_of_call();
+    Queue::change(transaction, |queue| {
+        queue.claims.retain(|claim| claim.job != job);
+        if stops_waiting {
+            queue.waiters.retain(|waiter| waiter.owner != owner);
+        }
     })
 }
 
 /// It would ask by itself within a minute.
-pub(crate) fn nudge_first() {
-    if let Some(first) = line(&mut Transaction::default())
-        .unwrap_or_default()
-        .first()
-    {
+pub(crate) fn wake_first() {
+    let line = Line::load(&mut Transaction::default()).unwrap_or_default();
+    if let Some(first) = line.jobs.first() {
         _ = storage::fire_wakeup(first);
     }
 }

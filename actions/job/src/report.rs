@@ -72,7 +72,7 @@ fn end(status: Status, report: Option<&str>, error: Option<String>) -> Result<Re
         job.end(transaction, status, error.clone())
     })?;
     ended.ok_or_else(not_running)?;
-    job.nudge();
+    job.wake_now();
     Ok(Reported {
         job_id: job.shown.job_id,
         status,

@@ -4,14 +4,19 @@
 use chamberlain_sdk::authority::Ended;
 use chamberlain_sdk::sessions::{self, Turn};
 use chamberlain_sdk::storage::{self, Moment};
-use chamberlain_sdk::{Code, Result, call};
+use chamberlain_sdk::{Code, Failure, Number, Result, call};
 use serde_json::json;
 
 use crate::agent::{self, INVESTIGATOR};
 use crate::job::{Job, JobRef, Status, session_key};
 use crate::queue;
 
-pub(crate) const MAX_MINUTES_KEY: &str = "maxMinutes";
+pub(crate) const MAX_MINUTES: Number = Number {
+    name: "maxMinutes",
+    description: "How many minutes a job may run",
+    default: 30,
+    range: [1, 1440],
+};
 pub(crate) const TOPICS: [&str; 4] = [
     "job.completed",
     "job.failed",
@@ -20,7 +25,10 @@ pub(crate) const TOPICS: [&str; 4] = [
 ];
 
 const FIRST_IN_LINE_MS: u64 = 1_000;
+/// The job before it wakes it, so this only counts after a crash.
 const BEHIND_MS: u64 = 60_000;
+/// For an owner who has no room for another turn.
+const BUSY_MS: u64 = 5_000;
 const HEARTBEAT_MS: u64 = queue::CLAIM_MS / 4;
 /// For an agent that has reported to end its turn.
 const GRACE_MS: u64 = 20_000;
@@ -60,25 +68,37 @@ fn wait_or_start(id: &str) -> Result<()> {
     let Some(job) = claimed else {
         return Ok(());
     };
-    queue::nudge_first();
-    start(&job).or_else(|failure| {
-        end(
-            &job,
-            Status::Failed,
-            format!("it could not start: {}", failure.message),
-        )
-    })
+    queue::wake_first();
+    start(&job).or_else(|failure| wait_again_or_fail(&job, &failure))
 }
 
-fn start(job: &Job) -> Result<()> {
-    if call::get_scope().is_none() {
+/// A prompt that may have been sent is not sent again.
+fn wait_again_or_fail(job: &Job, failure: &Failure) -> Result<()> {
+    let has_session = Job::find(job.id())?.is_some_and(|job| job.shown.session_id.is_some());
+    let will_pass =
+        failure.code == Code::Busy || (failure.code == Code::Unavailable && !has_session);
+    if !will_pass {
         return end(
             job,
             Status::Failed,
-            format!("{} is gone, or is in no project", job.directory),
+            format!("it could not start: {}", failure.message),
         );
     }
-    let session_id = INVESTIGATOR.create_session(&format!("Job: {}", job.shown.title))?;
+    let requeued = job.while_running(|job, transaction| {
+        job.shown.status = Status::Queued;
+        job.shown.started_at = None;
+        job.shown.heartbeat_at = None;
+        queue::give_back(transaction, job.id())?;
+        job.advance_in(transaction, BUSY_MS)
+    });
+    requeued.map(drop)
+}
+
+fn start(job: &Job) -> Result<()> {
+    let session_id = match &job.shown.session_id {
+        Some(unprompted) => unprompted.clone(),
+        None => INVESTIGATOR.create_session(&format!("Job: {}", job.shown.title))?,
+    };
     let recorded = job.while_running(|job, transaction| {
         job.shown.session_id = Some(session_id.clone());
         transaction.put(&session_key(&session_id), &job.id())
@@ -128,7 +148,7 @@ fn watch(job: &Job) -> Result<()> {
         }
         turn => turn?,
     };
-    if let Some((status, why)) = ending_of(job, &turn)? {
+    if let Some((status, why)) = ending_of(job, &turn) {
         return end(job, status, why);
     }
     if let Turn::Waiting(requests) = &turn {
@@ -147,30 +167,30 @@ fn watch(job: &Job) -> Result<()> {
     }
 }
 
-fn ending_of(job: &Job, turn: &Turn) -> Result<Option<(Status, String)>> {
+fn ending_of(job: &Job, turn: &Turn) -> Option<(Status, String)> {
     let status = match turn {
         Turn::Starting | Turn::Running | Turn::Waiting(_) => {
-            let minutes = call::number(MAX_MINUTES_KEY, 30)?;
+            let minutes = MAX_MINUTES.get();
             let deadline = job.shown.started_at.unwrap_or_default() + u64::from(minutes) * 60_000;
             let overdue = (
                 Status::Failed,
                 format!("it ran for more than {minutes} minutes"),
             );
-            return Ok((call::now() > deadline).then_some(overdue));
+            return (call::now() > deadline).then_some(overdue);
         }
         Turn::Succeeded | Turn::Failed(_) => Status::Failed,
         Turn::Aborted => Status::Cancelled,
         Turn::Interrupted | Turn::Absent => Status::Interrupted,
     };
     let unreported = || "its agent stopped without job.complete or job.fail".to_owned();
-    Ok(Some((status, turn.problem().unwrap_or_else(unreported))))
+    Some((status, turn.problem().unwrap_or_else(unreported)))
 }
 
 /// If it has ended otherwise meanwhile, that stands.
 fn end(job: &Job, status: Status, why: String) -> Result<()> {
     job.while_running(|job, transaction| job.end(transaction, status, Some(why.clone())))?;
     storage::transact(|transaction| job.advance_in(transaction, 0))?;
-    queue::nudge_first();
+    queue::wake_first();
     Ok(())
 }
 
@@ -234,6 +254,6 @@ pub(crate) fn abandon(ended: Ended) -> Result<serde_json::Value> {
         }
         job.advance_in(transaction, 0)
     })?;
-    queue::nudge_first();
+    queue::wake_first();
     Ok(json!({}))
 }

@@ -171,3 +171,14 @@ fn a_free_place_goes_to_whoever_runs_fewest_unless_they_have_stopped_asking() {
     fake::with(|host| host.now += 30_000);
     assert!(owners.claims("busy", "c"));
 }
+
+#[test]
+fn a_job_that_cannot_be_woken_is_passed() {
+    let stuck = call("submit", json!({"prompt": "Look"})).unwrap()["jobId"].clone();
+    fake::with(|host| host.wakeups.clear());
+    let next = submit();
+    assert_eq!(job(&next)["status"], "queued");
+    pass(121_000);
+    assert_eq!(job(&next)["status"], "running");
+    assert_eq!(job(&stuck)["status"], "queued");
+}

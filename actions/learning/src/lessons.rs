@@ -152,13 +152,16 @@ pub(crate) struct Listing {
     lessons: Vec<Lesson>,
     reviews_today: u32,
     reviews_per_day: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_problem: Option<String>,
 }
 
 pub(crate) fn list(_: NoInput) -> Result<Listing> {
     Ok(Listing {
         lessons: storage::load(KEY)?.unwrap_or_default(),
         reviews_today: review::reviews_today()?,
-        reviews_per_day: review::reviews_per_day()?,
+        reviews_per_day: review::REVIEWS_PER_DAY.get(),
+        last_problem: review::last_problem()?,
     })
 }
 
@@ -217,8 +220,9 @@ fn withdraw_proposal(name: &str, id: &str) -> Result<()> {
         if_found(actions::call("skill.history", &json!({"name": name})))?;
     let current = history.and_then(|history| history.versions.into_iter().next());
     if current.is_some_and(|version| version.proposal_id.as_deref() == Some(id)) {
-        let cause =
-            format!("the operator has approved it, and can run `chamberlain skill delete {name}`");
+        let cause = format!(
+            "the operator has approved it, and can go back with `chamberlain skill restore {name}`"
+        );
         return Err(Failure::new(Code::Conflict, cause));
     }
     Ok(())

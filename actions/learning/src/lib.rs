@@ -6,7 +6,7 @@ mod review;
 #[cfg(test)]
 mod tests;
 
-use chamberlain_sdk::{Action, Cell, Config, Family, Feature, ScopeRule, Trigger, View};
+use chamberlain_sdk::{Action, Cell, Family, Feature, ScopeRule, Trigger, View};
 
 chamberlain_sdk::export!(family);
 
@@ -21,6 +21,7 @@ const LESSONS: &[Cell] = &[
 const BUDGET: &[Cell] = &[
     Cell::new("Reviews today", "reviewsToday"),
     Cell::new("Reviews a day", "reviewsPerDay"),
+    Cell::new("The last review failed", "lastProblem"),
 ];
 
 /// The manifest and actions.
@@ -83,20 +84,8 @@ pub fn family() -> Family {
         "actions=skill.reject",
         "actions=skill.history",
     ])
-    .config(
-        Config::new(
-            review::QUIET_KEY,
-            "How many seconds a session is quiet before its review",
-        )
-        .or("120"),
-    )
-    .config(
-        Config::new(
-            review::BUDGET_KEY,
-            "How many reviews each person has in a day",
-        )
-        .or("20"),
-    )
+    .config(review::QUIET_SECONDS.declared())
+    .config(review::REVIEWS_PER_DAY.declared())
     .trigger(Trigger::SessionStopped, "notice");
     let internal = [notice, review, forget].map(Action::internal);
     [list, undo]

@@ -1,22 +1,32 @@
 //! When a session is reviewed. A review is marked and counted before the model is asked, so no message
 //! is reviewed twice, even across a crash.
 
-use chamberlain_sdk::call::{self, Level};
 use chamberlain_sdk::sessions::{self, Message, MessageQuery, Role, Session};
 use chamberlain_sdk::storage::{self, Moment};
-use chamberlain_sdk::{Code, Result, restrictions, review};
+use chamberlain_sdk::{Code, Number, Result, call, restrictions, review};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{gate, lessons};
 
-pub(crate) const QUIET_KEY: &str = "quietSeconds";
-pub(crate) const BUDGET_KEY: &str = "reviewsPerDay";
+pub(crate) const QUIET_SECONDS: Number = Number {
+    name: "quietSeconds",
+    description: "How many seconds a session is quiet before its review",
+    default: 120,
+    range: [0, 86_400],
+};
+pub(crate) const REVIEWS_PER_DAY: Number = Number {
+    name: "reviewsPerDay",
+    description: "How many reviews each person has in a day",
+    default: 20,
+    range: [0, 10_000],
+};
 
 const DAY_MS: u64 = 86_400_000;
 /// No older message is reviewed, so an older mark can go.
 const HORIZON_MS: u64 = 7 * DAY_MS;
 const MAX_MESSAGES: u32 = 100;
+const PROBLEM_KEY: &str = "problem";
 const SPENT_KEY: &str = "spent";
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -52,13 +62,14 @@ pub(crate) fn reviews_today() -> Result<u32> {
     Ok(Spent::today(storage::load(SPENT_KEY)?).reviews)
 }
 
-pub(crate) fn reviews_per_day() -> Result<u32> {
-    call::number(BUDGET_KEY, 20)
+/// Why the newest review came to nothing, if the model did not answer as it should.
+pub(crate) fn last_problem() -> Result<Option<String>> {
+    Ok(storage::load(PROBLEM_KEY)?.flatten())
 }
 
 /// Each stop puts the review off again, so a conversation is reviewed as a whole.
 pub(crate) fn notice(target: Target) -> Result<Target> {
-    let due = call::now() + u64::from(call::number(QUIET_KEY, 120)?) * 1000;
+    let due = call::now() + u64::from(QUIET_SECONDS.get()) * 1000;
     let name = format!("review/{}", target.session_id);
     storage::transact(|transaction| {
         transaction.wake(&name, Moment::At(due), "learning.review", &target)
@@ -79,13 +90,13 @@ pub(crate) fn review(target: Target) -> Result<Target> {
     if messages.is_empty() {
         return Ok(target);
     }
-    let findings = gate::findings_in(&messages).unwrap_or_else(|failure| {
-        call::log(
-            Level::Warn,
-            &format!("{id} could not be reviewed: {}", failure.message),
-        );
-        Vec::new()
-    });
+    let found = gate::findings_in(&messages);
+    let problem = found
+        .as_ref()
+        .err()
+        .map(|failure| format!("{id}: {}", failure.message));
+    storage::transact(|transaction| transaction.put(PROBLEM_KEY, &problem))?;
+    let findings = found.unwrap_or_default();
     // It may have been deleted while the model thought.
     if !findings.is_empty() && persons_session(id)?.is_some() {
         for finding in findings {
@@ -118,7 +129,7 @@ fn claim_new_messages(target: &Target, session: &Session) -> Result<Vec<Message>
     let earliest = session
         .created_at
         .max(call::now().saturating_sub(HORIZON_MS));
-    let budget = reviews_per_day()?;
+    let budget = REVIEWS_PER_DAY.get();
     storage::transact(|transaction| {
         let key = target.mark_key();
         let mark: Option<u64> = transaction.get(&key)?;

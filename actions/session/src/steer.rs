@@ -103,11 +103,17 @@ pub(crate) fn reply(input: Reply) -> Result<Replied> {
         ));
     }
     let request = pending_request(id, input.request_id.as_deref())?;
+    let is_client_action = client_actions::asked_by(&request).is_some();
     let answers = match &input.result {
-        None => input.answer,
-        Some(result) if client_actions::asked_by(&request).is_some() => {
-            vec![serde_json::to_string(result)?]
+        None if is_client_action && !matches!(input.decision, Some(Verdict::Reject)) => {
+            let cause = format!(
+                "{} is a client action; give result, or decision reject",
+                request.id
+            );
+            return Err(Failure::invalid(cause));
         }
+        None => input.answer,
+        Some(result) if is_client_action => vec![serde_json::to_string(result)?],
         Some(_) => {
             check_not_settled(id, &request.id)?;
             let cause = format!(

@@ -1,15 +1,15 @@
-//! `skill.save` and `skill.delete`. Only the operator's own call changes a skill. Anyone else's makes
+//! `skill.save`, `delete` and `restore`. Only the operator's own call changes a skill. Anyone else's makes
 //! a proposal.
 
-use chamberlain_sdk::Result;
 use chamberlain_sdk::call::{self, Caller};
 use chamberlain_sdk::storage::{self, Transaction};
+use chamberlain_sdk::{Failure, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::document::{self, MAX_DESCRIPTION};
 use crate::read::Named;
-use crate::store::{History, Origin, missing};
+use crate::store::{Files, History, Origin, missing};
 use crate::{briefing, proposals};
 
 const MAX_BODY: usize = 60_000;
@@ -59,7 +59,8 @@ pub(crate) fn origin_of_call(source: Option<String>) -> Origin {
                 proposal_id: None,
             };
         }
-        Caller::Client(name) => (name, None),
+        Caller::Client(name) if call::get_user().is_some() => (name, None),
+        Caller::Client(name) => (format!("token {name}"), None),
         Caller::Agent(session) => ("agent".to_owned(), Some(session)),
         Caller::Component(family) => (family, source),
     };
@@ -90,41 +91,48 @@ pub(crate) struct Save {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Status {
+    Saved,
+    Deleted,
+    Proposed,
+}
+
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Changed {
     name: String,
-    /// `saved`, `deleted` or `proposed`.
-    status: &'static str,
+    status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
     proposal_id: Option<String>,
     message: String,
 }
 
 pub(crate) fn save(input: Save) -> Result<Changed> {
+    if document::Document::parse(&input.body).is_ok() {
+        return Err(Failure::invalid(
+            "that body is a whole SKILL.md; leave out its front matter, or use `chamberlain skill import`",
+        ));
+    }
     let change = Change::Save {
         description: input.description,
         body: input.body,
     };
-    make(
-        input.skill.name,
-        &change,
-        "saved",
-        origin_of_call(input.source),
-    )
+    make(input.skill.name, &change, origin_of_call(input.source))
 }
 
 pub(crate) fn delete(Named { name }: Named) -> Result<Changed> {
     History::read(&name)?
         .current()
         .ok_or_else(|| missing(&name))?;
-    make(name, &Change::Delete, "deleted", origin_of_call(None))
+    make(name, &Change::Delete, origin_of_call(None))
 }
 
-fn make(name: String, change: &Change, status: &'static str, origin: Origin) -> Result<Changed> {
+fn make(name: String, change: &Change, origin: Origin) -> Result<Changed> {
     document::check_name(&name)?;
     if !is_operator() {
         return Ok(Changed {
-            status: "proposed",
+            status: Status::Proposed,
             proposal_id: Some(proposals::add(&name, change, origin)?),
             message: format!(
                 "Proposed. It counts once the operator runs `chamberlain skill approve {name}`."
@@ -133,11 +141,58 @@ fn make(name: String, change: &Change, status: &'static str, origin: Origin) -> 
         });
     }
     storage::transact(|transaction| change.apply(transaction, &name, origin.clone()))?;
+    Ok(match change {
+        Change::Save { .. } => done(name, Status::Saved, "saved"),
+        Change::Delete => done(name, Status::Deleted, "deleted"),
+    })
+}
+
+fn done(name: String, status: Status, what: &str) -> Changed {
     briefing::refresh();
-    Ok(Changed {
+    Changed {
         status,
         proposal_id: None,
-        message: format!("The skill {name} is {status}."),
+        message: format!("The skill {name} is {what}."),
         name,
-    })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Restore {
+    #[serde(flatten)]
+    skill: Named,
+    /// One from `skill history`. Default: the one before the newest
+    #[schemars(extend("flags" = ["at-version"]))]
+    version: Option<u32>,
+}
+
+/// As a new version, so that this can be taken back too.
+pub(crate) fn restore(Restore { skill, version }: Restore) -> Result<Changed> {
+    let name = skill.name;
+    let number = storage::transact(|transaction| {
+        let mut history = History::load(transaction, &name)?;
+        let newest = history
+            .versions
+            .last()
+            .ok_or_else(|| missing(&name))?
+            .number;
+        let number = version.unwrap_or(newest - 1);
+        let mut versions = history.versions.iter();
+        let Some(old) = versions
+            .find(|kept| kept.number == number && !kept.files.is_empty())
+            .cloned()
+        else {
+            return Err(Failure::not_found(format!(
+                "{name} has no version {number} to go back to; choose one from its history, or delete it"
+            )));
+        };
+        let files = Files::from([(document::FILE.to_owned(), history.document_of(&old)?.into())]);
+        history.put(transaction, old.files, &files, origin_of_call(None))?;
+        Ok(number)
+    })?;
+    Ok(done(
+        name,
+        Status::Saved,
+        &format!("as in version {number} again"),
+    ))
 }

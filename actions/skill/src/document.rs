@@ -52,7 +52,7 @@ impl<'a> Document<'a> {
         }
         let front_matter: Mapping = yaml_serde::from_str(yaml).map_err(|error| {
             Failure::invalid(format!(
-                "its front matter is not YAML: {error}; put a value that has a colon in quotes"
+                "its front matter is not YAML: {error}; a value that has a colon or begins with a bracket needs quotes"
             ))
         })?;
         let name = required(&front_matter, "name")?;

@@ -57,7 +57,7 @@ fn check_unchanged(path: &str, bytes: &[u8]) -> Result<()> {
         Ok(there) if there != bytes => Err(Failure::new(
             Code::Conflict,
             format!(
-                "nothing is exported, because {path} exists and differs; give overwrite to replace it"
+                "nothing is exported, because {path} exists and differs; give --overwrite to replace it"
             ),
         )),
         Err(failure) if failure.code != Code::NotFound => Err(failure),

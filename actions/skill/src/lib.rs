@@ -125,7 +125,13 @@ fn changing() -> Vec<Action> {
         "Delete a skill, or propose that",
         change::delete,
     ));
-    [save, delete]
+    let restore = named(Action::new(
+        "restore",
+        "Go back to an earlier version",
+        change::restore,
+    ))
+    .operator_only();
+    [save, delete, restore]
         .map(|action| action.unlisted().show(MESSAGE))
         .into()
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 
 use crate::briefing;
-use crate::change::{Change, is_operator};
+use crate::change::{Change, is_operator, origin_of_call};
 use crate::document::check_name;
 use crate::read::Named;
 use crate::store::{History, Origin, SHARED};
@@ -76,7 +76,7 @@ impl Proposal {
     }
 }
 
-/// It replaces the same author's earlier one for that skill. Returns its id.
+/// It replaces the earlier one of the same author and session for that skill. Returns its id.
 pub(crate) fn add(name: &str, change: &Change, origin: Origin) -> Result<String> {
     let proposal = Proposal {
         id: format!("{:016x}", call::random()),
@@ -88,9 +88,8 @@ pub(crate) fn add(name: &str, change: &Change, origin: Origin) -> Result<String>
     storage::transact(|transaction| {
         let key = pending_key(&proposal.owner);
         let mut pending: Vec<Proposal> = transaction.get_in(SHARED, &key)?.unwrap_or_default();
-        let is_replaced = |other: &mut Proposal| {
-            other.name == name && other.origin.author == proposal.origin.author
-        };
+        let is_replaced =
+            |other: &mut Proposal| other.name == name && other.origin == proposal.origin;
         for replaced in pending.extract_if(.., is_replaced) {
             transaction.delete_in(SHARED, &replaced.change_key());
         }
@@ -117,6 +116,11 @@ fn visible(name: Option<&str>) -> Result<Vec<Proposal>> {
         spaces::load_from(SHARED, &pending_key(&own_id()))?.unwrap_or_default()
     };
     proposals.retain(|proposal| name.is_none_or(|name| proposal.name == name));
+    // The operator's agents and tokens are not all one maker, as a user's are.
+    if !is_operator() && call::get_user().is_none() {
+        let own = origin_of_call(None);
+        proposals.retain(|proposal| proposal.origin.is_by(&own));
+    }
     proposals.sort_by_key(|proposal| proposal.saved_at);
     Ok(proposals)
 }

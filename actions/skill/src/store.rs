@@ -31,13 +31,20 @@ pub(crate) struct Head {
 }
 
 /// Where a change came from.
-#[derive(Serialize, Deserialize, Clone, Default)]
+#[derive(Serialize, Deserialize, Clone, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Origin {
     pub(crate) author: String,
     /// A session's id.
     pub(crate) source: Option<String>,
     pub(crate) proposal_id: Option<String>,
+}
+
+impl Origin {
+    /// An agent is known by its session.
+    pub(crate) fn is_by(&self, caller: &Self) -> bool {
+        self.author == caller.author && (caller.source.is_none() || self.source == caller.source)
+    }
 }
 
 #[derive(Serialize, Deserialize, Clone)]

@@ -164,6 +164,11 @@ fn old_versions_go_with_their_files_and_a_deleted_skill_keeps_its_history() {
     });
     assert_eq!(files, 19);
     assert_eq!(briefing(), "");
+    call("restore", json!({"name": "notes"})).unwrap();
+    assert_eq!(
+        call("read", json!({"name": "notes"})).unwrap()["skill"]["body"],
+        "Body 29"
+    );
 }
 
 #[test]
@@ -178,4 +183,21 @@ fn the_briefing_stays_short_and_says_how_to_find_the_rest() {
     }
     assert!(briefing().len() < 4000);
     assert!(briefing().contains("more. Find them with skill.list"));
+}
+
+#[test]
+fn the_operators_agents_see_and_replace_only_their_own_proposals() {
+    for session in ["ses_1", "ses_2"] {
+        fake::with(|host| host.caller = Caller::Agent(session.into()));
+        assert_eq!(
+            call("proposals", json!({})).unwrap()["proposals"],
+            json!([])
+        );
+        save("notes", session).unwrap();
+    }
+    sign_in(None);
+    assert_eq!(
+        call("proposals", json!({})).unwrap()["message"],
+        "2 proposals wait."
+    );
 }

@@ -13,7 +13,7 @@ use crate::base::clock;
 use crate::base::failure::{Code, Failure, Result, blocking};
 use crate::base::names::{is_name, random_id};
 use crate::base::text::{listed, one_line, shorten};
-use crate::rules::connector::{Connector, Credential, Flow, Local, OAuth, Target};
+use crate::rules::connector::{Connector, Credential, Flow, Local, OAuth, Target, without_query};
 use crate::rules::policy::ProjectLimit;
 use crate::services::connectors::{self, Records, SignInRequest, check_endpoint};
 use crate::services::store::{Configuration, Edit};
@@ -124,8 +124,13 @@ impl AddConnector {
                     .with_fix("set the value in the server's environment"),
             );
         }
-        let missing = Failure::not_found(format!("there is no program {}", shorten(program, 200)))
-            .with_fix("install it, or give its whole path");
+        let missing = Failure::not_found(format!(
+            "there is no program {} that can be run",
+            shorten(program, 200)
+        ))
+        .with_fix(
+            "give one that is installed and executable, and each argument as a word of its own",
+        );
         let program = program.to_owned();
         let program = blocking(move || which::which(program).map_err(|_| missing)).await?;
         Ok(Target::Local(Local {
@@ -269,12 +274,8 @@ impl Operation for ShowConnector {
                 info.arguments = local.arguments;
                 info.env = local.variables;
             }
-            Target::Remote {
-                mut url,
-                credential,
-            } => {
-                url.set_query(None);
-                info.url = Some(url.into());
+            Target::Remote { url, credential } => {
+                info.url = Some(without_query(&url).into());
                 info.has_bearer = matches!(credential, Credential::Bearer(_));
                 if let Credential::OAuth(oauth) = credential {
                     info.oauth = Some(oauth.flow);
@@ -377,7 +378,7 @@ impl Operation for BeginSignIn {
         let records = admin.connector_records();
         connectors::begin_sign_in(&connector, &records, &self.redirect_uri, &self.scopes)
             .await
-            .map_err(|failure| connector.blamed_for(failure))
+            .map_err(|failure| connector.named_in(failure))
     }
 }
 
@@ -401,7 +402,7 @@ impl Operation for FinishSignIn {
         let records = admin.connector_records();
         connectors::finish_sign_in(&connector, &records, &self.ticket, self.callback.trim())
             .await
-            .map_err(|failure| connector.blamed_for(failure))?;
+            .map_err(|failure| connector.named_in(failure))?;
         Ok(admin.connector_done(&self.name, "signed in"))
     }
 }

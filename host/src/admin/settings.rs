@@ -29,7 +29,7 @@ impl Operation for SetConfig {
         admin
             .change(name, |installation, manifest| {
                 if let Some(value) = value {
-                    manifest.check_config_key(key)?;
+                    manifest.check_config(key, value)?;
                     installation.config.insert(key.clone(), value.clone());
                     return Ok(format!("set the config key {key}"));
                 }

@@ -74,7 +74,8 @@ impl Host for Call {
     async fn ask(&mut self, summary: String, subject: Subject, timeout_ms: u32) -> Answer<Receipt> {
         self.require(Right::Asks)?;
         let is_permission = matches!(subject, Subject::Permission(_));
-        if is_permission && self.authority.is_person() {
+        let is_in_person = self.authority.is_person() && !self.authority.mandate().is_restricted();
+        if is_permission && is_in_person {
             return Ok(Receipt::Allowed);
         }
         let Some(session) = self.asking_session() else {

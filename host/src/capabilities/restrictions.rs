@@ -1,6 +1,8 @@
 //! `restrictions`: sessions whose agents have a list of tools and actions. No prompt reaches one
 //! unless the plugin checks each of its tool calls.
 
+use std::path::Path;
+
 use super::{Answer, Call};
 use crate::base::contract::catalog::Role;
 use crate::base::contract::restrictions::{Allowance, Host};
@@ -14,7 +16,7 @@ use crate::services::opencode::require_tool_checks;
 const MAX_NAMES: usize = 100;
 const MAX_NAME_BYTES: usize = 100;
 
-fn reach_of(Allowance { tools, actions }: Allowance) -> Result<Reach> {
+fn reach_of(Allowance { tools, actions }: Allowance, project: Option<&Path>) -> Result<Reach> {
     let mut names = tools.iter().chain(&actions);
     if tools.len() + actions.len() > MAX_NAMES || names.any(|name| name.len() > MAX_NAME_BYTES) {
         return Err(Failure::invalid(format!(
@@ -23,7 +25,7 @@ fn reach_of(Allowance { tools, actions }: Allowance) -> Result<Reach> {
     }
     let grants = actions.iter().map(|name| format!("actions={name}").parse());
     Ok(Reach {
-        projects: ProjectLimit::All,
+        projects: ProjectLimit::to(Vec::from_iter(project.map(Path::to_owned))),
         actions: ActionLimit::Only(grants.collect::<Result<_, _>>().map_err(Failure::invalid)?),
         tools: ToolLimit::Only(tools.into_iter().collect()),
     })
@@ -80,7 +82,7 @@ impl Host for Call {
         let owner = self
             .authority
             .mandate()
-            .restricted_to(&reach_of(allowance)?);
+            .restricted_to(&reach_of(allowance, self.project())?);
         self.have_tools_checked().await?;
         Ok(self.create_for(&owner, None, title).await?)
     }
@@ -88,6 +90,6 @@ impl Host for Call {
     async fn is_restricted(&mut self, id: String) -> Answer<bool> {
         let session = self.session(&id, Right::Read).await?;
         let record = self.services.gate.record_of(&session).await?;
-        Ok(record.owner.is_restricted() || record.mandate().is_restricted())
+        Ok(record.owner.is_restricted() || record.had_others_prompt)
     }
 }

@@ -151,7 +151,8 @@ fn with_and_without_flag(parameter: &Parameter) -> Vec<Arg> {
         .value_name(flag.to_uppercase().replace('-', "_"))
         .help(format!("The same as --{flag}"))
         .conflicts_with(id.clone());
-    if parameter.required {
+    // A command that names its folder does not fall back on the working directory.
+    if parameter.required || parameter.name == DIRECTORY {
         argument = argument.required_unless_present(id);
     }
     let flags = flags(parameter)

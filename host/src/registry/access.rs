@@ -50,10 +50,7 @@ impl Family {
             return Err(Failure::denied(format!("{caller} may not call {name}")));
         }
 
-        // What the family has begun may still end.
-        if let Some(setting) = manifest.missing_setting(settings)
-            && action.audience != Audience::Component
-        {
+        if let Some(setting) = manifest.missing_setting(settings) {
             let group = setting.split('.').next().unwrap_or_default();
             return Err(
                 Failure::denied(format!("{name} is switched off")).with_fix(format!(

@@ -106,7 +106,7 @@ impl Connector {
     }
 
     /// The failures of connectors speak of "it".
-    pub(crate) fn blamed_for(&self, failure: Failure) -> Failure {
+    pub(crate) fn named_in(&self, failure: Failure) -> Failure {
         Failure {
             cause: format!("the connector {}: {}", self.name, failure.cause),
             ..failure
@@ -125,6 +125,13 @@ impl Connector {
     pub(crate) fn awaits_pin(&self, tool: &str) -> bool {
         self.read_only.get(tool) == Some(&None)
     }
+}
+
+/// The query may hold a key.
+pub(crate) fn without_query(url: &Url) -> Url {
+    let mut url = url.clone();
+    url.set_query(None);
+    url
 }
 
 #[cfg(test)]

@@ -87,3 +87,22 @@ fn users_jobs_take_turns_use_the_task_model_and_cannot_write() {
     let refusals = server.model.turns_about("this agent may not use shell");
     assert_eq!(column(&refusals.into(), "model"), ["other"; 4]);
 }
+
+#[test]
+fn a_job_waits_while_its_user_has_no_room_for_a_turn() {
+    let server =
+        Server::for_team(json!({"jobs": {"enabled": true}, "users": {"maxTurns": 1}})).started();
+    let user = server.user("first");
+    user.session(json!({"prompt": "HOLD room"}));
+    let submitted = user.ok(
+        "job.submit",
+        json!({"prompt": calling("job.complete", json!({"report": "Done"}))}),
+    );
+    let job = || user.ok("job.status", json!({"jobId": submitted["jobId"]}))["job"].clone();
+    let waiting = eventually(|| {
+        Some(job()).filter(|job| job["status"] == "queued" && job["sessionId"].is_string())
+    });
+    server.model.release("room");
+    until(|| job()["status"] == "completed");
+    assert_eq!(job()["sessionId"], waiting["sessionId"]);
+}

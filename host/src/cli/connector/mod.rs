@@ -14,7 +14,7 @@ use crate::admin::connectors::{
     AddConnector, ApproveTools, ConnectorInfo, NewOAuth, RemoveConnector, ShowConnector,
 };
 use crate::base::failure::Result;
-use crate::base::text::shell_word;
+use crate::base::text::{listed, shell_word};
 use crate::rules::connector::Flow;
 
 #[derive(clap::Subcommand)]
@@ -160,7 +160,14 @@ async fn add(context: &Context, arguments: Add) -> Result<()> {
         bearer: read_if(arguments.bearer, "Bearer secret:")?,
         oauth,
     };
+    let needed = listed(&add.env);
+    let has_variables = !add.env.is_empty();
     context.change(add).await?;
+    if has_variables {
+        context.output.remark(&format!(
+            "From now on, the server does not start without {needed} in its environment."
+        ));
+    }
     context.output.remark(&match signs_in {
         true => format!("Sign in with `chamberlain connector login {name}`."),
         false => "`chamberlain connector list` shows whether it is connected.".to_owned(),

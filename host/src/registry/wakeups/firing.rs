@@ -190,6 +190,9 @@ impl Firing {
             ));
         }
         let settings = self.wakeups.settings.current();
+        if let Some(setting) = family.manifest().missing_setting(&settings) {
+            return Err(Failure::unavailable(format!("{setting} is not true now")));
+        }
         let users_project = wakeup.context.authority.mandate().project();
         if users_project.is_some_and(|path| settings.projects.at(path).is_none()) {
             return Err(Failure::unavailable("its project is not registered now"));

@@ -67,7 +67,7 @@ static MANIFEST: Shape = Shape {
         ("actions", &ACTION),
     ],
 };
-const CONFIG_KEY: Shape = Shape::flat(&["name", "description", "required", "default"]);
+const CONFIG_KEY: Shape = Shape::flat(&["name", "description", "required", "default", "range"]);
 const SECRET_KEY: Shape = Shape::flat(&["name", "description", "host", "required", "inUrl"]);
 const TOOL: Shape = Shape::flat(&["name", "description", "switch", "optIn"]);
 const TRIGGER: Shape = Shape::flat(&["on", "action", "seconds", "topic", "ifStored", "ifHeard"]);

@@ -14,6 +14,27 @@ pub(crate) struct ConfigKey {
     pub(crate) required: bool,
     /// What the component reads while the operator has set nothing.
     pub(crate) default: Option<String>,
+    /// With it, the value is a whole number from the first to the second.
+    pub(crate) range: Option<[u32; 2]>,
+}
+
+impl ConfigKey {
+    fn check(&self, value: &str) -> Result<()> {
+        let Some([least, most]) = self.range else {
+            return Ok(());
+        };
+        if !value
+            .trim()
+            .parse()
+            .is_ok_and(|number: u32| (least..=most).contains(&number))
+        {
+            let name = &self.name;
+            return Err(Failure::invalid(format!(
+                "{name} must be a whole number from {least} to {most}"
+            )));
+        }
+        Ok(())
+    }
 }
 
 #[derive(Deserialize, Serialize, schemars::JsonSchema, Clone)]
@@ -31,7 +52,7 @@ pub(crate) struct SecretKey {
 
 /// A manifest that declares no config takes any key, and one that declares no secret any secret.
 impl Manifest {
-    pub(crate) fn check_config_key(&self, name: &str) -> Result<()> {
+    pub(crate) fn check_config(&self, name: &str, value: &str) -> Result<()> {
         if self.secrets.iter().any(|secret| secret.name == name) {
             let command = format!(
                 "chamberlain component secret {} {}",
@@ -43,7 +64,9 @@ impl Manifest {
             ))
             .with_fix(format!("set it with `{command} --host HOST`")));
         }
-        self.check_declared("config key", name, self.config.iter().map(|key| &key.name))
+        self.check_declared("config key", name, self.config.iter().map(|key| &key.name))?;
+        let declared = self.config.iter().find(|key| key.name == name);
+        declared.map_or(Ok(()), |key| key.check(value))
     }
 
     pub(crate) fn check_secret_name(&self, name: &str) -> Result<()> {

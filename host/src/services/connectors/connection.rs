@@ -2,9 +2,12 @@
 
 use std::error::Error;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
+use rmcp::model::{
+    ClientCapabilities, ClientConfig, ClientRequest, ErrorCode, Implementation, ProtocolVersion,
+};
 use rmcp::service::{NotificationContext, RunningService};
 use rmcp::transport::IntoTransport;
 use rmcp::transport::streamable_http_client::{
@@ -18,9 +21,14 @@ use tokio_util::sync::CancellationToken;
 use super::secrets::Secrets;
 use super::tools::ToolCache;
 use crate::base::failure::{Code, Doing, Failure, Result};
+use crate::base::text::shorten;
+
+const MAX_MESSAGE_BYTES: usize = 1000;
 
 /// A program that is fetched at its first start takes this long.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(60);
+/// A server that is slower is busy, and is left alone.
+const PING_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Why a connection or a request did not work.
 pub(super) enum Problem {
@@ -71,6 +79,8 @@ pub(super) struct Connection {
     pub(super) secrets: Secrets,
     /// Cancelled once a new connection should take its place.
     pub(super) spent: CancellationToken,
+    /// That was for its credential.
+    pub(super) was_refused: AtomicBool,
 }
 
 impl Connection {
@@ -91,7 +101,9 @@ impl Connection {
                     transport_problem(error, &secrets)
                 }
                 rmcp::service::ClientInitializeError::ConnectionClosed(_) => {
-                    Failure::unavailable("it has ended without an answer").into()
+                    Failure::unavailable("it has ended without an answer")
+                        .with_fix("the server's log may say why")
+                        .into()
                 }
                 _ => Failure::unavailable(secrets.scrubbed(&error.to_string())).into(),
             })?;
@@ -104,6 +116,7 @@ impl Connection {
             tools,
             secrets,
             spent: CancellationToken::new(),
+            was_refused: AtomicBool::new(false),
         })
     }
 
@@ -122,10 +135,25 @@ impl Connection {
         Ok(answer)
     }
 
+    /// A server that has restarted may refuse each request of a session that it has forgotten, as
+    /// if the request were at fault. A ping tells the two apart.
+    pub(super) async fn end_if_forgotten(&self) {
+        let ping = self
+            .peer()
+            .send_request(ClientRequest::PingRequest(Default::default()));
+        match tokio::time::timeout(PING_TIMEOUT, ping).await {
+            Ok(Err(ServiceError::McpError(refusal)))
+                if refusal.code == ErrorCode::METHOD_NOT_FOUND => {}
+            Ok(Err(_)) => self.spent.cancel(),
+            Ok(Ok(_)) | Err(_) => {}
+        }
+    }
+
     pub(super) fn problem(&self, error: ServiceError) -> Problem {
         let problem = match &error {
             ServiceError::McpError(refusal) => {
-                let message = self.secrets.scrubbed(&refusal.message);
+                let message = self.secrets.masked(&refusal.message);
+                let message = shorten(&message, MAX_MESSAGE_BYTES);
                 return Failure::failed(format!("it has answered: {message}")).into();
             }
             ServiceError::ResponseTooLarge { .. } => return too_large().into(),
@@ -135,6 +163,9 @@ impl Connection {
             }
             _ => return Failure::failed(self.secrets.scrubbed(&error.to_string())).into(),
         };
+        if matches!(problem, Problem::Unauthorized) {
+            self.was_refused.store(true, Ordering::Relaxed);
+        }
         let is_about_request =
             matches!(&problem, Problem::Other(failure) if failure.code != Code::Unavailable);
         if !is_about_request {

@@ -2,6 +2,7 @@
 //! that it returns names an address, a command or a secret.
 
 mod connection;
+mod http_client;
 mod link;
 mod local;
 mod oauth;
@@ -99,7 +100,7 @@ impl Connectors {
         let mut old = std::mem::take(&mut state.links);
         for connector in state.configured.values().flatten() {
             let link = match old.remove(&connector.name) {
-                Some(link) if link.take_up(connector) => link,
+                Some(link) if link.update(connector) => link,
                 outdated => {
                     outdated.inspect(|link| link.end());
                     self.connect(connector)

@@ -7,8 +7,8 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use serde::de::IgnoredAny;
 use url::Url;
 
-use super::MAX_ANSWER_BYTES;
 use super::connection::{Connection, Problem};
+use super::http_client::HttpClient;
 use super::records::Seals;
 use crate::base::failure::{Doing, Result};
 use crate::base::secret::Secret;
@@ -33,20 +33,27 @@ pub(super) fn check(credential: &Credential, seals: &Seals) -> Result<()> {
 
 pub(super) async fn connect(url: &Url, bearer: Option<Secret>) -> Result<Connection, Problem> {
     let client = client_for(url).connect_timeout(CONNECT_TIMEOUT).build();
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-        .max_sse_event_size(MAX_ANSWER_BYTES)
-        .max_json_response_size(MAX_ANSWER_BYTES)
-        .reinit_on_expired_session(true);
+    let mut config =
+        StreamableHttpClientTransportConfig::with_uri(url.as_str()).reinit_on_expired_session(true);
     if let Some(secret) = &bearer {
         config = config.auth_header(secret.expose());
     }
     // Some services take their key in the URL.
-    let in_query = url.query_pairs().map(|(_, value)| Secret::new(value));
+    let in_query = url.query_pairs().filter(|(name, _)| names_key(name));
+    let in_query = in_query.map(|(_, value)| Secret::new(value));
     let secrets = in_query
         .chain(bearer)
         .chain([Secret::new(url.as_str())])
         .collect();
-    let transport =
-        StreamableHttpClientTransport::with_client(client.doing("make an HTTP client")?, config);
+    let transport = StreamableHttpClientTransport::with_client(
+        HttpClient(client.doing("make an HTTP client")?),
+        config,
+    );
     Connection::open(transport, secrets).await
+}
+
+fn names_key(parameter: &str) -> bool {
+    let parameter = parameter.to_lowercase();
+    let words = ["auth", "key", "pass", "secret", "sig", "token"];
+    words.iter().any(|word| parameter.contains(word))
 }

@@ -29,25 +29,20 @@ impl Secrets {
             return;
         }
         match value {
-            Value::String(text) => self.mask(text),
+            Value::String(text) => *text = self.masked(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.remove_from(item)),
-            Value::Object(members) => {
-                for (mut name, mut member) in std::mem::take(members) {
-                    self.mask(&mut name);
-                    self.remove_from(&mut member);
-                    members.insert(name, member);
-                }
-            }
+            Value::Object(members) => members
+                .values_mut()
+                .for_each(|member| self.remove_from(member)),
             _ => {}
         }
     }
 
-    fn mask(&self, text: &mut String) {
-        for secret in &self.0 {
-            if text.contains(secret.expose()) {
-                *text = text.replace(secret.expose(), MASK);
-            }
-        }
+    pub(super) fn masked(&self, text: &str) -> String {
+        let secrets = self.0.iter();
+        secrets.fold(text.to_owned(), |text, secret| {
+            text.replace(secret.expose(), MASK)
+        })
     }
 
     /// One short line of an error, which also has no URL.
@@ -66,9 +61,9 @@ mod tests {
     #[test]
     fn a_secret_is_masked_at_any_depth_and_the_json_stays_whole() {
         let secrets: Secrets = ["12345678", "on"].map(Secret::new).into_iter().collect();
-        let mut answer = json!({"a": [{"12345678": "is 12345678, on"}], "port": 12345678});
+        let mut answer = json!({"a": [{"b": "is 12345678, on"}], "port": 12345678});
         secrets.remove_from(&mut answer);
-        let masked = json!({"a": [{"[secret]": "is [secret], on"}], "port": 12345678});
+        let masked = json!({"a": [{"b": "is [secret], on"}], "port": 12345678});
         assert_eq!(answer, masked);
     }
 }

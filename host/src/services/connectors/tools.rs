@@ -63,7 +63,9 @@ impl Connection {
             let page = self.peer().list_tools(Some(wanted)).await;
             let page = page.map_err(|error| self.problem(error))?;
             for definition in page.tools {
-                let tool = described(self.answer(Ok(definition))?);
+                // It must be called by the name that it has.
+                let name = definition.name.to_string();
+                let tool = described(name, self.answer(Ok(definition))?);
                 bytes += tool.name.len() + tool.description.len() + tool.input_schema.len();
                 tools.push(tool);
             }
@@ -72,7 +74,7 @@ impl Connection {
             }
             cursor = page.next_cursor;
             if cursor.is_none() {
-                return without_twins(tools);
+                return check_unique_names(tools);
             }
         }
         let cause = format!("its list of tools has more than {MAX_PAGES} pages or 4 MiB");
@@ -81,7 +83,7 @@ impl Connection {
 }
 
 /// The definition that was approved might not be the one that runs.
-fn without_twins(tools: Vec<Tool>) -> Result<Vec<Tool>, Problem> {
+fn check_unique_names(tools: Vec<Tool>) -> Result<Vec<Tool>, Problem> {
     let mut names = std::collections::HashSet::new();
     if tools.iter().all(|tool| names.insert(&tool.name)) {
         return Ok(tools);
@@ -89,10 +91,11 @@ fn without_twins(tools: Vec<Tool>) -> Result<Vec<Tool>, Problem> {
     Err(Failure::failed("it lists two tools of one name").into())
 }
 
-fn described(mut definition: Value) -> Tool {
-    let text = |member: &str| definition[member].as_str().unwrap_or_default().to_owned();
-    let name = text("name");
-    let description = text("description");
+fn described(name: String, mut definition: Value) -> Tool {
+    let description = definition["description"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned();
     let input_schema = definition["inputSchema"].to_string();
     // Some servers write members in another order at each start.
     definition.sort_all_objects();

@@ -55,6 +55,7 @@ impl Spawn {
             turn: None,
             label: None,
             approved: Vec::new(),
+            had_others_prompt: false,
         }
     }
 }

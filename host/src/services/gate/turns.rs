@@ -108,8 +108,10 @@ impl SessionGate {
             let mut approved = before.approved.clone();
             approved.extend(terms.is_approved.then(|| prompt_id.to_owned()));
             approved.drain(..approved.len().saturating_sub(MAX_APPROVED));
+            let is_others = sender.mandate().is_restricted() || sender.mandate().origin().is_some();
             let record = SessionRecord {
                 approved,
+                had_others_prompt: before.had_others_prompt || is_others,
                 turn: turn.or(before.turn.clone()),
                 label: terms.label.clone().unwrap_or(before.label.clone()),
                 ..before.clone()

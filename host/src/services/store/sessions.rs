@@ -18,6 +18,9 @@ pub(crate) struct SessionRecord {
     /// The newest prompts whose rounds a person has approved in advance.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) approved: Vec<String>,
+    /// An agent or a restricted caller has prompted it, so its prompts are not all its person's words.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) had_others_prompt: bool,
 }
 
 impl SessionRecord {
@@ -28,6 +31,7 @@ impl SessionRecord {
         turn: None,
         label: None,
         approved: Vec::new(),
+        had_others_prompt: false,
     };
 
     /// What the session's agent acts with now.

@@ -22,7 +22,9 @@ use crate::base::failure::{Code, Failure, Result};
 use crate::base::text::shorten;
 use crate::rules::connector::Connector;
 
+/// Enough for a program to start, or for a token to be renewed.
 const CONNECTING_WAIT: Duration = Duration::from_secs(10);
+/// It includes that wait.
 const LIST_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub(crate) struct Link {
@@ -63,7 +65,7 @@ impl Link {
     }
 
     /// False if that record needs another link.
-    pub(super) fn take_up(&self, connector: &Connector) -> bool {
+    pub(super) fn update(&self, connector: &Connector) -> bool {
         if !self.record.borrow().connects_as(connector) {
             return false;
         }
@@ -121,9 +123,17 @@ impl Link {
     where
         F: Future<Output = Result<T, Problem>>,
     {
+        let attempt = || async {
+            let connection = self.connection().await?;
+            let outcome = send(connection.clone()).await;
+            if matches!(&outcome, Err(Problem::Other(failure)) if failure.code == Code::Failed) {
+                connection.end_if_forgotten().await;
+            }
+            outcome
+        };
         let attempts = async {
-            match send(self.connection().await?).await {
-                Err(Problem::Unauthorized) => send(self.connection().await?).await,
+            match attempt().await {
+                Err(Problem::Unauthorized) => attempt().await,
                 outcome => outcome,
             }
         };
@@ -137,7 +147,7 @@ impl Link {
             Ok(outcome) => outcome.map_err(Failure::from),
             Err(_) => Err(late()),
         };
-        outcome.map_err(|failure| self.record.borrow().blamed_for(failure))
+        outcome.map_err(|failure| self.record.borrow().named_in(failure))
     }
 
     /// A tool that is named as read-only is pinned as it is first listed.
@@ -154,7 +164,7 @@ impl Link {
             }
             Ok(())
         };
-        self.take_up(&self.records.change(&self.connector(), pin_all).await?);
+        self.update(&self.records.change(&self.connector(), pin_all).await?);
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 //! link's state.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use super::{LIST_TIMEOUT, Link, State};
@@ -110,9 +111,9 @@ impl Supervisor<'_> {
                 remote::connect(url, Some(secret)).await
             }
             Credential::OAuth(_) => {
-                if let Some(token) = self.tokens.take_stored(&connector, records).await? {
+                if let Some(token) = self.tokens.current(&connector, records).await? {
                     match remote::connect(url, Some(token)).await {
-                        Err(Problem::Unauthorized) => {}
+                        Err(Problem::Unauthorized) => self.tokens.forget_refused(),
                         outcome => return outcome,
                     }
                 }
@@ -140,6 +141,9 @@ impl Supervisor<'_> {
             () = program_ended => {}
             () = self.tokens.expiring() => {}
             () = link.pin_what_is_named(&connection) => {}
+        }
+        if connection.was_refused.load(Ordering::Relaxed) {
+            self.tokens.forget_refused();
         }
     }
 }
@@ -169,6 +173,18 @@ impl Link {
     async fn pin_listed(&self, connection: &Connection) -> Result<()> {
         let listed = tokio::time::timeout(LIST_TIMEOUT, connection.list_tools()).await;
         let tools = listed.map_err(|_| Failure::unavailable("it has not listed them"))??;
-        self.pin(&tools).await
+        self.pin(&tools).await?;
+        let connector = self.connector();
+        for tool in connector
+            .read_only
+            .keys()
+            .filter(|tool| connector.awaits_pin(tool))
+        {
+            tracing::warn!(
+                "the connector {} lists no tool {tool}, which is named as read-only",
+                self.name
+            );
+        }
+        Ok(())
     }
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::base::failure::{Doing, Failure, Result};
+use crate::rules::connector::without_query;
 use crate::services::http::{body_up_to, client_for, is_loopback};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -53,7 +54,7 @@ impl Client {
     /// What rmcp sends as `resource` once discovery has succeeded.
     pub(super) fn resource(&self) -> String {
         let discovered = self.resource.lock().clone();
-        discovered.unwrap_or_else(|| self.connector.to_string())
+        discovered.unwrap_or_else(|| without_query(&self.connector).into())
     }
 
     /// How the connector answers a request without a token. That names its metadata and scopes.

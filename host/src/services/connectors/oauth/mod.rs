@@ -17,7 +17,7 @@ pub(super) use self::tokens::Tokens;
 use super::records::Records;
 use super::secrets::Secrets;
 use crate::base::failure::{Failure, Result};
-use crate::rules::connector::{Connector, Credential, OAuth, Target};
+use crate::rules::connector::{Connector, Credential, OAuth, Target, without_query};
 
 /// A connector's authorization server, as it was just found.
 struct Discovered<'a> {
@@ -37,7 +37,8 @@ async fn discover<'a>(connector: &'a Connector, records: &Records) -> Result<Dis
     };
     let client = Arc::new(http::Client::new(url));
     let failed = |error| failure_of(error, &Secrets::default());
-    let manager = AuthorizationManager::new_with_oauth_http_client(url.clone(), client.clone());
+    let manager =
+        AuthorizationManager::new_with_oauth_http_client(without_query(url), client.clone());
     let mut manager = manager.await.map_err(failed)?;
     let challenge = client.challenge().await?;
     let found = manager.resolve_metadata_from_challenge(challenge.as_deref());

@@ -45,12 +45,14 @@ impl Issued {
 pub(in crate::services::connectors) struct Tokens {
     /// It is newer than the store's if that could not be written.
     sign_in: Option<SignIn>,
+    /// Until it is refused.
+    access: Option<Secret>,
     renew_at: Option<u64>,
 }
 
 impl Tokens {
-    /// The sign-in's token if it is still good, and only at the first connection.
-    pub(in crate::services::connectors) async fn take_stored(
+    /// The last one, unless it was refused or is about to expire.
+    pub(in crate::services::connectors) async fn current(
         &mut self,
         connector: &Connector,
         records: &Records,
@@ -58,20 +60,28 @@ impl Tokens {
         let sealed = connector
             .oauth()
             .and_then(|oauth| oauth.sealed_sign_in.as_ref());
-        let (Some(sealed), None) = (sealed, &self.sign_in) else {
-            return Ok(None);
-        };
-        let sign_in = self
-            .sign_in
-            .insert(records.seals_of(connector).await?.open(sealed)?);
-        let Some(response) = &sign_in.credentials.token_response else {
-            return Ok(None);
-        };
-        let issued = Issued::of(response)?;
-        let received_at = sign_in.credentials.token_received_at.unwrap_or_default() * 1000;
-        self.renew_at = issued.renewal_after(received_at);
+        if let (Some(sealed), None) = (sealed, &self.sign_in) {
+            let sign_in: SignIn = records.seals_of(connector).await?.open(sealed)?;
+            if let Some(response) = &sign_in.credentials.token_response {
+                self.hold(
+                    response,
+                    sign_in.credentials.token_received_at.unwrap_or_default() * 1000,
+                )?;
+            }
+            self.sign_in = Some(sign_in);
+        }
         let is_good = self.renew_at.is_none_or(|time| time > clock::now());
-        Ok(is_good.then_some(issued.access_token))
+        Ok(self.access.clone().filter(|_| is_good))
+    }
+
+    fn hold(&mut self, response: &OAuthTokenResponse, received_at: u64) -> Result<Secret> {
+        let issued = Issued::of(response)?;
+        self.renew_at = issued.renewal_after(received_at);
+        Ok(self.access.insert(issued.access_token).clone())
+    }
+
+    pub(in crate::services::connectors) fn forget_refused(&mut self) {
+        self.access = None;
     }
 
     pub(in crate::services::connectors) async fn renew(
@@ -87,9 +97,7 @@ impl Tokens {
             None if signs_in => return Err(Problem::NeedsSignIn),
             None => exchange_client_credentials(connector, records).await?,
         };
-        let issued = Issued::of(&response)?;
-        self.renew_at = issued.renewal_after(clock::now());
-        Ok(issued.access_token)
+        Ok(self.hold(&response, clock::now())?)
     }
 
     /// Never resolves for a token that does not expire, nor where there is none.
