@@ -13,7 +13,7 @@ export OPENCODE_2 := $(CURDIR)/.tools/opencode-2/node_modules/.bin/opencode
 SOAK_SECONDS ?= 600
 SOAK_SEED ?= 1
 
-.PHONY: run build components harness test test-all demo demo-team bench soak lint reference package
+.PHONY: run build components harness test test-all demo demo-team demo-console screenshots bench soak lint reference package
 .NOTPARALLEL:
 
 # Serves with this checkout as a project. ARGS go to `chamberlain serve`.
@@ -52,6 +52,14 @@ demo: build
 demo-team: build
 	@scripts/setup opencode-2 node-tools runtime-programs
 	@cargo run --locked --quiet --package end-to-end --bin demo-team
+
+demo-console: build components
+	@scripts/setup opencode-2 node-tools runtime-programs
+	@cargo run --locked --quiet --package end-to-end --bin demo-console
+
+screenshots: build components
+	@scripts/setup opencode-2 chromium node-tools runtime-programs
+	@cargo run --locked --quiet --package end-to-end --bin demo-console -- '$(CURDIR)/docs/images'
 
 bench: CHAMBERLAIN := $(TARGET)/release/chamberlain
 bench: components

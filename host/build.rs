@@ -2,10 +2,13 @@
 
 use std::error::Error;
 use std::fmt::Write;
+use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
@@ -59,6 +62,10 @@ fn main() -> Result<()> {
     fs::write(out.join("built_ins.rs"), built_ins_code)?;
     let templates_code = templates(&workspace.join("plugin-template"))?;
     fs::write(out.join("templates.rs"), templates_code)?;
+    fs::write(
+        out.join("console.rs"),
+        console(&workspace.join("console"), &out)?,
+    )?;
     Ok(())
 }
 
@@ -66,7 +73,7 @@ fn main() -> Result<()> {
 fn workspace(out: &Path) -> Result<PathBuf> {
     let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     if package.join("../actions/describe").is_dir() {
-        for source in ["actions", "sdk", "wit", "plugin-template"] {
+        for source in ["actions", "sdk", "wit", "plugin-template", "console"] {
             println!("cargo::rerun-if-changed=../{source}");
         }
         return Ok(package.join("..").canonicalize()?);
@@ -144,6 +151,42 @@ fn templates(folder: &Path) -> Result<String> {
         }
     }
     Ok(code + "]")
+}
+
+/// The browser runs these files as they are, so this only compresses them.
+fn console(folder: &Path, out: &Path) -> Result<String> {
+    let mut hasher = Sha256::new();
+    let mut assets = String::new();
+    for (index, entry) in WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .enumerate()
+    {
+        let path = entry?.into_path();
+        let is_served = |ending| {
+            ["css", "js", "svg", "txt"]
+                .iter()
+                .any(|served| ending == *served)
+        };
+        if !path.extension().is_some_and(is_served) {
+            continue;
+        }
+        let name = path.strip_prefix(folder)?;
+        let bytes = fs::read(&path)?;
+        hasher.update(name.as_os_str().as_encoded_bytes());
+        hasher.update(&bytes);
+        let gzipped = out.join(format!("console-{index}.gz"));
+        let mut encoder = GzEncoder::new(fs::File::create(&gzipped)?, Compression::best());
+        encoder.write_all(&bytes)?;
+        encoder.finish()?;
+        writeln!(assets, "({name:?}, include_bytes!({gzipped:?})),")?;
+    }
+    let version = &hex::encode(hasher.finalize())[..12];
+    let page = fs::read_to_string(folder.join("index.html"))?
+        .replace("\"./", &format!("\"/assets/{version}/"));
+    Ok(format!(
+        "Console {{ version: {version:?}, page: {page:?}, assets: &[{assets}] }}"
+    ))
 }
 
 fn run(command: &mut Command) -> Result<String> {

@@ -3,6 +3,7 @@
 
 mod calls;
 mod components;
+mod console;
 mod growth;
 mod hooks;
 mod knowledge;
@@ -19,7 +20,7 @@ use std::time::Instant;
 
 use end_to_end::{Server, Value};
 
-const PARTS: [(&str, fn()); 13] = [
+const PARTS: [(&str, fn()); 14] = [
     ("calls", calls::measure),
     ("metrics", metrics::measure),
     ("hooks", hooks::measure),
@@ -32,6 +33,7 @@ const PARTS: [(&str, fn()); 13] = [
     ("mcp", mcp::measure),
     ("team", team::measure),
     ("knowledge", knowledge::measure),
+    ("console", console::measure),
     ("capture", timed::capture),
 ];
 

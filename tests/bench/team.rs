@@ -1,6 +1,7 @@
 //! What users cost: their tokens, their runtimes' start, the relay, idle ones, and long lists.
 
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -123,24 +124,28 @@ fn relay(user: &Caller<'_>) {
     );
 }
 
-/// The sessions are copies of the host's record of one.
+/// Copies the host's record of the one session that users have, once for each number.
+pub(crate) fn copy_session(server: &Server, Range { start, end }: Range<usize>) {
+    let copy = format!(
+        "WITH RECURSIVE numbers (n) AS (SELECT {start} UNION SELECT n + 1 FROM numbers WHERE n + 1 < {end})
+         INSERT INTO user_sessions
+         SELECT id || n, user, project, updated_at - n, 0,
+             json_set(session, '$.id', id || n, '$.summary.updatedAt', updated_at - n)
+         FROM numbers, (SELECT * FROM user_sessions LIMIT 1)"
+    );
+    server.sql(&server.home.join("chamberlain.db"), &copy);
+}
+
 fn long_list(user: &Caller<'_>) {
     let server = user.server;
     let request = server.raw_call_with(&user.token, "session.list", json!({"limit": 50}));
     let mut connection = Connection::new(server, request);
-    let mut time_with_copies = |from: usize, to: usize| {
-        let copy = format!(
-            "WITH RECURSIVE numbers (n) AS (SELECT {from} UNION SELECT n + 1 FROM numbers WHERE n + 1 < {to})
-             INSERT INTO user_sessions
-             SELECT id || n, user, project, updated_at - n, 0,
-                 json_set(session, '$.id', id || n, '$.summary.updatedAt', updated_at - n)
-             FROM numbers, (SELECT * FROM user_sessions LIMIT 1)"
-        );
-        server.sql(&server.home.join("chamberlain.db"), &copy);
+    let mut time_with_copies = |numbers| {
+        copy_session(server, numbers);
         median(101, || connection.time())
     };
-    let few = time_with_copies(1, 50);
-    let many = time_with_copies(50, 10_000);
+    let few = time_with_copies(1..50);
+    let many = time_with_copies(50..10_000);
     report(
         "A user's `session.list`, 50 of 10,000",
         format!("{many:.1} ms"),

@@ -226,6 +226,21 @@ fn a_sign_in_is_refreshed_and_outlasts_a_restart() {
     assert_looks(&server);
 }
 
+#[test]
+fn the_console_signs_in_too() {
+    let issuer = Issuer::start();
+    let protected = Protected::start(&issuer.url);
+    let server = Server::running(Line::Two);
+    let url = protected.site.url("/mcp");
+    server
+        .cli(&format!(
+            "connector add remote --url {url} --oauth sign-in --client-id connector"
+        ))
+        .ok();
+    server.in_browser("connector-sign-in", json!({"issuer": issuer.url}));
+    assert_looks(&server);
+}
+
 /// Each has what the host leaves out on purpose, as docs/connectors.md says.
 const UNSUPPORTED: [&str; 5] = [
     "elicitation-sep1034-client-defaults",

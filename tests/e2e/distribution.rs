@@ -134,6 +134,19 @@ fn oras_pulls_what_is_pushed_and_what_it_pushes_is_installed() {
 
 #[test]
 #[ignore = "needs a registry and oras; `make test-all` runs it"]
+fn the_console_installs_from_a_registry() {
+    let mut registry = Registry::start().signed_in();
+    registry.push("v1", "stable");
+    registry.server.start();
+    let address = format!("oci://{}/tools/rogue:stable", registry.host);
+    registry
+        .server
+        .in_browser("from-registry", json!({"address": address}));
+    assert_eq!(registry.installed()["version"], "v1");
+}
+
+#[test]
+#[ignore = "needs a registry and oras; `make test-all` runs it"]
 fn an_update_shows_new_access_first() {
     let registry = Registry::start().signed_in();
     let server = &registry.server;

@@ -32,6 +32,7 @@ mod compatibility_in_use;
 mod confined_shell;
 mod connector_auth;
 mod connectors;
+mod console;
 mod containment;
 mod contract;
 mod delegation;

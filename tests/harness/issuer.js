@@ -13,16 +13,18 @@ const issuer = `http://127.0.0.1:${server.address().port}`;
 const claimsBySubject = new Map();
 const requests = [];
 let isDown = false;
+let browserSubject = "operator";
 let key;
 let provider;
 
 const withoutRedirects = { response_types: [], redirect_uris: [] };
 const clients = [
   {
-    ...withoutRedirects,
     client_id: "cli",
+    application_type: "native",
     token_endpoint_auth_method: "none",
-    grant_types: ["urn:ietf:params:oauth:grant-type:device_code", "refresh_token"],
+    redirect_uris: ["http://127.0.0.1/signed-in"],
+    grant_types: ["urn:ietf:params:oauth:grant-type:device_code", "authorization_code", "refresh_token"],
   },
   { ...withoutRedirects, client_id: "server", client_secret: "issuer-secret", grant_types: [] },
   { ...withoutRedirects, client_id: "machine", client_secret: "machine-secret", grant_types: ["client_credentials"] },
@@ -30,7 +32,7 @@ const clients = [
     client_id: "connector",
     application_type: "native",
     token_endpoint_auth_method: "none",
-    redirect_uris: ["http://127.0.0.1/callback"],
+    redirect_uris: ["http://127.0.0.1/callback", "http://127.0.0.1/admin/connectors"],
     grant_types: ["authorization_code", "refresh_token"],
   },
 ];
@@ -76,6 +78,11 @@ const controls = {
   requests: () => requests,
   down(down) {
     isDown = down;
+  },
+  // Who signs in when a browser comes.
+  sitAtBrowser({ subject, claims }) {
+    browserSubject = subject;
+    claimsBySubject.set(subject, claims);
   },
   async issue({ format, subject, claims, audience: named = audience }) {
     claimsBySubject.set(subject, claims);
@@ -123,10 +130,10 @@ const controls = {
 
 async function consent(request, response) {
   const { params } = await provider.interactionDetails(request, response);
-  const grant = new provider.Grant({ accountId: "operator", clientId: params.client_id });
-  grant.addOIDCScope("offline_access");
+  const grant = new provider.Grant({ accountId: browserSubject, clientId: params.client_id });
+  grant.addOIDCScope("openid profile offline_access");
   grant.addResourceScope(params.resource, "records");
-  const result = { login: { accountId: "operator" }, consent: { grantId: await grant.save() } };
+  const result = { login: { accountId: browserSubject }, consent: { grantId: await grant.save() } };
   await provider.interactionFinished(request, response, result);
 }
 

@@ -4,6 +4,7 @@
 //! `make test` sets the variables that say where things are. A missing one fails the test.
 
 mod connector;
+mod console;
 mod events;
 mod hook;
 mod issuer;
@@ -12,6 +13,7 @@ mod model;
 mod opencode;
 pub mod process;
 mod server;
+pub mod showcase;
 mod site;
 pub mod story;
 mod team;

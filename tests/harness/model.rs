@@ -8,6 +8,7 @@
 //! | `FAIL 400` | Answers with that status, and an error that quotes the key and a URL |
 //! | `CALL tool {…}` | Calls the tool, then answers `RESULT` and its output |
 //! | `THEN tool {…}` | Calls this one after the call before it. There may be several |
+//! | `SAY "…"` | Answers with that JSON string, after any calls |
 //! | `LEARN {…}` | The review of this session finds that lesson |
 //! | `DRIP 20 50` | Reasons, and then says `w0 w1 …`: 20 words, one every 50 ms |
 //! | `HALF emoji` | Answers with the first half of an emoji, a lone surrogate |
@@ -34,6 +35,8 @@ struct Script {
     released: Mutex<HashSet<String>>,
     release: Condvar,
     judged: Mutex<HashMap<String, usize>>,
+    /// Prompts in plain words, each with the directives that it stands for.
+    taught: Mutex<HashMap<String, String>>,
 }
 
 pub struct Model {
@@ -54,6 +57,12 @@ impl Model {
     pub fn release(&self, name: &str) {
         self.script.released.lock().unwrap().insert(name.to_owned());
         self.script.release.notify_all();
+    }
+
+    /// From now on, that prompt is obeyed as these directives. A person can then read the session.
+    pub fn teach(&self, prompt: &str, directives: &[String]) {
+        let mut taught = self.script.taught.lock().unwrap();
+        taught.insert(prompt.to_owned(), in_turn(directives));
     }
 
     /// The requests of agents' turns whose last message holds the text.
@@ -156,13 +165,17 @@ impl Script {
                 json!({"data": [{"id": "echo"}, {"id": "other"}]}),
             );
         }
-        let request: Value = serde_json::from_str(&seen.body).unwrap();
+        let request = self.as_taught(serde_json::from_str(&seen.body).unwrap());
         let text = latest_text(&request);
         let last = request["messages"].as_array().unwrap().last().unwrap();
         if last["role"] == "tool" {
             return match next_call(&request) {
                 Some(call) => call_tool(&request, &call),
-                None => say(&request, &format!("RESULT {text}")),
+                None => {
+                    let dictated =
+                        prompt_with_calls(&request).and_then(|(_, prompt)| dictated(&prompt));
+                    say(&request, &dictated.unwrap_or(format!("RESULT {text}")))
+                }
             };
         }
         if has_tools(&request) {
@@ -175,6 +188,17 @@ impl Script {
             return say(&request, &lessons_in(&text));
         }
         say(&request, "Scripted title")
+    }
+
+    fn as_taught(&self, mut request: Value) -> Value {
+        let taught = self.taught.lock().unwrap();
+        for message in request["messages"].as_array_mut().unwrap() {
+            let text = message_text(message);
+            if let Some(directives) = text.lines().find_map(|line| taught.get(line)) {
+                message["content"] = json!(directives);
+            }
+        }
+        request
     }
 
     fn next_verdict(&self, question: &str) -> String {
@@ -221,22 +245,31 @@ impl Script {
         }
         match directive(text, "CALL") {
             Some(call) => call_tool(request, call),
-            None => say(request, &format!("ECHO {text}")),
+            None => say(request, &dictated(text).unwrap_or(format!("ECHO {text}"))),
         }
     }
 }
 
-/// The `THEN` that is due after the tool results so far.
-fn next_call(request: &Value) -> Option<String> {
+fn dictated(prompt: &str) -> Option<String> {
+    directive(prompt, "SAY").map(|text| serde_json::from_str(text).unwrap())
+}
+
+/// The place and the text of the newest prompt that calls a tool.
+fn prompt_with_calls(request: &Value) -> Option<(usize, String)> {
     let messages = request["messages"].as_array().unwrap();
-    let prompt = messages.iter().rposition(|message| {
+    let place = messages.iter().rposition(|message| {
         message["role"] == "user" && message_text(message).contains("CALL ")
     })?;
-    let results = messages[prompt..]
+    Some((place, message_text(&messages[place])))
+}
+
+/// The `THEN` that is due after the tool results so far.
+fn next_call(request: &Value) -> Option<String> {
+    let (place, prompt) = prompt_with_calls(request)?;
+    let results = request["messages"].as_array().unwrap()[place..]
         .iter()
         .filter(|message| message["role"] == "tool");
-    let text = message_text(&messages[prompt]);
-    let mut calls = text.lines().filter_map(|line| line.strip_prefix("THEN "));
+    let mut calls = prompt.lines().filter_map(|line| line.strip_prefix("THEN "));
     calls.nth(results.count() - 1).map(str::to_owned)
 }
 

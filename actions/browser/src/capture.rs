@@ -117,6 +117,40 @@ pub(crate) fn capture(input: Input) -> Result<Saved> {
     })
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Earlier {
+    /// As browser.capture has returned it
+    path: String,
+    /// The session that took it. Default: look in the directory
+    #[schemars(extend("namesSession" = true, "flags" = ["session"]))]
+    #[expect(dead_code, reason = "the host takes the scope from it")]
+    session_id: Option<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Shown {
+    attachments: [Attachment; 1],
+}
+
+/// Only captures, although the family may read every file.
+pub(crate) fn show(input: Earlier) -> Result<Shown> {
+    let name = input
+        .path
+        .strip_prefix(FOLDER)
+        .and_then(|rest| rest.strip_prefix('/'));
+    let Some(name) = name.filter(|name| !name.contains('/')) else {
+        return Err(Failure::invalid(format!(
+            "a capture's path is {FOLDER}/NAME.png"
+        )));
+    };
+    let image = files::read(&input.path)?;
+    size_of_png(&image).ok_or_else(|| Failure::invalid(format!("{name} is no PNG")))?;
+    Ok(Shown {
+        attachments: [Attachment::new(name, "image/png", &image)],
+    })
+}
+
 fn measure(selector: Option<&str>) -> Result<Measured> {
     patiently(|| {
         let (document, arguments) = Document::of(&json!({"selector": selector}))?;

@@ -63,7 +63,7 @@ pub fn family() -> Family {
         env!("CARGO_PKG_VERSION"),
         "Drive a real browser, and save screenshots",
     )
-    .requires(&[Feature::Review, Feature::Attachments])
+    .requires(&[Feature::Review, Feature::Attachments, Feature::Person])
     .needs(&[
         "browser",
         "files.write=.openchamber/screenshots/*",
@@ -169,6 +169,18 @@ pub fn family() -> Family {
         .scope(ScopeRule::Directory)
         .show(View::Fields { fields: SAVED })
         .quiet(&["path"]),
+    )
+    .action(
+        Action::new(
+            "show",
+            "Get a screenshot that was saved earlier",
+            capture::show,
+        )
+        .example("--path .openchamber/screenshots/page.png --save .")
+        .for_people()
+        .read_only()
+        .attaches()
+        .scope(ScopeRule::Directory),
     )
     .action(with_defaults(Action::new(
         "close",

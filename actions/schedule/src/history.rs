@@ -47,6 +47,9 @@ struct Source {
     project_id: String,
     task_id: String,
     task_name: String,
+    /// The one that the task names now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
 }
 
 impl From<Run> for Row {
@@ -139,12 +142,19 @@ fn of_project(project: &Project, since: u64) -> Result<Vec<Row>> {
         if task.state.updated_at < since && task.state.last_status != Status::Running {
             continue;
         }
+        let named = task
+            .execution
+            .provider
+            .as_ref()
+            .zip(task.execution.model.as_ref());
+        let model = named.map(|(provider, model)| format!("{provider}/{model}"));
         for row in rows_since(&(prefix("runs", &project.id) + &task.id), since)? {
             let source = Source {
                 project: project.label.clone(),
                 project_id: project.id.clone(),
                 task_id: task.id.clone(),
                 task_name: task.name.clone(),
+                model: model.clone(),
             };
             rows.push(Row {
                 source: Some(source),

@@ -160,6 +160,20 @@ pub fn family() -> Family {
             .quiet(&["tasks.id"]),
     )
     .action(
+        Action::new(
+            "preview",
+            "Show when a timing would run next",
+            read::preview,
+        )
+        .example("--cron '0 9 * * mon-fri'")
+        .unlisted()
+        .read_only()
+        .show(View::Text {
+            path: "slots.local",
+        })
+        .quiet(&["slots.at"]),
+    )
+    .action(
         on_task(Action::new("create", "Schedule a task", manage::create))
             .description("Needs one of daily, weekly, once, cron")
             .example("--name nightly --daily 3:00 --prompt 'Fix flaky tests'"),

@@ -1,11 +1,12 @@
-//! `schedule.status` and `list`. They change nothing, so looking never costs a run.
+//! `schedule.status`, `list` and `preview`. They change nothing, so looking never costs a run.
 
 use std::collections::HashSet;
 
-use chamberlain_sdk::{NoInput, Result, settings, storage};
+use chamberlain_sdk::{NoInput, Result, call, settings, storage};
 
 use serde::Serialize;
 
+use crate::input::When;
 use crate::loops;
 use crate::store::{active_runs, stored_tasks};
 use crate::task::{Problem, Task};
@@ -62,5 +63,35 @@ pub(crate) fn list(_: NoInput) -> Result<Listing> {
         scheduler: status(NoInput {})?,
         tasks,
         problems,
+    })
+}
+
+/// Enough to see a weekly pattern.
+const PREVIEWED_SLOTS: usize = 5;
+
+#[derive(Serialize)]
+pub(crate) struct Preview {
+    timezone: String,
+    slots: Vec<Slot>,
+}
+
+#[derive(Serialize)]
+struct Slot {
+    at: u64,
+    /// As a clock in that zone shows it.
+    local: String,
+}
+
+pub(crate) fn preview(when: When) -> Result<Preview> {
+    let schedule = when.schedule(None)?;
+    let first = schedule.first_after(call::now())?;
+    let mut slots = Vec::new();
+    for at in schedule.slots_after(first - 1)?.take(PREVIEWED_SLOTS) {
+        let local = schedule.local(at)?;
+        slots.push(Slot { at, local });
+    }
+    Ok(Preview {
+        timezone: schedule.timezone,
+        slots,
     })
 }

@@ -17,6 +17,10 @@ const DEFAULT_LIMIT: u32 = 10;
 pub(crate) struct State {
     session_id: String,
     directory: String,
+    title: String,
+    updated_at: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    archived: bool,
     session_status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
     last_turn: Option<LastTurn>,
@@ -37,6 +41,9 @@ fn state_of(target: Target) -> Result<State> {
     Ok(State {
         session_id: session.id,
         directory: session.directory,
+        title: session.title,
+        updated_at: session.updated_at,
+        archived: session.archived_at.is_some(),
         session_status,
         last_turn: None,
         goal,

@@ -12,6 +12,7 @@ use crate::base::failure::{Code, Result, blocking};
 use crate::base::text::listed;
 use crate::registry::Record;
 use crate::rules::home::Home;
+use crate::rules::manifest::{ConfigKey, SecretKey};
 use crate::rules::policy::{Grant, Granted, Limit};
 use crate::rules::signature::PublicKey;
 use crate::services::store::{Edit, Installation, Origin, Version};
@@ -151,6 +152,13 @@ pub(crate) struct Details {
     pub(crate) config: BTreeMap<String, String>,
     pub(crate) secrets: Vec<SecretInfo>,
     pub(crate) stored_bytes: u64,
+    /// What each need and each grant lets it do.
+    #[serde(default)]
+    pub(crate) meanings: BTreeMap<String, String>,
+    #[serde(default)]
+    pub(crate) declared_config: Vec<ConfigKey>,
+    #[serde(default)]
+    pub(crate) declared_secrets: Vec<SecretKey>,
 }
 
 /// Show one component in full
@@ -170,7 +178,17 @@ impl Operation for ShowComponent {
         let secrets = admin.store.secret_hosts(&self.name).await?.into_iter();
         let secrets = secrets.map(|(name, host)| SecretInfo { name, host });
         let home = admin.home.clone();
+        let granted = record.installation.current.grants.granted.iter();
+        let grants = record
+            .manifest
+            .all_needs()
+            .chain(granted.map(|granted| &granted.grant));
         Ok(Details {
+            meanings: grants
+                .map(|grant| (grant.to_string(), grant.in_plain_words()))
+                .collect(),
+            declared_config: record.manifest.config.clone(),
+            declared_secrets: record.manifest.secrets.clone(),
             config: record.installation.config.clone(),
             secrets: secrets.collect(),
             stored_bytes: admin.store.stored_bytes(&self.name, None).await?,

@@ -257,8 +257,36 @@ impl Operation for ShowConnector {
     type Output = ConnectorInfo;
 
     async fn run(self, admin: &Admin) -> Result<ConnectorInfo> {
-        let connector = admin.connector(&self.name).await?;
-        let mut info = ConnectorInfo {
+        admin.connector(&self.name).await.map(ConnectorInfo::from)
+    }
+}
+
+/// List the connectors, as they were added
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ListConnectors {}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct ConnectorList {
+    connectors: Vec<ConnectorInfo>,
+}
+
+impl Operation for ListConnectors {
+    const METHOD: Method = Method::GET;
+    const PATH: &str = "/api/admin/connectors";
+    type Output = ConnectorList;
+
+    async fn run(self, admin: &Admin) -> Result<ConnectorList> {
+        let stored = admin.store.configuration().await?.connectors.into_values();
+        Ok(ConnectorList {
+            connectors: stored.flatten().map(ConnectorInfo::from).collect(),
+        })
+    }
+}
+
+impl From<Connector> for ConnectorInfo {
+    fn from(connector: Connector) -> Self {
+        let mut info = Self {
             name: connector.name,
             created_at: connector.created_at,
             read_only: connector.read_only.into_keys().collect(),
@@ -266,7 +294,7 @@ impl Operation for ShowConnector {
                 ProjectLimit::All => None,
                 ProjectLimit::Only(paths) => Some(paths),
             },
-            ..ConnectorInfo::default()
+            ..Self::default()
         };
         match connector.target {
             Target::Local(local) => {
@@ -285,7 +313,7 @@ impl Operation for ShowConnector {
                 }
             }
         }
-        Ok(info)
+        info
     }
 }
 

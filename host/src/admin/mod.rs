@@ -8,6 +8,7 @@ pub(crate) mod audit;
 pub(crate) mod components;
 pub(crate) mod connectors;
 pub(crate) mod deliveries;
+pub(crate) mod download;
 pub(crate) mod grants;
 pub(crate) mod hooks;
 pub(crate) mod install;

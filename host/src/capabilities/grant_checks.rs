@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use serde_json::json;
+
 use super::Trace;
 use crate::base::failure::{Failure, Result};
 use crate::base::text::shell_word;
@@ -23,18 +25,21 @@ impl Trace {
         }
         let wanted = wanted.to_string();
         let command = self.grant_command(&wanted);
+        let lacking = json!({"component": family, "grant": wanted}).to_string();
         if access.covering(&covers).next().is_some() {
             return Err(self.deny(
                 Failure::denied(format!(
                     "{family} holds the grant {wanted} only in other projects"
                 ))
-                .with_fix(format!("the operator can widen it with {command}")),
+                .with_fix(format!("the operator can widen it with {command}"))
+                .with_details(&lacking),
             ));
         }
         if access.asks_for(&covers) {
             return Err(self.deny(
                 Failure::denied(format!("{family} lacks the grant {wanted}"))
-                    .with_fix(format!("the operator can give it with {command}")),
+                    .with_fix(format!("the operator can give it with {command}"))
+                    .with_details(&lacking),
             ));
         }
         Err(self.deny(

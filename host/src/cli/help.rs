@@ -8,7 +8,9 @@ use crate::rules::manifest::Commands;
 const GROUPS: [(&str, &[&str]); 3] = [
     (
         "Run and connect",
-        &["serve", "call", "attach", "mcp", "login", "logout"],
+        &[
+            "serve", "console", "call", "attach", "mcp", "login", "logout",
+        ],
     ),
     (
         "Operate",

@@ -10,6 +10,7 @@ mod backup;
 mod client;
 mod component;
 mod connector;
+mod console;
 mod doctor;
 mod early;
 mod flags;
@@ -97,6 +98,9 @@ enum Command {
     /// Run the server, and OpenCode with it
     #[command(after_help = example("serve --project ."))]
     Serve(serve::Arguments),
+    /// Open the web console, signed in. With -q, only print its one-time link
+    #[command(after_help = example("console"))]
+    Console,
     /// Call any action with JSON input
     #[command(after_help = example("call session.list --input '{\"limit\": 3}'"))]
     Call(action::CallArguments),
@@ -240,7 +244,7 @@ async fn run(
         || twins::may_mean_family(word, next)
         || word == SHARED_COMMAND
         || word != "admin" && LATER_COMMANDS.contains(&word.as_str());
-    if (!is_fixed || ["call", "mcp"].contains(&word.as_str()))
+    if (!is_fixed || ["call", "console", "mcp"].contains(&word.as_str()))
         && let Err(failure) = login::renew(&context.home).await
     {
         context
@@ -300,6 +304,7 @@ async fn run(
         Command::Operator(command) | Command::Admin(command) => {
             return run_operators(&context, command).await;
         }
+        Command::Console => console::run(&context).await?,
         Command::Mcp => mcp::run(&context).await?,
         Command::Attach(arguments) => opencode::attach(&context, arguments).await?,
         Command::Completions { shell } => {

@@ -13,8 +13,8 @@ use super::api::{Api, Route, Takes};
 use super::auth::Operator;
 use super::reply::{read_body_up_to, without_bom};
 use crate::admin::{
-    Operation, audit, components, connectors, deliveries, grants, has_body, hooks, install,
-    members, projects, secrets, settings, tokens, users,
+    Operation, audit, components, connectors, deliveries, download, grants, has_body, hooks,
+    install, members, projects, secrets, settings, tokens, users,
 };
 use crate::base::failure::{Doing, Failure, Result, blocking};
 use crate::base::text::{one_line, shorten};
@@ -28,6 +28,7 @@ pub(super) fn add_routes(api: &mut Api) {
     add::<components::SetEnabled>(api);
     add::<components::RollBack>(api);
     add::<components::RemoveComponent>(api);
+    add::<download::Download>(api);
     add::<install::Install>(api);
     add::<grants::GiveGrants>(api);
     add::<grants::RevokeGrants>(api);
@@ -53,6 +54,7 @@ pub(super) fn add_routes(api: &mut Api) {
     add::<hooks::RemoveHook>(api);
     add::<deliveries::ListDeliveries>(api);
     add::<deliveries::Replay>(api);
+    add::<connectors::ListConnectors>(api);
     add::<connectors::AddConnector>(api);
     add::<connectors::ShowConnector>(api);
     add::<connectors::RemoveConnector>(api);

@@ -10,8 +10,8 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
-use super::App;
 use super::people::RESOURCE_METADATA;
+use super::{App, console};
 use crate::admin::tokens::TOKEN_PREFIX;
 use crate::base::failure::{Code, Failure, Result, blocking};
 use crate::base::metrics;
@@ -66,7 +66,7 @@ impl OperatorToken {
     }
 }
 
-fn bearer_token(parts: &Parts) -> &str {
+pub(super) fn bearer_token(parts: &Parts) -> &str {
     let credentials = parts
         .headers
         .get(header::AUTHORIZATION)
@@ -76,7 +76,7 @@ fn bearer_token(parts: &Parts) -> &str {
         .map_or("", |(_, token)| token.trim())
 }
 
-fn header_text<'a>(parts: &'a Parts, name: &str) -> Option<Cow<'a, str>> {
+pub(super) fn header_text<'a>(parts: &'a Parts, name: &str) -> Option<Cow<'a, str>> {
     let value = parts.headers.get(name)?.as_bytes().trim_ascii();
     (!value.is_empty()).then(|| String::from_utf8_lossy(value))
 }
@@ -99,7 +99,7 @@ pub(super) fn caller_address(app: &App, parts: &Parts) -> Option<IpAddr> {
 }
 
 /// Only whoever holds a token that was once good, or is of the issuer, is told why.
-fn refuse(app: &App, parts: &Parts, why: Option<Failure>) -> Response {
+pub(super) fn refuse(app: &App, parts: &Parts, why: Option<Failure>) -> Response {
     let is_missing = bearer_token(parts).is_empty();
     let cause = match &why {
         Some(why) => why.cause.as_str(),
@@ -134,9 +134,26 @@ fn refuse(app: &App, parts: &Parts, why: Option<Failure>) -> Response {
         .into_response()
 }
 
-/// None if the token is nobody's.
+/// By the request's bearer token, or else by the token that its browser has signed in with.
 async fn verify(app: &App, parts: &Parts) -> Option<Result<Authority>> {
     let presented = bearer_token(parts);
+    if presented.is_empty()
+        && let Some(pass) = console::pass_of(app, parts)
+    {
+        let signed_in = async {
+            match app.console_sign_ins.token_of(pass).await {
+                Ok(Some(token)) => verify_token(app, parts, &token).await,
+                Ok(None) => Some(Err(Failure::denied("the sign-in has ended"))),
+                Err(failure) => Some(Err(failure)),
+            }
+        };
+        return Box::pin(signed_in).await;
+    }
+    verify_token(app, parts, presented).await
+}
+
+/// None if the token is nobody's.
+async fn verify_token(app: &App, parts: &Parts, presented: &str) -> Option<Result<Authority>> {
     if app.operator_token.matches(presented) {
         return Some(Ok(Authority::of_operator()));
     }
@@ -203,20 +220,38 @@ fn rejection(app: &App, parts: &Parts, why: Option<Failure>) -> Response {
     }
 }
 
+fn admit(
+    app: &App,
+    parts: &Parts,
+    verified: Option<Result<Authority>>,
+) -> Result<Authority, Box<Response>> {
+    let authority = match verified {
+        Some(Ok(authority)) => authority,
+        refused => return Err(rejection(app, parts, refused.and_then(Result::err)).into()),
+    };
+    if is_metrics_token(&authority) {
+        return Err(Failure::denied("this token may only read /metrics")
+            .into_response()
+            .into());
+    }
+    place(app, parts, authority).map_err(|failure| failure.into_response().into())
+}
+
+/// As if the request had that bearer token.
+pub(super) async fn admit_token(
+    app: &App,
+    parts: &Parts,
+    token: &str,
+) -> Result<Authority, Response> {
+    admit(app, parts, verify_token(app, parts, token).await).map_err(|refusal| *refusal)
+}
+
 impl FromRequestParts<Arc<App>> for Bearer {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
-        let authority = match verify(app, parts).await {
-            Some(Ok(authority)) => authority,
-            refused => return Err(rejection(app, parts, refused.and_then(Result::err))),
-        };
-        if is_metrics_token(&authority) {
-            return Err(Failure::denied("this token may only read /metrics").into_response());
-        }
-        place(app, parts, authority)
-            .map(Self)
-            .map_err(IntoResponse::into_response)
+        let admitted = admit(app, parts, verify(app, parts).await);
+        admitted.map(Self).map_err(|refusal| *refusal)
     }
 }
 

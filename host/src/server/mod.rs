@@ -7,6 +7,7 @@ mod agent_tool;
 mod api;
 mod auth;
 mod connections;
+mod console;
 mod control;
 mod fit;
 mod health;
@@ -45,11 +46,12 @@ use tokio_util::task::TaskTracker;
 use self::auth::OperatorToken;
 pub(crate) use self::auth::VISIT_HEADER;
 use self::connections::{Acceptor, DEFAULT_MAX_CONNECTIONS};
+pub(crate) use self::console::{LINKS, Link};
 pub(crate) use self::control::{ATTACHMENTS_HEADER, CALL_KEY_HEADER};
 pub(crate) use self::health::Health;
 pub(crate) use self::mcp::DIRECTORY_HEADER;
 use self::people::SignIn;
-pub(crate) use self::people::{LoginClient, ME, Me, RESOURCE_METADATA, ResourceMetadata};
+pub(crate) use self::people::{ME, Me, RESOURCE_METADATA, ResourceMetadata};
 use self::publisher::Publisher;
 pub(crate) use self::routes::CONTROL;
 pub(crate) use self::stream::EVENT_STREAM;
@@ -66,6 +68,7 @@ use crate::rules::home::Home;
 use crate::rules::policy::Authority;
 use crate::sandbox::Sandbox;
 use crate::services::opencode::{Source, Supervisor};
+use crate::services::sign_ins::SignIns;
 
 /// How long running calls have to finish after SIGTERM. It is well below systemd's 90 s.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -82,6 +85,7 @@ struct App {
     host_id: String,
     is_sandbox_pooled: bool,
     sign_in: SignIn,
+    console_sign_ins: Arc<SignIns>,
     certificate: Option<Arc<Certificate>>,
     /// Where callers reach the first listener.
     address: SocketAddr,
@@ -155,6 +159,7 @@ pub(crate) async fn serve(
             format!("{local_url}{}", AGENT_TOOL),
         ),
         is_sandbox_pooled: sandbox.is_pooled(),
+        console_sign_ins: Arc::new(SignIns::new(services.store.clone())),
         admin: Admin::of_server(home, &services, sandbox),
         registry,
         services,
@@ -308,6 +313,10 @@ impl App {
             .spawn(self.registry.clone().run_background(self.host_id.clone()));
         self.started.store(true, Ordering::Relaxed);
         systemd::notify_ready();
+        tracing::info!(
+            "the console is at {}/; `chamberlain console` signs you in",
+            self.public_url()
+        );
         tracing::info!("ready");
         Ok(())
     }

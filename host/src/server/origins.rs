@@ -41,7 +41,7 @@ pub(super) async fn check(State(app): State<Arc<App>>, request: Request, next: N
             return next.run(request).await;
         }
         return Failure::denied("requests from web pages are refused; send no Origin header")
-            .with_fix("or have the operator list this one in allowedOrigins")
+            .with_fix("or have the operator list this one in allowedOrigins, or set publicUrl to it")
             .into_response();
     }
 
@@ -60,7 +60,7 @@ pub(super) async fn check(State(app): State<Arc<App>>, request: Request, next: N
     response
 }
 
-/// No cookie signs anyone in, so a listed page may send any header.
+/// A listed page may send any header. It is never allowed the console's cookie.
 fn preflight(request: &Request) -> Response {
     let asked = request
         .headers()

@@ -19,7 +19,7 @@ use crate::base::failure::{Code, Failure, Result};
 use crate::base::rate::RateLimiter;
 use crate::rules::policy::{Authority, Reach, UserRef};
 use crate::rules::settings::Settings;
-use crate::services::issuer::{Identity, Issuer};
+use crate::services::issuer::{Identity, Issuer, LoginClient};
 
 pub(crate) const RESOURCE_METADATA: &str = "/.well-known/oauth-protected-resource";
 pub(crate) const ME: &str = "/api/me";
@@ -214,25 +214,12 @@ pub(crate) struct ResourceMetadata {
     pub(crate) chamberlain_login: Option<LoginClient>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema, Clone)]
-pub(crate) struct LoginClient {
-    pub(crate) client_id: String,
-    pub(crate) scope: String,
-    pub(crate) audience: String,
-}
-
 pub(super) async fn resource_metadata(State(app): State<Arc<App>>) -> Json<ResourceMetadata> {
     let oidc = app.sign_in.issuer.as_ref().map(|issuer| &issuer.settings);
     Json(ResourceMetadata {
         resource: format!("{}/mcp", app.public_url()),
         authorization_servers: oidc.iter().map(|oidc| oidc.issuer.clone()).collect(),
         bearer_methods_supported: vec!["header".to_owned()],
-        chamberlain_login: oidc.and_then(|oidc| {
-            Some(LoginClient {
-                client_id: oidc.login_client_id.clone()?,
-                scope: oidc.login_scope.clone(),
-                audience: oidc.audience.clone(),
-            })
-        }),
+        chamberlain_login: oidc.and_then(LoginClient::of),
     })
 }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use axum::http::{Method, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::Response;
 use axum::routing::post;
 use axum::{Extension, Router, middleware};
 use serde_json::{Map, Value};
@@ -10,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::api::{Api, Route, Takes};
 use super::{
-    App, Health, admin, agent_checks, agent_tool, auth, control, health, hooks, mcp, metrics,
-    openapi, operator, origins, people, relay, traceparent, workspace_files,
+    App, Health, admin, agent_checks, agent_tool, auth, console, control, health, hooks, mcp,
+    metrics, openapi, operator, origins, people, relay, traceparent, workspace_files,
 };
 use crate::base::failure::Failure;
 use crate::capabilities::{LogLine, Progress};
@@ -41,6 +42,7 @@ pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
     add_operators_routes(&mut api);
     admin::add_routes(&mut api);
     metrics::add_route(&mut api);
+    console::add_routes(&mut api);
 
     let routes: Arc<[Route]> = api.routes.into();
     let router = api
@@ -200,10 +202,13 @@ fn add_operators_routes(api: &mut Api) {
     );
 }
 
-async fn no_such_route() -> Failure {
-    Failure::not_found(format!(
+async fn no_such_route(method: Method, uri: Uri, headers: HeaderMap) -> Result<Response, Failure> {
+    if console::is_page_request(&method, &uri, &headers) {
+        return Ok(console::page());
+    }
+    Err(Failure::not_found(format!(
         "there is no such route; actions are posted to {CONTROL}"
-    ))
+    )))
 }
 
 async fn wrong_method() -> (StatusCode, Failure) {

@@ -18,6 +18,7 @@ pub(crate) mod proxy;
 pub(crate) mod relay;
 pub(crate) mod runtimes;
 pub(crate) mod sealer;
+pub(crate) mod sign_ins;
 pub(crate) mod store;
 pub(crate) mod workspaces;
 pub(crate) mod worktrees;

@@ -20,6 +20,8 @@ pub(crate) enum Purpose<'a> {
     Hook(&'a str),
     /// A credential of the connector with this id.
     Connector(&'a str),
+    /// A step of signing in to the console, by its name.
+    Console(&'static str),
 }
 
 impl Purpose<'_> {
@@ -29,6 +31,7 @@ impl Purpose<'_> {
             Self::Handle(family) => family.to_owned(),
             Self::Text(family) => format!("text {family}"),
             Self::Hook(id) => format!("hook {id}"),
+            Self::Console(step) => format!("console {step}"),
             Self::Connector(id) => format!("connector {id}"),
         })
     }

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
 
-use self::device::Renewal;
 use super::Context;
 use super::client::{self, Client};
 use crate::base::clock;
@@ -17,6 +16,7 @@ use crate::base::secret::Secret;
 use crate::base::text::listed;
 use crate::rules::home::{Home, replace_file};
 use crate::server::{ME, Me, RESOURCE_METADATA, ResourceMetadata};
+use crate::services::issuer::{self, Renewal};
 
 /// A token is renewed this long before it ends, so that it lasts for the command's requests.
 const RENEWAL_MARGIN_MS: u64 = 30_000;
@@ -145,7 +145,7 @@ pub(super) async fn renew(home: &Home) -> Result<()> {
     let Some(renewal) = login.due_renewal() else {
         return Ok(());
     };
-    let (token, renewal) = device::renew(renewal).await?;
+    let (token, renewal) = issuer::renew(renewal).await?;
     Login {
         token,
         renewal,

@@ -1,5 +1,5 @@
 //! Fetches components from files, web servers and OCI registries, and publishes them. It runs in the
-//! operator's command and never in the server. What it fetches is checked at install.
+//! operator's command, or for the console in the server. What it fetches is checked at install.
 
 mod layout;
 mod oci;

@@ -27,6 +27,7 @@ pub(crate) struct Metadata {
     pub(super) jwks_uri: Url,
     pub(super) introspection_endpoint: Option<Url>,
     pub(super) userinfo_endpoint: Option<Url>,
+    pub(crate) authorization_endpoint: Option<Url>,
     pub(crate) token_endpoint: Option<Url>,
     pub(crate) device_authorization_endpoint: Option<Url>,
 }
@@ -78,6 +79,7 @@ impl Discovery {
         let optional = [
             &metadata.introspection_endpoint,
             &metadata.userinfo_endpoint,
+            &metadata.authorization_endpoint,
             &metadata.token_endpoint,
             &metadata.device_authorization_endpoint,
         ];

@@ -4,6 +4,7 @@
 mod discovery;
 mod introspection;
 mod jwt;
+mod public_client;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use serde_json::Value;
 
 pub(crate) use self::discovery::Discovery;
 use self::jwt::Keys;
+pub(crate) use self::public_client::{LoginClient, PublicClient, Renewal, Reply, renew};
 use crate::base::clock;
 use crate::base::failure::{Failure, Result};
 use crate::base::secret::{self, Secret};
@@ -27,7 +29,7 @@ const MAX_TOKEN_BYTES: usize = 16 << 10;
 pub(crate) struct Issuer {
     pub(crate) settings: Oidc,
     client_secret: Option<Secret>,
-    discovery: Discovery,
+    pub(crate) discovery: Discovery,
     keys: Keys,
     /// By the token's hash, each until a time.
     trusted: Mutex<HashMap<String, (Arc<Identity>, u64)>>,

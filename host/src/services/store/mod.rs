@@ -86,6 +86,7 @@ pub(crate) trait Store:
     + DeliveryStore
     + SessionStore
     + SpendingStore
+    + TicketStore
     + UserStore
 {
     /// As the last query or check found it.
@@ -255,4 +256,27 @@ pub(crate) trait UserStore: Send + Sync {
     async fn add_relayed(&self, used: Relayed) -> Result<()>;
     /// By day, and then by model.
     async fn relayed(&self, user_id: &str, first_day: &str) -> Result<Vec<Relayed>>;
+}
+
+/// Enough for every browser that one person has.
+pub(crate) const MAX_TICKETS_PER_OWNER: u32 = 50;
+
+/// A value that only the holder of a secret can find and open.
+pub(crate) struct Ticket {
+    pub(crate) digest: String,
+    pub(crate) owner: String,
+    pub(crate) expires_at: u64,
+    pub(crate) sealed: String,
+}
+
+#[async_trait]
+pub(crate) trait TicketStore: Send + Sync {
+    /// Those that have expired go, and so does the owner's oldest if they have no room.
+    async fn add_ticket(&self, ticket: Ticket) -> Result<()>;
+    /// What is sealed in it. None once it has expired.
+    async fn ticket(&self, digest: &str) -> Result<Option<String>>;
+    /// It does nothing for one that is gone.
+    async fn reseal_ticket(&self, digest: &str, sealed: String) -> Result<()>;
+    /// True for only one of all who try.
+    async fn remove_ticket(&self, digest: &str) -> Result<bool>;
 }

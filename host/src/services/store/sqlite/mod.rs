@@ -14,6 +14,7 @@ mod leases;
 mod migration_tests;
 mod sessions;
 mod spending;
+mod tickets;
 mod users;
 mod wakeups;
 
@@ -40,6 +41,7 @@ pub(super) const SCHEMA: Schema = Schema {
         include_str!("schema-3.sql"),
         include_str!("schema-4.sql"),
         include_str!("schema-5.sql"),
+        include_str!("schema-6.sql"),
     ],
     synchronous: "FULL",
     repair: "restore it from a backup, or move it away to start again with the default grants, \
