@@ -1,11 +1,11 @@
 // Shows the console to whoever is signed in, and the sign-in to everyone else.
 
-import { loadMe } from "./lib/account.js";
+import { loadMe, me, myName } from "./lib/account.js";
 import { CSRF_KEY, happenings } from "./lib/api.js";
 import { html, render } from "./lib/html.js";
 import { followLink } from "./lib/router.js";
-import { Shell } from "./shell.js";
-import { finishSignIn, SignIn } from "./sign-in.js";
+import { fetchPage, Shell } from "./shell.js";
+import { finishSignIn, SignIn, tellOfSwitch } from "./sign-in.js";
 
 const app = /** @type {HTMLElement} */ (document.getElementById("app"));
 let isSignedIn = false;
@@ -18,16 +18,28 @@ function showSignIn(reason) {
 }
 
 async function enter() {
-  await loadMe();
+  // The shell tries again for a page that fails here, and says so.
+  await Promise.all([loadMe(), fetchPage(location.pathname).catch(() => {})]);
   isSignedIn = true;
   render(html`<${Shell} />`, app);
 }
 
+/** Who a link that is in the address would take the place of. */
+async function replacedByLink() {
+  if (!location.hash.startsWith("#link=") || !localStorage.getItem(CSRF_KEY)) return undefined;
+  return loadMe().then(
+    () => ({ actor: me.actor, name: myName() }),
+    () => undefined,
+  );
+}
+
 async function start() {
   try {
+    const replaced = await replacedByLink();
     await finishSignIn();
-    if (localStorage.getItem(CSRF_KEY)) await enter();
-    else showSignIn();
+    if (!localStorage.getItem(CSRF_KEY)) return showSignIn();
+    await enter();
+    if (replaced && replaced.actor !== me.actor) tellOfSwitch(replaced.name);
   } catch (error) {
     showSignIn(/** @type {Error} */ (error).message);
   }

@@ -1,7 +1,7 @@
 // The frame around every page: the navigation, and the page that the address names.
 
-import { me, signOut } from "./lib/account.js";
-import { html, useEffect, useErrorBoundary, useRef, useState } from "./lib/html.js";
+import { me, myName, signOut } from "./lib/account.js";
+import { html, useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "./lib/html.js";
 import { match, useLocation } from "./lib/router.js";
 import { EVERYONES, OPERATORS, ROUTES } from "./routes.js";
 import { Empty, Page } from "./ui/basics.js";
@@ -12,6 +12,15 @@ import { Button } from "./ui/buttons.js";
 /** @type {Map<import("./routes.js").Route, PageComponent>} */
 const fetched = new Map();
 
+/** @param {string} pathname */
+const routeOf = (pathname) => ROUTES.find(({ pattern }) => match(pattern, pathname));
+
+/** @param {string} pathname */
+export async function fetchPage(pathname) {
+  const route = routeOf(pathname);
+  if (route) fetched.set(route, (await import(`./pages/${route.module}.js`))[route.page]);
+}
+
 /** @param {{title: string, children: Children}} props */
 const DeadEnd = ({ title, children }) =>
   html`<${Page} title=${title}><${Empty} title="Nothing to show">${children}<//><//>`;
@@ -20,11 +29,11 @@ const DeadEnd = ({ title, children }) =>
 function CurrentPage({ pathname }) {
   const [crash] = useErrorBoundary();
   const [outcome, setOutcome] = useState("");
-  const route = ROUTES.find(({ pattern }) => match(pattern, pathname));
-  useEffect(() => {
+  const route = routeOf(pathname);
+  useLayoutEffect(() => {
     if (!route || fetched.has(route)) return;
-    import(`./pages/${route.module}.js`).then(
-      (module) => fetched.set(route, module[route.page]) && setOutcome("fetched"),
+    fetchPage(pathname).then(
+      () => setOutcome("fetched"),
       () => setOutcome("failed"),
     );
   }, [route]);
@@ -80,7 +89,7 @@ export function Shell() {
         ${links(EVERYONES, pathname)}
         ${me.operator && html`<span class="group">Operate</span>${links(OPERATORS, pathname)}`}
         <div class="account">
-          <span>${me.user?.name ?? (me.operator ? "Operator" : "A limited token")}</span>
+          <span>${myName()}</span>
           <${Button} label="Sign out" look="small" run=${signOut} />
         </div>
       </nav>

@@ -1,9 +1,11 @@
 // The three ways in: a one-time link, the issuer, and a token. The page keeps no token of any of them.
 
+import { myName, signOut } from "./lib/account.js";
 import { CSRF_KEY, Failure, request } from "./lib/api.js";
 import { html } from "./lib/html.js";
 import { useLoad } from "./lib/load.js";
 import { Button } from "./ui/buttons.js";
+import { openDialog } from "./ui/dialogs.js";
 import { Form } from "./ui/form.js";
 import { Problem } from "./ui/problem.js";
 
@@ -29,6 +31,18 @@ export async function finishSignIn() {
   history.replaceState(null, "", from);
   if (answer.error) throw new Error(`the issuer has refused: ${answer.error}`);
   keep(await request("PUT", `${ROUTE}/issuer`, { ticket, code: answer.code ?? "", state: answer.state ?? "" }));
+}
+
+/** Anyone can make a link and send it on, and would then read what is written here. @param {string} before */
+export function tellOfSwitch(before) {
+  openDialog(
+    `This link has signed you in as ${myName()}`,
+    (close) => html`
+      <p>You were signed in as ${before}. If someone sent you the link, sign out: they would see what you do here.</p>
+      <div class="row end">
+        <${Button} label="Sign out" run=${signOut} /><button onClick=${() => close()}>Stay signed in</button>
+      </div>`,
+  );
 }
 
 async function goToIssuer() {

@@ -14,6 +14,7 @@ interface Me {
   user: { id: string; name: string } | null;
   projects: Project[];
   operator: boolean;
+  actor: string;
 }
 
 interface Loading<T> {
@@ -144,7 +145,7 @@ interface Transcript {
   messages: Message[];
 }
 
-type LivePart = { kind: "text" | "reasoning"; text: string } | { kind: "tool"; call: ToolCall };
+type LivePart = { kind: "text" | "reasoning" | "gap"; text: string } | { kind: "tool"; call: ToolCall };
 
 interface Share {
   name: string;

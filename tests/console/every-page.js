@@ -19,7 +19,7 @@ const OPERATORS = {
   [`/sessions/${session}/changes`]: "+const MAX_DELAY_MS",
   [`/sessions/${session}/cost`]: "team/chat",
   "/schedules": "Daily at 06:00",
-  "/schedules/new": "in ",
+  "/schedules/new": /\d{4}-\d\d-\d\d 09:00/,
   [`/schedules/${task}`]: "Nothing has changed",
   [`/schedules/${task}/edit`]: "Next times",
   "/jobs": "Completed",

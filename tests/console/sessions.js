@@ -1,6 +1,7 @@
 // An operator's first visit, and all that can be done with a session.
 
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
 import {
   answer,
   asOperator,
@@ -111,13 +112,20 @@ await journey(
   },
 
   async function aTurnIsSteeredAndStopped() {
-    await send(page, shell("sleep 4"));
+    const gate = `${given.root}/gate`;
+    await send(page, shell(`until [ -e ${gate} ]; do sleep 0.1; done`));
     await see(page.locator(".tool"), "Running");
     await send(page, "Turn left", "Steer");
-    await seeAnswer(page, "Turn left");
+    writeFileSync(gate, "");
+    // The model got it together with the command's output.
+    await seeAnswer(page, /ECHO .*no output.*Turn left/s);
     await send(page, "HOLD forever");
+    await send(page, "And then this", "Queue");
+    await page.reload();
+    await see(page.locator(".prompt"), "And then this");
     await press(page, "Stop");
     await idle();
+    await see(page.locator(".prompt"), "And then this");
   },
 
   async function itsChangesAndItsCostAreShown() {

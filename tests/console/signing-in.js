@@ -58,6 +58,15 @@ await journey(
     assert.equal(await statusOf("/api/console/links", pass), 401);
   },
 
+  async function someoneElsesLinkDoesNotGoUnnoticed() {
+    const page = await withToken(cli("token", "create", "visitor", "-q"));
+    const pass = await passOf(page);
+    await page.goto(cli("console", "-q"));
+    await see(page, "This link has signed you in as Operator");
+    assert.equal(await statusOfCall(pass), 401);
+    await page.close();
+  },
+
   async function signingOutEndsItOnTheServer() {
     const pass = await passOf(operator);
     await press(operator, "Sign out");

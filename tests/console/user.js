@@ -98,6 +98,7 @@ await journey(
     await follow(page, "Skills");
     await press(page, "New skill");
     await answer(page, "Propose", { Name: "markup", Description: HOSTILE, Instructions: HOSTILE });
+    await page.reload();
     await see(page, "No skills");
 
     const operator = await asOperator();

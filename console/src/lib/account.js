@@ -6,7 +6,7 @@ const PREFIX = "chamberlain/";
 const PERSONAL = { id: "personal", label: "Personal" };
 
 /** @type {Me} */
-export const me = { user: null, projects: [], operator: false };
+export const me = { user: null, projects: [], operator: false, actor: "" };
 
 export async function loadMe() {
   return Object.assign(me, await request("GET", "/api/me"));
@@ -15,11 +15,13 @@ export async function loadMe() {
 /** An operator whom the issuer names has a name too, and is no user. */
 export const isUser = () => me.user !== null && !me.operator;
 
+export const myName = () => me.user?.name ?? (me.operator ? "Operator" : me.actor);
+
 /** Where they can work. @returns {Project[]} */
 export const scopes = () => (isUser() ? [...me.projects, PERSONAL] : me.projects);
 
 /** @param {string} name */
-const keyOf = (name) => `${PREFIX}${me.user?.id ?? "operator"}/${name}`;
+const keyOf = (name) => `${PREFIX}${me.user?.id ?? me.actor}/${name}`;
 
 /** @param {string} name @returns {Json} */
 export function recall(name) {

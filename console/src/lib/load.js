@@ -1,7 +1,7 @@
 // Reads from the server for a page, and keeps that fresh.
 
 import { Failure, happenings } from "./api.js";
-import { useEffect, useRef, useState } from "./html.js";
+import { useLayoutEffect, useRef, useState } from "./html.js";
 
 const OFFLINE_RETRY_MS = 2000;
 
@@ -16,7 +16,8 @@ export function useLoad(load, dependencies, everyMs) {
   const [outcome, setOutcome] = useState(/** @type {{value?: T, failure?: Failure}} */ ({}));
   const reload = useRef(() => {});
 
-  useEffect(() => {
+  // A plain effect would wait for the next frame before it asks.
+  useLayoutEffect(() => {
     let newest = 0;
     let timer = 0;
     const readIfSeen = () => document.hidden || read();

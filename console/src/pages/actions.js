@@ -58,11 +58,24 @@ export function Actions() {
     <//>`;
 }
 
+/** A box cannot tell "no" from the action's default, which may be yes. @param {Field} field @returns {Field} */
+function withDefault(field) {
+  if (field.type !== "boolean" || field.required) return field;
+  return {
+    ...field,
+    type: "enum",
+    choices: [
+      ["true", "Yes"],
+      ["false", "No"],
+    ],
+  };
+}
+
 /** @param {Action} action @param {string} projectId @returns {Field[]} */
 function fieldsOf({ parameters, scope }, projectId) {
   const own = parameters.filter(({ name, operatorOnly }) => name !== "directory" && (me.operator || !operatorOnly));
   const namesSession = own.some((field) => field.namesSession && field.required);
-  const fields = own.map((field, index) => {
+  const fields = own.map(withDefault).map((field, index) => {
     if (scope === "none" || field.name !== "projectId") return { ...field, rare: !field.required && index >= FEW };
     const value = namesSession || (scope === "optional" && !isUser()) ? undefined : projectId;
     return /** @type {Field} */ ({

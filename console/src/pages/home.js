@@ -1,6 +1,6 @@
 // What needs me now: requests, failed runs, and what is running. With no session yet, the way to a first one.
 
-import { isUser, scopes } from "../lib/account.js";
+import { isUser, loadMe, scopes } from "../lib/account.js";
 import { call, path, queryOf } from "../lib/api.js";
 import { html } from "../lib/html.js";
 import { useLoad } from "../lib/load.js";
@@ -12,12 +12,14 @@ import { sessionLink, sessionTable } from "../ui/session-table.js";
 
 const REFRESH_MS = 5000;
 const RUNS_REFRESH_MS = 30_000;
-/** Each of these rows costs the server a look at its last turn. */
-const NEWEST = 30;
-const RECENT = 8;
+/** Each row costs the server a look at its last turn. */
+const MAX_OPEN = 30;
+const RECENT = 12;
 
 /** One call of a user's reaches one scope. @param {string} action @param {object} input @param {object} [operators] */
-function everywhere(action, input, operators) {
+async function everywhere(action, input, operators) {
+  // Their memberships may have changed.
+  if (isUser()) await loadMe();
   const inputs = isUser() ? scopes().map(({ id }) => ({ projectId: id })) : [operators];
   return Promise.all(inputs.map((scope) => call(action, { ...input, ...scope })));
 }
@@ -29,6 +31,9 @@ async function sessions(filter) {
   const rows = lists.flatMap((list) => list.sessions);
   return rows.filter((row) => !row.parentID).sort((first, second) => second.time.updated - first.time.updated);
 }
+
+/** @param {string} status */
+const sessionsThatAre = (status) => sessions({ status, since: "7d", limit: MAX_OPEN });
 
 /** @returns {Promise<Run[]>} */
 async function failedRuns() {
@@ -73,25 +78,29 @@ function Welcome() {
 }
 
 export function Home() {
-  const newest = useLoad(() => sessions({ limit: NEWEST }), [], REFRESH_MS);
-  const waiting = useLoad(() => sessions({ status: "waiting", since: "7d", limit: NEWEST }), [], REFRESH_MS);
+  const newest = useLoad(() => sessions({ limit: RECENT }), [], REFRESH_MS);
+  const waiting = useLoad(() => sessionsThatAre("waiting"), [], REFRESH_MS);
+  const busy = useLoad(() => sessionsThatAre("busy"), [], REFRESH_MS);
   const failed = useLoad(failedRuns, [], RUNS_REFRESH_MS);
   const isFirstVisit = newest.value?.length === 0 && !failed.value?.length;
   if (isFirstVisit) return html`<${Page} title="Home"><${Welcome} /><//>`;
 
-  /** @param {SessionRow[]} rows @param {string[]} types */
-  const having = (rows, ...types) => rows.filter((row) => types.includes(row.status?.type ?? ""));
-  const work = (/** @type {SessionRow[]} */ rows) => html`
-    <${Section} title="Running">
-      ${sessionTable(having(rows, "busy", "retry"), html`<p class="muted">Nothing is running.</p>`)}
-    <//>
-    <${Section} title="Recent" tools=${html`<a href="/sessions">All sessions</a>`}>
-      ${sessionTable(having(rows, "idle", "unknown").slice(0, RECENT), html`<p class="muted">None has ended yet.</p>`)}
-    <//>`;
+  const running = (/** @type {SessionRow[]} */ rows) =>
+    sessionTable(
+      rows,
+      html`<p
+    class="muted">Nothing is running.</p>`,
+    );
+  /** @param {SessionRow[]} rows */
+  function recent(rows) {
+    const others = rows.filter((row) => row.status?.type !== "busy" && row.status?.type !== "waiting");
+    return sessionTable(others, html`<p class="muted">None has ended yet.</p>`);
+  }
   return html`
     <${Page} title="Home">
       <${Section} title="Needs you">${loaded(waiting, requestsOf)}<//>
       <${Section} title="Failed runs">${loaded(failed, runTable)}<//>
-      ${loaded(newest, work)}
+      <${Section} title="Running">${loaded(busy, running)}<//>
+      <${Section} title="Recent" tools=${html`<a href="/sessions">All sessions</a>`}>${loaded(newest, recent)}<//>
     <//>`;
 }

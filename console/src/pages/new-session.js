@@ -7,6 +7,7 @@ import { navigate } from "../lib/router.js";
 import { Page } from "../ui/basics.js";
 import { Form } from "../ui/form.js";
 import { useModelField } from "../ui/models.js";
+import { report } from "../ui/problem.js";
 import { NoProject, projectChoices, useProject } from "../ui/project.js";
 
 const DRAFT = "new-session";
@@ -31,12 +32,16 @@ async function start(values) {
   // The same draft has the same key, so sending it again after a lost answer starts no second session.
   const idempotencyKey = recall(KEY) ?? randomKey();
   remember(KEY, idempotencyKey);
-  const { sessionId } = await call("session.create", { ...values, idempotencyKey }).catch((error) => {
+  const { sessionId, promptDispatched } = await call("session.create", { ...values, idempotencyKey }).catch((error) => {
     if (Failure.of(error).code !== "offline") remember(KEY, undefined);
     throw error;
   });
   remember(KEY, undefined);
   remember("project", values.projectId);
+  if (promptDispatched === false) {
+    remember(`draft/${sessionId}`, { text: values.prompt, key: randomKey() });
+    report(new Error("the session is there, but its prompt was not seen to arrive; it is kept as a draft"));
+  }
   navigate(path`/sessions/${sessionId}`);
 }
 

@@ -36,6 +36,8 @@ export function Button({ label, run, asks, look = "" }) {
  *   submit: (values: Record<string, Json>) => Promise<Json>}} props
  */
 export function FormButton({ label, title = label, text, verb = "Save", look, fields, submit }) {
+  // Long text outlasts a reload, or a stray Escape.
+  const draft = fields.some((field) => field.multiline) ? `${location.pathname}/${title}` : undefined;
   const open = () =>
     openDialog(title, (close) => {
       const submitAndClose = async (/** @type {Record<string, Json>} */ values) => {
@@ -44,7 +46,7 @@ export function FormButton({ label, title = label, text, verb = "Save", look, fi
       };
       return html`
         ${text && html`<p>${text}</p>`}
-        <${Form} fields=${fields} verb=${verb} submit=${submitAndClose} onCancel=${() => close()} />`;
+        <${Form} fields=${fields} verb=${verb} draft=${draft} submit=${submitAndClose} onCancel=${() => close()} />`;
     });
   return html`<button type="button" class=${look} onClick=${open}>${label}</button>`;
 }

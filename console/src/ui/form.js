@@ -23,12 +23,13 @@ export function Form({ fields, verb, submit, draft, onInput, onCancel, children 
   const [isBusy, setBusy] = useState(false);
   const [failure, setFailure] = useState(/** @type {Failure | null} */ (null));
 
-  /** @param {{currentTarget: HTMLFormElement}} event */
+  /** @param {{currentTarget: HTMLFormElement, target: {name: string}}} event */
   function noteInput(event) {
     const form = new FormData(event.currentTarget);
     const plain = fields.filter((field) => !field.secret && field.type !== "file");
     const typed = Object.fromEntries(plain.map((field) => [field.name, typedIn(field, form)]));
-    if (draft) remember(draft, typed);
+    // Only what was touched, so that an old draft takes back no change that was made elsewhere.
+    if (draft) remember(draft, { ...recall(draft), [event.target.name]: typed[event.target.name] });
     onInput?.(typed);
   }
 
@@ -49,18 +50,29 @@ export function Form({ fields, verb, submit, draft, onInput, onCancel, children 
     setBusy(false);
   }
 
+  function discard() {
+    if (draft) remember(draft, undefined);
+    if (onCancel) onCancel();
+    else location.reload();
+  }
+
+  const restored = html`
+    <div class="notice">
+      <p>This is your draft from earlier.</p><button type="button" class="small" onClick=${discard}>Discard it</button>
+    </div>`;
   const input = (/** @type {Field} */ field) =>
     html`<${Input} key=${field.name} field=${{ ...field, value: kept[field.name] ?? field.value }} />`;
   const rare = fields.filter((field) => field.rare);
   const more = html`<details><summary>More options</summary><div class="form">${rare.map(input)}</div></details>`;
   return html`
     <form class="form" onSubmit=${send} onInput=${noteInput} onKeyDown=${submitOnControlEnter}>
+      ${Object.values(kept).some((value) => value !== "") && restored}
       ${fields.filter((field) => !field.rare).map(input)}
       ${children}
       ${rare.length > 0 && more}
       ${failure && html`<${Problem} failure=${failure} />`}
       <div class="row ${onCancel ? "end" : ""}">
-        ${onCancel && html`<button type="button" onClick=${onCancel}>Cancel</button>`}
+        ${onCancel && html`<button type="button" onClick=${discard}>Cancel</button>`}
         <button class="primary" aria-busy=${isBusy}>${verb}</button>
       </div>
     </form>`;

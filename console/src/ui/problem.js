@@ -2,7 +2,7 @@
 
 import { me } from "../lib/account.js";
 import { admin, announceChange, Failure, path } from "../lib/api.js";
-import { capitalized } from "../lib/format.js";
+import { capitalized, unmasked } from "../lib/format.js";
 import { html, useState } from "../lib/html.js";
 import { confirm, openDialog, toast } from "./dialogs.js";
 
@@ -13,14 +13,18 @@ export function withCode(message) {
 }
 
 /**
- * Asks in the server's own words. A component can claim to lack anything, so it must be among that one's needs.
+ * A component can ask for anything, so the operator is told what it has declared, in the server's own words.
  * @param {string} name @param {string} grant
  */
 async function offerGrant(name, grant) {
   /** @type {InstalledComponent} */
-  const { meanings } = await admin("GET", path`components/${name}`);
-  const meaning = Object.hasOwn(meanings, grant) ? meanings[grant] : `use ${grant}`;
-  const question = { title: `Give ${name} the grant ${grant}?`, text: `That lets it ${meaning}, in every project.` };
+  const { needs, meanings } = await admin("GET", path`components/${name}`);
+  const kindOf = (/** @type {string} */ whole) => whole.split("=")[0];
+  const declared = needs.includes(grant) ? [grant] : needs.filter((need) => kindOf(need) === kindOf(grant));
+  if (declared.length === 0) throw new Error(`${name} has not declared that it needs ${grant}`);
+  const text = `It has declared that it needs to ${declared.map((need) => meanings[need]).join(", and to ")}.
+    This gives it exactly ${unmasked(grant)}, in every project.`;
+  const question = { title: `Give ${name} this access?`, text };
   if (!(await confirm(question, "Grant"))) return false;
   toast((await admin("POST", path`components/${name}/grant`, { grants: [grant] })).message);
   announceChange();

@@ -24,8 +24,9 @@ export function Request({ request, children }) {
 /** @param {PendingRequest} request @param {Reply} reply @param {Children} reject */
 function permission({ summary, command, diff }, reply, reject) {
   const isSaidTwice = command !== undefined && summary.endsWith(command);
+  const what = command === undefined ? "for permission" : "to run this";
   return html`
-    <p><strong>The agent asks to go on.</strong> ${isSaidTwice ? "" : unmasked(summary)}</p>
+    <p><strong>The agent asks ${what}.</strong> ${isSaidTwice ? "" : unmasked(summary)}</p>
     ${command !== undefined && html`<pre class="block">${unmasked(command)}</pre>`}
     ${diff && html`<${Diff} patch=${diff} />`}
     <div class="row"><${Button} label="Allow once" look="primary" run=${() => reply({ decision: "once" })} />
@@ -34,16 +35,18 @@ function permission({ summary, command, diff }, reply, reject) {
 
 /** @param {PendingRequest} request @param {Reply} reply @param {Children} reject */
 function question({ id, summary, options = [], clientAction }, reply, reject) {
-  if (clientAction) return html`<p>The agent waits for an application: ${summary}</p><div class="row">${reject}</div>`;
-  const questions = summary.split("\n");
+  if (clientAction)
+    return html`<p>The agent waits for an application: ${unmasked(summary)}</p><div class="row">
+    ${reject}</div>`;
+  const questions = unmasked(summary).split("\n");
   const fields = questions.map((label, index) => ({ name: `answer${index}`, label, required: true }));
   const submit = (/** @type {Record<string, string>} */ values) => reply({ answer: Object.values(values) });
   const offered = questions.length === 1 ? options : [];
   return html`
-    <p><strong>The agent has a question.</strong> ${questions.length > 1 && options.join(" · ")}</p>
+    <p><strong>The agent has a question.</strong> ${questions.length > 1 && unmasked(options.join(" · "))}</p>
     <${Form} fields=${fields} verb="Answer" submit=${submit} draft="answer/${id}" />
     <div class="row">
-      ${offered.map((option) => html`<${Button} label=${option} run=${() => reply({ answer: [option] })} />`)}
+      ${offered.map((option) => html`<${Button} label=${unmasked(option)} run=${() => reply({ answer: [option] })} />`)}
       ${reject}
     </div>`;
 }

@@ -46,7 +46,7 @@ use tokio_util::task::TaskTracker;
 use self::auth::OperatorToken;
 pub(crate) use self::auth::VISIT_HEADER;
 use self::connections::{Acceptor, DEFAULT_MAX_CONNECTIONS};
-pub(crate) use self::console::{LINKS, Link};
+pub(crate) use self::console::{LINKS, NewLink};
 pub(crate) use self::control::{ATTACHMENTS_HEADER, CALL_KEY_HEADER};
 pub(crate) use self::health::Health;
 pub(crate) use self::mcp::DIRECTORY_HEADER;

@@ -37,11 +37,19 @@ pub(super) async fn check(State(app): State<Arc<App>>, request: Request, next: N
             .map(|url| url.origin().ascii_serialization());
         let local = ["127.0.0.1", "localhost", "[::1]"]
             .map(|host| format!("{}://{host}:{}", app.scheme(), app.address.port()));
-        if local.iter().chain(&public).any(|own| origin == own) {
+        let bound = format!("{}://{}", app.scheme(), app.address);
+        if local
+            .iter()
+            .chain(&public)
+            .chain([&bound])
+            .any(|own| origin == own)
+        {
             return next.run(request).await;
         }
         return Failure::denied("requests from web pages are refused; send no Origin header")
-            .with_fix("or have the operator list this one in allowedOrigins, or set publicUrl to it")
+            .with_fix(
+                "or have the operator list this one in allowedOrigins, or set publicUrl to it",
+            )
             .into_response();
     }
 

@@ -145,6 +145,9 @@ pub(crate) struct Me {
     /// Those that the caller may work in.
     pub(crate) projects: Vec<ProjectName>,
     pub(crate) operator: bool,
+    /// As the audit names the caller.
+    #[serde(default)]
+    actor: String,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -199,6 +202,7 @@ pub(super) async fn me(State(app): State<Arc<App>>, Bearer(authority): Bearer) -
         }),
         projects,
         operator: authority.has_operators_rights(),
+        actor: authority.label(),
     })
 }
 

@@ -35,6 +35,10 @@ fn a_renewed_certificate_is_used_without_a_restart() {
         .split(' ')
         .next()
         .unwrap();
+    assert_has(
+        server.cli("console -q").ok(),
+        &format!("https://{address}/#link="),
+    );
     let is_signed_by = |folder: &Path| {
         let mut curl = Command::new("curl");
         curl.args(["-fsS", "--noproxy", "*", "--cacert"])

@@ -36,6 +36,11 @@ function details(task) {
       task.enabled ? state.nextRunAt && dateAndTime(state.nextRunAt) : (state.disabledReason ?? "It is disabled"),
     ],
     ["Model", modelOf(task) ?? "The default"],
+    ["Agent", execution.agent],
+    ["Most cost", execution.maxCost && cost(execution.maxCost)],
+    ["Goal", execution.goalEnabled && "It keeps going until a judge finds the prompt met"],
+    ["Works in", execution.freshWorktree && "A new git worktree for each run"],
+    ["Requests", execution.permissionAutoAccept ? "Allowed, with nobody asked" : "Refused"],
     ["Loop file", task.loopFile],
   ];
   return html`

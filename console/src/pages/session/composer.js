@@ -9,8 +9,10 @@ import { Problem } from "../../ui/problem.js";
 
 /** @typedef {{text: string, key: string}} Draft The key makes a second try after a lost answer send nothing twice */
 
-/** @param {{sessionId: string, isIdle: boolean}} props */
-export function Composer({ sessionId, isIdle }) {
+const PENDING = { code: "conflict", reason: "in-progress" };
+
+/** @param {{sessionId: string, isIdle: boolean, onSentDuringTurn: (text: string) => void}} props */
+export function Composer({ sessionId, isIdle, onSentDuringTurn }) {
   const name = `draft/${sessionId}`;
   const [draft, setDraft] = useState(/** @type {Draft | undefined} */ (recall(name)));
   const [failure, setFailure] = useState(/** @type {Failure | null} */ (null));
@@ -40,12 +42,19 @@ export function Composer({ sessionId, isIdle }) {
         approval,
         idempotencyKey: draft.key,
       });
-      if (sent.promptError) throw new Error(sent.promptError);
+      if (sent.promptPending)
+        throw new Failure({ error: "it is still on its way; send it again to check", ...PENDING });
+      if (sent.promptDispatched === false) throw new Error(sent.promptError ?? "it has not arrived; send it again");
+      if (delivery) onSentDuringTurn(draft.text);
       // They may have begun the next one meanwhile.
       if (recall(name)?.key === draft.key) write("");
       setAllowsAll(false);
     } catch (error) {
-      setFailure(Failure.of(error));
+      const failure = Failure.of(error);
+      setFailure(failure);
+      // The server would answer the same key with the same failure.
+      const mayHaveArrived = failure.code === "offline" || failure.details.reason === PENDING.reason;
+      if (!mayHaveArrived && recall(name)?.key === draft.key) write(draft.text);
     }
     sending.current = "";
     announceChange();

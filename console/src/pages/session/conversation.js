@@ -9,6 +9,7 @@ import { Request } from "../../ui/requests.js";
 import { Composer } from "./composer.js";
 import { useLiveTurn, withoutLive } from "./live.js";
 import { shownMessage, shownPart } from "./parts.js";
+import { useWaitingPrompts } from "./waiting.js";
 
 const FIRST_MESSAGES = 100;
 /** The most that `session.messages` gives. */
@@ -70,6 +71,7 @@ export function Conversation({ session, refresh }) {
     refresh();
     transcript.reload();
   });
+  const waiting = useWaitingPrompts(sessionId, transcript.value);
   const stored = withoutLive(transcript.value?.messages ?? [], live);
   const history = useMemo(
     () => stored.map((message) => shownMessage(sessionId, message)),
@@ -87,10 +89,11 @@ export function Conversation({ session, refresh }) {
   return html`
     <div class="conversation" ref=${useStickToEnd()}>
       ${loaded(transcript, log)}
+      ${waiting.bubbles}
       <div class="stack" aria-live="polite">
         ${sessionStatus.requests?.map((request) => html`<${Request} key=${request.id} request=${request} />`)}
         ${ending(session)}
       </div>
     </div>
-    <${Composer} sessionId=${sessionId} isIdle=${isIdle} />`;
+    <${Composer} sessionId=${sessionId} isIdle=${isIdle} onSentDuringTurn=${waiting.add} />`;
 }

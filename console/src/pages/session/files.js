@@ -13,18 +13,21 @@ import { loaded } from "../../ui/problem.js";
 
 /** @typedef {{name: string, path: string, type: "file" | "directory", size: number, modifiedAt: number}} Entry */
 
+const REFRESH_MS = 5000;
+
 /** @param {{sessionId: string}} props */
 export function Files({ sessionId }) {
   const [folder] = useQuery("folder");
-  /** @type {Loading<{entries: Entry[]}>} */
-  const listing = useLoad(() => call("workspace.list", { sessionId, path: folder }), [sessionId, folder]);
+  /** @returns {Promise<{entries: Entry[]}>} */
+  const list = () => call("workspace.list", { sessionId, path: folder });
+  const listing = useLoad(list, [sessionId, folder], REFRESH_MS);
   const routeOf = (/** @type {string} */ file) =>
     path`/api/sessions/${sessionId}/files/` + file.split("/").map(encodeURIComponent).join("/");
   const pageOf = (/** @type {string} */ inner) => location.pathname + queryOf({ folder: inner });
 
   /** @param {{file: File}} values */
   async function upload({ file }) {
-    const exists = listing.value?.entries.some((entry) => entry.name === file.name);
+    const exists = (await list()).entries.some((entry) => entry.name === file.name);
     const question = { title: `Replace ${file.name}?`, text: "The file that is there now is lost." };
     if (exists && !(await confirm(question, "Replace"))) return;
     await send(routeOf(folder ? `${folder}/${file.name}` : file.name), { method: "PUT", body: file });

@@ -15,6 +15,8 @@ function add(parts, name, data) {
     if (last?.kind === name) last.text += data.delta;
     else parts.push({ kind: name, text: data.delta });
   }
+  if (name === "gap")
+    parts.push({ kind: "gap", text: "A part of this turn is missing here. It shows once the turn ends." });
   if (name === "tool") {
     const begun = parts.findLastIndex((part) => part.kind === "tool" && part.call.id === data.id);
     parts[begun < 0 ? parts.length : begun] = { kind: "tool", call: data };
@@ -45,7 +47,7 @@ export function useLiveTurn(sessionId, isRunning, onNews) {
       };
       await stream("session.follow", { sessionId }, following.signal, (name, data) => {
         // A subagent's words are not this session's answer.
-        if (data.sessionId === sessionId) add(parts, name, data);
+        if (name === "gap" || data.sessionId === sessionId) add(parts, name, data);
         hasNews ||= ["status", "request", "client-action"].includes(name);
         drawing ||= window.setTimeout(draw, DRAW_MS);
       });
@@ -79,9 +81,10 @@ export function withoutLive(messages, live) {
   const calls = new Set(live.map((part) => part.kind === "tool" && part.call.id));
   const texts = new Set(live.map((part) => part.kind === "text" && part.text.trim()));
   const lastPrompt = messages.findLastIndex((message) => message.role === "user");
+  const isWhole = live.every((part) => part.kind !== "gap");
   const isLive = (/** @type {Message} */ message, /** @type {number} */ index) =>
-    index > lastPrompt ||
+    (isWhole && index > lastPrompt) ||
     message.tools?.some((call) => calls.has(call.id)) ||
-    (index === lastPrompt - 1 && texts.has(message.text.trim()));
+    (index >= lastPrompt - 1 && texts.has(message.text.trim()));
   return messages.filter((message, index) => message.role === "user" || !isLive(message, index));
 }

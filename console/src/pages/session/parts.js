@@ -73,5 +73,6 @@ export function shownMessage(sessionId, { id, role, text, tools = [], createdAt 
 export function shownPart(sessionId, part) {
   if (part.kind === "tool") return html`<${Tool} key=${part.call.id} sessionId=${sessionId} use=${part.call} />`;
   if (part.kind === "text") return html`<${Answer} sessionId=${sessionId} text=${part.text} />`;
+  if (part.kind === "gap") return html`<p class="muted">${part.text}</p>`;
   return html`<details class="tool"><summary>Thinking</summary><p class="plain muted">${part.text}</p></details>`;
 }

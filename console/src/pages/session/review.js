@@ -1,7 +1,7 @@
 // What a session has changed, and what it has cost.
 
 import { call } from "../../lib/api.js";
-import { cost, count } from "../../lib/format.js";
+import { cost, count, unmasked } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { useLoad } from "../../lib/load.js";
 import { Empty, Status, table } from "../../ui/basics.js";
@@ -20,7 +20,7 @@ function useReview(action, { sessionId, sessionStatus }) {
 /** @param {FileChange} file @param {number} index */
 const fileChange = ({ path, status, additions, deletions, patch }, index) => html`
   <details class="file" open=${index < OPEN_FILES}>
-    <summary><code>${path}</code><${Status} status=${status} /><span
+    <summary><code>${unmasked(path)}</code><${Status} status=${status} /><span
       class="muted">+${additions} −${deletions}</span></summary>
     <${Diff} patch=${patch} />
   </details>`;

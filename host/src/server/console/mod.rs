@@ -9,9 +9,9 @@ use axum::http::Method;
 use axum::routing::get;
 
 pub(super) use self::files::{is_page_request, page};
-use self::sign_in::SignedIn;
 pub(super) use self::sign_in::pass_of;
-pub(crate) use self::sign_in::{LINKS, Link};
+pub(crate) use self::sign_in::{LINKS, NewLink};
+use self::sign_in::{Link, SignedIn};
 use super::api::{Api, Route, Takes};
 
 const ISSUER: &str = "/api/console/sign-in/issuer";
@@ -23,7 +23,7 @@ pub(super) fn add_routes(api: &mut Api) {
         Takes::Any,
         "Make a link that signs a browser in once",
     );
-    api.add(link.output::<Link>(), sign_in::make_link);
+    api.add(link.output::<NewLink>(), sign_in::make_link);
     let by_token = post(
         "/api/console/sign-in",
         Takes::Any,

@@ -24,9 +24,17 @@ pub(crate) const LINKS: &str = "/api/console/links";
 const CSRF_HEADER: &str = "x-chamberlain-csrf";
 
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Link {
+#[serde(rename_all = "camelCase")]
+pub(crate) struct NewLink {
     /// It goes after `/#link=` in the console's address, and works once within five minutes.
     pub(crate) link: String,
+    /// The console's address, as far as the server knows it.
+    pub(crate) public_url: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Link {
+    link: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -81,6 +89,9 @@ pub(super) async fn begin(
         Ok(authority) => authority,
         Err(refusal) => return Ok(refusal),
     };
+    if let Some(replaced) = pass_of(app, parts) {
+        app.console_sign_ins.end(&replaced).await?;
+    }
     let pass = app
         .console_sign_ins
         .begin(token, renewal, &authority.label())
@@ -114,8 +125,11 @@ pub(super) async fn make_link(State(app): State<Arc<App>>, parts: Parts) -> Resu
         .console_sign_ins
         .make_link(token, &authority.label())
         .await?;
-    let link = link.expose().to_owned();
-    Ok(Json(Link { link }).into_response())
+    let made = NewLink {
+        link: link.expose().to_owned(),
+        public_url: app.public_url(),
+    };
+    Ok(Json(made).into_response())
 }
 
 pub(super) async fn by_link(State(app): State<Arc<App>>, request: Request) -> Result<Response> {
