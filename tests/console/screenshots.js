@@ -9,7 +9,7 @@ const PICTURES = [
 
 await journey(async function takePictures() {
   for (const [name, address, colorScheme] of PICTURES) {
-    const page = await asOperator({ colorScheme, viewport: { width: 1280, height: 900 } });
+    const page = await asOperator({ colorScheme, viewport: { width: 1280, height: 960 } });
     await page.goto(address);
     await see(page, "Allow once");
     await settled(page);
