@@ -13,13 +13,36 @@ struct Belongings {
     session: Value,
     task: Value,
     memory: Value,
+    job: Value,
+    lesson: Value,
+    capture: Value,
 }
 
 fn give_first_something_of_everything(first: &Caller<'_>, site: &Site) -> Belongings {
     let session = first.session(json!({"title": PRIVATE, "idempotencyKey": "key"}));
-    first.ask(&session, PRIVATE);
+    let lesson =
+        json!({"kind": "preference", "title": format!("Learned {PRIVATE}"), "body": "Is brief."});
+    first.ask(&session, &format!("From now on, {PRIVATE}\nLEARN {lesson}"));
+    let lesson = eventually(|| {
+        first.ok("learning.list", json!({}))["lessons"]
+            .get(0)
+            .cloned()
+    });
+    let job = first.ok("job.submit", json!({"prompt": PRIVATE, "requestId": "key"}));
+    first.ok(
+        "skill.save",
+        json!({"name": "theirs", "description": PRIVATE, "body": PRIVATE}),
+    );
     let file = json!({"path": "files/a.txt", "text": PRIVATE});
     first.ok("workspace.write", merged(&session, file));
+    let capture = json!({"url": site.url("/")});
+    let captured = first.use_tool(
+        &session,
+        "openchamber_web",
+        json!({"action": "capture", "parameters": capture}),
+    );
+    let capture =
+        &captured[captured.find(".openchamber/").unwrap()..captured.find(".png").unwrap() + 4];
     first.ok("browser.open", json!({"url": site.url("/")}));
     first.ok("rogue.do", json!({"what": "put", "with": PRIVATE}));
     let channel = json!({"name": "theirs", "url": site.url("/"), "on": [format!("{PRIVATE}.*")]});
@@ -30,9 +53,12 @@ fn give_first_something_of_everything(first: &Caller<'_>, site: &Site) -> Belong
     let memory = json!({"scope": "global", "title": PRIVATE, "body": PRIVATE});
     let memory = first.ok("memory.save", memory);
     Belongings {
+        capture: merged(&session, json!({"path": capture})),
         session,
         task,
         memory: json!({"scope": "global", "memoryId": memory["memory"]["memoryId"]}),
+        job: json!({"jobId": job["jobId"]}),
+        lesson: json!({"lessonId": lesson["lessonId"]}),
     }
 }
 
@@ -96,6 +122,7 @@ fn action_rows(theirs: &Belongings, site: &Site) -> Vec<(&'static str, Value, u1
         ("workspace.publish", session(nothing()), 404),
         ("schedule.status", nothing(), 403),
         ("schedule.list", nothing(), 200),
+        ("schedule.preview", json!({"daily": "9:00"}), 200),
         ("schedule.create", target, 404),
         ("schedule.update", their_task(json!({"name": "x"})), 404),
         (
@@ -132,6 +159,7 @@ fn action_rows(theirs: &Belongings, site: &Site) -> Vec<(&'static str, Value, u1
         ("browser.inspect", element(), 409),
         ("browser.capture", nothing(), 409),
         ("browser.resize", json!({"viewport": "mobile"}), 409),
+        ("browser.show", theirs.capture.clone(), 404),
         ("browser.close", nothing(), 200),
         ("browser.open", json!({"url": "file:///etc/passwd"}), 400),
         ("memory.list", nothing(), 200),
@@ -171,13 +199,67 @@ fn action_rows(theirs: &Belongings, site: &Site) -> Vec<(&'static str, Value, u1
     ]
 }
 
+/// As [`action_rows`]. The connector is for a project that the second user is not in.
+fn knowledge_rows(theirs: &Belongings) -> Vec<(&'static str, Value, u16)> {
+    let connector = |more| merged(&json!({"connector": "records"}), more);
+    let skill = || json!({"name": "theirs"});
+    let nothing = || json!({});
+    vec![
+        ("connector.list", nothing(), 200),
+        ("connector.call", connector(json!({"tool": "look"})), 404),
+        ("connector.resources", connector(nothing()), 404),
+        ("connector.read", connector(json!({"uri": "x:y"})), 404),
+        ("client.invoke", json!({"name": "zoom"}), 400),
+        (
+            "client.offer",
+            json!({"promptId": "x", "actions": [{"name": "zoom", "description": "x"}]}),
+            403,
+        ),
+        ("skill.list", nothing(), 200),
+        ("skill.read", skill(), 404),
+        ("skill.history", skill(), 404),
+        ("skill.proposals", nothing(), 200),
+        ("skill.delete", skill(), 404),
+        ("skill.reject", skill(), 404),
+        (
+            "skill.save",
+            json!({"name": "theirs", "description": "x", "body": "x"}),
+            200,
+        ),
+        ("skill.restore", skill(), 403),
+        ("skill.approve", skill(), 403),
+        ("skill.import", nothing(), 403),
+        ("skill.export", nothing(), 403),
+        ("learning.list", nothing(), 200),
+        ("learning.undo", theirs.lesson.clone(), 404),
+        ("job.list", nothing(), 200),
+        ("job.status", theirs.job.clone(), 404),
+        ("job.cancel", theirs.job.clone(), 404),
+        ("job.retry", theirs.job.clone(), 404),
+        (
+            "job.submit",
+            json!({"prompt": "x", "requestId": "key"}),
+            200,
+        ),
+        ("job.complete", json!({"report": "x"}), 409),
+        ("job.fail", nothing(), 409),
+        ("job.investigate", json!({"prompt": "x"}), 409),
+    ]
+}
+
 /// Each is a method, a path as the OpenAPI document has it, and the status for the second user.
 /// The routes of administration need no row, since each must refuse.
-const ROUTE_ROWS: [(&str, &str, u16); 24] = [
+const ROUTE_ROWS: [(&str, &str, u16); 30] = [
     ("GET", "/health", 200),
     ("GET", "/.well-known/oauth-protected-resource", 200),
     ("GET", "/.well-known/oauth-protected-resource/mcp", 200),
     ("GET", "/api/me", 200),
+    ("POST", "/api/console/links", 200),
+    ("POST", "/api/console/sign-in", 200),
+    ("POST", "/api/console/sign-in/link", 400),
+    ("POST", "/api/console/sign-in/issuer", 404),
+    ("PUT", "/api/console/sign-in/issuer", 400),
+    ("POST", "/api/console/sign-out", 200),
     ("GET", "/api/commands", 200),
     ("GET", "/api/openapi.json", 200),
     ("POST", CONTROL, 400),
@@ -208,7 +290,7 @@ fn fault_in(server: &Server, expected: u16, (status, body): (u16, String)) -> Op
 }
 
 fn faults_of_actions(second: &Caller<'_>, theirs: &Belongings, site: &Site) -> Vec<String> {
-    let rows = action_rows(theirs, site);
+    let rows = [action_rows(theirs, site), knowledge_rows(theirs)].concat();
     let tried: BTreeSet<&str> = rows.iter().map(|row| row.0).collect();
     let installed = column(&second.server.get("/api/actions").1["actions"], "name");
     let untried = installed.iter().filter(|name| !tried.contains(text(name)));
@@ -257,8 +339,17 @@ fn faults_of_routes(second: &Caller<'_>, session: &Value) -> Vec<String> {
 #[test]
 fn a_second_user_finds_nothing_of_the_first_by_any_action_or_route() {
     let site = Site::start(|_| Reply::page(format!("<title>{PRIVATE}</title><p>{PRIVATE}")));
-    let settings = json!({"agentMemoryToolEnabled": true, "users": {"browserHosts": [site.host]}});
+    let on = json!({"enabled": true});
+    let settings = json!({
+        "agentMemoryToolEnabled": true,
+        "skills": on,
+        "jobs": on,
+        "learning": on,
+        "users": {"browserHosts": [site.host]},
+    });
     let server = Server::for_team(settings).started();
+    server.cli("component config learning quietSeconds 1").ok();
+    server.add_records("--project app");
     server
         .cli(&format!("component add {} --yes", server.rogue("v1")))
         .ok();
@@ -285,6 +376,7 @@ fn a_second_user_finds_nothing_of_the_first_by_any_action_or_route() {
         assert_has(waiting.join().unwrap(), "ECHO");
     });
 
+    assert_has(first.ok("browser.show", theirs.capture), "image/png");
     let file = merged(&theirs.session, json!({"path": "files/a.txt"}));
     for (action, input) in [
         ("session.list", json!({})),
@@ -292,6 +384,9 @@ fn a_second_user_finds_nothing_of_the_first_by_any_action_or_route() {
         ("schedule.list", json!({})),
         ("memory.read", theirs.memory),
         ("notify.list", json!({})),
+        ("job.status", theirs.job),
+        ("skill.proposals", json!({})),
+        ("learning.list", json!({})),
         ("browser.snapshot", json!({})),
         ("rogue.look", json!({"what": "keys"})),
     ] {
