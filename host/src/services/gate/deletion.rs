@@ -17,6 +17,8 @@ use crate::services::ledger::Ledger;
 use crate::services::opencode::{OpenCode, StoredSession};
 
 const STOP_TRIES: u32 = 50;
+/// A turn with no recorded end counts as over only a while after the newest abort.
+const TRIES_PER_ABORT: u32 = 10;
 const STOP_INTERVAL: Duration = Duration::from_millis(200);
 
 impl SessionGate {
@@ -121,13 +123,15 @@ impl SessionGate {
 
 /// Returns the session and its subagents' once none works. On 1.x a shell outlives its session.
 async fn stop(opencode: &OpenCode, id: &SessionId) -> Result<Vec<StoredSession>> {
-    for _ in 0..STOP_TRIES {
+    for tried in 0..STOP_TRIES {
         let sessions = opencode.with_descendants(id).await?;
         if opencode.is_quiet(&sessions[0].session).await? {
             return opencode.with_descendants(id).await;
         }
-        for stored in &sessions {
-            opencode.abort(&stored.session).await?;
+        if tried % TRIES_PER_ABORT == 0 {
+            for stored in &sessions {
+                opencode.abort(&stored.session).await?;
+            }
         }
         tokio::time::sleep(STOP_INTERVAL).await;
     }
