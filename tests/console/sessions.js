@@ -26,6 +26,14 @@ const shell = (command) => using(given.shellTool, { command, description: "test"
 const idle = () => page.getByRole("button", { name: "Send", exact: true }).waitFor();
 const answers = async () => (await page.locator(".answer").allInnerTexts()).join("\n");
 
+/** Its command runs until the function that is returned is called. */
+async function beginHeldTurn(name) {
+  const gate = `${given.root}/${name}`;
+  await send(page, shell(`until [ -e ${gate} ]; do sleep 0.1; done`));
+  await see(page.locator(".tool", { hasText: gate }), "Running");
+  return () => writeFileSync(gate, "");
+}
+
 const MARKDOWN = [
   `**Bold** ${HOSTILE}`,
   "[script](javascript:alert(3)) [site](https://example.com) ![pixel](https://evil.invalid/pixel.png)",
@@ -111,21 +119,30 @@ await journey(
     await idle();
   },
 
-  async function aTurnIsSteeredAndStopped() {
-    const gate = `${given.root}/gate`;
-    await send(page, shell(`until [ -e ${gate} ]; do sleep 0.1; done`));
-    await see(page.locator(".tool"), "Running");
+  async function aTurnIsSteered() {
+    const release = await beginHeldTurn("steered");
     await send(page, "Turn left", "Steer");
-    writeFileSync(gate, "");
+    release();
     // The model got it together with the command's output.
     await seeAnswer(page, /ECHO .*no output.*Turn left/s);
-    await send(page, "HOLD forever");
-    await send(page, "And then this", "Queue");
+  },
+
+  async function aQueuedPromptGetsItsOwnTurn() {
+    const release = await beginHeldTurn("queued");
+    await prompt.fill("And then this");
+    await press(page, "Queue");
+    await see(page, /^Waiting (for the agent|to be sent)/);
+    release();
+    await seeAnswer(page, /^ECHO And then this/);
+  },
+
+  async function aStopLosesNoText() {
+    await beginHeldTurn("stopped");
+    await send(page, "Never read", "Steer");
     await page.reload();
-    await see(page.locator(".prompt"), "And then this");
     await press(page, "Stop");
     await idle();
-    await see(page.locator(".prompt"), "And then this");
+    await see(page.locator(".prompt"), "Never read");
   },
 
   async function itsChangesAndItsCostAreShown() {

@@ -2,14 +2,14 @@
 
 import { isUser, randomKey, recall, remember } from "../../lib/account.js";
 import { announceChange, call, Failure } from "../../lib/api.js";
-import { html, useRef, useState } from "../../lib/html.js";
+import { html, useState } from "../../lib/html.js";
 import { Button } from "../../ui/buttons.js";
 import { submitOnControlEnter } from "../../ui/form.js";
 import { Problem } from "../../ui/problem.js";
 
 /** @typedef {{text: string, key: string}} Draft The key makes a second try after a lost answer send nothing twice */
 
-const PENDING = { code: "conflict", reason: "in-progress" };
+const PENDING = { code: "conflict", reason: "in-progress", error: "it is still on its way; send it again to check" };
 
 /** @param {{sessionId: string, isIdle: boolean, onSentDuringTurn: (text: string) => void}} props */
 export function Composer({ sessionId, isIdle, onSentDuringTurn }) {
@@ -17,7 +17,7 @@ export function Composer({ sessionId, isIdle, onSentDuringTurn }) {
   const [draft, setDraft] = useState(/** @type {Draft | undefined} */ (recall(name)));
   const [failure, setFailure] = useState(/** @type {Failure | null} */ (null));
   const [allowsAll, setAllowsAll] = useState(false);
-  const sending = useRef("");
+  const [isSending, setSending] = useState(false);
 
   /** @param {string} text */
   function write(text) {
@@ -29,8 +29,8 @@ export function Composer({ sessionId, isIdle, onSentDuringTurn }) {
   /** @param {SubmitEvent} event */
   async function send(event) {
     event.preventDefault();
-    if (!draft?.text.trim() || sending.current === draft.key) return;
-    sending.current = draft.key;
+    if (!draft?.text.trim() || isSending) return;
+    setSending(true);
     setFailure(null);
     const delivery = isIdle ? undefined : (event.submitter?.dataset.delivery ?? "steer");
     const approval = allowsAll ? "always" : undefined;
@@ -42,11 +42,10 @@ export function Composer({ sessionId, isIdle, onSentDuringTurn }) {
         approval,
         idempotencyKey: draft.key,
       });
-      if (sent.promptPending)
-        throw new Failure({ error: "it is still on its way; send it again to check", ...PENDING });
+      if (sent.promptPending) throw new Failure(PENDING);
       if (sent.promptDispatched === false) throw new Error(sent.promptError ?? "it has not arrived; send it again");
       if (delivery) onSentDuringTurn(draft.text);
-      // They may have begun the next one meanwhile.
+      // Another tab may have begun the next one meanwhile.
       if (recall(name)?.key === draft.key) write("");
       setAllowsAll(false);
     } catch (error) {
@@ -56,7 +55,7 @@ export function Composer({ sessionId, isIdle, onSentDuringTurn }) {
       const mayHaveArrived = failure.code === "offline" || failure.details.reason === PENDING.reason;
       if (!mayHaveArrived && recall(name)?.key === draft.key) write(draft.text);
     }
-    sending.current = "";
+    setSending(false);
     announceChange();
   }
 
@@ -65,6 +64,8 @@ export function Composer({ sessionId, isIdle, onSentDuringTurn }) {
     <label class="check">
       <input type="checkbox" checked=${allowsAll} onChange=${() => setAllowsAll(!allowsAll)} />Allow all for this prompt
     </label>`;
+  // OpenCode 1.x has no queue, so there the call lasts as long as the turn.
+  const held = html`<small class="loading" role="status">Waiting to be sent. Keep this page open</small>`;
   const whileBusy = html`
     <${Button} label="Stop" run=${() => call("session.abort", { sessionId })} />
     <button data-delivery="queue" title="Send it once this turn has ended">Queue</button>
@@ -73,7 +74,8 @@ export function Composer({ sessionId, isIdle, onSentDuringTurn }) {
     <form class="composer" onSubmit=${send} onKeyDown=${submitOnControlEnter}>
       ${failure && html`<${Problem} failure=${failure} />`}
       <textarea aria-label="Prompt" placeholder="Write to the agent. Ctrl+Enter sends" rows="2" dir="auto"
-        value=${draft?.text ?? ""} onInput=${type} />
+        value=${draft?.text ?? ""} readonly=${isSending} onInput=${type} />
+      ${isSending && !isIdle && held}
       <div class="row end">
         ${isUser() && allowAll}
         ${isIdle ? html`<button class="primary">Send</button>` : whileBusy}
