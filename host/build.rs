@@ -144,9 +144,9 @@ fn templates(folder: &Path) -> Result<String> {
         if entry.file_type().is_file() {
             writeln!(
                 code,
-                "({:?}, include_str!({:?})),",
+                "({:?}, {:?}),",
                 entry.path().strip_prefix(folder)?,
-                entry.path()
+                fs::read_to_string(entry.path())?
             )?;
         }
     }

@@ -12,6 +12,7 @@ on_both_lines!(
     half_an_emoji_leaves_a_session_readable,
     a_fork_takes_its_selection_from_the_history_that_it_keeps,
     an_edit_of_a_projects_configuration_applies,
+    a_caller_who_hangs_up_spoils_no_directory,
 );
 
 fn configured(server: &Server, name: &str, configuration: Value) -> PathBuf {
@@ -197,4 +198,16 @@ fn a_compaction_on_1_x_does_not_replace_the_answer() {
         merged(&session, json!({"lastAssistant": true})),
     );
     assert_eq!(read["messages"][0]["text"], "ECHO third");
+}
+
+fn a_caller_who_hangs_up_spoils_no_directory(line: Line) {
+    let server = shared(line);
+    for milliseconds in [20, 50, 100, 200] {
+        let directory = server.repository(&format!("left-after-{milliseconds}"));
+        let input = json!({"directory": directory, "query": "echo"});
+        let connection = server.begin("models.search", input.clone());
+        pause(milliseconds);
+        drop(connection);
+        assert_has(server.ok("models.search", input), "scripted");
+    }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
@@ -32,7 +33,9 @@ pub(crate) struct Transport {
     pub(super) url: Url,
     user: String,
     password: Option<Secret>,
-    reads: Semaphore,
+    reads: Arc<Semaphore>,
+    /// A request runs to its end, even if its caller has gone.
+    pub(super) never_hangs_up: bool,
     /// Set while OpenCode does not even answer its health route.
     pub(super) unresponsive: watch::Sender<bool>,
 }
@@ -84,7 +87,8 @@ impl Transport {
             url,
             user,
             password,
-            reads: Semaphore::new(READS_AT_ONCE),
+            reads: Arc::new(Semaphore::new(READS_AT_ONCE)),
+            never_hangs_up: false,
             unresponsive: watch::Sender::new(false),
         })
     }
@@ -105,17 +109,42 @@ impl Transport {
 
     /// Cancel safe only for a read: OpenCode may carry out a write all the same.
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Reply> {
+        self.carry_out(self.send_until_dropped(request)).await
+    }
+
+    /// For a route that answers only when a turn ends.
+    pub(super) fn send_until_dropped(
+        &self,
+        request: RequestBuilder,
+    ) -> impl Future<Output = Result<Reply>> + use<> {
         let mut unresponsive = self.unresponsive.subscribe();
-        tokio::select! {
-            biased;
-            _ = unresponsive.wait_for(|unresponsive| *unresponsive) => Err(not_responding()),
-            reply = exchange(request) => reply,
+        async move {
+            tokio::select! {
+                biased;
+                _ = unresponsive.wait_for(|unresponsive| *unresponsive) => Err(not_responding()),
+                reply = exchange(request) => reply,
+            }
         }
     }
 
     pub(super) async fn fetch(&self, request: RequestBuilder) -> Result<Reply> {
-        let _permit = self.reads.acquire().await;
-        self.send(request).await
+        let permit = self.reads.clone().acquire_owned().await;
+        let reply = self.send_until_dropped(request);
+        self.carry_out(async move {
+            let _permit = permit;
+            reply.await
+        })
+        .await
+    }
+
+    async fn carry_out(
+        &self,
+        reply: impl Future<Output = Result<Reply>> + Send + 'static,
+    ) -> Result<Reply> {
+        if !self.never_hangs_up {
+            return reply.await;
+        }
+        tokio::spawn(reply).await.doing("ask OpenCode")?
     }
 
     pub(super) async fn read<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {

@@ -37,7 +37,9 @@ pub(super) struct V1 {
 }
 
 impl V1 {
-    pub(super) fn new(transport: Transport) -> Self {
+    pub(super) fn new(mut transport: Transport) -> Self {
+        // A hang-up while 1.x opens a directory makes it answer 499 there until it is restarted.
+        transport.never_hangs_up = true;
         Self {
             transport,
             instances: instances::Instances::default(),
@@ -107,7 +109,7 @@ impl V1 {
             .json(&compact(body));
         tokio::select! {
             stored = stored => stored,
-            ended = self.transport.send(request) => match ended {
+            ended = self.transport.send_until_dropped(request) => match ended {
                 Err(_) if self.has_message(session, id).await? => Ok(()),
                 ended => ended.map(drop),
             },
