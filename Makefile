@@ -7,6 +7,7 @@ export PATH := $(CURDIR)/.tools/bin:$(CURDIR)/.tools/rust/bin:$(CURDIR)/.tools/p
 # What the end-to-end harness reads.
 export CHAMBERLAIN := $(TARGET)/debug/chamberlain
 export COMPONENTS := $(TARGET)/components
+export POSTGRES := $(CURDIR)/.tools/postgres
 export OPENCODE_1 := $(CURDIR)/.tools/opencode-1/node_modules/.bin/opencode
 export OPENCODE_2 := $(CURDIR)/.tools/opencode-2/node_modules/.bin/opencode
 
@@ -33,13 +34,14 @@ components:
 	scripts/build-components '$(TARGET)'
 
 harness: build components
-	@scripts/setup opencode-1 opencode-2 chromium node-tools test-programs runtime-programs nginx promtool
+	@scripts/setup opencode-1 opencode-2 chromium node-tools test-programs runtime-programs nginx promtool postgres
 
 # FILTER picks end-to-end tests by name.
 test: harness
 	cargo test --locked --workspace --exclude chamberlain --exclude end-to-end
 	cargo test --locked --lib
 	cargo test --locked --package end-to-end -- $(FILTER)
+	$(if $(FILTER),,STORE=postgres cargo test --locked --package end-to-end --test e2e -- schedules:: schedule_faults:: schedule_options::)
 
 test-all: test
 	@scripts/setup python-tools registry-programs mcp-conformance
@@ -63,7 +65,7 @@ screenshots: build components
 
 bench: CHAMBERLAIN := $(TARGET)/release/chamberlain
 bench: components
-	@scripts/setup opencode-1 opencode-2 chromium node-tools runtime-programs
+	@scripts/setup opencode-1 opencode-2 chromium node-tools runtime-programs postgres
 	cargo build --locked --release
 	cargo run --locked --quiet --package end-to-end --bin bench -- $(FILTER)
 

@@ -41,6 +41,7 @@ mod doctor;
 mod files;
 mod goals;
 mod hooks;
+mod hosts;
 mod import;
 mod installing;
 mod jobs;

@@ -10,6 +10,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::postgres::Postgres;
 use crate::process::{Signal, signal};
 use crate::{Line, Model, assert_has, component, merged, pause, text, tool};
 
@@ -98,7 +99,7 @@ fn copy_missing(from: &Path, to: &Path) {
 }
 
 impl Server {
-    /// Not started yet.
+    /// Not started yet. With `STORE=postgres`, its store is a new PostgreSQL database.
     pub fn new(line: Line) -> Self {
         let root = tempfile::Builder::new()
             .prefix("chamberlain-test-")
@@ -119,7 +120,7 @@ impl Server {
                 ["ollama", "lmstudio", "vllm"].map(|name| format!("-opencode.provider.{name}"))
             );
         }
-        let server = Self {
+        let mut server = Self {
             line,
             root,
             home,
@@ -134,6 +135,9 @@ impl Server {
         };
         server.repository("app");
         server.settings(json!({}));
+        if std::env::var("STORE").is_ok_and(|store| store == "postgres") {
+            server.use_database(&Postgres::shared().new_database());
+        }
         server
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Admin, Operation};
 use crate::base::clock;
-use crate::base::failure::{Result, blocking};
+use crate::base::failure::Result;
 use crate::services::audit::{Cursor, Entry, Filter};
 
 const DEFAULT_LIMIT: usize = 50;
@@ -44,13 +44,12 @@ impl Operation for ReadAudit {
         let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
         let mut cursor = self.after.unwrap_or_default();
 
-        let audit = admin.audit.clone();
-        blocking(move || {
-            // What is written can be read even if the rest cannot be written now.
-            _ = audit.flush();
-            let entries = audit.read(&self.filter, since, limit, &mut cursor)?;
-            Ok(Entries { entries, cursor })
-        })
-        .await
+        // What is written can be read even if the rest cannot be written now.
+        _ = admin.audit.flush_or_set_aside().await;
+        let entries = admin
+            .audit
+            .read(&self.filter, since, limit, &mut cursor)
+            .await?;
+        Ok(Entries { entries, cursor })
     }
 }

@@ -194,6 +194,9 @@ impl Install {
         let path = admin.home.component(&candidate.digest);
         let written = candidate.clone();
         blocking(move || replace_file(&path, &written.wasm)).await?;
+        if let Some(shared) = admin.store.shared() {
+            shared.add_file(&candidate.digest, &candidate.wasm).await?;
+        }
 
         let manifest = &candidate.manifest;
         let granted = admin.reconfigure(|configuration| {

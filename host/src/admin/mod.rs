@@ -1,5 +1,5 @@
-//! What the operator changes and looks up: projects, components, tokens, users, hooks, connectors
-//! and the audit.
+//! What the operator changes and looks up: projects, components, tokens, users, hooks, connectors,
+//! hosts and the audit.
 //!
 //! Each request is an [`Operation`]. The CLI runs one on the home or sends it to a server, whose
 //! route runs the same code. A change is one transaction, and is recorded in the audit.
@@ -11,6 +11,7 @@ pub(crate) mod deliveries;
 pub(crate) mod download;
 pub(crate) mod grants;
 pub(crate) mod hooks;
+pub(crate) mod hosts;
 pub(crate) mod install;
 pub(crate) mod members;
 pub(crate) mod projects;
@@ -30,14 +31,16 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
-use crate::base::failure::{Code, Result, blocking};
+use crate::base::failure::{Code, Result};
 use crate::capabilities::Services;
 use crate::registry::{Installations, Record};
-use crate::rules::home::{Home, KEY_VARIABLE};
+use crate::rules::home::Home;
 use crate::rules::manifest::Manifest;
 use crate::rules::policy::Authority;
+use crate::rules::private_variables::{KEY_VARIABLE, database_url};
 use crate::sandbox::Sandbox;
 use crate::services::audit::{Attribution, Audit, Entry, Kind};
+use crate::services::hosts::Hosts;
 use crate::services::store::{self, Configuration, Edit, Installation, Store};
 
 /// The most that any request holds, unless its operation says otherwise.
@@ -74,6 +77,7 @@ pub(crate) struct Done {
 pub(crate) struct Admin {
     home: Home,
     store: Arc<dyn Store>,
+    hosts: Option<Arc<Hosts>>,
     audit: Arc<Audit>,
     /// Started on first use, since only an install needs it.
     sandbox: OnceCell<Arc<Sandbox>>,
@@ -100,13 +104,21 @@ async fn check_server_keeps_store(home: &Home) -> Result<()> {
 impl Admin {
     /// For a command, beside a running server or without one.
     pub(crate) async fn open(home: &Home) -> Result<Self> {
-        if home.server_address().is_some() {
+        let has_own_store = database_url().is_none() && !home.shares_store();
+        if has_own_store && home.server_address().is_some() {
             check_server_keeps_store(home).await?;
+        }
+        let store = store::open(home).await?;
+        if let Some(shared) = store.shared() {
+            shared
+                .fetch_files(&store.configuration().await?, home)
+                .await?;
         }
         Ok(Self {
             home: home.clone(),
-            store: store::open(&home.database()).await?,
-            audit: Audit::open(&home.audit()).await?,
+            hosts: Hosts::open(home, &*store).await?,
+            audit: Audit::open(&home.audit(), store.shared()).await?,
+            store,
             sandbox: OnceCell::new(),
             by: Attribution::of(&Authority::of_home()),
         })
@@ -117,6 +129,7 @@ impl Admin {
         Self {
             home: home.clone(),
             store: services.store.clone(),
+            hosts: services.hosts.clone(),
             audit: services.audit.clone(),
             sandbox: sandbox.into(),
             by: Attribution::of(&Authority::of_operator()),
@@ -141,8 +154,7 @@ impl Admin {
 
     /// Makes the record of the changes durable. They stand even if this fails.
     pub(crate) async fn flush_audit(&self) -> Result<()> {
-        let audit = self.audit.clone();
-        blocking(move || audit.flush_or_set_aside()).await
+        self.audit.flush_or_set_aside().await
     }
 
     /// `what` must hold no secret.

@@ -6,7 +6,6 @@ use std::fs::File;
 use super::Admin;
 use crate::base::failure::{Result, blocking};
 use crate::registry::built_in_digests;
-use crate::services::store::Installation;
 
 impl Admin {
     /// While it is held, nothing is pruned.
@@ -16,20 +15,19 @@ impl Admin {
     }
 
     /// Deletes component files and compiled code that no current or previous version uses.
-    pub(super) async fn prune(&self) -> Result<()> {
+    pub(crate) async fn prune(&self) -> Result<()> {
         let _lock = self.lock_files().await?;
-        let mut used: HashSet<String> = built_in_digests().map(str::to_owned).collect();
-        for installation in self.installations().await?.into_values() {
-            // It is not known which files a damaged record names.
-            let Ok(Installation {
-                current, previous, ..
-            }) = installation
-            else {
-                return Ok(());
-            };
-            let versions = [Some(current), previous].into_iter().flatten();
-            used.extend(versions.filter_map(|version| Some(version.upload?.digest)));
+        let configuration = self.store.configuration().await?;
+        // It is not known which files a damaged record names.
+        if configuration.installations.values().any(Result::is_err) {
+            return Ok(());
         }
+        let installed = Vec::from_iter(configuration.file_digests());
+        if let Some(shared) = self.store.shared() {
+            shared.prune_files(&installed).await?;
+        }
+        let mut used: HashSet<String> = built_in_digests().map(str::to_owned).collect();
+        used.extend(installed.into_iter().map(str::to_owned));
 
         let folders = [self.home.components(), self.home.cache()];
         blocking(move || {

@@ -265,7 +265,11 @@ impl Operation for RotateOperatorToken {
 
     async fn run(self, admin: &Admin) -> Result<Issued> {
         let home = admin.home.clone();
-        let secret = blocking(move || home.replace_token()).await?;
+        let secret = Secret::random();
+        if let Some(shared) = admin.store.shared() {
+            shared.replace_operator_token(&secret).await?;
+        }
+        let secret = blocking(move || home.write_token(&secret).map(|()| secret)).await?;
         admin.audit_change("operator's token", "", "rotated");
         Ok(Issued {
             name: "operator".to_owned(),

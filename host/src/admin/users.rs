@@ -14,6 +14,7 @@ use crate::base::names::{is_name, random_id};
 use crate::base::text::shorten;
 use crate::rules::policy::UserRef;
 use crate::rules::settings::SettingsFile;
+use crate::services::hosts::{PurgeFolder, Whereabouts};
 use crate::services::store::{Configuration, Edit, Subject, User, UserState};
 use crate::services::workspaces::Workspaces;
 
@@ -180,14 +181,7 @@ impl Operation for RemoveUser {
             return Ok(admin.audit_user(&self.name, "removed; their work stays until --purge"));
         }
 
-        let home = admin.home.clone();
-        let workspaces = blocking(move || {
-            Ok(Workspaces::new(
-                &home,
-                Arc::new(SettingsFile::open(home.settings())?),
-            ))
-        });
-        Arc::new(workspaces.await?).purge(&id).await?;
+        admin.purge_folder(&id).await?;
         admin
             .reconfigure(|_| Ok((vec![Edit::PurgeUser(id.clone())], ())))
             .await?;
@@ -261,6 +255,20 @@ impl Operation for ReadUsage {
 }
 
 impl Admin {
+    async fn purge_folder(&self, user_id: &str) -> Result<()> {
+        if let Some(hosts) = &self.hosts
+            && let Some(Whereabouts::On(host)) = hosts.of_user(user_id).await?
+        {
+            return hosts.ask(&host, &PurgeFolder(user_id.to_owned())).await;
+        }
+        let home = self.home.clone();
+        let workspaces = blocking(move || {
+            let settings = SettingsFile::open(home.settings())?;
+            Ok(Workspaces::new(&home, Arc::new(settings)))
+        });
+        Arc::new(workspaces.await?).purge(user_id).await
+    }
+
     pub(super) fn audit_user(&self, name: &str, what: &str) -> Done {
         self.done(&format!("user {name}"), "", what)
     }

@@ -1,5 +1,6 @@
 //! Wall-clock time, as the contract counts it.
 
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use jiff::tz::TimeZone;
@@ -8,8 +9,33 @@ use jiff::{Span, Timestamp, civil};
 use super::failure::{Failure, Result};
 use super::text::shorten;
 
-/// Milliseconds since the Unix epoch.
+/// A smaller difference is left alone, so that time does not jitter.
+const TOLERANCE_MS: u64 = 10;
+
+/// How far the shared database's clock is ahead of this machine's.
+static OFFSET_MS: AtomicI64 = AtomicI64::new(0);
+
+/// Milliseconds since the Unix epoch. Hosts that share a database agree on it.
 pub(crate) fn now() -> u64 {
+    of_machine().saturating_add_signed(OFFSET_MS.load(Ordering::Relaxed))
+}
+
+/// Has [`now`] follow the clock that `read` asks.
+pub(crate) async fn follow(read: impl Future<Output = Result<u64>>) -> Result<()> {
+    let before = now();
+    let time = read.await?;
+    let after = now();
+    if time + TOLERANCE_MS < before || time > after + TOLERANCE_MS {
+        OFFSET_MS.fetch_add(
+            time as i64 - before.midpoint(after) as i64,
+            Ordering::Relaxed,
+        );
+    }
+    Ok(())
+}
+
+/// For comparing with the times of files.
+pub(crate) fn of_machine() -> u64 {
     SystemTime::now()
         .duration_since(UNIX_EPOCH)
         .map_or(0, |since| since.as_millis() as u64)

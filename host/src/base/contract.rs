@@ -6,7 +6,8 @@ wasmtime::component::bindgen!({
     // Each host call runs in a span of its own.
     imports: { default: async | tracing },
     exports: { default: async },
-    additional_derives: [PartialEq],
+    // Hosts send these to each other.
+    additional_derives: [PartialEq, serde::Serialize, serde::Deserialize],
 });
 
 pub(crate) use self::chamberlain::component::*;

@@ -10,7 +10,7 @@ pub(crate) use crate::base::contract::types::Code;
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
 /// Its message is its `Display`. That is for people: code looks at the code and the reason.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Serialize, Deserialize, Debug, Clone, PartialEq)]
 pub(crate) struct Failure {
     pub(crate) code: Code,
     pub(crate) cause: String,
@@ -47,6 +47,9 @@ pub(crate) enum Reason {
     BrowserGone,
     DatabaseDamaged,
     DatabaseUnwritable,
+    DatabaseUnreachable,
+    /// Another host was needed, and has not got the request.
+    HostAway,
 }
 
 const REASON: &str = "reason";

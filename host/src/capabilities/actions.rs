@@ -51,6 +51,7 @@ impl Call {
             tracker: self.trace.tracker.clone(),
             events: EventSink::default(),
             permit: self.permit.nested(),
+            forwarded_as: None,
         };
         // A task of its own has its own stack and its own CPU time. It still ends with this call.
         let result = AbortOnDropHandle::new(tokio::spawn(invoker.invoke_nested(request)))

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 
+use super::forwarding::{Function, on_its_host};
 use super::{Answer, Call};
 use crate::base::contract::asks::{Host, Receipt, Standing, Subject};
 use crate::base::contract::sessions::Decision;
@@ -96,6 +97,7 @@ impl Host for Call {
     }
 
     async fn find(&mut self, session_id: String, request_id: String) -> Answer<Option<Standing>> {
+        on_its_host!(self, session_id, Function::FindAsk(request_id));
         let session = self.session(&session_id, Right::Read).await?;
         Ok(self.standing_of_ask(&session, &request_id))
     }

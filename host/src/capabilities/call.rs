@@ -4,12 +4,15 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use super::{Answer, Call, Progress};
+use super::{Answer, Call, Progress, Services};
 use crate::base::clock;
 use crate::base::contract::call::{Caller, Host, Level, Scope, User};
 use crate::base::text::{one_line, shorten};
 use crate::rules::policy::{Place, Route, UserRef};
+use crate::services::hosts::IsCallRunning;
 
+/// In a call's id, before that of its host.
+const ON_HOST: char = '@';
 const MAX_DETAILS_BYTES: usize = 16 << 10;
 /// It shares a terminal's line with a spinner.
 const MAX_PROGRESS_BYTES: usize = 300;
@@ -80,19 +83,33 @@ impl Host for Call {
     }
 
     async fn awake_since(&mut self) -> u64 {
-        self.services
-            .alarm
-            .awake_since
-            .load(Ordering::Relaxed)
-            .min(clock::now())
+        let Services { hosts, alarm, .. } = &*self.services;
+        let of_all = hosts
+            .as_ref()
+            .and_then(|hosts| hosts.awake_since(self.project()));
+        let since = of_all.unwrap_or_else(|| alarm.awake_since.load(Ordering::Relaxed));
+        since.min(clock::now())
     }
 
     async fn get_id(&mut self) -> String {
-        let list = || self.services.running_calls.list(self.trace.id.to_string());
+        let id = match &self.services.hosts {
+            Some(hosts) => format!("{}{ON_HOST}{}", self.trace.id, hosts.id),
+            None => self.trace.id.to_string(),
+        };
+        let list = || self.services.running_calls.list(id);
         self.listed.get_or_insert_with(list).id.clone()
     }
 
     async fn is_running(&mut self, id: String) -> bool {
+        if let Some(hosts) = &self.services.hosts
+            && let Some((_, host_id)) = id.split_once(ON_HOST)
+            && let Some(host) = hosts.with_id(host_id).filter(|host| host.id != hosts.id)
+        {
+            // A host that is up and does not answer may still be at it.
+            return Box::pin(hosts.ask(&host, &IsCallRunning(id)))
+                .await
+                .unwrap_or(host.is_up);
+        }
         self.services.running_calls.has(&id)
     }
 

@@ -17,7 +17,7 @@ pub(crate) const RESULT_EVENT: &str = "result";
 pub(crate) const ERROR_EVENT: &str = "error";
 
 /// Its id and its name are safe in a line of a stream.
-#[derive(serde::Serialize)]
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(crate) struct Event {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) id: Option<String>,
@@ -51,8 +51,21 @@ impl EventSink {
         }
     }
 
-    pub(crate) fn resumes(&self) -> bool {
-        self.last_event_id.is_some()
+    pub(crate) fn last_event_id(&self) -> Option<&str> {
+        self.last_event_id.as_deref()
+    }
+
+    pub(crate) fn is_read(&self) -> bool {
+        self.batches.is_some()
+    }
+
+    pub(crate) async fn send(&self, batch: Vec<Event>) {
+        if let Some(batches) = &self.batches
+            && !batch.is_empty()
+        {
+            // A caller who has hung up ends the call anyway.
+            _ = batches.send(batch).await;
+        }
     }
 }
 
@@ -85,7 +98,7 @@ impl TryFrom<events::Event> for Event {
 
 impl Host for Call {
     async fn is_streamed(&mut self) -> bool {
-        self.events.batches.is_some()
+        self.events.is_read()
     }
 
     async fn last_event_id(&mut self) -> Option<String> {
@@ -97,12 +110,7 @@ impl Host for Call {
             .into_iter()
             .map(Event::try_from)
             .collect::<Result<_>>()?;
-        if let Some(batches) = &self.events.batches
-            && !batch.is_empty()
-        {
-            // A caller who has hung up ends the call anyway.
-            _ = batches.send(batch).await;
-        }
+        self.events.send(batch).await;
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! `lifecycle`: prompting with more say, renaming, archiving and deleting.
 
+use super::forwarding::{Function, on_its_host};
 use super::{Answer, Call};
 use crate::base::contract::lifecycle::{Approval, Host, Terms};
 use crate::base::contract::sessions::Prompt;
@@ -40,6 +41,7 @@ impl Call {
 
 impl Host for Call {
     async fn send_with(&mut self, id: String, prompt: Prompt, terms: Terms) -> Answer<String> {
+        on_its_host!(self, id, Function::SendWith(prompt, terms));
         let Terms {
             delivery,
             label,
@@ -66,6 +68,7 @@ impl Host for Call {
     }
 
     async fn rename(&mut self, id: String, title: String) -> Answer<()> {
+        on_its_host!(self, id, Function::Rename(title));
         let session = self.session(&id, Right::Write).await?;
         self.sessions.remove(&session.id);
         let opencode = self.runtime().await?.connection().await?;
@@ -74,6 +77,7 @@ impl Host for Call {
     }
 
     async fn set_archived(&mut self, id: String, archived: bool) -> Answer<()> {
+        on_its_host!(self, id, Function::SetArchived(archived));
         let session = self.session(&id, Right::Write).await?;
         self.sessions.remove(&session.id);
         let opencode = self.runtime().await?.connection().await?;
@@ -82,6 +86,7 @@ impl Host for Call {
     }
 
     async fn delete(&mut self, id: String) -> Answer<String> {
+        on_its_host!(self, id, Function::Delete);
         self.require_somewhere(Right::Delete)?;
         self.begin_change()?;
         let services = self.services.clone();

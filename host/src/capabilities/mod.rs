@@ -12,6 +12,7 @@ mod environment;
 mod events;
 mod feeds;
 mod files;
+mod forwarding;
 mod grant_checks;
 mod grantee;
 mod http;
@@ -40,6 +41,7 @@ use std::time::Instant;
 
 pub(crate) use self::events::{ERROR_EVENT, Event, EventSink, RESULT_EVENT};
 pub(crate) use self::files::{LastLink, Removal, WriteQuota};
+pub(crate) use self::forwarding::HostCall;
 pub(crate) use self::grantee::Grantee;
 pub(crate) use self::http::Requester;
 pub(crate) use self::journal::LogLine;
@@ -102,6 +104,7 @@ pub(crate) struct Call {
     /// Held from its first use to the call's end.
     runtime: OnceCell<Runtime>,
     listed: Option<running::Listed>,
+    remote: forwarding::Remote,
 }
 
 impl Call {
@@ -143,6 +146,7 @@ impl Call {
             accepting_dialogs: None,
             runtime: OnceCell::new(),
             listed: None,
+            remote: forwarding::Remote::default(),
         }
     }
 
@@ -172,12 +176,8 @@ impl Call {
 
     /// Its user's runtime does not run, so nothing runs in any of their sessions.
     fn is_runtime_stopped(&self) -> bool {
-        !self.runtime.initialized()
-            && self
-                .services
-                .runtimes
-                .if_running(self.authority.user())
-                .is_none()
+        let is_stopped = |user| self.services.runtimes.is_stopped(user);
+        !self.runtime.initialized() && self.authority.user().is_some_and(is_stopped)
     }
 
     fn place(&self) -> Result<&Place> {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use super::{EventSink, Published, Tracker};
+use super::{CallId, EventSink, Published, Tracker};
 use crate::base::failure::Result;
 use crate::base::names::SessionId;
+use crate::rules::manifest::Action;
 use crate::rules::policy::Authority;
 use crate::services::gate::OpenSession;
 use crate::services::store::{Change, WritePermit};
@@ -25,6 +26,14 @@ pub(crate) struct Request {
     pub(crate) tracker: Option<Arc<Tracker>>,
     pub(crate) events: EventSink,
     pub(crate) permit: Arc<WritePermit>,
+    /// The id that another host has given the call, which then runs here whatever it needs.
+    pub(crate) forwarded_as: Option<CallId>,
+}
+
+pub(crate) struct NamedSession<'a> {
+    pub(crate) id: &'a str,
+    /// The manifest says that it is one of OpenCode's sessions.
+    pub(crate) is_declared: bool,
 }
 
 impl Request {
@@ -44,7 +53,24 @@ impl Request {
             tracker: None,
             events: EventSink::default(),
             permit: WritePermit::new(None),
+            forwarded_as: None,
         }
+    }
+
+    /// A member of the input, before that is checked.
+    pub(crate) fn text(&self, name: &str) -> Option<&str> {
+        Some(self.input.get(name)?.as_str()?.trim()).filter(|text| !text.is_empty())
+    }
+
+    pub(crate) fn named_session(&self, action: &Action) -> Option<NamedSession<'_>> {
+        // One that deletes a session cannot have the host open it, and so only has that name.
+        let mut parameters = action.parameters.iter();
+        let naming = parameters
+            .find(|parameter| parameter.names_session || parameter.name == "sessionId")?;
+        Some(NamedSession {
+            id: self.text(&naming.name)?,
+            is_declared: naming.names_session,
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::path::Path;
 
+use super::forwarding::{Function, on_its_host};
 use super::{Answer, Call};
 use crate::base::contract::catalog::Role;
 use crate::base::contract::restrictions::{Allowance, Host};
@@ -88,6 +89,7 @@ impl Host for Call {
     }
 
     async fn is_restricted(&mut self, id: String) -> Answer<bool> {
+        on_its_host!(self, id, Function::IsRestricted);
         let session = self.session(&id, Right::Read).await?;
         let record = self.services.gate.record_of(&session).await?;
         Ok(record.owner.is_restricted() || record.had_others_prompt)

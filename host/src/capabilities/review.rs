@@ -1,5 +1,6 @@
 //! `review`: what sessions did, and what they cost.
 
+use super::forwarding::{Function, on_its_host};
 use super::sessions::check_directory_exists;
 use super::{Answer, Call};
 use crate::base::contract::feeds::ToolCall;
@@ -7,31 +8,38 @@ use crate::base::contract::review::{Details, FileChange, Host, Spending};
 use crate::base::contract::sessions::{Message, MessageQuery};
 use crate::base::failure::Result;
 use crate::rules::policy::Right;
-use crate::services::opencode::tool_bytes;
+use crate::services::opencode::{Overview, tool_bytes};
 use crate::services::store::Spender;
 
 impl Call {
-    async fn details_of(&mut self, id: &str) -> Result<Details> {
-        let session = self.session(id, Right::Read).await?;
-        if let Some(kept) = session.users() {
-            // It has no subagents, so its own cost is all.
-            return Ok(Details {
-                selection: session.overview().selection.clone(),
-                cost: session.overview().cost,
-                started_by: kept.started_by.clone(),
-            });
+    pub(super) async fn details_of(&mut self, id: String) -> Answer<Details> {
+        if let Some(overview) = self.remote.overviews.get(&id) {
+            return Ok(self.operators_details(&id, overview).await?);
         }
-        let recorded = self
-            .services
-            .ledger
-            .spending(Spender::Session(session.id.clone()), 0)
-            .await?;
-        let recorded: f64 = recorded.iter().map(|spending| spending.cost).sum();
+        on_its_host!(self, id, Function::Details);
+        let session = self.session(&id, Right::Read).await?;
+        let Some(kept) = session.users() else {
+            return Ok(self
+                .operators_details(&session.id, session.overview())
+                .await?);
+        };
+        // It has no subagents, so its own cost is all.
         Ok(Details {
             selection: session.overview().selection.clone(),
+            cost: session.overview().cost,
+            started_by: kept.started_by.clone(),
+        })
+    }
+
+    async fn operators_details(&self, id: &str, overview: &Overview) -> Result<Details> {
+        let spender = Spender::Session(id.to_owned());
+        let recorded = self.services.ledger.spending(spender, 0).await?;
+        let recorded: f64 = recorded.iter().map(|spending| spending.cost).sum();
+        Ok(Details {
+            selection: overview.selection.clone(),
             // The ledger has nothing yet of a session that ran while no server did.
-            cost: recorded.max(session.overview().cost),
-            started_by: self.services.gate.starter_of(&session).await?,
+            cost: recorded.max(overview.cost),
+            started_by: self.services.gate.starter_of(id).await?,
         })
     }
 
@@ -65,7 +73,7 @@ impl Call {
 impl Host for Call {
     async fn get_details(&mut self, ids: Vec<String>) -> Answer<Vec<Details>> {
         let mut details = Vec::with_capacity(ids.len());
-        for id in &ids {
+        for id in ids {
             details.push(self.details_of(id).await?);
         }
         Ok(details)
@@ -76,6 +84,7 @@ impl Host for Call {
         id: String,
         query: MessageQuery,
     ) -> Answer<Vec<(Message, Vec<ToolCall>)>> {
+        on_its_host!(self, id, Function::MessagesWithTools(query));
         let session = self.session(&id, Right::Read).await?;
         let opencode = self.runtime().await?.connection().await?;
         let messages = opencode
@@ -90,6 +99,7 @@ impl Host for Call {
     }
 
     async fn diff(&mut self, id: String) -> Answer<Vec<FileChange>> {
+        on_its_host!(self, id, Function::Diff);
         let session = self.session(&id, Right::Read).await?;
         let opencode = self.runtime().await?.connection().await?;
         let changes = opencode.client.diff(&session).await;
@@ -105,6 +115,7 @@ impl Host for Call {
     async fn usage(&mut self, id: Option<String>, since: u64) -> Answer<Vec<Spending>> {
         let spender = match id {
             Some(id) => {
+                on_its_host!(self, id, Function::Usage(since));
                 let session = self.session(&id, Right::Read).await?;
                 let opencode = self.runtime().await?;
                 let sessions = opencode.with_descendants(&session.id.parse()?).await?;

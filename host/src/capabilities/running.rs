@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 #[derive(Clone, Default)]
-pub(super) struct RunningCalls(Arc<Mutex<HashSet<String>>>);
+pub(crate) struct RunningCalls(Arc<Mutex<HashSet<String>>>);
 
 /// Dropping it takes the call off the list.
 pub(super) struct Listed {
@@ -24,7 +24,7 @@ impl RunningCalls {
         }
     }
 
-    pub(super) fn has(&self, id: &str) -> bool {
+    pub(crate) fn has(&self, id: &str) -> bool {
         self.0.lock().contains(id)
     }
 }

@@ -18,6 +18,7 @@ use crate::services::audit::Audit;
 use crate::services::browser::Browsers;
 use crate::services::connectors::Connectors;
 use crate::services::gate::SessionGate;
+use crate::services::hosts::Hosts;
 use crate::services::http::OwnPorts;
 use crate::services::ledger::Ledger;
 use crate::services::opencode::OpenCode;
@@ -34,6 +35,8 @@ pub(crate) struct Services {
     pub(crate) is_scratch: bool,
     pub(crate) settings: Arc<SettingsFile>,
     pub(crate) store: Arc<dyn Store>,
+    /// Present if the store is shared.
+    pub(crate) hosts: Option<Arc<Hosts>>,
     pub(crate) audit: Arc<Audit>,
     pub(crate) journal: Arc<Journal>,
     pub(crate) accounts: Arc<Accounts>,
@@ -52,7 +55,7 @@ pub(crate) struct Services {
     /// Whether the OpenCode that runs now has the confined shell.
     pub(crate) shell_is_confined: AtomicBool,
     pub(crate) sealer: Sealer,
-    pub(super) running_calls: RunningCalls,
+    pub(crate) running_calls: RunningCalls,
     pub(super) repository_locks: NamedLocks,
     /// By session, for prompts that wait here since OpenCode has no queue.
     pub(super) prompt_queues: NamedLocks,
@@ -64,24 +67,43 @@ pub(crate) struct Services {
 pub(crate) struct Alarm {
     pub(crate) wakeups_changed: Notify,
     pub(crate) delivery_queued: Notify,
+    pub(crate) others_may_have_work: Notify,
     /// When wake-ups began to fire on time. It lies in the future until they do.
     pub(crate) awake_since: AtomicU64,
+}
+
+impl Alarm {
+    pub(crate) fn tell_of_wakeups(&self) {
+        self.wakeups_changed.notify_one();
+        self.others_may_have_work.notify_one();
+    }
+
+    pub(crate) fn tell_of_delivery(&self) {
+        self.delivery_queued.notify_one();
+        self.others_may_have_work.notify_one();
+    }
 }
 
 impl Services {
     /// Settings come from `home`, and data goes to `data`, which differs only for a trial run.
     pub(crate) async fn open(home: &Home, data: &Home) -> Result<Arc<Self>> {
         let settings = Arc::new(SettingsFile::open(home.settings())?);
-        let store = store::open(&data.database()).await?;
-        let audit = Audit::open(&data.audit()).await?;
+        let is_scratch = home.path() != data.path();
+        let store = if is_scratch {
+            store::open_sqlite(&data.database()).await?
+        } else {
+            store::open(home).await?
+        };
+        let hosts = Hosts::open(home, &*store).await?;
+        let audit = Audit::open(&data.audit(), store.shared()).await?;
         let opencode = Arc::<OpenCode>::default();
         let own_ports = Arc::<OwnPorts>::default();
         let alarm = Alarm {
             wakeups_changed: Notify::new(),
             delivery_queued: Notify::new(),
+            others_may_have_work: Notify::new(),
             awake_since: AtomicU64::new(u64::MAX),
         };
-        let is_scratch = home.path() != data.path();
         let models = if is_scratch {
             None
         } else {
@@ -103,12 +125,14 @@ impl Services {
             ledger: ledger.clone(),
             workspaces: workspaces.clone(),
             own_ports: own_ports.clone(),
+            hosts: hosts.clone(),
         });
         let gate = SessionGate::new(
             store.clone(),
             runtimes.clone(),
             accounts.clone(),
             workspaces.clone(),
+            hosts.clone(),
         );
         Ok(Arc::new(Self {
             home: home.clone(),
@@ -127,6 +151,7 @@ impl Services {
             metadata_locks: NamedLocks::default(),
             settings,
             store,
+            hosts,
             audit,
             opencode,
             own_ports,

@@ -3,6 +3,7 @@
 
 use super::topics::MAX_EVENTS;
 use super::{Answer, Call, Published, parse_json};
+use crate::base::contract::sessions;
 use crate::base::contract::spaces::{self, Host, NamedWakeup};
 use crate::base::contract::storage::{Item, Moment};
 use crate::base::failure::{Code, Failure, Result};
@@ -136,11 +137,15 @@ impl Call {
             own_directories.extend_from_slice(self.authority.own_directories());
         }
         if let Some(id) = &session {
-            let watched = self.session(id, Right::Read).await?;
-            own_directories.push(watched.directory.clone().into());
+            let watched = sessions::Host::get(self, id.clone()).await?;
+            own_directories.push(watched.directory.into());
             own_directories.dedup();
         }
+        let has_own_directory = directory.is_some() && directory != project;
         Ok(Wakeup {
+            host: self
+                .host_for_wakeup(session.as_deref(), has_own_directory)
+                .await?,
             at,
             session,
             on_block: matches!(asked.moment, Moment::SessionStopsOrBlocks(_)),
@@ -153,6 +158,31 @@ impl Call {
                 authority,
             },
         })
+    }
+
+    /// Among several, the id of the host that has the wake-up's session or directory, or else the
+    /// sessions that this call is about.
+    async fn host_for_wakeup(
+        &self,
+        session: Option<&str>,
+        has_own_directory: bool,
+    ) -> Result<Option<String>> {
+        let Some(hosts) = &self.services.hosts else {
+            return Ok(None);
+        };
+        let host = match session {
+            Some(id) => {
+                self.services
+                    .runtimes
+                    .require_here(self.authority.user())
+                    .await?;
+                let other = self.other_host_of(id).await?;
+                other.map_or(hosts.id.clone(), |host| host.id.clone())
+            }
+            None if has_own_directory => hosts.id.clone(),
+            None => return Ok(self.host_of_sessions().map(str::to_owned)),
+        };
+        Ok(Some(host))
     }
 
     async fn commit_changes(&mut self, asked: Vec<spaces::Change>) -> Result<()> {
@@ -204,7 +234,7 @@ impl Call {
             return Err(grantee.exceeded(Code::TooLarge, Limit::StorageMib));
         }
         if changes_wakeups {
-            self.services.alarm.wakeups_changed.notify_one();
+            self.services.alarm.tell_of_wakeups();
         }
         Ok(())
     }

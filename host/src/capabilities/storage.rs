@@ -72,7 +72,7 @@ impl Host for Call {
         let is_set = store
             .advance_wakeup(self.grantee().name(), &name, self.permit.clone())
             .await?;
-        self.services.alarm.wakeups_changed.notify_one();
+        self.services.alarm.tell_of_wakeups();
         Ok(is_set)
     }
 }

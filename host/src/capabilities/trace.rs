@@ -1,6 +1,6 @@
 //! What a call leaves behind while it runs. It outlives the instance, so a trap loses none of it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 
@@ -30,7 +30,7 @@ const RECORDED_DENIALS: u32 = 10;
 const KEPT_NOTICES: usize = 20;
 
 /// Errors, the log and the audit share it.
-#[derive(Clone, Copy)]
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct CallId(u64);
 
 impl CallId {
@@ -104,6 +104,8 @@ pub(crate) struct Notes {
     pub(crate) passing_reason: Option<Reason>,
     /// The last refusal of which WASI could tell the guest only an error number.
     pub(crate) untold_refusal: Option<String>,
+    /// The names of the hosts whose sessions are missing from a list that it has read.
+    pub(crate) unavailable_hosts: BTreeSet<String>,
     pub(super) written_bytes: u64,
     logged_bytes: usize,
     denials: u32,

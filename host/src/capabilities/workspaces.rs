@@ -22,6 +22,10 @@ impl Call {
                 )));
             }
         }
+        self.services
+            .runtimes
+            .require_here(self.authority.user())
+            .await?;
         self.services.workspaces.open(user_id, workspace).await
     }
 }

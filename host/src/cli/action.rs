@@ -17,9 +17,10 @@ use super::follow::{Ending, follow};
 use super::output::{self, Output};
 use super::{Context, attachments, view};
 use crate::base::failure::{Code, Doing, Failure, Result};
+use crate::base::text::listed;
 use crate::base::text::{one_line, printable, shorten};
 use crate::capabilities::{Progress, Services};
-use crate::registry::{Registry, Request};
+use crate::registry::{Registry, Request, UNAVAILABLE_HOSTS};
 use crate::rules::home::MODELS_VARIABLE;
 use crate::rules::manifest::{Action, Commands, View};
 use crate::rules::policy::Authority;
@@ -125,6 +126,12 @@ pub(super) fn show(
         show_failure_tables(views, failure);
     }
     let mut result = outcome?;
+    if let Some(names) = result[UNAVAILABLE_HOSTS].as_array() {
+        let names = listed(names.iter().filter_map(Value::as_str));
+        output.remark(&format!(
+            "warning: this lacks the sessions of hosts that are down: {names}"
+        ));
+    }
     if action.is_some_and(|action| action.attaches) {
         attachments::save(output, &mut result, save_to)?;
     }
@@ -179,7 +186,7 @@ async fn invoke_here(context: &Context, action: &str, input: Value) -> Result<Va
             None,
         ))
         .await;
-    services.audit.flush_or_set_aside()?;
+    services.audit.flush_or_set_aside().await?;
     serde_json::from_str(&result?).doing("read the result")
 }
 

@@ -21,6 +21,8 @@ const GROUPS: [(&str, &[&str]); 3] = [
             "user",
             "hook",
             "connector",
+            "host",
+            "store",
             "audit",
             "opencode",
             "import",

@@ -165,7 +165,7 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
     }
     importer.refuse_unknown_files(&projects_folder, &projects);
     if let Target::Local(_, audit) = &importer.target {
-        audit.flush_or_set_aside()?;
+        audit.flush_or_set_aside().await?;
     }
     report(context, &importer);
     Ok(())

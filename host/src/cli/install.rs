@@ -91,16 +91,7 @@ impl Pending {
         if self.is_agreed {
             return Ok(());
         }
-        if !prompt::is_possible() {
-            return Err(Failure::denied(
-                "nothing is installed: there is no terminal to ask on; add --yes to agree to the above",
-            ));
-        }
-        let answer = prompt::line("Install it with this access? [y/N]")?;
-        if !["y", "yes"].contains(&answer.to_lowercase().as_str()) {
-            return Err(Code::Denied.because("nothing is installed"));
-        }
-        Ok(())
+        prompt::confirm("Install it with this access?", "nothing is installed")
     }
 
     /// As [`Self::confirm`], but only about access that they have not agreed to before.

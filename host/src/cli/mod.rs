@@ -17,6 +17,7 @@ mod flags;
 mod follow;
 mod help;
 mod hook;
+mod host;
 mod import;
 mod install;
 mod login;
@@ -29,6 +30,7 @@ mod prompt;
 mod reference;
 mod serve;
 mod setup;
+mod store;
 mod token;
 mod traces;
 mod twins;
@@ -53,6 +55,7 @@ use crate::registry::describe;
 use crate::registry::{Installations, Record};
 use crate::rules::home::Home;
 use crate::rules::manifest::{Commands, LATER_COMMANDS};
+use crate::rules::private_variables::{self, database_url};
 use crate::sandbox::compiler;
 use crate::services::backup::user_database;
 use crate::services::runtimes::bridge;
@@ -155,6 +158,12 @@ enum OperatorCommand {
     /// Add outside MCP servers, and call their tools
     #[command(subcommand)]
     Connector(connector::Command),
+    /// List, drain and remove the hosts that share a database
+    #[command(subcommand)]
+    Host(host::Command),
+    /// Move the home's data to PostgreSQL
+    #[command(subcommand)]
+    Store(store::Command),
     /// List calls, denials and changes of grants
     #[command(after_help = example("audit --since 12h --outcome denied"))]
     Audit(audit::Arguments),
@@ -184,8 +193,16 @@ struct Context {
     visited: Option<String>,
 }
 
-/// Runs the `chamberlain` command with the process's arguments.
+/// Runs the `chamberlain` command with the process's arguments. Call it before any thread is started.
 pub fn main() -> ExitCode {
+    #[expect(
+        unsafe_code,
+        reason = "the environment has no safe way to remove a variable"
+    )]
+    // SAFETY: this is the first thing that the program does.
+    unsafe {
+        private_variables::take_from_environment();
+    }
     let arguments: Vec<OsString> = std::env::args_os().collect();
     match arguments.get(1).and_then(|first| first.to_str()) {
         Some(guard::COMMAND) => return guard::run(&arguments[2..]),
@@ -343,6 +360,8 @@ async fn run_operators(context: &Context, command: OperatorCommand) -> Result<Ex
         OperatorCommand::User(command) => return user::run(context, command).await,
         OperatorCommand::Hook(command) => hook::run(context, command).await?,
         OperatorCommand::Connector(command) => connector::run(context, command).await?,
+        OperatorCommand::Host(command) => host::run(context, command).await?,
+        OperatorCommand::Store(command) => store::run(context, command).await?,
         OperatorCommand::Audit(arguments) => audit::run(context, arguments).await?,
         OperatorCommand::Opencode(command) => opencode::run(context, command).await?,
         OperatorCommand::Import(command) => import::run(context, command).await?,
@@ -408,10 +427,14 @@ impl Context {
 
     /// As the home has them. Looking makes no home.
     async fn installations(&self) -> Result<Installations> {
-        if !self.home.database().exists() {
+        let has_own_store = self.home.database().exists() && !self.home.shares_store();
+        if !has_own_store && database_url().is_none() {
             return Ok(Installations::new());
         }
-        Admin::open(&self.home).await?.installations().await
+        Admin::open(&self.home.create()?)
+            .await?
+            .installations()
+            .await
     }
 
     async fn is_disabled(&self, word: &str) -> bool {

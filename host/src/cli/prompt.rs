@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
-use crate::base::failure::{Doing, Result};
+use crate::base::failure::{Doing, Failure, Result};
 use crate::base::text::printable;
 
 pub(super) fn is_possible() -> bool {
@@ -21,6 +21,21 @@ pub(super) fn line(question: &str) -> Result<String> {
         .read_line(&mut line)
         .doing("read the answer")?;
     Ok(line.trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+/// Fails with `refusal` unless the person says yes.
+pub(super) fn confirm(question: &str, refusal: &str) -> Result<()> {
+    if !is_possible() {
+        return Err(
+            Failure::denied(format!("{refusal}: there is no terminal to ask on"))
+                .with_fix("add --yes to agree"),
+        );
+    }
+    let answer = line(&format!("{question} [y/N]"))?;
+    if !["y", "yes"].contains(&answer.to_lowercase().as_str()) {
+        return Err(Failure::denied(refusal));
+    }
+    Ok(())
 }
 
 /// As [`line`], but what is typed is not shown.

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use tracing_subscriber::filter::{Targets, filter_fn};
 use tracing_subscriber::prelude::*;
+use url::Url;
 
 use super::traces::Traces;
-use super::{Context, absolute};
+use super::{Context, absolute, client};
 use crate::admin::projects;
-use crate::base::failure::Result;
+use crate::base::failure::{Failure, Result};
 use crate::base::metrics;
 use crate::server;
 
@@ -30,6 +31,19 @@ pub(super) struct Arguments {
     /// The PEM file with that certificate's private key
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+    /// The URL at which the hosts that share its database reach this one [default: the bound address]
+    #[arg(long, value_name = "URL", value_parser = parse_advertised)]
+    advertise: Option<Url>,
+}
+
+fn parse_advertised(text: &str) -> Result<Url> {
+    let url = client::parse_url(text.trim())?;
+    if url.as_str().trim_end_matches('/') != url.origin().ascii_serialization() {
+        return Err(Failure::invalid(
+            "it must be only a scheme, a host and a port",
+        ));
+    }
+    Ok(url)
 }
 
 pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
@@ -41,13 +55,17 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
             .iter()
             .try_for_each(|folder| projects::add(&home, &absolute(folder)?, None).map(drop))
     };
-    let port = context.global.port.unwrap_or(DEFAULT_PORT);
     let files = arguments.tls_cert.clone().zip(arguments.tls_key.clone());
-    let tls = files.map(|(certificate, key)| server::TlsFiles { certificate, key });
+    let addresses = server::Addresses {
+        host: arguments.host.clone(),
+        port: context.global.port.unwrap_or(DEFAULT_PORT),
+        tls: files.map(|(certificate, key)| server::TlsFiles { certificate, key }),
+        advertised: arguments.advertise.clone(),
+    };
 
     metrics::start()?;
     let traces = Traces::start().await;
-    let outcome = server::serve(&home, &arguments.host, port, tls, register).await;
+    let outcome = server::serve(&home, addresses, register).await;
     if let Some(traces) = traces {
         traces.stop().await;
     }

@@ -13,7 +13,7 @@ use crate::base::failure::{Code, Doing, Failure, Reason, Result};
 use crate::base::metrics;
 use crate::base::text::{one_line, shorten};
 use crate::rules::hook::Payload;
-use crate::services::store::{ClaimedDelivery, DeliveryEnd, DeliveryState, WritePermit};
+use crate::services::store::{ClaimedDelivery, Condition, DeliveryEnd, DeliveryState, WritePermit};
 
 /// For a retry, and for a replay that another process has asked for.
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -28,6 +28,7 @@ impl Registry {
         let mut running = JoinSet::new();
         while !self.draining.is_cancelled() {
             if services.accounts.has_hooks()
+                && services.store.condition() != Condition::Unreachable
                 && let Err(failure) = self.start_due_deliveries(holder, &mut running).await
             {
                 tracing::error!("hooks' deliveries are held up: {failure}");
@@ -66,8 +67,9 @@ impl Registry {
         let store = &*self.services.store;
         let permit = WritePermit::new(Some(delivery.lease));
         let result = tokio::select! {
-            result = self.call_for(&delivery, permit.clone()) => result,
+            biased;
             () = renew_until_lost(store, delivery.lease) => return,
+            result = self.call_for(&delivery, permit.clone()) => result,
         };
         let hook = &delivery.hook_name;
         if let Err(failure) = &result {

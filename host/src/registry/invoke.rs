@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, OptionFuture};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tracing::Instrument;
 
 use super::recording::AuditGuard;
@@ -16,10 +16,10 @@ use super::{Family, HELP, Registry, Request};
 use crate::base::contract::call::Level;
 use crate::base::failure::{Code, Doing, Failure, Result, blocking};
 use crate::base::metrics;
-use crate::base::names::SessionId;
+use crate::base::names::{ActionName, SessionId};
 use crate::base::spans::Parent;
 use crate::base::text::{one_line, shorten};
-use crate::capabilities::{Admitted, Call, CallId, Invoker, Published, Trace};
+use crate::capabilities::{Admitted, Call, CallId, Invoker, Published, Trace, Tracker};
 use crate::rules::manifest::{Action, PROJECT_ID, ScopeRule, attachments};
 use crate::rules::policy::{Authority, Basis, Limit};
 use crate::rules::settings::Settings;
@@ -28,7 +28,8 @@ use crate::services::audit::{Attribution, Entry};
 use crate::services::gate::{NamedScope, OpenSession};
 use crate::services::store::Change;
 
-const SESSION_ID: &str = "sessionId";
+/// In the result of a call that has listed sessions while a host was down: those hosts' names.
+pub(crate) const UNAVAILABLE_HOSTS: &str = "unavailableHosts";
 
 impl Registry {
     /// Returns the action's result, a JSON object. Every failure carries the call's id.
@@ -36,7 +37,7 @@ impl Registry {
     /// # Cancel safety
     /// Dropping the future ends the call. What it has done by then stays done.
     pub(crate) async fn invoke(self: &Arc<Self>, mut request: Request) -> Result<String> {
-        let id = CallId::random();
+        let id = request.forwarded_as.unwrap_or_else(CallId::random);
         let catalog = self.catalog.current();
         let mut record = AuditGuard::begin(&self.services.audit, id, &request);
         let Entry { action, by, .. } = &record.entry;
@@ -58,16 +59,20 @@ impl Registry {
                 request.authority = Box::pin(self.settle_scope(action, &request)).await?;
                 record.entry.by = Attribution::of(&request.authority);
             }
-            let trace = Arc::new(Trace {
+            if let Some(hosts) = &self.services.hosts
+                && request.forwarded_as.is_none()
+                && let Some(result) =
+                    Box::pin(self.forward(hosts, family, action, &request, &mut record)).await?
+            {
+                return Ok(result);
+            }
+            let trace = self.trace_of(
                 id,
-                action: name,
-                by: record.entry.by.clone(),
-                grantee: family.grantee.clone(),
-                journal: self.services.journal.clone(),
-                tracker: request.tracker.clone(),
-                is_trial: self.services.is_scratch,
-                notes: Default::default(),
-            });
+                name,
+                family,
+                &request.authority,
+                request.tracker.clone(),
+            );
             self.run(&trace, family, action, request).await
         };
         let result = parent.around(result.instrument(span)).await;
@@ -81,17 +86,32 @@ impl Registry {
         })
     }
 
+    pub(super) fn trace_of(
+        &self,
+        id: CallId,
+        action: ActionName,
+        family: &Family,
+        authority: &Authority,
+        tracker: Option<Arc<Tracker>>,
+    ) -> Arc<Trace> {
+        Arc::new(Trace {
+            id,
+            action,
+            by: Attribution::of(authority),
+            grantee: family.grantee.clone(),
+            journal: self.services.journal.clone(),
+            tracker,
+            is_trial: self.services.is_scratch,
+            notes: Default::default(),
+        })
+    }
+
     async fn settle_scope(&self, action: &Action, request: &Request) -> Result<Authority> {
-        let text_of = |name: &str| {
-            Some(request.input.get(name)?.as_str()?.trim()).filter(|text| !text.is_empty())
-        };
-        // One that deletes a session cannot have the host open it, and so only has that name.
-        let mut parameters = action.parameters.iter();
-        let naming =
-            parameters.find(|parameter| parameter.names_session || parameter.name == SESSION_ID);
         let named = NamedScope {
-            project: text_of(PROJECT_ID).filter(|_| action.scope != ScopeRule::None),
-            session: naming.and_then(|parameter| text_of(&parameter.name)),
+            project: request
+                .text(PROJECT_ID)
+                .filter(|_| action.scope != ScopeRule::None),
+            session: request.named_session(action).map(|named| named.id),
         };
         let settings = self.services.settings.current();
         self.services
@@ -157,7 +177,7 @@ impl Registry {
             takes_saved,
             ..
         } = request;
-        if events.resumes() && !action.read_only {
+        if events.last_event_id().is_some() && !action.read_only {
             return Err(Failure::invalid(format!(
                 "{} changes things, so it is not run again for a Last-Event-ID",
                 trace.action
@@ -192,6 +212,7 @@ impl Registry {
         };
         let call = Call::new(admitted, self.services.clone(), Some(self.clone()));
         let result = self.sandbox.invoke(&program, call, input).await?;
+        let result = with_unavailable_hosts(trace, result)?;
         if !action.attaches {
             return Ok(result);
         }
@@ -209,14 +230,6 @@ impl Registry {
             return Err(stopping());
         }
         let grantee = &family.grantee;
-        let share_used_up = |of: &str| {
-            metrics::server_limit_hit("share-of-calls");
-            Code::Busy
-                .because(format!(
-                    "this caller runs its share of the calls that {of} takes at once"
-                ))
-                .with_fix("try again when some have ended")
-        };
         let of_family = family
             .slots
             .take(grantee.limits.get(Limit::Calls), authority)
@@ -224,8 +237,11 @@ impl Registry {
                 NoSlot::AllTaken => grantee.exceeded(Code::Busy, Limit::Calls),
                 NoSlot::ShareUsedUp => share_used_up(grantee.name()),
             })?;
-        let of_server = self
-            .slots
+        Ok([of_family, self.take_server_slot(authority)?])
+    }
+
+    pub(super) fn take_server_slot(&self, authority: &Authority) -> Result<Slot<'_>> {
+        self.slots
             .take(MAX_CALLS, authority)
             .map_err(|refusal| match refusal {
                 NoSlot::AllTaken => {
@@ -235,9 +251,28 @@ impl Registry {
                     ))
                 }
                 NoSlot::ShareUsedUp => share_used_up("the server"),
-            })?;
-        Ok([of_family, of_server])
+            })
     }
+}
+
+fn share_used_up(of: &str) -> Failure {
+    metrics::server_limit_hit("share-of-calls");
+    Code::Busy
+        .because(format!(
+            "this caller runs its share of the calls that {of} takes at once"
+        ))
+        .with_fix("try again when some have ended")
+}
+
+/// So that no caller takes a part of a list for the whole, whatever the family knows of hosts.
+fn with_unavailable_hosts(trace: &Trace, result: String) -> Result<String> {
+    let names = std::mem::take(&mut trace.notes.lock().unavailable_hosts);
+    if names.is_empty() {
+        return Ok(result);
+    }
+    let mut members: Map<String, Value> = serde_json::from_str(&result).doing("read the result")?;
+    members.insert(UNAVAILABLE_HOSTS.to_owned(), names.into_iter().collect());
+    Ok(Value::from(members).to_string())
 }
 
 /// Every adapter can then rely on them.
@@ -250,7 +285,7 @@ fn with_checked_attachments(result: &str, takes_saved: bool) -> Result<String> {
     Ok(result.to_string())
 }
 
-fn stopping() -> Failure {
+pub(super) fn stopping() -> Failure {
     Failure::unavailable("the server is stopping")
 }
 

@@ -73,6 +73,11 @@ impl LiveCatalog {
             return Ok(());
         }
         let configuration = self.store.configuration().await?;
+        if let Some(shared) = self.store.shared() {
+            shared
+                .fetch_files(&configuration, &self.programs.data)
+                .await?;
+        }
         let programs = self.programs.clone();
         let old = self.current();
         let load = move || Ok((Catalog::of(&configuration, &programs, &old), configuration));

@@ -6,6 +6,7 @@ mod built_in;
 mod catalog;
 mod deliveries;
 pub(crate) mod describe;
+mod forwarding;
 mod help;
 mod inspect;
 mod invoke;
@@ -31,8 +32,11 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::catalog::{Catalog, Family};
+use self::forwarding::Received;
+pub(crate) use self::forwarding::{CancelCall, ForwardedCall};
 pub(crate) use self::help::HELP;
 pub(crate) use self::inspect::{Candidate, Expected};
+pub(crate) use self::invoke::UNAVAILABLE_HOSTS;
 pub(crate) use self::live::LiveCatalog;
 use self::programs::Programs;
 pub(crate) use self::record::{Installations, Record, built_in_digests};
@@ -52,6 +56,7 @@ pub(crate) struct Registry {
     services: Arc<Services>,
     sandbox: Arc<Sandbox>,
     slots: Slots,
+    received: Received,
     /// No new call is taken.
     draining: CancellationToken,
     /// The calls that are left are ended.
@@ -74,6 +79,7 @@ impl Registry {
             services,
             sandbox,
             slots: Slots::default(),
+            received: Received::default(),
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
         }))
@@ -95,6 +101,14 @@ impl Registry {
         Triggers::new(self.clone(), &self.services)
     }
 
+    pub(crate) fn running_calls(&self) -> u32 {
+        self.slots.taken()
+    }
+
+    pub(crate) fn is_draining(&self) -> bool {
+        self.draining.is_cancelled()
+    }
+
     /// Refuses new calls, gives the running ones `timeout` to finish, and then ends them.
     pub(crate) async fn drain(&self, timeout: Duration) {
         self.draining.cancel();
@@ -104,7 +118,7 @@ impl Registry {
     }
 
     async fn wait_until_idle(&self) {
-        while !self.slots.are_all_free() {
+        while self.slots.taken() > 0 {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     }

@@ -15,12 +15,15 @@ const UNKNOWN_ACTION: &str = "unknown";
 
 pub(super) struct AuditGuard<'a> {
     audit: &'a Audit,
+    pub(super) id: CallId,
     pub(super) entry: Entry,
     began: Instant,
     routine: bool,
     pub(super) outcome: Option<Code>,
     /// The catalog has its action. Until then the name is only the caller's word.
     pub(super) is_found: bool,
+    /// Another host has taken the call.
+    pub(super) is_recorded_elsewhere: bool,
     pub(super) span: CallSpan,
 }
 
@@ -34,11 +37,13 @@ impl<'a> AuditGuard<'a> {
         };
         Self {
             audit,
+            id,
             entry,
             began: Instant::now(),
             routine: request.routine,
             outcome: Some(Code::Cancelled),
             is_found: false,
+            is_recorded_elsewhere: false,
             span: CallSpan::begin(request.authority.is_direct()),
         }
     }
@@ -53,8 +58,11 @@ impl Drop for AuditGuard<'_> {
         } else {
             UNKNOWN_ACTION
         };
-        metrics::call_ended(action, outcome, duration);
         self.span.end(action, &self.entry.call_id, self.outcome);
+        if self.is_recorded_elsewhere {
+            return;
+        }
+        metrics::call_ended(action, outcome, duration);
 
         let duration_us = duration.as_micros() as i64;
         let entry = Entry {

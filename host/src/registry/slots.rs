@@ -56,8 +56,8 @@ impl Slots {
         Ok(Slot { slots: self, actor })
     }
 
-    pub(super) fn are_all_free(&self) -> bool {
-        self.0.lock().all == 0
+    pub(super) fn taken(&self) -> u32 {
+        self.0.lock().all
     }
 }
 
@@ -93,7 +93,7 @@ mod tests {
         );
         assert_eq!(take_all(&slots, 1280, &Authority::of_operator()).len(), 80);
         drop(held);
-        assert!(slots.are_all_free() && slots.0.lock().by_actor.is_empty());
+        assert!(slots.taken() == 0 && slots.0.lock().by_actor.is_empty());
     }
 
     #[test]

@@ -119,6 +119,7 @@ impl Triggers {
         let has_directory = action.scope != ScopeRule::None && event.user.is_none();
         let project = project.map(ToOwned::to_owned);
         Some(Wakeup {
+            host: None,
             at: clock::now(),
             session: None,
             on_block: false,

@@ -10,11 +10,13 @@ use serde_json::Value;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::leases::{LEASE_TERM, renew_until_lost};
 use super::{Family, Triggers};
 use crate::base::names::FamilyName;
 use crate::rules::checkouts;
 use crate::rules::manifest::{Event, ScopeRule, Trigger};
-use crate::rules::policy::Right;
+use crate::rules::policy::{Place, Right};
+use crate::services::store::WakeupStore;
 
 /// The timers of one version. Dropping it lets no further call begin.
 struct Timers {
@@ -85,14 +87,15 @@ impl Version {
             return;
         };
         while !self.stopped.is_cancelled() {
-            self.fire_everywhere(trigger).await;
-            let pause = tokio::time::sleep(Duration::from_secs(seconds.into()));
+            let interval = Duration::from_secs(seconds.into());
+            self.fire_everywhere(trigger, interval).await;
+            let pause = tokio::time::sleep(interval);
             self.stopped.run_until_cancelled(pause).await;
         }
     }
 
     /// Once if the action has no scope, and otherwise once in each project.
-    async fn fire_everywhere(&self, trigger: &Trigger) {
+    async fn fire_everywhere(&self, trigger: &Trigger, interval: Duration) {
         let Self {
             triggers,
             family,
@@ -100,9 +103,7 @@ impl Version {
         } = self;
         let action = family.manifest().action(&trigger.action);
         if action.is_some_and(|action| action.scope == ScopeRule::None) {
-            return triggers
-                .fire_and_log(family, trigger, None, Value::Null)
-                .await;
+            return self.fire_on_one_host(trigger, None, interval).await;
         }
         let settings = triggers.settings.current();
         for project in settings.projects.iter() {
@@ -112,10 +113,39 @@ impl Version {
             if let Ok(found) = checkouts::look_up(&project.path, &settings).await
                 && found.is_directory
             {
-                triggers
-                    .fire_and_log(family, trigger, Some(&found.place), Value::Null)
+                self.fire_on_one_host(trigger, Some(&found.place), interval)
                     .await;
             }
         }
+    }
+
+    /// A host keeps a timer for as long as it goes on firing it.
+    async fn fire_on_one_host(&self, trigger: &Trigger, place: Option<&Place>, interval: Duration) {
+        let call = self
+            .triggers
+            .fire_and_log(&self.family, trigger, place, Value::Null);
+        let Some(hosts) = &self.triggers.registry.services.hosts else {
+            return call.await;
+        };
+        if hosts.is_leaving() {
+            return;
+        }
+        let directory = place.map(|place| place.directory.to_string_lossy());
+        let name = format!(
+            "timer {}.{} {}",
+            self.family.grantee.name(),
+            trigger.action,
+            directory.unwrap_or_default()
+        );
+        let Ok(Some(lease)) = hosts.store.claim(&name, &hosts.id, LEASE_TERM).await else {
+            return;
+        };
+        tokio::select! {
+                    biased;
+                    () = renew_until_lost(&hosts.store, lease) => {}
+                    () = call => {
+         _ = hosts.store.renew(lease, interval + LEASE_TERM).await;
+        }
+                }
     }
 }

@@ -11,7 +11,6 @@ use crate::base::names::random_id;
 use crate::base::secret::Secret;
 
 pub(crate) const MODELS_VARIABLE: &str = "CHAMBERLAIN_MODELS";
-pub(crate) const KEY_VARIABLE: &str = "CHAMBERLAIN_KEY_FILE";
 
 #[derive(Clone)]
 pub(crate) struct Home(PathBuf);
@@ -101,27 +100,43 @@ impl Home {
 
     /// The operator's token, made on first use.
     pub(crate) fn token(&self) -> Result<Secret> {
-        match self.read_token() {
-            Some(token) => Ok(token),
-            None => self.replace_token(),
+        if let Some(token) = self.read_token() {
+            return Ok(token);
         }
+        let token = Secret::random();
+        self.write_token(&token)?;
+        Ok(token)
     }
 
-    pub(crate) fn replace_token(&self) -> Result<Secret> {
-        let token = Secret::random();
-        replace_file(&self.0.join("token"), format!("{}\n", token.expose()))?;
-        Ok(token)
+    pub(crate) fn write_token(&self, token: &Secret) -> Result<()> {
+        replace_file(&self.0.join("token"), format!("{}\n", token.expose()))
     }
 
     /// This home's name in leases. It lasts, so a server that restarts need not wait for its own.
     pub(crate) fn host_id(&self) -> Result<String> {
         let path = self.0.join("host-id");
-        if let Ok(id) = fs::read_to_string(&path) {
-            return Ok(id);
+        let kept =
+            fs::read_to_string(self.shared_store_marker()).or_else(|_| fs::read_to_string(&path));
+        if let Ok(id) = kept {
+            return Ok(id.trim().to_owned());
         }
         let id = random_id();
         replace_file(&path, &id)?;
         Ok(id)
+    }
+
+    /// It holds the host's id, so that a home which is restored from a backup is the same host.
+    pub(crate) fn shared_store_marker(&self) -> PathBuf {
+        self.0.join("shared-store")
+    }
+
+    /// If it does, a command that is not given the database must not take the home's own for it.
+    pub(crate) fn shares_store(&self) -> bool {
+        self.shared_store_marker().exists()
+    }
+
+    pub(crate) fn mark_store_shared(&self) -> Result<()> {
+        replace_file(&self.shared_store_marker(), self.host_id()?)
     }
 
     pub(crate) fn lock(&self) -> Result<Lock> {
@@ -169,12 +184,6 @@ impl Home {
         }
         fs::read_to_string(self.0.join("address")).ok()
     }
-}
-
-/// The file with the key that encrypts secrets at rest, if one is named.
-pub(crate) fn key_file() -> Option<PathBuf> {
-    let named = std::env::var_os(KEY_VARIABLE).filter(|path| !path.is_empty());
-    named.map(PathBuf::from)
 }
 
 /// Writes a file that only its owner can read, so that a reader sees all of it or the old one.

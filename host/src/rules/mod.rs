@@ -7,5 +7,6 @@ pub(crate) mod hook;
 pub(crate) mod manifest;
 pub(crate) mod models;
 pub(crate) mod policy;
+pub(crate) mod private_variables;
 pub(crate) mod settings;
 pub(crate) mod signature;

@@ -13,7 +13,7 @@ use super::api::{Api, Route, Takes};
 use super::auth::Operator;
 use super::reply::{read_body_up_to, without_bom};
 use crate::admin::{
-    Operation, audit, components, connectors, deliveries, download, grants, has_body, hooks,
+    Operation, audit, components, connectors, deliveries, download, grants, has_body, hooks, hosts,
     install, members, projects, secrets, settings, tokens, users,
 };
 use crate::base::failure::{Doing, Failure, Result, blocking};
@@ -61,6 +61,9 @@ pub(super) fn add_routes(api: &mut Api) {
     add::<connectors::ApproveTools>(api);
     add::<connectors::BeginSignIn>(api);
     add::<connectors::FinishSignIn>(api);
+    add::<hosts::ListHosts>(api);
+    add::<hosts::SetDraining>(api);
+    add::<hosts::RemoveHost>(api);
     add::<audit::ReadAudit>(api);
 }
 

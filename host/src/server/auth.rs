@@ -11,13 +11,15 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
 use super::people::RESOURCE_METADATA;
-use super::{App, console};
+use super::{App, console, hosts};
 use crate::admin::tokens::TOKEN_PREFIX;
 use crate::base::failure::{Code, Failure, Result, blocking};
 use crate::base::metrics;
 use crate::base::secret::Secret;
 use crate::rules::home::Home;
 use crate::rules::policy::{Authority, UserRef};
+use crate::services::hosts::Vouched;
+use crate::services::store::Postgres;
 
 /// The project that a user's call is in, by id or label.
 pub(super) const PROJECT_HEADER: &str = "x-project-id";
@@ -59,6 +61,18 @@ impl OperatorToken {
         if let Ok(Some(secret)) = blocking(move || Ok(home.read_token())).await {
             self.secret.store(Arc::new(secret));
         }
+    }
+
+    /// Hosts that share a database have one token, which each keeps in its own file too.
+    pub(super) async fn follow(&self, shared: &Postgres) -> Result<()> {
+        let own = self.secret.load_full();
+        let common = shared.operator_token(&own).await?;
+        if own.matches(common.expose()) {
+            return Ok(());
+        }
+        self.secret.store(Arc::new(common.clone()));
+        let home = self.home.clone();
+        blocking(move || home.write_token(&common)).await
     }
 
     fn matches(&self, presented: &str) -> bool {
@@ -250,6 +264,10 @@ impl FromRequestParts<Arc<App>> for Bearer {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
+        if let Some(Vouched::Caller(authority)) = hosts::vouched(app, parts) {
+            app.registry.catch_up_with(&authority).await;
+            return Ok(Self(*authority));
+        }
         let admitted = admit(app, parts, verify(app, parts).await);
         admitted.map(Self).map_err(|refusal| *refusal)
     }

@@ -7,22 +7,23 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Request as HttpRequest, State};
 use axum::http::HeaderMap;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::auth::Bearer;
+use super::hosts::passing;
 use super::reply::{json_body, read_json};
 use super::{App, stream};
 use crate::base::failure::{Code, Failure, Result};
-use crate::capabilities::{EventSink, Progress, Tracker};
+use crate::capabilities::{EventSink, Tracker};
 use crate::registry::Request;
 use crate::rules::checkouts;
-use crate::rules::policy::Actor;
+use crate::rules::policy::{Actor, Authority};
 
 /// A name of the caller's choice, by which it can follow and cancel its call.
 pub(crate) const CALL_KEY_HEADER: &str = "x-chamberlain-call";
@@ -64,12 +65,8 @@ impl Trackers {
         })
     }
 
-    fn find(&self, key: &(Actor, String)) -> Result<Arc<Tracker>> {
-        self.0
-            .lock()
-            .get(key)
-            .cloned()
-            .ok_or_else(|| Failure::not_found("no call of yours runs under that key"))
+    fn find(&self, caller: &Actor, key: String) -> Option<Arc<Tracker>> {
+        self.0.lock().get(&(caller.clone(), key)).cloned()
     }
 }
 
@@ -136,10 +133,13 @@ pub(super) async fn progress(
     State(app): State<Arc<App>>,
     Bearer(authority): Bearer,
     Path(key): Path<String>,
-) -> Result<Json<Progress>> {
-    let tracker = app.trackers.find(&(authority.actor().clone(), key))?;
+    request: HttpRequest,
+) -> Result<Response> {
+    let Some(tracker) = app.trackers.find(authority.actor(), key) else {
+        return ask_other_hosts(&app, authority, request).await;
+    };
     let progress = tracker.progress.borrow().clone();
-    Ok(Json(progress))
+    Ok(Json(progress).into_response())
 }
 
 /// Unlike hanging up, this lets the caller read what its call left behind.
@@ -147,8 +147,31 @@ pub(super) async fn cancel(
     State(app): State<Arc<App>>,
     Bearer(authority): Bearer,
     Path(key): Path<String>,
+    request: HttpRequest,
 ) -> Result<Response> {
-    let tracker = app.trackers.find(&(authority.actor().clone(), key))?;
+    let Some(tracker) = app.trackers.find(authority.actor(), key) else {
+        return ask_other_hosts(&app, authority, request).await;
+    };
     tracker.cancel.cancel();
     Ok(json_body("{}"))
+}
+
+/// A load balancer may have given the call to one of them.
+async fn ask_other_hosts(
+    app: &App,
+    authority: Authority,
+    request: HttpRequest,
+) -> Result<Response> {
+    let (parts, _) = request.into_parts();
+    if let Some(hosts) = passing::hosts_for(app, &parts.headers) {
+        for host in hosts.others().await {
+            let request = HttpRequest::from_parts(parts.clone(), Body::empty());
+            if let Ok(response) = passing::pass_on(hosts, host, authority.clone(), request).await
+                && response.status().is_success()
+            {
+                return Ok(response);
+            }
+        }
+    }
+    Err(Failure::not_found("no call of yours runs under that key"))
 }

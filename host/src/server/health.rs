@@ -47,11 +47,18 @@ pub(super) async fn report(State(app): State<Arc<App>>) -> Response {
     let settings_stale = services.settings.is_stale();
     let database = services.store.condition();
     let is_failing = database != Condition::Ok || services.opencode.is_unresponsive();
-    let ready = !is_failing && is_opencode_ready && app.started.load(Ordering::Relaxed);
+    let is_leaving = services
+        .hosts
+        .as_ref()
+        .is_some_and(|hosts| hosts.is_leaving());
+    let ready =
+        !is_failing && !is_leaving && is_opencode_ready && app.started.load(Ordering::Relaxed);
     let status = if ready {
         "ok"
     } else if is_failing {
         "failing"
+    } else if is_leaving {
+        "draining"
     } else {
         "starting"
     };

@@ -118,7 +118,7 @@ impl App {
                 .ok_or_else(no_such_hook);
         };
         let status = if is_wanted {
-            self.services.alarm.delivery_queued.notify_one();
+            self.services.alarm.tell_of_delivery();
             Status::Queued
         } else {
             metrics::hook_delivery("ignored");

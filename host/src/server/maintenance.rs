@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::App;
-use crate::base::failure::{Result, blocking};
+use crate::base::failure::Result;
 use crate::services::audit::FLUSH_INTERVAL;
 
 use crate::base::text::one_line;
@@ -43,6 +43,7 @@ impl App {
                 every(DELETION_INTERVAL, finish).await;
             },
             self.abort_turns_of_ended_callers(),
+            self.prune_files(),
             async {
                 services.opencode.until_ready().await;
                 every(PRUNE_INTERVAL, || services.gate.prune()).await;
@@ -51,8 +52,11 @@ impl App {
     }
 
     /// Loads changed components, tokens and settings, and has the confined shell follow them.
-    async fn take_up_changes(&self) -> Result<()> {
+    pub(super) async fn take_up_changes(&self) -> Result<()> {
         self.operator_token.reload().await;
+        if let Some(shared) = self.services.store.shared() {
+            self.operator_token.follow(shared).await?;
+        }
         let reloaded = self.registry.catalog.reload().await;
         self.publisher.publish_shell_policy().await.and(reloaded)
     }
@@ -66,19 +70,18 @@ impl App {
     }
 
     async fn flush_queued_audit(&self) -> Result<()> {
-        let audit = self.services.audit.clone();
+        let audit = &self.services.audit;
         audit.sum_up_refusals(Instant::now());
         if !audit.has_queued() {
             return Ok(());
         }
-        blocking(move || audit.flush()).await
+        audit.flush().await
     }
 
     async fn check_disk(&self) -> Result<()> {
         self.services.store.check_writable().await?;
         // It takes in what a command has set aside.
-        let audit = self.services.audit.clone();
-        blocking(move || audit.flush()).await
+        self.services.audit.flush().await
     }
 
     async fn abort_turns_of_ended_callers(&self) {
@@ -94,6 +97,13 @@ impl App {
                 log.report(aborted.inspect(|()| seen.clear()));
             }
             seen.extend(live);
+        }
+    }
+
+    /// A change prunes only on the host where it is made.
+    async fn prune_files(&self) {
+        if self.services.hosts.is_some() {
+            every(PRUNE_INTERVAL, || self.admin.prune()).await;
         }
     }
 
@@ -124,10 +134,10 @@ async fn every<F: Future<Output = Result<()>>>(interval: Duration, job: impl Fn(
 
 /// Logs a problem when it appears, and not again while it lasts.
 #[derive(Default)]
-struct ProblemLog(Option<String>);
+pub(super) struct ProblemLog(Option<String>);
 
 impl ProblemLog {
-    fn report(&mut self, outcome: Result<()>) {
+    pub(super) fn report(&mut self, outcome: Result<()>) {
         let problem = outcome.err().map(|failure| failure.to_string());
         if let Some(new) = &problem
             && problem != self.0

@@ -24,7 +24,8 @@ use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::auth::Bearer;
-use super::mcp_seals::SessionSeals;
+use super::hosts::passing;
+use super::mcp_seals::{self, SessionSeals};
 use super::reply::read_body;
 use super::{App, mcp_progress};
 use crate::admin::MAX_BODY_BYTES;
@@ -39,6 +40,7 @@ use crate::rules::manifest::{Action, Manifest, attachments, schema};
 use crate::rules::policy::{Authority, Basis};
 use crate::rules::settings::SettingsFile;
 use crate::services::accounts::Accounts;
+use crate::services::hosts::Hosts;
 
 /// The context directory, percent-encoded. `chamberlain mcp` sends its working directory.
 pub(crate) const DIRECTORY_HEADER: &str = "x-chamberlain-directory";
@@ -84,6 +86,7 @@ pub(super) struct Service {
     protocol: StreamableHttpService<Connection, LocalSessionManager>,
     seals: SessionSeals,
     accounts: Arc<Accounts>,
+    hosts: Option<Arc<Hosts>>,
 }
 
 impl Service {
@@ -110,10 +113,42 @@ impl Service {
             protocol: StreamableHttpService::new(connect, Arc::new(sessions), config),
             seals: SessionSeals::new(),
             accounts: app.services.accounts.clone(),
+            hosts: app.services.hosts.clone(),
         }
     }
 
-    pub(super) async fn handle(&self, Bearer(authority): Bearer, request: HttpRequest) -> Response {
+    /// Among several hosts, a session's id ends with the number of the one that has the session.
+    pub(super) async fn handle(
+        &self,
+        Bearer(authority): Bearer,
+        mut request: HttpRequest,
+    ) -> Response {
+        let Some((hosts, own)) = self
+            .hosts
+            .as_ref()
+            .and_then(|hosts| Some((hosts, hosts.own()?)))
+        else {
+            return self.handle_here(authority, request).await;
+        };
+        let number = mcp_seals::host_of_session(request.headers());
+        if let Some(number) = number.filter(|number| *number != own.number) {
+            // The client then begins a new session.
+            let gone = || Failure::not_found("there is no such MCP session").into_response();
+            let Some(host) = hosts.numbered(number).filter(|host| host.is_serving()) else {
+                return gone();
+            };
+            return match passing::pass_on(hosts, host, authority, request).await {
+                Err(failure) if failure.reason() == Some(Reason::HostAway) => gone(),
+                passed => passed.into_response(),
+            };
+        }
+        mcp_seals::remove_host(request.headers_mut());
+        let mut response = self.handle_here(authority, request).await;
+        mcp_seals::add_host(response.headers_mut(), own.number);
+        response
+    }
+
+    async fn handle_here(&self, authority: Authority, request: HttpRequest) -> Response {
         if authority.is_visit() {
             // The audit could not tell its calls from the user's own.
             return Failure::denied("an MCP client cannot work in a user's place").into_response();

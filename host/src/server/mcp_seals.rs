@@ -1,13 +1,16 @@
 //! Ties each MCP session to the user who began it. Its id reaches them with a seal that holds for
-//! them alone, so another's id, or one of the operator's, names no session.
+//! them alone, so another's id, or one of the operator's, names no session. Among several hosts
+//! it also says which of them has the session.
 
 use axum::http::{HeaderMap, HeaderValue};
 use ring::hmac;
 
 use crate::base::failure::{Failure, Result};
 use crate::rules::policy::UserRef;
+use crate::services::store::HostNumber;
 
 const SESSION_HEADER: &str = "mcp-session-id";
+const ON_HOST: char = '@';
 
 #[derive(Clone)]
 pub(super) struct SessionSeals(hmac::Key);
@@ -59,4 +62,29 @@ impl SessionSeals {
 
 fn sealed_text(user: &UserRef, id: &str) -> String {
     format!("{} {id}", user.id)
+}
+
+fn split_host(headers: &HeaderMap) -> Option<(&str, &str)> {
+    headers
+        .get(SESSION_HEADER)?
+        .to_str()
+        .ok()?
+        .rsplit_once(ON_HOST)
+}
+
+pub(super) fn host_of_session(headers: &HeaderMap) -> Option<HostNumber> {
+    split_host(headers)?.1.parse().ok().map(HostNumber)
+}
+
+pub(super) fn remove_host(headers: &mut HeaderMap) {
+    if let Some(Ok(id)) = split_host(headers).map(|(id, _)| id.parse()) {
+        headers.insert(SESSION_HEADER, id);
+    }
+}
+
+pub(super) fn add_host(headers: &mut HeaderMap, HostNumber(number): HostNumber) {
+    let id = headers.get(SESSION_HEADER).and_then(|id| id.to_str().ok());
+    if let Some(Ok(marked)) = id.map(|id| format!("{id}{ON_HOST}{number}").parse()) {
+        headers.insert(SESSION_HEADER, marked);
+    }
 }

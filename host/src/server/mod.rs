@@ -12,6 +12,7 @@ mod control;
 mod fit;
 mod health;
 mod hooks;
+mod hosts;
 mod maintenance;
 mod mcp;
 mod mcp_progress;
@@ -41,7 +42,8 @@ use futures::FutureExt;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+use tokio_util::task::{AbortOnDropHandle, TaskTracker};
+use url::Url;
 
 use self::auth::OperatorToken;
 pub(crate) use self::auth::VISIT_HEADER;
@@ -49,6 +51,8 @@ use self::connections::{Acceptor, DEFAULT_MAX_CONNECTIONS};
 pub(crate) use self::console::{LINKS, NewLink};
 pub(crate) use self::control::{ATTACHMENTS_HEADER, CALL_KEY_HEADER};
 pub(crate) use self::health::Health;
+use self::hosts::Presence;
+pub(crate) use self::hosts::host_name;
 pub(crate) use self::mcp::DIRECTORY_HEADER;
 use self::people::SignIn;
 pub(crate) use self::people::{ME, Me, RESOURCE_METADATA, ResourceMetadata};
@@ -66,6 +70,7 @@ use crate::capabilities::Services;
 use crate::registry::{Registry, Request};
 use crate::rules::home::Home;
 use crate::rules::policy::Authority;
+use crate::rules::private_variables::DATABASE_VARIABLE;
 use crate::sandbox::Sandbox;
 use crate::services::opencode::{Source, Supervisor};
 use crate::services::sign_ins::SignIns;
@@ -83,6 +88,8 @@ struct App {
     operator_token: OperatorToken,
     /// This server's name in leases.
     host_id: String,
+    /// Present if the store is shared.
+    presence: Option<Presence>,
     is_sandbox_pooled: bool,
     sign_in: SignIn,
     console_sign_ins: Arc<SignIns>,
@@ -98,17 +105,29 @@ struct App {
     background: TaskTracker,
 }
 
+/// Where a server listens, and how other hosts reach it.
+pub(crate) struct Addresses {
+    pub(crate) host: String,
+    pub(crate) port: u16,
+    pub(crate) tls: Option<TlsFiles>,
+    pub(crate) advertised: Option<Url>,
+}
+
 /// Runs until a signal or a failed start-up check. `before_start` runs once the port is ours.
 pub(crate) async fn serve(
     home: &Home,
-    host: &str,
-    port: u16,
-    tls: Option<TlsFiles>,
+    addresses: Addresses,
     before_start: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
+    let Addresses {
+        host,
+        port,
+        tls,
+        advertised,
+    } = addresses;
     let _lock = home.lock()?;
     let certificate = tls.map(Certificate::load).transpose()?;
-    let mut listeners = vec![bind(host, port).await?];
+    let mut listeners = vec![bind(&host, port).await?];
     let bound = listeners[0].local_addr().doing("read the bound address")?;
     // The agent tool's route takes loopback peers only, and the home's own callers have no certificate to trust.
     if !reachable(bound).ip().is_loopback() || certificate.is_some() {
@@ -145,6 +164,22 @@ pub(crate) async fn serve(
     }
     let sign_in = SignIn::new(&services.settings.current())?;
     services.own_ports.close("Chamberlain", addresses);
+    let operator_token = OperatorToken::load(home)?;
+    let presence = match &services.hosts {
+        Some(hosts) => {
+            let url = advertised.map_or_else(|| url_of(bound, certificate.is_some()), Ok)?;
+            warn_of_unused_database(home);
+            operator_token.follow(&hosts.store).await?;
+            Some(Presence::join(hosts.clone(), home, &url).await?)
+        }
+        None if advertised.is_some() => {
+            return Err(
+                Failure::invalid("--advertise is for hosts that share a database")
+                    .with_fix(format!("set {DATABASE_VARIABLE}, or leave it out")),
+            );
+        }
+        None => None,
+    };
     let app = Arc::new(App {
         supervisor: Supervisor::new(
             source,
@@ -163,7 +198,8 @@ pub(crate) async fn serve(
         admin: Admin::of_server(home, &services, sandbox),
         registry,
         services,
-        operator_token: OperatorToken::load(home)?,
+        operator_token,
+        presence,
         host_id: home.host_id()?,
         background: TaskTracker::new(),
         address: reachable(bound),
@@ -188,16 +224,28 @@ impl App {
         self.open_doors(listeners, &closing, &connections)?;
         tokio::spawn(self.clone().run_maintenance());
 
+        let app = self.clone();
+        let mut present = AbortOnDropHandle::new(tokio::spawn(async move {
+            match &app.presence {
+                Some(presence) => presence.keep(&app).await,
+                None => std::future::pending().await,
+            }
+        }));
+
         let first_start = self.supervisor.next_start();
         let lifecycle = async {
             let outcome = tokio::select! {
                 Err(failure) = self.start_up(first_start) => Err(failure),
+                Ok(failure) = &mut present => Err(failure),
                 _ = terminate.recv() => Ok(()),
                 _ = interrupt.recv() => Ok(()),
             };
             self.started.store(false, Ordering::Relaxed);
             tracing::info!("stopping");
             systemd::notify_stopping();
+            if let Some(presence) = &self.presence {
+                presence.begin_stopping(self).await;
+            }
             let timeout = if outcome.is_ok() {
                 DRAIN_TIMEOUT
             } else {
@@ -230,8 +278,12 @@ impl App {
         connections.close();
         // The answers to the last calls are still on their way.
         _ = tokio::time::timeout(Duration::from_secs(1), connections.wait()).await;
+        drop(present);
+        if let Some(presence) = &self.presence {
+            presence.leave(self).await;
+        }
         self.services.audit.sum_up_last_refusals();
-        outcome.and(self.services.audit.flush_or_set_aside())
+        outcome.and(self.services.audit.flush_or_set_aside().await)
     }
 
     fn scheme(&self) -> &'static str {
@@ -309,6 +361,9 @@ impl App {
                 ))
             })?;
         }
+        if let Some(presence) = &self.presence {
+            presence.begin_serving(self).await?;
+        }
         self.background
             .spawn(self.registry.clone().run_background(self.host_id.clone()));
         self.started.store(true, Ordering::Relaxed);
@@ -333,6 +388,29 @@ impl App {
                 tracing::warn!("the setting {:?} has no effect; write {meant}", key.written);
             }
         }
+    }
+}
+
+/// How other hosts reach that listener.
+fn url_of(bound: SocketAddr, has_tls: bool) -> Result<Url> {
+    if bound.ip().is_unspecified() {
+        return Err(
+            Failure::invalid(format!("other hosts cannot reach this one at {bound}"))
+                .with_fix("add --advertise with the URL at which they can"),
+        );
+    }
+    let scheme = if has_tls { "https" } else { "http" };
+    format!("{scheme}://{bound}")
+        .parse()
+        .doing("make this host's URL")
+}
+
+fn warn_of_unused_database(home: &Home) {
+    if home.database().exists() && !home.shares_store() {
+        tracing::warn!(
+            "the data in {} is not used; `chamberlain store copy` moves it to an empty database",
+            home.database().display()
+        );
     }
 }
 

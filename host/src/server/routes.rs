@@ -11,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::api::{Api, Route, Takes};
 use super::{
-    App, Health, admin, agent_checks, agent_tool, auth, console, control, health, hooks, mcp,
-    metrics, openapi, operator, origins, people, relay, traceparent, workspace_files,
+    App, Health, admin, agent_checks, agent_tool, auth, console, control, health, hooks, hosts,
+    mcp, metrics, openapi, operator, origins, people, relay, traceparent, workspace_files,
 };
 use crate::base::failure::Failure;
 use crate::capabilities::{LogLine, Progress};
@@ -43,6 +43,10 @@ pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
     admin::add_routes(&mut api);
     metrics::add_route(&mut api);
     console::add_routes(&mut api);
+
+    if app.services.hosts.is_some() {
+        api.router = api.router.merge(hosts::router());
+    }
 
     let routes: Arc<[Route]> = api.routes.into();
     let router = api

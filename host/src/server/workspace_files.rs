@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use axum::Json;
 use axum::body::Body;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Request, State};
+use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
@@ -16,6 +17,7 @@ use tokio_util::io::ReaderStream;
 
 use super::App;
 use super::auth::Bearer;
+use super::hosts::passing;
 use crate::base::contract::files::Existing;
 use crate::base::failure::{Code, Doing, Failure, Result, blocking};
 use crate::base::names::no_such;
@@ -25,6 +27,8 @@ use crate::rules::policy::{Authority, Basis};
 use crate::services::audit::{Attribution, Entry};
 use crate::services::files::Root;
 use crate::services::gate::NamedScope;
+use crate::services::hosts::{Hosts, Whereabouts};
+use crate::services::store::Host;
 
 pub(super) const ROUTE: &str = "/api/sessions/{id}/files/{*path}";
 const CHUNK_BYTES: usize = 64 << 10;
@@ -115,11 +119,40 @@ impl Drop for Transfer {
     }
 }
 
+/// The host of the session's user, if that is another and it serves. Otherwise this one says why not.
+async fn other_host<'a>(
+    app: &'a App,
+    authority: &Authority,
+    id: &str,
+    headers: &HeaderMap,
+) -> Option<(&'a Arc<Hosts>, Arc<Host>)> {
+    let hosts = passing::hosts_for(app, headers)?;
+    let settings = app.services.settings.current();
+    let named = NamedScope {
+        project: None,
+        session: Some(id),
+    };
+    let settled = app
+        .services
+        .gate
+        .settle_scope(authority.clone(), named, &settings)
+        .await
+        .ok()?;
+    match hosts.of_user(&settled.user()?.id).await {
+        Ok(Some(Whereabouts::On(host))) if host.is_serving() => Some((hosts, host)),
+        _ => None,
+    }
+}
+
 pub(super) async fn download(
     State(app): State<Arc<App>>,
     Bearer(authority): Bearer,
     Path((id, path)): Path<(String, String)>,
+    request: Request,
 ) -> Result<Response> {
+    if let Some((hosts, host)) = other_host(&app, &authority, &id, request.headers()).await {
+        return passing::pass_on(hosts, host, authority, request).await;
+    }
     let mut transfer = Transfer::begin(app, authority, "workspace.read");
     let opened = async {
         let (root, _) = transfer.open(&id).await?;
@@ -148,9 +181,12 @@ pub(super) async fn upload(
     State(app): State<Arc<App>>,
     Bearer(authority): Bearer,
     Path((id, path)): Path<(String, String)>,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<Json<Uploaded>> {
+    request: Request,
+) -> Result<Response> {
+    if let Some((hosts, host)) = other_host(&app, &authority, &id, request.headers()).await {
+        return passing::pass_on(hosts, host, authority, request).await;
+    }
+    let (Parts { headers, .. }, body) = request.into_parts();
     let mut transfer = Transfer::begin(app.clone(), authority, "workspace.write");
     let written = async {
         let (root, user_id) = transfer.open(&id).await?;
@@ -170,7 +206,8 @@ pub(super) async fn upload(
         Ok(Json(Uploaded {
             path,
             size: received?,
-        }))
+        })
+        .into_response())
     };
     let written = written.await;
     transfer.end(written)

@@ -10,6 +10,7 @@ pub(crate) mod distribution;
 pub(crate) mod files;
 pub(crate) mod gate;
 pub(crate) mod guard;
+pub(crate) mod hosts;
 pub(crate) mod http;
 pub(crate) mod issuer;
 pub(crate) mod ledger;

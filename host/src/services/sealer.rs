@@ -22,6 +22,8 @@ pub(crate) enum Purpose<'a> {
     Connector(&'a str),
     /// A step of signing in to the console, by its name.
     Console(&'static str),
+    /// A request to the host with this id.
+    Host(&'a str),
 }
 
 impl Purpose<'_> {
@@ -31,6 +33,7 @@ impl Purpose<'_> {
             Self::Handle(family) => family.to_owned(),
             Self::Text(family) => format!("text {family}"),
             Self::Hook(id) => format!("hook {id}"),
+            Self::Host(id) => format!("host {id}"),
             Self::Console(step) => format!("console {step}"),
             Self::Connector(id) => format!("connector {id}"),
         })

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::issuer::{Renewal, renew};
 use super::sealer::{Purpose, Sealer};
-use super::store::{Store, Ticket};
+use super::store::{Store, Ticket, in_turn};
 use crate::base::clock;
 use crate::base::failure::{Doing, Result};
 use crate::base::locks::NamedLocks;
@@ -146,13 +146,18 @@ impl SignIns {
     async fn renewed_token(&self, pass: &Pass) -> Result<Option<String>> {
         let digest = digest(pass.cookie.expose());
         let _turn = self.renewals.lock(digest.clone()).await;
+        let renewal = self.renew_if_due(pass, &digest);
+        in_turn(&*self.store, &format!("sign-in {digest}"), renewal).await?
+    }
+
+    async fn renew_if_due(&self, pass: &Pass, digest: &str) -> Result<Option<String>> {
         let Some(mut kept) = self.kept_for(pass).await? else {
             return Ok(None);
         };
         if let Some(renewal) = kept.due_renewal() {
             (kept.token, kept.renewal) = renew(renewal).await?;
             let sealed = sealer_of(&pass.cookie)?.seal(SIGN_IN, &kept)?;
-            self.store.reseal_ticket(&digest, sealed).await?;
+            self.store.reseal_ticket(digest, sealed).await?;
         }
         Ok(Some(kept.token))
     }

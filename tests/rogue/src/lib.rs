@@ -215,12 +215,19 @@ fn misbehave(Input { what, with, wasi }: Input) -> Result<Value> {
                 &json!({"what": "put", "with": with}),
             )
         })?),
-        "wake-to-dawdle" => json!(wake(1, Moment::At(call::now()), "dawdle", "")?),
+        "wake-to-dawdle" => json!(wake(1, Moment::At(call::now()), "dawdle", &with)?),
         "dawdle" => {
             put(&call::uuid(), Vec::new())?;
-            call::sleep(2000);
+            call::sleep(with.parse().unwrap_or(2000));
             json!(put(&call::uuid(), Vec::new())?)
         }
+        "wake-many" => json!(wake(
+            with.parse().unwrap_or(0),
+            Moment::At(call::now()),
+            "mark",
+            ""
+        )?),
+        "mark" => json!(put(&call::uuid(), Vec::new())?),
         "wake-to-list" => json!(wake(1, Moment::At(call::now()), "list-sessions", "listed")?),
         "list-sessions" => {
             actions::invoke("session.list", "{}")?;

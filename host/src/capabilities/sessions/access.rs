@@ -9,8 +9,9 @@ use std::time::Instant;
 use crate::base::contract::sessions::{Content, Session, SessionQuery};
 use crate::base::failure::{Failure, Result};
 use crate::base::text::shorten;
+use crate::capabilities::forwarding::Listing;
 use crate::capabilities::{Answer, Call};
-use crate::rules::policy::{Place, Right, Route};
+use crate::rules::policy::{Right, Route};
 use crate::services::gate::OpenSession;
 use crate::services::opencode::{Connection, StoredSession};
 
@@ -22,43 +23,43 @@ impl Call {
         self.runtime().await?.connection().await
     }
 
-    /// The sessions of one directory or of all, as far as the call may read them and `is_wanted`
-    /// accepts their place.
-    pub(super) async fn readable_sessions(
-        &mut self,
-        directory: Option<String>,
-        query: SessionQuery,
-        is_wanted: impl Fn(&Place) -> bool,
-    ) -> Result<Vec<Session>> {
-        let sessions = if self.authority.user().is_some() {
+    /// As far as the call may read them.
+    pub(super) async fn readable_sessions(&mut self, listing: Listing) -> Result<Vec<Session>> {
+        let own = if self.authority.user().is_some() {
             self.require(Right::Read)?;
             let query = SessionQuery {
-                limit: query.limit.min(MAX_LISTED),
-                ..query
+                limit: listing.query.limit.min(MAX_LISTED),
+                ..listing.query
             };
             self.services
                 .gate
                 .list_users(&self.authority, query, &self.settings)
                 .await?
         } else {
-            self.operators_sessions(directory, query, is_wanted).await?
+            self.operators_sessions(&listing).await?
         };
+        let own = own
+            .into_iter()
+            .map(|session| self.cache_session(session).into_session());
+        let own = own.collect();
+        let sessions = Box::pin(self.with_others_sessions(own, listing)).await;
         let sizes = sessions
             .iter()
             .map(|session| session.title.len() + session.directory.len() + 100);
         self.check_size(sizes.sum())?;
-        Ok(sessions
-            .into_iter()
-            .map(|session| self.cache_session(session).into_session())
-            .collect())
+        Ok(sessions)
     }
 
-    async fn operators_sessions(
+    /// Those of this host.
+    pub(in crate::capabilities) async fn operators_sessions(
         &mut self,
-        directory: Option<String>,
-        query: SessionQuery,
-        is_wanted: impl Fn(&Place) -> bool,
+        listing: &Listing,
     ) -> Result<Vec<OpenSession>> {
+        let Listing {
+            directory,
+            project,
+            query,
+        } = listing;
         let opencode = self.opencode().await?;
         let deleted = self.services.gate.deleted().await?;
         let is_shown = |stored: &StoredSession| {
@@ -86,7 +87,8 @@ impl Call {
                     break;
                 }
                 let place = self.locate(Path::new(&stored.session.directory)).await?;
-                if is_wanted(&place) && self.grantee().holds(Right::Read, place.project_path()) {
+                let is_wanted = project.is_none() || place.project_path() == project.as_deref();
+                if is_wanted && self.grantee().holds(Right::Read, place.project_path()) {
                     kept.extend(self.services.gate.admit(&self.authority, stored, place));
                 }
             }

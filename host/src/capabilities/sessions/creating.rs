@@ -27,6 +27,7 @@ impl Call {
                 .new_users_session(owner, Origin::Nothing { title })
                 .await;
         }
+        self.check_takes_new_sessions()?;
         let named = match directory {
             Some(named) => PathBuf::from(named),
             None => self.place()?.directory.clone(),
@@ -50,6 +51,16 @@ impl Call {
         let opencode = self.opencode().await?;
         let create = opencode.client.create(&directory, title.as_deref());
         self.new_session(owner, found.place.clone(), create).await
+    }
+
+    /// A host that is drained has the call only if no other could take it.
+    fn check_takes_new_sessions(&self) -> Result<()> {
+        let own = self.services.hosts.as_ref().and_then(|hosts| hosts.own());
+        match own.filter(|own| own.is_draining && self.authority.is_direct()) {
+            Some(own) => Err(Failure::unavailable("no host takes new sessions now")
+                .with_fix(format!("run `chamberlain host resume {}`", own.report.name))),
+            None => Ok(()),
+        }
     }
 
     /// In the call's scope, with a workspace of its own.

@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use tokio_util::task::AbortOnDropHandle;
 
 pub(super) use self::prompting::check_directory_exists;
+use super::forwarding::{Function, Listing, on_its_host};
 use super::{Answer, Call, parse_json};
 use crate::base::contract::lifecycle::Delivery;
 use crate::base::contract::sessions::{
@@ -58,7 +59,12 @@ impl Host for Call {
         } else {
             self.require_somewhere(Right::Read)?
         }
-        Ok(self.readable_sessions(directory, query, |_| true).await?)
+        let listing = Listing {
+            directory,
+            project: None,
+            query,
+        };
+        Ok(self.readable_sessions(listing).await?)
     }
 
     async fn list_project_sessions(&mut self, query: SessionQuery) -> Answer<Vec<Session>> {
@@ -66,16 +72,21 @@ impl Host for Call {
             return self.list_sessions(query).await;
         };
         self.require(Right::Read)?;
-        let listed =
-            self.readable_sessions(None, query, |place| place.project_path() == Some(&project));
-        Ok(listed.await?)
+        let listing = Listing {
+            directory: None,
+            project: Some(project),
+            query,
+        };
+        Ok(self.readable_sessions(listing).await?)
     }
 
     async fn get(&mut self, id: String) -> Answer<Session> {
+        on_its_host!(self, id, Function::Get);
         Ok(self.session(&id, Right::Read).await?.into_session())
     }
 
     async fn get_status(&mut self, id: String) -> Answer<Status> {
+        on_its_host!(self, id, Function::GetStatus);
         let session = self.session(&id, Right::Read).await?;
         if self.is_runtime_stopped() {
             return Ok(Status::Idle);
@@ -88,6 +99,7 @@ impl Host for Call {
     }
 
     async fn messages(&mut self, id: String, query: MessageQuery) -> Answer<Vec<Message>> {
+        on_its_host!(self, id, Function::Messages(query));
         let session = self.session(&id, Right::Read).await?;
         let opencode = self.opencode().await?;
         let messages = opencode
@@ -104,6 +116,7 @@ impl Host for Call {
         id: String,
         prompt_id: Option<String>,
     ) -> Answer<Option<Message>> {
+        on_its_host!(self, id, Function::GetAnswer(prompt_id));
         let session = self.session(&id, Right::Read).await?;
         let opencode = self.opencode().await?;
         let answer = opencode
@@ -119,6 +132,7 @@ impl Host for Call {
         id: String,
         request_id: String,
     ) -> Answer<RequestDetail> {
+        on_its_host!(self, id, Function::GetRequestDetail(request_id));
         let session = self.session(&id, Right::Read).await?;
         let opencode = self.runtime().await?;
         let detail = opencode
@@ -137,6 +151,7 @@ impl Host for Call {
     }
 
     async fn selection_before(&mut self, id: String, message_id: String) -> Answer<Selection> {
+        on_its_host!(self, id, Function::SelectionBefore(message_id));
         let session = self.session(&id, Right::Read).await?;
         let opencode = self.opencode().await?;
         Ok(opencode
@@ -146,6 +161,7 @@ impl Host for Call {
     }
 
     async fn prompt_selection(&mut self, id: String, prompt_id: String) -> Answer<Selection> {
+        on_its_host!(self, id, Function::PromptSelection(prompt_id));
         let session = self.session(&id, Right::Read).await?;
         let opencode = self.opencode().await?;
         Ok(opencode
@@ -155,23 +171,27 @@ impl Host for Call {
     }
 
     async fn has_message(&mut self, id: String, message_id: String) -> Answer<bool> {
+        on_its_host!(self, id, Function::HasMessage(message_id));
         let session = self.session(&id, Right::Read).await?;
         let opencode = self.opencode().await?;
         Ok(opencode.client.has_message(&session, &message_id).await?)
     }
 
     async fn last_selection(&mut self, id: String) -> Answer<Selection> {
+        on_its_host!(self, id, Function::LastSelection);
         let session = self.session(&id, Right::Read).await?;
         let opencode = self.opencode().await?;
         Ok(opencode.client.last_selection(&session).await?)
     }
 
     async fn last_tokens(&mut self, id: String) -> Answer<u64> {
+        on_its_host!(self, id, Function::LastTokens);
         let session = self.session(&id, Right::Read).await?;
         Ok(self.opencode().await?.client.last_tokens(&session).await?)
     }
 
     async fn get_turn(&mut self, id: String, prompt_id: Option<String>) -> Answer<Turn> {
+        on_its_host!(self, id, Function::GetTurn(prompt_id));
         let session = self.session(&id, Right::Read).await?;
         if let Some(kept) = session.users()
             && prompt_id.is_none()
@@ -193,6 +213,11 @@ impl Host for Call {
         known: Turn,
         timeout_ms: u32,
     ) -> Answer<Turn> {
+        on_its_host!(
+            self,
+            id,
+            Function::WaitForChange(prompt_id, known, timeout_ms)
+        );
         let session = self.session(&id, Right::Read).await?;
         let opencode = self.runtime().await?.clone();
         let since = self.fresh_since;
@@ -213,6 +238,7 @@ impl Host for Call {
         known: TurnState,
         timeout_ms: u32,
     ) -> Answer<TurnState> {
+        on_its_host!(self, id, Function::WatchTurn(prompt_id, known, timeout_ms));
         let session = self.session(&id, Right::Read).await?;
         let opencode = self.runtime().await?.clone();
         let since = self.fresh_since;
@@ -227,6 +253,7 @@ impl Host for Call {
     }
 
     async fn metadata(&mut self, id: String) -> Answer<Option<String>> {
+        on_its_host!(self, id, Function::Metadata);
         self.session(&id, Right::Read).await?;
         let metadata = self
             .opencode()
@@ -242,6 +269,7 @@ impl Host for Call {
     }
 
     async fn set_metadata(&mut self, id: String, value: String) -> Answer<()> {
+        on_its_host!(self, id, Function::SetMetadata(value));
         let session = self.session(&id, Right::Write).await?;
         if value.len() > MAX_METADATA_BYTES {
             return Err(Code::TooLarge
@@ -272,6 +300,7 @@ impl Host for Call {
     }
 
     async fn fork(&mut self, id: String, before: Option<String>) -> Answer<Session> {
+        on_its_host!(self, id, Function::Fork(before));
         let session = self.session(&id, Right::Write).await?;
         let opencode = self.opencode().await?;
         check_directory_exists(&session).await?;
@@ -305,6 +334,7 @@ impl Host for Call {
     }
 
     async fn send(&mut self, id: String, prompt: Prompt) -> Answer<String> {
+        on_its_host!(self, id, Function::Send(prompt));
         let sent = self
             .send_prompt(&id, &prompt, Delivery::Default, TurnTerms::default())
             .await;
@@ -312,12 +342,14 @@ impl Host for Call {
     }
 
     async fn abort(&mut self, id: String) -> Answer<()> {
+        on_its_host!(self, id, Function::Abort);
         let session = self.session(&id, Right::Write).await?;
         let aborted = self.runtime().await?.abort(&session).await;
         self.after_write(aborted)
     }
 
     async fn reply(&mut self, id: String, request_id: String, decision: Decision) -> Answer<()> {
+        on_its_host!(self, id, Function::Reply(request_id, decision));
         let session = self.session(&id, Right::Approve).await?;
         if !matches!(decision, Decision::Refuse(_)) {
             self.check_may_answer()?;

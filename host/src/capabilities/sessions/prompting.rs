@@ -96,7 +96,12 @@ impl Call {
     /// Until the session's turn has ended, and those of the prompts that waited before this one.
     async fn wait_until_free(&self, session: &Session) -> Result<OwnedMutexGuard<()>> {
         if let Route::Agent(agent) = self.authority.route()
-            && *self.services.opencode.top_session(&agent.parse()?).await? == session.id
+            && *self
+                .services
+                .gate
+                .top_session(None, &agent.parse()?)
+                .await?
+                == session.id
         {
             return Err(Failure::invalid(
                 "on OpenCode 1.x an agent cannot queue a prompt behind its own turn",

@@ -104,9 +104,10 @@ async fn install(admin: &Admin, candidate: &Arc<Candidate>, arguments: &Argument
 pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     serve::start_log(false);
     let (sandbox, candidate) = inspect::examine(context, &arguments.file).await?;
-    let scratch = ScratchRegistry::open(&context.home, sandbox).await?;
+    let scratch = ScratchRegistry::open(&context.home, sandbox.clone()).await?;
+    let scratch_admin = Admin::of_server(&scratch.data, &scratch.services, sandbox);
     let candidate = Arc::new(candidate);
-    install(&Admin::open(&scratch.data).await?, &candidate, &arguments).await?;
+    install(&scratch_admin, &candidate, &arguments).await?;
     scratch.registry.catalog.reload().await?;
 
     let manifest = &candidate.manifest;

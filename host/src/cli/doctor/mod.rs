@@ -144,7 +144,9 @@ async fn databases(home: &Home, health: Option<&Health>) -> Result<String> {
     let admin = Admin::open(home).await?;
     admin.store().check_integrity().await?;
     admin.store().check_writable().await?;
-    Audit::check_integrity(&home.audit())?;
+    if admin.store().shared().is_none() {
+        Audit::check_integrity(&home.audit())?;
+    }
     match health {
         Some(health) => check_server_database(health)?,
         // A server that runs has its key, even if this command does not.
@@ -156,6 +158,7 @@ async fn databases(home: &Home, health: Option<&Health>) -> Result<String> {
 fn check_server_database(health: &Health) -> Result<()> {
     let problem = match health.database {
         Condition::Ok => return Ok(()),
+        Condition::Unreachable => "the server cannot reach its database; its log says why",
         Condition::Unwritable => "the server cannot write to its database; free some disk space",
         Condition::Damaged => "the server found its database damaged; its log names the fix",
     };

@@ -54,8 +54,9 @@ impl Firing {
             return Ok(());
         };
         let outcome = tokio::select! {
-            outcome = async { self.fire(ready?, lease).await } => outcome,
+            biased;
             () = renew_until_lost(&**store, lease) => return Ok(()),
+            outcome = async { self.fire(ready?, lease).await } => outcome,
         };
         store
             .settle_wakeup(id, lease, self.settlement(outcome))
@@ -99,7 +100,15 @@ impl Firing {
         Ok(bases.iter().cloned().collect())
     }
 
-    async fn fire(&self, wakeup: Wakeup, lease: Lease) -> Result<()> {
+    async fn fire(&self, mut wakeup: Wakeup, lease: Lease) -> Result<()> {
+        let hosts = self.wakeups.registry.services.hosts.as_ref();
+        if let Some((hosts, id)) = hosts.zip(wakeup.host.as_ref())
+            && hosts.with_id(id).is_none()
+            && wakeup.context.directory.is_some()
+        {
+            // Its directory is gone with its host.
+            wakeup.context.directory.clone_from(&wakeup.context.project);
+        }
         self.measure_lag(&wakeup);
         self.check_preconditions(&wakeup).await?;
         let bases = self.known_bases(&wakeup).await?;

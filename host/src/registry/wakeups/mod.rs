@@ -13,14 +13,14 @@ use tokio_util::sync::CancellationToken;
 use self::firing::Firing;
 use super::{Registry, Triggers};
 use crate::base::clock;
-use crate::base::failure::Result;
+use crate::base::failure::{Reason, Result};
 use crate::base::names::FamilyName;
 use crate::capabilities::{Alarm, Services};
 use crate::rules::policy::Right;
 use crate::rules::settings::SettingsFile;
 use crate::services::accounts::Accounts;
 use crate::services::runtimes::Runtimes;
-use crate::services::store::{Store, WakeupId};
+use crate::services::store::{Condition, Store, WakeupId};
 
 /// For each family. Those that wait for a session have no such bound, since they cost no instance
 /// until they fire.
@@ -89,6 +89,11 @@ impl Wakeups {
             if now > std::mem::replace(&mut last_round, now) + SUSPEND_GAP_MS {
                 self.alarm.awake_since.store(now, Ordering::Relaxed);
             }
+            // The server's maintenance says so once, and notices when it is back.
+            if self.store.condition() == Condition::Unreachable {
+                tokio::time::sleep(MAX_SLEEP).await;
+                continue;
+            }
             let mark = Some(self.accounts.mark());
             if mark != accounts_seen {
                 match self.advance_those_that_have_ended().await {
@@ -140,6 +145,7 @@ impl Wakeups {
             let name = family.grantee.name();
             match self.start_due(name, active, stop).await {
                 Ok(next_in) => delay = delay.min(next_in.unwrap_or(MAX_SLEEP)),
+                Err(failure) if failure.reason() == Some(Reason::DatabaseUnreachable) => break,
                 Err(failure) => tracing::error!("the wake-ups of {name} cannot be read: {failure}"),
             }
         }

@@ -30,8 +30,8 @@ const FEATURES: [&str; 15] = [
     "wasi",
 ];
 /// Commands that release 1.0.0 did not keep a name for.
-pub(crate) const LATER_COMMANDS: [&str; 8] = [
-    "admin", "backup", "console", "hook", "login", "logout", "restore", "user",
+pub(crate) const LATER_COMMANDS: [&str; 10] = [
+    "admin", "backup", "console", "hook", "host", "login", "logout", "restore", "store", "user",
 ];
 const VIEWS: [&str; 4] = ["table", "fields", "text", "sections"];
 /// More problems are left for the next try.

@@ -15,7 +15,7 @@ use super::{
 use crate::base::names::FamilyName;
 
 /// How a call arrived.
-#[derive(Clone, PartialEq, Debug)]
+#[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
 pub(crate) enum Route {
     Http,
     /// From a command or a start-up check, in the process that has the home open.
@@ -99,7 +99,8 @@ impl Delegation {
     }
 }
 
-#[derive(Clone, Debug)]
+/// It is read only from what another host has signed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Authority {
     mandate: Mandate,
     route: Route,

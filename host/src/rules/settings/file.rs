@@ -51,7 +51,7 @@ impl Stamp {
     }
 
     fn is_settled(self) -> bool {
-        (self.changed_ns / 1_000_000).abs_diff(clock::now().into()) > TICK_MS.into()
+        (self.changed_ns / 1_000_000).abs_diff(clock::of_machine().into()) > TICK_MS.into()
     }
 }
 

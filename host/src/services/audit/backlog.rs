@@ -72,20 +72,19 @@ impl Backlog {
         !self.queue.lock().entries.is_empty()
     }
 
-    pub(super) fn has_set_aside(&self) -> bool {
-        !self.files().is_empty()
-    }
-
     /// Everything, which is then no longer here.
     pub(super) fn take(&self) -> Vec<Entry> {
         let mut entries = Vec::new();
         for file in self.files() {
             let json = fs::read(&file).unwrap_or_default();
+            // Of several processes, only one succeeds.
+            if fs::remove_file(file).is_err() {
+                continue;
+            }
             match serde_json::from_slice::<Vec<Entry>>(&json) {
                 Ok(set_aside) => entries.extend(set_aside),
                 Err(_) => entries.push(gap_mark("entries that were set aside are damaged".into())),
             }
-            _ = fs::remove_file(file);
         }
         entries.extend(self.take_queue());
         entries

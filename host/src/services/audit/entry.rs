@@ -24,6 +24,12 @@ pub(super) const KINDS: [(Kind, &str); 4] = [
     (Kind::Authentication, "authentication"),
 ];
 
+impl Kind {
+    pub(super) fn as_str(self) -> &'static str {
+        KINDS[self as usize].1
+    }
+}
+
 /// Where a call or a change came from. An entry of release 1.0.0 has only `who`.
 #[derive(Serialize, Deserialize, JsonSchema, Clone, Default)]
 #[serde(default, rename_all = "camelCase")]
@@ -58,7 +64,7 @@ impl Attribution {
     }
 }
 
-#[derive(Serialize, Deserialize, JsonSchema, Default)]
+#[derive(Serialize, Deserialize, JsonSchema, Clone, Default)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Entry {
     pub(crate) kind: Kind,

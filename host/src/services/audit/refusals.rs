@@ -68,10 +68,12 @@ impl Audit {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_flood_leaves_a_few_entries_and_its_count() {
+    #[tokio::test]
+    async fn a_flood_leaves_a_few_entries_and_its_count() {
         let folder = tempfile::tempdir().unwrap();
-        let audit = Audit::open_blocking(&folder.path().join("audit.db")).unwrap();
+        let audit = Audit::open(&folder.path().join("audit.db"), None)
+            .await
+            .unwrap();
         for _ in 0..1000 {
             audit.record_refusal(None, "/mcp", "the token is unknown");
         }

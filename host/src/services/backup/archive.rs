@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tar::{EntryType, Header};
 
-use super::layout::{HOME, OPENCODE, STORE, USERS, rank};
+use super::layout::{HOME, OPENCODE, SHARED_STORE, STORE, USERS, rank};
 use crate::base::clock;
 
 pub(super) const FORMAT: u32 = 1;
@@ -225,7 +225,7 @@ impl Order {
         if parent.as_os_str().is_empty() && !is_part {
             return Err(invalid_entry(path, "is no part of a backup"));
         }
-        self.has_store |= path == Path::new(STORE) && kind.is_file();
+        self.has_store |= [STORE, SHARED_STORE].map(Path::new).contains(&path) && kind.is_file();
         self.folder = if kind.is_dir() { path } else { parent }.to_owned();
         self.last = path.to_owned();
         Ok(())

@@ -18,7 +18,8 @@ use super::tree::{Packer, Warnings};
 use super::user_database;
 use crate::base::clock;
 use crate::base::failure::{Code, Doing, Failure, Result, blocking};
-use crate::rules::home::{Home, key_file};
+use crate::rules::home::Home;
+use crate::rules::private_variables::key_file;
 use crate::rules::settings::SettingsFile;
 use crate::services::opencode;
 use crate::services::store::copy_database;
@@ -42,7 +43,7 @@ struct Backup {
 
 /// `file` is absolute. This blocks at times, so it is for a command and not for the server.
 pub(crate) async fn create(home: &Home, file: &Path) -> Result<Created> {
-    if !home.database().exists() {
+    if !home.database().exists() && !home.shares_store() {
         let cause = format!("the home {} holds no database", home.path().display());
         return Err(Failure::not_found(cause)
             .with_fix("run this as the server's user, with the server's CHAMBERLAIN_HOME"));
@@ -148,7 +149,13 @@ impl Backup {
                 sessions.display()
             ));
         }
-        self.copy(&self.home.database(), STORE)?;
+        if self.home.shares_store() {
+            self.warnings
+                .add("the shared database is left out: back it up with pg_dump".to_owned());
+        }
+        if self.home.database().exists() {
+            self.copy(&self.home.database(), STORE)?;
+        }
         if self.home.audit().exists() {
             self.copy(&self.home.audit(), AUDIT)?;
         }

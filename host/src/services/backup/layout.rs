@@ -13,8 +13,9 @@ pub(super) const HOME: &str = "home";
 pub(super) const OPENCODE: &str = "opencode.db";
 pub(super) const USERS: &str = "users";
 
-/// Every backup has it.
+/// Every backup has one of these two.
 pub(super) const STORE: &str = "home/chamberlain.db";
+pub(super) const SHARED_STORE: &str = "home/shared-store";
 pub(super) const AUDIT: &str = "home/audit.db";
 
 /// In the home. The archived OpenCode database stays there if its own place is taken.

@@ -13,7 +13,8 @@ use super::staging::{Staging, make_private};
 use super::tree::open_ambient;
 use super::unpack::unpack;
 use crate::base::failure::{Code, Doing, Failure, Result};
-use crate::rules::home::{Home, key_file};
+use crate::rules::home::Home;
+use crate::rules::private_variables::key_file;
 
 pub(crate) struct Restored {
     /// When the backup was made.

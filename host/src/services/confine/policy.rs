@@ -9,8 +9,9 @@ use crate::base::failure::{Failure, Result};
 use crate::base::secret;
 use crate::rules::checkouts;
 use crate::rules::checkouts::LinkedWorktree;
-use crate::rules::home::{Home, key_file};
+use crate::rules::home::Home;
 use crate::rules::policy::WORKSPACES;
+use crate::rules::private_variables::key_file;
 use crate::rules::settings::{Settings, expand_home};
 use crate::services::opencode;
 

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use crate::base::failure::{Failure, Result};
 use crate::rules::connector::Connector;
 use crate::services::sealer::{Purpose, Sealer};
-use crate::services::store::{Edit, Store};
+use crate::services::store::{Edit, Store, in_turn};
 
 #[derive(Clone)]
 pub(crate) struct Records(Arc<dyn Store>);
@@ -40,6 +40,20 @@ impl Records {
                 return Ok(changed);
             }
         }
+    }
+
+    /// Does the work while no other host renews the connector's tokens.
+    pub(super) async fn in_turn<T>(
+        &self,
+        connector: &Connector,
+        work: impl Future<Output = T>,
+    ) -> Result<T> {
+        in_turn(&*self.0, &format!("connector {}", connector.id), work).await
+    }
+
+    /// The record as it is stored now.
+    pub(super) async fn reread(&self, connector: &Connector) -> Result<Connector> {
+        self.change(connector, |_| Ok(())).await
     }
 
     pub(crate) async fn seals_for(&self, id: &str) -> Result<Seals> {

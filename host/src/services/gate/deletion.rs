@@ -82,6 +82,10 @@ impl SessionGate {
     ) -> Result<()> {
         let mut outcome = Ok(());
         for id in self.deleted().await? {
+            self.refresh_hosts().await?;
+            if self.may_be_elsewhere(&id).await? {
+                continue;
+            }
             outcome = outcome.and(self.remove(&id.parse()?, ledger, browsers).await);
         }
         outcome

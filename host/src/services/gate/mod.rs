@@ -3,6 +3,7 @@
 //! An [`OpenSession`] is made nowhere else, so whoever holds one has passed the check.
 
 mod deletion;
+mod locating;
 mod spawn_limit;
 mod turns;
 mod users;
@@ -18,12 +19,13 @@ pub(crate) use self::turns::TurnTerms;
 pub(crate) use self::users::{NamedScope, Origin};
 use crate::base::contract::sessions::Session;
 use crate::base::failure::{Failure, Result, if_found};
-use crate::base::names::{SessionId, no_such};
+use crate::base::names::SessionId;
 use crate::base::text::listed;
 use crate::rules::checkouts;
 use crate::rules::policy::{Authority, Place};
 use crate::rules::settings::Settings;
 use crate::services::accounts::Accounts;
+use crate::services::hosts::Hosts;
 use crate::services::opencode::{Overview, StoredSession};
 use crate::services::runtimes::{Runtime, Runtimes};
 use crate::services::store::{SessionRecord, Store, UserSession};
@@ -77,6 +79,7 @@ pub(crate) struct SessionGate {
     runtimes: Arc<Runtimes>,
     accounts: Arc<Accounts>,
     workspaces: Arc<Workspaces>,
+    hosts: Option<Arc<Hosts>>,
     spawn_limiter: SpawnLimiter,
 }
 
@@ -86,12 +89,14 @@ impl SessionGate {
         runtimes: Arc<Runtimes>,
         accounts: Arc<Accounts>,
         workspaces: Arc<Workspaces>,
+        hosts: Option<Arc<Hosts>>,
     ) -> Self {
         Self {
             store,
             runtimes,
             accounts,
             workspaces,
+            hosts,
             spawn_limiter: SpawnLimiter::default(),
         }
     }
@@ -134,7 +139,7 @@ impl SessionGate {
         match if_found(client.get(id).await)? {
             Some(stored) => return admit(stored).await,
             None if SHORT_ID_BYTES.contains(&id.len()) => {}
-            None => return Err(no_such("session", id)),
+            None => return Err(self.not_here(id).await),
         }
 
         let mut matches = Vec::new();
@@ -150,7 +155,10 @@ impl SessionGate {
                 listed(matches.iter().take(3).map(|session| &session.id))
             )));
         }
-        matches.pop().ok_or_else(|| no_such("session", id))
+        match matches.pop() {
+            Some(session) => Ok(session),
+            None => Err(self.not_here(id).await),
+        }
     }
 
     /// For a session that OpenCode has just listed. `place` is its directory's.
@@ -179,6 +187,11 @@ impl SessionGate {
 
     /// Records whose a new session is.
     pub(crate) async fn record_new(&self, session: &Session, spawn: Spawn) -> Result<()> {
+        if let Some(hosts) = &self.hosts
+            && let Some(own) = hosts.own()
+        {
+            hosts.note_session(&session.id, &own);
+        }
         let record = spawn.into_record();
         // So that an operator alone pays nothing for the records.
         if record != SessionRecord::OPERATORS {
@@ -196,6 +209,7 @@ impl SessionGate {
         if recorded.is_empty() {
             return Ok(());
         }
+        self.refresh_hosts().await?;
         let connection = self.runtimes.operators().connection().await?;
         let listed = connection.client.list(None, true, PRUNE_LIST_LIMIT).await?;
         let existing: HashSet<String> = listed.into_iter().map(|kept| kept.session.id).collect();
@@ -207,7 +221,10 @@ impl SessionGate {
                 .unwrap_or(SessionRecord::OPERATORS);
             let is_live_tokens =
                 record.owner.is_bound() && self.accounts.check(record.owner.rests_on()).is_ok();
-            if !is_live_tokens && if_found(connection.client.get(&id.parse()?).await)?.is_none() {
+            if !is_live_tokens
+                && !self.may_be_elsewhere(id).await?
+                && if_found(connection.client.get(&id.parse()?).await)?.is_none()
+            {
                 self.store.forget_session(id).await?;
             }
         }

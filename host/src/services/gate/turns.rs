@@ -10,6 +10,7 @@ use crate::base::clock;
 use crate::base::failure::{Failure, Result, if_found};
 use crate::base::names::{SessionId, no_such};
 use crate::rules::policy::{Authority, Mandate, Route, UserRef};
+use crate::services::hosts::TopSession;
 use crate::services::store::{SentPrompt, SessionRecord, TurnRecord};
 
 /// OpenCode has 120 s to take a prompt. One that has not arrived by now never will.
@@ -136,13 +137,16 @@ impl SessionGate {
         if user.is_some() {
             return Ok(id.clone());
         }
+        if let Some((hosts, host)) = self.hosts.as_ref().zip(self.other_host_of(id).await?) {
+            return hosts.ask(&host, &TopSession(id.to_string())).await?.parse();
+        }
         self.runtimes.operators().top_session(id).await
     }
 
     /// The session of the agent that created this one.
-    pub(crate) async fn starter_of(&self, session: &OpenSession) -> Result<Option<String>> {
-        let record = self.record_of(session).await?;
-        Ok(record.owner.origin().map(str::to_owned))
+    pub(crate) async fn starter_of(&self, id: &str) -> Result<Option<String>> {
+        let record = self.store.session(id).await?;
+        Ok(record.and_then(|record| record.owner.origin().map(str::to_owned)))
     }
 
     pub(crate) async fn record_of(&self, session: &OpenSession) -> Result<SessionRecord> {

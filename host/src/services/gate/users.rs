@@ -130,9 +130,12 @@ impl SessionGate {
             Some(user) => self.find_users(user, id).await?,
             None => None,
         };
-        kept.map(|kept| OpenSession::of_user(kept, settings))
+        let session = kept
+            .map(|kept| OpenSession::of_user(kept, settings))
             .filter(|session| authority.reaches(session.place()))
-            .ok_or_else(|| no_such("session", id))
+            .ok_or_else(|| no_such("session", id))?;
+        self.runtimes.require_here(authority.user()).await?;
+        Ok(session)
     }
 
     /// Those of the authority's scope, the last updated first.

@@ -58,7 +58,7 @@ impl StoredSession {
 }
 
 /// What OpenCode keeps on a session about its own steps, without its subagents'.
-#[derive(Clone)]
+#[derive(serde::Serialize, serde::Deserialize, Clone)]
 pub(crate) struct Overview {
     pub(crate) selection: Selection,
     pub(crate) cost: f64,

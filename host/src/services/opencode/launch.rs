@@ -18,7 +18,7 @@ use crate::base::failure::{Doing, Failure, Result};
 use crate::base::secret::Secret;
 use crate::base::text::one_line;
 use crate::rules::checkouts::WITHOUT_HOOKS;
-use crate::rules::home::{Home, KEY_VARIABLE, replace_file};
+use crate::rules::home::{Home, replace_file};
 use crate::services::guard::{self, Guarded};
 
 const LISTEN_TIMEOUT: Duration = Duration::from_secs(120);
@@ -206,8 +206,7 @@ fn command(
         .env("CHAMBERLAIN_AGENT_TOOL_URL", &managed.callback_url)
         .env_remove("CHAMBERLAIN_TOKEN")
         .env_remove("NOTIFY_SOCKET")
-        .env_remove("OTEL_EXPORTER_OTLP_TRACES_HEADERS")
-        .env_remove(KEY_VARIABLE);
+        .env_remove("OTEL_EXPORTER_OTLP_TRACES_HEADERS");
     if managed.shell.is_some() {
         // The shell can write a project's plugins, which OpenCode would then run unconfined.
         command

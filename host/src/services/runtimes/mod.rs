@@ -29,6 +29,7 @@ use crate::rules::models::ModelFile;
 use crate::rules::policy::UserRef;
 use crate::rules::settings::SettingsFile;
 use crate::services::accounts::Accounts;
+use crate::services::hosts::Hosts;
 use crate::services::http::OwnPorts;
 use crate::services::ledger::Ledger;
 use crate::services::opencode::OpenCode;
@@ -90,6 +91,7 @@ pub(crate) struct Parts {
     pub(crate) ledger: Arc<Ledger>,
     pub(crate) workspaces: Arc<Workspaces>,
     pub(crate) own_ports: Arc<OwnPorts>,
+    pub(crate) hosts: Option<Arc<Hosts>>,
 }
 
 pub(crate) struct Runtimes {
@@ -167,6 +169,7 @@ impl Runtimes {
         let Some(user) = user else {
             return Ok(self.operators());
         };
+        self.require_here(Some(user)).await?;
         let (launcher, _) = self.ready().await?;
         loop {
             match self.hold_or_make_room(user, launcher)? {
@@ -174,6 +177,20 @@ impl Runtimes {
                 Err(in_the_way) => in_the_way.until_gone().await,
             }
         }
+    }
+
+    /// Fails if the user's folder is on another host.
+    pub(crate) async fn require_here(&self, user: Option<&UserRef>) -> Result<()> {
+        match self.parts.hosts.as_ref().zip(user) {
+            Some((hosts, user)) => Box::pin(hosts.require_user(&user.id)).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Whether it is certain that the user's runtime runs on no host.
+    pub(crate) fn is_stopped(&self, user: &UserRef) -> bool {
+        let hosts = self.parts.hosts.as_ref();
+        hosts.is_none_or(|hosts| hosts.has_user(&user.id)) && self.if_running(Some(user)).is_none()
     }
 
     /// As [`Self::of`], and None rather than start one.

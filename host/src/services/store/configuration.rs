@@ -32,6 +32,17 @@ pub(crate) struct Configuration {
     pub(crate) connectors: BTreeMap<String, Result<Connector>>,
 }
 
+impl Configuration {
+    /// Those of the files that a current or previous version uses.
+    pub(crate) fn file_digests(&self) -> BTreeSet<&str> {
+        let installations = self.installations.values().flatten();
+        installations
+            .flat_map(|installed| installed.previous.iter().chain([&installed.current]))
+            .filter_map(|version| Some(version.upload.as_ref()?.digest.as_str()))
+            .collect()
+    }
+}
+
 /// One part of an operator's change. Those of a component name its family first.
 pub(crate) enum Edit {
     PutInstallation(String, Box<Installation>),

@@ -51,6 +51,15 @@ pub(crate) struct NewDelivery {
     pub(crate) why_ignored: Option<String>,
 }
 
+impl NewDelivery {
+    pub(super) fn state(&self) -> DeliveryState {
+        match self.why_ignored {
+            Some(_) => DeliveryState::Ignored,
+            None => DeliveryState::Queued,
+        }
+    }
+}
+
 /// A delivery as the operator sees it.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

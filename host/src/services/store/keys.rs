@@ -1,8 +1,10 @@
 //! A family's keys, and the transactions that change them.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::{Wakeup, WritePermit};
+use crate::base::failure::{Code, Failure};
 use crate::base::names::FamilyName;
 
 /// Whose data a key is. The same key in two spaces is two keys.
@@ -19,10 +21,37 @@ pub(crate) enum Space {
     Deployment,
 }
 
+impl Space {
+    /// How both stores write it.
+    pub(super) fn column(&self) -> Cow<'static, str> {
+        match self {
+            Self::Operator => "".into(),
+            Self::User(id) => format!("user:{id}").into(),
+            Self::Personal(id) => format!("user:{id}:personal").into(),
+            Self::Project(id) => format!("project:{id}").into(),
+            Self::Deployment => "deployment".into(),
+        }
+    }
+
+    pub(super) fn user_id(&self) -> Option<&str> {
+        match self {
+            Self::User(id) | Self::Personal(id) => Some(id),
+            Self::Operator | Self::Project(_) | Self::Deployment => None,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Key {
     pub(crate) space: Space,
     pub(crate) name: String,
+}
+
+impl Key {
+    /// For a check that has failed.
+    pub(super) fn changed(&self) -> Failure {
+        Code::Conflict.because(format!("the key {} has changed", self.name))
+    }
 }
 
 #[derive(PartialEq, Debug)]

@@ -5,13 +5,16 @@
 
 mod configuration;
 mod deliveries;
+mod key_file;
 mod keys;
 mod permit;
+mod postgres;
+mod secret_row;
 mod sessions;
 mod spending;
 mod sqlite;
 #[cfg(test)]
-mod suite;
+pub(crate) mod suite;
 mod users;
 mod wakeups;
 
@@ -30,11 +33,15 @@ pub(crate) use self::configuration::{
 pub(crate) use self::deliveries::{
     ClaimedDelivery, Delivery, DeliveryEnd, DeliveryState, NewDelivery,
 };
+pub(crate) use self::key_file::holds_key;
 pub(crate) use self::keys::{Change, Commit, Committed, Item, Key, Scan, Space};
 pub(crate) use self::permit::WritePermit;
+pub(crate) use self::postgres::{
+    Copied, Host, HostNumber, Notice, Phase, Postgres, Report, storable,
+};
 pub(crate) use self::sessions::{Lineage, SentPrompt, SessionRecord, TurnRecord};
 pub(crate) use self::spending::{Spender, Spent, StepRecord};
-pub(crate) use self::sqlite::{Schema, copy_database, holds_key};
+pub(crate) use self::sqlite::{Schema, copy_database};
 pub(crate) use self::users::{
     LastTurn, Membership, Relayed, Subject, Summary, User, UserSession, UserSessionQuery, UserState,
 };
@@ -42,9 +49,11 @@ pub(crate) use self::wakeups::{
     Due, Lease, Pending, Settlement, Wakeup, WakeupContext, WakeupId, own_wakeup_name,
     stored_wakeup_name,
 };
-use crate::base::failure::{Result, blocking};
+use crate::base::failure::{Doing, Failure, Result, blocking};
+use crate::rules::home::Home;
 use crate::rules::hook::signature::Identity;
 use crate::rules::policy::Basis;
+use crate::rules::private_variables::{DATABASE_VARIABLE, database_url, key_file};
 
 /// From best to worst.
 #[derive(
@@ -54,28 +63,66 @@ use crate::rules::policy::Basis;
 pub(crate) enum Condition {
     #[default]
     Ok,
+    Unreachable,
     Unwritable,
     Damaged,
 }
 
+/// The shared database if one is named, and else the home's own.
+pub(crate) async fn open(home: &Home) -> Result<Arc<dyn Store>> {
+    if let Some(url) = database_url() {
+        return Ok(Arc::new(Postgres::open(url, key_file().as_deref()).await?));
+    }
+    if home.shares_store() {
+        let cause =
+            format!("this home's data is in PostgreSQL, and {DATABASE_VARIABLE} is not set");
+        let marker = home.shared_store_marker();
+        return Err(Failure::invalid(cause).with_fix(format!(
+            "set it, or delete {} to use SQLite again",
+            marker.display()
+        )));
+    }
+    open_sqlite(&home.database()).await
+}
+
 /// Makes the store if it is missing, and brings it up to date.
-pub(crate) async fn open(path: &Path) -> Result<Arc<dyn Store>> {
+pub(crate) async fn open_sqlite(path: &Path) -> Result<Arc<dyn Store>> {
     let path = path.to_owned();
     Ok(Arc::new(
         blocking(move || sqlite::Sqlite::open(&path)).await?,
     ))
 }
 
-/// Whether [`open`] would change the store, so that an older release could no longer use it.
+/// Whether [`open_sqlite`] would change the store, so that an older release could no longer use it.
 pub(crate) async fn needs_migration(path: &Path) -> Result<bool> {
     let path = path.to_owned();
     blocking(move || sqlite::SCHEMA.needs_migration(&path)).await
 }
 
-/// Whether [`open`] would encrypt the secrets of a store that is up to date.
+/// Whether [`open_sqlite`] would encrypt the secrets of a store that is up to date.
 pub(crate) async fn needs_encryption(path: &Path) -> Result<bool> {
     let path = path.to_owned();
     blocking(move || sqlite::needs_encryption(&path)).await
+}
+
+/// Does the work while no other host is at the work of that name.
+pub(crate) async fn in_turn<T>(
+    store: &dyn Store,
+    name: &str,
+    work: impl Future<Output = T>,
+) -> Result<T> {
+    match store.shared() {
+        Some(shared) => shared.in_turn(name, work).await,
+        None => Ok(work.await),
+    }
+}
+
+fn to_json(value: &impl Serialize) -> Result<String> {
+    serde_json::to_string(value).doing("encode a record")
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).doing("read a stored record")
 }
 
 #[async_trait]
@@ -89,6 +136,11 @@ pub(crate) trait Store:
     + TicketStore
     + UserStore
 {
+    /// Present if several hosts can use the store.
+    fn shared(&self) -> Option<&Postgres> {
+        None
+    }
+
     /// As the last query or check found it.
     fn condition(&self) -> Condition;
 

@@ -45,6 +45,12 @@ impl WritePermit {
         }
     }
 
+    pub(crate) fn mark_used_if(&self, is_used: bool) {
+        if is_used {
+            self.mark_used();
+        }
+    }
+
     /// If it is not, running the call again does nothing twice.
     pub(crate) fn is_used(&self) -> bool {
         self.is_used.load(Ordering::Relaxed)
@@ -59,16 +65,18 @@ impl WritePermit {
         *self.is_withdrawn.lock().await = true;
     }
 
-    pub(super) fn lease(&self) -> Option<Lease> {
+    pub(crate) fn lease(&self) -> Option<Lease> {
         self.lease
     }
 
-    /// The permit holds until the result is dropped. Not for an async thread.
-    pub(super) fn hold_blocking(&self) -> Result<Vec<MutexGuard<'_, bool>>> {
-        let held: Vec<_> = self
-            .chain()
-            .map(|permit| permit.is_withdrawn.blocking_lock())
-            .collect();
+    /// The permit holds until the result is dropped.
+    pub(super) async fn hold(&self) -> Result<Vec<MutexGuard<'_, bool>>> {
+        let mut held = Vec::new();
+        let mut next = Some(self);
+        while let Some(permit) = next {
+            held.push(permit.is_withdrawn.lock().await);
+            next = permit.enclosing.as_deref();
+        }
         if held.iter().any(|is_withdrawn| **is_withdrawn) {
             return Err(Failure::unavailable("the call has ended"));
         }

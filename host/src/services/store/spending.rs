@@ -25,6 +25,28 @@ pub(crate) struct Spent {
     pub(crate) cost: f64,
 }
 
+impl Spent {
+    /// What a step has used beyond its earlier record.
+    pub(super) fn beyond(self, earlier: Option<Self>) -> Self {
+        let Some(earlier) = earlier else {
+            return self;
+        };
+        let now = self.tokens;
+        let before = earlier.tokens;
+        Self {
+            tokens: Tokens {
+                input: now.input.saturating_sub(before.input),
+                output: now.output.saturating_sub(before.output),
+                reasoning: now.reasoning.saturating_sub(before.reasoning),
+                cache_read: now.cache_read.saturating_sub(before.cache_read),
+                cache_write: now.cache_write.saturating_sub(before.cache_write),
+            },
+            cost: (self.cost - earlier.cost).max(0.0),
+            ..self
+        }
+    }
+}
+
 pub(crate) enum Spender {
     /// With its subagents.
     Session(String),

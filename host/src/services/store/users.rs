@@ -111,6 +111,11 @@ pub(crate) enum LastTurn {
     Aborted,
 }
 
+/// How both stores write a session's scope.
+pub(super) fn scope_column(project: Option<&Path>) -> String {
+    project.map_or_else(String::new, |path| path.to_string_lossy().into_owned())
+}
+
 /// One user's newest sessions in one scope.
 pub(crate) struct UserSessionQuery {
     pub(crate) user_id: String,

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::to_json;
+use crate::base::failure::Result;
 use crate::rules::policy::Delegation;
 
 #[derive(Serialize, Deserialize, Clone)]
@@ -17,6 +19,21 @@ pub(crate) struct Wakeup {
     pub(crate) action: String,
     pub(crate) input: serde_json::Value,
     pub(crate) context: WakeupContext,
+    /// Among several, the id of the host that has its session or its directory.
+    #[serde(skip)]
+    pub(crate) host: Option<String>,
+}
+
+impl Wakeup {
+    pub(super) fn due_at(&self) -> i64 {
+        i64::try_from(self.at).unwrap_or(i64::MAX)
+    }
+
+    /// The list of what its authority rests on, unless that is empty.
+    pub(super) fn bases_json(&self) -> Result<Option<String>> {
+        let bases = self.context.authority.mandate().rests_on();
+        (!bases.is_empty()).then(|| to_json(bases)).transpose()
+    }
 }
 
 /// What a wake-up keeps of the call that set it.
@@ -46,7 +63,7 @@ pub(crate) struct Due {
 
 /// A claim, by its fencing number. It is lost once another holder has claimed the same work, which
 /// they can as soon as it has expired.
-#[derive(Clone, Copy, PartialEq, Debug)]
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Debug)]
 pub(crate) struct Lease(pub(super) i64);
 
 #[derive(Clone, Copy)]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use tokio::process::Command;
 
 use crate::base::failure::{Doing, Failure, Result};
-use crate::rules::home::key_file;
+use crate::rules::private_variables::key_file;
 use crate::rules::settings::expand_home;
 use crate::services::guard;
 pub(crate) use crate::services::worktrees::run;

@@ -1,4 +1,5 @@
-//! A link's access tokens. Its supervisor alone renews them, so no refresh token is used twice.
+//! A link's access tokens. Its supervisor alone renews them, in turns with those of other hosts,
+//! so no refresh token is used twice.
 
 use std::time::Duration;
 
@@ -45,6 +46,8 @@ impl Issued {
 pub(in crate::services::connectors) struct Tokens {
     /// It is newer than the store's if that could not be written.
     sign_in: Option<SignIn>,
+    /// The store's, as it was last read or written.
+    sealed: Option<String>,
     /// Until it is refused.
     access: Option<Secret>,
     renew_at: Option<u64>,
@@ -57,10 +60,17 @@ impl Tokens {
         connector: &Connector,
         records: &Records,
     ) -> Result<Option<Secret>> {
+        if self.sign_in.is_none() {
+            self.take_up_stored(connector, records).await?;
+        }
+        Ok(self.unexpired())
+    }
+
+    async fn take_up_stored(&mut self, connector: &Connector, records: &Records) -> Result<()> {
         let sealed = connector
             .oauth()
             .and_then(|oauth| oauth.sealed_sign_in.as_ref());
-        if let (Some(sealed), None) = (sealed, &self.sign_in) {
+        if let Some(sealed) = sealed.filter(|sealed| self.sealed.as_ref() != Some(sealed)) {
             let sign_in: SignIn = records.seals_of(connector).await?.open(sealed)?;
             if let Some(response) = &sign_in.credentials.token_response {
                 self.hold(
@@ -69,9 +79,14 @@ impl Tokens {
                 )?;
             }
             self.sign_in = Some(sign_in);
+            self.sealed = Some(sealed.clone());
         }
+        Ok(())
+    }
+
+    fn unexpired(&self) -> Option<Secret> {
         let is_good = self.renew_at.is_none_or(|time| time > clock::now());
-        Ok(self.access.clone().filter(|_| is_good))
+        self.access.clone().filter(|_| is_good)
     }
 
     fn hold(&mut self, response: &OAuthTokenResponse, received_at: u64) -> Result<Secret> {
@@ -89,14 +104,42 @@ impl Tokens {
         connector: &Connector,
         records: &Records,
     ) -> Result<Secret, Problem> {
-        let signs_in = connector
+        if self.sign_in.is_some() {
+            return records
+                .in_turn(connector, self.renew_sign_in(connector, records))
+                .await?;
+        }
+        if connector
             .oauth()
-            .is_some_and(|oauth| oauth.flow == Flow::SignIn);
-        let response = match &mut self.sign_in {
-            Some(sign_in) => refresh(sign_in, connector, records).await?,
-            None if signs_in => return Err(Problem::NeedsSignIn),
-            None => exchange_client_credentials(connector, records).await?,
-        };
+            .is_some_and(|oauth| oauth.flow == Flow::SignIn)
+        {
+            return Err(Problem::NeedsSignIn);
+        }
+        let response = exchange_client_credentials(connector, records).await?;
+        Ok(self.hold(&response, clock::now())?)
+    }
+
+    async fn renew_sign_in(
+        &mut self,
+        connector: &Connector,
+        records: &Records,
+    ) -> Result<Secret, Problem> {
+        // Another host may have renewed it.
+        self.take_up_stored(&records.reread(connector).await?, records)
+            .await?;
+        if let Some(token) = self.unexpired() {
+            return Ok(token);
+        }
+        let sign_in = self.sign_in.as_mut().ok_or(Problem::NeedsSignIn)?;
+        let response = refresh(sign_in, connector, records).await?;
+        match keep(sign_in, connector, records).await {
+            Ok(sealed) => self.sealed = Some(sealed),
+            Err(failure) => tracing::warn!(
+                "the connector {} may need a sign-in after a restart: {}",
+                connector.name,
+                one_line(&failure.to_string())
+            ),
+        }
         Ok(self.hold(&response, clock::now())?)
     }
 
@@ -165,18 +208,11 @@ async fn refresh(
         Err(error) => return Err(failure_of(error, &sign_in.secrets()).into()),
     };
     sign_in.credentials = credentials;
-    if let Err(failure) = keep(sign_in, connector, records).await {
-        let failure = one_line(&failure.to_string());
-        tracing::warn!(
-            "the connector {} may need a sign-in after a restart: {failure}",
-            connector.name
-        );
-    }
     Ok(response)
 }
 
-/// Unless the operator has signed in again meanwhile.
-async fn keep(sign_in: &SignIn, connector: &Connector, records: &Records) -> Result<()> {
+/// Unless the operator has signed in again meanwhile. Returns what it has sealed.
+async fn keep(sign_in: &SignIn, connector: &Connector, records: &Records) -> Result<String> {
     let sealed = records.seals_of(connector).await?.seal(sign_in)?;
     let replace = |stored: &mut Connector| {
         if stored.connects_as(connector)
@@ -186,5 +222,6 @@ async fn keep(sign_in: &SignIn, connector: &Connector, records: &Records) -> Res
         }
         Ok(())
     };
-    records.change(connector, replace).await.map(drop)
+    records.change(connector, replace).await?;
+    Ok(sealed)
 }

@@ -7,9 +7,10 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 use serde::de::DeserializeOwned;
 
-use super::encryption::{Encryption, SecretRow};
+use super::encryption::{Encryption, secret_row};
 use super::{Sqlite, from_json, to_json, users};
-use crate::base::failure::{Doing, Result};
+use crate::base::failure::Result;
+use crate::services::store::secret_row::SecretRow;
 use crate::services::store::{BoundSecret, Configuration, ConfigurationStore, Edit, Generation};
 
 #[async_trait]
@@ -57,15 +58,11 @@ impl ConfigurationStore for Sqlite {
             let mut query = snapshot.prepare_cached(
                 "SELECT family, name, host, value, in_url FROM secrets WHERE family = ?",
             )?;
-            let rows = query.query_map([family], SecretRow::read)?;
+            let rows = query.query_map([family], secret_row)?;
             let mut secrets = BTreeMap::new();
             for row in rows {
                 let row = row?;
-                let secret = BoundSecret {
-                    host: row.host.parse().doing("read a secret's host")?,
-                    value: encryption.value_of(&snapshot, &row)?,
-                    in_url: row.in_url,
-                };
+                let secret = encryption.open(&snapshot, &row)?;
                 secrets.insert(row.name, secret);
             }
             Ok(secrets)
@@ -127,14 +124,7 @@ fn apply(database: &Connection, encryption: &Encryption, edit: &Edit) -> Result<
         Edit::RemoveInstallation(family) => delete(database, ["components", "secrets"], family)?,
         Edit::Purge(family) => delete(database, ["keys", "wakeups", "usage"], family)?,
         Edit::PutSecret(family, name, secret) => {
-            let row = SecretRow {
-                family: family.clone(),
-                name: name.clone(),
-                host: secret.host.to_string(),
-                value: secret.value.expose().to_owned(),
-                in_url: secret.in_url,
-            };
-            encryption.put(database, row)?;
+            encryption.put(database, SecretRow::of(family, name, secret))?;
         }
         Edit::RemoveSecret(family, name) => {
             let statement = "DELETE FROM secrets WHERE family = ? AND name = ?";

@@ -10,7 +10,7 @@ use crate::base::failure::Result;
 use crate::rules::hook::signature::Identity;
 use crate::services::store::deliveries::{KEPT_BODIES, MAX_RUNNING_PER_HOOK, REMEMBERED_FOR};
 use crate::services::store::{
-    ClaimedDelivery, Delivery, DeliveryEnd, DeliveryState, DeliveryStore, Lease, NewDelivery,
+    ClaimedDelivery, Delivery, DeliveryEnd, DeliveryStore, Lease, NewDelivery,
 };
 
 /// It stands where a wake-up's lease has its family, and is no family's name.
@@ -27,11 +27,6 @@ impl DeliveryStore for Sqlite {
 
     async fn add_delivery(&self, new: NewDelivery) -> Result<Option<i64>> {
         self.write(move |database| {
-            let state = if new.why_ignored.is_none() {
-                DeliveryState::Queued
-            } else {
-                DeliveryState::Ignored
-            };
             let mut insert = database.prepare_cached(
                 "INSERT OR IGNORE INTO deliveries \
                  (hook, sender_id, digest, event, received_at, state, due_at, body, outcome) \
@@ -44,7 +39,7 @@ impl DeliveryStore for Sqlite {
                 digest,
                 &new.event,
                 now(),
-                state.as_str(),
+                new.state().as_str(),
                 &new.body,
                 &new.why_ignored,
             );

@@ -7,40 +7,23 @@ use std::path::Path;
 
 use rusqlite::{Connection, Row};
 
-use super::key_file::Cipher;
 use super::{SCHEMA, copies, transact};
 use crate::base::failure::{Doing, Failure, Result};
-use crate::base::secret::Secret;
-use crate::rules::home::{KEY_VARIABLE, key_file};
-
-const SEALING_KEY: &str = "sealing key";
+use crate::rules::private_variables::{KEY_VARIABLE, key_file};
+use crate::services::store::BoundSecret;
+use crate::services::store::key_file::Cipher;
+use crate::services::store::secret_row::{SEALING_KEY, SecretRow};
 
 pub(super) struct Encryption(Result<Option<Cipher>>);
 
-pub(super) struct SecretRow {
-    pub(super) family: String,
-    pub(super) name: String,
-    pub(super) host: String,
-    /// Plain, or encrypted and in hex.
-    pub(super) value: String,
-    pub(super) in_url: bool,
-}
-
-impl SecretRow {
-    pub(super) fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
-        Ok(Self {
-            family: row.get("family")?,
-            name: row.get("name")?,
-            host: row.get("host")?,
-            value: row.get("value")?,
-            in_url: row.get("in_url")?,
-        })
-    }
-
-    /// With the host, so that an edit of the file cannot send the secret elsewhere.
-    fn identity(&self) -> String {
-        serde_json::json!([self.family, self.name, self.host, self.in_url]).to_string()
-    }
+pub(super) fn secret_row(row: &Row<'_>) -> rusqlite::Result<SecretRow> {
+    Ok(SecretRow {
+        family: row.get("family")?,
+        name: row.get("name")?,
+        host: row.get("host")?,
+        value: row.get("value")?,
+        in_url: row.get("in_url")?,
+    })
 }
 
 impl Encryption {
@@ -75,7 +58,7 @@ impl Encryption {
             [sealing_key],
         )?;
         let mut query = database.prepare("SELECT * FROM secrets")?;
-        let rows = query.query_map([], SecretRow::read)?;
+        let rows = query.query_map([], secret_row)?;
         for row in rows.collect::<rusqlite::Result<Vec<_>>>()? {
             self.put(database, row)?;
         }
@@ -90,7 +73,7 @@ impl Encryption {
     /// Stores a row whose value is plain. It needs a transaction.
     pub(super) fn put(&self, database: &Connection, mut row: SecretRow) -> Result<()> {
         if let (Some(cipher), _) = self.unlock(database)? {
-            row.value = hex::encode(cipher.encrypt(&row.identity(), row.value.as_bytes())?);
+            row = row.encrypted(cipher)?;
         }
         let values = (row.family, row.name, row.host, row.value, row.in_url);
         database.execute("REPLACE INTO secrets VALUES (?, ?, ?, ?, ?)", values)?;
@@ -98,19 +81,9 @@ impl Encryption {
     }
 
     /// It needs the transaction that read the row.
-    pub(super) fn value_of(&self, database: &Connection, row: &SecretRow) -> Result<Secret> {
-        let (Some(cipher), _) = self.unlock(database)? else {
-            return Ok(Secret::new(&row.value));
-        };
-        let plain = hex::decode(&row.value)
-            .ok()
-            .and_then(|encrypted| cipher.decrypt(&row.identity(), &encrypted))
-            .and_then(|plain| String::from_utf8(plain).ok());
-        plain.map(Secret::new).ok_or_else(|| {
-            let SecretRow { family, name, .. } = row;
-            Failure::failed(format!("the secret {name} of {family} is damaged"))
-                .with_fix("set it again with `chamberlain component secret`")
-        })
+    pub(super) fn open(&self, database: &Connection, row: &SecretRow) -> Result<BoundSecret> {
+        let (cipher, _) = self.unlock(database)?;
+        row.open(cipher)
     }
 
     /// The cipher if the store is encrypted, and the plain sealing key, which proves the cipher.

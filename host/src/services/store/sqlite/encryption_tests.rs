@@ -85,7 +85,11 @@ async fn without_the_right_key_only_secrets_are_out_of_reach() {
             put(&store, "two").await.unwrap_err(),
             store.sealing_key().await.unwrap_err(),
         ] {
-            assert!(failure.to_string().contains(home::KEY_VARIABLE));
+            assert!(
+                failure
+                    .to_string()
+                    .contains(private_variables::KEY_VARIABLE)
+            );
         }
         assert!(store.configuration().await.is_ok());
         assert_eq!(store.secret_hosts("f").await.unwrap().len(), 1);

@@ -1,13 +1,11 @@
 //! Each family's keys. The schema's triggers keep its usage in step with them.
 
-use std::borrow::Cow;
-
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::{Sqlite, begin, commit_under, wakeups};
-use crate::base::failure::{Code, Result};
-use crate::services::store::{Change, Commit, Committed, Item, Key, KeyStore, Scan, Space};
+use crate::base::failure::Result;
+use crate::services::store::{Change, Commit, Committed, Item, Key, KeyStore, Scan};
 
 #[async_trait]
 impl KeyStore for Sqlite {
@@ -52,7 +50,7 @@ impl KeyStore for Sqlite {
                  WHERE family = ? AND space = ? AND key >= ? AND key < ?",
             )?;
             let end = format!("{}{}", prefix.name, char::MAX);
-            let range = (family, column_of(&prefix.space), &prefix.name, end);
+            let range = (family, prefix.space.column(), &prefix.name, end);
             let bytes: i64 = query.query_row(range, |row| row.get(0))?;
             Ok(bytes.unsigned_abs())
         })
@@ -67,16 +65,6 @@ impl KeyStore for Sqlite {
     }
 }
 
-fn column_of(space: &Space) -> Cow<'static, str> {
-    match space {
-        Space::Operator => "".into(),
-        Space::User(id) => format!("user:{id}").into(),
-        Space::Personal(id) => format!("user:{id}:personal").into(),
-        Space::Project(id) => format!("project:{id}").into(),
-        Space::Deployment => "deployment".into(),
-    }
-}
-
 fn page(database: &Connection, family: &str, scan: &Scan) -> Result<Vec<Item>> {
     let prefix = scan.prefix.name.as_str();
     let after = scan.after.as_deref();
@@ -84,7 +72,7 @@ fn page(database: &Connection, family: &str, scan: &Scan) -> Result<Vec<Item>> {
         "SELECT key, value FROM keys WHERE family = ? AND space = ? AND key >= ? ORDER BY key",
     )?;
     let first = prefix.max(after.unwrap_or_default());
-    let mut rows = query.query((family, column_of(&scan.prefix.space), first))?;
+    let mut rows = query.query((family, scan.prefix.space.column(), first))?;
     let mut items = Vec::new();
     let mut bytes = 0;
     while let Some(row) = rows.next()? {
@@ -110,14 +98,14 @@ fn apply(database: &Connection, family: &str, user_id: &str, change: &Change) ->
     match change {
         Change::Check(key, expected) => {
             if value_of(database, family, key)? != *expected {
-                return Err(Code::Conflict.because(format!("the key {} has changed", key.name)));
+                return Err(key.changed());
             }
         }
         Change::Put(key, value) => {
             delete(database, family, key)?;
             database
                 .prepare_cached("INSERT INTO keys VALUES (?, ?, ?, ?)")?
-                .execute((family, column_of(&key.space), &key.name, value))?;
+                .execute((family, key.space.column(), &key.name, value))?;
         }
         Change::Delete(key) => delete(database, family, key)?,
         Change::Wake(name, wakeup) => wakeups::set(database, family, user_id, name, wakeup)?,
@@ -132,14 +120,14 @@ fn apply(database: &Connection, family: &str, user_id: &str, change: &Change) ->
 fn delete(database: &Connection, family: &str, key: &Key) -> Result<()> {
     database
         .prepare_cached("DELETE FROM keys WHERE family = ? AND space = ? AND key = ?")?
-        .execute((family, column_of(&key.space), &key.name))?;
+        .execute((family, key.space.column(), &key.name))?;
     Ok(())
 }
 
 fn value_of(database: &Connection, family: &str, key: &Key) -> Result<Option<Vec<u8>>> {
     let mut query = database
         .prepare_cached("SELECT value FROM keys WHERE family = ? AND space = ? AND key = ?")?;
-    let wanted = (family, column_of(&key.space), &key.name);
+    let wanted = (family, key.space.column(), &key.name);
     Ok(query.query_row(wanted, |row| row.get(0)).optional()?)
 }
 

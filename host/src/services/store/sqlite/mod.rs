@@ -7,7 +7,6 @@ mod deliveries;
 mod encryption;
 #[cfg(test)]
 mod encryption_tests;
-mod key_file;
 mod keys;
 mod leases;
 #[cfg(test)]
@@ -29,10 +28,9 @@ pub(crate) use self::copies::copy_database;
 pub(crate) use self::database::Schema;
 use self::encryption::Encryption;
 pub(super) use self::encryption::needs_encryption;
-pub(crate) use self::key_file::holds_key;
-use super::{Condition, Store, WritePermit};
-use crate::base::failure::{Doing, Reason, Result, blocking};
-use crate::rules::home;
+use super::{Condition, Store, WritePermit, from_json, to_json};
+use crate::base::failure::{Reason, Result, blocking};
+use crate::rules::private_variables;
 
 pub(super) const SCHEMA: Schema = Schema {
     migrations: &[
@@ -61,7 +59,7 @@ pub(super) struct Sqlite {
 impl Sqlite {
     /// This blocks.
     pub(super) fn open(path: &Path) -> Result<Self> {
-        Self::open_with_key(path, home::key_file().as_deref())
+        Self::open_with_key(path, private_variables::key_file().as_deref())
     }
 
     fn open_with_key(path: &Path, key_file: Option<&Path>) -> Result<Self> {
@@ -179,19 +177,11 @@ fn commit_under(permit: &WritePermit, transaction: Transaction<'_>) -> Result<()
     if let Some(lease) = permit.lease() {
         leases::require(&transaction, lease)?;
     }
-    let _held = permit.hold_blocking()?;
+    let _held = futures::executor::block_on(permit.hold())?;
     Ok(transaction.commit()?)
 }
 
 /// The store's clock, which is this machine's.
 fn now() -> i64 {
     crate::base::clock::now() as i64
-}
-
-fn to_json(value: &impl serde::Serialize) -> Result<String> {
-    serde_json::to_string(value).doing("encode a record")
-}
-
-fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json).doing("read a stored record")
 }

@@ -48,7 +48,7 @@ impl SpendingStore for Sqlite {
                     tokens.cache_write as i64,
                     spent.cost
                 ])?;
-                added.push(beyond(spent, earlier));
+                added.push(spent.beyond(earlier));
             }
             Ok(added)
         })
@@ -87,26 +87,6 @@ impl SpendingStore for Sqlite {
     }
 }
 
-/// What a step has used beyond its earlier record.
-fn beyond(spent: Spent, earlier: Option<Spent>) -> Spent {
-    let Some(earlier) = earlier else {
-        return spent;
-    };
-    let now = spent.tokens;
-    let before = earlier.tokens;
-    Spent {
-        tokens: Tokens {
-            input: now.input.saturating_sub(before.input),
-            output: now.output.saturating_sub(before.output),
-            reasoning: now.reasoning.saturating_sub(before.reasoning),
-            cache_read: now.cache_read.saturating_sub(before.cache_read),
-            cache_write: now.cache_write.saturating_sub(before.cache_write),
-        },
-        cost: (spent.cost - earlier.cost).max(0.0),
-        ..spent
-    }
-}
-
 fn count(row: &Row<'_>, index: usize) -> rusqlite::Result<u64> {
     Ok(row.get::<_, i64>(index)?.unsigned_abs())
 }
@@ -125,44 +105,4 @@ fn spent_from_row(row: &Row<'_>) -> rusqlite::Result<Spent> {
         },
         cost: row.get(8)?,
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn step(output: u64) -> StepRecord {
-        let tokens = Tokens {
-            input: 100,
-            output,
-            reasoning: 0,
-            cache_read: 0,
-            cache_write: 0,
-        };
-        StepRecord {
-            id: "step".to_owned(),
-            session: "session".to_owned(),
-            top: "session".to_owned(),
-            place: "/app".into(),
-            spent: Spent {
-                at: 1,
-                model: "team/chat".to_owned(),
-                label: None,
-                tokens,
-                cost: output as f64,
-            },
-        }
-    }
-
-    #[tokio::test]
-    async fn a_step_that_is_read_again_adds_only_what_is_new() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("chamberlain.db");
-        let store = crate::services::store::open(&path).await.unwrap();
-        for (output, expected) in [(4, (100, 4, 4.0)), (4, (0, 0, 0.0)), (9, (0, 5, 5.0))] {
-            let added = store.record_steps(vec![step(output)]).await.unwrap();
-            let Spent { tokens, cost, .. } = &added[0];
-            assert_eq!((tokens.input, tokens.output, *cost), expected);
-        }
-    }
 }

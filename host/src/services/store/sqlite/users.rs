@@ -1,12 +1,11 @@
 //! Users' sessions, and the relay's records.
 
-use std::path::Path;
-
 use async_trait::async_trait;
 use rusqlite::{Connection, Params, params};
 
 use super::{Sqlite, from_json, to_json};
 use crate::base::failure::Result;
+use crate::services::store::users::scope_column;
 use crate::services::store::{Relayed, Summary, UserSession, UserSessionQuery, UserStore};
 
 #[async_trait]
@@ -18,7 +17,7 @@ impl UserStore for Sqlite {
                 params![
                     session.id,
                     session.user.id,
-                    column_of(session.project.as_deref()),
+                    scope_column(session.project.as_deref()),
                     session.summary.updated_at as i64,
                     session.summary.archived_at.is_some(),
                     to_json(&session)?
@@ -67,7 +66,7 @@ impl UserStore for Sqlite {
     }
 
     async fn user_sessions(&self, query: UserSessionQuery) -> Result<Vec<UserSession>> {
-        let project = column_of(query.project.as_deref());
+        let project = scope_column(query.project.as_deref());
         let wanted = (query.user_id, project, query.include_archived, query.limit);
         let condition = "user = ? AND project = ? AND is_archived <= ? \
                          AND id NOT IN (SELECT session FROM deletions) \
@@ -119,10 +118,6 @@ impl UserStore for Sqlite {
         })
         .await
     }
-}
-
-fn column_of(project: Option<&Path>) -> String {
-    project.map_or_else(String::new, |path| path.to_string_lossy().into_owned())
 }
 
 fn sessions_where(

@@ -147,10 +147,6 @@ pub(super) fn set(
     wakeup: &Wakeup,
 ) -> Result<()> {
     cancel(database, family, name)?;
-    let due_at = i64::try_from(wakeup.at).unwrap_or(i64::MAX);
-    let watches_session = wakeup.session.is_some();
-    let bases = wakeup.context.authority.mandate().rests_on();
-    let rests_on = (!bases.is_empty()).then(|| to_json(bases)).transpose()?;
     let mut insert = database.prepare_cached(
         "INSERT INTO wakeups (family, user, name, due_at, watches_session, rests_on, wakeup) \
          VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -159,9 +155,9 @@ pub(super) fn set(
         family,
         user_id,
         name,
-        due_at,
-        watches_session,
-        rests_on,
+        wakeup.due_at(),
+        wakeup.session.is_some(),
+        wakeup.bases_json()?,
         to_json(wakeup)?,
     ))?;
     Ok(())

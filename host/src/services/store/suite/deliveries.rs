@@ -5,6 +5,13 @@ use serde_json::json;
 use super::*;
 use crate::services::store::deliveries::{KEPT_BODIES, MAX_RUNNING_PER_HOOK};
 
+on_both_stores!(
+    a_repeat_shares_its_id_or_its_digest_with_one_of_the_same_hook,
+    a_delivery_whose_holder_has_died_is_interrupted_and_runs_only_if_it_is_replayed,
+    a_hook_with_many_deliveries_leaves_room_for_another,
+    ignored_deliveries_lose_their_bodies_and_push_out_none_that_failed,
+);
+
 impl Stores {
     async fn edit(&self, edit: Edit) {
         let generation = self.ours.generation().await.unwrap();
@@ -60,9 +67,7 @@ impl Stores {
     }
 }
 
-#[tokio::test]
-async fn a_repeat_shares_its_id_or_its_digest_with_one_of_the_same_hook() {
-    let stores = stores().await;
+async fn a_repeat_shares_its_id_or_its_digest_with_one_of_the_same_hook(stores: Stores) {
     stores.add_hook("a").await;
     stores.add_hook("b").await;
     assert!(stores.receive("a", "1", "x", true).await.is_some());
@@ -75,9 +80,9 @@ async fn a_repeat_shares_its_id_or_its_digest_with_one_of_the_same_hook() {
     assert_eq!(stores.states("a").await, []);
 }
 
-#[tokio::test]
-async fn a_delivery_whose_holder_has_died_is_interrupted_and_runs_only_if_it_is_replayed() {
-    let stores = stores().await;
+async fn a_delivery_whose_holder_has_died_is_interrupted_and_runs_only_if_it_is_replayed(
+    stores: Stores,
+) {
     stores.add_hook("a").await;
     let id = stores.receive("a", "1", "x", true).await.unwrap();
     let lost = stores.claim(Duration::ZERO).await.unwrap();
@@ -94,9 +99,7 @@ async fn a_delivery_whose_holder_has_died_is_interrupted_and_runs_only_if_it_is_
     assert!(stores.claim(LONG).await.is_none());
 }
 
-#[tokio::test]
-async fn a_hook_with_many_deliveries_leaves_room_for_another() {
-    let stores = stores().await;
+async fn a_hook_with_many_deliveries_leaves_room_for_another(stores: Stores) {
     stores.add_hook("a").await;
     stores.add_hook("b").await;
     for number in (0..=MAX_RUNNING_PER_HOOK).map(|number| number.to_string()) {
@@ -110,9 +113,7 @@ async fn a_hook_with_many_deliveries_leaves_room_for_another() {
     assert!(stores.claim(LONG).await.is_none());
 }
 
-#[tokio::test]
-async fn ignored_deliveries_lose_their_bodies_and_push_out_none_that_failed() {
-    let stores = stores().await;
+async fn ignored_deliveries_lose_their_bodies_and_push_out_none_that_failed(stores: Stores) {
     stores.add_hook("a").await;
     let failed = stores.receive("a", "failed", "failed", true).await.unwrap();
     let claimed = stores.claim(LONG).await.unwrap();

@@ -1,10 +1,51 @@
 //! What every store must do. Each test has two connections to one store, as two processes would.
 
+/// Makes each named function of [`Stores`] a test on both.
+macro_rules! on_both_stores {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            use crate::services::store::suite::Stores;
+
+            #[tokio::test]
+            async fn sqlite() {
+                super::$name(Stores::sqlite().await).await;
+            }
+
+            #[tokio::test]
+            async fn postgres() {
+                super::$name(Stores::postgres().await).await;
+            }
+        }
+    )*};
+}
+
 mod deliveries;
+mod hosts;
+#[expect(unreachable_pub, reason = "it is the end-to-end tests' too")]
+#[path = "../../../../../tests/harness/postgres.rs"]
+mod server;
 
 use super::*;
 use crate::base::failure::Code;
+use crate::base::secret::Secret;
 use crate::rules::policy::{Authority, Reach, TokenRef, UserRef};
+
+on_both_stores!(
+    a_failed_check_or_a_full_quota_writes_nothing,
+    a_family_over_its_quota_can_shrink,
+    a_scan_pages_within_its_prefix_space_and_family,
+    nothing_commits_once_a_call_or_one_around_it_has_ended,
+    a_claim_keeps_others_from_the_wakeup_and_from_its_successor,
+    a_holder_that_lost_its_lease_can_neither_write_nor_settle,
+    a_renewed_lease_holds_and_a_restarted_holder_takes_its_own_over,
+    only_a_tokens_own_wakeups_are_advanced,
+    a_change_that_rests_on_a_stale_read_is_not_applied,
+    a_step_is_counted_once_and_outlasts_its_session,
+    each_user_has_their_own_quota_sessions_and_usage_and_a_purge_takes_only_theirs,
+    a_ticket_is_removed_once_and_goes_when_it_expires_or_its_owner_has_too_many,
+    keys_and_names_may_be_long_and_may_hold_any_character,
+    of_writers_that_race_for_a_key_one_wins_each_round,
+);
 
 const LONG: Duration = Duration::from_secs(60);
 
@@ -14,13 +55,46 @@ struct Stores {
     _folder: tempfile::TempDir,
 }
 
-async fn stores() -> Stores {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("db");
-    Stores {
-        ours: open(&path).await.unwrap(),
-        theirs: open(&path).await.unwrap(),
-        _folder: folder,
+/// An empty database, and its key.
+pub(crate) struct SharedDatabase {
+    url: Secret,
+    folder: tempfile::TempDir,
+}
+
+impl SharedDatabase {
+    pub(crate) fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("key"), "a".repeat(64)).unwrap();
+        let url = Secret::new(server::Postgres::shared().new_database());
+        Self { url, folder }
+    }
+
+    pub(crate) async fn open(&self) -> Postgres {
+        Postgres::open(&self.url, Some(&self.folder.path().join("key")))
+            .await
+            .unwrap()
+    }
+}
+
+impl Stores {
+    async fn sqlite() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("db");
+        Self {
+            ours: open_sqlite(&path).await.unwrap(),
+            theirs: open_sqlite(&path).await.unwrap(),
+            _folder: folder,
+        }
+    }
+
+    async fn postgres() -> Self {
+        let database = SharedDatabase::new();
+        let (ours, theirs) = tokio::join!(database.open(), database.open());
+        Self {
+            ours: Arc::new(ours),
+            theirs: Arc::new(theirs),
+            _folder: database.folder,
+        }
     }
 }
 
@@ -40,6 +114,7 @@ fn put(name: &str, bytes: usize) -> Change {
 fn wake(name: &str, at: u64, authority: &Authority) -> Change {
     let wakeup = Wakeup {
         at,
+        host: None,
         session: None,
         on_block: false,
         action: "f.a".to_owned(),
@@ -86,9 +161,7 @@ impl Stores {
     }
 }
 
-#[tokio::test]
-async fn a_failed_check_or_a_full_quota_writes_nothing() {
-    let stores = stores().await;
+async fn a_failed_check_or_a_full_quota_writes_nothing(stores: Stores) {
     let checked = vec![put("a", 1), Change::Check(key("b"), Some(Vec::new()))];
     assert_eq!(stores.commit(checked).await, Err(Code::Conflict));
     let large = vec![put("a", 1), put("b", 2000)];
@@ -97,9 +170,7 @@ async fn a_failed_check_or_a_full_quota_writes_nothing() {
     assert_eq!(stores.theirs.stored_bytes("f", None).await, Ok(0));
 }
 
-#[tokio::test]
-async fn a_family_over_its_quota_can_shrink() {
-    let stores = stores().await;
+async fn a_family_over_its_quota_can_shrink(stores: Stores) {
     assert_eq!(stores.commit(vec![put("a", 500)]).await, Ok(Committed::Yes));
     let smaller = Commit {
         changes: vec![put("a", 400)],
@@ -111,9 +182,7 @@ async fn a_family_over_its_quota_can_shrink() {
     assert_eq!(stores.theirs.stored_bytes("f", None).await, Ok(433));
 }
 
-#[tokio::test]
-async fn a_scan_pages_within_its_prefix_space_and_family() {
-    let stores = stores().await;
+async fn a_scan_pages_within_its_prefix_space_and_family(stores: Stores) {
     let mut changes = Vec::from(["a", "b/1", "b/2", "b/3", "c"].map(|name| put(name, 10)));
     changes.push(Change::Put(key_in(Space::Deployment, "b/4"), Vec::new()));
     assert_eq!(stores.commit(changes).await, Ok(Committed::Yes));
@@ -142,9 +211,7 @@ async fn a_scan_pages_within_its_prefix_space_and_family() {
     assert_eq!(stores.theirs.measure("f", key("b/")).await, Ok(3 * 45));
 }
 
-#[tokio::test]
-async fn nothing_commits_once_a_call_or_one_around_it_has_ended() {
-    let stores = stores().await;
+async fn nothing_commits_once_a_call_or_one_around_it_has_ended(stores: Stores) {
     let outer = WritePermit::new(None);
     let timed_out = outer.nested();
     timed_out.withdraw().await;
@@ -166,9 +233,7 @@ async fn nothing_commits_once_a_call_or_one_around_it_has_ended() {
     assert_eq!(stores.theirs.get("f", key("a")).await, Ok(None));
 }
 
-#[tokio::test]
-async fn a_claim_keeps_others_from_the_wakeup_and_from_its_successor() {
-    let stores = stores().await;
+async fn a_claim_keeps_others_from_the_wakeup_and_from_its_successor(stores: Stores) {
     let first = stores.set_due_wakeup().await;
     let claimed = stores.ours.claim_wakeup(first, "us", LONG).await;
     let lease = claimed.unwrap().unwrap();
@@ -193,9 +258,7 @@ async fn a_claim_keeps_others_from_the_wakeup_and_from_its_successor() {
     assert_eq!(stores.due_for("them").await, [second]);
 }
 
-#[tokio::test]
-async fn a_holder_that_lost_its_lease_can_neither_write_nor_settle() {
-    let stores = stores().await;
+async fn a_holder_that_lost_its_lease_can_neither_write_nor_settle(stores: Stores) {
     let id = stores.set_due_wakeup().await;
     let claimed = stores.ours.claim_wakeup(id, "us", Duration::ZERO).await;
     let lost = claimed.unwrap().unwrap();
@@ -219,9 +282,7 @@ async fn a_holder_that_lost_its_lease_can_neither_write_nor_settle() {
     assert_eq!(stores.ours.claim_wakeup(id, "us", LONG).await, Ok(None));
 }
 
-#[tokio::test]
-async fn a_renewed_lease_holds_and_a_restarted_holder_takes_its_own_over() {
-    let stores = stores().await;
+async fn a_renewed_lease_holds_and_a_restarted_holder_takes_its_own_over(stores: Stores) {
     let id = stores.set_due_wakeup().await;
     let claimed = stores.ours.claim_wakeup(id, "us", Duration::ZERO).await;
     let before = claimed.unwrap().unwrap();
@@ -238,9 +299,7 @@ async fn a_renewed_lease_holds_and_a_restarted_holder_takes_its_own_over() {
     assert_eq!(stores.ours.renew(before, LONG).await, Ok(false));
 }
 
-#[tokio::test]
-async fn only_a_tokens_own_wakeups_are_advanced() {
-    let stores = stores().await;
+async fn only_a_tokens_own_wakeups_are_advanced(stores: Stores) {
     let token = TokenRef {
         id: "1".to_owned(),
         name: "ci".to_owned(),
@@ -265,9 +324,7 @@ async fn only_a_tokens_own_wakeups_are_advanced() {
     );
 }
 
-#[tokio::test]
-async fn a_change_that_rests_on_a_stale_read_is_not_applied() {
-    let stores = stores().await;
+async fn a_change_that_rests_on_a_stale_read_is_not_applied(stores: Stores) {
     let install = |family: &str| vec![Edit::PutInstallation(family.to_owned(), Box::default())];
     let read_at = stores.ours.generation().await.unwrap();
     assert_eq!(
@@ -299,9 +356,7 @@ async fn a_change_that_rests_on_a_stale_read_is_not_applied() {
     );
 }
 
-#[tokio::test]
-async fn a_step_is_counted_once_and_outlasts_its_session() {
-    let stores = stores().await;
+async fn a_step_is_counted_once_and_outlasts_its_session(stores: Stores) {
     let step = |id: &str, session: &str, label: &str, input| StepRecord {
         id: id.to_owned(),
         session: session.to_owned(),
@@ -323,11 +378,12 @@ async fn a_step_is_counted_once_and_outlasts_its_session() {
     };
     let first = vec![step("1", "top", "task", 5), step("2", "child", "task", 7)];
     stores.ours.record_steps(first).await.unwrap();
-    stores
+    let added = stores
         .theirs
         .record_steps(vec![step("1", "top", "later", 6)])
         .await
         .unwrap();
+    assert_eq!((added[0].tokens.input, added[0].cost), (1, 0.0));
     let sessions = ["top", "child", "none"].map(String::from).into();
     assert_eq!(
         stores.ours.recorded_tokens(sessions).await,
@@ -368,9 +424,9 @@ fn user_session(id: &str, user: &UserRef, updated_at: u64) -> UserSession {
     }
 }
 
-#[tokio::test]
-async fn each_user_has_their_own_quota_sessions_and_usage_and_a_purge_takes_only_theirs() {
-    let stores = stores().await;
+async fn each_user_has_their_own_quota_sessions_and_usage_and_a_purge_takes_only_theirs(
+    stores: Stores,
+) {
     let users = ["a", "b"].map(|name| UserRef {
         id: name.repeat(16),
         name: name.to_owned(),
@@ -428,9 +484,10 @@ async fn each_user_has_their_own_quota_sessions_and_usage_and_a_purge_takes_only
     }
 }
 
-#[tokio::test]
-async fn a_ticket_is_removed_once_and_goes_when_it_expires_or_its_owner_has_too_many() {
-    let Stores { ours, theirs, .. } = &stores().await;
+async fn a_ticket_is_removed_once_and_goes_when_it_expires_or_its_owner_has_too_many(
+    stores: Stores,
+) {
+    let Stores { ours, theirs, .. } = &stores;
     let ticket = |digest: &str, owner: &str, expires_at| Ticket {
         digest: digest.to_owned(),
         owner: owner.to_owned(),
@@ -458,4 +515,68 @@ async fn a_ticket_is_removed_once_and_goes_when_it_expires_or_its_owner_has_too_
         .await
         .unwrap();
     assert_eq!(ours.ticket("kept").await.unwrap(), None);
+}
+
+async fn keys_and_names_may_be_long_and_may_hold_any_character(stores: Stores) {
+    // Random, so that it cannot be compressed.
+    let start: String = (0..4000)
+        .map(|_| format!("{:02x}", rand::random::<u8>()))
+        .collect();
+    let names = ["", "\0", "\0a", "Z", "a", "é", "\u{10ffff}"].map(|end| format!("{start}{end}"));
+    let mut changes = Vec::from_iter(names.iter().rev().map(|name| put(name, 1)));
+    changes.push(wake(&names[2], 0, &Authority::of_home()));
+    let commit = Commit {
+        changes,
+        user_id: None,
+        quota_bytes: 1 << 20,
+        permit: WritePermit::new(None),
+    };
+    assert_eq!(stores.ours.commit("f", commit).await, Ok(Committed::Yes));
+
+    let scan = Scan {
+        prefix: key(&start),
+        after: Some(start.clone()),
+        max_items: 9,
+        max_bytes: 1 << 20,
+    };
+    let items = stores.theirs.scan("f", scan).await.unwrap();
+    assert!(items.iter().map(|item| &item.name).eq(&names[1..]));
+    assert_eq!(
+        stores.theirs.get("f", key(&names[1])).await,
+        Ok(Some(vec![0]))
+    );
+    let due = stores.theirs.due_wakeups("f", "them", 9).await.unwrap();
+    assert_eq!(due.pending[0].name, names[2]);
+
+    let mut changes = Vec::from(names.clone().map(|name| Change::Delete(key(&name))));
+    changes.push(Change::CancelWakeup(names[2].clone()));
+    assert_eq!(stores.commit(changes).await, Ok(Committed::Yes));
+    assert_eq!(stores.theirs.stored_bytes("f", None).await, Ok(0));
+}
+
+async fn of_writers_that_race_for_a_key_one_wins_each_round(stores: Stores) {
+    let mut before = None;
+    for round in 0..10 {
+        let writers = [&stores.ours, &stores.theirs]
+            .repeat(3)
+            .into_iter()
+            .map(|store| {
+                let commit = Commit {
+                    changes: vec![
+                        Change::Check(key("a"), before.clone()),
+                        Change::Put(key("a"), vec![round]),
+                    ],
+                    user_id: None,
+                    quota_bytes: 2000,
+                    permit: WritePermit::new(None),
+                };
+                store.commit("f", commit)
+            });
+        let outcomes = futures::future::join_all(writers).await;
+        let conflicts = outcomes
+            .iter()
+            .filter(|outcome| **outcome == Err(key("a").changed()));
+        assert_eq!(conflicts.count(), 5);
+        before = Some(vec![round]);
+    }
 }

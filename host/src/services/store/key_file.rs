@@ -8,7 +8,7 @@ use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundK
 
 use crate::base::failure::{Doing, Failure, Result};
 use crate::base::text::decode;
-use crate::rules::home::KEY_VARIABLE;
+use crate::rules::private_variables::KEY_VARIABLE;
 
 const KEY_BYTES: usize = 32;
 /// A key with white space around it is far below this.
