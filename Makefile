@@ -70,7 +70,7 @@ bench: components
 	cargo run --locked --quiet --package end-to-end --bin bench -- $(FILTER)
 
 soak: harness
-	cargo run --locked --quiet --package end-to-end --bin soak -- $(SOAK_SECONDS) $(SOAK_SEED)
+	cargo run --locked --quiet --package end-to-end --bin soak -- $(SOAK_SECONDS) $(SOAK_SEED) $(FILTER)
 
 lint:
 	@scripts/setup wasm python-tools node-tools

@@ -1,19 +1,22 @@
 // Shows the console to whoever is signed in, and the sign-in to everyone else.
 
-import { loadMe, me, myName } from "./lib/account.js";
+import { loadMe, me, myName, RETURN_PATH } from "./lib/account.js";
 import { CSRF_KEY, happenings } from "./lib/api.js";
 import { html, render } from "./lib/html.js";
 import { followLink } from "./lib/router.js";
 import { fetchPage, Shell } from "./shell.js";
-import { finishSignIn, SignIn, tellOfSwitch } from "./sign-in.js";
 
 const app = /** @type {HTMLElement} */ (document.getElementById("app"));
 let isSignedIn = false;
 
+/** Whoever is signed in does not wait for it. */
+const signIn = () => import("./sign-in.js");
+
 /** @param {string} [reason] */
-function showSignIn(reason) {
+async function showSignIn(reason) {
   isSignedIn = false;
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  const { SignIn } = await signIn();
   render(html`<${SignIn} key=${reason} reason=${reason} onSignedIn=${enter} />`, app);
 }
 
@@ -36,10 +39,11 @@ async function replacedByLink() {
 async function start() {
   try {
     const replaced = await replacedByLink();
-    await finishSignIn();
+    const isSigningIn = location.hash.startsWith("#link=") || location.pathname === RETURN_PATH;
+    if (isSigningIn) await (await signIn()).finishSignIn();
     if (!localStorage.getItem(CSRF_KEY)) return showSignIn();
     await enter();
-    if (replaced && replaced.actor !== me.actor) tellOfSwitch(replaced.name);
+    if (replaced && replaced.actor !== me.actor) (await signIn()).tellOfSwitch(replaced.name);
   } catch (error) {
     showSignIn(/** @type {Error} */ (error).message);
   }
@@ -47,7 +51,8 @@ async function start() {
 
 document.addEventListener("click", followLink);
 happenings.addEventListener("signed-out", (event) => {
-  if (isSignedIn) showSignIn(/** @type {CustomEvent<string>} */ (event).detail);
+  // After an upgrade, the server no longer has this page's files.
+  if (isSignedIn) showSignIn(/** @type {CustomEvent<string>} */ (event).detail).catch(() => location.reload());
 });
 // Another tab has signed out, or has signed in as someone else.
 addEventListener("storage", (event) => event.key === CSRF_KEY && location.reload());

@@ -6,6 +6,7 @@ mod components;
 mod console;
 mod growth;
 mod hooks;
+mod hosts;
 mod knowledge;
 mod mcp;
 mod metrics;
@@ -20,7 +21,7 @@ use std::time::Instant;
 
 use end_to_end::{Server, Value};
 
-const PARTS: [(&str, fn()); 14] = [
+const PARTS: [(&str, fn()); 15] = [
     ("calls", calls::measure),
     ("metrics", metrics::measure),
     ("hooks", hooks::measure),
@@ -32,6 +33,7 @@ const PARTS: [(&str, fn()); 14] = [
     ("crowd", timed::crowd),
     ("mcp", mcp::measure),
     ("team", team::measure),
+    ("hosts", hosts::measure),
     ("knowledge", knowledge::measure),
     ("console", console::measure),
     ("capture", timed::capture),

@@ -148,14 +148,25 @@ fn restore_used_home() -> Server {
 
 #[test]
 fn the_work_in_a_home_of_1_0_0_goes_on() {
-    let server = restore_used_home().started();
+    check_used_home(&restore_used_home().started());
+}
+
+#[test]
+fn the_work_in_a_home_of_1_0_0_goes_on_in_postgresql() {
+    let mut server = restore_used_home();
+    server.use_database(&postgres::Postgres::shared().new_database());
+    server.cli("store copy").ok();
+    check_used_home(&server.started());
+}
+
+fn check_used_home(server: &Server) {
     let expected = std::fs::read(fixture("used-home/expected.json")).unwrap();
     let expected: Value = serde_json::from_slice(&expected).unwrap();
 
     let runs = |task: &str| server.ok("schedule.runs", json!({"taskId": expected[task]}));
     assert_extends(&runs("restingTask"), &expected["restingRuns"]);
     until(|| runs("dueTask")["runs"][0]["status"] == "success");
-    until(|| tour(&server, "storage", "")["woken"] == "by the wake-up");
+    until(|| tour(server, "storage", "")["woken"] == "by the wake-up");
     let wait = json!({"sessionId": expected["goalSession"], "wait": true, "timeout": 120});
     let goal = &server.ok("session.messages", wait)["goal"];
     assert_eq!(goal["status"], "complete");
@@ -167,12 +178,12 @@ fn the_work_in_a_home_of_1_0_0_goes_on() {
     assert_eq!(server.call_with(token, "session.list", json!({})).0, 403);
 
     let site = Site::start_at(SECRET_HOST, |_| Reply::page(""));
-    tour(&server, "http", &site.url("/"));
+    tour(server, "http", &site.url("/"));
     assert_eq!(
         site.seen()[0].header("authorization"),
         "Bearer not-a-real-secret"
     );
-    assert_eq!(tour(&server, "call", "")["colour"], "blue");
+    assert_eq!(tour(server, "call", "")["colour"], "blue");
 
     server.refused(
         403,

@@ -183,37 +183,65 @@ fn client_credentials_are_renewed_on_401_and_go_only_to_the_pinned_issuer() {
     assert_lacks(other.control("requests", Value::Null), "/token");
 }
 
-#[test]
-fn a_sign_in_is_refreshed_and_outlasts_a_restart() {
-    let issuer = Issuer::start();
-    let protected = Protected::start(&issuer.url);
-    let mut server = Server::running(Line::Two);
+fn add_for_sign_in(server: &Server, protected: &Protected) {
     let url = protected.site.url("/mcp");
     server
         .cli(&format!(
             "connector add remote --url {url} --oauth sign-in --client-id connector"
         ))
         .ok();
-    assert_has(look(&server).1, "connector login");
+    assert_has(look(server).1, "connector login");
+}
 
-    let sign_in = |change: fn(&str) -> String| {
-        let mut command = server.command(&["connector", "login", "remote"]);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut login = command.spawn().unwrap();
-        let mut lines = BufReader::new(login.stderr.as_mut().unwrap())
-            .lines()
-            .map_while(Result::ok);
-        let page = lines.find(|line| line.contains("://")).unwrap();
-        let callback = issuer.control("browse", page.trim().into());
-        writeln!(login.stdin.as_ref().unwrap(), "{}", change(text(&callback))).unwrap();
-        Printed::from(login.wait_with_output().unwrap())
-    };
-    sign_in(|callback| callback.replace("state=", "state=x"))
-        .fails(2, "does not grant this sign-in");
-    sign_in(str::to_owned).ok();
+/// `change` is applied to the address that the issuer leads back to.
+fn sign_in(server: &Server, issuer: &Issuer, change: fn(&str) -> String) -> Printed {
+    let mut command = server.command(&["connector", "login", "remote"]);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut login = command.spawn().unwrap();
+    let mut lines = BufReader::new(login.stderr.as_mut().unwrap())
+        .lines()
+        .map_while(Result::ok);
+    let page = lines.find(|line| line.contains("://")).unwrap();
+    let callback = issuer.control("browse", page.trim().into());
+    writeln!(login.stdin.as_ref().unwrap(), "{}", change(text(&callback))).unwrap();
+    Printed::from(login.wait_with_output().unwrap())
+}
+
+#[test]
+fn hosts_take_turns_to_refresh_a_sign_in() {
+    let issuer = Issuer::start();
+    let protected = Protected::start(&issuer.url);
+    let hosts: [Server; 2] = Server::hosts(Line::Two, json!({}));
+    add_for_sign_in(&hosts[0], &protected);
+    sign_in(&hosts[0], &issuer, str::to_owned).ok();
+    until(|| hosts.iter().all(|host| look(host).0 == 200));
+
+    // The issuer takes each refresh token once.
+    for _ in 0..3 {
+        protected.revoke_all();
+        std::thread::scope(|scope| {
+            for host in &hosts {
+                scope.spawn(|| assert_looks(host));
+            }
+        });
+    }
+}
+
+#[test]
+fn a_sign_in_is_refreshed_and_outlasts_a_restart() {
+    let issuer = Issuer::start();
+    let protected = Protected::start(&issuer.url);
+    let mut server = Server::running(Line::Two);
+    add_for_sign_in(&server, &protected);
+
+    sign_in(&server, &issuer, |callback| {
+        callback.replace("state=", "state=x")
+    })
+    .fails(2, "does not grant this sign-in");
+    sign_in(&server, &issuer, str::to_owned).ok();
     assert_looks(&server);
 
     // The issuer takes each refresh token once, so this needs the newest to be stored.

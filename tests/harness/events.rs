@@ -1,6 +1,6 @@
 //! Reads an action's Server-Sent Events as they come.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 
 use serde_json::Value;
 
@@ -21,16 +21,29 @@ impl Server {
         self.events_after("", action, input)
     }
 
+    /// Its bytes, for a server that may go away at any moment.
+    pub fn try_stream(&self, action: &str, input: Value) -> Option<impl Read + use<>> {
+        let response = self.ask_for_events("", action, input).ok()?;
+        Some(response.into_body().into_reader())
+    }
+
     /// With that `Last-Event-ID`.
     pub fn events_after(&self, id: &str, action: &str, input: Value) -> Events {
-        let response = crate::server::client()
+        Events::of(self.ask_for_events(id, action, input).unwrap())
+    }
+
+    fn ask_for_events(
+        &self,
+        id: &str,
+        action: &str,
+        input: Value,
+    ) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
+        crate::server::client()
             .post(format!("{}{CONTROL}", self.url))
             .header("authorization", format!("Bearer {}", self.token()))
             .header("accept", "text/event-stream")
             .header("last-event-id", id)
             .send(self.body(action, input))
-            .unwrap();
-        Events::of(response)
     }
 }
 

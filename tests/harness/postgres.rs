@@ -25,7 +25,7 @@ pub struct Postgres {
     databases: AtomicUsize,
 }
 
-fn program(name: &str) -> PathBuf {
+pub fn program(name: &str) -> PathBuf {
     let folder = std::env::var_os("POSTGRES").expect("POSTGRES is not set; run this through make");
     PathBuf::from(folder).canonicalize().unwrap().join(name)
 }

@@ -33,6 +33,15 @@ impl Server {
         server
     }
 
+    /// That of the scripted model.
+    pub fn model_name(&self) -> &'static str {
+        if self.home.join("models.json").exists() {
+            "team/chat"
+        } else {
+            "scripted/echo"
+        }
+    }
+
     pub fn model_file(&self) -> Value {
         let models = json!({
             // A thousand tokens of input cost 1.

@@ -36,6 +36,7 @@ export function Sessions() {
   const input = { projectId, allDirectories: !projectId, query, cursor, limit: PAGE, withStatus: true, ...filter };
   const list = useLoad(() => call("session.list", input), [projectId, query, status, cursor], REFRESH_MS);
 
+  const down = list.value?.unavailableHosts?.join(", ");
   const projects = [["", "All projects"], ...projectChoices()];
   const empty =
     query || status || cursor
@@ -53,6 +54,7 @@ export function Sessions() {
           onChoose=${setNamed} />`
         }
       </div>
+      ${down && html`<p class="notice warning" role="status">This lacks the sessions of hosts that are down: ${down}.</p>`}
       ${loaded(list, (page) => [sessionTable(page.sessions, empty), html`<${Pager} next=${page.nextCursor} />`])}
     <//>`;
 }

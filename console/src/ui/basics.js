@@ -6,9 +6,21 @@ import { useLocation } from "../lib/router.js";
 
 /** @type {Record<Exclude<Tone, "neutral">, string[]>} */
 const TONES = {
-  good: ["ok", "success", "succeeded", "completed", "enabled", "active", "connected", "added", "unasked"],
-  bad: ["error", "failed", "failing", "timeout", "interrupted", "missed", "damaged", "denied", "denial", "deleted"],
-  warning: ["waiting", "retry", "needs-sign-in", "authentication", "expired"],
+  good: ["ok", "up", "success", "succeeded", "completed", "enabled", "active", "connected", "added", "unasked"],
+  bad: [
+    "error",
+    "down",
+    "failed",
+    "failing",
+    "timeout",
+    "interrupted",
+    "missed",
+    "damaged",
+    "denied",
+    "denial",
+    "deleted",
+  ],
+  warning: ["waiting", "retry", "needs-sign-in", "authentication", "expired", "draining", "stopping"],
   active: ["running", "starting", "connecting", "change"],
 };
 

@@ -102,7 +102,7 @@ fn a_homes_data_is_moved_whole_and_a_second_host_serves_it() {
     .ok();
     home.start();
     let hook = home.add_hook(
-        "in --action rogue.do --project app",
+        "in --action rogue.do --project app --allow-unconfined",
         &json!({"what": "put", "with": "{{body.key}}"}),
     );
     hook.deliver(&home, "1", json!({"key": "a\0b"}));

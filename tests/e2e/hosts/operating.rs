@@ -9,7 +9,7 @@ fn a_change_on_one_host_is_in_force_on_the_other() {
     let [mut first, second] = Server::hosts(Line::Two, json!({}));
     assert_eq!(first.token(), second.token());
     let old = second.caller(&first.token());
-    first.cli("token rotate operator").ok();
+    first.cli("token rotate").ok();
     until(|| old.me().0 == 401 && first.token() == second.token());
 
     let site = Site::start(|seen| Reply::page(seen.header("x-key").len()));
@@ -146,4 +146,14 @@ fn a_server_whose_home_is_copied_gives_way() {
     until(|| original.log().contains("a copy of its home"));
     assert!(!original.stop(Signal::TERM));
     assert_extends(&copy.as_host(), &json!({"state": "up", "url": copy.url}));
+}
+
+#[test]
+fn the_console_shows_drains_and_removes_hosts() {
+    let [own, mut lost] = Server::hosts(Line::Two, json!({}));
+    lost.stop(Signal::TERM);
+    own.in_browser(
+        "hosts",
+        json!({"own": own.as_host()["name"], "lost": lost.as_host()["name"]}),
+    );
 }

@@ -227,7 +227,7 @@ fn misbehave(Input { what, with, wasi }: Input) -> Result<Value> {
             "mark",
             ""
         )?),
-        "mark" => json!(put(&call::uuid(), Vec::new())?),
+        "mark" => json!(put(&format!("{with} {}", call::uuid()), Vec::new())?),
         "wake-to-list" => json!(wake(1, Moment::At(call::now()), "list-sessions", "listed")?),
         "list-sessions" => {
             actions::invoke("session.list", "{}")?;

@@ -6,6 +6,7 @@ import { useLoad } from "../../lib/load.js";
 import { Page, Status, table } from "../../ui/basics.js";
 import { Button } from "../../ui/buttons.js";
 import { loaded, withCode } from "../../ui/problem.js";
+import { Hosts } from "./hosts.js";
 
 /**
  * @typedef {{status: string, version: string, database: string, isOpenCodeReady: boolean, settingsStale: boolean,
@@ -28,7 +29,7 @@ function checksOf({ isOpenCodeReady, database, settingsStale, damagedComponents,
     [
       "Database",
       database === "ok" ? "ok" : "failing",
-      database !== "ok" && `it is ${database}; free some disk, or restore a backup`,
+      database !== "ok" && `it is ${database}; the server's log says why, and what to do`,
     ],
     [
       "Settings",
@@ -62,5 +63,5 @@ export function Health() {
     <${Button} label="Restart OpenCode" asks=${asks} run=${() => request("POST", "/api/opencode/restart")} />`;
   const report = health.value;
   const about = report && html`<${Status} status=${report.status} /><span>Version ${report.version}</span>`;
-  return html`<${Page} title="Health" about=${about} tools=${restart}>${loaded(health, show)}<//>`;
+  return html`<${Page} title="Health" about=${about} tools=${restart}>${loaded(health, show)}<${Hosts} /><//>`;
 }

@@ -1,0 +1,182 @@
+//! One server on SQLite: mixed calls, upgrades and due tasks while things are killed, cut and filled.
+//!
+//! The first half runs a managed OpenCode, and the second attaches to the other line. A full disk
+//! is played by a file size limit, which fails every write.
+
+use std::sync::RwLock;
+use std::time::Duration;
+
+use end_to_end::process::{self, Signal};
+use end_to_end::*;
+
+use crate::work::Work;
+use crate::{in_rounds, under_load};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Fault {
+    KillServer,
+    KillOpenCode,
+    KillChromium,
+    CutEvents,
+    FillDisk,
+}
+
+struct Soak {
+    server: RwLock<Server>,
+    attached: Option<Standalone>,
+    site: Site,
+    versions: [String; 2],
+    work: Work,
+}
+
+fn kill_descendants(pid: u32, name: &str) {
+    for child in process::named(pid, name) {
+        process::signal(child, Signal::KILL);
+    }
+}
+
+pub(crate) fn run(seconds: u64, seed: u64) {
+    let lines = if seed % 2 == 1 {
+        [Line::One, Line::Two]
+    } else {
+        [Line::Two, Line::One]
+    };
+    let mut random = fastrand::Rng::with_seed(seed);
+    for (line, is_attached) in lines.into_iter().zip([false, true]) {
+        let soak = Soak::start(line, is_attached);
+        let of_opencode = if is_attached {
+            Fault::CutEvents
+        } else {
+            Fault::KillOpenCode
+        };
+        let round = [
+            Fault::KillServer,
+            Fault::KillChromium,
+            Fault::FillDisk,
+            of_opencode,
+        ];
+        let inject = |fault| {
+            soak.inject(fault);
+            until(|| soak.server.read().unwrap().get("/health").0 == 200);
+        };
+        let length = Duration::from_secs(seconds) / 2;
+        let faults = soak.under_load(|| in_rounds(&round, &mut random, length, inject));
+        println!(
+            "OpenCode {line:?}, {}: {faults:?}",
+            if is_attached { "attached" } else { "managed" }
+        );
+        soak.check_flatness(seconds / 20 + 5);
+        soak.check_and_stop();
+    }
+}
+
+impl Soak {
+    fn start(line: Line, is_attached: bool) -> Self {
+        let mut server = Server::new(line);
+        let attached = is_attached.then(|| Standalone::start(&mut server));
+        server.prelude = "trap '' XFSZ";
+        let versions =
+            ["v1", "v2"].map(|variant| format!("component add {} --yes", server.rogue(variant)));
+        for add in &versions {
+            server.cli(add).ok();
+        }
+        server.start();
+        Self {
+            work: Work::begin(&server),
+            server: RwLock::new(server),
+            attached,
+            site: Site::start(|_| Reply::page("<h1>Soak</h1>")),
+            versions,
+        }
+    }
+
+    fn under_load<T>(&self, during: impl FnOnce() -> T) -> T {
+        let server = || self.server.read().unwrap();
+        let workers: [(&(dyn Fn() + Sync), u64); 7] = [
+            (&|| self.work.write(&server()), 20),
+            (&|| self.work.converse(&server()), 500),
+            (&|| self.work.follow_and_delete(&server()), 1000),
+            (&|| self.work.deliver(&server()), 300),
+            (&|| self.work.note_runs(&server()), 500),
+            (&|| self.browse(&server()), 1000),
+            (&|| self.upgrade(&server()), 2000),
+        ];
+        under_load(&workers, during)
+    }
+
+    fn browse(&self, server: &Server) {
+        if let (200, saved) = server.call("browser.capture", json!({"url": self.site.url("/")})) {
+            let path = server.project.join(text(&saved["path"]));
+            assert!(
+                std::fs::read(&path).unwrap().ends_with(b"IEND\xaeB`\x82"),
+                "an acknowledged capture is not whole"
+            );
+            std::fs::remove_file(path).unwrap();
+        }
+    }
+
+    fn upgrade(&self, server: &Server) {
+        server.cli(&self.versions[fastrand::usize(..2)]).ok();
+    }
+
+    fn inject(&self, fault: Fault) {
+        let pid = self.server.read().unwrap().pid();
+        match fault {
+            Fault::KillOpenCode => kill_descendants(pid, "opencode"),
+            Fault::KillChromium => kill_descendants(pid, "chrom"),
+            Fault::CutEvents => {
+                if let Some(opencode) = &self.attached {
+                    opencode.cut_events(false);
+                }
+            }
+            Fault::FillDisk => {
+                process::limit_file_size(pid, Some(0));
+                pause(2500);
+                process::limit_file_size(pid, None);
+            }
+            Fault::KillServer => {
+                let children = process::descendants(pid);
+                process::signal(pid, Signal::KILL);
+                let mut server = self.server.write().unwrap();
+                server.stop(Signal::KILL);
+                until(|| !children.iter().copied().any(process::is_alive));
+                server.start();
+            }
+        }
+    }
+
+    /// The same load three times, in one life of the server. The first only warms it up.
+    fn check_flatness(&self, seconds: u64) {
+        let [_, before, after] = [(); 3].map(|()| {
+            self.under_load(|| pause(seconds * 1000));
+            let pid = self.server.read().unwrap().pid();
+            // The task goes on, so the lowest of several readings counts.
+            let readings = [(); 10].map(|()| {
+                pause(500);
+                (process::memory(pid), process::descriptors(pid))
+            });
+            readings
+                .into_iter()
+                .reduce(|low, next| (low.0.min(next.0), low.1.min(next.1)))
+                .unwrap()
+        });
+        println!(
+            "  memory {:.0} MB, then {:.0} MB; descriptors {}, then {}",
+            before.0, after.0, before.1, after.1
+        );
+        assert!(
+            after.0 < before.0 * 1.15 && after.1 <= before.1 + 8,
+            "memory or descriptors grow"
+        );
+    }
+
+    fn check_and_stop(&self) {
+        let mut server = self.server.write().unwrap();
+        self.work.check(&[&server]);
+        let children = process::descendants(server.pid());
+        assert!(
+            server.stop(Signal::TERM) && !children.into_iter().any(process::is_alive),
+            "a child is left"
+        );
+    }
+}
