@@ -19,10 +19,7 @@ SOAK_SEED ?= 1
 
 # Serves with this checkout as a project. ARGS go to `chamberlain serve`.
 run: build
-	@opencode=$${OPENCODE_BINARY:-$$(command -v opencode)}; \
-	if [ -z "$$opencode$$OPENCODE_HOST$$OPENCODE_SKIP_START" ]; then scripts/setup opencode-1 || exit; opencode='$(OPENCODE_1)'; fi; \
-	echo 'In another terminal: export PATH="$(TARGET)/debug:$$PATH"'; \
-	PATH='$(USER_PATH)' OPENCODE_BINARY="$$opencode" exec '$(CHAMBERLAIN)' serve --project . $(ARGS)
+	@USER_PATH='$(USER_PATH)' exec scripts/run $(ARGS)
 
 build:
 	@scripts/setup wasm

@@ -28,6 +28,7 @@ pub(crate) fn measure() {
         "under 5 ms",
         tasks[1] < 5.0,
     );
+    page_of_tasks();
     compare(
         "`session.list`, sessions",
         &[100, 1000],
@@ -36,6 +37,22 @@ pub(crate) fn measure() {
     );
     messages();
     components();
+}
+
+fn page_of_tasks() {
+    let server = Server::running(Line::Two);
+    let [few, many] = [(0, 100), (100, 10_000)].map(|(from, to)| {
+        add_tasks(&server, from, to);
+        let mut connection = Connection::to_action(&server, "schedule.list", json!({"limit": 100}));
+        median(200, || connection.time())
+    });
+    report(
+        "A page of 100 from `schedule.list`, among 10,000 tasks",
+        format!("{many:.1} ms"),
+        format!("{few:.1} ms among 100"),
+        "under 5 ms",
+        many < 5.0,
+    );
 }
 
 fn add_projects(server: &Server, _from: usize, to: usize) {

@@ -46,6 +46,7 @@ mod import;
 mod installing;
 mod jobs;
 mod learning;
+mod manual;
 mod many_families;
 mod mcp;
 mod memory;

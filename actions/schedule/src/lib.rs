@@ -48,6 +48,7 @@ const PROBLEMS: &[Cell] = &[
     Cell::new("FILE", "file"),
     Cell::new("PROBLEM", "error"),
 ];
+const NEXT_PAGE: &[Cell] = &[Cell::new("For more, add --cursor", "nextCursor")];
 const TASK: &[Cell] = &[
     Cell::new("Task", "task.id"),
     Cell::new("Name", "task.name"),
@@ -157,6 +158,7 @@ pub fn family() -> Family {
                 columns: PROBLEMS,
                 empty: "",
             })
+            .show(View::Fields { fields: NEXT_PAGE })
             .quiet(&["tasks.id"]),
     )
     .action(

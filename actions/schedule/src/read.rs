@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use chamberlain_sdk::{NoInput, Result, call, settings, storage};
-
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::input::When;
 use crate::loops;
-use crate::store::{active_runs, stored_tasks};
+use crate::store::{active_runs, decode_tasks, prefix, stored_tasks};
 use crate::task::{Problem, Task};
 
 #[derive(Serialize)]
@@ -48,21 +48,61 @@ pub(crate) fn status(_: NoInput) -> Result<Scheduler> {
     })
 }
 
+const DEFAULT_PAGE: u32 = 100;
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Paging {
+    /// Give a page of this many, in the order of their ids. Default: all, the oldest first
+    #[schemars(range(min = 1, max = 1000), extend("unlisted" = true))]
+    limit: Option<u32>,
+    /// Go on from the nextCursor of the page before
+    #[schemars(length(max = 200), extend("unlisted" = true))]
+    cursor: Option<String>,
+}
+
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Listing {
-    scheduler: Scheduler,
+    /// A page lacks it, since counting takes every task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scheduler: Option<Scheduler>,
     tasks: Vec<Task>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     problems: Vec<Problem>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
 }
 
-pub(crate) fn list(_: NoInput) -> Result<Listing> {
+pub(crate) fn list(Paging { limit, cursor }: Paging) -> Result<Listing> {
+    if limit.is_some() || cursor.is_some() {
+        return page(limit.unwrap_or(DEFAULT_PAGE), cursor);
+    }
     let (mut tasks, mut problems) = stored_tasks()?;
     problems.extend(loops::preview::apply(&mut tasks)?);
     Ok(Listing {
-        scheduler: status(NoInput {})?,
+        scheduler: Some(status(NoInput {})?),
         tasks,
         problems,
+        next_cursor: None,
+    })
+}
+
+/// Loop files are in it as they were last stored.
+fn page(limit: u32, cursor: Option<String>) -> Result<Listing> {
+    let start = prefix("task", &call::project()?.id);
+    let after = cursor.map(|id| format!("{start}{id}"));
+    let items = storage::scan(&start, after.as_deref(), limit)?;
+    let last = items.last().map(|item| item.key.as_str());
+    let has_more = last.is_some() && !storage::scan(&start, last, 1)?.is_empty();
+    let next_cursor = last
+        .filter(|_| has_more)
+        .map(|key| key[start.len()..].to_owned());
+    let (tasks, problems) = decode_tasks(&start, items);
+    Ok(Listing {
+        scheduler: None,
+        tasks,
+        problems,
+        next_cursor,
     })
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use chamberlain_sdk::storage::{self, Moment, Transaction};
+use chamberlain_sdk::storage::{self, Item, Moment, Transaction};
 use chamberlain_sdk::{Failure, Result, authority, call, settings};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -97,7 +97,13 @@ pub(crate) fn prefix(kind: &str, project_id: &str) -> String {
 /// The project's tasks, the oldest first, and those that cannot be read.
 pub(crate) fn stored_tasks() -> Result<(Vec<Task>, Vec<Problem>)> {
     let start = prefix("task", &call::project()?.id);
-    let items = storage::scan_all(&start)?;
+    let (mut tasks, problems) = decode_tasks(&start, storage::scan_all(&start)?);
+    tasks.sort_by_cached_key(|task| task.state.created_at);
+    Ok((tasks, problems))
+}
+
+/// The tasks in those items, whose keys begin with `start`, and those that cannot be read.
+pub(crate) fn decode_tasks(start: &str, items: Vec<Item>) -> (Vec<Task>, Vec<Problem>) {
     let mut tasks: Vec<Task> = Vec::with_capacity(items.len());
     let mut problems = Vec::new();
     for item in items {
@@ -115,8 +121,7 @@ pub(crate) fn stored_tasks() -> Result<(Vec<Task>, Vec<Problem>)> {
             }
         }
     }
-    tasks.sort_by_cached_key(|task| task.state.created_at);
-    Ok((tasks, problems))
+    (tasks, problems)
 }
 
 /// The stored state of one task of the scope's project.

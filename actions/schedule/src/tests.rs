@@ -422,3 +422,25 @@ fn with_confirm_only_the_text_that_was_approved_runs() {
         "swapped since"
     );
 }
+
+#[test]
+fn pages_hold_each_task_once() {
+    for number in 0..4 {
+        create(json!({"name": format!("task {number}"), "daily": "3:00"}));
+    }
+    let ids = |listing: &Value| {
+        Vec::from_iter(
+            listing["tasks"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|task| task["id"].to_string()),
+        )
+    };
+    let first = call("list", json!({"limit": 2})).unwrap();
+    let second = call("list", json!({"limit": 2, "cursor": first["nextCursor"]})).unwrap();
+    assert_eq!(second.get("nextCursor"), None);
+    let mut all = ids(&listed());
+    all.sort();
+    assert_eq!([ids(&first), ids(&second)].concat(), all);
+}

@@ -167,8 +167,14 @@ fn request_data(request: sessions::Request) -> Value {
         .or(detail.command.clone())
         .unwrap_or_else(|| request.options.join("\n"));
     let message = format!(
-        "{0} waits for a reply (`chamberlain session reply --session {0}`) to {1}",
-        request.session_id, request.summary
+        "{0} waits for a reply (`chamberlain session reply --session {0} {2}`) to {1}",
+        request.session_id,
+        request.summary,
+        if request.kind == RequestKind::Permission {
+            "--decision once"
+        } else {
+            "--answer …"
+        }
     );
 
     let mut data = with_message(&Request::with(request, detail), Some(message));

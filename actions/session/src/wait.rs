@@ -224,7 +224,9 @@ impl<'a> Wait<'a> {
                 .chain(&self.awaited_requests)
                 .map(|request| describe_request(id, request)),
         );
-        parts.push("wait again with session.messages".to_owned());
+        parts.push(
+            "wait again with session.messages (`chamberlain session messages --wait`)".to_owned(),
+        );
         Failure::new(Code::Timeout, parts.join("; "))
     }
 }

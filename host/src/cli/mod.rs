@@ -427,14 +427,20 @@ impl Context {
 
     /// As the home has them. Looking makes no home.
     async fn installations(&self) -> Result<Installations> {
-        let has_own_store = self.home.database().exists() && !self.home.shares_store();
-        if !has_own_store && database_url().is_none() {
+        if self.home.shares_store() {
+            // Help and backups also work while the database is away.
+            let read = async {
+                crate::services::store::open(&self.home)
+                    .await?
+                    .configuration()
+                    .await
+            };
+            return Ok(read.await.unwrap_or_default().installations);
+        }
+        if !self.home.database().exists() || database_url().is_some() {
             return Ok(Installations::new());
         }
-        Admin::open(&self.home.create()?)
-            .await?
-            .installations()
-            .await
+        Admin::open(&self.home).await?.installations().await
     }
 
     async fn is_disabled(&self, word: &str) -> bool {

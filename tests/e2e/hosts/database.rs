@@ -154,3 +154,35 @@ fn a_homes_data_is_moved_whole_and_a_second_host_serves_it() {
     assert_has(second.caller(&token).shell(&users, "cat file"), "kept");
     second.ok("schedule.run", merged(&nightly, json!({"wait": true})));
 }
+
+on_both_lines!(time_comes_from_the_database);
+
+fn time_comes_from_the_database(line: Line) {
+    const HOUR_MS: u64 = 3_600_000;
+    let [mut server] = Server::hosts(line, json!({}));
+    let next_slot = |server: &Server| {
+        let slots = server.ok("schedule.preview", json!({"cron": "* * * * * *"}));
+        slots["slots"][0]["at"].as_u64().unwrap()
+    };
+    let before = next_slot(&server);
+    server.stop(Signal::TERM);
+    server.shared_sql(&format!(
+        "CREATE OR REPLACE FUNCTION now_ms() RETURNS bigint LANGUAGE sql STABLE \
+         AS 'SELECT (extract(epoch FROM statement_timestamp()) * 1000)::bigint + {HOUR_MS}'"
+    ));
+    server.start();
+    assert!(next_slot(&server) >= before + HOUR_MS);
+
+    let every_second = task(
+        &server,
+        json!({"cron": "* * * * * *", "prompt": "SLEEP 300"}),
+    );
+    let outcomes = eventually(|| {
+        let outcomes = column(&runs(&server, &every_second), "status");
+        outcomes.contains(&json!("success")).then_some(outcomes)
+    });
+    assert!(
+        !outcomes.contains(&json!("missed")) && !outcomes.contains(&json!("interrupted")),
+        "{outcomes:?}"
+    );
+}

@@ -31,11 +31,18 @@ pub(super) async fn check(home: &Home, settings: &Settings) -> Vec<Finding> {
     let catalog = server
         .map(Catalog::Server)
         .or(program.map(Catalog::Program));
-    if let Some(catalog) = catalog
-        && !wanted.is_empty()
-    {
-        let outcome = default_model(wanted, &catalog, settings).await;
-        findings.push(Finding::needed("defaultModel", outcome));
+    match catalog {
+        Some(catalog) if wanted.is_empty() => {
+            findings.push(Finding::optional(
+                "models",
+                any_model(&catalog, settings).await,
+            ));
+        }
+        Some(catalog) => {
+            let outcome = default_model(wanted, &catalog, settings).await;
+            findings.push(Finding::needed("defaultModel", outcome));
+        }
+        None => {}
     }
     findings
 }
@@ -92,9 +99,25 @@ impl Catalog {
 }
 
 /// A project may configure a provider of its own.
+fn directories(settings: &Settings) -> impl Iterator<Item = Option<&Path>> {
+    std::iter::once(None).chain(configured_projects(settings).map(Some))
+}
+
+async fn any_model(catalog: &Catalog, settings: &Settings) -> Result<String> {
+    for directory in directories(settings) {
+        let models = catalog.models(directory).await?;
+        if let Some(model) = models.iter().find(|model| model.contains('/')) {
+            return Ok(format!("OpenCode offers {}, such as {model}", models.len()));
+        }
+    }
+    Err(
+        Failure::not_found("OpenCode offers none, so no agent can work")
+            .with_fix("connect a provider with `opencode auth login`"),
+    )
+}
+
 async fn default_model(wanted: &str, catalog: &Catalog, settings: &Settings) -> Result<String> {
-    let directories = std::iter::once(None).chain(configured_projects(settings).map(Some));
-    for directory in directories {
+    for directory in directories(settings) {
         if catalog
             .models(directory)
             .await?

@@ -56,7 +56,7 @@ impl OpenCode {
 
     pub(crate) async fn launch_confined(&self, mut launch: ConfinedLaunch) -> Result<Confined> {
         let password = Secret::random();
-        let launched_at = clock::now();
+        let launched_at = clock::of_machine();
         launch.command.envs(Access::environment(password.expose()));
         let (process, url) = launch::spawn(&mut launch.command).await?;
         let transport = Transport::over_socket((launch.find_socket)()?, url, password)?;

@@ -98,7 +98,7 @@ impl Events {
         change: impl FnOnce(&mut SessionRecord, u64),
     ) {
         let mut records = self.records.lock();
-        let now = clock::now();
+        let now = clock::of_machine();
         let entry = records.entry(session.to_owned()).or_default();
         entry.at = now;
         change(entry, now);
@@ -106,7 +106,7 @@ impl Events {
 
     /// The slow timer that covers lost events.
     pub(super) fn tick(&self) {
-        let now = clock::now();
+        let now = clock::of_machine();
         self.records
             .lock()
             .retain(|_, record| record.at + RECORD_TTL_MS > now);

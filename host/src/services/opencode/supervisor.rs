@@ -208,7 +208,7 @@ impl Supervisor {
         slot: &mut Option<Process>,
     ) -> Result<Arc<Connection>> {
         let token = Secret::random();
-        let launched_at = clock::now();
+        let launched_at = clock::of_machine();
         let (process, version, transport) = launch::launch(&self.home, &managed, &token).await?;
         let process = slot.insert(process);
         self.tool_token.store(Some(Arc::new(token)));

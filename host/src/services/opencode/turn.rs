@@ -38,7 +38,7 @@ impl OpenCode {
                 .map_or(Status::Busy, Status::Retrying);
         }
         let just_prompted =
-            self.events.record_of(&session.id).prompted_at + GRACE_MS > clock::now();
+            self.events.record_of(&session.id).prompted_at + GRACE_MS > clock::of_machine();
         match &mut status {
             Status::Retrying(retry) => {
                 retry.message = connection
@@ -147,7 +147,7 @@ impl OpenCode {
     /// The state of a turn that does not run and has no recorded end, by how long it was quiet.
     fn infer_turn(&self, connection: &Connection, session: &Session, entries: &[Entry]) -> Turn {
         let record = self.events.record_of(&session.id);
-        let now = clock::now();
+        let now = clock::of_machine();
         let prompted_at = entries.first().map_or(0, |prompt| prompt.created_at);
         let touched_at = entries
             .iter()

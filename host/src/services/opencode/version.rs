@@ -16,7 +16,7 @@ use crate::base::text::{one_line, shorten};
 const OLDEST: [u32; 3] = [1, 18, 15];
 
 pub(super) const INSTALL: &str =
-    "install it with `npm install -g opencode-ai`, or set OPENCODE_BINARY";
+    "install it with `npm install -g @opencode/cli`, or set OPENCODE_BINARY";
 
 #[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
 pub(crate) enum Line {

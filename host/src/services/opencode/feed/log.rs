@@ -109,7 +109,7 @@ impl TurnLog {
 
     pub(super) fn close(&self) {
         self.state
-            .send_modify(|state| _ = state.closed_at.get_or_insert_with(clock::now));
+            .send_modify(|state| _ = state.closed_at.get_or_insert_with(clock::of_machine));
     }
 
     pub(super) fn supersede(&self) {
@@ -157,7 +157,7 @@ impl TurnLog {
     pub(super) fn stop_watching(&self, outcome: Result<()>) {
         self.state.send_modify(|state| {
             if outcome.is_ok() {
-                state.closed_at.get_or_insert_with(clock::now);
+                state.closed_at.get_or_insert_with(clock::of_machine);
             }
             state.watcher = outcome.map_or_else(Watcher::Failed, |()| Watcher::Finished);
         });

@@ -377,7 +377,7 @@ impl Client for V1 {
     }
 
     async fn set_archived(&self, session: &Session, archived: bool) -> Result<()> {
-        let time = if archived { clock::now() } else { 0 };
+        let time = if archived { clock::of_machine() } else { 0 };
         self.patch(session, json!({"time": {"archived": time}}))
             .await
     }

@@ -55,7 +55,7 @@ impl Subtasks {
         let mut parents = Vec::new();
         for subtask in self.0.lock().iter_mut() {
             if active.contains_key(&subtask.id) {
-                subtask.active_at = clock::now();
+                subtask.active_at = clock::of_machine();
                 parents.push(subtask.parent.clone());
             }
         }
@@ -63,7 +63,7 @@ impl Subtasks {
     }
 
     pub(super) fn forget_old(&self) {
-        let now = clock::now();
+        let now = clock::of_machine();
         self.0
             .lock()
             .retain(|subtask| subtask.active_at + SUBTASK_TTL_MS > now);
@@ -100,7 +100,7 @@ impl V2 {
                 self.subtasks.0.lock().push(Subtask {
                     id: id.clone(),
                     parent: session.id.clone(),
-                    active_at: clock::now(),
+                    active_at: clock::of_machine(),
                 });
                 return Ok(wire::subtask_prompt_id(id));
             }

@@ -95,7 +95,7 @@ impl Step {
                 id: text(&about["assistantMessageID"]),
                 session: text(&about["sessionID"]),
                 model: self.model.take()?,
-                at: clock::now(),
+                at: clock::of_machine(),
                 tokens: Tokens::deserialize(&about["tokens"]).ok()?.counted(),
                 cost: about["cost"].as_f64().unwrap_or_default(),
             })),
