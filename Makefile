@@ -14,7 +14,7 @@ export OPENCODE_2 := $(CURDIR)/.tools/opencode-2/node_modules/.bin/opencode
 SOAK_SECONDS ?= 600
 SOAK_SEED ?= 1
 
-.PHONY: run build components harness test test-all demo demo-team demo-console screenshots bench soak lint reference package
+.PHONY: run build components harness test test-all demo demo-team demo-console screenshots bench soak fuzz lint reference package
 .NOTPARALLEL:
 
 # Serves with this checkout as a project. ARGS go to `chamberlain serve`.
@@ -69,8 +69,16 @@ bench: components
 soak: harness
 	cargo run --locked --quiet --package end-to-end --bin soak -- $(SOAK_SECONDS) $(SOAK_SEED) $(FILTER)
 
+# A failure prints the shortest input that it has found.
+fuzz: export FUZZ_CASES ?= 100000
+fuzz: export FUZZ_SEED ?= $(shell date +%s)
+fuzz:
+	@scripts/setup wasm
+	cargo test --locked --lib fuzz::
+	cargo test --locked --package action-schedule fuzz::
+
 lint:
-	@scripts/setup wasm python-tools node-tools
+	@scripts/setup wasm python-tools node-tools cargo-deny
 	.ci/lint
 
 reference: build

@@ -24,6 +24,9 @@ mod rules;
 mod base;
 
 #[cfg(test)]
+#[path = "../../tests/harness/mutations.rs"]
+mod mutations;
+#[cfg(test)]
 mod testbed;
 
 pub use cli::main;

@@ -30,6 +30,8 @@ pub enum Reason {
     FolderNotEmpty,
     /// The page went to another document while a script ran.
     PageChanged,
+    /// The session is on another of several hosts, which is down.
+    HostAway,
     /// A token that the work rests on is revoked, or has expired.
     AuthorityEnded,
 }

@@ -7,12 +7,17 @@
 mod announce;
 mod author;
 mod calendar;
+#[cfg(test)]
+mod fuzz;
 mod history;
 mod import;
 mod input;
 mod loop_file;
 mod loops;
 mod manage;
+#[cfg(test)]
+#[path = "../../../tests/harness/mutations.rs"]
+mod mutations;
 mod naming;
 mod queue;
 mod read;

@@ -1,10 +1,12 @@
 //! The due slots that found no room, oldest first. They sleep until a run ends, and are woken
 //! here. An entry is only a hint: its task's own wake-up also fires by itself, after minutes.
 
-use chamberlain_sdk::{NoInput, Result, call, settings, storage};
+use std::collections::BTreeMap;
+
+use chamberlain_sdk::{NoInput, Reason, Result, call, sessions, settings, storage};
 use serde::Serialize;
 
-use crate::store::{QUEUE, active_runs, count_live};
+use crate::store::{ACTIVE, Active, QUEUE, active_runs, count_live};
 
 const DEFAULT_MAX_RUNNING: usize = 4;
 
@@ -21,9 +23,33 @@ pub(crate) struct Woken {
     woken: usize,
 }
 
-/// The trigger, for room that no run's end has made: a raised limit, or a removed project.
+/// The trigger, for room that no run's end has made: a raised limit, a removed project, or a host
+/// that is down.
 pub(crate) fn wake_on_timer(_: NoInput) -> Result<Woken> {
+    note_runs_that_are_away()?;
     Ok(Woken { woken: wake()? })
+}
+
+fn note_runs_that_are_away() -> Result<()> {
+    let needs_room = !storage::scan(QUEUE, None, 1)?.is_empty();
+    for (path, run) in active_runs()? {
+        let Some(session) = run.session.as_ref().filter(|_| needs_room || run.is_away) else {
+            continue;
+        };
+        let found = sessions::get(&session.session_id);
+        let is_away = found.is_err_and(|failure| failure.reason() == Some(Reason::HostAway));
+        if is_away == run.is_away {
+            continue;
+        }
+        storage::transact(|transaction| {
+            let mut runs: BTreeMap<String, Active> = transaction.get(ACTIVE)?.unwrap_or_default();
+            if let Some(current) = runs.get_mut(&path).filter(|current| current.id == run.id) {
+                current.is_away = is_away;
+            }
+            transaction.put(ACTIVE, &runs)
+        })?;
+    }
+    Ok(())
 }
 
 /// Wakes as many tasks as there is room for. A failure only leaves them to the trigger.

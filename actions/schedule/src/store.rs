@@ -16,7 +16,7 @@ pub(crate) const MAX_RUNS: usize = 100;
 const OVERDUE_MS: u64 = 60_000;
 
 /// One key for the runs under way in all projects, so that their cap holds within a transaction.
-const ACTIVE: &str = "active";
+pub(crate) const ACTIVE: &str = "active";
 /// The start of the keys of slots that wait for room. Each holds its task's path.
 pub(crate) const QUEUE: &str = "queue/";
 
@@ -50,6 +50,9 @@ pub(crate) struct Active {
     pub(crate) max_cost: Option<f64>,
     #[serde(default)]
     pub(crate) cleans_up: bool,
+    /// The host that has its session was down at the last look.
+    #[serde(default)]
+    pub(crate) is_away: bool,
 }
 
 #[derive(Serialize, Deserialize, Clone, PartialEq)]
@@ -80,11 +83,13 @@ pub(crate) fn active_runs() -> Result<BTreeMap<String, Active>> {
 }
 
 /// The runs that take up room. One that cannot be followed to its end takes none: its project was
-/// removed, or its limit is long past.
+/// removed, its host is down, or its limit is long past.
 pub(crate) fn count_live(runs: &BTreeMap<String, Active>) -> usize {
     let is_live = |(path, run): &(&String, &Active)| {
         let project = path.split('/').next().unwrap_or_default();
-        call::now() < run.deadline + OVERDUE_MS && settings::is_project(project).unwrap_or(true)
+        !run.is_away
+            && call::now() < run.deadline + OVERDUE_MS
+            && settings::is_project(project).unwrap_or(true)
     };
     runs.iter().filter(is_live).count()
 }

@@ -1,12 +1,13 @@
 //! Makes a repeated `session.create` or `session.send` return the first result, without prompting
 //! again. A claim on a key ends with the call that holds it, also if that call can write nothing.
 
+use chamberlain_sdk::storage::Transaction;
 use chamberlain_sdk::{Code, Failure, Reason, Result, call, sessions, storage};
 use serde::{Deserialize, Serialize};
 
 use crate::created::Created;
 use crate::dispatch::Plan;
-use crate::expiry::{self, Expired};
+use crate::expiry;
 use crate::progress::note_progress;
 use crate::relay;
 
@@ -95,15 +96,32 @@ impl Key {
     fn record(&self, created: &Created, finished: bool) -> Result<()> {
         let Some(key) = &self.0 else { return Ok(()) };
         let record = Record::new(Some(created.clone()), finished);
-        storage::transact(|transaction| transaction.put(key, &record))
+        storage::transact(|transaction| {
+            if !is_own(transaction, key)? {
+                let message = "another request with this idempotencyKey has taken over; try again";
+                return Err(Failure::new(Code::Conflict, message).with_reason(Reason::InProgress));
+            }
+            transaction.put(key, &record)
+        })
     }
 
     /// Frees the key of a request that created no session. If this fails, the claim lapses.
     fn release(&self) {
-        if let Some(key) = &self.0 {
-            _ = expiry::forget(Expired { key: key.clone() });
-        }
+        let Some(key) = &self.0 else { return };
+        _ = storage::transact(|transaction| {
+            if is_own(transaction, key)? {
+                transaction.delete(key);
+                transaction.cancel_wakeup(key);
+            }
+            Ok(())
+        });
     }
+}
+
+/// A call whose host was paused can find that it has been taken for dead.
+fn is_own(transaction: &mut Transaction, key: &str) -> Result<bool> {
+    let record = transaction.get::<Record>(key)?;
+    Ok(record.is_some_and(|record| record.holder == call::get_id()))
 }
 
 fn try_claim(key: &str) -> Result<Option<Record>> {

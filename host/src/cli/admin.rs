@@ -10,13 +10,12 @@ use crate::admin::{Admin, Done, Operation, has_body};
 use crate::base::failure::{Doing, Failure, Result};
 use crate::base::names::is_name;
 use crate::base::text::shorten;
-use crate::rules::private_variables::database_url;
+use crate::services::store::lacks_database;
 
 impl Context {
     pub(super) async fn administer<O: Operation>(&self, operation: O) -> Result<O::Output> {
         // A shell that lacks the database's URL can still have the home's server make the change.
-        let lacks_database = self.home.shares_store() && database_url().is_none();
-        let goes_to_own_server = lacks_database && self.home.server_address().is_some();
+        let goes_to_own_server = lacks_database(&self.home) && self.home.server_address().is_some();
         if goes_to_own_server || client::named_server(&self.global).is_some() {
             return send(&Client::find(self)?, &operation).await;
         }

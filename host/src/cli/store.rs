@@ -5,7 +5,7 @@ use serde_json::{Map, json};
 use super::Context;
 use super::help::example;
 use super::output::table;
-use crate::base::failure::{Failure, Result};
+use crate::base::failure::{Code, Failure, Result};
 use crate::base::secret::Secret;
 use crate::rules::home::Home;
 use crate::rules::private_variables::{DATABASE_VARIABLE, database_url, key_file};
@@ -26,7 +26,11 @@ pub(super) enum Command {
 
 pub(super) async fn run(context: &Context, Command::Copy { to }: Command) -> Result<()> {
     let url = to.map(Secret::new).or_else(|| database_url().cloned());
-    let url = url.ok_or_else(|| Failure::invalid("name the database with --to"))?;
+    let url = url.ok_or_else(|| {
+        Failure::invalid(format!(
+            "name the database with --to, or in {DATABASE_VARIABLE}"
+        ))
+    })?;
     let copied = copy(&context.local_home()?, &url).await?;
 
     let filled = copied.iter().filter(|(_, rows)| *rows > 0);
@@ -45,11 +49,20 @@ pub(super) async fn run(context: &Context, Command::Copy { to }: Command) -> Res
 }
 
 async fn copy(home: &Home, url: &Secret) -> Result<Copied> {
-    if home.shares_store() || !home.database().exists() {
+    if !home.database().exists() {
         let cause = format!("the home {} has no data of its own", home.path().display());
         return Err(
             Failure::not_found(cause).with_fix("set CHAMBERLAIN_HOME to one that uses SQLite")
         );
+    }
+    if home.shares_store() {
+        let marker = home.shared_store_marker();
+        return Err(Code::Conflict
+            .because("this home uses a shared database already")
+            .with_fix(format!(
+                "to copy what it had in SQLite before, delete {} first",
+                marker.display()
+            )));
     }
     let _lock = home.lock()?;
     let _no_edit = home.lock_for_edit()?;

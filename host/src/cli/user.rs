@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use serde_json::json;
 
 use super::Context;
+use super::client::named_server;
 use super::help::example;
 use super::output::{table, time};
 use crate::admin::users::{
@@ -76,6 +77,12 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<std::proc
         Command::Add { name } => {
             let user = context.administer(AddUser { name }).await?;
             let name = &user.name;
+            if named_server(&context.global).is_none() && !context.home.models().exists() {
+                context.output.remark(&format!(
+                    "warning: a server with users starts only with the model file {}",
+                    context.home.models().display()
+                ));
+            }
             let human = format!(
                 "Added {name}. Give them a token with `chamberlain token create {name} --user {name}`."
             );

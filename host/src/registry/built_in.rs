@@ -43,3 +43,8 @@ pub(super) const LATER_NAMES: [&str; 8] = [
     "workspace",
     "worktree",
 ];
+
+#[cfg(test)]
+pub(crate) fn built_in_manifests() -> impl Iterator<Item = &'static str> {
+    EMBEDDED.iter().map(|built_in| built_in.manifest)
+}

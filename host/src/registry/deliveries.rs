@@ -84,10 +84,8 @@ impl Registry {
         if end.state != DeliveryState::Queued {
             metrics::hook_delivery(end.state.as_str());
         }
-        if let Err(failure) = store
-            .settle_delivery(delivery.id, delivery.lease, end)
-            .await
-        {
+        let settle = || store.settle_delivery(delivery.id, delivery.lease, end.clone());
+        if let Err(failure) = self.settle(settle).await {
             tracing::error!(hook, "a delivery's end is not recorded: {failure}");
         }
     }

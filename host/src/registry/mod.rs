@@ -31,6 +31,8 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+#[cfg(test)]
+pub(crate) use self::built_in::built_in_manifests;
 pub(crate) use self::catalog::{Catalog, Family};
 use self::forwarding::Received;
 pub(crate) use self::forwarding::{CancelCall, ForwardedCall};
@@ -49,6 +51,7 @@ pub(crate) use crate::capabilities::Request;
 use crate::capabilities::Services;
 use crate::rules::home::Home;
 use crate::sandbox::Sandbox;
+use crate::services::store::once_reachable;
 
 pub(crate) struct Registry {
     pub(crate) catalog: LiveCatalog,
@@ -99,6 +102,18 @@ impl Registry {
 
     pub(crate) fn triggers(self: &Arc<Self>) -> Triggers {
         Triggers::new(self.clone(), &self.services)
+    }
+
+    /// Records how background work has ended. A server that stops makes just one try.
+    async fn settle<F: Future<Output = Result<bool>>>(
+        &self,
+        write: impl Fn() -> F,
+    ) -> Result<bool> {
+        let patient = self.stopping.run_until_cancelled(once_reachable(&write));
+        match patient.await {
+            Some(outcome) => outcome,
+            None => write().await,
+        }
     }
 
     pub(crate) fn running_calls(&self) -> u32 {

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use serde_json::Value;
@@ -76,6 +76,14 @@ struct Version {
     stopped: CancellationToken,
 }
 
+/// One trigger that recurs.
+struct Timer<'a> {
+    trigger: &'a Trigger,
+    interval: Duration,
+    /// Among several hosts: when this one last fired it, by the name of its lease.
+    fired_at: HashMap<String, Instant>,
+}
+
 impl Version {
     async fn run_timer(&self, trigger: &Trigger) {
         if trigger.event == Event::Start && !self.stopped.is_cancelled() {
@@ -86,66 +94,71 @@ impl Version {
         let Event::Every { seconds } = trigger.event else {
             return;
         };
+        let mut timer = Timer {
+            trigger,
+            interval: Duration::from_secs(seconds.into()),
+            fired_at: HashMap::new(),
+        };
+        // Another host may have the timer, and may die at any moment.
+        let pause = match self.triggers.registry.services.hosts {
+            Some(_) => timer.interval.min(LEASE_TERM),
+            None => timer.interval,
+        };
         while !self.stopped.is_cancelled() {
-            let interval = Duration::from_secs(seconds.into());
-            self.fire_everywhere(trigger, interval).await;
-            let pause = tokio::time::sleep(interval);
-            self.stopped.run_until_cancelled(pause).await;
+            self.fire_everywhere(&mut timer).await;
+            self.stopped
+                .run_until_cancelled(tokio::time::sleep(pause))
+                .await;
         }
     }
 
     /// Once if the action has no scope, and otherwise once in each project.
-    async fn fire_everywhere(&self, trigger: &Trigger, interval: Duration) {
-        let Self {
-            triggers,
-            family,
-            stopped,
-        } = self;
-        let action = family.manifest().action(&trigger.action);
+    async fn fire_everywhere(&self, timer: &mut Timer<'_>) {
+        let action = self.family.manifest().action(&timer.trigger.action);
         if action.is_some_and(|action| action.scope == ScopeRule::None) {
-            return self.fire_on_one_host(trigger, None, interval).await;
+            return self.fire_on_one_host(timer, None).await;
         }
-        let settings = triggers.settings.current();
+        let settings = self.triggers.settings.current();
         for project in settings.projects.iter() {
-            if stopped.is_cancelled() {
+            if self.stopped.is_cancelled() {
                 return;
             }
             if let Ok(found) = checkouts::look_up(&project.path, &settings).await
                 && found.is_directory
             {
-                self.fire_on_one_host(trigger, Some(&found.place), interval)
-                    .await;
+                self.fire_on_one_host(timer, Some(&found.place)).await;
             }
         }
     }
 
     /// A host keeps a timer for as long as it goes on firing it.
-    async fn fire_on_one_host(&self, trigger: &Trigger, place: Option<&Place>, interval: Duration) {
-        let call = self
-            .triggers
-            .fire_and_log(&self.family, trigger, place, Value::Null);
-        let Some(hosts) = &self.triggers.registry.services.hosts else {
+    async fn fire_on_one_host(&self, timer: &mut Timer<'_>, place: Option<&Place>) {
+        let Self {
+            triggers, family, ..
+        } = self;
+        let call = triggers.fire_and_log(family, timer.trigger, place, Value::Null);
+        let Some(hosts) = &triggers.registry.services.hosts else {
             return call.await;
         };
-        if hosts.is_leaving() {
+        let directory = place.map(|place| place.directory.to_string_lossy());
+        let action = format!("{}.{}", family.grantee.name(), timer.trigger.action);
+        let name = format!("timer {action} {}", directory.unwrap_or_default());
+        let fired_at = timer.fired_at.get(&name);
+        if hosts.is_leaving() || fired_at.is_some_and(|time| time.elapsed() < timer.interval) {
             return;
         }
-        let directory = place.map(|place| place.directory.to_string_lossy());
-        let name = format!(
-            "timer {}.{} {}",
-            self.family.grantee.name(),
-            trigger.action,
-            directory.unwrap_or_default()
-        );
         let Ok(Some(lease)) = hosts.store.claim(&name, &hosts.id, LEASE_TERM).await else {
             return;
         };
         tokio::select! {
-                    biased;
-                    () = renew_until_lost(&hosts.store, lease) => {}
-                    () = call => {
-         _ = hosts.store.renew(lease, interval + LEASE_TERM).await;
+            biased;
+            () = renew_until_lost(&hosts.store, lease) => return,
+            () = call => {}
         }
-                }
+        timer.fired_at.insert(name, Instant::now());
+        _ = hosts
+            .store
+            .renew(lease, timer.interval + 2 * LEASE_TERM)
+            .await;
     }
 }

@@ -2,6 +2,8 @@
 
 pub(crate) mod checkouts;
 pub(crate) mod connector;
+#[cfg(test)]
+mod fuzz;
 pub(crate) mod home;
 pub(crate) mod hook;
 pub(crate) mod manifest;

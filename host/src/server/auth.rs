@@ -41,38 +41,54 @@ pub(super) struct ManagedOpenCode(pub(super) Option<UserRef>);
 #[derive(Clone)]
 pub(super) struct FromRuntime;
 
-/// The home's file `token`, as it was last read.
+/// The home's file `token`, as it was last read. Hosts that share a database have one token there,
+/// and the file is a copy of it.
 pub(super) struct OperatorToken {
     home: Home,
+    shared: Option<Postgres>,
     secret: ArcSwap<Secret>,
 }
 
 impl OperatorToken {
-    pub(super) fn load(home: &Home) -> Result<Self> {
-        Ok(Self {
+    pub(super) async fn load(home: &Home, shared: Option<&Postgres>) -> Result<Self> {
+        let token = Self {
             home: home.clone(),
+            shared: shared.cloned(),
             secret: ArcSwap::from_pointee(home.token()?),
-        })
+        };
+        token.reload().await?;
+        Ok(token)
     }
 
-    /// Takes up a rotation. While the file is missing, the last token stays.
-    pub(super) async fn reload(&self) {
-        let home = self.home.clone();
-        if let Ok(Some(secret)) = blocking(move || Ok(home.read_token())).await {
-            self.secret.store(Arc::new(secret));
-        }
-    }
-
-    /// Hosts that share a database have one token, which each keeps in its own file too.
-    pub(super) async fn follow(&self, shared: &Postgres) -> Result<()> {
-        let own = self.secret.load_full();
-        let common = shared.operator_token(&own).await?;
-        if own.matches(common.expose()) {
+    /// Takes up a rotation.
+    pub(super) async fn reload(&self) -> Result<()> {
+        let Some(shared) = &self.shared else {
+            // While the file is missing, the last token stays.
+            if let Some(token) = self.in_file().await {
+                self.secret.store(Arc::new(token));
+            }
             return Ok(());
-        }
+        };
+        let common = shared.operator_token(&self.secret.load_full()).await?;
         self.secret.store(Arc::new(common.clone()));
         let home = self.home.clone();
         blocking(move || home.write_token(&common)).await
+    }
+
+    /// A command on this machine may have rotated it just now.
+    async fn reload_if_file_has(&self, presented: &str) {
+        if self
+            .in_file()
+            .await
+            .is_some_and(|token| token.matches(presented))
+        {
+            _ = self.reload().await;
+        }
+    }
+
+    async fn in_file(&self) -> Option<Secret> {
+        let home = self.home.clone();
+        blocking(move || Ok(home.read_token())).await.ok()?
     }
 
     fn matches(&self, presented: &str) -> bool {
@@ -182,8 +198,7 @@ async fn verify_token(app: &App, parts: &Parts, presented: &str) -> Option<Resul
     {
         return Some(Box::pin(app.authority_of(&known)).await);
     }
-    // It may have been rotated just now.
-    app.operator_token.reload().await;
+    app.operator_token.reload_if_file_has(presented).await;
     if app.operator_token.matches(presented) {
         return Some(Ok(Authority::of_operator()));
     }

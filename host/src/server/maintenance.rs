@@ -53,12 +53,13 @@ impl App {
 
     /// Loads changed components, tokens and settings, and has the confined shell follow them.
     pub(super) async fn take_up_changes(&self) -> Result<()> {
-        self.operator_token.reload().await;
-        if let Some(shared) = self.services.store.shared() {
-            self.operator_token.follow(shared).await?;
-        }
+        let token = self.operator_token.reload().await;
         let reloaded = self.registry.catalog.reload().await;
-        self.publisher.publish_shell_policy().await.and(reloaded)
+        self.publisher
+            .publish_shell_policy()
+            .await
+            .and(reloaded)
+            .and(token)
     }
 
     /// Returns once callers and agents meet what the operator has stored.

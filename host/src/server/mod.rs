@@ -70,7 +70,7 @@ use crate::capabilities::Services;
 use crate::registry::{Registry, Request};
 use crate::rules::home::Home;
 use crate::rules::policy::Authority;
-use crate::rules::private_variables::DATABASE_VARIABLE;
+use crate::rules::private_variables::{DATABASE_VARIABLE, database_url};
 use crate::sandbox::Sandbox;
 use crate::services::opencode::{Source, Supervisor};
 use crate::services::sign_ins::SignIns;
@@ -126,6 +126,7 @@ pub(crate) async fn serve(
         advertised,
     } = addresses;
     let _lock = home.lock()?;
+    check_no_data_is_left_behind(home)?;
     let certificate = tls.map(Certificate::load).transpose()?;
     let mut listeners = vec![bind(&host, port).await?];
     let bound = listeners[0].local_addr().doing("read the bound address")?;
@@ -164,12 +165,10 @@ pub(crate) async fn serve(
     }
     let sign_in = SignIn::new(&services.settings.current())?;
     services.own_ports.close("Chamberlain", addresses);
-    let operator_token = OperatorToken::load(home)?;
+    let operator_token = OperatorToken::load(home, services.store.shared()).await?;
     let presence = match &services.hosts {
         Some(hosts) => {
             let url = advertised.map_or_else(|| url_of(bound, certificate.is_some()), Ok)?;
-            warn_of_unused_database(home);
-            operator_token.follow(&hosts.store).await?;
             Some(Presence::join(hosts.clone(), home, &url).await?)
         }
         None if advertised.is_some() => {
@@ -405,13 +404,17 @@ fn url_of(bound: SocketAddr, has_tls: bool) -> Result<Url> {
         .doing("make this host's URL")
 }
 
-fn warn_of_unused_database(home: &Home) {
-    if home.database().exists() && !home.shares_store() {
-        tracing::warn!(
-            "the data in {} is not used; `chamberlain store copy` moves it to an empty database",
-            home.database().display()
-        );
+fn check_no_data_is_left_behind(home: &Home) -> Result<()> {
+    if database_url().is_none() || home.shares_store() || !home.database().exists() {
+        return Ok(());
     }
+    let cause = format!(
+        "the data in {} would not be used",
+        home.database().display()
+    );
+    Err(Code::Conflict.because(cause).with_fix(
+        "move it to an empty database with `chamberlain store copy`, or move that file away",
+    ))
 }
 
 async fn bind(host: &str, port: u16) -> Result<TcpListener> {

@@ -15,6 +15,12 @@ fn while_the_database_is_away_only_calls_that_need_it_fail_and_all_recovers() {
     );
     install_rogue(first);
     let session = first.prompt("before");
+    let hook = first.add_hook(
+        "in --action rogue.do --project app",
+        &json!({"what": "sleep", "with": "1500"}),
+    );
+    hook.deliver(first, "1", "{}");
+    hook.newest_when(first, "running");
     rogue(second, "wake", "woken");
 
     postgres.stop("QUIT");
@@ -30,7 +36,9 @@ fn while_the_database_is_away_only_calls_that_need_it_fail_and_all_recovers() {
         .cli("token list")
         .fails(1, "database cannot be reached");
 
+    pause(2000);
     postgres.start(&[]);
+    assert_eq!(hook.newest_when(second, "succeeded")["attempts"], 1);
     until(|| first.get("/health").0 == 200 && second.get("/health").0 == 200);
     until(|| rogue(first, "keys", "") == json!(["woken"]));
     until(|| second.call("session.status", session.clone()).0 == 200);
@@ -133,10 +141,12 @@ fn a_homes_data_is_moved_whole_and_a_second_host_serves_it() {
     second
         .cli("store copy")
         .fails(1, "holds Chamberlain's data already");
+    second.cli("serve --port 0").fails(1, "would not be used");
+    std::fs::remove_file(second.home.join("chamberlain.db")).unwrap();
     second.project.clone_from(&home.project);
     second.settings(json!({}));
     second.start();
-    assert_has(second.log(), "is not used");
+    assert_eq!(second.token(), home.token());
     assert_eq!(rogue(&second, "keys", ""), json!(["a\0b"]));
     assert_eq!(rogue(&second, "fetch-with-secret", &site.url("/")), "11");
     assert_eq!(

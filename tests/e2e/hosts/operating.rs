@@ -37,6 +37,7 @@ fn a_change_on_one_host_is_in_force_on_the_other() {
     until(|| token.me().0 == 200);
     first.cli("token revoke ci").ok();
     until(|| token.me().0 == 401);
+    first.cli("doctor").ok();
     first.stop(Signal::TERM);
     first.cli("token list").fails(2, "data is in PostgreSQL");
     assert!(!first.home.join("chamberlain.db").exists());
@@ -142,10 +143,15 @@ fn a_server_whose_home_is_copied_gives_way() {
     copy.cli("serve --port 0 --advertise http://here/path")
         .fails(2, "only a scheme");
     std::fs::copy(original.home.join("host-id"), copy.home.join("host-id")).unwrap();
+    copy.arguments = ["--advertise", &original.url].map(String::from).into();
     copy.start();
+    until(|| copy.log().contains("check --advertise"));
     until(|| original.log().contains("a copy of its home"));
     assert!(!original.stop(Signal::TERM));
-    assert_extends(&copy.as_host(), &json!({"state": "up", "url": copy.url}));
+    assert_extends(
+        &copy.as_host(),
+        &json!({"state": "up", "url": original.url}),
+    );
 }
 
 #[test]

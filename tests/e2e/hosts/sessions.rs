@@ -165,24 +165,39 @@ fn the_sessions_of_a_host_that_is_down_are_unavailable_until_it_is_back_or_remov
         &listed,
         &json!({"sessions": [], "unavailableHosts": [name]}),
     );
-    assert_has(
-        other.cli("session list").err,
-        "lacks the sessions of hosts that are down",
-    );
+    assert_has(other.cli("session list").err, "lacks the sessions of hosts");
     process::signal(lost.pid(), Signal::CONT);
     until(|| other.call("session.status", session.clone()).0 == 200);
 
     let nightly = task(&lost, json!({"daily": "3:00", "prompt": "HOLD never"}));
     lost.ok("schedule.run", nightly.clone());
+    let goal = lost.ok(
+        "session.create",
+        json!({"prompt": "HOLD never", "goal": true}),
+    );
+    lost.cli("component config schedule maxRuns 1").ok();
     lost.host_command("remove --yes").fails(1, "is up");
     lost.stop(Signal::KILL);
     other.refused(503, "host", "session.status", waited_for);
     lost.until_host_is("down");
     assert_eq!(runs(&other, &nightly)[0]["status"], "running");
 
+    // The run there takes up no room.
+    let queued = task(&other, json!({"name": "queued", "cron": "*/2 * * * * *"}));
+    until(|| column(&runs(&other, &queued), "status").contains(&json!("success")));
+
     lost.host_command("remove").fails(1, "--yes");
     lost.host_command("remove --yes").ok();
     until(|| runs(&other, &nightly)[0]["status"] == "error");
+    let stored_goal = format!(
+        "SELECT encode(value, 'escape') FROM keys WHERE key = 'goal/{}'",
+        text(&goal["sessionId"])
+    );
+    until(|| {
+        other
+            .shared_sql(&stored_goal)
+            .contains("its session was removed")
+    });
     other.refused(404, "no session", "session.status", session);
     assert_lacks(other.ok("session.list", json!({})), "unavailableHosts");
 }

@@ -24,6 +24,7 @@ pub(crate) fn claim(entry: &mut Entry, task: &mut Task, slot: Option<u64>, reaso
         session: None,
         max_cost: task.execution.max_cost,
         cleans_up: task.execution.cleanup_worktree,
+        is_away: false,
     });
     entry.runs.insert(
         0,

@@ -275,7 +275,9 @@ pub(crate) fn on_authority_ended(ended: authority::Ended) -> Result<authority::E
         storage::transact(|transaction| expiry::set(transaction, key, 1))?;
         return Ok(ended);
     };
-    let stops = |goal: &Goal| goal.is_active() && goal.has_lost_its_author();
+    // As when its host has been removed.
+    let is_gone = sessions::get(session_id).is_err_and(|failure| failure.code == Code::NotFound);
+    let stops = |goal: &Goal| goal.is_active() && (is_gone || goal.has_lost_its_author());
     // First, so that this is called again if it fails.
     if load(session_id)?.is_some_and(|goal| stops(&goal)) {
         match sessions::abort(session_id) {

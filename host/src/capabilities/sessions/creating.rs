@@ -57,8 +57,10 @@ impl Call {
     fn check_takes_new_sessions(&self) -> Result<()> {
         let own = self.services.hosts.as_ref().and_then(|hosts| hosts.own());
         match own.filter(|own| own.is_draining && self.authority.is_direct()) {
-            Some(own) => Err(Failure::unavailable("no host takes new sessions now")
-                .with_fix(format!("run `chamberlain host resume {}`", own.report.name))),
+            Some(own) => Err(Failure::unavailable(
+                "this host is drained, and no other can take the session",
+            )
+            .with_fix(format!("run `chamberlain host resume {}`", own.report.name))),
             None => Ok(()),
         }
     }

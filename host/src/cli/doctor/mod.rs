@@ -23,6 +23,7 @@ use crate::services::audit::Audit;
 use crate::services::browser;
 use crate::services::confine::Confinement;
 use crate::services::store::Condition;
+use crate::services::store::lacks_database;
 
 struct Finding {
     name: &'static str,
@@ -141,6 +142,10 @@ async fn check_this_machine(context: &Context) -> Vec<Finding> {
 }
 
 async fn databases(home: &Home, health: Option<&Health>) -> Result<String> {
+    if let Some(health) = health.filter(|_| lacks_database(home)) {
+        check_server_database(health)?;
+        return Ok("shared, and the server reaches it".to_owned());
+    }
     let admin = Admin::open(home).await?;
     admin.store().check_integrity().await?;
     admin.store().check_writable().await?;

@@ -4,6 +4,7 @@
 mod receiving;
 mod sending;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -13,15 +14,17 @@ pub(super) use self::receiving::Received;
 use super::{Family, Registry, Request};
 use crate::base::failure::Result;
 use crate::capabilities::{CallId, Event, Progress};
-use crate::rules::manifest::Action;
+use crate::rules::manifest::{Action, DIRECTORY, PROJECT_ID};
 use crate::rules::policy::{Authority, Grant, Right, Route};
 use crate::services::hosts::{Hosts, Question, Whereabouts};
-use crate::services::store::{Host, Lease};
+use crate::services::store::{Host, Lease, Phase};
 
 /// A [`Request`], on its way to another host.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ForwardedCall {
     id: CallId,
+    /// The id of the host that forwards it.
+    sender: String,
     action: String,
     input: Value,
     authority: Authority,
@@ -110,10 +113,50 @@ impl Registry {
                 Err(_) => Ok(None),
             };
         }
-        let is_new_work = matches!(authority.route(), Route::Http | Route::Mcp);
-        let willing = (is_new_work && hosts.is_leaving()).then(|| hosts.least_busy());
+        let willing = self
+            .is_passed_on(hosts, family, action, request)
+            .then(|| hosts.least_busy());
         Ok(willing.flatten().map(Destination::preferred))
     }
+
+    /// A host that stops passes on what callers ask, and one that is drained what may start a session.
+    fn is_passed_on(
+        &self,
+        hosts: &Hosts,
+        family: &Family,
+        action: &Action,
+        request: &Request,
+    ) -> bool {
+        let Some(own) = hosts.own() else {
+            return false;
+        };
+        let route = request.authority.route();
+        if own.report.phase == Phase::Stopping {
+            return matches!(route, Route::Http | Route::Mcp);
+        }
+        if !own.is_draining || !may_start_work(family, action) {
+            return false;
+        }
+        // Any other folder, such as a worktree, is only here.
+        let directory = request
+            .text(DIRECTORY)
+            .or(request.context_directory.as_deref());
+        let settings = self.services.settings.current();
+        let is_everywhere = request.text(PROJECT_ID).is_some()
+            || directory.is_none_or(|directory| {
+                settings
+                    .projects
+                    .iter()
+                    .any(|project| Path::new(directory).starts_with(&project.path))
+            });
+        is_everywhere && matches!(route, Route::Http | Route::Mcp | Route::Component(_))
+    }
+}
+
+/// Whether the call may start a session or a runtime.
+fn may_start_work(family: &Family, action: &Action) -> bool {
+    let mut rights = [Right::Write, Right::Generate].into_iter();
+    !action.read_only && rights.any(|right| family.grantee.holds_somewhere(right))
 }
 
 /// None if the call does not need it, or it is not known. A user gets one only with a call that
@@ -124,11 +167,8 @@ async fn users_host(
     family: &Family,
     action: &Action,
 ) -> Option<Whereabouts> {
-    let grantee = &family.grantee;
-    grantee.access.covering(leads_to_users_host).next()?;
-    let may_start_runtime =
-        [Right::Write, Right::Generate].map(|right| grantee.holds_somewhere(right));
-    if !action.read_only && may_start_runtime.contains(&true) {
+    family.grantee.access.covering(leads_to_users_host).next()?;
+    if may_start_work(family, action) {
         return hosts.place_user(user_id).await.ok();
     }
     hosts.of_user(user_id).await.ok()?

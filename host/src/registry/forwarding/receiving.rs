@@ -15,7 +15,7 @@ use crate::base::names::ActionName;
 use crate::capabilities::{Admitted, Call, CallId, EventSink, HostCall, Tracker};
 use crate::registry::{Registry, Request};
 use crate::rules::policy::Authority;
-use crate::services::store::WritePermit;
+use crate::services::store::{Lease, WritePermit};
 
 /// What cancels each forwarded call that runs here.
 #[derive(Default)]
@@ -81,7 +81,10 @@ impl Registry {
         // A task of its own, so that its time limit reaches it while the other host reads nothing.
         let running = AbortOnDropHandle::new(tokio::spawn(async move {
             let _end = end;
-            listed.registry.invoke(request).await
+            tokio::select! {
+                outcome = listed.registry.invoke(request) => outcome,
+                lost = listed.registry.until_lease_is_lost(call.lease, &call.sender) => Err(lost),
+            }
         }));
         let last = stream::once(async move {
             Frame::Ended {
@@ -90,6 +93,17 @@ impl Registry {
             }
         });
         stream::select(events, progress.take_until(ended.cancelled_owned())).chain(last)
+    }
+
+    /// A sender that is paused does not hang up, and its work goes to another host.
+    async fn until_lease_is_lost(&self, lease: Option<Lease>, sender: &str) -> Failure {
+        if let Some(hosts) = self.services.hosts.as_ref().filter(|_| lease.is_some())
+            && let Some(sender) = hosts.with_id(sender)
+        {
+            hosts.until_down(&sender).await;
+            return Failure::unavailable("the host that had claimed this work is down");
+        }
+        std::future::pending().await
     }
 
     pub(crate) fn cancel(&self, CancelCall(id): CancelCall) {

@@ -69,6 +69,7 @@ async fn exchange(
     }
     let call = ForwardedCall {
         id: record.id,
+        sender: hosts.id.clone(),
         action: request.action.clone(),
         input: request.input.clone(),
         authority: request.authority.clone(),

@@ -58,9 +58,9 @@ impl Firing {
             () = renew_until_lost(&**store, lease) => return Ok(()),
             outcome = async { self.fire(ready?, lease).await } => outcome,
         };
-        store
-            .settle_wakeup(id, lease, self.settlement(outcome))
-            .await?;
+        let settlement = self.settlement(outcome);
+        let settle = || store.settle_wakeup(id, lease, settlement);
+        self.wakeups.registry.settle(settle).await?;
         Ok(())
     }
 
@@ -101,26 +101,40 @@ impl Firing {
     }
 
     async fn fire(&self, mut wakeup: Wakeup, lease: Lease) -> Result<()> {
-        let hosts = self.wakeups.registry.services.hosts.as_ref();
-        if let Some((hosts, id)) = hosts.zip(wakeup.host.as_ref())
-            && hosts.with_id(id).is_none()
-            && wakeup.context.directory.is_some()
-        {
-            // Its directory is gone with its host.
+        let has_lost_host = self.has_lost_host(&wakeup);
+        if has_lost_host && wakeup.context.directory.is_some() {
             wakeup.context.directory.clone_from(&wakeup.context.project);
         }
         self.measure_lag(&wakeup);
         self.check_preconditions(&wakeup).await?;
         let bases = self.known_bases(&wakeup).await?;
-        let request = match self.wakeups.accounts.check(&bases) {
-            Ok(()) => Some(self.own_call(wakeup)),
-            Err(ended) => self.notice_of(&ended, wakeup),
-        };
+        if let Err(ended) = self.wakeups.accounts.check(&bases) {
+            return self.invoke(self.notice_of(&ended, wakeup), lease).await;
+        }
+        let lost = has_lost_host.then(|| wakeup.clone());
+        match (self.invoke(Some(self.own_call(wakeup)), lease).await, lost) {
+            (Err(failure), Some(wakeup)) if failure.code == Code::NotFound => {
+                let removed = Failure::not_found("the host of its session was removed");
+                self.invoke(self.notice_of(&removed, wakeup), lease).await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn invoke(&self, request: Option<Request>, lease: Lease) -> Result<()> {
         let Some(mut request) = request else {
             return Ok(());
         };
         request.permit = WritePermit::new(Some(lease));
         self.wakeups.registry.invoke(request).await.map(drop)
+    }
+
+    /// Whether the host that had its session or its directory has been removed.
+    fn has_lost_host(&self, wakeup: &Wakeup) -> bool {
+        let hosts = self.wakeups.registry.services.hosts.as_ref();
+        hosts
+            .zip(wakeup.host.as_ref())
+            .is_some_and(|(hosts, id)| hosts.with_id(id).is_none())
     }
 
     /// One that waits for a session has no time, and a retry is late on purpose.

@@ -17,7 +17,7 @@ use crate::rules::home::Home;
 use crate::rules::settings::{parse, read_text};
 use crate::server::App;
 use crate::server::maintenance::ProblemLog;
-use crate::services::hosts::{Hosts, REPORT_INTERVAL, REPORT_TERM};
+use crate::services::hosts::{Hosts, IsCallRunning, REPORT_INTERVAL, REPORT_TERM};
 use crate::services::store::{ConfigurationStore, Notice, Phase, Report};
 
 /// Commits that follow each other closely share one notice.
@@ -102,7 +102,9 @@ impl Presence {
     }
 
     pub(in crate::server) async fn begin_serving(&self, app: &App) -> Result<()> {
-        self.enter(app, Phase::Serving, REPORT_TERM).await
+        self.enter(app, Phase::Serving, REPORT_TERM).await?;
+        tokio::spawn(warn_unless_reachable(self.hosts.clone()));
+        Ok(())
     }
 
     pub(in crate::server) async fn begin_stopping(&self, app: &App) {
@@ -206,6 +208,19 @@ impl Presence {
             self.hosts.store.announce(Notice::Work).await;
             tokio::time::sleep(NOTICE_INTERVAL).await;
         }
+    }
+}
+
+/// Only a warning, since some networks do not lead from a machine back to itself.
+async fn warn_unless_reachable(hosts: Arc<Hosts>) {
+    if let Some(own) = hosts.own()
+        && let Err(failure) = hosts.ask(&own, &IsCallRunning(String::new())).await
+    {
+        let url = &own.report.url;
+        tracing::warn!(
+            "this host does not answer at {url}, so check --advertise: {}",
+            failure.cause
+        );
     }
 }
 

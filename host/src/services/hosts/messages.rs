@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::{Client, Method, RequestBuilder, Response};
+use reqwest::{Client, Method, RequestBuilder, Response, StatusCode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
@@ -83,6 +83,10 @@ impl Hosts {
         let request = self.request(host, Method::POST, path, vouched).await?;
         let response = self.send(host, request.body(body)).await?;
         let status = response.status();
+        if status == StatusCode::UNAUTHORIZED {
+            let refusal = away(host, "is not the server at its URL");
+            return Err(refusal.with_fix("correct its --advertise"));
+        }
         if !status.is_success() {
             return Err(away(
                 host,

@@ -10,7 +10,7 @@ use crate::base::contract::review;
 use crate::base::metrics::{self, RuntimeKind};
 use crate::rules::models::{Declared, Prices};
 use crate::rules::policy::UserRef;
-use crate::services::store::{Relayed, Store};
+use crate::services::store::{Relayed, Store, once_reachable};
 
 /// For a call that ends before the provider has counted.
 const BYTES_PER_TOKEN: u64 = 4;
@@ -97,7 +97,7 @@ impl Drop for Meter {
             cost,
         };
         tokio::spawn(async move {
-            if let Err(failure) = store.add_relayed(used).await {
+            if let Err(failure) = once_reachable(|| store.add_relayed(used.clone())).await {
                 tracing::error!("a model call is not recorded: {failure}");
             }
         });

@@ -89,6 +89,7 @@ pub(crate) struct ClaimedDelivery {
     pub(crate) attempts: u32,
 }
 
+#[derive(Clone)]
 pub(crate) struct DeliveryEnd {
     /// `Queued` for one that is to be tried again.
     pub(crate) state: DeliveryState,

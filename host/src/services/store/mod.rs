@@ -49,7 +49,7 @@ pub(crate) use self::wakeups::{
     Due, Lease, Pending, Settlement, Wakeup, WakeupContext, WakeupId, own_wakeup_name,
     stored_wakeup_name,
 };
-use crate::base::failure::{Doing, Failure, Result, blocking};
+use crate::base::failure::{Doing, Failure, Reason, Result, blocking};
 use crate::rules::home::Home;
 use crate::rules::hook::signature::Identity;
 use crate::rules::policy::Basis;
@@ -76,13 +76,16 @@ pub(crate) async fn open(home: &Home) -> Result<Arc<dyn Store>> {
     if home.shares_store() {
         let cause =
             format!("this home's data is in PostgreSQL, and {DATABASE_VARIABLE} is not set");
-        let marker = home.shared_store_marker();
-        return Err(Failure::invalid(cause).with_fix(format!(
-            "set it, or delete {} to use SQLite again",
-            marker.display()
-        )));
+        return Err(
+            Failure::invalid(cause).with_fix("set it to the URL that the home's server has")
+        );
     }
     open_sqlite(&home.database()).await
+}
+
+/// Whether the home's data is in a shared database that this process has not been told of.
+pub(crate) fn lacks_database(home: &Home) -> bool {
+    home.shares_store() && database_url().is_none()
 }
 
 /// Makes the store if it is missing, and brings it up to date.
@@ -115,6 +118,22 @@ pub(crate) async fn in_turn<T>(
         Some(shared) => shared.in_turn(name, work).await,
         None => Ok(work.await),
     }
+}
+
+/// For the record of work that is done, which a short outage of the database must not lose.
+pub(crate) async fn once_reachable<T, F: Future<Output = Result<T>>>(
+    write: impl Fn() -> F,
+) -> Result<T> {
+    const TRIES: u32 = 300;
+    for _ in 1..TRIES {
+        match write().await {
+            Err(failure) if failure.reason() == Some(Reason::DatabaseUnreachable) => {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            outcome => return outcome,
+        }
+    }
+    write().await
 }
 
 fn to_json(value: &impl Serialize) -> Result<String> {

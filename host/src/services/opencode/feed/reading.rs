@@ -42,11 +42,8 @@ impl OpenCode {
     }
 
     fn find_cursor(&self, session: &Session, cursor: &str) -> Option<(Arc<TurnLog>, usize)> {
-        let (turn, number) = cursor.split_once('-')?;
-        Some((
-            self.events.feeds.turn(&session.id, turn)?,
-            number.parse::<u32>().ok()? as usize,
-        ))
+        let (turn, number) = parse_cursor(cursor)?;
+        Some((self.events.feeds.turn(&session.id, turn)?, number))
     }
 
     /// Adds each new request and state to the log, the last when all else is there.
@@ -147,4 +144,36 @@ async fn fill_from_transcript(client: &dyn Client, session: &Session, log: &Turn
         }
     }
     Ok(())
+}
+
+/// The turn's id, and the number of the item to go on with.
+fn parse_cursor(cursor: &str) -> Option<(&str, usize)> {
+    let (turn, number) = cursor.split_once('-')?;
+    Some((turn, number.parse::<u32>().ok()? as usize))
+}
+
+#[cfg(test)]
+mod fuzz {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::base::contract::feeds::Happening;
+    use crate::mutations::{config, mutated};
+
+    proptest! {
+        #![proptest_config(config())]
+
+        #[test]
+        fn an_event_id_leads_only_to_later_items(id in mutated(vec!["4f1c-1".to_owned(), "4f1c-4294967295".to_owned()])) {
+            let turn = TurnLog::new();
+            for _ in 0..3 {
+                turn.add("ses_1", Happening::Gap);
+            }
+            if let Some((_, from)) = parse_cursor(&id) {
+                let page = turn.page(from);
+                let numbers = page.items.iter().map(|item| parse_cursor(&item.cursor).unwrap().1);
+                prop_assert!(numbers.eq(from + 1..=3));
+            }
+        }
+    }
 }

@@ -30,9 +30,14 @@ fn invalid(cause: impl std::fmt::Display) -> Failure {
 
 impl Address {
     pub(super) fn parse(url: &Secret) -> Result<Self> {
-        let url = url.expose().trim();
+        // Docker passes on the quotes of a line in an environment file.
+        let url = url.expose().trim().trim_matches(['"', '\'']);
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
             return Err(invalid("does not start with postgres://"));
+        }
+        // A part of the password would be looked up as a host's name.
+        if url.matches('@').count() > 1 {
+            return Err(invalid("has more than one @"));
         }
         let (credentials, rest) = url.split_at(url.find('@').unwrap_or(0));
         let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
@@ -65,7 +70,11 @@ impl Address {
             "require" if root_file.is_none() => (SslMode::Require, Trust::Anyone),
             "require" | "verify-ca" => (SslMode::Require, Trust::Issuer(root_file)),
             "verify-full" => (SslMode::Require, Trust::IssuerAndName(root_file)),
-            _ => return Err(invalid("has an unknown sslmode")),
+            _ => {
+                return Err(invalid(
+                    "has an unknown sslmode, and not disable, prefer, require, verify-ca or verify-full",
+                ));
+            }
         };
         config.ssl_mode(ssl_mode).keepalives_idle(KEEPALIVE_IDLE);
         if config.get_connect_timeout().is_none() {
@@ -103,7 +112,7 @@ mod tests {
                 Trust::IssuerAndName(None),
             ),
         ] {
-            let address = parse(&format!(" postgres://me:a?b@db/app{query}\r\n")).unwrap();
+            let address = parse(&format!(" 'postgres://me:a?b@db/app{query}'\r\n")).unwrap();
             assert_eq!(address.config.get_password(), Some(&b"a?b"[..]));
             assert_eq!(
                 (address.config.get_ssl_mode(), address.trust),
@@ -117,6 +126,7 @@ mod tests {
         for (url, cause) in [
             ("mysql://me:hidden@db/app", "does not start with"),
             ("postgres://me:hidden@db/app?sslmode=on", "unknown sslmode"),
+            ("postgres://me:p@hidden@db/app", "more than one @"),
             (
                 "postgres://me:hidden@db/app?pool=9",
                 "unknown option `pool`",

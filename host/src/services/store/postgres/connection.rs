@@ -83,6 +83,13 @@ impl Pool {
     pub(super) async fn connection(&self) -> Result<Connection<'_>> {
         let client = self.timed(async {
             self.connections.get().await.map_err(|error| match error {
+                PoolError::Backend(error) if error.as_db_error().is_some() => {
+                    let cause = format!(
+                        "the database has refused the connection: {}",
+                        cause_of(&error)
+                    );
+                    Failure::unavailable(cause).with_reason(Reason::DatabaseUnreachable)
+                }
                 PoolError::Backend(error) => unreachable(cause_of(&error)),
                 other => unreachable(other),
             })
@@ -210,6 +217,10 @@ impl From<tokio_postgres::Error> for Failure {
         let state = refusal.code();
         if [SqlState::DISK_FULL, SqlState::READ_ONLY_SQL_TRANSACTION].contains(state) {
             return Self::unavailable(failed.cause).with_reason(Reason::DatabaseUnwritable);
+        }
+        if *state == SqlState::INSUFFICIENT_PRIVILEGE {
+            return failed
+                .with_fix("its user must own the database, or the schema chamberlain in it");
         }
         match state.code() {
             LEASE_LOST => Self::unavailable("another host has taken this work over"),

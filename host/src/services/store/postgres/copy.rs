@@ -9,6 +9,7 @@ use tokio_postgres::binary_copy::BinaryCopyInWriter;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
 
+use super::own_secrets::OPERATOR_TOKEN;
 use super::{Postgres, Report, storable};
 use crate::base::failure::{Code, Doing, Failure, Result};
 use crate::base::secret;
@@ -45,7 +46,8 @@ const TABLES: [Table; 20] = [
         "wakeups",
         "id, family, user_id, name, due_at, watches_session, attempts, rests_on, host, project, wakeup",
         "SELECT id, family, user, CAST(name AS BLOB), due_at, watches_session, attempts, rests_on,
-            iif(watches_session OR wakeup ->> '$.context.directory' != wakeup ->> '$.context.project', host, NULL),
+            iif(watches_session
+                OR wakeup ->> '$.context.directory' != coalesce(wakeup ->> '$.context.project', ''), host, NULL),
             wakeup ->> '$.context.project', wakeup FROM wakeups, own_host",
     ),
     table("usage", "family, user_id, bytes", "SELECT * FROM usage"),
@@ -148,6 +150,15 @@ impl Postgres {
             "component_files",
             copy_files(home, configuration, target).await?,
         ));
+        let token = self
+            .cipher
+            .encrypt(OPERATOR_TOKEN, home.token()?.expose().as_bytes())?;
+        target
+            .execute(
+                "INSERT INTO own_secrets VALUES ($1, $2)",
+                &[&OPERATOR_TOKEN, &token],
+            )
+            .await?;
         target.batch_execute(FINISH).await?;
         transaction.commit().await?;
         Ok(copied)

@@ -36,7 +36,7 @@ pub(crate) use self::hosts::{Host, HostNumber, Phase, Report};
 pub(crate) use self::notices::Notice;
 use super::key_file::Cipher;
 use super::{Condition, ConfigurationStore, Store, WritePermit};
-use crate::base::failure::{Doing, Failure, Result, blocking};
+use crate::base::failure::{Doing, Failure, Reason, Result, blocking};
 use crate::base::secret::Secret;
 use crate::rules::private_variables::KEY_VARIABLE;
 
@@ -71,7 +71,15 @@ impl Postgres {
             config: Arc::new(config),
             tls,
         };
-        store.migrate().await?;
+        store
+            .migrate()
+            .await
+            .map_err(|failure| match failure.reason() {
+                Some(Reason::DatabaseUnreachable) => {
+                    failure.with_fix("check that it runs, and its URL")
+                }
+                _ => failure,
+            })?;
         // It fails for a key that is not that of the other hosts.
         store.sealing_key().await?;
         Ok(store)
@@ -149,9 +157,14 @@ async fn schema_version(transaction: &mut connection::Connection<'_>) -> Result<
             return Err(Failure::invalid("the database's encoding is not UTF8")
                 .with_fix("make one with `createdb --encoding=UTF8 --template=template0`"));
         }
-        let create = "CREATE SCHEMA IF NOT EXISTS chamberlain; \
-                      CREATE TABLE schema_version (value int PRIMARY KEY); \
-                      INSERT INTO schema_version VALUES (0)";
+        // With `IF NOT EXISTS`, it would need the right to create one all the same.
+        let query = "SELECT FROM pg_namespace WHERE nspname = 'chamberlain'";
+        if transaction.rows(query, &[]).await?.is_empty() {
+            transaction
+                .execute("CREATE SCHEMA chamberlain", &[])
+                .await?;
+        }
+        let create = "CREATE TABLE schema_version (value int PRIMARY KEY); INSERT INTO schema_version VALUES (0)";
         transaction.unlimited()?.batch_execute(create).await?;
     }
     let rows = transaction

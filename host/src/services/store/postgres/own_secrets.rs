@@ -5,7 +5,7 @@ use crate::base::failure::{Failure, Result};
 use crate::base::secret::Secret;
 use crate::rules::private_variables::KEY_VARIABLE;
 
-const OPERATOR_TOKEN: &str = "operator's token";
+pub(super) const OPERATOR_TOKEN: &str = "operator's token";
 
 impl Postgres {
     /// The stored one, which is `first` if there was none.

@@ -217,11 +217,12 @@ BEGIN
     END IF;
 END $$;
 
--- A family's transaction. Each step names its account by its place in `families` and `users`.
+-- A family's transaction. `families` and `users` are the accounts that it touches, in order. Each
+-- array from `kinds` on has one element for each step; the last five are a wake-up's columns.
 CREATE FUNCTION commit_steps(
     committer text, quota bigint, lease bigint, families text[], users text[],
     kinds text[], accounts int[], spaces text[], names bytea[], contents bytea[],
-    due_times bigint[], watches boolean[], bases text[], keepers text[], projects text[]
+    due_times bigint[], watches boolean[], bases text[], owners text[], projects text[]
 ) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     step record;
@@ -234,7 +235,7 @@ BEGIN
     END LOOP;
 
     FOR step IN
-        SELECT * FROM unnest(kinds, accounts, spaces, names, contents, due_times, watches, bases, keepers, projects)
+        SELECT * FROM unnest(kinds, accounts, spaces, names, contents, due_times, watches, bases, owners, projects)
         WITH ORDINALITY AS steps (kind, account, space, name, content, due_at, watches_session, rests_on, host, project, number)
     LOOP
         IF step.kind = 'check' THEN

@@ -1,6 +1,6 @@
 //! Stored wake-ups. One is deleted only by a commit, or by the holder of its lease.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,40 +12,46 @@ use crate::services::store::{
     Due, Lease, Pending, Settlement, Wakeup, WakeupId, WakeupStore, WritePermit, from_json,
 };
 
-/// Whether the wake-up `w` is due, unclaimed, and for the host `$2`.
-///
-/// One that belongs to a host is left to it: while it is up, or if it waits for a session there,
-/// until it is removed. Any other goes to a host that takes work and has its project.
-const IS_DUE_HERE: &str = "w.family = $1 AND w.due_at <= now_ms()
-    AND NOT EXISTS (SELECT FROM leases WHERE family = $1 AND digest = w.digest
-        AND holder <> $2 AND expires_at > now_ms() OFFSET 0)
-    AND (w.host = $2 OR (
-        NOT EXISTS (SELECT FROM hosts WHERE id = w.host AND (w.watches_session OR expires_at > now_ms()))
-        AND (SELECT coalesce(bool_and(NOT is_draining), true) FROM hosts WHERE id = $2)
-        AND (w.project IS NULL
-            OR coalesce(w.project = ANY ((SELECT projects FROM hosts WHERE id = $2)::text[]), true))))";
+// These are about the wake-up `w` of the family `$1`, and the host `$2`.
+
+/// `OFFSET 0` keeps the planner from reading every lease to find one.
+const IS_UNCLAIMED: &str = "NOT EXISTS (SELECT FROM leases
+    WHERE family = $1 AND digest = w.digest AND holder <> $2 AND expires_at > now_ms() OFFSET 0)";
+/// A host keeps its own while it is up, and those that wait for its sessions until it is removed.
+const IS_FOR_ANY_HOST: &str = "NOT EXISTS (SELECT FROM hosts
+    WHERE id = w.host AND (w.watches_session OR expires_at > now_ms()))";
+const HOST_TAKES_WORK: &str = "NOT EXISTS (SELECT FROM hosts WHERE id = $2 AND is_draining)";
+const HOST_HAS_PROJECT: &str = "(w.project IS NULL
+    OR coalesce(w.project = ANY ((SELECT projects FROM hosts WHERE id = $2)::text[]), true))";
+
+/// The last row has no id, and says how long it is until the next one is due.
+static DUE: LazyLock<String> = LazyLock::new(|| {
+    let is_due_here = format!(
+        "w.family = $1 AND w.due_at <= now_ms() AND {IS_UNCLAIMED}
+        AND (w.host = $2 OR {IS_FOR_ANY_HOST} AND {HOST_TAKES_WORK} AND {HOST_HAS_PROJECT})"
+    );
+    format!(
+        "(SELECT id, name, attempts, 0::bigint FROM wakeups w
+            WHERE NOT watches_session AND {is_due_here} ORDER BY due_at LIMIT $3)
+        UNION ALL (SELECT id, name, attempts, 0 FROM wakeups w WHERE watches_session AND {is_due_here})
+        UNION ALL (SELECT NULL, NULL, NULL, due_at - now_ms() FROM wakeups
+            WHERE family = $1 AND NOT watches_session AND due_at > now_ms() ORDER BY due_at LIMIT 1)"
+    )
+});
 
 #[async_trait]
 impl WakeupStore for Postgres {
     async fn due_wakeups(&self, family: &str, holder: &str, max_timed: u32) -> Result<Due> {
-        // The last row has no id, and says when the next one is due.
-        let query = format!(
-            "(SELECT id, name, attempts FROM wakeups w
-                WHERE NOT watches_session AND {IS_DUE_HERE} ORDER BY due_at LIMIT $3)
-            UNION ALL (SELECT id, name, attempts FROM wakeups w WHERE watches_session AND {IS_DUE_HERE})
-            UNION ALL (SELECT NULL, NULL, due_at - now_ms() FROM wakeups
-                WHERE family = $1 AND NOT watches_session AND due_at > now_ms() ORDER BY due_at LIMIT 1)"
-        );
         let mut due = Due {
             pending: Vec::new(),
             next_in: None,
         };
         for row in self
-            .rows(&query, &[&family, &holder, &i64::from(max_timed)])
+            .rows(&DUE, &[&family, &holder, &i64::from(max_timed)])
             .await?
         {
             let Some(id) = row.try_get(0)? else {
-                due.next_in = Some(Duration::from_millis(count(&row, 2)?));
+                due.next_in = Some(Duration::from_millis(count(&row, 3)?));
                 continue;
             };
             due.pending.push(Pending {
