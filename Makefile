@@ -14,7 +14,7 @@ export OPENCODE_2 := $(CURDIR)/.tools/opencode-2/node_modules/.bin/opencode
 SOAK_SECONDS ?= 600
 SOAK_SEED ?= 1
 
-.PHONY: run build components harness test test-all demo demo-team demo-console screenshots bench soak fuzz lint reference package
+.PHONY: run build console components harness test test-all demo demo-team demo-console screenshots bench soak fuzz lint reference package
 .NOTPARALLEL:
 
 # Serves with this checkout as a project. ARGS go to `chamberlain serve`.
@@ -24,6 +24,11 @@ run: build
 build:
 	@scripts/setup wasm
 	cargo build --locked
+
+# After a change in console/. The binary carries what this writes.
+console:
+	@scripts/setup node-tools
+	scripts/bundle-console console/dist
 
 # The examples, and the components that the tests install.
 components:

@@ -153,29 +153,21 @@ fn templates(folder: &Path) -> Result<String> {
     Ok(code + "]")
 }
 
-/// The browser runs these files as they are, so this only compresses them.
+/// `make console` has bundled the files, so this only compresses them.
 fn console(folder: &Path, out: &Path) -> Result<String> {
     let mut hasher = Sha256::new();
     let mut assets = String::new();
-    for (index, entry) in WalkDir::new(folder)
+    for entry in WalkDir::new(folder.join("dist"))
+        .min_depth(1)
         .sort_by_file_name()
-        .into_iter()
-        .enumerate()
     {
-        let path = entry?.into_path();
-        let is_served = |ending| {
-            ["css", "js", "svg", "txt"]
-                .iter()
-                .any(|served| ending == *served)
-        };
-        if !path.extension().is_some_and(is_served) {
-            continue;
-        }
-        let name = path.strip_prefix(folder)?;
-        let bytes = fs::read(&path)?;
-        hasher.update(name.as_os_str().as_encoded_bytes());
+        let entry = entry?;
+        let path = entry.path();
+        let name = entry.file_name().to_string_lossy();
+        let bytes = fs::read(path)?;
+        hasher.update(name.as_bytes());
         hasher.update(&bytes);
-        let gzipped = out.join(format!("console-{index}.gz"));
+        let gzipped = out.join(format!("{name}.gz"));
         let mut encoder = GzEncoder::new(fs::File::create(&gzipped)?, Compression::best());
         encoder.write_all(&bytes)?;
         encoder.finish()?;

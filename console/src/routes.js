@@ -1,4 +1,4 @@
-// Every page with its address. A page's code is fetched when it is first shown.
+// Every page with its address. A page's code is run when it is first shown.
 
 /** @typedef {{pattern: string, module: string, page: string}} Route */
 

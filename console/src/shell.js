@@ -10,15 +10,15 @@ import { Button } from "./ui/buttons.js";
 /** @typedef {(props: Record<string, string>) => Children} PageComponent */
 
 /** @type {Map<import("./routes.js").Route, PageComponent>} */
-const fetched = new Map();
+const prepared = new Map();
 
 /** @param {string} pathname */
 const routeOf = (pathname) => ROUTES.find(({ pattern }) => match(pattern, pathname));
 
 /** @param {string} pathname */
-export async function fetchPage(pathname) {
+export async function preparePage(pathname) {
   const route = routeOf(pathname);
-  if (route) fetched.set(route, (await import(`./pages/${route.module}.js`))[route.page]);
+  if (route) prepared.set(route, (await import(`./pages/${route.module}.js`))[route.page]);
 }
 
 /** @param {{title: string, children: Children}} props */
@@ -28,28 +28,24 @@ const DeadEnd = ({ title, children }) =>
 /** @param {{pathname: string}} props */
 function CurrentPage({ pathname }) {
   const [crash] = useErrorBoundary();
-  const [outcome, setOutcome] = useState("");
   const route = routeOf(pathname);
+  const [, setPreparedPath] = useState("");
   useLayoutEffect(() => {
-    if (!route || fetched.has(route)) return;
-    fetchPage(pathname).then(
-      () => setOutcome("fetched"),
-      () => setOutcome("failed"),
-    );
+    if (route && !prepared.has(route)) preparePage(pathname).then(() => setPreparedPath(pathname));
   }, [route]);
 
   if (!route) return html`<${DeadEnd} title="No such page"><p>Check the address, or go <a href="/">home</a>.</p><//>`;
   if (pathname.startsWith("/admin/") && !me.operator) {
     return html`<${DeadEnd} title="For the operator"><p>Only the operator sees this. Go <a href="/">home</a>.</p><//>`;
   }
-  if (crash || outcome === "failed") {
+  if (crash) {
     return html`
       <${DeadEnd} title="This page did not load">
-        <p>${crash ? String(crash) : "The server may be down, or may have been upgraded."}</p>
+        <p>${String(crash)}</p>
         <button onClick=${() => location.reload()}>Load it again</button>
       <//>`;
   }
-  const page = fetched.get(route);
+  const page = prepared.get(route);
   if (!page) return html`<p class="loading" role="status">Loading…</p>`;
   return html`<${page} ...${match(route.pattern, pathname)} />`;
 }

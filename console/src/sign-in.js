@@ -1,6 +1,6 @@
 // The three ways in: a one-time link, the issuer, and a token. The page keeps no token of any of them.
 
-import { myName, RETURN_PATH, signOut } from "./lib/account.js";
+import { myName, signOut } from "./lib/account.js";
 import { CSRF_KEY, Failure, request } from "./lib/api.js";
 import { html } from "./lib/html.js";
 import { useLoad } from "./lib/load.js";
@@ -11,6 +11,7 @@ import { Problem } from "./ui/problem.js";
 
 const ROUTE = "/api/console/sign-in";
 const PENDING_KEY = "chamberlain/pending";
+const RETURN_PATH = "/signed-in";
 
 /** @param {{csrf: string}} signedIn */
 const keep = ({ csrf }) => localStorage.setItem(CSRF_KEY, csrf);

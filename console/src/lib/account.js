@@ -5,9 +5,6 @@ import { CSRF_KEY, request } from "./api.js";
 const PREFIX = "chamberlain/";
 const PERSONAL = { id: "personal", label: "Personal" };
 
-/** Where the issuer sends a person back to. */
-export const RETURN_PATH = "/signed-in";
-
 /** @type {Me} */
 export const me = { user: null, projects: [], operator: false, actor: "" };
 

@@ -7,6 +7,7 @@ import { useLoad } from "../lib/load.js";
 import { Empty, Page, Section, Status, Time, table, toneOf } from "../ui/basics.js";
 import { loaded } from "../ui/problem.js";
 import { NoProject } from "../ui/project.js";
+import { Request } from "../ui/requests.js";
 import { sessionLink, sessionTable } from "../ui/session-table.js";
 
 const REFRESH_MS = 5000;
@@ -40,13 +41,11 @@ async function failedRuns() {
   return lists.flatMap((list) => list.runs).filter((run) => toneOf(run.status) === "bad");
 }
 
-/** Mostly there is none, and their code is then not fetched. */
-async function requestCards() {
-  const waiting = await sessionsThatAre("waiting");
+/** @param {SessionRow[]} waiting */
+function requestsOf(waiting) {
   // A session also shows the requests of those that it waits on.
   const byId = new Map(waiting.flatMap((row) => (row.status?.requests ?? []).map((one) => [one.id, { row, one }])));
   if (byId.size === 0) return html`<p class="muted">No agent is waiting for you.</p>`;
-  const { Request } = await import("../ui/requests.js");
   const cards = [...byId.values()].map(
     ({ row, one }) => html`<${Request} key=${one.id} request=${one}><h3>${sessionLink(row)}</h3><//>`,
   );
@@ -80,7 +79,7 @@ function Welcome() {
 
 export function Home() {
   const newest = useLoad(() => sessions({ limit: RECENT }), [], REFRESH_MS);
-  const waiting = useLoad(requestCards, [], REFRESH_MS);
+  const waiting = useLoad(() => sessionsThatAre("waiting"), [], REFRESH_MS);
   const busy = useLoad(() => sessionsThatAre("busy"), [], REFRESH_MS);
   const failed = useLoad(failedRuns, [], RUNS_REFRESH_MS);
   const isFirstVisit = newest.value?.length === 0 && !failed.value?.length;
@@ -99,7 +98,7 @@ export function Home() {
   }
   return html`
     <${Page} title="Home">
-      <${Section} title="Needs you">${loaded(waiting, (cards) => cards)}<//>
+      <${Section} title="Needs you">${loaded(waiting, requestsOf)}<//>
       <${Section} title="Failed runs">${loaded(failed, runTable)}<//>
       <${Section} title="Running">${loaded(busy, running)}<//>
       <${Section} title="Recent" tools=${html`<a href="/sessions">All sessions</a>`}>${loaded(newest, recent)}<//>

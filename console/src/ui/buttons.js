@@ -4,6 +4,7 @@ import { announceChange } from "../lib/api.js";
 import { capitalized } from "../lib/format.js";
 import { html, useState } from "../lib/html.js";
 import { confirm, openDialog, toast } from "./dialogs.js";
+import { Form } from "./form.js";
 import { report } from "./problem.js";
 
 /** Operations and many actions answer with a `message`. @param {Json} result */
@@ -37,8 +38,7 @@ export function Button({ label, run, asks, look = "" }) {
 export function FormButton({ label, title = label, text, verb = "Save", look, fields, submit }) {
   // Long text outlasts a reload, or a stray Escape.
   const draft = fields.some((field) => field.multiline) ? `${location.pathname}/${title}` : undefined;
-  /** @param {typeof import("./form.js")} module */
-  const show = ({ Form }) =>
+  const open = () =>
     openDialog(title, (close) => {
       const submitAndClose = async (/** @type {Record<string, Json>} */ values) => {
         tellOf(await submit(values));
@@ -48,6 +48,5 @@ export function FormButton({ label, title = label, text, verb = "Save", look, fi
         ${text && html`<p>${text}</p>`}
         <${Form} fields=${fields} verb=${verb} draft=${draft} submit=${submitAndClose} onCancel=${() => close()} />`;
     });
-  const open = () => import("./form.js").then(show, report);
   return html`<button type="button" class=${look} onClick=${open}>${label}</button>`;
 }

@@ -1,6 +1,6 @@
 // Markdown as elements. Only its tokens are used, so HTML in it stays text, and no image is fetched for it.
 
-import { lexer } from "../../vendor/marked.js";
+import { lexer } from "marked";
 import { html, useMemo } from "../lib/html.js";
 import { CopyButton } from "./dialogs.js";
 

@@ -69,9 +69,11 @@ CREATE TABLE wakeups (
     host text,
     project text,
     wakeup text NOT NULL,
-    UNIQUE (family, digest)
+    UNIQUE (digest, family)
 );
-CREATE INDEX ON wakeups (family, watches_session, due_at);
+-- This table is often empty when a plan is made. So each query has only one index that fits it.
+CREATE INDEX ON wakeups (family, due_at) WHERE NOT watches_session;
+CREATE INDEX ON wakeups (family) WHERE watches_session;
 CREATE INDEX ON wakeups (id) WHERE rests_on IS NOT NULL;
 
 -- What counts toward a family's quota: each user's, and under '' the operator's and the shared spaces.
