@@ -49,10 +49,14 @@ fn a_session_is_served_through_another_host(line: Line) {
     let last = json!({"sessionId": id[..id.len() - 3], "wait": true, "lastAssistant": true});
     assert_has(other.ok("session.messages", last), "RESULT asked-across");
 
-    let local = other.prompt("here");
+    // Lists go by the last change, so each turn ends before the next begins.
+    let local = other.ok(
+        "session.create",
+        json!({"title": "test", "prompt": "here", "wait": true}),
+    );
     let fork = other.ok(
         "session.fork",
-        merged(&session, json!({"prompt": "forked"})),
+        merged(&session, json!({"prompt": "forked", "wait": true})),
     );
     for host in [own, other] {
         let listed = host.ok("session.list", json!({"withStatus": true, "limit": 2}));
