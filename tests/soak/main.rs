@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 
 use end_to_end::pause;
 
-const PARTS: [(&str, fn(u64, u64)); 2] = [("alone", alone::run), ("hosts", hosts::run)];
+type Part = fn(seconds: u64, seed: u64);
+
+const PARTS: [(&str, Part); 2] = [("alone", alone::run), ("hosts", hosts::run)];
 
 fn main() {
     let number = |index| {
