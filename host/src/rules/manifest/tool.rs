@@ -274,13 +274,15 @@ fn arguments(shown: &[(String, &Parameter)], has_more: bool) -> String {
     names.join(", ")
 }
 
-/// Within one family, the parameters of one name share a schema, with the first one's text.
+/// Within one family, the parameters of one name share a schema, with the first listed one's text.
 fn properties_of(family: &[Offered<'_>]) -> Map<String, Value> {
-    let mut merged: BTreeMap<&str, Parameter> = BTreeMap::new();
-    for parameter in family
+    let mut parameters: Vec<&Parameter> = family
         .iter()
         .flat_map(|(_, action)| action.open_parameters())
-    {
+        .collect();
+    parameters.sort_by_key(|parameter| parameter.shown.unlisted);
+    let mut merged: BTreeMap<&str, Parameter> = BTreeMap::new();
+    for parameter in parameters {
         merged
             .entry(&parameter.name)
             .and_modify(|first| widen(first, parameter))
