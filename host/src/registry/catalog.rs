@@ -4,6 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 
@@ -20,14 +21,20 @@ use crate::rules::settings::Settings;
 use crate::sandbox::Program;
 use crate::services::store::Configuration;
 
+/// Loads on first use, and only once however many wait for it.
+type LazyProgram = Shared<BoxFuture<'static, Result<Program>>>;
+
+fn lazy_program(source: &Source) -> Arc<LazyProgram> {
+    Arc::new(source.clone().load().boxed().shared())
+}
+
 pub(crate) struct Family {
     pub(crate) grantee: Arc<Grantee>,
     source: Source,
     hidden: BTreeSet<String>,
     /// The operator's own limit, which beats what an action declares.
     wall_seconds: Option<u32>,
-    /// Loads on first use, and only once however many wait for it.
-    program: Shared<BoxFuture<'static, Result<Program>>>,
+    program: ArcSwap<LazyProgram>,
     /// Shared with the family's other versions.
     pub(super) slots: Arc<Slots>,
     /// What its manifest's `offered` waits for is there.
@@ -43,10 +50,10 @@ impl Family {
     ) -> Self {
         let loaded = old
             .filter(|old| old.grantee.digest == record.digest && !old.is_damaged())
-            .map(|old| old.program.clone());
+            .map(|old| old.program.load_full());
         let source = Source::of(&record, programs);
         Self {
-            program: loaded.unwrap_or_else(|| source.clone().load().boxed().shared()),
+            program: ArcSwap::new(loaded.unwrap_or_else(|| lazy_program(&source))),
             slots: old.map(|old| old.slots.clone()).unwrap_or_default(),
             is_wanted: match record.manifest.offered {
                 Offered::Always => true,
@@ -70,9 +77,17 @@ impl Family {
     }
 
     pub(super) async fn program(&self) -> Result<Program> {
-        match self.program.peek() {
+        let program = self.program.load_full();
+        match program.peek() {
             Some(loaded) => loaded.clone(),
-            None => self.program.clone().await,
+            None => LazyProgram::clone(&program).await,
+        }
+    }
+
+    /// Its next call loads it again. One that is damaged stays known as that.
+    pub(super) fn unload(&self) {
+        if !self.is_damaged() {
+            self.program.store(lazy_program(&self.source));
         }
     }
 
@@ -87,7 +102,7 @@ impl Family {
     }
 
     pub(crate) fn is_damaged(&self) -> bool {
-        self.program.peek().is_some_and(Result::is_err)
+        self.program.load().peek().is_some_and(Result::is_err)
     }
 
     pub(super) fn check_configured(&self) -> Result<()> {

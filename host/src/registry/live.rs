@@ -94,6 +94,23 @@ impl LiveCatalog {
         Ok(())
     }
 
+    /// Frees the memory that a burst of calls has left in the sandbox, if that is much.
+    pub(crate) async fn shrink(&self) -> Result<()> {
+        let sandbox = self.programs.sandbox.clone();
+        if !sandbox.is_pool_swollen() {
+            return Ok(());
+        }
+        // A reload would carry the old pool's programs over.
+        let _turn = self.loaded.lock().await;
+        let catalog = self.current();
+        blocking(move || {
+            sandbox.renew_pool()?;
+            catalog.families().for_each(|family| family.unload());
+            Ok(())
+        })
+        .await
+    }
+
     /// Compiles what the cache lacks, so that no call of a family in use has to wait for that. A
     /// family is loaded at its first call. A damaged one stops no other.
     pub(crate) async fn compile_all(&self) {

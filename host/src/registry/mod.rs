@@ -120,6 +120,10 @@ impl Registry {
         self.slots.taken()
     }
 
+    pub(crate) fn calls_begun(&self) -> u64 {
+        self.slots.ever_taken()
+    }
+
     pub(crate) fn is_draining(&self) -> bool {
         self.draining.is_cancelled()
     }

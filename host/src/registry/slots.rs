@@ -20,6 +20,8 @@ pub(super) struct Slots(Mutex<Taken>);
 #[derive(Default)]
 struct Taken {
     all: u32,
+    /// Those that have been freed again too.
+    ever: u64,
     by_actor: HashMap<Actor, u32>,
 }
 
@@ -53,11 +55,16 @@ impl Slots {
             taken.by_actor.insert(actor.clone(), held + 1);
         }
         taken.all += 1;
+        taken.ever += 1;
         Ok(Slot { slots: self, actor })
     }
 
     pub(super) fn taken(&self) -> u32 {
         self.0.lock().all
+    }
+
+    pub(super) fn ever_taken(&self) -> u64 {
+        self.0.lock().ever
     }
 }
 

@@ -15,8 +15,11 @@ const TABLE_ELEMENTS: usize = 50_000;
 /// fault.
 const KEPT_RESIDENT: usize = 256 << 10;
 
-/// Slots that stay warm after a burst. It bounds the memory that the burst leaves behind.
+/// With this many slots warm, a call takes one of them before it takes a new one.
 const WARM_SLOTS: u32 = 16;
+
+/// wasmtime does not count what a stack has touched. A built-in's call touches about this much.
+const TOUCHED_STACK_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Allocation {
@@ -45,12 +48,25 @@ impl Allocation {
 }
 
 pub(super) fn create() -> wasmtime::Result<(Engine, Allocation)> {
-    if let Ok(engine) = Engine::new(config(Allocation::Pooled).allocation_strategy(pool())) {
+    if let Ok(engine) = pooled() {
         return Ok((engine, Allocation::Pooled));
     }
     // The pool reserves terabytes of address space, which `ulimit -v` and small machines refuse.
     let engine = Engine::new(&config(Allocation::OnDemand))?;
     Ok((engine, Allocation::OnDemand))
+}
+
+pub(super) fn pooled() -> wasmtime::Result<Engine> {
+    Engine::new(config(Allocation::Pooled).allocation_strategy(pool()))
+}
+
+/// The memory that finished calls have left in its pool. A pool never gives that back.
+pub(super) fn unused_bytes(engine: &Engine) -> usize {
+    engine.pooling_allocator_metrics().map_or(0, |pool| {
+        pool.unused_memory_bytes_resident()
+            + pool.unused_table_bytes_resident()
+            + pool.unused_warm_stacks() as usize * TOUCHED_STACK_BYTES
+    })
 }
 
 /// All that machine code depends on.
@@ -81,8 +97,8 @@ fn pool() -> PoolingAllocationConfig {
         .max_tables_per_module(4)
         .max_component_instance_size(8 << 20)
         .max_core_instance_size(4 << 20);
-    pool.linear_memory_keep_resident(KEPT_RESIDENT)
-        .table_keep_resident(16 << 10)
+    pool.linear_memory_keep_resident(std::env::var("KR").map_or(KEPT_RESIDENT, |v| v.parse().unwrap()))
+        .table_keep_resident(std::env::var("TR").map_or(16 << 10, |v| v.parse().unwrap()))
         .pagemap_scan(Enabled::Auto);
     pool.max_unused_warm_slots(WARM_SLOTS);
     pool

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 use wasmtime::component::ResourceTable;
-use wasmtime::{Store, UpdateDeadline};
+use wasmtime::{Engine, Store, UpdateDeadline};
 
 use super::faults::explain;
 use super::memory::Share;
@@ -32,7 +32,7 @@ impl Sandbox {
     /// The manifest's JSON.
     pub(crate) async fn describe(&self, family: &FamilyPre<State>, call: Call) -> Result<String> {
         let trace = call.trace.clone();
-        let mut store = self.store(call);
+        let mut store = self.store(family.engine(), call);
         self.metered(&trace, async move {
             let instance = family.instantiate_async(&mut store).await?;
             instance.call_describe(&mut store).await
@@ -61,7 +61,7 @@ impl Sandbox {
     ) -> Result<String> {
         let input = Value::Object(input).to_string();
         let trace = call.trace.clone();
-        let mut store = self.store(call);
+        let mut store = self.store(family.engine(), call);
         let action = &trace.action;
         let invoked = async move {
             let instance = family.instantiate_async(&mut store).await?;
@@ -82,7 +82,7 @@ impl Sandbox {
         Ok(result)
     }
 
-    pub(super) fn store(&self, call: Call) -> Store<State> {
+    pub(super) fn store(&self, engine: &Engine, call: Call) -> Store<State> {
         let limits = &call.trace.grantee.limits;
         let memory_bytes = limits.bytes(Limit::MemoryMib);
         let data_bytes = limits.bytes(Limit::DataMib);
@@ -94,7 +94,7 @@ impl Sandbox {
             handles,
             wasi: Wasi::default(),
         };
-        let mut store = Store::new(&self.engine, state);
+        let mut store = Store::new(engine, state);
         store.limiter(|state| &mut state.memory);
         store.set_hostcall_fuel(data_bytes);
         store.set_max_component_handles(MAX_HANDLES);

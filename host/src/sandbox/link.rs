@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use wasmtime::component::types::{self, ComponentItem};
-use wasmtime::component::{Component, Type};
+use wasmtime::Engine;
+use wasmtime::component::{Component, HasSelf, Linker, Type};
 
 use super::instance::State;
 use super::stock::Stock;
-use super::{Sandbox, refusal};
+use super::{refusal, wasi};
 use crate::base::contract::{self, FamilyPre};
-use crate::base::failure::{Failure, Result};
+use crate::base::failure::{Doing, Failure, Result};
 
 /// A component that is compiled and linked.
 #[derive(Clone)]
@@ -19,17 +20,27 @@ pub(crate) enum Program {
     Stock(Arc<Stock>),
 }
 
-impl Sandbox {
-    pub(super) fn link(&self, component: &Component) -> Result<Program> {
+/// WASI and the capabilities.
+pub(super) fn linker(engine: &Engine) -> Result<Linker<State>> {
+    let mut linker = Linker::new(engine);
+    wasi::add_to_linker(&mut linker).doing("link WASI")?;
+    contract::Family::add_to_linker::<_, HasSelf<_>>(&mut linker, |state: &mut State| {
+        &mut state.call
+    })
+    .doing("link the capabilities")?;
+    Ok(linker)
+}
+
+    pub(super) fn program(linker: &Linker<State>, component: &Component) -> Result<Program> {
         let kind = component.component_type();
-        self.check_contract_version(&kind)?;
-        let linked = self.linker.instantiate_pre(component).map_err(|error| {
+        check_contract_version(linker.engine(), &kind)?;
+        let linked = linker.instantiate_pre(component).map_err(|error| {
             refusal(
                 "it has an import that this Chamberlain does not offer",
                 &error,
             )
         })?;
-        if !self.is_family(&kind) {
+        if !is_family(linker.engine(), &kind) {
             return Ok(Program::Stock(Arc::new(Stock::new(linked))));
         }
         FamilyPre::new(linked)
@@ -42,8 +53,8 @@ impl Sandbox {
             })
     }
 
-    fn is_family(&self, kind: &types::Component) -> bool {
-        let parameters_of = |name: &str| match kind.get_export(&self.engine, name)?.ty {
+    fn is_family(engine: &Engine, kind: &types::Component) -> bool {
+        let parameters_of = |name: &str| match kind.get_export(engine, name)?.ty {
             ComponentItem::ComponentFunc(function) => {
                 Some(function.params().map(|(_, kind)| kind).collect::<Vec<_>>())
             }
@@ -53,9 +64,9 @@ impl Sandbox {
             && parameters_of("invoke") == Some(vec![Type::String, Type::String])
     }
 
-    fn check_contract_version(&self, kind: &types::Component) -> Result<()> {
+    fn check_contract_version(engine: &Engine, kind: &types::Component) -> Result<()> {
         let mut versions = kind
-            .imports(&self.engine)
+            .imports(engine)
             .filter(|(name, _)| name.starts_with(contract::PACKAGE))
             .filter_map(|(name, _)| Some(name.split_once('@')?.1));
         let Some(version) = versions.find(|version| major(version) != major(contract::VERSION))
@@ -69,7 +80,6 @@ impl Sandbox {
              and this Chamberlain has {own}; rebuild it"
         )))
     }
-}
 
 fn major(version: &str) -> Option<&str> {
     version.split('.').next()

@@ -17,9 +17,10 @@ mod wasi;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use arc_swap::ArcSwap;
 use parking_lot::Mutex;
 use wasmtime::Engine;
-use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::component::{Component, Linker};
 
 use self::cache::Cache;
 use self::child::Bounds;
@@ -28,13 +29,15 @@ pub(crate) use self::engine::{Allocation, MAX_CALLS};
 use self::instance::State;
 pub(crate) use self::link::Program;
 use self::memory::Budget;
-use crate::base::contract;
 use crate::base::failure::{Doing, Failure, Result};
 use crate::base::text::{one_line, shorten};
 
+/// Below this, what a pool holds saves more time than it is worth in memory.
+const MAX_UNUSED_POOL_BYTES: usize = 6 << 20;
+
 pub(crate) struct Sandbox {
-    engine: Engine,
-    linker: Linker<State>,
+    /// It holds the engine that loads programs now. A program keeps the engine that loaded it.
+    linker: ArcSwap<Linker<State>>,
     ticker: Ticker,
     cache: Cache,
     /// Compiling takes every core and much memory, so it is done one at a time.
@@ -58,17 +61,11 @@ impl Sandbox {
     }
 
     fn with_engine(engine: Engine, allocation: Allocation, cache_folder: PathBuf) -> Result<Self> {
-        let mut linker = Linker::new(&engine);
-        wasi::add_to_linker(&mut linker).doing("link WASI")?;
-        contract::Family::add_to_linker::<_, HasSelf<_>>(&mut linker, |state: &mut State| {
-            &mut state.call
-        })
-        .doing("link the capabilities")?;
-        let ticker = Ticker::start(&engine).doing("start the CPU timer")?;
+        let ticker = Ticker::start().doing("start the CPU timer")?;
+        ticker.add(&engine);
         let cache = Cache::new(cache_folder, &engine);
         Ok(Self {
-            engine,
-            linker,
+            linker: ArcSwap::from_pointee(link::linker(&engine)?),
             ticker,
             cache,
             compiling: Mutex::default(),
@@ -91,6 +88,19 @@ impl Sandbox {
         self.allocation == Allocation::Pooled
     }
 
+    /// Whether a burst of calls has left much memory in the pool.
+    pub(crate) fn is_pool_swollen(&self) -> bool {
+        engine::unused_bytes(self.linker.load().engine()) > MAX_UNUSED_POOL_BYTES
+    }
+
+    /// The old pool is freed with the last program that was loaded before. This blocks.
+    pub(crate) fn renew_pool(&self) -> Result<()> {
+        let engine = engine::pooled().doing("renew the pool of instances")?;
+        self.ticker.add(&engine);
+        self.linker.store(Arc::new(link::linker(&engine)?));
+        Ok(())
+    }
+
     /// This blocks.
     pub(crate) fn has_compiled(&self, digest: &str) -> bool {
         self.cache.has(digest)
@@ -98,35 +108,41 @@ impl Sandbox {
 
     /// From the cache, else compiled. This blocks, for seconds in the second case.
     pub(crate) fn load(&self, digest: &str, wasm: &[u8], bounds: Bounds) -> Result<Program> {
-        if let Some(cached) = self.cache.get(&self.engine, digest) {
-            return self.link(&cached);
+        let linker = self.linker.load_full();
+        let component = self.component(linker.engine(), digest, wasm, bounds)?;
+        link::program(&linker, &component)
+    }
+
+    fn component(&self, engine: &Engine, digest: &str, wasm: &[u8], bounds: Bounds) -> Result<Component> {
+        if let Some(cached) = self.cache.get(engine, digest) {
+            return Ok(cached);
         }
         check_header(wasm)?;
         let _lock = self.compiling.lock();
         // Whoever had the lock may have compiled the same file.
-        if let Some(cached) = self.cache.get(&self.engine, digest) {
-            return self.link(&cached);
+        if let Some(cached) = self.cache.get(engine, digest) {
+            return Ok(cached);
         }
         let code = (self.compile)(wasm, self.allocation, bounds)?;
         if let Err(failure) = self.cache.put(digest, &code) {
             tracing::warn!("the component will be compiled again at the next start: {failure}");
         }
         // From the file, only the pages that run take memory.
-        match self.cache.get(&self.engine, digest) {
-            Some(cached) => self.link(&cached),
-            None => self.link(&self.load_code(&code)?),
+        match self.cache.get(engine, digest) {
+            Some(cached) => Ok(cached),
+            None => load_code(engine, &code),
         }
     }
+}
 
-    #[expect(
-        unsafe_code,
-        reason = "wasmtime cannot check machine code that it loads"
-    )]
-    fn load_code(&self, code: &[u8]) -> Result<Component> {
-        // SAFETY: these bytes come straight from the compiler, which is this same program.
-        unsafe { Component::deserialize(&self.engine, code) }
-            .map_err(|error| refusal("it is no valid component", &error))
-    }
+#[expect(
+    unsafe_code,
+    reason = "wasmtime cannot check machine code that it loads"
+)]
+fn load_code(engine: &Engine, code: &[u8]) -> Result<Component> {
+    // SAFETY: these bytes come straight from the compiler, which is this same program.
+    unsafe { Component::deserialize(engine, code) }
+        .map_err(|error| refusal("it is no valid component", &error))
 }
 
 fn check_header(wasm: &[u8]) -> Result<()> {

@@ -33,6 +33,7 @@ impl App {
             self.check_integrity(),
             services.ledger.record_as_it_happens(&services.opencode),
             self.renew_certificate(),
+            self.shrink_when_idle(),
             async {
                 services.opencode.until_ready().await;
                 let finish = || {

@@ -84,7 +84,7 @@ impl Sandbox {
             .find(|function| Some(function.action.as_str()) == action)
             .ok_or_else(|| Failure::not_found(format!("{} is not exported", trace.action)))?;
         let arguments = values::arguments(&function.kind, input)?;
-        let mut store = self.store(call);
+        let mut store = self.store(stock.linked.engine(), call);
         let invoked = async move {
             let instance = stock.linked.instantiate_async(&mut store).await?;
             let callee = instance.get_func(&mut store, function.index);

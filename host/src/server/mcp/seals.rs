@@ -5,11 +5,11 @@
 use axum::http::{HeaderMap, HeaderValue};
 use ring::hmac;
 
+use super::SESSION_HEADER;
 use crate::base::failure::{Failure, Result};
 use crate::rules::policy::UserRef;
 use crate::services::store::HostNumber;
 
-const SESSION_HEADER: &str = "mcp-session-id";
 const ON_HOST: char = '@';
 
 #[derive(Clone)]
