@@ -17,7 +17,7 @@ interface! {
     /// The current call. It needs no grant.
     call: get_caller, get_user, get_scope, is_own_scope, awake_since, now, time_zone, random, sleep,
     log, progress, notice, set_failure_details, config, parse_since, get_id, is_running;
-    records::{scope, project, uuid}
+    helpers::{scope, project, uuid}
 }
 interface! {
     /// Projects and model preferences. Grant: `settings`.
@@ -29,7 +29,7 @@ interface! {
 }
 interface! {
     /// One model call with no tools. Grant: `opencode.generate`.
-    inference: generate; records::{json_in}
+    inference: generate; json::{json_in}
 }
 interface! {
     /// OpenCode's sessions. Grants: `opencode.read`, `opencode.write` and `opencode.approve`.
@@ -41,7 +41,7 @@ interface! {
 interface! {
     /// Git worktrees. Grants: `worktrees` and `worktrees.remove`.
     worktrees: create, check_out, list_worktrees, remove, remove_merged_branches, latest_of;
-        records::{BRANCH_PREFIX}
+        helpers::{BRANCH_PREFIX}
 }
 interface! {
     /// Files below the scope's root. Grants: `files.read=GLOB` and `files.write=GLOB`.
@@ -54,7 +54,7 @@ interface! {
 }
 interface! {
     /// Other families' actions. Grant: `actions=NAME`.
-    actions: invoke; records::{call}
+    actions: invoke; json::{call}
 }
 interface! {
     /// A page in a real browser. Grant: `browser`.
@@ -68,16 +68,16 @@ interface! {
 
 interface! {
     /// Whose work this is, kept for later. Feature: `authority`.
-    authority: get_handle, check, narrow, invoke_as; records::{Ended, call_as}
+    authority: get_handle, check, narrow, invoke_as; json::{Ended, call_as}
 }
 interface! {
     /// Keys in the user's, the project's and the deployment's space. Feature: `spaces`.
-    spaces: get, scan, commit, seal, unseal; records::{Published, load_all, load_from}
+    spaces: get, scan, commit, seal, unseal; json::{Published}, records::{load_all, load_from}
 }
 
 interface! {
     /// Events to the caller while a call runs. Feature: `events`.
-    events: is_streamed, last_event_id, emit; records::{send}
+    events: is_streamed, last_event_id, emit; json::{send}
 }
 
 interface! {

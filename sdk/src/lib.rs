@@ -43,8 +43,10 @@ mod failure;
 #[cfg(not(target_family = "wasm"))]
 pub mod fake;
 mod family;
+mod helpers;
 mod host;
 pub mod import;
+mod json;
 mod parameters;
 mod prompt;
 mod records;

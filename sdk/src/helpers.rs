@@ -1,0 +1,44 @@
+//! What several families need beside the host's own functions. `host.rs` exports each item from
+//! the interface that it belongs to.
+
+use crate::{Failure, Project, Result};
+
+/// The start of the names of the branches that the built-ins make.
+pub const BRANCH_PREFIX: &str = "openchamber/";
+
+/// The call's scope.
+///
+/// # Errors
+/// `invalid-input` when the call has none.
+pub fn scope() -> Result<crate::call::Scope> {
+    crate::call::get_scope().ok_or_else(|| Failure::invalid("name a directory or a projectId"))
+}
+
+/// The project of the call's scope.
+///
+/// # Errors
+/// `not-found` when the directory belongs to no project.
+pub fn project() -> Result<Project> {
+    let scope = scope()?;
+    scope.project.ok_or_else(|| {
+        let directory = scope.directory;
+        Failure::not_found(format!(
+            "{directory} is in no project; the operator can add it with `chamberlain project add`"
+        ))
+    })
+}
+
+/// A random version 4 UUID.
+pub fn uuid() -> String {
+    let high = crate::call::random() & !0xf000 | 0x4000;
+    let low = crate::call::random() >> 2 | 1 << 63;
+    let hex = format!("{high:016x}{low:016x}");
+    [
+        &hex[..8],
+        &hex[8..12],
+        &hex[12..16],
+        &hex[16..20],
+        &hex[20..],
+    ]
+    .join("-")
+}
