@@ -74,34 +74,48 @@ fn parameter(name: &str, property: &Value, required: bool) -> Value {
 
 fn value_type(schema: &Value) -> Map<String, Value> {
     // An optional struct is that struct or null.
-    let mut alternatives = alternatives(schema).filter(|choice| choice["type"] != "null");
-    if let (Some(only), None, true) = (
-        alternatives.next(),
-        alternatives.next(),
-        schema["anyOf"].is_array(),
-    ) {
-        return with_own_keywords(value_type(only), schema);
+    let choices: Vec<&Value> = alternatives(schema)
+        .filter(|choice| choice["type"] != "null")
+        .collect();
+    if schema["anyOf"].is_array() && choices.len() == 1 {
+        return with_own_keywords(value_type(choices[0]), schema);
     }
+    let described = describe_type(schema);
+    with_own_keywords(described.as_object().cloned().unwrap_or_default(), schema)
+}
+
+fn describe_type(schema: &Value) -> Value {
     let values = enum_values(schema);
     let cases = cases_with_data(schema);
-    let described = match type_name(schema) {
-        _ if !cases.is_empty() => json!({"type": "variant", "values": values, "properties": cases}),
-        _ if !values.is_empty() => json!({"type": "enum", "values": values}),
-        "array"
-            if schema["items"]["type"] == "string" && enum_values(&schema["items"]).is_empty() =>
-        {
-            json!({"type": "list"})
-        }
-        "array" => json!({"type": "list", "items": item_type(&schema["items"])}),
-        "object"
-            if schema["additionalProperties"]["type"].is_string() && members(schema).is_empty() =>
-        {
-            json!({"type": "object", "items": item_type(&schema["additionalProperties"])})
-        }
-        "object" => json!({"type": "object", "properties": members(schema)}),
+    if !cases.is_empty() {
+        return json!({"type": "variant", "values": values, "properties": cases});
+    }
+    if !values.is_empty() {
+        return json!({"type": "enum", "values": values});
+    }
+    match type_name(schema) {
+        "array" => describe_list(&schema["items"]),
+        "object" => describe_object(schema),
         name => json!({"type": name}),
-    };
-    with_own_keywords(described.as_object().cloned().unwrap_or_default(), schema)
+    }
+}
+
+fn describe_list(items: &Value) -> Value {
+    let holds_strings = items["type"] == "string" && enum_values(items).is_empty();
+    if holds_strings {
+        return json!({"type": "list"});
+    }
+    json!({"type": "list", "items": item_type(items)})
+}
+
+fn describe_object(schema: &Value) -> Value {
+    let properties = members(schema);
+    let items = &schema["additionalProperties"];
+    let is_map = items["type"].is_string() && properties.is_empty();
+    if is_map {
+        return json!({"type": "object", "items": item_type(items)});
+    }
+    json!({"type": "object", "properties": properties})
 }
 
 fn with_own_keywords(mut described: Map<String, Value>, schema: &Value) -> Map<String, Value> {
