@@ -36,6 +36,17 @@ pub enum Reason {
     AuthorityEnded,
 }
 
+/// Turns `not-found` into `None`.
+///
+/// # Errors
+/// Any other failure of `result`.
+pub fn if_found<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(failure) if failure.code == Code::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 impl Failure {
     /// A failure of any kind. The message should name the cause and the fix.
     pub fn new(code: Code, message: impl Into<String>) -> Self {

@@ -59,7 +59,7 @@ mod view;
 pub use action::{Action, NoInput, ScopeRule};
 pub use attachment::Attachment;
 pub use bindings::chamberlain::component::types::{Code, Failure, ModelRef, Project, Selection};
-pub use failure::{Reason, Result};
+pub use failure::{Reason, Result, if_found};
 pub use family::{Family, Feature, Offered, Tool, Trigger};
 pub use host::{
     actions, asks, authority, browser, call, catalog, connectors, events, feeds, files, http,

@@ -1,7 +1,7 @@
 //! What was learned, in its person's own space. A lesson replaces nothing, and undoing it removes
 //! only what it made.
 
-use chamberlain_sdk::{Code, Failure, NoInput, Result, actions, call, storage};
+use chamberlain_sdk::{Code, Failure, NoInput, Result, actions, call, if_found, storage};
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -69,13 +69,6 @@ fn cut(text: &str, characters: usize) -> String {
 
 fn source_line(session_id: &str) -> String {
     format!("Learned from the session {session_id}.")
-}
-
-fn if_found<T>(read: Result<T>) -> Result<Option<T>> {
-    match read {
-        Err(failure) if failure.code == Code::NotFound => Ok(None),
-        read => read.map(Some),
-    }
 }
 
 /// One that cannot be kept, as when memory is switched off, is listed with the reason.

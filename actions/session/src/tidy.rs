@@ -1,7 +1,7 @@
 //! `session.rename`, `session.archive` and `session.delete`.
 
 use chamberlain_sdk::storage::{self, Moment};
-use chamberlain_sdk::{Code, Result, call, lifecycle, sessions};
+use chamberlain_sdk::{Result, call, if_found, lifecycle, sessions};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -72,7 +72,7 @@ pub(crate) struct Deleted {
 }
 
 pub(crate) fn delete(mut deletion: Deletion) -> Result<Deleted> {
-    if let Some(session) = find(&deletion.session_id)? {
+    if let Some(session) = if_found(sessions::get(&deletion.session_id))? {
         deletion.session_id = session.id;
         let later = Moment::At(call::now() + TAKEOVER_MS);
         storage::transact(|transaction| {
@@ -95,7 +95,7 @@ pub(crate) fn delete(mut deletion: Deletion) -> Result<Deleted> {
 /// Removes the goal and the links of a session that is gone, and stops what it waited on.
 pub(crate) fn forget(deletion: Deletion) -> Result<Deletion> {
     let id = &deletion.session_id;
-    if find(id)?.is_some() {
+    if if_found(sessions::get(id))?.is_some() {
         return Ok(deletion);
     }
     steer::abort_awaited(awaited::release(id)?)?;
@@ -109,11 +109,4 @@ pub(crate) fn forget(deletion: Deletion) -> Result<Deletion> {
 
 fn wakeup_name(deletion: &Deletion) -> String {
     format!("delete/{}", deletion.session_id)
-}
-
-fn find(id: &str) -> Result<Option<sessions::Session>> {
-    match sessions::get(id) {
-        Err(failure) if failure.code == Code::NotFound => Ok(None),
-        found => found.map(Some),
-    }
 }

@@ -1,7 +1,7 @@
 //! `skill.export`: each skill as a folder of its name. No file that differs is replaced unasked.
 
 use chamberlain_sdk::files::{self, Existing};
-use chamberlain_sdk::{Code, Failure, Result};
+use chamberlain_sdk::{Code, Failure, Result, if_found};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -53,14 +53,13 @@ fn for_each_file(name: &str, visit: impl Fn(&str, &[u8]) -> Result<()>) -> Resul
 }
 
 fn check_unchanged(path: &str, bytes: &[u8]) -> Result<()> {
-    match files::read(path) {
-        Ok(there) if there != bytes => Err(Failure::new(
+    if if_found(files::read(path))?.is_some_and(|there| there != bytes) {
+        return Err(Failure::new(
             Code::Conflict,
             format!(
                 "nothing is exported, because {path} exists and differs; give --overwrite to replace it"
             ),
-        )),
-        Err(failure) if failure.code != Code::NotFound => Err(failure),
-        _ => Ok(()),
+        ));
     }
+    Ok(())
 }

@@ -3,7 +3,7 @@
 
 use chamberlain_sdk::sessions::{self, Status};
 use chamberlain_sdk::worktrees::{self, BRANCH_PREFIX};
-use chamberlain_sdk::{Code, Failure, NoInput, Result, call};
+use chamberlain_sdk::{Code, Failure, NoInput, Result, call, if_found};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,11 +38,8 @@ impl Tidied {
 
 fn check_unused(worktree: &Worktree) -> Result<()> {
     for id in &worktree.sessions {
-        let status = match sessions::get_status(id) {
-            Err(failure) if failure.code == Code::NotFound => continue,
-            status => status?,
-        };
-        if status != Status::Idle {
+        let status = if_found(sessions::get_status(id))?;
+        if status.is_some_and(|status| status != Status::Idle) {
             let message = format!(
                 "{id} is at work in the worktree {}; abort it, or force removes it all the same",
                 worktree.name

@@ -4,7 +4,7 @@
 
 use chamberlain_sdk::sessions::{self, Turn};
 use chamberlain_sdk::storage::{self, Moment};
-use chamberlain_sdk::{Code, Result, call};
+use chamberlain_sdk::{Result, call, if_found};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -57,10 +57,7 @@ fn turn_to_attend(id: &str) -> Result<Turn> {
     if is_a_runs_session(id)? {
         return Ok(Turn::Absent);
     }
-    match sessions::get_turn(id, None) {
-        Err(failure) if failure.code == Code::NotFound => Ok(Turn::Absent),
-        turn => turn,
-    }
+    Ok(if_found(sessions::get_turn(id, None))?.unwrap_or(Turn::Absent))
 }
 
 fn key(session_id: &str) -> String {

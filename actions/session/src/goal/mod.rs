@@ -8,7 +8,7 @@ pub(crate) mod pursue;
 pub(crate) mod settled;
 
 use chamberlain_sdk::storage::{self, Moment};
-use chamberlain_sdk::{Code, Failure, Result, authority, call, sessions};
+use chamberlain_sdk::{Code, Failure, Result, authority, call, if_found, sessions};
 use serde::{Deserialize, Serialize};
 
 use crate::expiry;
@@ -280,10 +280,7 @@ pub(crate) fn on_authority_ended(ended: authority::Ended) -> Result<authority::E
     let stops = |goal: &Goal| goal.is_active() && (is_gone || goal.has_lost_its_author());
     // First, so that this is called again if it fails.
     if load(session_id)?.is_some_and(|goal| stops(&goal)) {
-        match sessions::abort(session_id) {
-            Err(failure) if failure.code == Code::NotFound => {}
-            aborted => aborted?,
-        }
+        if_found(sessions::abort(session_id))?;
     }
     storage::transact(|transaction| {
         let Some(mut goal) = transaction.get::<Goal>(key)? else {
