@@ -85,8 +85,8 @@ impl Kind {
 pub(crate) fn refuse(requests: &[Request]) -> Result<()> {
     for Request { id, session_id, .. } in requests {
         match sessions::reply(session_id, id, &Decision::Refuse(REFUSAL.to_owned())) {
-            // Refusing one request may end its neighbours.
-            Err(failure) if failure.code == Code::NotFound => {}
+            // It is settled already, as when refusing one request has ended its neighbours.
+            Err(failure) if matches!(failure.code, Code::NotFound | Code::Conflict) => {}
             replied => replied?,
         }
     }
