@@ -1,7 +1,8 @@
 //! What several families need beside the host's own functions. `host.rs` exports each item from
 //! the interface that it belongs to.
 
-use crate::{Failure, Project, Result};
+use crate::sessions::{self, Decision};
+use crate::{Code, Failure, Project, Result};
 
 /// The start of the names of the branches that the built-ins make.
 pub const BRANCH_PREFIX: &str = "openchamber/";
@@ -41,4 +42,16 @@ pub fn uuid() -> String {
         &hex[20..],
     ]
     .join("-")
+}
+
+/// As [`sessions::reply`], and false if the request no longer waits. Someone else may have been
+/// quicker, and refusing one request may end its neighbours.
+///
+/// # Errors
+/// Those of [`sessions::reply`], except `not-found` and `conflict`.
+pub fn try_reply(session_id: &str, request_id: &str, decision: &Decision) -> Result<bool> {
+    match sessions::reply(session_id, request_id, decision) {
+        Err(failure) if matches!(failure.code, Code::NotFound | Code::Conflict) => Ok(false),
+        replied => replied.map(|()| true),
+    }
 }

@@ -83,21 +83,21 @@ impl Kind {
 }
 
 pub(crate) fn refuse(requests: &[Request]) -> Result<()> {
-    for Request { id, session_id, .. } in requests {
-        match sessions::reply(session_id, id, &Decision::Refuse(REFUSAL.to_owned())) {
-            // It is settled already, as when refusing one request has ended its neighbours.
-            Err(failure) if matches!(failure.code, Code::NotFound | Code::Conflict) => {}
-            replied => replied?,
-        }
+    let refusal = Decision::Refuse(REFUSAL.to_owned());
+    for request in requests {
+        sessions::try_reply(&request.session_id, &request.id, &refusal)?;
     }
     Ok(())
 }
 
 /// One that has stopped or is gone is left alone.
 pub(crate) fn stop(session_id: &str) -> Result<()> {
-    match sessions::get_turn(session_id, None) {
-        Ok(turn) if !turn.is_over() => sessions::abort(session_id),
-        Err(failure) if !matches!(failure.code, Code::NotFound | Code::Denied) => Err(failure),
-        _ => Ok(()),
+    let turn = match sessions::get_turn(session_id, None) {
+        Err(failure) if matches!(failure.code, Code::NotFound | Code::Denied) => return Ok(()),
+        turn => turn?,
+    };
+    if turn.is_over() {
+        return Ok(());
     }
+    sessions::abort(session_id)
 }

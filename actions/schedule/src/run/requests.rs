@@ -1,7 +1,7 @@
 //! Answers the requests of a session that nobody attends.
 
 use chamberlain_sdk::sessions::{self, Decision, Request, RequestKind};
-use chamberlain_sdk::{Code, Result, asks};
+use chamberlain_sdk::{Result, asks};
 
 const REFUSAL: &str = "This is a scheduled run and nobody is there to answer. Go on without it, \
                        and say in your answer what you left out.";
@@ -19,12 +19,9 @@ pub(super) fn answer(session_id: &str, requests: &[Request], approve: bool) -> R
         } else {
             Decision::Refuse(REFUSAL.to_owned())
         };
-        match sessions::reply(session_id, &request.id, &decision) {
-            Ok(()) if is_allowed => {}
-            Ok(()) => refused.push(request.summary.clone()),
-            // The operator was quicker, or refusing one request ended its neighbours.
-            Err(failure) if matches!(failure.code, Code::NotFound | Code::Conflict) => {}
-            Err(failure) => return Err(failure),
+        let has_replied = sessions::try_reply(session_id, &request.id, &decision)?;
+        if has_replied && !is_allowed {
+            refused.push(request.summary.clone());
         }
     }
     Ok(refused)
