@@ -55,3 +55,16 @@ pub fn try_reply(session_id: &str, request_id: &str, decision: &Decision) -> Res
         replied => replied.map(|()| true),
     }
 }
+
+/// The id of the session that a subagent's session works for, through any number of subagents.
+/// For any other session, it is the id that was given.
+///
+/// # Errors
+/// Those of [`sessions::get`].
+pub fn root_of(session_id: &str) -> Result<String> {
+    let mut id = session_id.to_owned();
+    while let Some(parent) = sessions::get(&id)?.parent_id {
+        id = parent;
+    }
+    Ok(id)
+}

@@ -62,14 +62,12 @@ pub(crate) fn invoke(Input { name, input }: Input) -> Result<Done> {
 
 /// A subagent has those of the session that it works for.
 fn offered_to_caller() -> Result<Vec<Offered>> {
-    let Caller::Agent(mut session_id) = call::get_caller() else {
+    let Caller::Agent(own_id) = call::get_caller() else {
         return Err(Failure::invalid(
             "client.invoke is for the agent of a prompt that has clientActions",
         ));
     };
-    while let Some(parent) = sessions::get(&session_id)?.parent_id {
-        session_id = parent;
-    }
+    let session_id = sessions::root_of(&own_id)?;
     let newest = MessageQuery {
         role: Some(Role::User),
         limit: Some(1),

@@ -25,13 +25,10 @@ pub(crate) struct Link {
 
 /// The session of the agent that calls, or the one that this subagent works for.
 pub(crate) fn calling_session() -> Result<Option<String>> {
-    let Caller::Agent(mut id) = call::get_caller() else {
+    let Caller::Agent(id) = call::get_caller() else {
         return Ok(None);
     };
-    while let Some(parent) = sessions::get(&id)?.parent_id {
-        id = parent;
-    }
-    Ok(Some(id))
+    sessions::root_of(&id).map(Some)
 }
 
 impl Link {
