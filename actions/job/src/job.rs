@@ -94,6 +94,10 @@ pub(crate) fn title_of(prompt: &str) -> String {
     line[..line.floor_char_boundary(TITLE_BYTES)].to_owned()
 }
 
+fn job_key(id: &str) -> String {
+    format!("{PREFIX}{id}")
+}
+
 pub(crate) fn request_key(project_id: &str, request_id: &str) -> String {
     format!("request/{project_id}/{request_id}")
 }
@@ -141,17 +145,15 @@ impl Job {
     }
 
     pub(crate) fn find(id: &str) -> Result<Option<Self>> {
-        storage::load(&format!("{PREFIX}{id}"))
+        storage::load(&job_key(id))
     }
 
     pub(crate) fn load(transaction: &mut Transaction, id: &str) -> Result<Self> {
-        transaction
-            .get(&format!("{PREFIX}{id}"))?
-            .ok_or_else(|| missing(id))
+        transaction.get(&job_key(id))?.ok_or_else(|| missing(id))
     }
 
     pub(crate) fn save(&self, transaction: &mut Transaction) -> Result<()> {
-        transaction.put(&format!("{PREFIX}{}", self.id()), self)
+        transaction.put(&job_key(self.id()), self)
     }
 
     pub(crate) fn delete(&self, transaction: &mut Transaction) {
@@ -160,11 +162,7 @@ impl Job {
             .request_id
             .iter()
             .map(|id| request_key(&self.shown.project_id, id));
-        let own = [
-            format!("{PREFIX}{}", self.id()),
-            self.prompt_key(),
-            self.report_key(),
-        ];
+        let own = [job_key(self.id()), self.prompt_key(), self.report_key()];
         for key in request.chain(own) {
             transaction.delete(&key);
         }
@@ -180,8 +178,18 @@ impl Job {
     }
 
     /// The name of the wake-up that waits for its session.
-    pub(crate) fn watcher(&self) -> String {
+    fn watcher(&self) -> String {
         format!("{}/session", self.id())
+    }
+
+    /// Has it advanced as soon as that session stops or is blocked.
+    pub(crate) fn watch_session(
+        &self,
+        transaction: &mut Transaction,
+        session_id: &str,
+    ) -> Result<()> {
+        let moment = Moment::SessionStopsOrBlocks(session_id.to_owned());
+        transaction.wake(&self.watcher(), moment, "job.advance", &self.reference())
     }
 
     /// Runs `change` if this attempt still runs, and saves the job. None if it has ended meanwhile.

@@ -3,7 +3,7 @@
 
 use chamberlain_sdk::authority::Ended;
 use chamberlain_sdk::sessions::{self, Turn};
-use chamberlain_sdk::storage::{self, Moment};
+use chamberlain_sdk::storage::{self, Transaction};
 use chamberlain_sdk::{Code, Failure, Number, Result, call};
 use serde_json::json;
 
@@ -112,8 +112,7 @@ fn start(job: &Job) -> Result<()> {
     )?;
     let watched = job.while_running(|job, transaction| {
         job.run.starter = None;
-        let moment = Moment::SessionStopsOrBlocks(session_id.clone());
-        transaction.wake(&job.watcher(), moment, "job.advance", &job.reference())
+        job.watch_session(transaction, &session_id)
     })?;
     // It may have been cancelled while its prompt was on the way.
     if watched.is_none() && Job::find(job.id())?.is_none_or(|job| !job.run.is_reported) {
@@ -157,8 +156,7 @@ fn watch(job: &Job) -> Result<()> {
     let has_claim = job.while_running(|job, transaction| {
         job.shown.heartbeat_at = Some(call::now());
         job.advance_in(transaction, HEARTBEAT_MS)?;
-        let moment = Moment::SessionStopsOrBlocks(session_id.clone());
-        transaction.wake(&job.watcher(), moment, "job.advance", &job.reference())?;
+        job.watch_session(transaction, session_id)?;
         queue::renew(transaction, job.id())
     })?;
     match has_claim {
@@ -227,7 +225,7 @@ fn tidy_up(ended: &Job) -> Result<()> {
     })
 }
 
-fn announce(job: &Job, transaction: &mut storage::Transaction) -> Result<()> {
+fn announce(job: &Job, transaction: &mut Transaction) -> Result<()> {
     let status = job.status().as_str();
     let report: Option<String> = storage::load(&job.report_key())?;
     let detail = report.or(job.shown.error.clone()).unwrap_or_default();
