@@ -160,14 +160,16 @@ pub(crate) fn join(transaction: &mut Transaction, job: &str) -> Result<()> {
     transaction.put(LINE, &line)
 }
 
-pub(crate) enum Turn {
+/// Where a job stands once it has asked for a claim.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Place {
     Claimed,
     /// It is the first of its line.
     Waiting,
     Behind,
 }
 
-pub(crate) fn ask_for_claim(transaction: &mut Transaction, job: &str) -> Result<Turn> {
+pub(crate) fn ask_for_claim(transaction: &mut Transaction, job: &str) -> Result<Place> {
     let mut line = Line::load(transaction)?;
     let now = call::now();
     if !line.is_first(job) {
@@ -177,7 +179,7 @@ pub(crate) fn ask_for_claim(transaction: &mut Transaction, job: &str) -> Result<
             .saturating_add(SILENCE_MS)
             > now
         {
-            return Ok(Turn::Behind);
+            return Ok(Place::Behind);
         }
         line.remove(job);
         line.jobs.insert(0, job.to_owned());
@@ -189,9 +191,9 @@ pub(crate) fn ask_for_claim(transaction: &mut Transaction, job: &str) -> Result<
     }
     transaction.put(LINE, &line)?;
     Ok(if is_claimed {
-        Turn::Claimed
+        Place::Claimed
     } else {
-        Turn::Waiting
+        Place::Waiting
     })
 }
 

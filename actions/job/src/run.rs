@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::agent::{self, INVESTIGATOR};
 use crate::job::{Job, JobRef, Status, session_key};
-use crate::queue;
+use crate::queue::{self, Place};
 
 pub(crate) const MAX_MINUTES: Number = Number {
     name: "maxMinutes",
@@ -46,30 +46,36 @@ pub(crate) fn advance(target: JobRef) -> Result<JobRef> {
 }
 
 fn wait_or_start(id: &str) -> Result<()> {
-    let claimed = storage::transact(|transaction| {
-        let mut job = Job::load(transaction, id)?;
-        if job.status() != Status::Queued {
-            return job.advance_in(transaction, 0).map(|()| None);
-        }
-        match queue::ask_for_claim(transaction, id)? {
-            queue::Turn::Behind => return job.advance_in(transaction, BEHIND_MS).map(|()| None),
-            queue::Turn::Waiting => {
-                return job.advance_in(transaction, FIRST_IN_LINE_MS).map(|()| None);
-            }
-            queue::Turn::Claimed => job.advance_in(transaction, HEARTBEAT_MS)?,
-        }
-        job.shown.status = Status::Running;
-        job.shown.started_at = Some(call::now());
-        job.shown.heartbeat_at = job.shown.started_at;
-        job.run.starter = Some(call::get_id());
-        job.save(transaction)?;
-        Ok(Some(job))
-    })?;
-    let Some(job) = claimed else {
+    let Some(job) = storage::transact(|transaction| try_claim(transaction, id))? else {
         return Ok(());
     };
     queue::wake_first();
     start(&job).or_else(|failure| wait_again_or_fail(&job, &failure))
+}
+
+/// Returns the job if it runs from now on. Either way, its next wake-up is set.
+fn try_claim(transaction: &mut Transaction, id: &str) -> Result<Option<Job>> {
+    let mut job = Job::load(transaction, id)?;
+    if job.status() != Status::Queued {
+        job.advance_in(transaction, 0)?;
+        return Ok(None);
+    }
+    let place = queue::ask_for_claim(transaction, id)?;
+    let pause_ms = match place {
+        Place::Behind => BEHIND_MS,
+        Place::Waiting => FIRST_IN_LINE_MS,
+        Place::Claimed => HEARTBEAT_MS,
+    };
+    job.advance_in(transaction, pause_ms)?;
+    if place != Place::Claimed {
+        return Ok(None);
+    }
+    job.shown.status = Status::Running;
+    job.shown.started_at = Some(call::now());
+    job.shown.heartbeat_at = job.shown.started_at;
+    job.run.starter = Some(call::get_id());
+    job.save(transaction)?;
+    Ok(Some(job))
 }
 
 /// A prompt that may have been sent is not sent again.
@@ -196,9 +202,10 @@ fn tidy_up(ended: &Job) -> Result<()> {
     let age = call::now().saturating_sub(ended.shown.ended_at.unwrap_or_default());
     let is_in_grace = ended.run.is_reported && age < GRACE_MS;
     // Its end is announced even if OpenCode is down.
-    let stopped = match is_in_grace || age >= KEPT_MS {
-        true => Ok(()),
-        false => ended.sessions().try_for_each(|id| agent::stop(id)),
+    let stopped = if is_in_grace || age >= KEPT_MS {
+        Ok(())
+    } else {
+        ended.sessions().try_for_each(|id| agent::stop(id))
     };
     storage::transact(|transaction| {
         let mut job = Job::load(transaction, ended.id())?;
@@ -209,19 +216,18 @@ fn tidy_up(ended: &Job) -> Result<()> {
             job.delete(transaction);
             return Ok(());
         }
-        if !std::mem::replace(&mut job.run.is_announced, true) {
+        if !job.run.is_announced {
+            job.run.is_announced = true;
             announce(&job, transaction)?;
             job.save(transaction)?;
         }
         let is_quiet = !is_in_grace && stopped.is_ok();
-        job.advance_in(
-            transaction,
-            if is_quiet {
-                KEPT_MS - age
-            } else {
-                GRACE_MS.max(age)
-            },
-        )
+        let pause_ms = if is_quiet {
+            KEPT_MS - age
+        } else {
+            GRACE_MS.max(age)
+        };
+        job.advance_in(transaction, pause_ms)
     })
 }
 

@@ -140,8 +140,8 @@ impl Owners {
     }
 
     fn claims(&mut self, name: &'static str, job: &str) -> bool {
-        let turn = self.act(name, |transaction| queue::ask_for_claim(transaction, job));
-        matches!(turn, queue::Turn::Claimed)
+        let place = self.act(name, |transaction| queue::ask_for_claim(transaction, job));
+        place == queue::Place::Claimed
     }
 }
 
