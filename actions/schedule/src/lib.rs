@@ -2,8 +2,9 @@
 //!
 //! Imports go one way. A module uses only those after it in this list: `run_now`, `history`,
 //! `manage`, `naming`, `read`, `loops`, `import`, `input`, `loop_file`, `slots`, `run`, `queue`,
-//! `store`, `author`, `share`, `task`, `calendar`.
+//! `store`, `active`, `announce`, `author`, `share`, `task`, `calendar`.
 
+mod active;
 mod announce;
 mod author;
 mod calendar;

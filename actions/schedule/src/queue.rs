@@ -1,12 +1,11 @@
 //! The due slots that found no room, oldest first. They sleep until a run ends, and are woken
 //! here. An entry is only a hint: its task's own wake-up also fires by itself, after minutes.
 
-use std::collections::BTreeMap;
-
-use chamberlain_sdk::{NoInput, Reason, Result, call, sessions, settings, storage};
+use chamberlain_sdk::{NoInput, Reason, Result, call, sessions, storage};
 use serde::Serialize;
 
-use crate::store::{ACTIVE, Active, QUEUE, active_runs, count_live};
+use crate::active::{active_runs, count_live, has_project, load_active, save_active};
+use crate::store::QUEUE;
 
 const DEFAULT_MAX_RUNNING: usize = 4;
 
@@ -42,11 +41,11 @@ fn note_runs_that_are_away() -> Result<()> {
             continue;
         }
         storage::transact(|transaction| {
-            let mut runs: BTreeMap<String, Active> = transaction.get(ACTIVE)?.unwrap_or_default();
+            let mut runs = load_active(transaction)?;
             if let Some(current) = runs.get_mut(&path).filter(|current| current.id == run.id) {
                 current.is_away = is_away;
             }
-            transaction.put(ACTIVE, &runs)
+            save_active(transaction, &runs)
         })?;
     }
     Ok(())
@@ -70,8 +69,7 @@ fn wake() -> Result<usize> {
         })?;
         // Another call may have taken it first.
         let Some(path) = taken else { continue };
-        let project = path.split('/').next().unwrap_or_default();
-        let may_run = settings::is_project(project).unwrap_or(true);
+        let may_run = has_project(&path);
         if storage::fire_wakeup(&format!("due/{path}"))? && may_run {
             woken += 1;
         }

@@ -6,9 +6,10 @@ use chamberlain_sdk::{NoInput, Result, call, settings, storage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::active::active_runs;
 use crate::input::When;
 use crate::loops;
-use crate::store::{active_runs, decode_tasks, prefix, stored_tasks};
+use crate::store::{decode_tasks, prefix, stored_tasks};
 use crate::task::{Problem, Task};
 
 #[derive(Serialize)]

@@ -1,22 +1,16 @@
 //! Where tasks are kept. A task, its runs and its wake-ups change together or not at all.
 
-use std::collections::BTreeMap;
-
 use chamberlain_sdk::storage::{self, Item, Moment, Transaction};
-use chamberlain_sdk::{Failure, Result, authority, call, settings};
+use chamberlain_sdk::{Failure, Result, authority, call};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::active::{Active, count_live, load_active, save_active};
 use crate::task::{Problem, Run, Status, Task};
 use crate::{announce, author, share};
 
 pub(crate) const MAX_RUNS: usize = 100;
 
-/// How long past its limit a run still counts as one under way.
-const OVERDUE_MS: u64 = 60_000;
-
-/// One key for the runs under way in all projects, so that their cap holds within a transaction.
-pub(crate) const ACTIVE: &str = "active";
 /// The start of the keys of slots that wait for room. Each holds its task's path.
 pub(crate) const QUEUE: &str = "queue/";
 
@@ -35,63 +29,6 @@ pub(crate) struct Target {
     #[schemars(length(max = 200), extend("flags" = ["task"]))]
     #[schemars(extend("help" = "The task's id, or its name"))]
     pub(crate) task_id: String,
-}
-
-/// A run under way.
-#[derive(Serialize, Deserialize, Clone, PartialEq)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Active {
-    /// Also the `idempotencyKey` of its session.
-    pub(crate) id: String,
-    pub(crate) started_at: u64,
-    pub(crate) deadline: u64,
-    pub(crate) session: Option<Dispatched>,
-    #[serde(default)]
-    pub(crate) max_cost: Option<f64>,
-    #[serde(default)]
-    pub(crate) cleans_up: bool,
-    /// The host that has its session was down at the last look.
-    #[serde(default)]
-    pub(crate) is_away: bool,
-}
-
-#[derive(Serialize, Deserialize, Clone, PartialEq)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Dispatched {
-    pub(crate) session_id: String,
-    pub(crate) prompt_id: Option<String>,
-    #[serde(default)]
-    pub(crate) goal_enabled: bool,
-    pub(crate) worktree: Option<Worktree>,
-}
-
-impl Dispatched {
-    /// The prompt whose turn is the run's. With a goal, that is the newest.
-    pub(crate) fn answered_prompt(&self) -> Option<&str> {
-        self.prompt_id.as_deref().filter(|_| !self.goal_enabled)
-    }
-}
-
-#[derive(Serialize, Deserialize, Clone, PartialEq)]
-pub(crate) struct Worktree {
-    pub(crate) name: String,
-}
-
-/// By [`TaskStore::path`].
-pub(crate) fn active_runs() -> Result<BTreeMap<String, Active>> {
-    Ok(storage::load(ACTIVE)?.unwrap_or_default())
-}
-
-/// The runs that take up room. One that cannot be followed to its end takes none: its project was
-/// removed, its host is down, or its limit is long past.
-pub(crate) fn count_live(runs: &BTreeMap<String, Active>) -> usize {
-    let is_live = |(path, run): &(&String, &Active)| {
-        let project = path.split('/').next().unwrap_or_default();
-        !run.is_away
-            && call::now() < run.deadline + OVERDUE_MS
-            && settings::is_project(project).unwrap_or(true)
-    };
-    runs.iter().filter(is_live).count()
 }
 
 /// The start of the keys of one kind, such as `task`, in a project.
@@ -216,8 +153,7 @@ impl TaskStore {
         mut change: impl FnMut(&mut Entry, &mut Transaction) -> Result<T>,
     ) -> Result<T> {
         storage::transact(|transaction| {
-            let mut all_active: BTreeMap<String, Active> =
-                transaction.get(ACTIVE)?.unwrap_or_default();
+            let mut all_active = load_active(transaction)?;
             let active = all_active.remove(&self.path());
             let task = transaction.get(&self.key("task"))?;
             let runs = transaction.get(&self.key("runs"))?.unwrap_or_default();
@@ -240,7 +176,7 @@ impl TaskStore {
             }
             if entry.active != before.active {
                 all_active.extend(entry.active.map(|active| (self.path(), active)));
-                transaction.put(ACTIVE, &all_active)?;
+                save_active(transaction, &all_active)?;
             }
             if entry.task != before.task
                 && let Some(task) = &mut entry.task
@@ -254,15 +190,7 @@ impl TaskStore {
                 self.rearm(transaction, task, &entry.author)?;
             }
             if entry.task.is_some() && entry.runs != before.runs {
-                // The run under way stays, however many slots are skipped beside it.
-                let kept: Vec<&Run> = entry
-                    .runs
-                    .iter()
-                    .enumerate()
-                    .filter(|(index, run)| *index < MAX_RUNS || run.status == Status::Running)
-                    .map(|(_, run)| run)
-                    .collect();
-                transaction.put(&self.key("runs"), &kept)?;
+                transaction.put(&self.key("runs"), &kept_runs(&entry.runs))?;
             }
             Ok(output)
         })
@@ -375,4 +303,13 @@ fn wake_time(task: &Task) -> Option<u64> {
             .queued_at
             .map_or(slot, |queued_at| queued_at + QUEUE_RECHECK_MS),
     )
+}
+
+/// The newest. The run under way stays, however many slots are skipped beside it.
+fn kept_runs(runs: &[Run]) -> Vec<&Run> {
+    runs.iter()
+        .enumerate()
+        .filter(|(index, run)| *index < MAX_RUNS || run.status == Status::Running)
+        .map(|(_, run)| run)
+        .collect()
 }

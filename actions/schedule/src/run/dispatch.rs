@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::state::{finish, record_session};
 use super::watch::Goal;
-use crate::store::{Active, Dispatched, TaskStore};
+use crate::active::{Active, Dispatched};
+use crate::store::TaskStore;
 use crate::task::{Missed, Status, Task};
 
 /// How long a slot waits for the `session` family or OpenCode to come back. It is as late as a

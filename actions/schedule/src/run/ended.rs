@@ -6,7 +6,8 @@ use chamberlain_sdk::authority::{self, Ended};
 
 use super::state::finish;
 use super::watch::abort_soon;
-use crate::store::{TaskStore, active_runs};
+use crate::active::active_runs;
+use crate::store::TaskStore;
 use crate::task::Status;
 use crate::{announce, queue};
 

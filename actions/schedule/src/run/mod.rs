@@ -15,9 +15,10 @@ use chamberlain_sdk::{Code, Failure, Result, call};
 use self::dispatch::{Dispatch, Outcome};
 use self::state::finish;
 pub(crate) use self::state::{arm, claim};
+use crate::active::active_runs;
 use crate::author;
 use crate::queue::max_running;
-use crate::store::{Target, TaskStore, active_runs};
+use crate::store::{Target, TaskStore};
 use crate::task::Status;
 
 /// If a manual run's caller hangs up, the wake-up takes over after this.

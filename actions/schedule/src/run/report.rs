@@ -6,7 +6,7 @@ use chamberlain_sdk::sessions::SessionQuery;
 use chamberlain_sdk::worktrees::{self, BRANCH_PREFIX};
 use chamberlain_sdk::{Code, Result, review, sessions};
 
-use crate::store::{Active, Dispatched};
+use crate::active::{Active, Dispatched};
 use crate::task::Run;
 
 /// A task keeps a hundred of them. The session has the rest.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::requests::answer;
 use super::watch::{GOAL_POLL_MS, Goal, Session};
-use crate::store::active_runs;
+use crate::active::active_runs;
 
 /// A run's agent can act a moment before the run's session is recorded.
 const RECORDING_POLL_MS: u32 = 100;

@@ -6,8 +6,9 @@ use chamberlain_sdk::storage::{Moment, Transaction};
 use chamberlain_sdk::{Result, call};
 
 use super::report::Report;
+use crate::active::{Active, Dispatched};
 use crate::queue;
-use crate::store::{Active, Dispatched, Entry, TaskStore};
+use crate::store::{Entry, TaskStore};
 use crate::task::{Run, Status, Task};
 
 const MAX_REASON: usize = 2000;

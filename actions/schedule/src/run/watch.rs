@@ -11,7 +11,8 @@ use serde_json::json;
 use super::report::cost_so_far;
 use super::requests::answer;
 use super::state::{arm, finish, running, while_active};
-use crate::store::{Active, Dispatched, TaskStore};
+use crate::active::{Active, Dispatched};
+use crate::store::TaskStore;
 use crate::task::Status;
 
 /// Between two turns of a goal the session is idle, so no wake-up can wait for it.
