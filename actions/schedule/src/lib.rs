@@ -244,7 +244,7 @@ pub fn family() -> Family {
         on_task(Action::new(
             "approve",
             "Let a new or changed loop file run",
-            loops::approve,
+            loops::approval::approve,
         ))
         .example("--file nightly.md")
         .operator_only()

@@ -1,7 +1,7 @@
 //! Keeps a task for each file in a project's `.agents/loops`. A broken file leaves its task at
 //! the last good version, and does not stop the other files.
 
-mod approval;
+pub(crate) mod approval;
 mod folder;
 pub(crate) mod preview;
 
@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 
 use chamberlain_sdk::selection::Offer;
 use chamberlain_sdk::{Code, Failure, NoInput, Result, call, catalog, files, storage};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::folder::{FOLDER, Folder};
@@ -93,62 +92,6 @@ pub(crate) struct Synced {
 pub(crate) fn sync_on_timer(_: NoInput) -> Result<Synced> {
     author::keep_operators()?;
     sync()
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(crate) struct Approve {
-    /// The digest that `schedule list` shows for it. It names the very text that you have read
-    digest: Option<String>,
-    /// The loop file's name, to approve whatever it says now
-    file: Option<String>,
-}
-
-#[derive(Serialize)]
-pub(crate) struct Approved {
-    file: String,
-    task: Task,
-}
-
-pub(crate) fn approve(input: Approve) -> Result<Approved> {
-    if input.digest.is_none() && input.file.is_none() {
-        return Err(Failure::invalid(
-            "give digest or file; schedule.list shows what waits",
-        ));
-    }
-    let wanted_name = input.file.as_ref().and_then(|file| file.rsplit('/').next());
-    let names = Folder::read()?.files.into_iter().map(|entry| entry.name);
-    let mut candidates = names
-        .filter(|name| wanted_name.is_none_or(|wanted| wanted == name))
-        .filter_map(|name| Some((read_file(&name).ok()?, name)));
-    let (parsed, name) = candidates
-        .find(|(parsed, _)| {
-            input
-                .digest
-                .as_ref()
-                .is_none_or(|digest| *digest == parsed.digest)
-        })
-        .ok_or_else(|| {
-            Failure::not_found(
-                "no sound loop file is like that; it may have changed again, so see schedule.list",
-            )
-        })?;
-
-    approval::record(&name, &parsed.digest)?;
-    sync()?;
-    let seen = storage::load::<Index>(&index_key()?)?
-        .unwrap_or_default()
-        .remove(&name)
-        .unwrap_or_default();
-    match TaskStore::of(&format!("{ID_PREFIX}{}", parsed.name))?.task()? {
-        Some(task) if seen.digest == Some(parsed.digest) => Ok(Approved {
-            file: format!("{FOLDER}/{name}"),
-            task,
-        }),
-        _ => Err(Failure::invalid(format!(
-            "{name} is approved, and does not load: {}",
-            seen.problem.unwrap_or_default()
-        ))),
-    }
 }
 
 /// While nothing changes, it reads no file and writes nothing.
