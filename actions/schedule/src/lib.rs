@@ -30,60 +30,16 @@ mod store;
 mod task;
 #[cfg(test)]
 mod tests;
+mod views;
 
 use chamberlain_sdk::import::Records;
-use chamberlain_sdk::{Action, Cell, Family, Feature, ScopeRule, Trigger, View};
+use chamberlain_sdk::{Action, Family, Feature, ScopeRule, Trigger, View};
 use serde_json::json;
 
 chamberlain_sdk::export!(family);
 
 /// A worktree and a cold directory can each take minutes.
 const DISPATCH_SECONDS: u32 = 600;
-
-const TASKS: &[Cell] = &[
-    Cell::new("ID", "id"),
-    Cell::new("NAME", "name"),
-    Cell::new("ENABLED", "enabled"),
-    Cell::time_in("NEXT RUN", "state.nextRunAt", "schedule.timezone"),
-    Cell::new("ZONE", "schedule.timezone"),
-    Cell::new("LAST", "state.lastStatus"),
-    Cell::new("DISABLED BECAUSE", "state.disabledReason"),
-];
-const PROBLEMS: &[Cell] = &[
-    Cell::new("TASK", "taskId"),
-    Cell::new("FILE", "file"),
-    Cell::new("PROBLEM", "error"),
-];
-const NEXT_PAGE: &[Cell] = &[Cell::new("For more, add --cursor", "nextCursor")];
-const TASK: &[Cell] = &[
-    Cell::new("Task", "task.id"),
-    Cell::new("Name", "task.name"),
-    Cell::new("Enabled", "task.enabled"),
-    Cell::new("Zone", "task.schedule.timezone"),
-    Cell::time_in("Next runs", "nextRuns", "task.schedule.timezone"),
-    Cell::new("Session", "sessionId"),
-    Cell::new("Cost", "run.cost"),
-    Cell::new("Refused", "run.refused"),
-    Cell::new("Note", "warning"),
-];
-const RUNS: &[Cell] = &[
-    Cell::new("STATUS", "status"),
-    Cell::new("PROJECT", "project"),
-    Cell::new("TASK", "taskName"),
-    Cell::time("SCHEDULED", "scheduledFor"),
-    Cell::time("STARTED", "startedAt"),
-    Cell::new("TOOK (MS)", "durationMs"),
-    Cell::new("COST", "cost"),
-    Cell::new("SESSION", "sessionId"),
-    Cell::new("REASON", "reason"),
-    Cell::new("REFUSED", "refused"),
-    Cell::new("WORKTREE KEPT", "worktreeKept"),
-    Cell::new("ANSWER", "answer"),
-];
-const STATUS: &[Cell] = &[
-    Cell::new("Enabled tasks", "enabledScheduledTasksCount"),
-    Cell::new("Running tasks", "runningScheduledTasksCount"),
-];
 
 fn in_project(action: Action) -> Action {
     action.scope(ScopeRule::Project)
@@ -92,7 +48,9 @@ fn in_project(action: Action) -> Action {
 fn on_task(action: Action) -> Action {
     in_project(action)
         .example("--task nightly")
-        .show(View::Fields { fields: TASK })
+        .show(View::Fields {
+            fields: views::TASK,
+        })
         .quiet(&["task.id"])
 }
 
@@ -102,7 +60,7 @@ fn on_session(action: Action) -> Action {
 
 /// The manifest and actions.
 pub fn family() -> Family {
-    Family::new(
+    let family = Family::new(
         "schedule",
         env!("CARGO_PKG_VERSION"),
         "Run prompts by the clock",
@@ -142,166 +100,168 @@ pub fn family() -> Family {
     .trigger(Trigger::Every { seconds: 15 }, "sync-loops")
     .trigger(Trigger::Every { seconds: 15 }, "wake-queued")
     .trigger(Trigger::AgentPrompted, "notice-prompt")
-    .trigger(Trigger::AuthorityEnded, "stop-work")
-    .action(
-        Action::new("status", "Count enabled and running tasks", read::status)
-            .example("")
-            .operator_only()
-            .read_only()
-            .show(View::Fields { fields: STATUS }),
-    )
-    .action(
-        in_project(Action::new("list", "List scheduled tasks", read::list))
-            .example("")
-            .read_only()
-            .show(View::Table {
-                rows: "tasks",
-                columns: TASKS,
-                empty: "No tasks.",
-            })
-            .show(View::Table {
-                rows: "problems",
-                columns: PROBLEMS,
-                empty: "",
-            })
-            .show(View::Fields { fields: NEXT_PAGE })
-            .quiet(&["tasks.id"]),
-    )
-    .action(
-        Action::new(
-            "preview",
-            "Show when a timing would run next",
-            read::preview,
-        )
-        .example("--cron '0 9 * * mon-fri'")
-        .unlisted()
+    .trigger(Trigger::AuthorityEnded, "stop-work");
+    let groups = [reading(), editing(), running(), upkeep(), internal()];
+    groups.into_iter().flatten().fold(family, Family::action)
+}
+
+fn reading() -> Vec<Action> {
+    let status = Action::new("status", "Count enabled and running tasks", read::status)
+        .example("")
+        .operator_only()
         .read_only()
-        .show(View::Text {
-            path: "slots.local",
-        })
-        .quiet(&["slots.at"]),
-    )
-    .action(
-        on_task(Action::new("create", "Schedule a task", manage::create))
-            .description("Needs one of daily, weekly, once, cron")
-            .example("--name nightly --daily 3:00 --prompt 'Fix flaky tests'"),
-    )
-    .action(
-        on_task(Action::new("update", "Change a task", manage::update))
-            .description("Takes create's inputs; the rest stays")
-            .example("--task nightly --weekly mon-fri --time 6:30"),
-    )
-    .action(
-        on_task(Action::new(
-            "toggle",
-            "Enable or disable a task",
-            manage::toggle,
-        ))
-        .example("--task nightly --disabled")
-        .preset("enable", "Enable a task", json!({"disabled": false}))
-        .preset("disable", "Disable a task", json!({"disabled": true})),
-    )
-    .action(
-        on_task(Action::new("run", "Run a task now", run_now::run_now))
-            .example("--task nightly --wait")
-            .timeout_seconds(DISPATCH_SECONDS + run_now::MAX_WAIT_SECONDS)
-            .show(View::Text { path: "run.answer" })
-            .quiet(&["sessionId", "run.answer"]),
-    )
-    .action(
-        Action::new(
-            "runs",
-            "List a task's runs, or the last day's of all",
-            history::runs,
-        )
-        .description("A task's newest runs; without one, the last day's of all")
-        .example("--since 12h")
-        .scope(ScopeRule::Optional)
+        .show(View::Fields {
+            fields: views::STATUS,
+        });
+    let list = in_project(Action::new("list", "List scheduled tasks", read::list))
+        .example("")
         .read_only()
         .show(View::Table {
-            rows: "runs",
-            columns: RUNS,
-            empty: "No runs yet.",
+            rows: "tasks",
+            columns: views::TASKS,
+            empty: "No tasks.",
         })
-        .quiet(&["runs.status"]),
+        .show(View::Table {
+            rows: "problems",
+            columns: views::PROBLEMS,
+            empty: "",
+        })
+        .show(View::Fields {
+            fields: views::NEXT_PAGE,
+        })
+        .quiet(&["tasks.id"]);
+    let preview = Action::new(
+        "preview",
+        "Show when a timing would run next",
+        read::preview,
     )
-    .action(
-        in_project(Action::new("delete", "Delete a task", manage::delete))
-            .example("--task nightly")
-            .show(View::Fields {
-                fields: &[const { Cell::new("Deleted", "taskId") }],
-            }),
+    .example("--cron '0 9 * * mon-fri'")
+    .unlisted()
+    .read_only()
+    .show(View::Text {
+        path: "slots.local",
+    })
+    .quiet(&["slots.at"]);
+    vec![status, list, preview]
+}
+
+fn editing() -> Vec<Action> {
+    let create = on_task(Action::new("create", "Schedule a task", manage::create))
+        .description("Needs one of daily, weekly, once, cron")
+        .example("--name nightly --daily 3:00 --prompt 'Fix flaky tests'");
+    let update = on_task(Action::new("update", "Change a task", manage::update))
+        .description("Takes create's inputs; the rest stays")
+        .example("--task nightly --weekly mon-fri --time 6:30");
+    let toggle = on_task(Action::new(
+        "toggle",
+        "Enable or disable a task",
+        manage::toggle,
+    ))
+    .example("--task nightly --disabled")
+    .preset("enable", "Enable a task", json!({"disabled": false}))
+    .preset("disable", "Disable a task", json!({"disabled": true}));
+    vec![create, update, toggle]
+}
+
+fn running() -> Vec<Action> {
+    let run = on_task(Action::new("run", "Run a task now", run_now::run_now))
+        .example("--task nightly --wait")
+        .timeout_seconds(DISPATCH_SECONDS + run_now::MAX_WAIT_SECONDS)
+        .show(View::Text { path: "run.answer" })
+        .quiet(&["sessionId", "run.answer"]);
+    let runs = Action::new(
+        "runs",
+        "List a task's runs, or the last day's of all",
+        history::runs,
     )
-    .action(
-        on_task(Action::new(
-            "adopt",
-            "Have a task run as the operator",
-            manage::adopt,
-        ))
-        .operator_only(),
-    )
-    .action(
-        on_task(Action::new(
-            "approve",
-            "Let a new or changed loop file run",
-            loops::approval::approve,
-        ))
-        .example("--file nightly.md")
+    .description("A task's newest runs; without one, the last day's of all")
+    .example("--since 12h")
+    .scope(ScopeRule::Optional)
+    .read_only()
+    .show(View::Table {
+        rows: "runs",
+        columns: views::RUNS,
+        empty: "No runs yet.",
+    })
+    .quiet(&["runs.status"]);
+    vec![run, runs]
+}
+
+fn upkeep() -> Vec<Action> {
+    let delete = in_project(Action::new("delete", "Delete a task", manage::delete))
+        .example("--task nightly")
+        .show(View::Fields {
+            fields: views::DELETED,
+        });
+    let adopt = on_task(Action::new(
+        "adopt",
+        "Have a task run as the operator",
+        manage::adopt,
+    ))
+    .operator_only();
+    let approve = on_task(Action::new(
+        "approve",
+        "Let a new or changed loop file run",
+        loops::approval::approve,
+    ))
+    .example("--file nightly.md")
+    .operator_only()
+    .show(View::Text {
+        path: "task.execution.prompt",
+    });
+    let stop_work = in_project(Action::new(
+        "stop-work",
+        "Stop the work of an ended token",
+        run::ended::stop,
+    ))
+    .internal();
+    let import = Action::new("import", "Take over OpenChamber's tasks", import::import)
+        .example("--records-file tasks.json --dry-run")
+        .imports(Records::OpenchamberTasks)
         .operator_only()
-        .show(View::Text {
-            path: "task.execution.prompt",
-        }),
+        .scope(ScopeRule::Directory);
+    vec![delete, adopt, approve, stop_work, import]
+}
+
+fn internal() -> Vec<Action> {
+    let due = in_project(Action::new("due", "Claim a slot", slots::due)).internal();
+    let follow = in_project(Action::new("follow", "Move a run on", run::follow))
+        .internal()
+        .timeout_seconds(DISPATCH_SECONDS);
+    let sync_loops = in_project(Action::new(
+        "sync-loops",
+        "Read the loop files",
+        loops::sync_on_timer,
+    ))
+    .internal();
+    let wake_queued = Action::new(
+        "wake-queued",
+        "Start slots that wait for room",
+        queue::wake_on_timer,
     )
-    .action(
-        in_project(Action::new(
-            "stop-work",
-            "Stop the work of an ended token",
-            run::ended::stop,
-        ))
-        .internal(),
-    )
-    .action(
-        Action::new("import", "Take over OpenChamber's tasks", import::import)
-            .example("--records-file tasks.json --dry-run")
-            .imports(Records::OpenchamberTasks)
-            .operator_only()
-            .scope(ScopeRule::Directory),
-    )
-    .action(in_project(Action::new("due", "Claim a slot", slots::due)).internal())
-    .action(
-        in_project(Action::new("follow", "Move a run on", run::follow))
-            .internal()
-            .timeout_seconds(DISPATCH_SECONDS),
-    )
-    .action(
-        in_project(Action::new(
-            "sync-loops",
-            "Read the loop files",
-            loops::sync_on_timer,
-        ))
-        .internal(),
-    )
-    .action(
-        Action::new(
-            "wake-queued",
-            "Start slots that wait for room",
-            queue::wake_on_timer,
-        )
-        .internal(),
-    )
-    .action(on_session(Action::new(
+    .internal();
+    let notice_prompt = on_session(Action::new(
         "notice-prompt",
         "Notice a session that a run prompted",
         run::spawned::notice_prompt,
-    )))
-    .action(on_session(Action::new(
+    ));
+    let attend = on_session(Action::new(
         "attend",
         "Refuse such a session's requests",
         run::spawned::attend,
-    )))
-    .action(on_session(Action::new(
+    ));
+    let abort = on_session(Action::new(
         "abort",
         "Stop a run that is past its limit",
         run::watch::abort,
-    )))
+    ));
+    vec![
+        due,
+        follow,
+        sync_loops,
+        wake_queued,
+        notice_prompt,
+        attend,
+        abort,
+    ]
 }
