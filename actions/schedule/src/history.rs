@@ -142,12 +142,7 @@ fn of_project(project: &Project, since: u64) -> Result<Vec<Row>> {
         if task.state.updated_at < since && task.state.last_status != Status::Running {
             continue;
         }
-        let named = task
-            .execution
-            .provider
-            .as_ref()
-            .zip(task.execution.model.as_ref());
-        let model = named.map(|(provider, model)| format!("{provider}/{model}"));
+        let model = task.execution.model_name();
         for row in rows_since(&(prefix("runs", &project.id) + &task.id), since)? {
             let source = Source {
                 project: project.label.clone(),
