@@ -1,95 +1,18 @@
 //! The one path by which create, send and fork put a prompt into a session.
 
-use chamberlain_sdk::call::Caller;
+mod options;
+
 use chamberlain_sdk::lifecycle::{self, Delivery, Terms};
 use chamberlain_sdk::sessions::{self, Content, Prompt, Session};
-use chamberlain_sdk::{Code, Failure, Result, Selection, call, catalog};
-use schemars::JsonSchema;
+use chamberlain_sdk::{Failure, Result, Selection, catalog};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::options::Options;
 use crate::awaited::{self, Link};
-use crate::client_actions::{self, ClientAction};
 use crate::progress::note_progress;
 use crate::prompt::confirm;
-use crate::wire::{Message, ModelId, Status, require};
-use crate::{goal, relay, return_result, selection, wait};
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct Options {
-    /// provider/model
-    #[schemars(extend("help" = "The model, as provider/model. Default: the session's, else the settings'"))]
-    model: Option<String>,
-    /// Default: the user's default, unless the session has one. Set only if the user asks
-    #[schemars(extend("help" = "The agent, such as plan. Default: the session's, else the settings'"))]
-    agent: Option<String>,
-    /// Model variant. Default as for agent. Set only if the user asks
-    #[schemars(extend("help" = "The model's variant, such as high. Default: as for --agent"))]
-    variant: Option<String>,
-    /// Keep going until the prompt's objective is met. Default false. Set only if the user asks
-    #[serde(default)]
-    #[schemars(extend("help" = "Keep going until a judge finds the prompt's objective met"))]
-    goal: bool,
-    /// Needs goal
-    #[schemars(range(min = 1_000, max = 100_000_000))]
-    #[schemars(extend("help" = "With --goal, stop after this many tokens. Default: no limit"))]
-    goal_token_budget: Option<u64>,
-    #[serde(flatten)]
-    waiting: wait::Options,
-    /// Return the last answer. Needs wait, except in session.messages
-    #[serde(default)]
-    #[schemars(extend("help" = "With --wait, also print the answer"))]
-    last_assistant: bool,
-    /// Go on now, and get the answer as a message later. Not with wait
-    #[serde(default)]
-    #[schemars(extend("help" = "For agents: get the answer as a message later"))]
-    return_result: bool,
-    /// The name that session.usage counts its cost under
-    #[schemars(length(max = 100), extend("unlisted" = true))]
-    task: Option<String>,
-    /// In a user's session: request has each command and edit ask, and always allows them for this prompt. Default request
-    #[schemars(extend("unlisted" = true))]
-    approval: Option<Approval>,
-    /// What the agent may ask the caller's application to do, for this prompt
-    #[serde(default)]
-    #[schemars(extend("unlisted" = true))]
-    client_actions: Vec<ClientAction>,
-}
-
-#[derive(Deserialize, JsonSchema, Clone, Copy, PartialEq)]
-#[serde(rename_all = "lowercase")]
-enum Approval {
-    Request,
-    Always,
-}
-
-impl Options {
-    fn approval(&self) -> lifecycle::Approval {
-        match self.approval {
-            Some(Approval::Always) => lifecycle::Approval::Always,
-            Some(Approval::Request) | None => lifecycle::Approval::Request,
-        }
-    }
-
-    /// The host would refuse it too, but only once the session has been made.
-    fn check_approval(&self) -> Result<()> {
-        if self.approval != Some(Approval::Always) {
-            return Ok(());
-        }
-        if call::get_user().is_none() {
-            return Err(Failure::invalid(
-                "approval is for users' sessions; the operator's follow OpenCode's own permission rules",
-            ));
-        }
-        if matches!(call::get_caller(), Caller::Agent(_) | Caller::Component(_)) {
-            return Err(Failure::new(
-                Code::Denied,
-                "only a person may set approval to always",
-            ));
-        }
-        Ok(())
-    }
-}
+use crate::wire::{Message, ModelId, Status};
+use crate::{client_actions, goal, relay, return_result, selection};
 
 /// What became of the prompt.
 #[derive(Serialize, Deserialize, Clone, Default)]
@@ -167,32 +90,9 @@ impl Plan {
         options: Options,
         history: History<'_>,
     ) -> Result<Self> {
-        options.waiting.check()?;
-        options.check_approval()?;
-        require(
-            "wait",
-            options.waiting.wait,
-            &[("lastAssistant", options.last_assistant)],
-        )?;
-        require(
-            "goal",
-            options.goal,
-            &[("goalTokenBudget", options.goal_token_budget.is_some())],
-        )?;
-        let asked = Selection {
-            model: options.model.as_deref().map(str::parse).transpose()?,
-            variant: options.variant.clone(),
-            agent: options.agent.clone(),
-        };
-        let for_prompt = [
-            ("goal", options.goal),
-            ("returnResult", options.return_result),
-            ("model", asked.model.is_some()),
-            ("agent", asked.agent.is_some()),
-            ("variant", asked.variant.is_some()),
-            ("clientActions", !options.client_actions.is_empty()),
-        ];
-        require("a prompt", text.is_some(), &for_prompt)?;
+        options.check()?;
+        let asked = options.selection()?;
+        options.check_prompt(text.is_some())?;
         let Some(text) = text else {
             return Ok(Self {
                 prompt: None,
