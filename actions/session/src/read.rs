@@ -109,61 +109,79 @@ pub(crate) struct Transcript {
     messages: Vec<Message>,
 }
 
+impl MessagesInput {
+    fn check(&self) -> Result<()> {
+        self.waiting.check()?;
+        let limits = [self.all, self.wants_last(), self.limit.is_some()];
+        if limits.into_iter().filter(|given| *given).count() > 1 {
+            return Err(Failure::invalid(
+                "give only one of all, limit, and last or lastAssistant",
+            ));
+        }
+        if self.last_assistant && self.role == Some(RoleFilter::User) {
+            return Err(Failure::invalid("lastAssistant contradicts role \"user\""));
+        }
+        Ok(())
+    }
+
+    fn wants_last(&self) -> bool {
+        self.last || self.last_assistant
+    }
+
+    fn role(&self) -> RoleFilter {
+        if self.last_assistant {
+            return RoleFilter::Assistant;
+        }
+        self.role.unwrap_or(RoleFilter::All)
+    }
+
+    fn query(&self) -> MessageQuery {
+        let role = match self.role() {
+            RoleFilter::All => None,
+            RoleFilter::User => Some(Role::User),
+            RoleFilter::Assistant => Some(Role::Assistant),
+        };
+        let limit = if self.all {
+            None
+        } else if self.wants_last() {
+            Some(1)
+        } else {
+            Some(self.limit.unwrap_or(DEFAULT_LIMIT))
+        };
+        MessageQuery {
+            role,
+            limit,
+            after: None,
+        }
+    }
+}
+
 pub(crate) fn messages(input: MessagesInput) -> Result<Transcript> {
-    input.waiting.check()?;
-    let last = input.last || input.last_assistant;
-    let limits = [input.all, last, input.limit.is_some()];
-    if limits.into_iter().filter(|given| *given).count() > 1 {
-        return Err(Failure::invalid(
-            "give only one of all, limit, and last or lastAssistant",
-        ));
-    }
-    if input.last_assistant && input.role == Some(RoleFilter::User) {
-        return Err(Failure::invalid("lastAssistant contradicts role \"user\""));
-    }
-    let role = if input.last_assistant {
-        RoleFilter::Assistant
-    } else {
-        input.role.unwrap_or(RoleFilter::All)
-    };
+    input.check()?;
     let id = &input.target.session_id;
     if input.waiting.wait {
         note_progress(&sessions::get(id)?, None);
         input.waiting.until_settled(id, None, false)?;
     }
-    let answer = if input.last_assistant {
-        sessions::get_answer(id, None)?
-    } else {
-        None
-    };
-    // Without a wait, an earlier turn's answer stands in while the newest has none.
-    let messages = if answer.is_some() || input.waiting.wait && input.last_assistant {
-        Vec::from_iter(answer.map(Message::from))
-    } else {
-        let limit = if input.all {
-            None
-        } else if last {
-            Some(1)
-        } else {
-            Some(input.limit.unwrap_or(DEFAULT_LIMIT))
-        };
-        let role = match role {
-            RoleFilter::All => None,
-            RoleFilter::User => Some(Role::User),
-            RoleFilter::Assistant => Some(Role::Assistant),
-        };
-        let query = MessageQuery {
-            role,
-            limit,
-            after: None,
-        };
-        read_messages(id, &query, input.tools)?
-    };
+    let role = input.role();
+    let messages = wanted_messages(&input)?;
     Ok(Transcript {
         state: state_of(input.target)?,
         role,
         messages,
     })
+}
+
+fn wanted_messages(input: &MessagesInput) -> Result<Vec<Message>> {
+    let id = &input.target.session_id;
+    if input.last_assistant {
+        let answer = sessions::get_answer(id, None)?;
+        // Without a wait, an earlier turn's answer stands in while the newest has none.
+        if answer.is_some() || input.waiting.wait {
+            return Ok(Vec::from_iter(answer.map(Message::from)));
+        }
+    }
+    read_messages(id, &input.query(), input.tools)
 }
 
 fn read_messages(id: &str, query: &MessageQuery, with_tools: bool) -> Result<Vec<Message>> {
