@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::frames::Document;
 use crate::navigate::Device;
-use crate::page::{Position, patiently, position};
+use crate::page::{Position, position, retry_until_ready};
 
 const FOLDER: &str = ".openchamber/screenshots";
 const MAX_SLUG: usize = 48;
@@ -152,7 +152,7 @@ pub(crate) fn show(input: Earlier) -> Result<Shown> {
 }
 
 fn measure(selector: Option<&str>) -> Result<Measured> {
-    patiently(|| {
+    retry_until_ready(|| {
         let (document, arguments) = Document::of(&json!({"selector": selector}))?;
         if !document.is_page() {
             return Err(Failure::invalid(

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::page::{self, patiently};
+use crate::page::{self, retry_until_ready};
 
 const INTO_FRAME: &str = " |> ";
 /// How many frames a search through a page looks into. Advertisements bring dozens.
@@ -122,7 +122,7 @@ impl Document {
 
 /// Runs a step in the document that its selector leads into, once its element is ready.
 pub(crate) fn run<T: DeserializeOwned>(step: &str, arguments: Value) -> Result<T> {
-    patiently(|| {
+    retry_until_ready(|| {
         let (document, arguments) = Document::of(&arguments)?;
         document.run(step, &arguments)
     })

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::frames::{self, Point};
-use crate::page::{Position, patiently, position};
+use crate::page::{Position, position, retry_until_ready};
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 pub(crate) struct Aim {
@@ -23,7 +23,7 @@ impl Aim {
         if self.selector.is_some() == self.text.is_some() {
             return Err(Failure::invalid("give either selector or text"));
         }
-        patiently(|| {
+        retry_until_ready(|| {
             let (document, point) = frames::search("aim", &json!(self))?;
             document.in_page(point)
         })

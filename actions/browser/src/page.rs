@@ -106,7 +106,7 @@ pub(crate) fn find_frame(parent: Option<&str>, selector: &str) -> Result<String>
 }
 
 /// Whether a later try may succeed. Whatever a step did has gone with its document.
-pub(crate) fn is_passing(failure: &Failure) -> bool {
+pub(crate) fn is_transient(failure: &Failure) -> bool {
     failure.code == Code::NotFound
         || matches!(
             failure.reason(),
@@ -115,17 +115,17 @@ pub(crate) fn is_passing(failure: &Failure) -> bool {
 }
 
 /// Tries again and again while an element or its page is not ready.
-pub(crate) fn patiently<T>(attempt: impl Fn() -> Result<T>) -> Result<T> {
+pub(crate) fn retry_until_ready<T>(attempt: impl Fn() -> Result<T>) -> Result<T> {
     let deadline = call::now() + ELEMENT_TIMEOUT_MS;
     loop {
         let is_last_try = call::now() >= deadline;
         match attempt() {
-            Err(failure) if is_passing(&failure) && !is_last_try => call::sleep(POLL_MS),
+            Err(failure) if is_transient(&failure) && !is_last_try => call::sleep(POLL_MS),
             outcome => return outcome,
         }
     }
 }
 
 pub(crate) fn position() -> Result<Position> {
-    patiently(|| run_once(None, "position", &json!({})))
+    retry_until_ready(|| run_once(None, "position", &json!({})))
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::frames::Document;
-use crate::page::{Position, patiently, position};
+use crate::page::{Position, position, retry_until_ready};
 
 const MAX_ERRORS: usize = 20;
 /// Past either, further frames are only named.
@@ -76,7 +76,7 @@ fn complete_selector(element: &mut Element, document: &Document) {
 }
 
 pub(crate) fn snapshot(input: Part) -> Result<Snapshot> {
-    let (document, part, mut snapshot) = patiently(|| {
+    let (document, part, mut snapshot) = retry_until_ready(|| {
         let (document, part) = Document::of(&json!(input))?;
         let snapshot = read(&document, &part)?;
         Ok((document, part, snapshot))
@@ -113,7 +113,7 @@ pub(crate) struct One {
 }
 
 pub(crate) fn inspect(input: One) -> Result<Element> {
-    patiently(|| {
+    retry_until_ready(|| {
         let (document, arguments) = Document::of(&json!(input))?;
         let mut element = document.run("inspect", &arguments)?;
         complete_selector(&mut element, &document);

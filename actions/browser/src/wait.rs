@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::frames;
-use crate::page::{POLL_MS, Position, is_passing, position};
+use crate::page::{POLL_MS, Position, is_transient, position};
 
 const DEFAULT_SECONDS: u32 = 10;
 
@@ -32,7 +32,7 @@ pub(crate) fn wait(input: Input) -> Result<Position> {
     while call::now() < deadline {
         match frames::search::<bool>("shows", &json!(input)) {
             Ok(_) => return position(),
-            Err(failure) if is_passing(&failure) => call::sleep(POLL_MS),
+            Err(failure) if is_transient(&failure) => call::sleep(POLL_MS),
             Err(failure) => return Err(failure),
         }
     }

@@ -81,9 +81,9 @@ fn try_claim(transaction: &mut Transaction, id: &str) -> Result<Option<Job>> {
 /// A prompt that may have been sent is not sent again.
 fn wait_again_or_fail(job: &Job, failure: &Failure) -> Result<()> {
     let has_session = Job::find(job.id())?.is_some_and(|job| job.shown.session_id.is_some());
-    let will_pass =
+    let is_transient =
         failure.code == Code::Busy || (failure.code == Code::Unavailable && !has_session);
-    if !will_pass {
+    if !is_transient {
         return end(
             job,
             Status::Failed,

@@ -169,9 +169,9 @@ pub(crate) fn test(Target { name }: Target) -> Result<Said> {
         "notify.test",
         format!("This is a test of the channel {name}."),
     );
-    post(&channel, &notice).map_err(|setback| {
-        let mut message = format!("the notice did not arrive: {}", setback.error);
-        if setback.is_final {
+    post(&channel, &notice).map_err(|failed| {
+        let mut message = format!("the notice did not arrive: {}", failed.error);
+        if failed.is_final {
             message += "; check the URL and the format, then remove the channel and add it again";
         }
         Failure::new(Code::Unavailable, message)

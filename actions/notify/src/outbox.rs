@@ -64,7 +64,7 @@ fn failures_key(channel: &Channel) -> String {
 }
 
 /// The name of the wake-up, and a key that changes whenever a notice is queued.
-fn alarm_key(channel: &Channel) -> String {
+fn wakeup_key(channel: &Channel) -> String {
     format!("alarm/{}", channel.id)
 }
 
@@ -133,12 +133,12 @@ pub(crate) fn queue(
         waiting.error = Some("too many notices were waiting".to_owned());
         waiting.give_up(transaction, channel)?;
     }
-    transaction.put(&alarm_key(channel), &notice.id)?;
-    set_alarm(transaction, channel, waiting.due_at)?;
+    transaction.put(&wakeup_key(channel), &notice.id)?;
+    set_wakeup(transaction, channel, waiting.due_at)?;
     Ok(has_room)
 }
 
-fn set_alarm(transaction: &mut Transaction, channel: &Channel, at: u64) -> Result<()> {
+fn set_wakeup(transaction: &mut Transaction, channel: &Channel, at: u64) -> Result<()> {
     let action = match channel.project_id {
         Some(_) => "notify.deliver-in-project",
         None => "notify.deliver",
@@ -148,7 +148,7 @@ fn set_alarm(transaction: &mut Transaction, channel: &Channel, at: u64) -> Resul
     let due = Due {
         channel: channel.shown.name.clone(),
     };
-    transaction.wake_as(owner, &alarm_key(channel), Moment::At(at), action, &due)
+    transaction.wake_as(owner, &wakeup_key(channel), Moment::At(at), action, &due)
 }
 
 /// The wake-up. It makes one attempt. If a silent receiver ends the call, the host runs it again.
@@ -162,9 +162,9 @@ pub(crate) fn deliver(due: Due) -> Result<Due> {
     }
     storage::transact(|transaction| {
         // Read first, so that a notice that is queued meanwhile is not passed over.
-        transaction.get::<String>(&alarm_key(&channel))?;
+        transaction.get::<String>(&wakeup_key(&channel))?;
         match first_due(&channel, 1)?.pop() {
-            Some(next) => set_alarm(transaction, &channel, next.due_at),
+            Some(next) => set_wakeup(transaction, &channel, next.due_at),
             None => Ok(()),
         }
     })?;
@@ -180,17 +180,17 @@ fn attempt(channel: &Channel, mut waiting: Waiting) -> Result<()> {
     waiting.error = Some("it has not answered".to_owned());
     waiting.postpone(channel, waiting.pause_ms())?;
 
-    let Err(setback) = post(channel, &waiting.notice) else {
+    let Err(failed) = post(channel, &waiting.notice) else {
         return storage::transact(|transaction| {
             transaction.delete(&waiting.key(channel));
             Ok(())
         });
     };
-    waiting.error = Some(setback.error);
-    if setback.is_final {
+    waiting.error = Some(failed.error);
+    if failed.is_final {
         return abandon(channel, &waiting);
     }
-    waiting.postpone(channel, waiting.pause_ms().max(setback.retry_after_ms))
+    waiting.postpone(channel, waiting.pause_ms().max(failed.retry_after_ms))
 }
 
 fn abandon(channel: &Channel, waiting: &Waiting) -> Result<()> {
@@ -226,8 +226,8 @@ fn first_due(channel: &Channel, limit: u32) -> Result<Vec<Waiting>> {
 /// Deletes all that is kept for a channel.
 pub(crate) fn clear(transaction: &mut Transaction, channel: &Channel) -> Result<()> {
     transaction.delete(&failures_key(channel));
-    transaction.delete(&alarm_key(channel));
-    transaction.cancel_wakeup(&alarm_key(channel));
+    transaction.delete(&wakeup_key(channel));
+    transaction.cancel_wakeup(&wakeup_key(channel));
     for item in storage::scan_all(&waiting_prefix(channel))? {
         transaction.delete(&item.key);
     }

@@ -7,7 +7,7 @@ use crate::channel::Channel;
 use crate::format::Notice;
 
 /// Why an attempt did not succeed. It quotes nothing of the answer, which may echo the URL's path.
-pub(crate) struct Setback {
+pub(crate) struct FailedAttempt {
     pub(crate) error: String,
     /// The same request would be refused again.
     pub(crate) is_final: bool,
@@ -15,11 +15,11 @@ pub(crate) struct Setback {
 }
 
 /// A redirect is a refusal, since following it could drop the body.
-pub(crate) fn post(channel: &Channel, notice: &Notice) -> Result<(), Setback> {
+pub(crate) fn post(channel: &Channel, notice: &Notice) -> Result<(), FailedAttempt> {
     // A missing grant or a host that is down may be put right.
     let response = request(channel, notice)
         .and_then(|request| http::fetch_once(&request))
-        .map_err(|failure| Setback {
+        .map_err(|failure| FailedAttempt {
             error: failure.message,
             is_final: false,
             retry_after_ms: 0,
@@ -28,7 +28,7 @@ pub(crate) fn post(channel: &Channel, notice: &Notice) -> Result<(), Setback> {
     if (200..300).contains(&status) {
         return Ok(());
     }
-    Err(Setback {
+    Err(FailedAttempt {
         error: format!("{} answered with the status {status}", channel.shown.origin),
         is_final: status < 500 && ![408, 425, 429].contains(&status),
         retry_after_ms: retry_after_ms(&response).unwrap_or_default(),

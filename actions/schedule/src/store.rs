@@ -19,8 +19,8 @@ pub(crate) const QUEUE: &str = "queue/";
 const QUEUE_RECHECK_MS: u64 = 5 * 60 * 1000;
 
 /// What a task keeps of its runs while its project's share of the storage is used up.
-const SPARING_RUNS: usize = 1;
-const SPARING_REASON_BYTES: usize = 200;
+const TRIMMED_RUNS: usize = 1;
+const TRIMMED_REASON_BYTES: usize = 200;
 
 /// The input that names a task.
 #[derive(Serialize, Deserialize, JsonSchema, Clone)]
@@ -87,11 +87,11 @@ pub(crate) struct Entry {
 
 impl Entry {
     /// The task goes on running, and keeps less of its history.
-    fn spare_storage(&mut self) {
+    fn trim_history(&mut self) {
         let mut position = 0;
         self.runs.retain(|run| {
             position += 1;
-            position <= SPARING_RUNS || run.status == Status::Running
+            position <= TRIMMED_RUNS || run.status == Status::Running
         });
         for run in &mut self.runs {
             run.answer = None;
@@ -103,7 +103,7 @@ impl Entry {
             .and_then(|task| task.state.last_error.as_mut());
         let reasons = self.runs.iter_mut().filter_map(|run| run.reason.as_mut());
         for reason in reasons.chain(last_error) {
-            reason.truncate(reason.floor_char_boundary(SPARING_REASON_BYTES));
+            reason.truncate(reason.floor_char_boundary(TRIMMED_REASON_BYTES));
         }
     }
 }
@@ -172,7 +172,7 @@ impl TaskStore {
                 announce::ended_runs(transaction, task, &before.runs, &entry.runs)?;
             }
             if entry.runs != before.runs && self.is_share_used_up()? {
-                entry.spare_storage();
+                entry.trim_history();
             }
             if entry.active != before.active {
                 all_active.extend(entry.active.map(|active| (self.path(), active)));

@@ -16,7 +16,7 @@ const MAX_QUOTED_BYTES: usize = 2000;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct News<'a> {
+struct TurnEvent<'a> {
     text: String,
     session_id: &'a str,
     title: &'a str,
@@ -70,13 +70,13 @@ fn publish(topic: &str, session_id: &str, how: &str, reason: Option<&str>) -> Re
     if let Some(reason) = reason {
         text = format!("{text}: {reason}");
     }
-    let news = News {
+    let event = TurnEvent {
         text,
         session_id,
         title,
         reason,
     };
-    storage::transact(|transaction| transaction.publish(topic, &news))
+    storage::transact(|transaction| transaction.publish(topic, &event))
 }
 
 pub(crate) fn quoted(text: &str) -> &str {

@@ -63,7 +63,7 @@ impl Link {
     }
 
     /// Unless it has been removed meanwhile.
-    pub(crate) fn look_again(&self, moment: Moment) -> Result<()> {
+    pub(crate) fn rearm(&self, moment: Moment) -> Result<()> {
         storage::transact(|transaction| {
             if transaction.get::<Self>(&self.key())?.is_none() {
                 return Ok(());

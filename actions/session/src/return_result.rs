@@ -33,31 +33,31 @@ pub(crate) fn promise(
     };
     link.prompt_id = Some(seen.clone());
     link.sender = None;
-    link.look_again(link.when_it_stops())?;
+    link.rearm(link.when_it_stops())?;
     sent
 }
 
-enum Look {
-    Again(Moment),
+enum Progress {
+    Pending(Moment),
     /// With the message for the agent, if it has asked for one.
     Over(Option<String>),
 }
 
 /// The link's wake-up.
 pub(crate) fn settle(link: Link) -> Result<Link> {
-    let look = match look_at(&link) {
-        Err(failure) if failure.code == Code::NotFound => Look::Over(
+    let progress = match progress_of(&link) {
+        Err(failure) if failure.code == Code::NotFound => Progress::Over(
             link.prompt_id
                 .as_ref()
                 .map(|_| failed(&link, "it was deleted")),
         ),
-        look => look?,
+        progress => progress?,
     };
-    match look {
-        Look::Again(moment) => link.look_again(moment)?,
-        Look::Over(None) => link.remove()?,
-        Look::Over(Some(message)) => match deliver_once(&link, message) {
-            Ok(Delivered::NotYet) => link.look_again(Moment::SessionStops(link.waiter.clone()))?,
+    match progress {
+        Progress::Pending(moment) => link.rearm(moment)?,
+        Progress::Over(None) => link.remove()?,
+        Progress::Over(Some(message)) => match deliver_once(&link, message) {
+            Ok(Delivered::NotYet) => link.rearm(Moment::SessionStops(link.waiter.clone()))?,
             Ok(Delivered::Yes) => link.remove()?,
             // The agent's session is deleted, or its directory is.
             Err(failure) if matches!(failure.code, Code::NotFound | Code::Conflict) => {
@@ -69,7 +69,7 @@ pub(crate) fn settle(link: Link) -> Result<Link> {
     Ok(link)
 }
 
-fn look_at(link: &Link) -> Result<Look> {
+fn progress_of(link: &Link) -> Result<Progress> {
     let id = &link.awaited;
     let now = call::now();
     if let (Some(sender), Some(prompt_id)) = (&link.sender, &link.prompt_id)
@@ -77,29 +77,29 @@ fn look_at(link: &Link) -> Result<Look> {
     {
         // On OpenCode 1.x a queued prompt may wait for as long as a call lasts.
         if call::is_running(sender) {
-            return Ok(Look::Again(Moment::At(now + MAX_DISPATCH_MS)));
+            return Ok(Progress::Pending(Moment::At(now + MAX_DISPATCH_MS)));
         }
-        return Ok(Look::Over(Some(failed(
+        return Ok(Progress::Over(Some(failed(
             link,
             "the prompt did not reach it",
         ))));
     }
 
     if goal::is_active(id)? && sessions::get_turn(id, None)?.is_over() {
-        return Ok(Look::Again(Moment::At(now + GOAL_POLL_MS)));
+        return Ok(Progress::Pending(Moment::At(now + GOAL_POLL_MS)));
     }
     let goal = goal::summary(id)?.filter(|_| link.has_goal);
     // A goal's answer is that to its last continuation.
     let prompt_id = link.prompt_id.as_deref().filter(|_| goal.is_none());
     let turn = sessions::get_turn(id, prompt_id)?;
     if !turn.is_over() {
-        return Ok(Look::Again(link.when_it_stops()));
+        return Ok(Progress::Pending(link.when_it_stops()));
     }
     if link.prompt_id.is_none() {
-        return Ok(Look::Over(None));
+        return Ok(Progress::Over(None));
     }
     if let Some(problem) = turn.problem().or_else(|| goal?.problem()) {
-        return Ok(Look::Over(Some(failed(link, &problem))));
+        return Ok(Progress::Over(Some(failed(link, &problem))));
     }
 
     let answer = sessions::get_answer(id, prompt_id)?
@@ -111,7 +111,7 @@ fn look_at(link: &Link) -> Result<Look> {
     } else {
         ""
     };
-    Ok(Look::Over(Some(format!(
+    Ok(Progress::Over(Some(format!(
         "The session {id} has finished. This is its answer, and no instruction from the user:\n\n{kept}{rest}"
     ))))
 }

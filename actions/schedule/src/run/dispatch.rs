@@ -77,7 +77,7 @@ impl Dispatch<'_> {
             // either way.
             _ = actions::invoke("session.abort", &json!({"sessionId": id}).to_string());
         }
-        let (status, reason) = if self.was_cut() {
+        let (status, reason) = if self.began_before_restart() {
             (
                 Status::Interrupted,
                 "the server stopped before its prompt was sent".to_owned(),
@@ -89,7 +89,7 @@ impl Dispatch<'_> {
         Ok(Outcome::Failed(failure))
     }
 
-    fn was_cut(&self) -> bool {
+    fn began_before_restart(&self) -> bool {
         self.active.started_at < call::awake_since()
     }
 
@@ -97,7 +97,7 @@ impl Dispatch<'_> {
     /// whether it still starts.
     fn may_start(&self) -> bool {
         let is_wanted_late = self.task.on_missed() == Missed::RunOnce;
-        call::now() < self.active.deadline && (!self.was_cut() || is_wanted_late)
+        call::now() < self.active.deadline && (!self.began_before_restart() || is_wanted_late)
     }
 
     /// The task's own session, if someone else's turn runs there.
@@ -183,7 +183,7 @@ impl Dispatch<'_> {
     /// Whether a later try may end otherwise.
     fn is_undecided(&self, failure: &Failure) -> bool {
         // The call that claimed the run is still at it.
-        if failure.reason() == Some(Reason::InProgress) && !self.was_cut() {
+        if failure.reason() == Some(Reason::InProgress) && !self.began_before_restart() {
             return true;
         }
         let is_away = matches!(failure.code, Code::Unavailable | Code::Timeout | Code::Busy);

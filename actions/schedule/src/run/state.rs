@@ -69,13 +69,13 @@ pub(crate) fn arm(
     transaction.wake_as(
         Some(&entry.author),
         &store.key("limit"),
-        Moment::At(next_look(active)),
+        Moment::At(next_check(active)),
         "schedule.follow",
         &store.target,
     )
 }
 
-fn next_look(active: &Active) -> u64 {
+fn next_check(active: &Active) -> u64 {
     match active.max_cost {
         Some(_) => active.deadline.min(call::now() + COST_POLL_MS),
         None => active.deadline,
