@@ -12,7 +12,7 @@ use crate::send::{Said, notice_now, sent_key};
 
 const MAX_CHANNELS: usize = 20;
 const DEFAULT_TOPIC: &str = "run.failed";
-/// What the built-in families publish. Any other group may be a component's.
+/// What `schedule` and `session` publish. In any other group, such as `job`, any name is taken.
 const BUILT_IN_TOPICS: [&str; 6] = [
     "run.failed",
     "run.succeeded",
@@ -123,8 +123,11 @@ fn is_pattern(text: &str) -> bool {
     let Some((group, name)) = text.split_once('.') else {
         return text == "*";
     };
-    if !is_name(group) || name == "*" {
-        return is_name(group);
+    if !is_name(group) {
+        return false;
+    }
+    if name == "*" {
+        return true;
     }
     let is_built_in_group = BUILT_IN_TOPICS
         .iter()
