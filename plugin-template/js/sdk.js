@@ -28,7 +28,7 @@ const MAX_ATTEMPTS = 100;
  * @typedef {{ name: string, description: string, required?: boolean, default?: string }} Config
  * @typedef {{ name: string, description: string, host: string, required?: boolean, inUrl?: boolean }} Secret
  * @typedef {{ name: string, mediaType: string, data: string }} Attachment
- * @typedef {"attachments" | "authority" | "events" | "person" | "review" | "setup" | "spaces" | "structures" | "topics" | "users" | "wasi"} Feature
+ * @typedef {"asks" | "attachments" | "authority" | "claims" | "connectors" | "events" | "person" | "restrictions" | "review" | "setup" | "spaces" | "structures" | "topics" | "users" | "wasi"} Feature
  * @typedef {Members & {
  *   name: string,
  *   title: string,
