@@ -36,7 +36,8 @@ interface! {
     sessions: list_sessions, get, get_status, messages, has_message, last_selection,
     last_tokens, get_turn, wait_for_change, metadata, set_metadata, create, fork, check_content,
     send, abort, reply, list_project_sessions, watch_turn, get_answer, get_request_detail,
-    selection_before, prompt_selection; prompt::{ARRIVAL_MS, has_arrived, new_prompt_id}, helpers::{root_of, try_reply}
+    selection_before, prompt_selection;
+    prompt::{ARRIVAL_MS, has_arrived, new_prompt_id}, helpers::{root_of, try_reply}
 }
 interface! {
     /// Git worktrees. Grants: `worktrees` and `worktrees.remove`.
