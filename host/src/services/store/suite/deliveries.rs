@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::rules::policy::Reach;
 use crate::services::store::deliveries::{KEPT_BODIES, MAX_RUNNING_PER_HOOK};
 
 on_both_stores!(
