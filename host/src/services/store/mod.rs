@@ -15,6 +15,7 @@ mod spending;
 mod sqlite;
 #[cfg(test)]
 pub(crate) mod suite;
+mod tickets;
 mod users;
 mod wakeups;
 
@@ -42,6 +43,7 @@ pub(crate) use self::postgres::{
 pub(crate) use self::sessions::{Lineage, SentPrompt, SessionRecord, TurnRecord};
 pub(crate) use self::spending::{Spender, Spent, StepRecord};
 pub(crate) use self::sqlite::{Schema, copy_database};
+pub(crate) use self::tickets::{MAX_TICKETS_PER_OWNER, Ticket};
 pub(crate) use self::users::{
     LastTurn, Membership, Relayed, Subject, Summary, User, UserSession, UserSessionQuery, UserState,
 };
@@ -301,6 +303,7 @@ pub(crate) trait SessionStore: Send + Sync {
     async fn marked_deleted(&self) -> Result<Vec<String>>;
 }
 
+/// What model calls have used.
 #[async_trait]
 pub(crate) trait SpendingStore: Send + Sync {
     /// One that is there already keeps its place and its label. It need not be durable at once,
@@ -312,6 +315,7 @@ pub(crate) trait SpendingStore: Send + Sync {
     async fn spending(&self, spender: Spender, since: u64) -> Result<Vec<Spent>>;
 }
 
+/// Users' sessions, and what the relay has passed on for them.
 #[async_trait]
 pub(crate) trait UserStore: Send + Sync {
     /// Fails if its id is taken.
@@ -329,17 +333,7 @@ pub(crate) trait UserStore: Send + Sync {
     async fn relayed(&self, user_id: &str, first_day: &str) -> Result<Vec<Relayed>>;
 }
 
-/// Enough for every browser that one person has.
-pub(crate) const MAX_TICKETS_PER_OWNER: u32 = 50;
-
-/// A value that only the holder of a secret can find and open.
-pub(crate) struct Ticket {
-    pub(crate) digest: String,
-    pub(crate) owner: String,
-    pub(crate) expires_at: u64,
-    pub(crate) sealed: String,
-}
-
+/// The console's sign-ins and links.
 #[async_trait]
 pub(crate) trait TicketStore: Send + Sync {
     /// Those that have expired go, and so does the owner's oldest if they have no room.

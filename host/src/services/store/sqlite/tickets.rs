@@ -3,8 +3,7 @@
 use async_trait::async_trait;
 use rusqlite::OptionalExtension;
 
-use super::Sqlite;
-use crate::base::clock;
+use super::{Sqlite, now};
 use crate::base::failure::Result;
 use crate::services::store::{MAX_TICKETS_PER_OWNER, Ticket, TicketStore};
 
@@ -12,7 +11,7 @@ use crate::services::store::{MAX_TICKETS_PER_OWNER, Ticket, TicketStore};
 impl TicketStore for Sqlite {
     async fn add_ticket(&self, ticket: Ticket) -> Result<()> {
         self.write(move |database| {
-            database.execute("DELETE FROM tickets WHERE expires_at <= ?", [clock::now() as i64])?;
+            database.execute("DELETE FROM tickets WHERE expires_at <= ?", [now()])?;
             database.execute(
                 "DELETE FROM tickets WHERE digest IN
                  (SELECT digest FROM tickets WHERE owner = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
@@ -26,7 +25,7 @@ impl TicketStore for Sqlite {
     }
 
     async fn ticket(&self, digest: &str) -> Result<Option<String>> {
-        let wanted = (digest.to_owned(), clock::now() as i64);
+        let wanted = (digest.to_owned(), now());
         self.read(move |database| {
             let mut query = database
                 .prepare_cached("SELECT sealed FROM tickets WHERE digest = ? AND expires_at > ?")?;
