@@ -10,7 +10,7 @@ use url::Url;
 use super::connection::{Connection, Problem};
 use super::http_client::HttpClient;
 use super::records::Seals;
-use crate::base::failure::{Doing, Result};
+use crate::base::failure::{Doing, Result, blocking};
 use crate::base::secret::Secret;
 use crate::rules::connector::Credential;
 use crate::services::http::client_for;
@@ -32,7 +32,8 @@ pub(super) fn check(credential: &Credential, seals: &Seals) -> Result<()> {
 }
 
 pub(super) async fn connect(url: &Url, bearer: Option<Secret>) -> Result<Connection, Problem> {
-    let client = client_for(url).connect_timeout(CONNECT_TIMEOUT).build();
+    let builder = client_for(url).connect_timeout(CONNECT_TIMEOUT);
+    let client = blocking(|| builder.build().doing("make an HTTP client")).await?;
     let mut config =
         StreamableHttpClientTransportConfig::with_uri(url.as_str()).reinit_on_expired_session(true);
     if let Some(secret) = &bearer {
@@ -45,10 +46,7 @@ pub(super) async fn connect(url: &Url, bearer: Option<Secret>) -> Result<Connect
         .chain(bearer)
         .chain([Secret::new(url.as_str())])
         .collect();
-    let transport = StreamableHttpClientTransport::with_client(
-        HttpClient(client.doing("make an HTTP client")?),
-        config,
-    );
+    let transport = StreamableHttpClientTransport::with_client(HttpClient(client), config);
     Connection::open(transport, secrets).await
 }
 

@@ -8,7 +8,7 @@ use reqwest::{Response, StatusCode};
 use url::Url;
 
 use super::{BUNDLE_SUFFIX, MAX_FILE_BYTES, MAX_SIGNATURE_BYTES, Progress, bundle, collect};
-use crate::base::failure::{Doing, Failure, Result};
+use crate::base::failure::{Doing, Failure, Result, blocking};
 use crate::rules::signature::Signature;
 use crate::services::http::{cause, client_for, is_loopback};
 
@@ -53,12 +53,12 @@ async fn get(url: &Url) -> Result<Response> {
         }
         attempt.follow()
     };
-    let client = client_for(url)
+    let builder = client_for(url)
         .redirect(Policy::custom(follow))
         .connect_timeout(SILENCE_TIMEOUT)
         .read_timeout(SILENCE_TIMEOUT);
-    let request = client.build().doing("set up TLS")?.get(url.clone());
-    request.send().await.map_err(|error| {
+    let client = blocking(|| builder.build().doing("set up TLS")).await?;
+    client.get(url.clone()).send().await.map_err(|error| {
         let host = url.host_str().unwrap_or_default();
         Failure::unavailable(format!("could not fetch it from {host}: {}", cause(error)))
     })

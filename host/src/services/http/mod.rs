@@ -20,7 +20,7 @@ pub(crate) fn crypto() -> rustls::crypto::CryptoProvider {
 }
 
 /// A client for talking to `url`. It follows no redirect, and loopback traffic ignores proxy
-/// variables.
+/// variables. Building one for https blocks, since it reads the system's certificates.
 pub(crate) fn client_for(url: &Url) -> reqwest::ClientBuilder {
     _ = crypto().install_default();
     let mut builder = reqwest::Client::builder()

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::Discovery;
 use crate::base::clock;
-use crate::base::failure::{Failure, Result};
+use crate::base::failure::{Failure, Result, blocking};
 use crate::base::text::{one_line, shorten};
 use crate::rules::settings::Oidc;
 use crate::services::http;
@@ -95,6 +95,7 @@ pub(crate) struct PublicClient {
 }
 
 impl PublicClient {
+    /// This blocks.
     pub(crate) fn new(issuer: &str, client: LoginClient) -> Result<Self> {
         Ok(Self {
             issuer: issuer.to_owned(),
@@ -149,7 +150,9 @@ impl PublicClient {
 }
 
 pub(crate) async fn renew(renewal: &Renewal) -> Result<(String, Option<Renewal>)> {
-    let client = PublicClient::new(&renewal.issuer, renewal.client.clone())?;
+    let issuer = renewal.issuer.clone();
+    let login_client = renewal.client.clone();
+    let client = blocking(move || PublicClient::new(&issuer, login_client)).await?;
     let fields = [
         ("grant_type", "refresh_token"),
         ("refresh_token", &renewal.refresh_token),

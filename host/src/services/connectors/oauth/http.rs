@@ -9,7 +9,7 @@ use rmcp::transport::auth::{OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpReq
 use serde::Deserialize;
 use url::Url;
 
-use crate::base::failure::{Doing, Failure, Result};
+use crate::base::failure::{Doing, Failure, Result, blocking};
 use crate::rules::connector::without_query;
 use crate::services::http::{body_up_to, client_for, is_loopback};
 
@@ -77,13 +77,10 @@ impl Client {
     async fn send(&self, request: reqwest::Request) -> Result<Response<Vec<u8>>> {
         check_endpoint(request.url(), &self.connector)?;
         let is_discovery = request.method() == Method::GET;
-        let client = client_for(request.url()).timeout(TIMEOUT).build();
+        let builder = client_for(request.url()).timeout(TIMEOUT);
+        let client = blocking(|| builder.build().doing("make an HTTP client")).await?;
         let unreachable = |_| Failure::unavailable("an address of its sign-in cannot be reached");
-        let response = client
-            .doing("make an HTTP client")?
-            .execute(request)
-            .await
-            .map_err(unreachable)?;
+        let response = client.execute(request).await.map_err(unreachable)?;
 
         let mut answer = Response::new(Vec::new());
         if response.status().is_redirection() {
