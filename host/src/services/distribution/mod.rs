@@ -16,7 +16,8 @@ use oci_client::Reference;
 use url::Url;
 
 pub(crate) use self::oci::Repository;
-use crate::base::failure::{Failure, Result};
+use crate::base::failure::{Failure, Result, blocking};
+use crate::base::secret;
 use crate::rules::signature::{Evidence, Signature};
 use crate::services::store::Origin;
 
@@ -96,7 +97,7 @@ impl Source {
                 (wasm, None, web::bundle_beside(url).await)
             }
             Self::Registry(reference) => {
-                let repository = Repository::open(reference)?;
+                let repository = open_repository(reference).await?;
                 let artifact = repository.resolve().await?;
                 let wasm = repository.pull(&artifact, progress).await?;
                 let signatures = repository.signatures(&artifact).await;
@@ -119,11 +120,10 @@ impl Source {
     pub(crate) async fn current_digest(&self, progress: &Progress) -> Result<String> {
         match self {
             Self::Registry(reference) => {
-                Ok(Repository::open(reference)?.resolve().await?.file_digest)
+                let repository = open_repository(reference).await?;
+                Ok(repository.resolve().await?.file_digest)
             }
-            _ => Ok(crate::base::secret::digest(
-                self.fetch(progress).await?.wasm,
-            )),
+            _ => Ok(secret::digest(self.fetch(progress).await?.wasm)),
         }
     }
 
@@ -140,6 +140,11 @@ impl Source {
             manifest_digest: manifest.map(layout::digest_of),
         })
     }
+}
+
+async fn open_repository(reference: &Reference) -> Result<Repository> {
+    let reference = reference.clone();
+    blocking(move || Repository::open(&reference)).await
 }
 
 pub(crate) fn read_file(path: &Path, max_bytes: usize) -> Result<Vec<u8>> {

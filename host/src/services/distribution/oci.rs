@@ -49,6 +49,7 @@ pub(super) struct Artifact {
 }
 
 impl Repository {
+    /// This blocks, since it may run one of Docker's credential helpers.
     pub(crate) fn open(reference: &Reference) -> Result<Self> {
         _ = crypto().install_default();
         let address = Url::parse(&format!("http://{}", reference.resolve_registry()));
