@@ -206,39 +206,48 @@ impl Repository {
 
     fn explain(&self, error: Error) -> Failure {
         let registry = self.reference.resolve_registry();
-        let has_code = |codes: &[OciErrorCode]| {
-            matches!(&error, Error::RegistryError { envelope, .. }
-                if envelope.errors.iter().any(|error| codes.contains(&error.code)))
-        };
-        if has_code(&[
-            OciErrorCode::ManifestUnknown,
-            OciErrorCode::NameUnknown,
-            OciErrorCode::NotFound,
-        ]) || matches!(
-            error,
-            Error::ImageManifestNotFoundError(_) | Error::ServerError { code: 404, .. }
-        ) {
+        if is_missing(&error) {
             return Failure::not_found(format!("{registry} has no {}", self.reference.whole()));
         }
-        if has_code(&[OciErrorCode::Denied, OciErrorCode::Unauthorized])
-            || matches!(
-                error,
-                Error::AuthenticationFailure(_)
-                    | Error::UnauthorizedError { .. }
-                    | Error::ServerError {
-                        code: 401 | 403,
-                        ..
-                    }
-            )
-        {
-            return Failure::denied(format!("{registry} refuses access to {}", self.reference.repository()))
-                .with_fix(format!("check the name, and sign in with `docker login {registry}` or `oras login {registry}`"));
+        if is_refusal(&error) {
+            let repository = self.reference.repository();
+            let cause = format!("{registry} refuses access to {repository}");
+            return Failure::denied(cause).with_fix(format!(
+                "check the name, and sign in with `docker login {registry}` or `oras login {registry}`"
+            ));
         }
         let problem = match error {
             Error::RequestError(error) => cause(error),
             other => one_line(&shorten(&other.to_string(), 300)),
         };
         Code::Unavailable.because(format!("could not use the registry {registry}: {problem}"))
+    }
+}
+
+fn is_missing(error: &Error) -> bool {
+    match error {
+        Error::ImageManifestNotFoundError(_) | Error::ServerError { code: 404, .. } => true,
+        Error::RegistryError { envelope, .. } => envelope.errors.iter().any(|error| {
+            matches!(
+                error.code,
+                OciErrorCode::ManifestUnknown | OciErrorCode::NameUnknown | OciErrorCode::NotFound
+            )
+        }),
+        _ => false,
+    }
+}
+
+fn is_refusal(error: &Error) -> bool {
+    match error {
+        Error::AuthenticationFailure(_) | Error::UnauthorizedError { .. } => true,
+        Error::ServerError { code, .. } => matches!(code, 401 | 403),
+        Error::RegistryError { envelope, .. } => envelope.errors.iter().any(|error| {
+            matches!(
+                error.code,
+                OciErrorCode::Denied | OciErrorCode::Unauthorized
+            )
+        }),
+        _ => false,
     }
 }
 
