@@ -21,7 +21,6 @@ use crate::services::store::{Spender, Spent, StepRecord, Store};
 
 pub(crate) struct Ledger {
     pub(crate) store: Arc<dyn Store>,
-
     pub(crate) settings: Arc<SettingsFile>,
 }
 
@@ -106,11 +105,9 @@ impl Ledger {
                 .await?
                 .place);
         };
-        let kept = self.store.user_session(&session.id).await?;
-        let kept = kept.filter(|kept| kept.user.id == user.id);
-        Ok(kept
-            .ok_or_else(|| no_such("session", &session.id))?
-            .place(&settings))
+        let kept = self.store.session_owned_by(&user.id, &session.id).await?;
+        let kept = kept.ok_or_else(|| no_such("session", &session.id))?;
+        Ok(kept.place(&settings))
     }
 
     /// Records what is missing of these sessions' own steps.

@@ -102,9 +102,7 @@ impl SessionGate {
 
     /// By its id, or by a start that none of the user's other sessions has.
     async fn find_users(&self, user: &UserRef, id: &str) -> Result<Option<UserSession>> {
-        if let Some(kept) = self.store.user_session(id).await?
-            && kept.user.id == user.id
-        {
+        if let Some(kept) = self.store.session_owned_by(&user.id, id).await? {
             return Ok(Some(kept));
         }
         if !SHORT_ID_BYTES.contains(&id.len()) {
@@ -216,11 +214,7 @@ impl SessionGate {
         id: &SessionId,
         settings: &Settings,
     ) -> Result<(OpenSession, Authority)> {
-        let kept = self
-            .store
-            .user_session(id)
-            .await?
-            .filter(|kept| kept.user.id == user.id);
+        let kept = self.store.session_owned_by(&user.id, id).await?;
         let Some((kept, record)) = kept.zip(self.store.session(id).await?) else {
             return Err(no_such("session", id));
         };

@@ -209,10 +209,8 @@ impl Runtimes {
         let Some(user) = opencode.user() else {
             return Ok(None);
         };
-        let kept = self.parts.store.user_session(id).await?;
-        let kept = kept
-            .filter(|kept| kept.user.id == user.id)
-            .ok_or_else(|| no_such("session", id))?;
+        let kept = self.parts.store.session_owned_by(&user.id, id).await?;
+        let kept = kept.ok_or_else(|| no_such("session", id))?;
         let stored = opencode
             .connection()
             .await?

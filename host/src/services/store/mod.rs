@@ -323,6 +323,11 @@ pub(crate) trait UserStore: Send + Sync {
     /// It does nothing for a session that is forgotten. It need not be durable at once.
     async fn set_summary(&self, id: &str, summary: Summary) -> Result<()>;
     async fn user_session(&self, id: &str) -> Result<Option<UserSession>>;
+    /// None also if it is another user's. This is the one to use for an id that a user has given.
+    async fn session_owned_by(&self, user_id: &str, id: &str) -> Result<Option<UserSession>> {
+        let kept = self.user_session(id).await?;
+        Ok(kept.filter(|kept| kept.user.id == user_id))
+    }
     /// A few of the user's sessions whose ids start so.
     async fn user_sessions_starting(&self, user_id: &str, start: &str) -> Result<Vec<UserSession>>;
     /// The last updated first, without those that are being deleted.
