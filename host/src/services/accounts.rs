@@ -253,10 +253,12 @@ impl Accounts {
         name: &str,
         settings: &'a Settings,
     ) -> Result<Option<&'a Project>> {
+        if name == PERSONAL {
+            return Ok(None);
+        }
         let theirs = self.projects_of(authority, settings);
         let is_named = |project: &&&Project| project.label == name || project.opaque_id() == name;
         match theirs.iter().filter(is_named).collect::<Vec<_>>()[..] {
-            _ if name == PERSONAL => Ok(None),
             [project] => Ok(Some(project)),
             [] => Err(Failure::not_found(format!(
                 "there is no project {}; this user's projects are: {}",

@@ -214,17 +214,12 @@ impl SessionGate {
         let listed = connection.client.list(None, true, PRUNE_LIST_LIMIT).await?;
         let existing: HashSet<String> = listed.into_iter().map(|kept| kept.session.id).collect();
         for id in recorded.iter().filter(|id| !existing.contains(*id)) {
-            let record = self
-                .store
-                .session(id)
-                .await?
-                .unwrap_or(SessionRecord::OPERATORS);
-            let is_live_tokens =
-                record.owner.is_bound() && self.accounts.check(record.owner.rests_on()).is_ok();
-            if !is_live_tokens
-                && !self.may_be_elsewhere(id).await?
-                && if_found(connection.client.get(&id.parse()?).await)?.is_none()
-            {
+            let owner = self.record_by_id(id).await?.owner;
+            let is_live_tokens = owner.is_bound() && self.accounts.check(owner.rests_on()).is_ok();
+            if is_live_tokens || self.may_be_elsewhere(id).await? {
+                continue;
+            }
+            if if_found(connection.client.get(&id.parse()?).await)?.is_none() {
                 self.store.forget_session(id).await?;
             }
         }

@@ -55,13 +55,8 @@ impl SessionGate {
         agent: &SessionId,
         resumed: &SessionId,
     ) -> Result<()> {
-        if !self
-            .runtimes
-            .operators()
-            .whole_ancestry(resumed)
-            .await?
-            .contains(agent)
-        {
+        let ancestry = self.runtimes.operators().whole_ancestry(resumed).await?;
+        if !ancestry.contains(agent) {
             return Err(Failure::denied(format!(
                 "{resumed} is no subagent of this session"
             )));
@@ -73,11 +68,7 @@ impl SessionGate {
     pub(crate) async fn abort_turns_of(&self, ids: &HashSet<String>) -> Result<()> {
         let opencode = self.runtimes.operators();
         for id in self.store.recorded_sessions().await? {
-            let record = self
-                .store
-                .session(&id)
-                .await?
-                .unwrap_or(SessionRecord::OPERATORS);
+            let record = self.record_by_id(&id).await?;
             let mut bases = record.mandate().rests_on().iter();
             if !bases.any(|basis| ids.contains(&basis.id)) {
                 continue;
@@ -117,11 +108,13 @@ impl SessionGate {
                 label: terms.label.clone().unwrap_or(before.label.clone()),
                 ..before.clone()
             };
-            if record == before
-                || self
-                    .store
-                    .replace_session(&session.id, stored, record)
-                    .await?
+            if record == before {
+                return Ok(());
+            }
+            if self
+                .store
+                .replace_session(&session.id, stored, record)
+                .await?
             {
                 return Ok(());
             }
@@ -150,7 +143,11 @@ impl SessionGate {
     }
 
     pub(crate) async fn record_of(&self, session: &OpenSession) -> Result<SessionRecord> {
-        let record = self.store.session(&session.id).await?;
+        self.record_by_id(&session.id).await
+    }
+
+    pub(super) async fn record_by_id(&self, id: &str) -> Result<SessionRecord> {
+        let record = self.store.session(id).await?;
         Ok(record.unwrap_or(SessionRecord::OPERATORS))
     }
 

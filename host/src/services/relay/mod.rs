@@ -80,17 +80,25 @@ impl Relay {
             .await?;
         let tokens: u64 = today.iter().map(|used| used.input + used.output).sum();
         let cost: f64 = today.iter().map(|used| used.cost).sum();
-        let (what, setting) = match (limits.tokens_per_day, limits.cost_per_day) {
-            (Some(most), _) if tokens >= most => (format!("{most} tokens"), "users.tokensPerDay"),
-            (_, Some(most)) if cost >= most => (format!("cost of {most}"), "users.costPerDay"),
-            _ => return Ok(()),
-        };
-        metrics::server_limit_hit(setting);
-        Err(Code::Busy
-            .because(format!("{} has used the day's {what}", user.name))
-            .with_fix(format!(
-                "try again tomorrow, or have the operator raise {setting}"
-            )))
+        if let Some(most) = limits.tokens_per_day
+            && tokens >= most
+        {
+            return Err(over_budget(
+                user,
+                &format!("{most} tokens"),
+                "users.tokensPerDay",
+            ));
+        }
+        if let Some(most) = limits.cost_per_day
+            && cost >= most
+        {
+            return Err(over_budget(
+                user,
+                &format!("cost of {most}"),
+                "users.costPerDay",
+            ));
+        }
+        Ok(())
     }
 
     /// The provider's answer as it comes. No failure holds its address or its key.
@@ -178,6 +186,16 @@ impl Relay {
             .insert(declared.provider_id.to_owned(), client.clone());
         Ok(client)
     }
+}
+
+/// Also counts the refusal.
+fn over_budget(user: &UserRef, what: &str, setting: &'static str) -> Failure {
+    metrics::server_limit_hit(setting);
+    Code::Busy
+        .because(format!("{} has used the day's {what}", user.name))
+        .with_fix(format!(
+            "try again tomorrow, or have the operator raise {setting}"
+        ))
 }
 
 fn only(headers: &HeaderMap, names: &[&str]) -> HeaderMap {
