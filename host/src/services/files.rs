@@ -4,6 +4,7 @@
 //! without following any link, so that one swapped in meanwhile leads nowhere.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
@@ -291,6 +292,14 @@ pub(crate) fn entry(path: &str, metadata: &Metadata) -> Result<Entry> {
         size: metadata.len(),
         modified_at: since_epoch.as_millis() as u64,
     })
+}
+
+/// Makes the folder and those above it, where they are missing, for their owner alone.
+pub(crate) fn make_private(folder: &Path) -> io::Result<()> {
+    std::fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
 }
 
 fn create_if_missing(parent: &Dir, name: &str) -> io::Result<()> {

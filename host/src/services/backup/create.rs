@@ -23,7 +23,7 @@ use crate::rules::private_variables::key_file;
 use crate::rules::settings::SettingsFile;
 use crate::services::opencode;
 use crate::services::store::copy_database;
-use crate::services::workspaces::Workspaces;
+use crate::services::workspaces::{self, Workspaces};
 
 pub(crate) struct Created {
     pub(crate) bytes: u64,
@@ -50,7 +50,7 @@ pub(crate) async fn create(home: &Home, file: &Path) -> Result<Created> {
     }
     let settings = Arc::new(SettingsFile::open(home.settings())?);
     let named_root = settings.current().users.root.clone();
-    let users_root = layout::users_root(home, named_root.as_deref());
+    let users_root = workspaces::users_root(home, named_root.as_deref());
     let folder = folder_for(file, [home.path(), users_root.as_path()])?;
     let scratch = tempfile::Builder::new()
         .prefix("unfinished-backup-")

@@ -4,9 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::base::failure::Result;
-use crate::rules::home::Home;
-use crate::rules::settings::expand_home;
-use crate::services::opencode;
+use crate::services::{opencode, workspaces};
 
 /// The three parts of an archive, in their order.
 pub(super) const HOME: &str = "home";
@@ -38,7 +36,7 @@ pub(super) const TRANSIENT_IN_HOME: [&str; 9] = [
     "runtimes",
 ];
 /// The same, beside users' folders.
-pub(super) const TRANSIENT_IN_USERS: [&str; 2] = ["chamberlain-staging", "lost+found"];
+pub(super) const TRANSIENT_IN_USERS: [&str; 2] = [workspaces::STAGING, "lost+found"];
 
 /// SQLite's files beside a database.
 pub(super) const SIDE_FILES: [&str; 3] = ["-journal", "-shm", "-wal"];
@@ -47,11 +45,6 @@ pub(super) const SIDE_FILES: [&str; 3] = ["-journal", "-shm", "-wal"];
 pub(super) fn opencode_database() -> Result<PathBuf> {
     let named = std::env::var_os("OPENCODE_DB").filter(|name| !name.is_empty());
     Ok(opencode::data_folder()?.join(named.unwrap_or_else(|| OPENCODE.into())))
-}
-
-/// `named` is `users.root` of the settings.
-pub(super) fn users_root(home: &Home, named: Option<&Path>) -> PathBuf {
-    named.map_or_else(|| home.path().join(USERS), expand_home)
 }
 
 /// The order of a folder's entries. Git's objects come last, so that a commit that is made during a

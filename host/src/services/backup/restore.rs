@@ -9,12 +9,14 @@ use super::archive::{self, Manifest};
 use super::layout::{
     self, SIDE_FILES, SPARE_OPENCODE, TRANSIENT_IN_HOME, TRANSIENT_IN_USERS, USERS,
 };
-use super::staging::{Staging, make_private};
+use super::staging::Staging;
 use super::tree::open_ambient;
 use super::unpack::unpack;
 use crate::base::failure::{Code, Doing, Failure, Result};
 use crate::rules::home::Home;
 use crate::rules::private_variables::key_file;
+use crate::services::files::make_private;
+use crate::services::workspaces;
 
 pub(crate) struct Restored {
     /// When the backup was made.
@@ -47,7 +49,7 @@ pub(super) fn restore_with(home: &Home, path: &Path, sessions: PathBuf) -> Resul
     let (manifest, has_users) = verify(&file, path)?;
     file.rewind().doing("read the backup again")?;
 
-    let users_root = layout::users_root(home, manifest.users_root.as_deref());
+    let users_root = workspaces::users_root(home, manifest.users_root.as_deref());
     let users_root = has_users.then_some(users_root.as_path());
     if let Some(root) = users_root {
         require_empty(root, &TRANSIENT_IN_USERS)?;

@@ -1,9 +1,11 @@
 //! Fills a folder with all of something or none of it. Every call here blocks.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+
+use crate::services::files::make_private;
 
 /// Unless it is kept, its drop takes back all that it has put in the folder.
 pub(super) struct Staging {
@@ -56,8 +58,4 @@ impl Drop for Staging {
             _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
         }
     }
-}
-
-pub(super) fn make_private(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }

@@ -19,13 +19,13 @@ use crate::base::names::random_id;
 use crate::rules::home::Home;
 use crate::rules::policy::WORKSPACES;
 use crate::rules::settings::{Settings, SettingsFile, expand_home};
-use crate::services::files::Root;
+use crate::services::files::{Root, make_private};
 use crate::services::store::UserSession;
 
 const PERSONAL_FOLDERS: [&str; 3] = ["files", "tmp", ".cache"];
 /// In the root. Workspaces are put together there, where no user reaches them. Each start clears it,
 /// so its name is one that nothing else in that folder has.
-const STAGING: &str = "chamberlain-staging";
+pub(crate) const STAGING: &str = "chamberlain-staging";
 const INSTRUCTIONS: &str = "AGENTS.md";
 /// They go into every model call.
 const MAX_INSTRUCTION_BYTES: u64 = 64 << 10;
@@ -45,12 +45,17 @@ pub(crate) struct NewWorkspace {
     pub(crate) base_commit: Option<String>,
 }
 
+/// Where users' folders are. `named` is `users.root` of the settings.
+pub(crate) fn users_root(home: &Home, named: Option<&Path>) -> PathBuf {
+    named.map_or_else(|| home.path().join("users"), expand_home)
+}
+
 impl Workspaces {
     /// The root is as the settings have it now, until the process ends.
     pub(crate) fn new(home: &Home, settings: Arc<SettingsFile>) -> Self {
-        let named = settings.current().users.root.as_deref().map(expand_home);
+        let root = users_root(home, settings.current().users.root.as_deref());
         Self {
-            root: named.unwrap_or_else(|| home.path().join("users")),
+            root,
             home: home.clone(),
             settings,
             disk: DiskUsage::default(),
@@ -221,12 +226,4 @@ async fn remove_within(jail: Jail, name: &str) -> Result<()> {
     removed
         .map(drop)
         .map_err(|complaint| Failure::failed(format!("the workspace stays: {complaint}")))
-}
-
-fn make_private(folder: &Path) -> std::io::Result<()> {
-    use std::os::unix::fs::DirBuilderExt;
-    std::fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)
 }
