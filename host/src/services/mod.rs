@@ -1,6 +1,7 @@
 //! What outlives a call and does its work. A service knows no component and no grant.
 
 pub(crate) mod accounts;
+mod aead;
 pub(crate) mod audit;
 pub(crate) mod backup;
 pub(crate) mod browser;

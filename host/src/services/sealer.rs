@@ -3,11 +3,11 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::base::failure::{Doing, Result};
+use crate::services::aead::AeadKey;
 
 /// What a value is sealed for.
 #[derive(Clone, Copy)]
@@ -28,45 +28,35 @@ pub(crate) enum Purpose<'a> {
 
 impl Purpose<'_> {
     /// No family's name has a space.
-    fn associated_data(self) -> Aad<String> {
-        Aad::from(match self {
+    fn associated_data(self) -> String {
+        match self {
             Self::Handle(family) => family.to_owned(),
             Self::Text(family) => format!("text {family}"),
             Self::Hook(id) => format!("hook {id}"),
             Self::Host(id) => format!("host {id}"),
             Self::Console(step) => format!("console {step}"),
             Self::Connector(id) => format!("connector {id}"),
-        })
+        }
     }
 }
 
-pub(crate) struct Sealer(LessSafeKey);
+pub(crate) struct Sealer(AeadKey);
 
 impl Sealer {
     pub(crate) fn new(key: &[u8; 32]) -> Result<Self> {
-        let key = UnboundKey::new(&CHACHA20_POLY1305, key).doing("load the sealing key")?;
-        Ok(Self(LessSafeKey::new(key)))
+        AeadKey::new(key).map(Self).doing("load the sealing key")
     }
 
     pub(crate) fn seal(&self, purpose: Purpose<'_>, value: &impl Serialize) -> Result<String> {
-        let mut sealed = serde_json::to_vec(value).doing("encode what is to be sealed")?;
-        let nonce: [u8; NONCE_LEN] = rand::random();
-        let unique = Nonce::assume_unique_for_key(nonce);
-        self.0
-            .seal_in_place_append_tag(unique, purpose.associated_data(), &mut sealed)
-            .doing("seal a value")?;
-        Ok(URL_SAFE_NO_PAD.encode([&nonce, &sealed[..]].concat()))
+        let json = serde_json::to_vec(value).doing("encode what is to be sealed")?;
+        let sealed = self.0.encrypt(&purpose.associated_data(), &json);
+        Ok(URL_SAFE_NO_PAD.encode(sealed.doing("seal a value")?))
     }
 
     pub(crate) fn open<T: DeserializeOwned>(&self, purpose: Purpose<'_>, text: &str) -> Option<T> {
-        let mut bytes = URL_SAFE_NO_PAD.decode(text).ok()?;
-        let (nonce, sealed) = bytes.split_first_chunk_mut::<NONCE_LEN>()?;
-        let nonce = Nonce::assume_unique_for_key(*nonce);
-        let json = self
-            .0
-            .open_in_place(nonce, purpose.associated_data(), sealed)
-            .ok()?;
-        serde_json::from_slice(json).ok()
+        let sealed = URL_SAFE_NO_PAD.decode(text).ok()?;
+        let json = self.0.decrypt(&purpose.associated_data(), &sealed)?;
+        serde_json::from_slice(&json).ok()
     }
 }
 

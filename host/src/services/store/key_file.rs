@@ -4,17 +4,16 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
-
 use crate::base::failure::{Doing, Failure, Result};
 use crate::base::text::decode;
 use crate::rules::private_variables::KEY_VARIABLE;
+use crate::services::aead::AeadKey;
 
 const KEY_BYTES: usize = 32;
 /// A key with white space around it is far below this.
 const MAX_FILE_BYTES: u64 = 1024;
 
-pub(super) struct Cipher(LessSafeKey);
+pub(super) struct Cipher(AeadKey);
 
 impl Cipher {
     /// This blocks.
@@ -32,31 +31,17 @@ impl Cipher {
             Failure::failed(format!("{named}, which {why}"))
                 .with_fix("it must hold 64 hex digits, as `openssl rand -hex 32` prints them")
         })?;
-        let key = UnboundKey::new(&CHACHA20_POLY1305, &key).doing("use the key")?;
-        Ok(Self(LessSafeKey::new(key)))
+        AeadKey::new(&key).map(Self).doing("use the key")
     }
 
-    /// A random nonce, then the ciphertext and its tag. It decrypts only under the same `identity`.
+    /// It decrypts only under the same `identity`.
     pub(super) fn encrypt(&self, identity: &str, plain: &[u8]) -> Result<Vec<u8>> {
-        let nonce: [u8; NONCE_LEN] = rand::random();
-        let mut body = plain.to_vec();
-        self.0
-            .seal_in_place_append_tag(
-                Nonce::assume_unique_for_key(nonce),
-                Aad::from(identity),
-                &mut body,
-            )
-            .doing("encrypt a secret")?;
-        Ok([nonce.as_slice(), body.as_slice()].concat())
+        self.0.encrypt(identity, plain).doing("encrypt a secret")
     }
 
     /// None if the key, the identity or a byte is another.
     pub(super) fn decrypt(&self, identity: &str, encrypted: &[u8]) -> Option<Vec<u8>> {
-        let (nonce, body) = encrypted.split_first_chunk::<NONCE_LEN>()?;
-        let nonce = Nonce::assume_unique_for_key(*nonce);
-        let mut body = body.to_vec();
-        let plain = self.0.open_in_place(nonce, Aad::from(identity), &mut body);
-        Some(plain.ok()?.to_vec())
+        self.0.decrypt(identity, encrypted)
     }
 }
 
