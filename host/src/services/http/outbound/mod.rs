@@ -1,6 +1,8 @@
 //! Sends a component's request. Every hop is checked, and goes to the very address that was
 //! checked. Secrets are redacted from all that the component gets back.
 
+mod secrets;
+
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
@@ -8,10 +10,11 @@ use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, StatusCode};
 use url::Url;
 
+use self::secrets::Part;
 use super::{OwnPorts, body_up_to, cause, client_for, resolve};
-use crate::base::contract::http::{Placement, Request, Response};
+use crate::base::contract::http::{Request, Response};
 use crate::base::failure::{Code, Doing, Failure, Result, blocking};
-use crate::rules::policy::hosts::{HostPattern, is_public};
+use crate::rules::policy::hosts::is_public;
 use crate::services::store::BoundSecret;
 
 const MAX_REDIRECTS: usize = 5;
@@ -55,14 +58,6 @@ pub(crate) enum Redirects {
     Follow,
     /// As any other response.
     Return,
-}
-
-/// A part of a request that can hold a secret.
-#[derive(Clone, Copy, PartialEq)]
-enum Part {
-    Header,
-    Path,
-    Query,
 }
 
 struct Hop {
@@ -156,72 +151,6 @@ impl Outbound<'_> {
         Ok(hop)
     }
 
-    /// Puts each secret in the place of its placeholder.
-    fn fill_in(&self, text: &str, url: &Url, part: Part) -> Result<String> {
-        let mut filled = text.to_owned();
-        for (name, placeholder) in &self.placeholders {
-            if !text.contains(placeholder) {
-                continue;
-            }
-            let [plain, in_query, in_path] = echoed_forms(self.secret_for(name, url, part)?);
-            let value = match part {
-                Part::Header => plain,
-                Part::Query => in_query,
-                Part::Path => in_path,
-            };
-            filled = filled.replace(placeholder, &value);
-        }
-        Ok(filled)
-    }
-
-    /// The secret's value, if it may go there.
-    fn secret_for(&self, name: &str, url: &Url, part: Part) -> Result<&str> {
-        let family = self.family;
-        let Some(secret) = self.secrets.get(name) else {
-            return Err(Failure::not_found(format!(
-                "{family} has no secret {name}; the operator sets it with \
-                 `chamberlain component secret {family} {name} --host HOST`"
-            )));
-        };
-        if !secret.host.matches(url) {
-            return Err(self.rules.deny(format!(
-                "the secret {name} is sent only to {}, and not to {}; the operator can set it \
-                 again with `chamberlain component secret {family} {name} --host HOST`",
-                secret.host,
-                HostPattern::of(url)
-            )));
-        }
-        if !secret.in_url && part != Part::Header {
-            return Err(self.rules.deny(format!(
-                "the secret {name} goes only into a header; \
-                 the operator can set it again with --in-url"
-            )));
-        }
-        Ok(secret.value.expose())
-    }
-
-    fn attach_secret(&self, hop: &mut Hop, name: &str, placement: &Placement) -> Result<()> {
-        let part = match placement {
-            Placement::Header(_) => Part::Header,
-            Placement::Query(_) => Part::Query,
-            Placement::Path => Part::Path,
-        };
-        let value = self.secret_for(name, &hop.url, part)?;
-        match placement {
-            Placement::Header((header, prefix)) => {
-                hop.add_header(header, &format!("{prefix}{value}"))?;
-            }
-            Placement::Query(parameter) => {
-                hop.url.query_pairs_mut().append_pair(parameter, value);
-            }
-            Placement::Path => {
-                let path = format!("{}{value}", hop.url.path());
-                hop.url.set_path(&path);
-            }
-        }
-        Ok(())
-    }
-
     async fn send(&self, hop: &Hop) -> Result<reqwest::Response> {
         check_scheme(&hop.url)?;
         self.rules.check_url(&hop.url)?;
@@ -267,34 +196,6 @@ impl Outbound<'_> {
             body: body.unwrap_or_default(),
         })
     }
-
-    fn redact_text(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.redact(text.as_bytes())).into_owned()
-    }
-
-    fn redact(&self, bytes: &[u8]) -> Vec<u8> {
-        let forms: Vec<String> = self
-            .secrets
-            .values()
-            .flat_map(|secret| echoed_forms(secret.value.expose()))
-            .filter(|form| !form.is_empty())
-            .collect();
-        let mut redacted = Vec::with_capacity(bytes.len());
-        let mut rest = bytes;
-        while let [first, others @ ..] = rest {
-            if let Some(after) = forms
-                .iter()
-                .find_map(|form| rest.strip_prefix(form.as_bytes()))
-            {
-                redacted.extend(b"[secret]");
-                rest = after;
-            } else {
-                redacted.push(*first);
-                rest = others;
-            }
-        }
-        redacted
-    }
 }
 
 /// Its failure quotes nothing of the URL, whose path may be a secret.
@@ -322,19 +223,6 @@ fn turns_into_get(redirect: StatusCode, method: &Method) -> bool {
         StatusCode::SEE_OTHER => method != Method::HEAD,
         _ => false,
     }
-}
-
-/// Servers echo what they were sent, as it was or as the URL had it.
-fn echoed_forms(secret: &str) -> [String; 3] {
-    let in_query: String = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();
-    let in_path = match Url::parse("http://host") {
-        Ok(mut url) => {
-            url.set_path(secret);
-            url.path()[1..].to_owned()
-        }
-        Err(_) => String::new(),
-    };
-    [secret.to_owned(), in_query, in_path]
 }
 
 fn header_pairs(headers: &HeaderMap) -> Vec<(String, String)> {
