@@ -1,4 +1,4 @@
-//! Finds and starts Chromium, or finds the remote one.
+//! Finds and starts Chromium, unless the settings name a remote one.
 
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
@@ -7,21 +7,21 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use base64::Engine;
-use chromiumoxide::Connection;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::server::ParsedCertificate;
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncReadExt;
-use tokio::net::{TcpStream, UnixStream};
-use url::Url;
+use tokio::net::UnixStream;
+use tokio::process::{ChildStderr, Command};
 
+use super::remote;
 use super::wire::Wire;
 use crate::base::failure::{Doing, Failure, Result, blocking};
 use crate::base::text::{one_line, shorten};
 use crate::rules::settings;
 use crate::services::guard::{self, Guarded};
-use crate::services::http::{self, OwnPorts};
+use crate::services::http::OwnPorts;
 
 const NAMES: [&str; 5] = [
     "chromium",
@@ -110,15 +110,7 @@ pub(super) async fn start(
             let (wire, process) = local(settings, proxy).await?;
             return Ok((wire, Some(process)));
         };
-        let address = remote(url).await?;
-        own_ports.close(
-            "the browser",
-            http::resolve(&address).await.unwrap_or_default(),
-        );
-        let connection = Connection::connect(address.as_str()).await.map_err(|_| {
-            Failure::unavailable("the browser's DevTools address refuses the connection")
-        })?;
-        Ok((Wire::WebSocket(Box::new(connection)), None))
+        Ok((remote::connect(url, own_ports).await?, None))
     };
     tokio::time::timeout(START_TIMEOUT, started)
         .await
@@ -130,6 +122,48 @@ pub(super) async fn start(
 }
 
 async fn local(settings: &settings::Browser, proxy: Option<SocketAddr>) -> Result<(Wire, Guarded)> {
+    let mut command = chromium_command(settings, proxy).await?;
+    let (ours, theirs) = UnixStream::pair().doing("make the browser's pipe")?;
+    let theirs = theirs.into_std().doing("make the browser's pipe")?;
+    theirs
+        .set_nonblocking(false)
+        .doing("make the browser's pipe")?;
+    command.stdout(OwnedFd::from(theirs)).stderr(Stdio::piped());
+    let mut process = Guarded::spawn(&mut command).doing("start Chromium")?;
+    // It holds the other end too, which would hide Chromium's end.
+    drop(command);
+
+    let stderr = process
+        .guardian
+        .stderr
+        .take()
+        .ok_or("no pipe")
+        .doing("start Chromium")?;
+    let complaint = tokio::spawn(start_of(stderr));
+    let mut wire = Wire::over_pipe(ours);
+    wire.send("Browser.getVersion".into(), None, serde_json::json!({}))
+        .await;
+    if wire.receive().await.is_some() {
+        return Ok((wire, process));
+    }
+
+    let said = complaint.await.unwrap_or_default();
+    let fix = if said.contains("sandbox") {
+        "; where its own sandbox cannot start, set browser.noSandbox in settings.json"
+    } else {
+        ""
+    };
+    Err(Failure::unavailable(format!(
+        "Chromium ended at once: {}{fix}",
+        one_line(&shorten(&said, 400))
+    )))
+}
+
+/// With a new profile, which its guardian deletes.
+async fn chromium_command(
+    settings: &settings::Browser,
+    proxy: Option<SocketAddr>,
+) -> Result<Command> {
     let program = find(settings)?;
     let certificates = settings.trusted_certificates.clone();
     let trust_flag = blocking(move || trust_flag(&certificates)).await?;
@@ -166,49 +200,18 @@ async fn local(settings: &settings::Browser, proxy: Option<SocketAddr>) -> Resul
             .filter_map(|name| Some((name, std::env::var_os(name)?))),
     );
     command.envs(["TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"].map(|name| (name, &profile)));
+    Ok(command)
+}
 
-    let (ours, theirs) = UnixStream::pair().doing("make the browser's pipe")?;
-    let theirs = theirs.into_std().doing("make the browser's pipe")?;
-    theirs
-        .set_nonblocking(false)
-        .doing("make the browser's pipe")?;
-    command.stdout(OwnedFd::from(theirs)).stderr(Stdio::piped());
-    let mut process = Guarded::spawn(&mut command).doing("start Chromium")?;
-    // It holds the other end too, which would hide Chromium's end.
-    drop(command);
-
-    let mut stderr = process
-        .guardian
-        .stderr
-        .take()
-        .ok_or("no pipe")
-        .doing("start Chromium")?;
-    let complaint = tokio::spawn(async move {
-        let mut said = Vec::new();
-        _ = (&mut stderr)
-            .take(MAX_COMPLAINT_BYTES)
-            .read_to_end(&mut said)
-            .await;
-        _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
-        String::from_utf8_lossy(&said).into_owned()
-    });
-    let mut wire = Wire::over_pipe(ours);
-    wire.send("Browser.getVersion".into(), None, serde_json::json!({}))
+/// It reads on to the end, so that Chromium can always write.
+async fn start_of(mut stderr: ChildStderr) -> String {
+    let mut said = Vec::new();
+    _ = (&mut stderr)
+        .take(MAX_COMPLAINT_BYTES)
+        .read_to_end(&mut said)
         .await;
-    if wire.receive().await.is_some() {
-        return Ok((wire, process));
-    }
-
-    let said = complaint.await.unwrap_or_default();
-    let fix = if said.contains("sandbox") {
-        "; where its own sandbox cannot start, set browser.noSandbox in settings.json"
-    } else {
-        ""
-    };
-    Err(Failure::unavailable(format!(
-        "Chromium ended at once: {}{fix}",
-        one_line(&shorten(&said, 400))
-    )))
+    _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
+    String::from_utf8_lossy(&said).into_owned()
 }
 
 /// Has Chromium take a site's certificate if its key is that of one in these files.
@@ -229,57 +232,4 @@ fn trust_flag(files: &[PathBuf]) -> Result<Option<String>> {
     }
     Ok((!keys.is_empty())
         .then(|| format!("--ignore-certificate-errors-spki-list={}", keys.join(","))))
-}
-
-async fn remote(url: &Url) -> Result<Url> {
-    #[derive(serde::Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct About {
-        web_socket_debugger_url: Url,
-    }
-    let url = &with_address(url).await?;
-    if url.scheme() == "ws" {
-        return Ok(url.clone());
-    }
-    let ask = async {
-        let mut about = url.clone();
-        about.set_path("/json/version");
-        http::client_for(url)
-            .build()?
-            .get(about)
-            .send()
-            .await?
-            .json::<About>()
-            .await
-    };
-    let unreachable = |error| {
-        Failure::unavailable(format!(
-            "the browser at browser.devtoolsUrl cannot be reached: {}",
-            http::cause(error)
-        ))
-    };
-    Ok(ask.await.map_err(unreachable)?.web_socket_debugger_url)
-}
-
-/// Chromium refuses a request whose `Host` is a name, so the name gives way to an address that
-/// takes the connection. Over TLS there is a proxy in between, which needs the name.
-async fn with_address(url: &Url) -> Result<Url> {
-    let Some(name) = url
-        .domain()
-        .filter(|_| ["http", "ws"].contains(&url.scheme()))
-    else {
-        return Ok(url.clone());
-    };
-    let port = url.port_or_known_default().unwrap_or_default();
-    let address = TcpStream::connect((name, port))
-        .await
-        .and_then(|stream| stream.peer_addr());
-    let address = address.map_err(|error| {
-        Failure::unavailable(format!(
-            "the browser at browser.devtoolsUrl cannot be reached: {error}"
-        ))
-    })?;
-    let mut url = url.clone();
-    _ = url.set_ip_host(address.ip());
-    Ok(url)
 }

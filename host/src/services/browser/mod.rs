@@ -6,6 +6,7 @@ mod devtools;
 mod events;
 mod launch;
 mod page;
+mod remote;
 mod wire;
 
 use std::collections::HashMap;
