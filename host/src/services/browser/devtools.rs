@@ -7,11 +7,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::target::SessionId;
-
 use chromiumoxide::Command;
+use chromiumoxide::cdp::browser_protocol::target::SessionId;
 use chromiumoxide::types::{CallId, Message, MethodId, Response};
-
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 

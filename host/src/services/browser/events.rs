@@ -8,9 +8,7 @@ use std::sync::{Arc, Weak};
 use chromiumoxide::cdp::browser_protocol::network::ErrorReason;
 use chromiumoxide::cdp::browser_protocol::target::SessionId;
 use chromiumoxide::cdp::browser_protocol::{fetch, page, target};
-
 use parking_lot::Mutex;
-
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -102,18 +100,18 @@ impl Listener {
             _ => {}
         }
         let session = session_id.or_else(|| params["sessionId"].as_str().map(SessionId::new));
-        if let Some(observed) =
-            session.and_then(|session| self.pages.lock().get(&session)?.upgrade())
-        {
+        if let Some(observed) = self.page_of(session.as_ref()) {
             observed.handle(&method, &params);
         }
     }
 
+    fn page_of(&self, session: Option<&SessionId>) -> Option<Arc<Observed>> {
+        self.pages.lock().get(session?)?.upgrade()
+    }
+
     /// Accepting could confirm what nobody has read, so unasked only leaving the page is agreed to.
     fn answer_dialog(&self, session: Option<SessionId>, dialog: &Value, devtools: &DevTools) {
-        let observed = session
-            .as_ref()
-            .and_then(|session| self.pages.lock().get(session)?.upgrade());
+        let observed = self.page_of(session.as_ref());
         let answer = observed
             .as_ref()
             .and_then(|page| page.dialog_answer.lock().clone());
@@ -216,9 +214,13 @@ impl Observed {
         }
     }
 
+    /// A page that is dead stays so.
     pub(super) fn set(&self, new: Load) {
-        self.load
-            .send_modify(|load| *load = if *load == Load::Dead { Load::Dead } else { new });
+        self.load.send_modify(|load| {
+            if *load != Load::Dead {
+                *load = new;
+            }
+        });
     }
 
     fn report(&self, source: ErrorSource, message: &str) {

@@ -10,11 +10,12 @@ mod remote;
 mod wire;
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use chromiumoxide::cdp::browser_protocol::{fetch, target};
 use tokio::net::TcpListener;
+use tokio_util::task::AbortOnDropHandle;
 
 use self::address_policy::AddressPolicy;
 use self::devtools::DevTools;
@@ -22,6 +23,7 @@ pub(crate) use self::events::AcceptingDialogs;
 use self::events::Listener;
 pub(crate) use self::launch::find;
 pub(crate) use self::page::{Page, Script};
+use crate::base::contract::browser::Viewport;
 use crate::base::failure::{Code, Doing, Reason, Result};
 use crate::base::metrics;
 use crate::rules::policy::UserRef;
@@ -90,8 +92,8 @@ struct Running {
     listener: Arc<Listener>,
     pages: HashMap<PageOwner, Arc<Page>>,
     process: Option<Guarded>,
-    _sweeper: tokio_util::task::AbortOnDropHandle<()>,
-    _proxy: Option<tokio_util::task::AbortOnDropHandle<()>>,
+    _sweeper: AbortOnDropHandle<()>,
+    _proxy: Option<AbortOnDropHandle<()>>,
 }
 
 impl Running {
@@ -146,7 +148,7 @@ impl Browser {
         &self,
         owner: &PageOwner,
         url: &str,
-        viewport: Option<crate::base::contract::browser::Viewport>,
+        viewport: Option<Viewport>,
     ) -> Result<()> {
         let url = self.addresses.check_address(url).await?;
         let attempt = async || {
@@ -201,7 +203,7 @@ impl Browser {
         let listener = Arc::new(Listener::new(self.addresses.clone()));
         let handler = listener.clone();
         let devtools = DevTools::new(wire, move |event, devtools| handler.handle(event, devtools));
-        // On the browser itself, so that frames, workers and redirects pass the gate too.
+        // On the browser itself, so that frames, workers and redirects pass the address policy too.
         devtools.call(None, fetch::EnableParams::default()).await?;
         // It tells of the windows that pages open.
         devtools
@@ -216,7 +218,7 @@ impl Browser {
             listener,
             pages: HashMap::new(),
             process,
-            _sweeper: tokio_util::task::AbortOnDropHandle::new(sweeper),
+            _sweeper: AbortOnDropHandle::new(sweeper),
             _proxy: proxy,
         })
     }
@@ -252,11 +254,8 @@ impl Browser {
 }
 
 /// Closes idle pages, and the browser once it has been without a page for as long.
-async fn sweep(
-    running: std::sync::Weak<tokio::sync::Mutex<Option<Running>>>,
-    settings: Arc<SettingsFile>,
-) {
-    let mut last_used = std::time::Instant::now();
+async fn sweep(running: Weak<tokio::sync::Mutex<Option<Running>>>, settings: Arc<SettingsFile>) {
+    let mut last_used = Instant::now();
     loop {
         tokio::time::sleep(SWEEP_INTERVAL).await;
         let Some(slot) = running.upgrade() else {

@@ -65,7 +65,8 @@ impl Page {
             if character.is_control() {
                 self.call(input::InsertTextParams::new(text)).await?;
             } else {
-                self.strike(&text, Some(&text), Modifiers::empty()).await?;
+                self.send_key(&text, Some(&text), Modifiers::empty())
+                    .await?;
             }
         }
         Ok(())
@@ -81,13 +82,13 @@ impl Page {
         let is_character = key.key.chars().count() == 1;
         let is_shortcut = held.intersects(Modifiers::ALT | Modifiers::CONTROL | Modifiers::META);
         let text = key.text.or(is_character.then_some(key.key));
-        self.strike(key.key, text.filter(|_| !is_shortcut), held)
+        self.send_key(key.key, text.filter(|_| !is_shortcut), held)
             .await?;
         self.settle_after_input().await
     }
 
     /// A key goes down, enters `text` if there is any, and comes up.
-    async fn strike(&self, key: &str, text: Option<&str>, held: Modifiers) -> Result<()> {
+    async fn send_key(&self, key: &str, text: Option<&str>, held: Modifiers) -> Result<()> {
         // A character that a US keyboard lacks has no code.
         let definition = get_key_definition(key);
         let bits = MODIFIER_BITS

@@ -14,7 +14,6 @@ use chromiumoxide::cdp::browser_protocol::target::{self, SessionId};
 use chromiumoxide::cdp::browser_protocol::{browser, emulation, inspector, log, page};
 use chromiumoxide::cdp::js_protocol::runtime;
 use parking_lot::Mutex;
-
 use url::Url;
 
 use self::frames::Frame;
@@ -52,6 +51,24 @@ struct Context {
     id: browser::BrowserContextId,
 }
 
+impl Context {
+    /// Its pages cannot download.
+    async fn create(devtools: DevTools) -> Result<Self> {
+        let private = target::CreateBrowserContextParams {
+            dispose_on_detach: Some(true),
+            ..Default::default()
+        };
+        let id = devtools.call(None, private).await?.browser_context_id;
+        let context = Self { devtools, id };
+        let no_downloads = browser::SetDownloadBehaviorParams {
+            browser_context_id: Some(context.id.clone()),
+            ..browser::SetDownloadBehaviorParams::new(browser::SetDownloadBehaviorBehavior::Deny)
+        };
+        context.devtools.call(None, no_downloads).await?;
+        Ok(context)
+    }
+}
+
 impl Drop for Context {
     fn drop(&mut self) {
         self.devtools.tell(
@@ -63,43 +80,18 @@ impl Drop for Context {
 
 impl Page {
     pub(super) async fn create(devtools: DevTools, listener: &Listener) -> Result<Self> {
-        let private = target::CreateBrowserContextParams {
-            dispose_on_detach: Some(true),
-            ..Default::default()
-        };
-        let context = Context {
-            id: devtools.call(None, private).await?.browser_context_id,
-            devtools,
-        };
-        let devtools = &context.devtools;
-        let browser_context_id = Some(context.id.clone());
-        let no_downloads =
-            browser::SetDownloadBehaviorParams::new(browser::SetDownloadBehaviorBehavior::Deny);
-        devtools
-            .call(
-                None,
-                browser::SetDownloadBehaviorParams {
-                    browser_context_id: browser_context_id.clone(),
-                    ..no_downloads
-                },
-            )
-            .await?;
+        let context = Context::create(devtools).await?;
         let blank = target::CreateTargetParams {
-            browser_context_id,
+            browser_context_id: Some(context.id.clone()),
             ..target::CreateTargetParams::new("about:blank")
         };
-        let target_id = devtools.call(None, blank).await?.target_id;
+        let target_id = context.devtools.call(None, blank).await?.target_id;
         let main_frame = target_id.inner().clone();
-        let session = devtools
-            .call(
-                None,
-                target::AttachToTargetParams {
-                    target_id,
-                    flatten: Some(true),
-                },
-            )
-            .await?
-            .session_id;
+        let attach = target::AttachToTargetParams {
+            target_id,
+            flatten: Some(true),
+        };
+        let session = context.devtools.call(None, attach).await?.session_id;
 
         let observed = listener.observe(session.clone(), main_frame.clone());
         let page = Self {

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{COMMAND_TIMEOUT, Frame, Page};
 use crate::base::failure::{Code, Failure, Reason, Result};
+use crate::base::names::random_id;
 use crate::base::text::shorten;
 
 /// Naming an element takes milliseconds. The whole accessibility tree of a long page takes seconds.
@@ -195,7 +196,7 @@ impl Page {
         Ok(World {
             frame: frame.clone(),
             context: created["executionContextId"].take(),
-            group: format!("{:016x}", rand::random::<u64>()),
+            group: random_id(),
         })
     }
 
