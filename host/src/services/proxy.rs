@@ -19,7 +19,7 @@ use url::Url;
 
 use crate::base::failure::{Code, Doing, Failure, Result};
 use crate::rules::policy::hosts::{HostPattern, is_public, name_matches};
-use crate::rules::settings::SettingsFile;
+use crate::rules::settings::{Browser, SettingsFile};
 use crate::services::http::{OwnPorts, resolve};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -31,6 +31,12 @@ pub(crate) enum Audience {
     Runtimes,
     /// To public addresses, and to `users.browserHosts`. `browser.allowedHosts` narrows both.
     Pages,
+}
+
+/// Whether `browser.allowedHosts` admits the host. Unset, it admits all.
+pub(crate) fn is_allowed_for_pages(browser: &Browser, host: &str) -> bool {
+    let allowed = browser.allowed_hosts.as_ref();
+    allowed.is_none_or(|allowed| allowed.iter().any(|pattern| name_matches(pattern, host)))
 }
 
 pub(crate) struct Proxy {
@@ -89,11 +95,7 @@ impl Proxy {
         // Before the name is looked up, since a lookup carries data out too.
         let is_open = match self.audience {
             Audience::Runtimes => !matching.is_empty(),
-            Audience::Pages => settings
-                .browser
-                .allowed_hosts
-                .as_ref()
-                .is_none_or(|allowed| allowed.iter().any(|pattern| name_matches(pattern, host))),
+            Audience::Pages => is_allowed_for_pages(&settings.browser, host),
         };
         if !is_open {
             return Err(closed());

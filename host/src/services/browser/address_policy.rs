@@ -7,10 +7,9 @@ use url::Url;
 
 use crate::base::failure::{Failure, Result};
 use crate::base::text::shorten;
-use crate::rules::policy::hosts::name_matches;
 use crate::rules::settings::SettingsFile;
 use crate::services::http::{OwnPorts, resolve};
-use crate::services::proxy::Proxy;
+use crate::services::proxy::{Proxy, is_allowed_for_pages};
 
 pub(super) struct AddressPolicy {
     pub(super) settings: Arc<SettingsFile>,
@@ -32,11 +31,8 @@ impl AddressPolicy {
 
     fn check_allowed_host(&self, url: &Url) -> Result<()> {
         let settings = self.settings.current();
-        let Some(allowed) = &settings.browser.allowed_hosts else {
-            return Ok(());
-        };
         let host = url.host_str().unwrap_or_default();
-        if !allowed.iter().any(|pattern| name_matches(pattern, host)) {
+        if !is_allowed_for_pages(&settings.browser, host) {
             return Err(Failure::denied(format!(
                 "{host} is not among browser.allowedHosts in the operator's settings"
             )));
