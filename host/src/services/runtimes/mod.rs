@@ -5,6 +5,7 @@ pub(crate) mod bridge;
 mod launcher;
 mod life;
 mod memory;
+mod summary;
 mod trial;
 mod turns;
 
@@ -19,8 +20,8 @@ use tokio::sync::{OnceCell, broadcast};
 use self::launcher::Launcher;
 pub(crate) use self::launcher::{AGENT_TOOL, RELAY};
 use self::life::UserRuntime;
+pub(crate) use self::summary::summary_of;
 pub(crate) use self::trial::Menu;
-pub(crate) use self::turns::summary_of;
 use crate::base::failure::{Code, Failure, Result};
 use crate::base::metrics;
 use crate::base::text::one_line;
