@@ -60,9 +60,9 @@ async fn serve(max_file_bytes: u64) -> io::Result<()> {
         .spawn()?;
     tokio::select! {
         status = opencode.wait() => Err(io::Error::other(format!("OpenCode ended with {}", status?))),
-        failed = lead_out(server, SERVER_SOCKET) => failed,
-        failed = lead_out(proxy, PROXY_SOCKET) => failed,
-        failed = lead_in(own) => failed,
+        failed = forward_to_server(server, SERVER_SOCKET) => failed,
+        failed = forward_to_server(proxy, PROXY_SOCKET) => failed,
+        failed = forward_to_opencode(own) => failed,
     }
 }
 
@@ -77,14 +77,14 @@ fn lower_limit(resource: Resource, most: u64) -> io::Result<()> {
     )?)
 }
 
-async fn lead_out(listener: TcpListener, socket: &'static str) -> io::Result<()> {
-    let room = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+async fn forward_to_server(listener: TcpListener, socket: &'static str) -> io::Result<()> {
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     loop {
-        let place = room.clone().acquire_owned().await;
+        let permit = permits.clone().acquire_owned().await;
         let (inner, _) = listener.accept().await?;
         tokio::spawn(async move {
-            let _place = place;
-            join(
+            let _permit = permit;
+            copy_both_ways(
                 inner,
                 UnixStream::connect(format!("{SERVERS_SOCKETS}/{socket}")).await?,
             )
@@ -93,11 +93,11 @@ async fn lead_out(listener: TcpListener, socket: &'static str) -> io::Result<()>
     }
 }
 
-async fn lead_in(listener: UnixListener) -> io::Result<()> {
+async fn forward_to_opencode(listener: UnixListener) -> io::Result<()> {
     loop {
         let (outer, _) = listener.accept().await?;
         tokio::spawn(async move {
-            join(
+            copy_both_ways(
                 TcpStream::connect(("127.0.0.1", OPENCODE_PORT)).await?,
                 outer,
             )
@@ -106,7 +106,7 @@ async fn lead_in(listener: UnixListener) -> io::Result<()> {
     }
 }
 
-async fn join(
+async fn copy_both_ways(
     mut inner: TcpStream,
     mut outer: impl AsyncRead + AsyncWrite + Unpin,
 ) -> io::Result<()> {

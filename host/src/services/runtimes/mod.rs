@@ -3,9 +3,9 @@
 
 pub(crate) mod bridge;
 mod launcher;
-mod life;
 mod memory;
 mod summary;
+mod supervisor;
 mod trial;
 mod turns;
 
@@ -19,8 +19,8 @@ use tokio::sync::{OnceCell, broadcast};
 
 use self::launcher::Launcher;
 pub(crate) use self::launcher::{AGENT_TOOL, RELAY};
-use self::life::UserRuntime;
 pub(crate) use self::summary::summary_of;
+use self::supervisor::UserRuntime;
 pub(crate) use self::trial::Menu;
 use crate::base::failure::{Code, Failure, Result};
 use crate::base::metrics;
@@ -79,6 +79,13 @@ impl Drop for Runtime {
             runtime.release();
         }
     }
+}
+
+/// What came of one attempt to get a user's runtime.
+enum Attempt {
+    Held(Runtime),
+    /// This one is stopping, and has to be gone first.
+    WaitFor(Arc<UserRuntime>),
 }
 
 /// What runtimes are made from.
@@ -174,8 +181,8 @@ impl Runtimes {
         let (launcher, _) = self.ready().await?;
         loop {
             match self.hold_or_make_room(user, launcher)? {
-                Ok(runtime) => return Ok(runtime),
-                Err(in_the_way) => in_the_way.until_gone().await,
+                Attempt::Held(runtime) => return Ok(runtime),
+                Attempt::WaitFor(stopping) => stopping.until_gone().await,
             }
         }
     }
@@ -213,12 +220,11 @@ impl Runtimes {
         }
     }
 
-    /// The inner error is a runtime that has to be gone first, and is stopping.
     fn hold_or_make_room(
         self: &Arc<Self>,
         user: &UserRef,
         launcher: &Arc<Launcher>,
-    ) -> Result<Result<Runtime, Arc<UserRuntime>>> {
+    ) -> Result<Attempt> {
         let most = self.parts.settings.current().users.max_runtimes;
         let Some(account) = self.parts.accounts.user(&user.id) else {
             return Err(Failure::not_found(format!(
@@ -228,16 +234,16 @@ impl Runtimes {
         };
         let mut running = self.running.lock();
         match running.get(&user.id) {
-            Some(own) if own.is_stopping() => return Ok(Err(own.clone())),
-            Some(own) => return Ok(Ok(Runtime::of_user(own))),
+            Some(own) if own.is_stopping() => return Ok(Attempt::WaitFor(own.clone())),
+            Some(own) => return Ok(Attempt::Held(Runtime::of_user(own))),
             None => {}
         }
         if running.len() < most {
             let runtime = Arc::new(UserRuntime::new(&account));
             running.insert(user.id.clone(), runtime.clone());
             let held = Runtime::of_user(&runtime);
-            tokio::spawn(self.clone().live(runtime, launcher.clone()));
-            return Ok(Ok(held));
+            tokio::spawn(self.clone().supervise(runtime, launcher.clone()));
+            return Ok(Attempt::Held(held));
         }
 
         let stopping = running.values().find(|other| other.is_stopping());
@@ -254,7 +260,7 @@ impl Runtimes {
         leaving.stop(Failure::unavailable(
             "the runtime has made room for another",
         ));
-        Ok(Err(leaving.clone()))
+        Ok(Attempt::WaitFor(leaving.clone()))
     }
 
     /// How many users have a runtime, be it starting or stopping.

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::life::UserRuntime;
 use super::summary::last_turn_of;
+use super::supervisor::UserRuntime;
 use super::{Runtime, Runtimes};
 use crate::base::contract::sessions::{Session, Turn};
 use crate::base::failure::{Code, Result};

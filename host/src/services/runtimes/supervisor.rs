@@ -95,7 +95,11 @@ impl UserRuntime {
 }
 
 impl Runtimes {
-    pub(super) async fn live(self: Arc<Self>, runtime: Arc<UserRuntime>, launcher: Arc<Launcher>) {
+    pub(super) async fn supervise(
+        self: Arc<Self>,
+        runtime: Arc<UserRuntime>,
+        launcher: Arc<Launcher>,
+    ) {
         let launch = async {
             let launch = launcher
                 .launch(&self.parts, &runtime.user, &runtime.token)
