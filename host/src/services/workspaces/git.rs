@@ -35,6 +35,10 @@ fn git_in(project: &Path) -> Command {
     git
 }
 
+async fn exits_with_zero(directory: &Path, arguments: &[&str]) -> Result<bool> {
+    Ok(run(git_in(directory).args(arguments)).await?.is_ok())
+}
+
 /// What git printed. Its complaint goes only to the log.
 async fn succeed<T: AsRef<OsStr>>(
     directory: &Path,
@@ -93,10 +97,7 @@ impl Workspaces {
         };
         let branch = format!("users/{}/{name}", session.user.name);
         let reference = format!("refs/heads/{branch}");
-        if run(git_in(project).args(["check-ref-format", &reference]))
-            .await?
-            .is_err()
-        {
+        if !exits_with_zero(project, &["check-ref-format", &reference]).await? {
             return Err(Failure::invalid(format!(
                 "{:?} is no name for a branch",
                 shorten(name, 80)
@@ -111,10 +112,7 @@ impl Workspaces {
                 .with_fix("give another name")
         };
         // Before its objects come in, which would stay.
-        if run(git_in(project).args(["show-ref", "--verify", &reference]))
-            .await?
-            .is_ok()
-        {
+        if exits_with_zero(project, &["show-ref", "--verify", &reference]).await? {
             return Err(taken());
         }
 
@@ -123,13 +121,10 @@ impl Workspaces {
             blocking(move || tempfile::tempdir_in(staging).doing("make a folder for the bundle"))
                 .await?;
         self.make_bundle(session, base, out.path()).await?;
-        let commit = take_in(project, out.path().join("bundle")).await?;
+        let commit = import_bundle(project, out.path().join("bundle")).await?;
 
         // With an empty old value, git only creates.
-        if run(git_in(project).args(["update-ref", &reference, &commit, ""]))
-            .await?
-            .is_err()
-        {
+        if !exits_with_zero(project, &["update-ref", &reference, &commit, ""]).await? {
             return Err(taken());
         }
         let range = format!("{base}..{commit}");
@@ -181,7 +176,7 @@ impl Workspaces {
 ///
 /// Not by `git fetch`, which would take another kind of file for the way to a repository, and before
 /// git 2.46 checked nothing in a bundle.
-async fn take_in(project: &Path, bundle: PathBuf) -> Result<String> {
+async fn import_bundle(project: &Path, bundle: PathBuf) -> Result<String> {
     let unsound = || Code::Conflict.because("the workspace's commits are damaged");
     let opened = blocking(move || open_bundle(&bundle).doing("read the bundle")).await?;
     let (head, pack) = opened.ok_or_else(unsound)?;
@@ -232,7 +227,9 @@ mod tests {
             &without_objects,
         ] {
             std::fs::write(&bundle, contents).unwrap();
-            let failure = take_in(project.path(), bundle.clone()).await.unwrap_err();
+            let failure = import_bundle(project.path(), bundle.clone())
+                .await
+                .unwrap_err();
             assert_eq!(failure.code, Code::Conflict, "{contents}");
         }
     }

@@ -19,6 +19,9 @@ use crate::rules::checkouts;
 use crate::services::confine;
 use crate::services::opencode::data_folder;
 
+/// Asks for the folder that all worktrees of a repository share.
+const COMMON_FOLDER: [&str; 3] = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
+
 impl Git {
     /// With `project`, it fails unless the start has that folder too.
     ///
@@ -46,10 +49,8 @@ impl Git {
 
     /// Changes to one repository take turns, since git fails at its own locks and does not wait.
     async fn lock_repository(&self, locks: &NamedLocks) -> Result<OwnedMutexGuard<()>> {
-        let ask = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
-        Ok(locks
-            .lock(self.run(ask).await?.map_err(Failure::failed)?)
-            .await)
+        let folder = self.run(COMMON_FOLDER).await?.map_err(Failure::failed)?;
+        Ok(locks.lock(folder).await)
     }
 
     async fn make(&self, plan: &Plan, path: &Path, project: Option<&Path>) -> Result<NewCheckout> {
@@ -167,7 +168,15 @@ impl Git {
     /// Takes back what [`Self::check_out`] did, however far it got.
     async fn remove(&self, path: &Path, branch: &str) {
         self.unregister(path).await;
-        _ = self.run(["branch", "--quiet", "-D", "--", branch]).await;
+        _ = self.delete_branch(branch).await;
+    }
+
+    /// False if git keeps it, as it does one that is checked out.
+    async fn delete_branch(&self, branch: &str) -> Result<bool> {
+        Ok(self
+            .run(["branch", "--quiet", "-D", "--", branch])
+            .await?
+            .is_ok())
     }
 
     async fn unregister(&self, path: &Path) {

@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use walkdir::WalkDir;
 
-use super::{Git, git, is_safe_argument};
+use super::{COMMON_FOLDER, Git, git, is_safe_argument};
 use crate::base::contract::worktrees::Survey;
 use crate::base::failure::{Code, Failure, Result, blocking};
 use crate::base::locks::NamedLocks;
@@ -83,8 +83,7 @@ impl Git {
         }
 
         // The call's own directory may be the one that goes.
-        let ask = ["rev-parse", "--path-format=absolute", "--git-common-dir"];
-        let repository = self.at(self.read(&ask).await?.as_ref());
+        let repository = self.at(self.read(&COMMON_FOLDER).await?.as_ref());
         repository
             .read(&[
                 "worktree",
@@ -130,14 +129,6 @@ impl Git {
             }
         }
         Ok(removed)
-    }
-
-    /// False if git keeps it, as it does one that is checked out.
-    async fn delete_branch(&self, branch: &str) -> Result<bool> {
-        Ok(self
-            .run(["branch", "--quiet", "-D", "--", branch])
-            .await?
-            .is_ok())
     }
 
     /// Those in our folder, by name.
