@@ -41,7 +41,7 @@ impl ConfigurationStore for Postgres {
     async fn reconfigure(&self, read_at: Generation, edits: Vec<Edit>) -> Result<bool> {
         let mut transaction = self.pool.transaction().await?;
         let raise = "UPDATE generation SET value = value + 1 WHERE value = $1 RETURNING value";
-        if transaction.rows(raise, &[&read_at.0]).await?.is_empty() {
+        if !transaction.finds(raise, &[&read_at.0]).await? {
             return transaction.commit().await.map(|()| false);
         }
         for edit in &edits {

@@ -154,6 +154,11 @@ impl Connection<'_> {
         self.rows(sql, parameters).await.map(drop)
     }
 
+    /// Whether the statement returns a row.
+    pub(super) async fn finds(&mut self, sql: &str, parameters: Parameters<'_>) -> Result<bool> {
+        Ok(!self.rows(sql, parameters).await?.is_empty())
+    }
+
     /// For work that may rightly take long.
     pub(super) fn unlimited(&self) -> Result<&Client> {
         Ok(self.pooled()?)

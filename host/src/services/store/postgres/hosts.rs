@@ -131,7 +131,7 @@ impl Postgres {
     pub(crate) async fn remove_host(&self, id: &str) -> Result<Option<usize>> {
         let mut transaction = self.pool.transaction().await?;
         let lock = "SELECT FROM hosts WHERE id = $1 AND expires_at <= now_ms() FOR UPDATE";
-        if transaction.rows(lock, &[&id]).await?.is_empty() {
+        if !transaction.finds(lock, &[&id]).await? {
             return Ok(None);
         }
         let placed = transaction

@@ -144,22 +144,22 @@ impl Postgres {
 
     /// Whether the statement returns a row.
     async fn finds(&self, sql: &str, parameters: Parameters<'_>) -> Result<bool> {
-        Ok(!self.rows(sql, parameters).await?.is_empty())
+        self.pool.connection().await?.finds(sql, parameters).await
     }
 }
 
 async fn schema_version(transaction: &mut connection::Connection<'_>) -> Result<usize> {
     let query =
         "SELECT FROM pg_tables WHERE schemaname = 'chamberlain' AND tablename = 'schema_version'";
-    if transaction.rows(query, &[]).await?.is_empty() {
+    if !transaction.finds(query, &[]).await? {
         let query = "SELECT WHERE current_setting('server_encoding') = 'UTF8'";
-        if transaction.rows(query, &[]).await?.is_empty() {
+        if !transaction.finds(query, &[]).await? {
             return Err(Failure::invalid("the database's encoding is not UTF8")
                 .with_fix("make one with `createdb --encoding=UTF8 --template=template0`"));
         }
         // With `IF NOT EXISTS`, it would need the right to create one all the same.
         let query = "SELECT FROM pg_namespace WHERE nspname = 'chamberlain'";
-        if transaction.rows(query, &[]).await?.is_empty() {
+        if !transaction.finds(query, &[]).await? {
             transaction
                 .execute("CREATE SCHEMA chamberlain", &[])
                 .await?;
