@@ -19,7 +19,7 @@ use super::{Call, CallId};
 use crate::base::contract::sessions::{Session, SessionQuery};
 use crate::base::failure::{Doing, Failure, Result};
 use crate::rules::policy::Authority;
-use crate::services::hosts::{Question, away};
+use crate::services::hosts::{Question, check_serves_session};
 use crate::services::opencode::Overview;
 use crate::services::store::{Host, Lease};
 
@@ -122,9 +122,7 @@ impl Call {
     async fn ask_host<T: DeserializeOwned>(&self, host: &Host, asked: Asked) -> Result<T> {
         let hosts = self.services.hosts.as_ref();
         let hosts = hosts.ok_or_else(|| Failure::failed("there is no other host"))?;
-        if !host.is_serving() {
-            return Err(away(host, "is down, and has that session"));
-        }
+        check_serves_session(host)?;
         let call = HostCall {
             call_id: self.trace.id,
             action: self.trace.action.to_string(),

@@ -12,7 +12,7 @@ use crate::registry::recording::AuditGuard;
 use crate::registry::{Family, Registry, Request};
 use crate::rules::manifest::Action;
 use crate::rules::policy::Basis;
-use crate::services::hosts::{Hosts, away};
+use crate::services::hosts::{Hosts, check_serves_session};
 use crate::services::store::Host;
 
 /// The other host ends the call at its limit. This is for a caller who reads nothing.
@@ -64,9 +64,7 @@ async fn exchange(
     request: &Request,
     record: &mut AuditGuard<'_>,
 ) -> Result<Result<String>> {
-    if !host.is_serving() {
-        return Err(away(host, "is down, and has that session"));
-    }
+    check_serves_session(host)?;
     let call = ForwardedCall {
         id: record.id,
         sender: hosts.id.clone(),

@@ -56,7 +56,15 @@ pub(crate) fn away(host: &Host, how: &str) -> Failure {
         .with_reason(Reason::HostAway)
 }
 
-/// For one that it may have acted on.
+/// For a request about a session that only that host has.
+pub(crate) fn check_serves_session(host: &Host) -> Result<()> {
+    if !host.is_serving() {
+        return Err(away(host, "is down, and has that session"));
+    }
+    Ok(())
+}
+
+/// For a request that the host may have acted on.
 fn broke_off(host: &Host, how: &str) -> Failure {
     Failure::unavailable(format!(
         "the host {} has not finished its answer: {how}",

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use self::messages::Clients;
-pub(crate) use self::messages::{Question, away};
+pub(crate) use self::messages::{Question, away, check_serves_session};
 pub(crate) use self::questions::{HasSession, IsCallRunning, PurgeFolder, TopSession};
 use self::vouchers::Vouchers;
 pub(crate) use self::vouchers::{VOUCHER_HEADER, Vouched};
