@@ -43,28 +43,48 @@ pub(in crate::capabilities) enum Function {
     Usage(u64),
 }
 
-impl Function {
-    pub(super) fn is_change(&self) -> bool {
-        matches!(
-            self,
-            Self::SetMetadata(_)
-                | Self::Fork(_)
-                | Self::Send(_)
-                | Self::Abort
-                | Self::Reply(..)
-                | Self::SendWith(..)
-                | Self::Rename(_)
-                | Self::SetArchived(_)
-                | Self::Delete
-        )
-    }
-
+/// What an import does beside answering.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Effect {
+    Read,
     /// What is read after it must be newer than its answer.
-    pub(super) fn waits(&self) -> bool {
-        matches!(
-            self,
-            Self::WaitForChange(..) | Self::WatchTurn(..) | Self::ReadFeed(..)
-        )
+    Wait,
+    /// As for a wait, and a read-only call may not make it.
+    Change,
+}
+
+impl Function {
+    pub(super) fn effect(&self) -> Effect {
+        match self {
+            Self::Get
+            | Self::GetStatus
+            | Self::Messages(_)
+            | Self::GetAnswer(_)
+            | Self::GetRequestDetail(_)
+            | Self::SelectionBefore(_)
+            | Self::PromptSelection(_)
+            | Self::HasMessage(_)
+            | Self::LastSelection
+            | Self::LastTokens
+            | Self::GetTurn(_)
+            | Self::Metadata
+            | Self::MessagesWithTools(_)
+            | Self::Diff
+            | Self::IsRestricted
+            | Self::FindAsk(_)
+            | Self::Details
+            | Self::Usage(_) => Effect::Read,
+            Self::WaitForChange(..) | Self::WatchTurn(..) | Self::ReadFeed(..) => Effect::Wait,
+            Self::SetMetadata(_)
+            | Self::Fork(_)
+            | Self::Send(_)
+            | Self::Abort
+            | Self::Reply(..)
+            | Self::SendWith(..)
+            | Self::Rename(_)
+            | Self::SetArchived(_)
+            | Self::Delete => Effect::Change,
+        }
     }
 
     pub(super) async fn call(self, call: &mut Call, id: String) -> Result<Value> {

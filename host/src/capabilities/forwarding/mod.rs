@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub(super) use self::function::Function;
-use self::function::encode;
+use self::function::{Effect, encode};
 use super::{Call, CallId};
 use crate::base::contract::sessions::{Session, SessionQuery};
 use crate::base::failure::{Doing, Failure, Result};
@@ -107,12 +107,12 @@ impl Call {
         id: String,
         function: Function,
     ) -> Result<T> {
-        if function.is_change() {
+        let effect = function.effect();
+        if effect == Effect::Change {
             self.begin_change()?;
         }
-        let outdates_reads = function.is_change() || function.waits();
         let answer = self.ask_host(&host, Asked::Session(id, function)).await;
-        if outdates_reads {
+        if effect != Effect::Read {
             self.fresh_since = Instant::now();
         }
         self.remote.last_host = Some(host);
