@@ -12,6 +12,7 @@ use super::{Admin, Done, Operation};
 use crate::base::clock;
 use crate::base::failure::{Code, Failure, Result, blocking};
 use crate::base::names::{is_name, random_id};
+use crate::base::secret::{is_key, is_variable_name};
 use crate::base::text::{listed, one_line, shorten};
 use crate::rules::connector::{Connector, Credential, Flow, Local, OAuth, Target, without_query};
 use crate::rules::policy::ProjectLimit;
@@ -115,10 +116,7 @@ impl AddConnector {
                     .with_fix("give it a variable with --env"),
             );
         }
-        let is_variable = |name: &String| {
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
-        if !self.env.iter().all(is_variable) {
+        if !self.env.iter().all(|name| is_variable_name(name)) {
             return Err(
                 Failure::invalid("--env takes a variable's name, and no value")
                     .with_fix("set the value in the server's environment"),
@@ -201,7 +199,7 @@ impl NewOAuth {
 
 fn checked_bearer(secret: &str) -> Result<&str> {
     let secret = secret.trim();
-    if secret.is_empty() || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
+    if !is_key(secret) {
         return Err(Failure::invalid(
             "a bearer secret is one word of ASCII, without `Bearer` before it",
         ));

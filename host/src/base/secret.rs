@@ -34,6 +34,15 @@ pub(crate) fn digest(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+/// Whether it is one word of printable ASCII, as a key in a header must be.
+pub(crate) fn is_key(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
 /// A secret that a file names as `{env:NAME}`, so that the file holds none.
 #[derive(Clone, serde::Deserialize)]
 #[serde(try_from = "String")]
@@ -46,17 +55,16 @@ impl TryFrom<String> for FromEnvironment {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let is_variable = |name: &&str| {
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
         let variable = text
             .trim()
             .strip_prefix("{env:")
             .and_then(|rest| rest.strip_suffix('}'));
-        let variable = variable.filter(is_variable).map(str::to_owned);
-        variable
-            .map(|variable| Self { variable })
-            .ok_or("a secret is written as {env:NAME}, and set in that variable")
+        let Some(variable) = variable.filter(|name| is_variable_name(name)) else {
+            return Err("a secret is written as {env:NAME}, and set in that variable");
+        };
+        Ok(Self {
+            variable: variable.to_owned(),
+        })
     }
 }
 
@@ -64,7 +72,7 @@ impl FromEnvironment {
     pub(crate) fn read(&self) -> Result<Secret, Failure> {
         let value = std::env::var(&self.variable).unwrap_or_default();
         let value = value.trim();
-        if value.is_empty() || !value.bytes().all(|byte| byte.is_ascii_graphic()) {
+        if !is_key(value) {
             let cause = format!("the variable {} holds no key", self.variable);
             return Err(Failure::invalid(cause).with_fix("set it in the server's environment"));
         }
