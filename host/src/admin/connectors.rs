@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Admin, Done, Operation};
+use super::{Admin, Done, Operation, check_name};
 use crate::base::clock;
 use crate::base::failure::{Code, Failure, Result, blocking};
-use crate::base::names::{is_name, random_id};
+use crate::base::names::random_id;
 use crate::base::secret::{is_key, is_variable_name};
 use crate::base::text::{listed, one_line, shorten};
 use crate::rules::connector::{Connector, Credential, Flow, Local, OAuth, Target, without_query};
@@ -63,11 +63,7 @@ impl Operation for AddConnector {
 
     async fn run(self, admin: &Admin) -> Result<Done> {
         let name = &self.name;
-        if !is_name(name) {
-            return Err(Failure::invalid(
-                "a connector's name is up to 30 lower-case letters, digits and dashes",
-            ));
-        }
+        check_name("connector", name)?;
         check_tool_names(&self.read_only)?;
         let id = random_id();
         let target = match (&self.url, self.command.split_first()) {

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::tokens::checked_action;
-use super::{Admin, Done, Operation, users};
+use super::{Admin, Done, Operation, check_name, users};
 use crate::base::clock;
 use crate::base::failure::{Code, Failure, Result};
-use crate::base::names::{ActionName, is_name, random_id};
+use crate::base::names::{ActionName, random_id};
 use crate::base::text::shorten;
 use crate::registry::Record;
 use crate::rules::hook::{Condition, Hook, Template, signature};
@@ -128,11 +128,7 @@ impl Operation for AddHook {
 
     async fn run(self, admin: &Admin) -> Result<AddedHook> {
         let name = &self.name;
-        if !is_name(name) {
-            return Err(Failure::invalid(
-                "a hook's name is up to 30 lower-case letters, digits and dashes",
-            ));
-        }
+        check_name("hook", name)?;
         if self.project.is_none() && self.user.is_none() {
             return Err(
                 Failure::invalid("a hook works in one project").with_fix("name it with --project")

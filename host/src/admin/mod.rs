@@ -31,7 +31,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 
-use crate::base::failure::{Code, Result};
+use crate::base::failure::{Code, Failure, Result};
+use crate::base::names::is_name;
 use crate::capabilities::Services;
 use crate::registry::{Installations, Record};
 use crate::rules::home::Home;
@@ -64,6 +65,16 @@ pub(crate) trait Operation:
 /// Whether a request of that method has its members in a JSON body, and not in its query.
 pub(crate) fn has_body(method: &Method) -> bool {
     [Method::POST, Method::PUT].contains(method)
+}
+
+/// For the name of a new `kind` of thing, such as a hook.
+fn check_name(kind: &str, name: &str) -> Result<()> {
+    if !is_name(name) {
+        return Err(Failure::invalid(format!(
+            "a {kind}'s name is up to 30 lower-case letters, digits and dashes"
+        )));
+    }
+    Ok(())
 }
 
 /// The answer to a change that has no other result.
@@ -204,10 +215,11 @@ impl Admin {
         Ok(self.done(name, &digest, &what))
     }
 
-    fn done(&self, family: &str, digest: &str, what: &str) -> Done {
-        self.audit_change(family, digest, what);
+    /// Records a change, and returns its answer.
+    fn done(&self, subject: &str, digest: &str, what: &str) -> Done {
+        self.audit_change(subject, digest, what);
         Done {
-            message: format!("{family}: {what}."),
+            message: format!("{subject}: {what}."),
         }
     }
 }

@@ -7,10 +7,10 @@ use reqwest::Method;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Admin, Done, Operation};
+use super::{Admin, Done, Operation, check_name};
 use crate::base::clock;
 use crate::base::failure::{Code, Failure, Result, blocking};
-use crate::base::names::{is_name, random_id};
+use crate::base::names::random_id;
 use crate::base::text::shorten;
 use crate::rules::policy::UserRef;
 use crate::rules::settings::SettingsFile;
@@ -87,11 +87,7 @@ impl Operation for AddUser {
 
     async fn run(self, admin: &Admin) -> Result<UserInfo> {
         let name = self.name;
-        if !is_name(&name) {
-            return Err(Failure::invalid(
-                "a user's name is up to 30 lower-case letters, digits and dashes",
-            ));
-        }
+        check_name("user", &name)?;
         let user = new_user(name.clone(), None);
         let added = admin.reconfigure(|configuration| {
             if find(configuration, &name).is_ok() {
