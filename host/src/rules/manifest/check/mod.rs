@@ -1,16 +1,18 @@
-//! What makes a manifest fit to install. The names and descriptions of one that passes are safe to
-//! print, and its family name is safe to use as a path.
+//! The rules that a manifest meets each time it is loaded. The names and descriptions of one that
+//! passes are safe to print, and its family name is safe to use as a path.
+
+mod action;
+mod trigger;
 
 use std::collections::HashSet;
 
-use super::{
-    Action, Audience, DIRECTORY, Event, Kind, Manifest, PROJECT_ID, Parameter, SHARED_TOOL,
-    ScopeRule, Tool, Trigger, ValueType, topics,
-};
+use self::action::check_action;
+pub(crate) use self::action::is_free_parameter_name;
+use self::trigger::check_trigger;
+use super::{Audience, Manifest, SHARED_TOOL, Tool, topics};
 use crate::base::names::is_name;
 use crate::base::text::{one_line, shorten};
 use crate::rules::policy::hosts::HostPattern;
-use crate::rules::policy::{Grant, Limit, Right};
 
 const MAX_BYTES: usize = 256 << 10;
 pub(crate) const MAX_ACTIONS: usize = 64;
@@ -38,33 +40,12 @@ const RESERVED_FAMILIES: [&str; 18] = [
     "chamberlain",
 ];
 
-/// Flags that every command has.
-const RESERVED_FLAGS: [&str; 5] = ["json", "quiet", "server", "port", "help"];
-
-/// Agents may send parameters beside these two.
-const RESERVED_PARAMETERS: [&str; 2] = ["action", "parameters"];
-
 type Checked = Result<(), String>;
 
 fn is_identifier(name: &str) -> bool {
     name.len() <= 60
         && name.starts_with(|c: char| c.is_ascii_lowercase())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
-/// Whether neither the host nor every command has a use for the name or its flag.
-pub(crate) fn is_free_parameter_name(name: &str) -> bool {
-    let of_scope = [PROJECT_ID, DIRECTORY, "project", "dir"];
-    let mut taken = (RESERVED_PARAMETERS.iter().chain(&RESERVED_FLAGS)).chain(&of_scope);
-    !taken.any(|taken| *taken == name)
-}
-
-fn is_enum_value(value: &str) -> bool {
-    !value.is_empty()
-        && value.len() <= 60
-        && value
-            .chars()
-            .all(|c| c.is_alphanumeric() || "-_./:+".contains(c))
 }
 
 fn check_name(what: &str, name: &str) -> Checked {
@@ -205,180 +186,6 @@ fn check_tool(tool: &Tool) -> Checked {
         return Err("the tool's switch must be a name such as agentWebToolEnabled".into());
     }
     check_text("the tool's description", &tool.description, 1000)
-}
-
-fn check_action(action: &Action) -> Checked {
-    check_text("the title", &action.title, 100)?;
-    check_text("the description", action.description(), 500)?;
-    if let Some(seconds) = action.timeout_seconds {
-        Limit::WallSeconds.check(seconds)?;
-    }
-    let parameters = &action.parameters;
-    for parameter in parameters {
-        check_parameter(parameter)?;
-    }
-    let names = parameters.iter().map(|parameter| parameter.name.as_str());
-    check_distinct("parameter name", names.chain(RESERVED_PARAMETERS))?;
-    let flags = parameters
-        .iter()
-        .flat_map(|parameter| [parameter.flags(), parameter.companion_flags()].concat());
-    check_distinct("flag", flags.chain(RESERVED_FLAGS.map(String::from)))?;
-    let sessions = parameters
-        .iter()
-        .filter(|parameter| parameter.names_session)
-        .count();
-    let max_sessions = if action.scope == ScopeRule::None {
-        0
-    } else {
-        1
-    };
-    if sessions > max_sessions {
-        return Err("namesSession fits one parameter of an action with a scope".into());
-    }
-    for preset in &action.presets {
-        check_name("preset name", &preset.name)?;
-        check_text("a preset's title", &preset.title, 100)?;
-    }
-    Ok(())
-}
-
-fn check_parameter(parameter: &Parameter) -> Checked {
-    let name = shorten(&parameter.name, 60);
-    if !is_identifier(&parameter.name) {
-        return Err(format!(
-            "the parameter {name:?} must start with a lower-case letter, \
-             and hold only letters, digits and _"
-        ));
-    }
-    let description = parameter.description.as_deref().unwrap_or_default();
-    check_text(&format!("the description of {name}"), description, 500)?;
-    for flag in &parameter.flags {
-        check_name("flag", flag)?;
-    }
-    if (parameter.names_session || parameter.from_file) && parameter.kind != Kind::String {
-        return Err(format!(
-            "{name} must be a string to be namesSession or fromFile"
-        ));
-    }
-    check_type(parameter, &name)
-}
-
-/// `path` leads to a value of the type, as in `points[].x`.
-fn check_type(value_type: &ValueType, path: &str) -> Checked {
-    let ValueType {
-        kind,
-        values,
-        items,
-        properties,
-        ..
-    } = value_type;
-    if *kind != Kind::Variant && (*kind == Kind::Enum) == values.is_empty() {
-        return Err(format!(
-            "{path} must have values if, and only if, it is an enum"
-        ));
-    }
-    if !values.iter().all(|value| is_enum_value(value)) {
-        return Err(format!("the values of {path} must be single words"));
-    }
-    if value_type.verbatim && !matches!(kind, Kind::String | Kind::List) {
-        return Err(format!("{path} must be a string or a list to be verbatim"));
-    }
-    if *kind == Kind::Variant && values.is_empty() && properties.is_empty() {
-        return Err(format!(
-            "{path} is a variant, so it needs values or properties"
-        ));
-    }
-    if !properties.is_empty() && !matches!(kind, Kind::Object | Kind::Variant) {
-        return Err(format!(
-            "{path} must be an object or a variant to have properties"
-        ));
-    }
-    if let Some(item) = items {
-        if !matches!(kind, Kind::List | Kind::Object) || !properties.is_empty() {
-            return Err(format!(
-                "{path} must be a list, or an object without properties, to have items"
-            ));
-        }
-        check_type(item, &format!("{path}[]"))?;
-    }
-    for property in properties {
-        check_text(&format!("a member's name in {path}"), &property.name, 60)?;
-        let path = format!("{path}.{}", property.name);
-        let description = property.description.as_deref().unwrap_or_default();
-        check_text(&format!("the description of {path}"), description, 500)?;
-        if property.operator_only || property.names_session {
-            return Err(format!(
-                "{path} is a member, so it cannot be operatorOnly or namesSession"
-            ));
-        }
-        check_type(property, &path)?;
-    }
-    let names = properties.iter().map(|property| &property.name);
-    check_distinct(&format!("member of {path} named"), names)
-}
-
-fn check_trigger(manifest: &Manifest, trigger: &Trigger) -> Checked {
-    let Some(action) = manifest.action(&trigger.action) else {
-        return Err(format!(
-            "a trigger names the unknown action {:?}",
-            shorten(&trigger.action, 40)
-        ));
-    };
-    let problem = |what: &str| format!("the trigger of {} {what}", manifest.full_name(action));
-    if matches!(action.audience, Audience::Operator | Audience::Person) {
-        return Err(problem(
-            "runs as the component, so the action cannot be operator-only or for people",
-        ));
-    }
-    let require_parameter = |name: &str| {
-        if action
-            .parameters
-            .iter()
-            .any(|parameter| parameter.name == name)
-        {
-            return Ok(());
-        }
-        Err(problem(&format!("needs the parameter {name}")))
-    };
-    let rights: &[Right] = match trigger.event {
-        Event::Start => &[Right::Wakeups],
-        Event::Every { seconds } => {
-            if seconds == 0 {
-                return Err(problem("must pause a second or more"));
-            }
-            &[Right::Wakeups]
-        }
-        Event::AuthorityEnded => {
-            require_parameter("wakeup")?;
-            require_parameter("reason")?;
-            &[Right::Wakeups]
-        }
-        Event::Published => {
-            require_parameter("topic")?;
-            topics::check_subscription(manifest, trigger).map_err(|what| problem(&what))?;
-            &[Right::Wakeups]
-        }
-        Event::Briefing => {
-            if !action.read_only {
-                return Err(problem("needs a read-only action"));
-            }
-            &[Right::Briefing]
-        }
-        Event::SessionStopped | Event::SessionBlocked | Event::AgentPrompted => {
-            require_parameter("sessionId")?;
-            if trigger.event == Event::AgentPrompted {
-                require_parameter("agentSessionId")?;
-            }
-            &[Right::Wakeups, Right::Read]
-        }
-    };
-    for right in rights {
-        let need = Grant::from(*right);
-        if !manifest.needs.contains(&need) {
-            return Err(problem(&format!("needs {need} among the manifest's needs")));
-        }
-    }
-    Ok(())
 }
 
 /// Checks a new family against the others.
