@@ -43,9 +43,8 @@ impl Journal {
     }
 
     pub(super) fn add_line(&self, action: &ActionName, message: String) {
-        let family = action.split('.').next().unwrap_or_default();
         let mut by_family = self.lines.lock();
-        let lines = by_family.entry(family.to_owned()).or_default();
+        let lines = by_family.entry(action.family().to_owned()).or_default();
         let number = lines.back().map_or(1, |last| last.number + 1);
         if lines.len() == RECENT_LINES {
             lines.pop_front();

@@ -29,11 +29,7 @@ impl Action {
         for (name, value) in given {
             // Clients and models send what they have not set as null, blank or false.
             let unset = is_blank(&value) || value == false;
-            let declared = self
-                .parameters
-                .iter()
-                .find(|parameter| parameter.name == name);
-            let Some(parameter) = declared else {
+            let Some(parameter) = self.parameter(&name) else {
                 if unset {
                     continue;
                 }
