@@ -71,7 +71,7 @@ impl Host for Call {
         on_its_host!(self, id, Function::Rename(title));
         let session = self.session(&id, Right::Write).await?;
         self.sessions.remove(&session.id);
-        let opencode = self.runtime().await?.connection().await?;
+        let opencode = self.opencode().await?;
         opencode.client.rename(&session, &title).await?;
         Ok(self.note_change(&session.id).await?)
     }
@@ -80,7 +80,7 @@ impl Host for Call {
         on_its_host!(self, id, Function::SetArchived(archived));
         let session = self.session(&id, Right::Write).await?;
         self.sessions.remove(&session.id);
-        let opencode = self.runtime().await?.connection().await?;
+        let opencode = self.opencode().await?;
         opencode.client.set_archived(&session, archived).await?;
         Ok(self.note_change(&session.id).await?)
     }

@@ -39,6 +39,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
+use tokio::sync::OnceCell;
+
 pub(crate) use self::events::{ERROR_EVENT, Event, EventSink, RESULT_EVENT};
 pub(crate) use self::files::{LastLink, Removal, WriteQuota};
 pub(crate) use self::forwarding::HostCall;
@@ -49,18 +51,15 @@ pub(crate) use self::request::{Invoker, Request};
 pub(crate) use self::services::{Alarm, Services};
 pub(crate) use self::topics::Published;
 pub(crate) use self::trace::{CallId, Progress, Trace, Tracker};
-use tokio::sync::OnceCell;
-
-use crate::rules::checkouts;
-use crate::services::browser::AcceptingDialogs;
-use crate::services::runtimes::Runtime;
-
 use crate::base::contract::types;
 use crate::base::failure::{Code, Failure, Result};
-use crate::services::gate::OpenSession;
-
+use crate::rules::checkouts;
 use crate::rules::policy::{Authority, Grant, Limit, Place, Right};
 use crate::rules::settings::Settings;
+use crate::services::browser::AcceptingDialogs;
+use crate::services::gate::OpenSession;
+use crate::services::opencode::Connection;
+use crate::services::runtimes::Runtime;
 use crate::services::store::WritePermit;
 
 /// What a host function returns to the guest.
@@ -172,6 +171,11 @@ impl Call {
         self.runtime
             .get_or_try_init(|| runtimes.of(self.authority.user()))
             .await
+    }
+
+    /// The connection to that runtime.
+    async fn opencode(&self) -> Result<Arc<Connection>> {
+        self.runtime().await?.connection().await
     }
 
     /// Its user's runtime does not run, so nothing runs in any of their sessions.

@@ -62,7 +62,7 @@ impl Call {
         if self.authority.user().is_some() {
             return Ok(());
         }
-        if !self.runtime().await?.connection().await?.is_managed() {
+        if !self.opencode().await?.is_managed() {
             return Err(Failure::invalid(
                 "only an OpenCode that Chamberlain starts can hold an agent to a list of tools",
             )

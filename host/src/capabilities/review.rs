@@ -86,7 +86,7 @@ impl Host for Call {
     ) -> Answer<Vec<(Message, Vec<ToolCall>)>> {
         on_its_host!(self, id, Function::MessagesWithTools(query));
         let session = self.session(&id, Right::Read).await?;
-        let opencode = self.runtime().await?.connection().await?;
+        let opencode = self.opencode().await?;
         let messages = opencode
             .client
             .messages(&session, &query, true, self.data_limit())
@@ -101,7 +101,7 @@ impl Host for Call {
     async fn diff(&mut self, id: String) -> Answer<Vec<FileChange>> {
         on_its_host!(self, id, Function::Diff);
         let session = self.session(&id, Right::Read).await?;
-        let opencode = self.runtime().await?.connection().await?;
+        let opencode = self.opencode().await?;
         let changes = opencode.client.diff(&session).await;
         if changes.is_err() {
             // OpenCode 2 needs the directory, and does not say so.

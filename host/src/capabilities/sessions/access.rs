@@ -2,7 +2,6 @@
 //! [`Call::session`], so the check cannot be skipped.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
@@ -13,16 +12,12 @@ use crate::capabilities::forwarding::Listing;
 use crate::capabilities::{Answer, Call};
 use crate::rules::policy::{Right, Route};
 use crate::services::gate::OpenSession;
-use crate::services::opencode::{Connection, StoredSession};
+use crate::services::opencode::StoredSession;
 
 /// How many sessions a list looks through for those that the caller may see.
 const MAX_LISTED: u32 = 40_000;
 
 impl Call {
-    pub(super) async fn opencode(&self) -> Result<Arc<Connection>> {
-        self.runtime().await?.connection().await
-    }
-
     /// As far as the call may read them.
     pub(super) async fn readable_sessions(&mut self, listing: Listing) -> Result<Vec<Session>> {
         let own = if self.authority.user().is_some() {
