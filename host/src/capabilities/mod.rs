@@ -31,6 +31,7 @@ mod storage;
 mod tests;
 mod topics;
 mod trace;
+mod wakeups;
 mod workspaces;
 mod worktrees;
 

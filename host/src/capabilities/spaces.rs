@@ -2,28 +2,23 @@
 //! grants and the call's scope open.
 
 use super::topics::MAX_EVENTS;
-use super::{Answer, Call, Published, parse_json};
-use crate::base::contract::sessions;
-use crate::base::contract::spaces::{self, Host, NamedWakeup};
-use crate::base::contract::storage::{Item, Moment};
+use super::{Answer, Call, Published};
+use crate::base::contract::spaces::{self, Host};
+use crate::base::contract::storage::Item;
 use crate::base::failure::{Code, Failure, Result};
 use crate::base::metrics;
-use crate::base::text::shorten;
-use crate::rules::manifest::{Audience, ScopeRule};
-use crate::rules::policy::{Limit, Right, Route};
+use crate::rules::policy::{Limit, Right};
 use crate::services::sealer::Purpose;
-use crate::services::store::{
-    Change, Commit, Committed, Key, Scan, Space, Wakeup, WakeupContext, stored_wakeup_name,
-};
+use crate::services::store::{Change, Commit, Committed, Key, Scan, Space, stored_wakeup_name};
 
 /// Room for a path and a name.
 const MAX_KEY_BYTES: usize = 8 << 10;
 const MAX_STEPS: usize = 50_000;
 const MAX_PAGE: u32 = 10_000;
 
-/// A transaction that has passed its checks.
+/// The steps of a commit that have passed their checks.
 #[derive(Default)]
-struct Admitted {
+struct Transaction {
     changes: Vec<Change>,
     events: Vec<Published>,
 }
@@ -65,7 +60,7 @@ impl Call {
         Ok(Key { space, name })
     }
 
-    async fn admit_change(&mut self, change: spaces::Change, into: &mut Admitted) -> Result<()> {
+    async fn admit_change(&mut self, change: spaces::Change, into: &mut Transaction) -> Result<()> {
         let stored = match change {
             spaces::Change::Check((key, value)) => {
                 check_length(&key.name)?;
@@ -97,94 +92,6 @@ impl Call {
         Ok(())
     }
 
-    async fn stored_wakeup(&mut self, named: &NamedWakeup) -> Result<Wakeup> {
-        let authority = self.delegation_for_later(named.authority.as_deref())?;
-        let asked = &named.wakeup;
-        let manifest = self.grantee().manifest.clone();
-        let own = asked
-            .action
-            .split_once('.')
-            .filter(|(family, _)| *family == &*manifest.name)
-            .and_then(|(_, action)| manifest.action(action));
-        let action = own
-            .filter(|action| matches!(action.audience, Audience::Agents | Audience::Component))
-            .ok_or_else(|| {
-                Failure::invalid(format!(
-                    "a wake-up calls an action of {} that is not operator-only or for people, \
-                     and {} is none",
-                    manifest.name,
-                    shorten(&asked.action, 80)
-                ))
-            })?;
-        let input = action.check_input(parse_json("the wake-up's input", &asked.input)?, false)?;
-
-        let project = self.project().map(ToOwned::to_owned);
-        // A subfolder or worktree may be deleted while its project stays.
-        let directory = match action.scope {
-            // A user's scope is in the authority.
-            _ if self.authority.user().is_some() => None,
-            ScopeRule::None => None,
-            ScopeRule::Project if project.is_some() => project.clone(),
-            _ => self.directory().map(Into::into),
-        };
-        let (at, session) = match &asked.moment {
-            Moment::At(time) => (*time, None),
-            Moment::SessionStops(id) | Moment::SessionStopsOrBlocks(id) => (0, Some(id.clone())),
-        };
-        let mut own_directories = self.working_directories();
-        // An agent's work may report back to its own session.
-        if matches!(self.authority.route(), Route::Agent(_)) {
-            own_directories.extend_from_slice(self.authority.own_directories());
-        }
-        if let Some(id) = &session {
-            let watched = sessions::Host::get(self, id.clone()).await?;
-            own_directories.push(watched.directory.into());
-            own_directories.dedup();
-        }
-        let has_own_directory = directory.is_some() && directory != project;
-        Ok(Wakeup {
-            host: self
-                .host_for_wakeup(session.as_deref(), has_own_directory)
-                .await?,
-            at,
-            session,
-            on_block: matches!(asked.moment, Moment::SessionStopsOrBlocks(_)),
-            action: asked.action.clone(),
-            input: input.into(),
-            context: WakeupContext {
-                directory,
-                project,
-                own_directories,
-                authority,
-            },
-        })
-    }
-
-    /// Among several, the id of the host that has the wake-up's session or directory, or else the
-    /// sessions that this call is about.
-    async fn host_for_wakeup(
-        &self,
-        session: Option<&str>,
-        has_own_directory: bool,
-    ) -> Result<Option<String>> {
-        let Some(hosts) = &self.services.hosts else {
-            return Ok(None);
-        };
-        let host = match session {
-            Some(id) => {
-                self.services
-                    .runtimes
-                    .require_here(self.authority.user())
-                    .await?;
-                let other = self.other_host_of(id).await?;
-                other.map_or(hosts.id.clone(), |host| host.id.clone())
-            }
-            None if has_own_directory => hosts.id.clone(),
-            None => return Ok(self.host_of_sessions().map(str::to_owned)),
-        };
-        Ok(Some(host))
-    }
-
     async fn commit_changes(&mut self, asked: Vec<spaces::Change>) -> Result<()> {
         self.begin_change()?;
         if asked.len() > MAX_STEPS {
@@ -192,14 +99,14 @@ impl Call {
                 Code::TooLarge.because(format!("a transaction has at most {MAX_STEPS} steps"))
             );
         }
-        let mut admitted = Admitted::default();
+        let mut transaction = Transaction::default();
         for change in asked {
-            self.admit_change(change, &mut admitted).await?;
+            self.admit_change(change, &mut transaction).await?;
         }
-        let Admitted {
+        let Transaction {
             mut changes,
             events,
-        } = admitted;
+        } = transaction;
         if events.len() > MAX_EVENTS {
             let cause = format!("a transaction publishes at most {MAX_EVENTS} events");
             return Err(Code::TooLarge.because(cause));
