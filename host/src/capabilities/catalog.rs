@@ -1,11 +1,10 @@
-//! `catalog` and `inference`: OpenCode's models, agents and commands. Where there is a model file,
-//! no model exists that it does not declare.
+//! `catalog`: OpenCode's models, agents and commands. Where there is a model file, no model exists
+//! that it does not declare.
 
 use std::sync::Arc;
 
 use super::{Answer, Call};
 use crate::base::contract::catalog::{Agent, Host, Inventory, Model, Role};
-use crate::base::contract::inference;
 use crate::base::contract::types::{ModelRef, Selection};
 use crate::base::failure::{Failure, Result};
 use crate::base::text::shorten;
@@ -72,7 +71,7 @@ fn declared_models(file: &ModelFile) -> Result<Vec<OfferedModel>> {
     file.enabled().map(OfferedModel::of_declared).collect()
 }
 
-fn not_offered(ModelRef { provider, model }: &ModelRef) -> Failure {
+pub(super) fn not_offered(ModelRef { provider, model }: &ModelRef) -> Failure {
     Failure::invalid(format!(
         "the model {} is not on offer",
         shorten(&format!("{provider}/{model}"), 120)
@@ -190,29 +189,5 @@ impl Host for Call {
         } else {
             inventory
         })
-    }
-}
-
-impl inference::Host for Call {
-    async fn generate(&mut self, prompt: String, mut model: Option<ModelRef>) -> Answer<String> {
-        self.require(Right::Generate)?;
-        if let Some(file) = &self.services.models {
-            let declared = match &model {
-                Some(model) => Some(file.find(model).ok_or_else(|| not_offered(model))?),
-                None => file.named(&file.defaults.task),
-            };
-            model = declared.map(|declared| declared.id());
-        }
-        if let Some(user) = self.authority.user() {
-            self.services.relay.check_budget(user).await?;
-        }
-        let directory = self.directory().filter(|_| self.authority.user().is_none());
-        let answer = self
-            .runtime()
-            .await?
-            .generate(directory, prompt, model)
-            .await?;
-        self.check_size(answer.len())?;
-        Ok(answer)
     }
 }

@@ -16,6 +16,7 @@ mod forwarding;
 mod grant_checks;
 mod grantee;
 mod http;
+mod inference;
 mod journal;
 mod lifecycle;
 mod request;
