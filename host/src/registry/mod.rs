@@ -6,6 +6,7 @@ mod built_in;
 mod catalog;
 mod deliveries;
 pub(crate) mod describe;
+mod family;
 mod forwarding;
 mod help;
 mod inspect;
@@ -33,7 +34,8 @@ use tokio_util::sync::CancellationToken;
 
 #[cfg(test)]
 pub(crate) use self::built_in::built_in_manifests;
-pub(crate) use self::catalog::{Catalog, Family};
+pub(crate) use self::catalog::Catalog;
+pub(crate) use self::family::Family;
 use self::forwarding::Received;
 pub(crate) use self::forwarding::{CancelCall, ForwardedCall};
 pub(crate) use self::help::HELP;
