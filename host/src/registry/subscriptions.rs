@@ -20,15 +20,13 @@ impl Triggers {
         let user_id = user.map(|user| user.id.as_str());
         let id = random_id();
         let mut changes = Vec::new();
-        for (family, index) in self.listeners(Event::Published) {
-            let trigger = &family.manifest().triggers[index];
-            if !self
-                .subscribes(&family, trigger, &event.topic, user)
-                .await?
-            {
+        for listener in self.listeners(Event::Published) {
+            let family = &listener.family;
+            let trigger = listener.trigger();
+            if !self.subscribes(family, trigger, &event.topic, user).await? {
                 continue;
             }
-            let Some(wakeup) = self.wakeup_for(&family, trigger, event, &id) else {
+            let Some(wakeup) = self.wakeup_for(family, trigger, event, &id) else {
                 continue;
             };
             let subscriber = family.grantee.name();
@@ -41,7 +39,7 @@ impl Triggers {
                 );
                 continue;
             }
-            let name = stored_wakeup_name(user_id, &format!("event/{id}/{index}"));
+            let name = stored_wakeup_name(user_id, &format!("event/{id}/{}", listener.index));
             changes.push(Change::WakeSubscriber(
                 subscriber.clone(),
                 name,
@@ -53,13 +51,14 @@ impl Triggers {
 
     /// Whether any event of that family about that user's work, or else the operator's, is heard.
     pub(super) async fn is_heard(&self, source: &Family, user: Option<&UserRef>) -> Result<bool> {
-        for (family, index) in self.listeners(Event::Published) {
-            let trigger = &family.manifest().triggers[index];
+        for listener in self.listeners(Event::Published) {
+            let family = &listener.family;
+            let trigger = listener.trigger();
             let topics = &source.manifest().topics;
             let Some(topic) = topics.iter().find(|topic| is_for(trigger, topic)) else {
                 continue;
             };
-            if self.subscribes(&family, trigger, topic, user).await? {
+            if self.subscribes(family, trigger, topic, user).await? {
                 return Ok(true);
             }
         }

@@ -37,6 +37,19 @@ pub(crate) struct Triggers {
     accounts: Arc<Accounts>,
 }
 
+/// One trigger of one family.
+pub(super) struct Listener {
+    pub(super) family: Arc<Family>,
+    /// The trigger's position in the manifest.
+    pub(super) index: usize,
+}
+
+impl Listener {
+    pub(super) fn trigger(&self) -> &Trigger {
+        &self.family.manifest().triggers[self.index]
+    }
+}
+
 impl Triggers {
     pub(super) fn new(registry: Arc<Registry>, services: &Services) -> Self {
         Self {
@@ -53,8 +66,8 @@ impl Triggers {
         tokio::join!(timers::run(self), turn_ends::follow(self));
     }
 
-    /// Each family that is on and has such a trigger, and that trigger's position.
-    pub(super) fn listeners(&self, event: Event) -> Vec<(Arc<Family>, usize)> {
+    /// The triggers for that event, of the families that are on.
+    pub(super) fn listeners(&self, event: Event) -> Vec<Listener> {
         let catalog = self.registry.catalog.current();
         let mut listeners = Vec::new();
         let settings = self.settings.current();
@@ -64,7 +77,10 @@ impl Triggers {
             }
             for (index, trigger) in family.manifest().triggers.iter().enumerate() {
                 if trigger.event == event {
-                    listeners.push((family.clone(), index));
+                    listeners.push(Listener {
+                        family: family.clone(),
+                        index,
+                    });
                 }
             }
         }
@@ -74,9 +90,8 @@ impl Triggers {
     /// Whether some family wants to hear how a turn of that user's, or else the operator's, goes.
     pub(super) async fn wants_turns_of(&self, user: Option<&UserRef>) -> Result<bool> {
         for event in [Event::SessionStopped, Event::SessionBlocked] {
-            for (family, index) in self.listeners(event) {
-                let trigger = &family.manifest().triggers[index];
-                if !trigger.if_heard || self.is_heard(&family, user).await? {
+            for listener in self.listeners(event) {
+                if !listener.trigger().if_heard || self.is_heard(&listener.family, user).await? {
                     return Ok(true);
                 }
             }
@@ -85,7 +100,8 @@ impl Triggers {
     }
 
     pub(crate) fn has_briefings(&self, settings: &Settings) -> bool {
-        self.listeners(Event::Briefing).iter().any(|(family, _)| {
+        self.listeners(Event::Briefing).iter().any(|listener| {
+            let family = &listener.family;
             family.manifest().is_switched_on(settings)
                 && family.grantee.holds_somewhere(Right::Briefing)
         })
@@ -115,9 +131,10 @@ impl Triggers {
     async fn fire_for_session(&self, event: Event, place: &Place, input: Value) {
         let listeners = self.listeners(event);
         let mut calls = Vec::new();
-        for (family, index) in &listeners {
+        for listener in &listeners {
+            let family = &listener.family;
             if family.grantee.holds(Right::Read, place.project_path()) {
-                let trigger = &family.manifest().triggers[*index];
+                let trigger = listener.trigger();
                 calls.push(self.fire_and_log(family, trigger, Some(place), input.clone()));
             }
         }
@@ -129,9 +146,10 @@ impl Triggers {
         let settings = self.settings.current();
         let listeners = self.listeners(Event::Briefing);
         let mut briefings = Vec::new();
-        for (family, index) in &listeners {
+        for listener in &listeners {
+            let family = &listener.family;
             if family.manifest().is_switched_on(&settings) {
-                let trigger = &family.manifest().triggers[*index];
+                let trigger = listener.trigger();
                 briefings.push(self.briefing_text(family, trigger, place));
             }
         }
@@ -199,13 +217,7 @@ impl Triggers {
         } else {
             Right::Wakeups
         };
-        let grantee = self
-            .registry
-            .catalog
-            .current()
-            .family(name)?
-            .grantee
-            .clone();
+        let grantee = self.current_grantee(name)?;
         let user = place.and_then(|place| place.user.as_ref());
         let project = place.and_then(Place::project_path);
         let authority = self.authority_for(&grantee, grantee.limit_of(right), user, project)?;
@@ -222,6 +234,12 @@ impl Triggers {
             ..Request::new(action, input, authority, directory)
         };
         Some(self.registry.invoke(request).await)
+    }
+
+    /// None if the family is out of service now.
+    fn current_grantee(&self, name: &FamilyName) -> Option<Arc<Grantee>> {
+        let catalog = self.registry.catalog.current();
+        catalog.family(name).map(|family| family.grantee.clone())
     }
 
     /// That of a trigger which is granted within `limit`, for work in that project and of that user.
@@ -254,13 +272,7 @@ impl Triggers {
         reason: &Failure,
         context: WakeupContext,
     ) -> Option<Request> {
-        let grantee = self
-            .registry
-            .catalog
-            .current()
-            .family(family)?
-            .grantee
-            .clone();
+        let grantee = self.current_grantee(family)?;
         let mut triggers = grantee.manifest.triggers.iter();
         let trigger = triggers.find(|trigger| trigger.event == Event::AuthorityEnded)?;
         let authority = match context.authority.mandate().user() {
