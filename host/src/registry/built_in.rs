@@ -18,7 +18,7 @@ impl BuiltIn {
     }
 }
 
-static EMBEDDED: [BuiltIn; 14] = include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
+static EMBEDDED: &[BuiltIn] = &include!(concat!(env!("OUT_DIR"), "/built_ins.rs"));
 
 /// In the order in which they are shown.
 pub(super) static ALL: LazyLock<Vec<(&BuiltIn, Arc<Manifest>)>> = LazyLock::new(|| {
