@@ -15,15 +15,14 @@ use super::forwarding::{Function, Listing, on_its_host};
 use super::{Answer, Call, parse_json};
 use crate::base::contract::lifecycle::Delivery;
 use crate::base::contract::sessions::{
-    Content, Decision, Host, Message, MessageQuery, Prompt, RequestDetail, RequestKind, Session,
-    SessionQuery, Status, Turn, TurnState,
+    Content, Decision, Host, Message, MessageQuery, Prompt, Request, RequestDetail, RequestKind,
+    Session, SessionQuery, Status, Turn, TurnState,
 };
 use crate::base::contract::types::Selection;
 use crate::base::failure::{Code, Doing, Failure, Result};
-use crate::services::gate::{Origin, TurnTerms};
-
 use crate::base::text::shorten;
 use crate::rules::policy::Right;
+use crate::services::gate::{Origin, TurnTerms};
 
 /// Each family has its own member below this one, in a session's metadata.
 const METADATA: &str = "chamberlain";
@@ -49,6 +48,24 @@ fn not_waiting(id: &str, request_id: &str) -> Failure {
         "{id} is not waiting on {}",
         shorten(request_id, 80)
     ))
+}
+
+/// A permission takes no answer, and each question takes one.
+fn check_decision(request: &Request, decision: &Decision) -> Result<()> {
+    let Decision::Answer(answers) = decision else {
+        return Ok(());
+    };
+    if request.kind == RequestKind::Permission {
+        return Err(Failure::invalid("a permission request takes no answer"));
+    }
+    let questions = request.summary.lines().count();
+    if answers.len() != questions {
+        return Err(Failure::invalid(format!(
+            "{} asks {questions} question(s); give one answer for each",
+            request.id
+        )));
+    }
+    Ok(())
 }
 
 impl Host for Call {
@@ -370,19 +387,7 @@ impl Host for Call {
             _ => None,
         };
         let request = request.ok_or_else(|| not_waiting(&id, &request_id))?;
-        let questions = request.summary.lines().count();
-        match (request.kind, &decision) {
-            (RequestKind::Permission, Decision::Answer(_)) => {
-                return Err(Failure::invalid("a permission request takes no answer").into());
-            }
-            (RequestKind::Question, Decision::Answer(answers)) if answers.len() != questions => {
-                return Err(Failure::invalid(format!(
-                    "{request_id} asks {questions} question(s); give one answer for each"
-                ))
-                .into());
-            }
-            _ => {}
-        }
+        check_decision(&request, &decision)?;
         let opencode = self.opencode().await?;
         let replied = opencode
             .client
