@@ -78,8 +78,10 @@ impl Operation for ListHosts {
 }
 
 fn state_of(host: &Host) -> HostState {
+    if !host.is_up {
+        return HostState::Down;
+    }
     match host.report.phase {
-        _ if !host.is_up => HostState::Down,
         Phase::Starting => HostState::Starting,
         Phase::Stopping => HostState::Stopping,
         Phase::Serving if host.is_draining => HostState::Draining,

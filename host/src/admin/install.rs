@@ -175,16 +175,20 @@ impl Install {
     fn check_pinned_key(&self, pinned: &PublicKey, candidate: &Candidate) -> Result<()> {
         let name = &candidate.manifest.name;
         let whose = format!("the key {} that is pinned to {name}", pinned.fingerprint());
-        match &self.key {
-            Some(given) if self.replace_key || PublicKey::parse(given)? == *pinned => Ok(()),
-            Some(_) => Err(Code::Conflict
+        if let Some(given) = &self.key {
+            if self.replace_key || PublicKey::parse(given)? == *pinned {
+                return Ok(());
+            }
+            return Err(Code::Conflict
                 .because(format!("the given key is not {whose}"))
-                .with_fix("if its author has a new key, add --replace-key")),
-            None if pinned.has_signed(&candidate.wasm, &self.evidence) => Ok(()),
-            None => Err(self.unsigned(&whose).with_fix(
-                "if its author has a new key, use `component add` with --key and --replace-key",
-            )),
+                .with_fix("if its author has a new key, add --replace-key"));
         }
+        if !pinned.has_signed(&candidate.wasm, &self.evidence) {
+            return Err(self.unsigned(&whose).with_fix(
+                "if its author has a new key, use `component add` with --key and --replace-key",
+            ));
+        }
+        Ok(())
     }
 
     /// Installs a candidate that has been inspected, and looks no more at `wasm`.

@@ -41,10 +41,13 @@ impl Call {
 
     /// For a model that a prompt names.
     pub(super) fn check_selectable(&self, model: Option<&ModelRef>) -> Result<()> {
-        match self.services.models.as_deref().zip(model) {
-            Some((file, model)) if !file.is_selectable(model) => Err(not_offered(model)),
-            _ => Ok(()),
+        if let Some(file) = &self.services.models
+            && let Some(model) = model
+            && !file.is_selectable(model)
+        {
+            return Err(not_offered(model));
         }
+        Ok(())
     }
 
     pub(super) fn model_of_role(&self, role: Role) -> Option<ModelRef> {

@@ -41,16 +41,11 @@ impl Call {
     ) -> Result<()> {
         let model = prompt.selection.model.as_ref();
         let owner = self.services.gate.record_of(session).await?.owner;
-        if self
-            .authority
-            .mandate()
-            .within(&owner)
-            .reach()
-            .tools
-            .is_all()
-        {
+        let turn = self.authority.mandate().within(&owner);
+        if turn.reach().tools.is_all() {
             return self.check_selectable(model);
         }
+        // A restricted turn may also use the task model, which need not be selectable.
         if model != self.model_of_role(Role::Task).as_ref() {
             self.check_selectable(model)?;
         }

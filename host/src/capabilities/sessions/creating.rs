@@ -56,13 +56,15 @@ impl Call {
     /// A host that is drained has the call only if no other could take it.
     fn check_takes_new_sessions(&self) -> Result<()> {
         let own = self.services.hosts.as_ref().and_then(|hosts| hosts.own());
-        match own.filter(|own| own.is_draining && self.authority.is_direct()) {
-            Some(own) => Err(Failure::unavailable(
-                "this host is drained, and no other can take the session",
-            )
-            .with_fix(format!("run `chamberlain host resume {}`", own.report.name))),
-            None => Ok(()),
+        let Some(own) = own else {
+            return Ok(());
+        };
+        if !own.is_draining || !self.authority.is_direct() {
+            return Ok(());
         }
+        let cause = "this host is drained, and no other can take the session";
+        let fix = format!("run `chamberlain host resume {}`", own.report.name);
+        Err(Failure::unavailable(cause).with_fix(fix))
     }
 
     /// In the call's scope, with a workspace of its own.

@@ -112,13 +112,15 @@ impl Firing {
             return self.invoke(self.notice_of(&ended, wakeup), lease).await;
         }
         let lost = has_lost_host.then(|| wakeup.clone());
-        match (self.invoke(Some(self.own_call(wakeup)), lease).await, lost) {
-            (Err(failure), Some(wakeup)) if failure.code == Code::NotFound => {
-                let removed = Failure::not_found("the host of its session was removed");
-                self.invoke(self.notice_of(&removed, wakeup), lease).await
-            }
-            (outcome, _) => outcome,
+        let outcome = self.invoke(Some(self.own_call(wakeup)), lease).await;
+        let is_missing = outcome
+            .as_ref()
+            .is_err_and(|failure| failure.code == Code::NotFound);
+        if is_missing && let Some(wakeup) = lost {
+            let removed = Failure::not_found("the host of its session was removed");
+            return self.invoke(self.notice_of(&removed, wakeup), lease).await;
         }
+        outcome
     }
 
     async fn invoke(&self, request: Option<Request>, lease: Lease) -> Result<()> {
