@@ -72,9 +72,11 @@ impl Drop for Slot<'_> {
     fn drop(&mut self) {
         let mut taken = self.slots.0.lock();
         taken.all -= 1;
-        if let Some(actor) = self.actor.take()
-            && let Some(held @ 2..) = taken.by_actor.remove(&actor)
-        {
+        let Some(actor) = self.actor.take() else {
+            return;
+        };
+        let held = taken.by_actor.remove(&actor).unwrap_or(0);
+        if held > 1 {
             taken.by_actor.insert(actor, held - 1);
         }
     }

@@ -86,9 +86,10 @@ impl Wakeups {
         let mut accounts_seen = None;
         loop {
             let now = clock::now();
-            if now > std::mem::replace(&mut last_round, now) + SUSPEND_GAP_MS {
+            if now > last_round + SUSPEND_GAP_MS {
                 self.alarm.awake_since.store(now, Ordering::Relaxed);
             }
+            last_round = now;
             // The server's maintenance says so once, and notices when it is back.
             if self.store.condition() == Condition::Unreachable {
                 tokio::time::sleep(MAX_SLEEP).await;

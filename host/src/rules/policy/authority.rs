@@ -205,11 +205,12 @@ impl Authority {
 
     /// Chooses a user's scope, once: a project with the membership in it, or the personal one.
     pub(crate) fn in_scope(mut self, project: Option<(PathBuf, Option<Basis>)>) -> Self {
-        if std::mem::take(&mut self.is_scope_open)
+        if self.is_scope_open
             && let Some((path, membership)) = project
         {
             self.mandate = self.mandate.in_project(path, membership);
         }
+        self.is_scope_open = false;
         self
     }
 

@@ -88,9 +88,10 @@ impl Hosts {
         let mut reading = self.reading.lock().await;
         let mut hosts = self.store.hosts().await?;
         let now = Instant::now();
-        if now > std::mem::replace(&mut reading.last, now) + RECOVERY {
+        if now > reading.last + RECOVERY {
             reading.trusted_from = now + RECOVERY;
         }
+        reading.last = now;
         if now < reading.trusted_from {
             for host in &mut hosts {
                 host.is_up |= self.numbered(host.number).is_some_and(|known| known.is_up);
