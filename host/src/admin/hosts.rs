@@ -89,21 +89,25 @@ fn state_of(host: &Host) -> HostState {
     }
 }
 
-/// Where as many hosts have one value as another, that of the host which joined first counts.
 fn differences(host: &Host, all: &[Host]) -> Vec<String> {
     let members: BTreeSet<&String> = all
         .iter()
         .flat_map(|other| other.report.files.keys())
         .collect();
-    let is_unusual = |member: &&String| {
-        let values: Vec<_> = all
-            .iter()
-            .map(|other| other.report.files.get(*member))
-            .collect();
-        let count = |value: &&Option<&String>| values.iter().filter(|other| other == value).count();
-        values.iter().rev().max_by_key(count) != Some(&host.report.files.get(*member))
-    };
+    let is_unusual = |member: &&String| host.report.files.get(*member) != usual_value(member, all);
     members.into_iter().filter(is_unusual).cloned().collect()
+}
+
+/// The value that most hosts have. In a tie, that of the host which joined first counts.
+fn usual_value<'a>(member: &str, all: &'a [Host]) -> Option<&'a String> {
+    let values: Vec<Option<&String>> = all
+        .iter()
+        .map(|host| host.report.files.get(member))
+        .collect();
+    let count = |value: &&Option<&String>| values.iter().filter(|other| other == value).count();
+    // Of equals, `max_by_key` returns the last.
+    let usual = values.iter().rev().max_by_key(count);
+    usual.copied().flatten()
 }
 
 /// Have a host take no new work, or take it again

@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use crate::capabilities::{Scope, Trace};
-use crate::rules::checkouts::{self, Found};
-
 use crate::base::failure::{Code, Failure, Result};
 use crate::base::text::{listed, shorten};
+use crate::capabilities::{Scope, Trace};
+use crate::rules::checkouts::{self, Found};
 use crate::rules::manifest::{Action, DIRECTORY, PROJECT_ID, ScopeRule};
 use crate::rules::policy::{Authority, Place, UserRef};
 use crate::rules::settings::Settings;
@@ -151,20 +150,9 @@ impl Resolver<'_> {
             .iter()
             .find_map(|own| Place::workspace_at(own));
         let own = own.map(|workspace| whole.clone().in_workspace(workspace));
-        // Families and agents pass on the paths that they were shown.
-        let explicit = named.directory.map(|directory| {
-            let shown = [&whole]
-                .into_iter()
-                .chain(&own)
-                .find(|place| place.directory == Path::new(&directory));
-            shown
-                .filter(|_| !self.authority.is_direct())
-                .cloned()
-                .ok_or_else(|| {
-                    Failure::invalid("a user names no directory")
-                        .with_fix("leave it out, or give projectId")
-                })
-        });
+        let explicit = named
+            .directory
+            .map(|directory| self.shown_place(&directory, &whole, own.as_ref()));
         let explicit = explicit.transpose()?;
         let session = self.named_session(action, input).await?;
         let within = explicit
@@ -177,6 +165,18 @@ impl Resolver<'_> {
             by_project_id: named.project_id.is_some(),
             session,
         })
+    }
+
+    /// A user names no directory, but families and agents pass on those that they were shown.
+    fn shown_place(&self, directory: &str, whole: &Place, own: Option<&Place>) -> Result<Place> {
+        let mut shown = std::iter::once(whole).chain(own);
+        if !self.authority.is_direct()
+            && let Some(place) = shown.find(|place| place.directory == Path::new(directory))
+        {
+            return Ok(place.clone());
+        }
+        Err(Failure::invalid("a user names no directory")
+            .with_fix("leave it out, or give projectId"))
     }
 
     async fn project(&self, id: &str) -> Result<Place> {
