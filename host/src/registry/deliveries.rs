@@ -131,7 +131,7 @@ impl Registry {
         let may_repeat = !permit.is_used() && delivery.attempts < MAX_ATTEMPTS;
         let state = match &result {
             Ok(_) => DeliveryState::Succeeded,
-            Err(failure) if may_repeat && may_pass(failure) => DeliveryState::Queued,
+            Err(failure) if may_repeat && is_transient(failure) => DeliveryState::Queued,
             Err(_) if self.stopping.is_cancelled() => DeliveryState::Interrupted,
             Err(_) => DeliveryState::Failed,
         };
@@ -144,7 +144,7 @@ impl Registry {
     }
 }
 
-fn may_pass(failure: &Failure) -> bool {
+fn is_transient(failure: &Failure) -> bool {
     matches!(failure.code, Code::Busy | Code::Unavailable)
         || failure.reason() == Some(Reason::ComponentDisabled)
 }

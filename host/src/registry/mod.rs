@@ -111,8 +111,8 @@ impl Registry {
         &self,
         write: impl Fn() -> F,
     ) -> Result<bool> {
-        let patient = self.stopping.run_until_cancelled(once_reachable(&write));
-        match patient.await {
+        let retrying = self.stopping.run_until_cancelled(once_reachable(&write));
+        match retrying.await {
             Some(outcome) => outcome,
             None => write().await,
         }

@@ -30,7 +30,7 @@ const MAX_METADATA_BYTES: usize = 64 << 10;
 
 /// None after the timeout. It runs in a task of its own, so that a day of looking at OpenCode does
 /// not count as the guest's CPU time.
-async fn wait_apart<T: Send + 'static>(
+async fn wait_in_task<T: Send + 'static>(
     change: impl Future<Output = Result<T>> + Send + 'static,
     timeout_ms: u32,
 ) -> Result<Option<T>> {
@@ -245,7 +245,9 @@ impl Host for Call {
                 .wait_until(&session, prompt_id.as_deref(), since, is_new)
                 .await
         };
-        Ok(wait_apart(changed, timeout_ms).await?.unwrap_or(unchanged))
+        Ok(wait_in_task(changed, timeout_ms)
+            .await?
+            .unwrap_or(unchanged))
     }
 
     async fn watch_turn(
@@ -266,7 +268,9 @@ impl Host for Call {
                 .watch(&session, prompt_id.as_deref(), since, is_new)
                 .await
         };
-        Ok(wait_apart(changed, timeout_ms).await?.unwrap_or(unchanged))
+        Ok(wait_in_task(changed, timeout_ms)
+            .await?
+            .unwrap_or(unchanged))
     }
 
     async fn metadata(&mut self, id: String) -> Answer<Option<String>> {

@@ -2,7 +2,7 @@
 
 use tokio::sync::OwnedMutexGuard;
 
-use super::wait_apart;
+use super::wait_in_task;
 use crate::base::contract::lifecycle::Delivery;
 use crate::base::contract::sessions::{Prompt, Session};
 use crate::base::failure::{Code, Failure, Result};
@@ -110,7 +110,7 @@ impl Call {
         let place = self.services.prompt_queues.lock(session.id.clone()).await;
         let opencode = self.services.opencode.clone();
         let session = session.clone();
-        wait_apart(
+        wait_in_task(
             async move { opencode.wait_until_over(&session, false).await },
             u32::MAX,
         )

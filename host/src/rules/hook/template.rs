@@ -115,7 +115,7 @@ impl Template {
         for (name, written) in &self.0 {
             if checked
                 .get(name)
-                .is_some_and(|value| has_grown(written, value))
+                .is_some_and(|value| became_structure(written, value))
             {
                 return Err(Failure::invalid(format!(
                     "the text that is filled into {name} would be read as JSON"
@@ -129,18 +129,18 @@ impl Template {
     }
 }
 
-fn has_grown(written: &Value, checked: &Value) -> bool {
+fn became_structure(written: &Value, checked: &Value) -> bool {
     match (written, checked) {
         (Value::String(_), _) if !has_placeholder(written) => false,
         (Value::String(_), Value::Object(_)) => true,
         (Value::String(_), Value::Array(items)) => !matches!(items[..], [Value::String(_)]),
         (Value::Array(items), Value::Array(checked)) => {
             let mut pairs = items.iter().zip(checked);
-            pairs.any(|(written, checked)| has_grown(written, checked))
+            pairs.any(|(written, checked)| became_structure(written, checked))
         }
         (Value::Object(members), _) => members
             .iter()
-            .any(|(name, written)| has_grown(written, &checked[name])),
+            .any(|(name, written)| became_structure(written, &checked[name])),
         _ => false,
     }
 }

@@ -260,10 +260,10 @@ fn is_action_pattern(pattern: &str) -> bool {
     let Some((family, action)) = pattern.split_once('.') else {
         return false;
     };
-    is_name(family) && (is_name(action) || action == "*")
+    is_pattern_part(family) && (is_pattern_part(action) || action == "*")
 }
 
-fn is_name(part: &str) -> bool {
+fn is_pattern_part(part: &str) -> bool {
     !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
 }
 
