@@ -78,7 +78,7 @@ pub(super) fn grouped(tree: Command, families: &[Commands]) -> Command {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cli::command_tree;
+    use crate::cli::commands::command_tree;
     use crate::registry::Record;
 
     fn tree() -> Command {
