@@ -128,8 +128,8 @@ pub(super) fn show(
     let mut result = outcome?;
     if let Some(names) = result[UNAVAILABLE_HOSTS].as_array() {
         let names = listed(names.iter().filter_map(Value::as_str));
-        output.remark(&format!(
-            "warning: this lacks the sessions of hosts that are down or unreachable: {names}"
+        output.warn(&format!(
+            "this lacks the sessions of hosts that are down or unreachable: {names}"
         ));
     }
     if action.is_some_and(|action| action.attaches) {

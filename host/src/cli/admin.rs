@@ -26,8 +26,8 @@ impl Context {
         }
         // The change stands, so nothing below may make its command look failed.
         if let Err(failure) = admin.flush_audit().await {
-            self.output.remark(&format!(
-                "warning: the change is made, and is not in the audit: {failure}"
+            self.output.warn(&format!(
+                "the change is made, and is not in the audit: {failure}"
             ));
         }
         if output.is_ok() {

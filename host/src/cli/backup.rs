@@ -31,7 +31,7 @@ pub(super) async fn back_up(context: &Context, arguments: Backup) -> Result<()> 
     if unlisted > 0 {
         warnings.push(format!("{unlisted} more files are left out"));
     }
-    warn(context, &warnings);
+    context.output.warn_of_each(&warnings);
     let file = file.to_string_lossy();
     let size = indicatif::DecimalBytes(created.bytes);
     context.output.result(
@@ -67,7 +67,7 @@ pub(super) async fn restore(context: &Context, arguments: Restore) -> Result<()>
             Some(spare)
         }
     };
-    warn(context, &warnings);
+    context.output.warn_of_each(&warnings);
     let result = json!({
         "home": folder,
         "createdAt": restored.created_at,
@@ -76,10 +76,4 @@ pub(super) async fn restore(context: &Context, arguments: Restore) -> Result<()>
     });
     context.output.result(result, &shown, "");
     Ok(())
-}
-
-fn warn(context: &Context, warnings: &[String]) {
-    for warning in warnings {
-        context.output.remark(&format!("warning: {warning}"));
-    }
 }

@@ -61,7 +61,7 @@ impl Pending {
         let key = proof.key.as_deref().map(flags::read_text).transpose()?;
         let fetched = source.fetch(&progress_bar(context.output)).await;
         let fetched = fetched.map_err(|failure| refused(&source, failure))?;
-        warn(context.output, fetched.warning.as_slice());
+        context.output.warn_of_each(fetched.warning.as_slice());
         let request = Install {
             wasm: Install::encode(&fetched.wasm),
             sha256: proof.sha256.clone(),
@@ -76,7 +76,7 @@ impl Pending {
         };
         let review = context.administer(request.clone()).await;
         let review = review.map_err(|failure| refused(&source, failure))?;
-        warn(context.output, &review.warnings);
+        context.output.warn_of_each(&review.warnings);
         Ok(Self {
             source,
             request,
@@ -164,10 +164,4 @@ pub(super) fn refused(file: &dyn std::fmt::Display, mut failure: Failure) -> Fai
         failure.cause = format!("{file} is refused: {}", failure.cause);
     }
     failure
-}
-
-pub(super) fn warn(output: Output, warnings: &[String]) {
-    for warning in warnings {
-        output.remark(&format!("warning: {warning}"));
-    }
 }

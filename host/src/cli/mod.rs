@@ -143,7 +143,7 @@ async fn run(
     if may_use_login && let Err(failure) = login::renew(&context.home).await {
         context
             .output
-            .remark(&format!("warning: the login was not renewed: {failure}"));
+            .warn(&format!("the login was not renewed: {failure}"));
     }
     let families = context.families_for(arguments, word, next).await?;
     let is_family = families.iter().any(|family| *family.name == **word);

@@ -48,6 +48,16 @@ impl Output {
         _ = writeln!(std::io::stderr(), "{}", printable(message));
     }
 
+    pub(super) fn warn(self, message: &str) {
+        self.remark(&format!("warning: {message}"));
+    }
+
+    pub(super) fn warn_of_each(self, messages: &[String]) {
+        for message in messages {
+            self.warn(message);
+        }
+    }
+
     pub(super) fn fail(self, failure: &Failure) -> ExitCode {
         if self == Self::Json {
             print_json(&failure_json(failure));

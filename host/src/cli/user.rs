@@ -78,8 +78,8 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<std::proc
             let user = context.administer(AddUser { name }).await?;
             let name = &user.name;
             if named_server(&context.global).is_none() && !context.home.models().exists() {
-                context.output.remark(&format!(
-                    "warning: a server with users starts only with the model file {}",
+                context.output.warn(&format!(
+                    "a server with users starts only with the model file {}",
                     context.home.models().display()
                 ));
             }

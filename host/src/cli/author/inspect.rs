@@ -29,7 +29,7 @@ pub(super) async fn examine(context: &Context, file: &Path) -> Result<(Arc<Sandb
     let candidate = Candidate::inspect(&home, sandbox.clone(), wasm, expected)
         .await
         .map_err(|failure| install::refused(&file.display(), failure))?;
-    install::warn(context.output, &candidate.warnings);
+    context.output.warn_of_each(&candidate.warnings);
     Ok((sandbox, candidate))
 }
 
