@@ -65,14 +65,11 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     }
     loop {
         for entry in &entries {
-            let line = if context.output == Output::Json {
-                output::escape_c1(&json!(entry).to_string())
-            } else if context.output == Output::Quiet {
-                table(&[], [quiet_row(entry)])
-            } else {
-                table(&[], [row(entry)])
-            };
-            output::print(&line);
+            match context.output {
+                Output::Json => output::print_json_line(&json!(entry)),
+                Output::Quiet => output::print(&table(&[], [quiet_row(entry)])),
+                Output::Human => output::print(&table(&[], [row(entry)])),
+            }
         }
         tokio::time::sleep(FLUSH_INTERVAL).await;
         Entries { entries, cursor } = read(usize::MAX, Some(cursor)).await?;

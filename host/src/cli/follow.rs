@@ -64,9 +64,7 @@ pub(super) async fn follow(client: &Client, output: Output, action: &str, input:
 
 fn print_event(id: &str, name: &str, data: &Value) {
     let id = Some(id).filter(|id| !id.is_empty());
-    output::print(&output::escape_c1(
-        &json!({"id": id, "event": name, "data": data}).to_string(),
-    ));
+    output::print_json_line(&json!({"id": id, "event": name, "data": data}));
 }
 
 struct Printer {

@@ -65,7 +65,7 @@ pub(super) async fn run(context: &Context, name: String, follows: bool) -> Resul
     loop {
         if context.output == Output::Json {
             for line in &lines {
-                output::print(&output::escape_c1(&json!(line).to_string()));
+                output::print_json_line(&json!(line));
             }
         } else {
             output::print(&dated_text(&lines));

@@ -132,11 +132,16 @@ pub(super) fn print(text: &str) {
     }
 }
 
-/// serde_json escapes only the ASCII controls, and a terminal obeys the C1 ones too.
-pub(super) fn print_json(value: &Value) {
+fn print_json(value: &Value) {
     print(&escape_c1(&format!("{value:#}")));
 }
 
+/// For a command that follows something, and prints one object a line.
+pub(super) fn print_json_line(value: &Value) {
+    print(&escape_c1(&value.to_string()));
+}
+
+/// serde_json escapes only the ASCII controls, and a terminal obeys the C1 ones too.
 pub(super) fn escape_c1(json: &str) -> String {
     json.chars()
         .map(|c| {
