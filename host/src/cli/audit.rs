@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::output::{self, Output, table, time};
+use super::output::{self, Output, table, table_or, time};
 use super::{Context, client};
 use crate::admin::audit::{Entries, ReadAudit};
 use crate::base::failure::Result;
@@ -51,11 +51,7 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
         mut cursor,
     } = read(limit, None).await?;
     if !follow {
-        let human = if entries.is_empty() {
-            "No entries.".to_owned()
-        } else {
-            table(&HEADER, entries.iter().map(row))
-        };
+        let human = table_or("No entries.", &HEADER, entries.iter().map(row));
         context.output.result(
             json!({"entries": entries}),
             &human,

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use serde_json::{Value, json};
 
 use super::action::parse_input;
-use super::output::{table, time};
+use super::output::{table_or, time};
 use super::{Context, project};
 use crate::admin::deliveries::{ListDeliveries, Replay};
 use crate::admin::hooks::{AddHook, HookInfo, ListHooks, RemoveHook};
@@ -126,12 +126,8 @@ async fn add(context: &Context, arguments: Add) -> Result<()> {
 
 async fn list(context: &Context) -> Result<()> {
     let list = context.administer(ListHooks {}).await?;
-    let human = if list.hooks.is_empty() {
-        "No hooks.".to_owned()
-    } else {
-        let header = ["NAME", "ACTION", "PROJECT", "USER", "WHEN", "URL"];
-        table(&header, list.hooks.iter().map(hook_row))
-    };
+    let header = ["NAME", "ACTION", "PROJECT", "USER", "WHEN", "URL"];
+    let human = table_or("No hooks.", &header, list.hooks.iter().map(hook_row));
     let names: Vec<&str> = list.hooks.iter().map(|hook| hook.name.as_str()).collect();
     context
         .output
@@ -156,12 +152,9 @@ fn hook_row(hook: &HookInfo) -> Vec<String> {
 
 async fn deliveries(context: &Context, wanted: ListDeliveries) -> Result<()> {
     let list = context.administer(wanted).await?;
-    let human = if list.deliveries.is_empty() {
-        "No deliveries.".to_owned()
-    } else {
-        let header = ["ID", "RECEIVED", "EVENT", "STATE", "OUTCOME"];
-        table(&header, list.deliveries.iter().map(delivery_row))
-    };
+    let header = ["ID", "RECEIVED", "EVENT", "STATE", "OUTCOME"];
+    let rows = list.deliveries.iter().map(delivery_row);
+    let human = table_or("No deliveries.", &header, rows);
     let ids: Vec<String> = list
         .deliveries
         .iter()

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::help::example;
-use super::output::table;
+use super::output::table_or;
 use super::{Context, prompt};
 use crate::admin::hosts::{HostInfo, ListHosts, RemoveHost, SetDraining};
 use crate::base::failure::Result;
@@ -81,11 +81,8 @@ async fn list(context: &Context) -> Result<()> {
         "CALLS",
         "DIFFERS IN",
     ];
-    let human = if hosts.is_empty() {
-        "No host shares a database. A server joins one with CHAMBERLAIN_DATABASE_URL.".to_owned()
-    } else {
-        table(&header, hosts.iter().map(row))
-    };
+    let none = "No host shares a database. A server joins one with CHAMBERLAIN_DATABASE_URL.";
+    let human = table_or(none, &header, hosts.iter().map(row));
     let names: Vec<&str> = hosts.iter().map(|host| host.name.as_str()).collect();
     context
         .output

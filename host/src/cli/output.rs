@@ -173,6 +173,18 @@ pub(super) fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>
     table.trim_fmt()
 }
 
+/// The table, or the note `if_empty` in place of one with no rows.
+pub(super) fn table_or(
+    if_empty: &str,
+    header: &[&str],
+    rows: impl ExactSizeIterator<Item = Vec<String>>,
+) -> String {
+    if rows.len() == 0 {
+        return if_empty.to_owned();
+    }
+    table(header, rows)
+}
+
 /// Epoch milliseconds, in the named zone or else the reader's.
 pub(super) fn time(milliseconds: i64, zone: Option<&str>) -> String {
     use jiff::tz::TimeZone;

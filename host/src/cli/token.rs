@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::output::{table, time};
+use super::output::{table_or, time};
 use super::{Context, project};
 use crate::admin::tokens::{
     CreateToken, Issued, ListTokens, RevokeToken, RotateOperatorToken, RotateToken, TokenInfo,
@@ -130,11 +130,7 @@ async fn list(context: &Context) -> Result<()> {
     let header = [
         "NAME", "CREATED", "EXPIRES", "BOUND", "PROJECTS", "ACTIONS", "USER",
     ];
-    let human = if list.tokens.is_empty() {
-        "No tokens.".to_owned()
-    } else {
-        table(&header, list.tokens.iter().map(row))
-    };
+    let human = table_or("No tokens.", &header, list.tokens.iter().map(row));
     let names: Vec<&str> = list
         .tokens
         .iter()

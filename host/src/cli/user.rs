@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Context;
 use super::client::named_server;
 use super::help::example;
-use super::output::{table, time};
+use super::output::{table_or, time};
 use crate::admin::users::{
     AddUser, ListUsers, ReadUsage, RemoveUser, SetUserEnabled, UsageRow, UserInfo,
 };
@@ -132,14 +132,9 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<std::proc
 
 async fn list(context: &Context) -> Result<()> {
     let list = context.administer(ListUsers {}).await?;
-    let human = if list.users.is_empty() {
-        "No users. Add one with `chamberlain user add NAME`.".to_owned()
-    } else {
-        table(
-            &["NAME", "STATE", "ADDED", "SUBJECT", "PROJECTS"],
-            list.users.iter().map(row),
-        )
-    };
+    let header = ["NAME", "STATE", "ADDED", "SUBJECT", "PROJECTS"];
+    let none = "No users. Add one with `chamberlain user add NAME`.";
+    let human = table_or(none, &header, list.users.iter().map(row));
     let names: Vec<&str> = list.users.iter().map(|user| user.name.as_str()).collect();
     context
         .output
@@ -167,20 +162,26 @@ fn row(user: &UserInfo) -> Vec<String> {
 
 async fn usage(context: &Context, read: ReadUsage) -> Result<()> {
     let report = context.administer(read).await?;
-    let row = |used: &UsageRow| {
-        let counts =
-            [used.requests, used.input_tokens, used.output_tokens].map(|count| count.to_string());
-        let names = [&used.user, &used.day, &used.model].map(String::clone);
-        [&names[..], &counts, &[used.cost.to_string()]].concat()
-    };
     let header = [
         "USER", "DAY", "MODEL", "REQUESTS", "INPUT", "OUTPUT", "COST",
     ];
-    let human = if report.usage.is_empty() {
-        "No model calls.".to_owned()
-    } else {
-        table(&header, report.usage.iter().map(row))
-    };
+    let human = table_or(
+        "No model calls.",
+        &header,
+        report.usage.iter().map(usage_row),
+    );
     context.output.result(json!(report), &human, "");
     Ok(())
+}
+
+fn usage_row(used: &UsageRow) -> Vec<String> {
+    vec![
+        used.user.clone(),
+        used.day.clone(),
+        used.model.clone(),
+        used.requests.to_string(),
+        used.input_tokens.to_string(),
+        used.output_tokens.to_string(),
+        used.cost.to_string(),
+    ]
 }
