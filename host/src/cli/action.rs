@@ -3,7 +3,6 @@
 use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
 use clap::ArgMatches;
@@ -14,17 +13,15 @@ use serde_json::Value;
 use super::client::{Client, named_server};
 use super::flags::{self, Chosen};
 use super::follow::{Ending, follow};
+use super::local::LocalRegistry;
 use super::output::{self, Output};
 use super::{Context, attachments, view};
 use crate::base::failure::{Code, Doing, Failure, Result};
-use crate::base::text::listed;
-use crate::base::text::{one_line, printable, shorten};
-use crate::capabilities::{Progress, Services};
-use crate::registry::{Registry, Request, UNAVAILABLE_HOSTS};
+use crate::base::text::{listed, one_line, printable, shorten};
+use crate::capabilities::Progress;
+use crate::registry::UNAVAILABLE_HOSTS;
 use crate::rules::home::MODELS_VARIABLE;
 use crate::rules::manifest::{Action, Commands, View};
-use crate::rules::policy::Authority;
-use crate::sandbox::Sandbox;
 use crate::server::{ATTACHMENTS_HEADER, CALL_KEY_HEADER};
 
 /// Most calls are over before the first look.
@@ -174,19 +171,9 @@ fn runs_here(context: &Context, action: &Action) -> bool {
 }
 
 async fn invoke_here(context: &Context, action: &str, input: Value) -> Result<Value> {
-    let home = context.home.create()?;
-    let services = Services::open(&home, &home).await?;
-    let sandbox = Arc::new(Sandbox::new(home.cache())?);
-    let registry = Registry::open(services.clone(), sandbox, &home).await?;
-    let result = registry
-        .invoke(Request::new(
-            action.to_owned(),
-            input,
-            Authority::of_home(),
-            None,
-        ))
-        .await;
-    services.audit.flush_or_set_aside().await?;
+    let registry = LocalRegistry::open(&context.home.create()?).await?;
+    let result = registry.invoke(action.to_owned(), input).await;
+    registry.flush_audit().await?;
     serde_json::from_str(&result?).doing("read the result")
 }
 

@@ -3,24 +3,19 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::client::Client;
+use super::local::LocalRegistry;
 use super::output::table;
 use super::{Context, absolute};
 use crate::base::failure::{Doing, Failure, Result};
-use crate::capabilities::Services;
 use crate::cli::help::example;
-use crate::registry::{Registry, Request};
 use crate::rules::home::Home;
 use crate::rules::manifest::Commands;
-use crate::rules::policy::Authority;
 use crate::rules::settings::{self, Editor, Project, Settings};
-use crate::sandbox::Sandbox;
-use crate::services::audit::Audit;
 
 const PREFERENCES: [&str; 8] = [
     "defaultModel",
@@ -105,7 +100,7 @@ impl Item {
 /// The running server, else a registry of this process's own.
 enum Target {
     Server(Client),
-    Local(Arc<Registry>, Arc<Audit>),
+    Local(LocalRegistry),
 }
 
 struct Importer {
@@ -134,12 +129,7 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
     })?;
     let target = match Client::of_home(&home) {
         Ok(client) => Target::Server(client),
-        Err(_) => {
-            let services = Services::open(&home, &home).await?;
-            let audit = services.audit.clone();
-            let sandbox = Arc::new(Sandbox::new(home.cache())?);
-            Target::Local(Registry::open(services, sandbox, &home).await?, audit)
-        }
+        Err(_) => Target::Local(LocalRegistry::open(&home).await?),
     };
     let mut importer = Importer {
         target,
@@ -164,8 +154,8 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
         importer.import_file(&MEMORIES, &memories, input).await;
     }
     importer.refuse_unknown_files(&projects_folder, &projects);
-    if let Target::Local(_, audit) = &importer.target {
-        audit.flush_or_set_aside().await?;
+    if let Target::Local(registry) = &importer.target {
+        registry.flush_audit().await?;
     }
     report(context, &importer);
     Ok(())
@@ -338,9 +328,9 @@ impl Target {
     async fn call(&self, action: String, input: &Value) -> Result<Report> {
         match self {
             Self::Server(client) => client.send(client.action(&action, input.clone())).await,
-            Self::Local(registry, _) => {
-                let request = Request::new(action, input.clone(), Authority::of_home(), None);
-                serde_json::from_str(&registry.invoke(request).await?).doing("read the report")
+            Self::Local(registry) => {
+                let report = registry.invoke(action, input.clone()).await?;
+                serde_json::from_str(&report).doing("read the report")
             }
         }
     }

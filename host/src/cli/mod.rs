@@ -22,6 +22,7 @@ mod hook;
 mod host;
 mod import;
 mod install;
+mod local;
 mod login;
 mod logs;
 mod mcp;
