@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::ArgMatches;
 use indicatif::ProgressBar;
 use reqwest::Method;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::client::{Client, named_server};
 use super::flags::{self, Chosen};
@@ -41,7 +41,7 @@ pub(super) struct CallArguments {
     follow: bool,
 }
 
-pub(super) fn parse_input(input: &str) -> Result<Value> {
+fn parse_input(input: &str) -> Result<Value> {
     let json = if input == "-" {
         flags::read_text(Path::new(input))?
     } else {
@@ -49,6 +49,14 @@ pub(super) fn parse_input(input: &str) -> Result<Value> {
     };
     serde_json::from_str(&json)
         .map_err(|error| Failure::invalid(format!("--input must be a JSON object: {error}")))
+}
+
+/// For a command that adds to the input or stores it, and so cannot leave the check to the registry.
+pub(super) fn parse_input_object(input: &str) -> Result<Map<String, Value>> {
+    match parse_input(input)? {
+        Value::Object(members) => Ok(members),
+        _ => Err(Failure::invalid("--input must be a JSON object")),
+    }
 }
 
 pub(super) async fn call(context: &Context, arguments: CallArguments) -> Result<ExitCode> {

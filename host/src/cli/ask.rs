@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::client::Client;
 use super::output::Output;
+use super::prompt::is_yes;
 use crate::base::failure::{Doing, Result, blocking};
 use crate::base::names::is_name;
 use crate::base::text::one_line;
@@ -58,13 +59,8 @@ impl Ask {
     async fn answer(mut self, client: &Client, family: &str) -> Result<Value> {
         match self.form {
             Form::Confirm { confirm, yes, no } => {
-                let typed = read_line(&format!("{confirm} [y/N]")).await?.to_lowercase();
-                self.input
-                    .extend(if ["y", "yes"].contains(&typed.as_str()) {
-                        yes
-                    } else {
-                        no
-                    });
+                let typed = read_line(&format!("{confirm} [y/N]")).await?;
+                self.input.extend(if is_yes(&typed) { yes } else { no });
             }
             Form::Questions { questions, into } => {
                 let mut answers = Vec::new();

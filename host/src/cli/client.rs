@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use super::login::Login;
-use super::{Context, Global};
+use super::{Context, Global, env_var};
 use crate::base::failure::{Code, Doing, Failure, Result};
 use crate::base::secret::Secret;
 use crate::rules::home::Home;
@@ -24,13 +24,6 @@ pub(super) struct Client {
     pub(super) token: Secret,
     /// The user in whose place the operator calls.
     visited: Option<String>,
-}
-
-fn env_var(name: &str) -> Option<String> {
-    std::env::var(name)
-        .ok()
-        .map(|value| value.trim().to_owned())
-        .filter(|value| !value.is_empty())
 }
 
 pub(super) fn named_server(global: &Global) -> Option<String> {

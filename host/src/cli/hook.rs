@@ -2,14 +2,14 @@
 
 use std::num::NonZeroU32;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::action::parse_input;
+use super::action::parse_input_object;
 use super::output::{table_or, time};
 use super::{Context, project};
 use crate::admin::deliveries::{ListDeliveries, Replay};
 use crate::admin::hooks::{AddHook, HookInfo, ListHooks, RemoveHook};
-use crate::base::failure::{Failure, Result};
+use crate::base::failure::Result;
 use crate::base::text::shorten;
 use crate::cli::help::example;
 use crate::rules::hook::Condition;
@@ -102,9 +102,7 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
 }
 
 async fn add(context: &Context, arguments: Add) -> Result<()> {
-    let Value::Object(input) = parse_input(&arguments.input)? else {
-        return Err(Failure::invalid("--input must be a JSON object"));
-    };
+    let input = parse_input_object(&arguments.input)?;
     let mut projects = project::resolve(context, Vec::from_iter(arguments.project)).await?;
     let add = AddHook {
         name: arguments.name,

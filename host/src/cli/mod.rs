@@ -231,3 +231,9 @@ fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(crate::rules::settings::expand_home(path))
         .map_err(|error| Failure::invalid(format!("{}: {error}", path.display())))
 }
+
+/// Trimmed. One that is blank counts as unset.
+fn env_var(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok()?.trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}

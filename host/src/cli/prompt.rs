@@ -32,10 +32,14 @@ pub(super) fn confirm(question: &str, refusal: &str) -> Result<()> {
         );
     }
     let answer = line(&format!("{question} [y/N]"))?;
-    if !["y", "yes"].contains(&answer.to_lowercase().as_str()) {
+    if !is_yes(&answer) {
         return Err(Failure::denied(refusal));
     }
     Ok(())
+}
+
+pub(super) fn is_yes(answer: &str) -> bool {
+    ["y", "yes"].contains(&answer.to_lowercase().as_str())
 }
 
 /// As [`line`], but what is typed is not shown.

@@ -12,6 +12,7 @@ use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{SdkTracerProvider, SpanData, SpanExporter};
 use url::Url;
 
+use super::env_var;
 use crate::base::failure::{Doing, Failure, Result, blocking};
 use crate::base::spans;
 use crate::base::text::shorten;
@@ -58,19 +59,14 @@ impl Traces {
     }
 }
 
-fn variable(name: &str) -> Option<String> {
-    let value = std::env::var(name).ok()?.trim().to_owned();
-    (!value.is_empty()).then_some(value)
-}
-
 fn has_value(name: &str, wanted: &str) -> bool {
-    variable(name).is_some_and(|value| value.eq_ignore_ascii_case(wanted))
+    env_var(name).is_some_and(|value| value.eq_ignore_ascii_case(wanted))
 }
 
 /// The one for traces, else the one for all signals.
 fn exporter_variable(suffix: &str) -> Option<String> {
-    variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{suffix}"))
-        .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{suffix}")))
+    env_var(&format!("OTEL_EXPORTER_OTLP_TRACES_{suffix}"))
+        .or_else(|| env_var(&format!("OTEL_EXPORTER_OTLP_{suffix}")))
 }
 
 /// The libraries read the endpoint's path, the headers, the sampler and the batch sizes themselves.

@@ -3,14 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::inspect;
 use crate::admin::components::ShowComponent;
 use crate::admin::grants::{GiveGrants, RevokeGrants};
 use crate::admin::install::Install;
 use crate::admin::{Admin, Operation};
-use crate::base::failure::{Doing, Failure, Result};
+use crate::base::failure::{Doing, Result};
 use crate::cli::setup::{self, Setup};
 use crate::cli::{Context, absolute, action, serve};
 use crate::registry::{Candidate, Request, ScratchRegistry};
@@ -116,9 +114,7 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
         .strip_prefix(&format!("{}.", manifest.name))
         .unwrap_or(&arguments.action);
     let declared = manifest.action(name);
-    let Value::Object(mut input) = action::parse_input(&arguments.input)? else {
-        return Err(Failure::invalid("--input must be a JSON object"));
-    };
+    let mut input = action::parse_input_object(&arguments.input)?;
     for (name, value) in arguments.values {
         input.insert(name, value.into());
     }
