@@ -56,33 +56,39 @@ impl Client {
     /// The one that is named, else the home's, else the one that `login` was last given.
     fn of_server(context: &Context) -> Result<Self> {
         let token = env_var("CHAMBERLAIN_TOKEN").map(Secret::new);
-        let login = || Login::of(&context.home);
-        let Some(named) = named_server(&context.global) else {
-            let mut client = Self::of_home(&context.home).or_else(|no_server| {
-                let login = login().ok_or(no_server)?;
-                Self::new(login.url.clone(), login.token())
-            })?;
-            if let Some(token) = token {
-                client.token = token;
-            }
-            return Ok(client);
-        };
-        let url = parse_url(&named)?;
-        if let Some(login) = login().filter(|login| token.is_none() && login.url == url) {
+        if let Some(named) = named_server(&context.global) {
+            return Self::of_named(&context.home, parse_url(&named)?, token);
+        }
+        let mut client = Self::of_home(&context.home).or_else(|no_server| {
+            let login = Login::of(&context.home).ok_or(no_server)?;
+            Self::new(login.url.clone(), login.token())
+        })?;
+        if let Some(token) = token {
+            client.token = token;
+        }
+        Ok(client)
+    }
+
+    /// With the token that is given, else the login's, else the home's. Each of the last two goes
+    /// to its own server, and to no other.
+    fn of_named(home: &Home, url: Url, token: Option<Secret>) -> Result<Self> {
+        if let Some(token) = token {
+            return Self::new(url, token);
+        }
+        if let Some(login) = Login::of(home)
+            && login.url == url
+        {
             return Self::new(url, login.token());
         }
-        // The home's token goes to the home's server, and to no other.
-        let is_own = |own: &Self| {
-            own.url.port() == url.port()
-                && (own.url.host() == url.host() || url.host_str() == Some("localhost"))
-        };
-        match (token, Self::of_home(&context.home).ok().filter(is_own)) {
-            (Some(token), _) => Self::new(url, token),
-            (None, Some(own)) => Ok(own),
-            (None, None) => Err(Failure::denied(format!(
-                "{url} is not this home's server; set CHAMBERLAIN_TOKEN to its token, or run `chamberlain login`"
-            ))),
+        if let Ok(own) = Self::of_home(home)
+            && own.url.port() == url.port()
+            && (own.url.host() == url.host() || url.host_str() == Some("localhost"))
+        {
+            return Ok(own);
         }
+        Err(Failure::denied(format!(
+            "{url} is not this home's server; set CHAMBERLAIN_TOKEN to its token, or run `chamberlain login`"
+        )))
     }
 
     pub(super) fn of_home(home: &Home) -> Result<Self> {
