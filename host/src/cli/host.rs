@@ -37,24 +37,11 @@ pub(super) struct Named {
 }
 
 pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
+    let set_draining = |name, draining| context.change(SetDraining { name, draining });
     match command {
         Command::List => list(context).await,
-        Command::Drain(Named { name }) => {
-            context
-                .change(SetDraining {
-                    name,
-                    draining: true,
-                })
-                .await
-        }
-        Command::Resume(Named { name }) => {
-            context
-                .change(SetDraining {
-                    name,
-                    draining: false,
-                })
-                .await
-        }
+        Command::Drain(Named { name }) => set_draining(name, true).await,
+        Command::Resume(Named { name }) => set_draining(name, false).await,
         Command::Remove {
             host: Named { name },
             yes,

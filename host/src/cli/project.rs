@@ -51,44 +51,40 @@ pub(super) struct Member {
     user: String,
 }
 
-async fn change_member(context: &Context, command: MemberCommand) -> Result<()> {
-    match command {
-        MemberCommand::Add(Member { project, user }) => {
-            let project = resolve(context, vec![project]).await?.concat();
-            context.change(AddMember { project, user }).await
-        }
-        MemberCommand::Remove(Member { project, user }) => {
-            let project = resolve(context, vec![project]).await?.concat();
-            context.change(RemoveMember { project, user }).await
-        }
-    }
-}
-
 pub(super) async fn run(context: &Context, command: Command) -> Result<()> {
-    let (change, what) = match command {
-        Command::Member(command) => return change_member(context, command).await,
+    match command {
         Command::Add { folder, label } => {
             let path = absolute(&folder)?;
-            (
-                context.administer(AddProject { path, label }).await?,
-                "Added",
-            )
+            let change = context.administer(AddProject { path, label }).await?;
+            show(context, "Added", change);
         }
         Command::Remove { project } => {
-            let project = resolve(context, vec![project]).await?.concat();
-            (
-                context.administer(RemoveProject { project }).await?,
-                "Removed",
-            )
+            let project = resolve_one(context, project).await?;
+            let change = context.administer(RemoveProject { project }).await?;
+            show(context, "Removed", change);
         }
-    };
-    let ProjectChange { project, changed } = change;
-    let what = if changed { what } else { "Already there:" };
+        Command::Member(MemberCommand::Add(Member { project, user })) => {
+            let project = resolve_one(context, project).await?;
+            context.change(AddMember { project, user }).await?;
+        }
+        Command::Member(MemberCommand::Remove(Member { project, user })) => {
+            let project = resolve_one(context, project).await?;
+            context.change(RemoveMember { project, user }).await?;
+        }
+    }
+    Ok(())
+}
+
+fn show(context: &Context, verb: &str, ProjectChange { project, changed }: ProjectChange) {
+    let what = if changed { verb } else { "Already there:" };
     let human = format!("{what} {} ({})", project.label, project.path.display());
     context
         .output
         .result(json!({"project": project}), &human, &project.id);
-    Ok(())
+}
+
+async fn resolve_one(context: &Context, name: String) -> Result<String> {
+    Ok(resolve(context, vec![name]).await?.concat())
 }
 
 /// What is neither a project's id nor the label of just one is a path, and is made absolute.
@@ -97,7 +93,7 @@ pub(super) async fn resolve(context: &Context, names: Vec<String>) -> Result<Vec
         return Ok(names);
     }
     let projects = context.administer(ListProjects {}).await?.projects;
-    let resolve_one = |name: String| {
+    let name_or_path = |name: String| {
         let named = projects
             .iter()
             .filter(|project| project.id == name || project.label == name);
@@ -106,5 +102,5 @@ pub(super) async fn resolve(context: &Context, names: Vec<String>) -> Result<Vec
         }
         Ok(absolute(Path::new(&name))?.to_string_lossy().into_owned())
     };
-    names.into_iter().map(resolve_one).collect()
+    names.into_iter().map(name_or_path).collect()
 }

@@ -1,6 +1,7 @@
 //! `chamberlain user`: adds, lists, disables and removes users, and reports their usage.
 
 use std::ffi::OsString;
+use std::process::ExitCode;
 
 use serde_json::json;
 
@@ -72,62 +73,50 @@ pub(super) struct Named {
     pub(super) name: String,
 }
 
-pub(super) async fn run(context: &Context, command: Command) -> Result<std::process::ExitCode> {
+pub(super) async fn run(context: &Context, command: Command) -> Result<ExitCode> {
+    let set_enabled = |name, enabled| context.change(SetUserEnabled { name, enabled });
     match command {
-        Command::Add { name } => {
-            let user = context.administer(AddUser { name }).await?;
-            let name = &user.name;
-            if named_server(&context.global).is_none() && !context.home.models().exists() {
-                context.output.warn(&format!(
-                    "a server with users starts only with the model file {}",
-                    context.home.models().display()
-                ));
-            }
-            let human = format!(
-                "Added {name}. Give them a token with `chamberlain token create {name} --user {name}`."
-            );
-            context
-                .output
-                .result(json!({"user": user}), &human, &user.id);
-        }
+        Command::Add { name } => add(context, name).await?,
         Command::List => list(context).await?,
-        Command::Disable(Named { name }) => {
-            context
-                .change(SetUserEnabled {
-                    name,
-                    enabled: false,
-                })
-                .await?
-        }
-        Command::Enable(Named { name }) => {
-            context
-                .change(SetUserEnabled {
-                    name,
-                    enabled: true,
-                })
-                .await?
-        }
-        Command::Remove {
-            user: Named { name },
-            purge,
-        } => {
-            if purge {
-                // So that a running server has stopped their runtime before its folder goes.
-                context
-                    .administer(RemoveUser {
-                        name: name.clone(),
-                        purge: false,
-                    })
-                    .await?;
-            }
-            context.change(RemoveUser { name, purge }).await?;
-        }
+        Command::Disable(Named { name }) => set_enabled(name, false).await?,
+        Command::Enable(Named { name }) => set_enabled(name, true).await?,
+        Command::Remove { user, purge } => remove(context, user.name, purge).await?,
         Command::Usage { name, since } => usage(context, ReadUsage { user: name, since }).await?,
         Command::As { user, words } => {
             return Box::pin(super::visit(context, user.name, words)).await;
         }
     }
-    Ok(std::process::ExitCode::SUCCESS)
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn add(context: &Context, name: String) -> Result<()> {
+    let user = context.administer(AddUser { name }).await?;
+    let name = &user.name;
+    if named_server(&context.global).is_none() && !context.home.models().exists() {
+        context.output.warn(&format!(
+            "a server with users starts only with the model file {}",
+            context.home.models().display()
+        ));
+    }
+    let human = format!(
+        "Added {name}. Give them a token with `chamberlain token create {name} --user {name}`."
+    );
+    context
+        .output
+        .result(json!({"user": user}), &human, &user.id);
+    Ok(())
+}
+
+async fn remove(context: &Context, name: String, purge: bool) -> Result<()> {
+    if purge {
+        // So that a running server has stopped their runtime before its folder goes.
+        let without_purge = RemoveUser {
+            name: name.clone(),
+            purge: false,
+        };
+        context.administer(without_purge).await?;
+    }
+    context.change(RemoveUser { name, purge }).await
 }
 
 async fn list(context: &Context) -> Result<()> {
