@@ -22,8 +22,7 @@ use crate::server::Health;
 use crate::services::audit::Audit;
 use crate::services::browser;
 use crate::services::confine::Confinement;
-use crate::services::store::Condition;
-use crate::services::store::lacks_database;
+use crate::services::store::{Condition, lacks_database};
 
 struct Finding {
     name: &'static str,

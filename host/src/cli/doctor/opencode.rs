@@ -11,14 +11,11 @@ use crate::services::opencode::{Program, Source, has_configuration};
 
 pub(super) async fn check(home: &Home, settings: &Settings) -> Vec<Finding> {
     let server = Client::of_home(home).ok();
-    let mut findings = Vec::new();
-    let program = match find().await {
-        Ok((description, program)) => {
-            findings.push(Finding::needed("OpenCode", Ok(description)));
-            program
-        }
+    let (description, program) = match find().await {
+        Ok(found) => found,
         Err(failure) => return vec![Finding::needed("OpenCode", Err(failure))],
     };
+    let mut findings = vec![Finding::needed("OpenCode", Ok(description))];
     if let Some(program) = &program {
         let outcome = configuration(program, settings).await;
         let is_broken = outcome.is_err();
@@ -27,24 +24,23 @@ pub(super) async fn check(home: &Home, settings: &Settings) -> Vec<Finding> {
             return findings;
         }
     }
-    let wanted = settings.default_model.as_deref().unwrap_or_default().trim();
     let catalog = server
         .map(Catalog::Server)
         .or(program.map(Catalog::Program));
-    match catalog {
-        Some(catalog) if wanted.is_empty() => {
-            findings.push(Finding::optional(
-                "models",
-                any_model(&catalog, settings).await,
-            ));
-        }
-        Some(catalog) => {
-            let outcome = default_model(wanted, &catalog, settings).await;
-            findings.push(Finding::needed("defaultModel", outcome));
-        }
-        None => {}
+    if let Some(catalog) = catalog {
+        findings.push(check_models(&catalog, settings).await);
     }
     findings
+}
+
+/// A default model must be on offer. Without one, any model will do.
+async fn check_models(catalog: &Catalog, settings: &Settings) -> Finding {
+    let wanted = settings.default_model.as_deref().unwrap_or_default().trim();
+    if wanted.is_empty() {
+        return Finding::optional("models", any_model(catalog, settings).await);
+    }
+    let outcome = default_model(wanted, catalog, settings).await;
+    Finding::needed("defaultModel", outcome)
 }
 
 /// What to say of OpenCode, and its program unless it runs elsewhere.
