@@ -32,7 +32,7 @@ pub(super) fn build(folder: &Path) -> Result<PathBuf> {
 fn python_script(folder: &Path) -> Result<Command> {
     let python = folder.join(".venv/bin/python");
     if !python.exists() {
-        let mut command = tool(folder, "python3", "apt install python3-venv")?;
+        let mut command = tool(folder, "python3", "`apt install python3-venv`")?;
         run_aloud(command.args(["-m", "venv", ".venv"]))?;
     }
     let mut install = command_in(folder, &python);
@@ -51,10 +51,10 @@ fn python_script(folder: &Path) -> Result<Command> {
 }
 
 fn js_script(folder: &Path) -> Result<Command> {
-    let mut install = tool(folder, "npm", "apt install npm")?;
+    let mut install = tool(folder, "npm", "`apt install npm`")?;
     install.args(["install", "--no-audit", "--no-fund"]);
     install_packages(folder, "package.json", "node_modules", &mut install)?;
-    let mut command = tool(folder, "node", "apt install nodejs")?;
+    let mut command = tool(folder, "node", "`apt install nodejs`")?;
     command.arg("build.js");
     Ok(command)
 }
@@ -77,7 +77,7 @@ fn install_packages(
 }
 
 fn python_command(folder: &Path) -> Result<Command> {
-    let install = "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt";
+    let install = "`python3 -m venv .venv && .venv/bin/pip install -r requirements.txt`";
     let mut command = tool(folder, "componentize-py", install)?;
     let environment = folder.join(".venv");
     if environment.is_dir() {
@@ -90,7 +90,7 @@ fn python_command(folder: &Path) -> Result<Command> {
 }
 
 fn js_command(folder: &Path) -> Result<Command> {
-    let mut command = tool(folder, "jco", "npm install")?;
+    let mut command = tool(folder, "jco", "`npm install`")?;
     command
         .args(["componentize", "app.js", "--bundle"])
         .args(["--wit", "wit", "--world-name", "family"])
@@ -99,7 +99,7 @@ fn js_command(folder: &Path) -> Result<Command> {
     Ok(command)
 }
 
-/// From the folder's own environment, else from PATH.
+/// From the folder's own environment, else from PATH. `install` says what to run if it is missing.
 fn tool(folder: &Path, name: &str, install: &str) -> Result<Command> {
     let local = [".venv/bin", "node_modules/.bin"]
         .into_iter()
@@ -107,7 +107,7 @@ fn tool(folder: &Path, name: &str, install: &str) -> Result<Command> {
         .find(|path| path.is_file());
     let Some(program) = local.or_else(|| which::which(name).ok()) else {
         return Err(Failure::unavailable(format!(
-            "{name} is not installed; in {}, run `{install}`",
+            "{name} is not installed; in {}, run {install}",
             folder.display()
         )));
     };
@@ -148,7 +148,7 @@ fn build_rust(folder: &Path) -> Result<PathBuf> {
     let mut command = tool(
         folder,
         "cargo",
-        "rustup default stable` after installing rustup, then `rustup target add wasm32-wasip2",
+        "`rustup default stable` after installing rustup, then `rustup target add wasm32-wasip2`",
     )?;
     let target =
         wasm_target::installed().ok_or_else(|| Failure::unavailable(wasm_target::MISSING))?;
