@@ -3,13 +3,12 @@
 
 mod device;
 
-use crate::cli::prompt;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
 
-use super::Context;
 use super::client::{self, Client};
+use super::{Context, prompt};
 use crate::base::clock;
 use crate::base::failure::{Doing, Failure, Result, blocking};
 use crate::base::secret::Secret;
@@ -64,40 +63,11 @@ impl Login {
 
 pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     let url = client::parse_url(&arguments.url)?;
-    let metadata: ResourceMetadata = Client::new(url.clone(), Secret::new(""))?
-        .get(RESOURCE_METADATA)
-        .await
-        .map_err(|failure| {
-            let cause = failure.cause.clone();
-            Failure {
-                cause: format!("{url} is not the address of a running Chamberlain ({cause})"),
-                ..failure
-            }
-            .with_fix("check http or https and the port, and leave out any route")
-        })?;
-    let login = match (
-        metadata.authorization_servers.first(),
-        metadata.chamberlain_login,
-    ) {
-        (Some(issuer), Some(client)) if !arguments.with_token => {
-            let (token, renewal) = device::sign_in(context.output, issuer, client).await?;
-            Login {
-                url,
-                token,
-                renewal,
-            }
-        }
-        (Some(_), None) if !arguments.with_token => {
-            return Err(Failure::invalid(
-                "this server has an issuer, and no client to sign in with",
-            )
-            .with_fix("use --with-token, or have the operator set auth.oidc.loginClientId"));
-        }
-        _ => Login {
-            url,
-            token: blocking(read_token).await?,
-            renewal: None,
-        },
+    let (token, renewal) = obtain_token(context, &url, arguments.with_token).await?;
+    let login = Login {
+        url,
+        token,
+        renewal,
     };
 
     let me: Me = Client::new(login.url.clone(), login.token())?
@@ -115,6 +85,36 @@ pub(super) async fn run(context: &Context, arguments: Arguments) -> Result<()> {
     );
     context.output.result(json!(me), &human, name);
     Ok(())
+}
+
+/// From the server's issuer if it has one, and else from stdin.
+async fn obtain_token(
+    context: &Context,
+    url: &Url,
+    with_token: bool,
+) -> Result<(String, Option<Renewal>)> {
+    let metadata = metadata_of(url).await?;
+    let issuer = metadata.authorization_servers.first();
+    let Some(issuer) = issuer.filter(|_| !with_token) else {
+        return Ok((blocking(read_token).await?, None));
+    };
+    let Some(client) = metadata.chamberlain_login else {
+        return Err(
+            Failure::invalid("this server has an issuer, and no client to sign in with")
+                .with_fix("use --with-token, or have the operator set auth.oidc.loginClientId"),
+        );
+    };
+    device::sign_in(context.output, issuer, client).await
+}
+
+async fn metadata_of(url: &Url) -> Result<ResourceMetadata> {
+    let client = Client::new(url.clone(), Secret::new(""))?;
+    let explain = |mut failure: Failure| {
+        let cause = &failure.cause;
+        failure.cause = format!("{url} is not the address of a running Chamberlain ({cause})");
+        failure.with_fix("check http or https and the port, and leave out any route")
+    };
+    client.get(RESOURCE_METADATA).await.map_err(explain)
 }
 
 pub(super) fn log_out(context: &Context) -> Result<()> {
