@@ -1,25 +1,24 @@
 //! Who is calling. Each extractor refuses the request before its body is read.
 
+mod operator_token;
+
 use std::borrow::Cow;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use arc_swap::ArcSwap;
 use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 
+pub(super) use self::operator_token::OperatorToken;
 use super::people::RESOURCE_METADATA;
 use super::{App, console, hosts};
 use crate::admin::tokens::TOKEN_PREFIX;
-use crate::base::failure::{Code, Failure, Result, blocking};
+use crate::base::failure::{Code, Failure, Result};
 use crate::base::metrics;
-use crate::base::secret::Secret;
-use crate::rules::home::Home;
 use crate::rules::policy::{Authority, UserRef};
 use crate::services::hosts::Vouched;
-use crate::services::store::Postgres;
 
 /// The project that a user's call is in, by id or label.
 pub(super) const PROJECT_HEADER: &str = "x-project-id";
@@ -40,61 +39,6 @@ pub(super) struct ManagedOpenCode(pub(super) Option<UserRef>);
 /// Marks a request that came on the socket of users' runtimes.
 #[derive(Clone)]
 pub(super) struct FromRuntime;
-
-/// The home's file `token`, as it was last read. Hosts that share a database have one token there,
-/// and the file is a copy of it.
-pub(super) struct OperatorToken {
-    home: Home,
-    shared: Option<Postgres>,
-    secret: ArcSwap<Secret>,
-}
-
-impl OperatorToken {
-    pub(super) async fn load(home: &Home, shared: Option<&Postgres>) -> Result<Self> {
-        let token = Self {
-            home: home.clone(),
-            shared: shared.cloned(),
-            secret: ArcSwap::from_pointee(home.token()?),
-        };
-        token.reload().await?;
-        Ok(token)
-    }
-
-    /// Takes up a rotation.
-    pub(super) async fn reload(&self) -> Result<()> {
-        let Some(shared) = &self.shared else {
-            // While the file is missing, the last token stays.
-            if let Some(token) = self.in_file().await {
-                self.secret.store(Arc::new(token));
-            }
-            return Ok(());
-        };
-        let common = shared.operator_token(&self.secret.load_full()).await?;
-        self.secret.store(Arc::new(common.clone()));
-        let home = self.home.clone();
-        blocking(move || home.write_token(&common)).await
-    }
-
-    /// A command on this machine may have rotated it just now.
-    async fn reload_if_file_has(&self, presented: &str) {
-        if self
-            .in_file()
-            .await
-            .is_some_and(|token| token.matches(presented))
-        {
-            _ = self.reload().await;
-        }
-    }
-
-    async fn in_file(&self) -> Option<Secret> {
-        let home = self.home.clone();
-        blocking(move || Ok(home.read_token())).await.ok()?
-    }
-
-    fn matches(&self, presented: &str) -> bool {
-        self.secret.load().matches(presented)
-    }
-}
 
 pub(super) fn bearer_token(parts: &Parts) -> &str {
     let credentials = parts
