@@ -159,7 +159,7 @@ async fn verify_token(app: &App, parts: &Parts, presented: &str) -> Option<Resul
 }
 
 /// Applies what the request's headers say of whose scope it is in, and of which.
-fn place(app: &App, parts: &Parts, mut authority: Authority) -> Result<Authority> {
+fn apply_scope_headers(app: &App, parts: &Parts, mut authority: Authority) -> Result<Authority> {
     let accounts = &app.services.accounts;
     if let Some(name) = header_text(parts, VISIT_HEADER) {
         authority = accounts.visit(authority, &name)?;
@@ -185,11 +185,18 @@ fn is_metrics_token(authority: &Authority) -> bool {
     authority.user().is_none() && authority.mandate().reach().is_for_metrics()
 }
 
-/// The answer to a request whose token gave no authority.
-fn rejection(app: &App, parts: &Parts, why: Option<Failure>) -> Response {
-    match why {
-        Some(failure) if failure.code != Code::Denied => failure.into_response(),
-        why => refuse(app, parts, why),
+/// The authority that the token gave, or else the answer that refuses the request.
+fn authority_or_refusal(
+    app: &App,
+    parts: &Parts,
+    verified: Option<Result<Authority>>,
+) -> Result<Authority, Box<Response>> {
+    match verified {
+        Some(Ok(authority)) => Ok(authority),
+        // The token may be good, as when the issuer cannot be reached.
+        Some(Err(failure)) if failure.code != Code::Denied => Err(failure.into_response().into()),
+        Some(Err(denial)) => Err(refuse(app, parts, Some(denial)).into()),
+        None => Err(refuse(app, parts, None).into()),
     }
 }
 
@@ -198,16 +205,13 @@ fn admit(
     parts: &Parts,
     verified: Option<Result<Authority>>,
 ) -> Result<Authority, Box<Response>> {
-    let authority = match verified {
-        Some(Ok(authority)) => authority,
-        refused => return Err(rejection(app, parts, refused.and_then(Result::err)).into()),
-    };
+    let authority = authority_or_refusal(app, parts, verified)?;
     if is_metrics_token(&authority) {
         return Err(Failure::denied("this token may only read /metrics")
             .into_response()
             .into());
     }
-    place(app, parts, authority).map_err(|failure| failure.into_response().into())
+    apply_scope_headers(app, parts, authority).map_err(|failure| failure.into_response().into())
 }
 
 /// As if the request had that bearer token.
@@ -236,10 +240,8 @@ impl FromRequestParts<Arc<App>> for Scraper {
     type Rejection = Response;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
-        let authority = match verify(app, parts).await {
-            Some(Ok(authority)) => authority,
-            refused => return Err(rejection(app, parts, refused.and_then(Result::err))),
-        };
+        let verified = verify(app, parts).await;
+        let authority = authority_or_refusal(app, parts, verified).map_err(|refusal| *refusal)?;
         if !authority.is_operator() && !is_metrics_token(&authority) {
             return Err(Failure::denied("this token may not read /metrics")
                 .with_fix("make one with `chamberlain token create NAME --metrics`")
