@@ -9,6 +9,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::App;
 use crate::base::failure::Failure;
+use crate::rules::settings::Settings;
 
 const PREFLIGHT: [(HeaderName, &str); 2] = [
     (
@@ -26,26 +27,14 @@ pub(super) async fn check(State(app): State<Arc<App>>, request: Request, next: N
         return next.run(request).await;
     };
     let settings = app.services.settings.current();
-    if !settings
+    let is_listed = settings
         .allowed_origins
         .iter()
-        .any(|allowed| origin == allowed.0)
-    {
-        let public = settings
-            .public_url
-            .as_ref()
-            .map(|url| url.origin().ascii_serialization());
-        let local = ["127.0.0.1", "localhost", "[::1]"]
-            .map(|host| format!("{}://{host}:{}", app.scheme(), app.address.port()));
-        let bound = format!("{}://{}", app.scheme(), app.address);
-        if local
-            .iter()
-            .chain(&public)
-            .chain([&bound])
-            .any(|own| origin == own)
-        {
-            return next.run(request).await;
-        }
+        .any(|allowed| origin == allowed.0);
+    if !is_listed && is_own(&app, &settings, &origin) {
+        return next.run(request).await;
+    }
+    if !is_listed {
         return Failure::denied("requests from web pages are refused; send no Origin header")
             .with_fix(
                 "or have the operator list this one in allowedOrigins, or set publicUrl to it",
@@ -66,6 +55,20 @@ pub(super) async fn check(State(app): State<Arc<App>>, request: Request, next: N
     );
     headers.append(header::VARY, HeaderValue::from_static("origin"));
     response
+}
+
+/// Whether the page is this server's, by its public URL, its bound address or a name of loopback.
+fn is_own(app: &App, settings: &Settings, origin: &HeaderValue) -> bool {
+    let scheme = app.scheme();
+    let port = app.address.port();
+    let mut own = vec![format!("{scheme}://{}", app.address)];
+    for host in ["127.0.0.1", "localhost", "[::1]"] {
+        own.push(format!("{scheme}://{host}:{port}"));
+    }
+    if let Some(url) = &settings.public_url {
+        own.push(url.origin().ascii_serialization());
+    }
+    own.iter().any(|own| origin.as_bytes() == own.as_bytes())
 }
 
 /// A listed page may send any header. It is never allowed the console's cookie.
