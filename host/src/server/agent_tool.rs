@@ -16,13 +16,11 @@ use serde_json::{Map, Value, json};
 use super::auth::ManagedOpenCode;
 use super::reply::{json_body, read_json};
 use super::{App, fit};
-use crate::rules::checkouts;
-
 use crate::base::failure::{Code, Doing, Failure, Result, blocking};
-use crate::rules::manifest::{SHARED_TOOL, attachments, tool};
-
 use crate::base::text::{listed, shorten};
 use crate::registry::{Catalog, HELP, Request};
+use crate::rules::checkouts;
+use crate::rules::manifest::{SHARED_TOOL, attachments, tool};
 use crate::rules::policy::{Authority, UserRef};
 
 /// Bun drops a connection that is silent for five minutes. JSON may start with spaces.
@@ -53,21 +51,10 @@ pub(super) async fn call(
     let answer = async move {
         let mut action = "unknown".to_owned();
         let outcome = async { invoke(&app, user.as_ref(), body?, &mut action).await }.await;
-        // A result may have megabytes, and fitting it takes many passes.
         let name = action.clone();
         let attaches = app.registry.catalog.current().attaches(&action);
-        let fitted = blocking(move || {
-            let mut outcome = outcome.and_then(|json| parse_result(&json));
-            let images = match &mut outcome {
-                Ok(result) if attaches => take_images(result)?,
-                _ => Vec::new(),
-            };
-            let mut envelope = envelope(&name, outcome);
-            if !images.is_empty() {
-                envelope["images"] = images.into();
-            }
-            Ok(envelope)
-        });
+        // A result may have megabytes, and fitting it takes many passes.
+        let fitted = blocking(move || envelope_with_images(&name, outcome, attaches));
         let fitted = fitted
             .await
             .unwrap_or_else(|failure| envelope(&action, Err(failure)));
@@ -190,10 +177,6 @@ fn without_aliases(
     input
 }
 
-fn parse_result(json: &str) -> Result<Value> {
-    serde_json::from_str(json).doing("read the result")
-}
-
 /// A name without its family counts if only one action of the tool has it.
 fn resolve(catalog: &Catalog, tool: Option<&str>, name: Option<&str>) -> Result<String> {
     if name == Some(HELP) {
@@ -254,6 +237,21 @@ fn parameters(mut arguments: Map<String, Value>) -> Result<Map<String, Value>> {
     let nested = nested.ok_or_else(|| Failure::invalid("parameters must be a JSON object"))?;
     arguments.extend(nested.into_iter().filter(|(_, value)| !value.is_null()));
     Ok(arguments)
+}
+
+/// The images lie beside the data, so they do not count against its size.
+fn envelope_with_images(action: &str, outcome: Result<String>, attaches: bool) -> Result<Value> {
+    let mut outcome: Result<Value> =
+        outcome.and_then(|json| serde_json::from_str(&json).doing("read the result"));
+    let images = match &mut outcome {
+        Ok(result) if attaches => take_images(result)?,
+        _ => Vec::new(),
+    };
+    let mut envelope = envelope(action, outcome);
+    if !images.is_empty() {
+        envelope["images"] = images.into();
+    }
+    Ok(envelope)
 }
 
 /// The images, which the plugin shows to the model. A text file stays in the result as text, and of
