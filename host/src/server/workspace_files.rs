@@ -64,16 +64,7 @@ impl Transfer {
 
     /// The session's workspace, and the id of its user.
     async fn open(&mut self, id: &str) -> Result<(Root, String)> {
-        let services = &self.app.services;
-        let settings = services.settings.current();
-        let named = NamedScope {
-            project: None,
-            session: Some(id),
-        };
-        self.authority = services
-            .gate
-            .settle_scope(self.authority.clone(), named, &settings)
-            .await?;
+        self.authority = in_scope_of_session(&self.app, &self.authority, id).await?;
         if !self.authority.may_call(self.action) {
             return Err(Failure::denied(format!(
                 "this token may not call {}",
@@ -83,6 +74,8 @@ impl Transfer {
         if self.authority.user().is_none() {
             return Err(no_such("user's session", id));
         }
+        let services = &self.app.services;
+        let settings = services.settings.current();
         let session = services
             .gate
             .open(&self.authority, &id.parse()?, &settings)
@@ -119,6 +112,17 @@ impl Drop for Transfer {
     }
 }
 
+/// The authority with which a call that names this session would run.
+async fn in_scope_of_session(app: &App, authority: &Authority, id: &str) -> Result<Authority> {
+    let settings = app.services.settings.current();
+    let named = NamedScope {
+        project: None,
+        session: Some(id),
+    };
+    let gate = &app.services.gate;
+    gate.settle_scope(authority.clone(), named, &settings).await
+}
+
 /// The host of the session's user, if that is another and it serves. Otherwise this one says why not.
 async fn other_host<'a>(
     app: &'a App,
@@ -127,17 +131,7 @@ async fn other_host<'a>(
     headers: &HeaderMap,
 ) -> Option<(&'a Arc<Hosts>, Arc<Host>)> {
     let hosts = passing::hosts_for(app, headers)?;
-    let settings = app.services.settings.current();
-    let named = NamedScope {
-        project: None,
-        session: Some(id),
-    };
-    let settled = app
-        .services
-        .gate
-        .settle_scope(authority.clone(), named, &settings)
-        .await
-        .ok()?;
+    let settled = in_scope_of_session(app, authority, id).await.ok()?;
     match hosts.of_user(&settled.user()?.id).await {
         Ok(Some(Whereabouts::On(host))) if host.is_serving() => Some((hosts, host)),
         _ => None,
