@@ -1,4 +1,4 @@
-//! `/health`, the one route that needs no token.
+//! `/health`: whether the server is ready. It needs no token.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;

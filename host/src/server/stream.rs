@@ -19,7 +19,7 @@ pub(crate) const EVENT_STREAM: &str = "text/event-stream";
 /// Below the minute after which proxies close a silent connection.
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
 
-/// A client that also takes JSON gets that, as it did before there were streams.
+/// Only if the client takes nothing else. One that also takes JSON gets that.
 pub(super) fn is_asked_for(headers: &HeaderMap) -> bool {
     let values = headers.get_all(header::ACCEPT).iter();
     let mut kinds = values.flat_map(|value| value.to_str().unwrap_or_default().split(','));

@@ -1,6 +1,8 @@
 //! Passes an HTTP request on to the host that has what it is about: a workspace, an MCP session or
 //! a running call. A voucher takes the place of its caller's credentials.
 
+use std::sync::Arc;
+
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderName, header};
@@ -12,7 +14,6 @@ use crate::rules::policy::Authority;
 use crate::server::App;
 use crate::services::hosts::{Hosts, VOUCHER_HEADER, Vouched};
 use crate::services::store::Host;
-use std::sync::Arc;
 
 /// They are about one connection, or about what this host has checked already.
 const KEPT_HERE: [HeaderName; 7] = [
@@ -25,7 +26,8 @@ const KEPT_HERE: [HeaderName; 7] = [
     header::TRANSFER_ENCODING,
 ];
 
-/// None if there are none, or one of them has passed this request on.
+/// The hosts that a request may be passed on to. None if this one is alone, or if another has
+/// passed the request on already.
 pub(in crate::server) fn hosts_for<'a>(
     app: &'a App,
     headers: &HeaderMap,

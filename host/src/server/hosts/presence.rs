@@ -23,7 +23,7 @@ use crate::services::store::{ConfigurationStore, Notice, Phase, Report};
 /// Commits that follow each other closely share one notice.
 const NOTICE_INTERVAL: Duration = Duration::from_millis(20);
 /// For the others to hear that this host stops, and for what they have sent by then to arrive.
-const FAREWELL: Duration = Duration::from_millis(300);
+const STOP_NOTICE_DELAY: Duration = Duration::from_millis(300);
 /// A server stops even if the database does not answer.
 const LAST_REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -110,7 +110,7 @@ impl Presence {
     pub(in crate::server) async fn begin_stopping(&self, app: &App) {
         let report = self.enter(app, Phase::Stopping, REPORT_TERM);
         _ = tokio::time::timeout(LAST_REPORT_TIMEOUT, report).await;
-        tokio::time::sleep(FAREWELL).await;
+        tokio::time::sleep(STOP_NOTICE_DELAY).await;
     }
 
     pub(in crate::server) async fn leave(&self, app: &App) {
