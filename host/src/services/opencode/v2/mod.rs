@@ -1,11 +1,12 @@
 //! OpenCode 2.x. A prompt waits in an inbox, and the model and agent belong to the session.
 
 mod commands;
+mod configuration;
 mod progress;
+mod requests;
 mod wire;
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use async_trait::async_trait;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -14,20 +15,16 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use self::wire::Data;
-use super::client::{
-    Client, OfferedModel, PendingRequest, Running, StoredSession, TEMPORARY, TurnEnd,
-};
+use super::client::{Client, OfferedModel, Running, StoredSession, TEMPORARY, TurnEnd};
 use super::diff::FileDiff;
 use super::events::Event;
 use super::feed::Progress;
 use super::transcript::{Entry, Kind, NO_SELECTION, Page};
 use super::transport::{Reply, Transport, compact};
 use crate::base::contract::catalog::Agent;
-use crate::base::contract::sessions::{
-    Content, Decision, Prompt, Request, RequestKind, Retry, Session,
-};
+use crate::base::contract::sessions::{Content, Decision, Prompt, Request, Retry, Session};
 use crate::base::contract::types::{ModelRef, Selection};
-use crate::base::failure::{Code, Failure, Result, if_found};
+use crate::base::failure::{Code, Result, if_found};
 use crate::base::names::{SessionId, is_id, no_such};
 
 /// More subagents than any session starts.
@@ -84,12 +81,6 @@ impl V2 {
         created_session(&response)
     }
 
-    async fn config(&self, directory: Option<&str>) -> Result<Vec<wire::Source>> {
-        self.transport
-            .read(self.request_in(Method::GET, "/api/config", directory))
-            .await
-    }
-
     async fn inbox(&self, session: &Session) -> Result<Vec<wire::Queued>> {
         let request = self.session_request(Method::GET, &session.id, "/inbox");
         Ok(self.transport.read::<Data<_>>(request).await?.data)
@@ -129,18 +120,6 @@ impl V2 {
     /// The ids of the sessions that run, in all directories.
     async fn active(&self) -> Result<HashMap<String, IgnoredAny>> {
         self.read("/api/session/active", None).await
-    }
-
-    /// A request has only pieces of a command, so that is read from the tool call that asks.
-    async fn with_command(&self, mut asked: wire::Permission) -> Result<PendingRequest> {
-        let mut command = None;
-        if let Some(call) = asked.source.take() {
-            let path = format!("/message/{}", call.message);
-            let request = self.session_request(Method::GET, &asked.session, &path);
-            let step = if_found(self.transport.read::<Data<wire::Message>>(request).await)?;
-            command = step.and_then(|step| step.data.command_of(&call.id));
-        }
-        Ok(asked.into_pending(command))
     }
 
     /// For a model that only a project configures, which the route without a session does not know.
@@ -229,41 +208,12 @@ impl Client for V2 {
         Ok(commands.into_iter().map(|command| command.name).collect())
     }
 
-    /// No route gives a template, so they are read where OpenCode reads them.
     async fn templates(&self, directory: Option<&str>, command: &str) -> Result<Vec<String>> {
-        let mut templates = Vec::new();
-        for source in self.config(directory).await? {
-            if let Some(configured) = source.info.commands.get(command) {
-                templates.extend(configured.template.clone());
-            }
-            if source.kind != "directory" {
-                continue;
-            }
-            for folder in ["command", "commands"] {
-                let file = Path::new(source.path.as_deref().unwrap_or_default())
-                    .join(folder)
-                    .join(format!("{command}.md"));
-                templates.extend(tokio::fs::read_to_string(file).await.ok());
-            }
-        }
-        Ok(templates)
+        self.configured_templates(directory, command).await
     }
 
     async fn defaults(&self, directory: Option<&str>) -> Result<Selection> {
-        let mut defaults = Selection {
-            model: None,
-            variant: None,
-            agent: None,
-        };
-        for source in self.config(directory).await? {
-            defaults.agent = source.info.default_agent.or(defaults.agent);
-            defaults.model = source
-                .info
-                .model
-                .and_then(wire::ConfiguredModel::into_ref)
-                .or(defaults.model);
-        }
-        Ok(defaults)
+        self.configured_defaults(directory).await
     }
 
     async fn generate(
@@ -324,21 +274,7 @@ impl Client for V2 {
             requests: Vec::new(),
         };
         if !running.busy.is_empty() {
-            // A directory that is gone is not found, and has no requests.
-            let (permissions, forms): (Vec<wire::Permission>, Vec<wire::Form>) =
-                if_found(tokio::try_join!(
-                    self.read("/api/permission/request", Some(directory)),
-                    self.read("/api/form", Some(directory))
-                ))?
-                .unwrap_or_default();
-            for asked in permissions {
-                running.requests.push(self.with_command(asked).await?);
-            }
-            let questions = forms.into_iter().map(|form| Request::from(form).into());
-            running.requests.extend(questions);
-            running
-                .requests
-                .retain(|pending| running.busy.contains_key(&pending.request.session_id));
+            running.requests = self.requests(directory, &running.busy).await?;
         }
         Ok(running)
     }
@@ -537,35 +473,6 @@ impl Client for V2 {
     }
 
     async fn reply(&self, directory: &str, request: &Request, decision: &Decision) -> Result<()> {
-        let session = &request.session_id;
-        let id = &request.id;
-        let replied = match (request.kind, decision) {
-            (RequestKind::Permission, _) => {
-                let body = match decision {
-                    Decision::Refuse(message) => json!({"decision": "reject", "message": message}),
-                    _ => json!({"decision": "once"}),
-                };
-                self.post(session, &format!("/permission/{id}/reply"), body)
-                    .await
-            }
-            (_, Decision::Refuse(message)) => {
-                let dismissal =
-                    self.session_request(Method::DELETE, session, &format!("/form/{id}"));
-                self.transport
-                    .send(dismissal.query(&[("message", message)]))
-                    .await
-            }
-            (_, Decision::Answer(answers)) => {
-                let forms: Vec<wire::Form> = self.read("/api/form", Some(directory)).await?;
-                let form = forms
-                    .into_iter()
-                    .find(|form| form.id == *id)
-                    .ok_or_else(|| no_such("request", id))?;
-                let body = json!({"answer": form.filled(answers)});
-                self.post(session, &format!("/form/{id}/reply"), body).await
-            }
-            (_, Decision::AllowOnce) => Err(Failure::invalid("a question needs an answer")),
-        };
-        replied.map(drop)
+        self.send_decision(directory, request, decision).await
     }
 }

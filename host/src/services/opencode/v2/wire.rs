@@ -1,7 +1,5 @@
 //! The fields of 2.x that are read. Whatever is not named here is dropped as it is parsed.
 
-use std::collections::HashMap;
-
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -493,52 +491,6 @@ pub(super) struct Generated {
 #[derive(Deserialize)]
 pub(super) struct ToolList {
     pub(super) output: Vec<String>,
-}
-
-/// One source of configuration. They come unmerged, the weakest first.
-#[derive(Deserialize)]
-pub(super) struct Source {
-    #[serde(rename = "type")]
-    pub(super) kind: String,
-    pub(super) path: Option<String>,
-    #[serde(default)]
-    pub(super) info: Config,
-}
-
-#[derive(Deserialize, Default)]
-#[serde(default)]
-pub(super) struct Config {
-    pub(super) model: Option<ConfiguredModel>,
-    pub(super) default_agent: Option<String>,
-    pub(super) commands: HashMap<String, Command>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Command {
-    pub(super) template: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged)]
-pub(super) enum ConfiguredModel {
-    Parts {
-        #[serde(rename = "providerID")]
-        provider: String,
-        model: String,
-    },
-    Text(String),
-}
-
-impl ConfiguredModel {
-    pub(super) fn into_ref(self) -> Option<ModelRef> {
-        match self {
-            Self::Parts { provider, model } => Some(ModelRef { provider, model }),
-            Self::Text(text) => text.split_once('/').map(|(provider, model)| ModelRef {
-                provider: provider.into(),
-                model: model.into(),
-            }),
-        }
-    }
 }
 
 #[derive(Deserialize)]
