@@ -19,7 +19,7 @@ use super::diff::FileDiff;
 use super::events::Event;
 use super::feed::Progress;
 use super::transcript::{Entry, Kind, Page};
-use super::transport::{Transport, compact};
+use super::transport::{Reply, Transport, compact};
 use crate::base::clock;
 use crate::base::contract::catalog::Agent;
 use crate::base::contract::sessions::{
@@ -73,6 +73,11 @@ impl V1 {
             &format!("/session/{}{rest}", session.id),
             Some(&session.directory),
         )
+    }
+
+    async fn post(&self, session: &Session, rest: &str, body: Value) -> Result<Reply> {
+        let request = self.session_request(Method::POST, session, rest);
+        self.transport.send(request.json(&body)).await
     }
 
     async fn patch(&self, session: &Session, body: Value) -> Result<()> {
@@ -240,20 +245,14 @@ impl Client for V1 {
         let body = compact(
             json!({"model": model_json(model), "parts": [{"type": "text", "text": prompt}]}),
         );
-        let request = self
-            .session_request(Method::POST, &session, "/message")
-            .json(&body);
         let answered = self
-            .transport
-            .send(request)
+            .post(&session, "/message", body)
             .await
             .and_then(|reply| reply.json::<wire::Message>());
         if answered.is_err() {
             _ = self.abort(&session).await;
         }
-        self.transport
-            .send(self.session_request(Method::DELETE, &session, ""))
-            .await?;
+        self.delete(&session).await?;
         let answer = Entry::from(answered?);
         if let Kind::Step(step) = answer.kind
             && let Some(Turn::Failed(reason)) = step.ending
@@ -358,13 +357,7 @@ impl Client for V1 {
 
     async fn fork(&self, session: &Session, before: Option<&str>) -> Result<Session> {
         let body = compact(json!({"messageID": before}));
-        let forked = self
-            .transport
-            .send(
-                self.session_request(Method::POST, session, "/fork")
-                    .json(&body),
-            )
-            .await?;
+        let forked = self.post(session, "/fork", body).await?;
         Ok(StoredSession::from(forked.json::<wire::Session>()?).session)
     }
 
@@ -383,10 +376,8 @@ impl Client for V1 {
     }
 
     async fn delete(&self, session: &Session) -> Result<()> {
-        self.transport
-            .send(self.session_request(Method::DELETE, session, ""))
-            .await
-            .map(drop)
+        let request = self.session_request(Method::DELETE, session, "");
+        self.transport.send(request).await.map(drop)
     }
 
     async fn children(&self, session: &Session) -> Result<Vec<StoredSession>> {
@@ -427,14 +418,12 @@ impl Client for V1 {
                 let mut parts = vec![text_part(id, 0, text)];
                 parts.extend(note);
                 let body = message_body(id, selection, parts, false);
-                let request = self.session_request(Method::POST, session, "/prompt_async");
-                self.transport.send(request.json(&body)).await?;
+                self.post(session, "/prompt_async", body).await?;
             }
             Content::Command((command, arguments)) => {
                 if let Some(note) = note {
                     let body = message_body(&format!("{id}_note"), selection, vec![note], true);
-                    let request = self.session_request(Method::POST, session, "/message");
-                    self.transport.send(request.json(&body)).await?;
+                    self.post(session, "/message", body).await?;
                 }
                 let model = selection
                     .model

@@ -13,8 +13,7 @@ use reqwest::Method;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::V2;
-use super::wire::{self};
+use super::{V2, wire};
 use crate::base::clock;
 use crate::base::contract::sessions::Session;
 use crate::base::failure::{Result, if_found};

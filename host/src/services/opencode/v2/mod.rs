@@ -136,9 +136,7 @@ impl V2 {
         let answered = self
             .post(&session.id, "/generate", json!({"prompt": prompt}))
             .await;
-        self.transport
-            .send(self.session_request(Method::DELETE, &session.id, ""))
-            .await?;
+        self.delete(&session).await?;
         Ok(answered?.json::<Data<wire::Generated>>()?.data.text)
     }
 }
