@@ -163,6 +163,7 @@ impl Part {
     fn is_nudge(&self) -> bool {
         self.metadata["compaction_continue"] == true
     }
+
     fn is_typed(&self) -> bool {
         !self.synthetic && !self.ignored && self.kind != "compaction"
     }
@@ -176,6 +177,36 @@ fn ending(problem: &Problem) -> Turn {
     }
 }
 
+impl Info {
+    /// What an assistant's message with these parts has done.
+    fn step(&self, parts: &[Part]) -> Step {
+        let reasoning = parts.iter().filter(|part| part.kind == "reasoning");
+        Step {
+            answers: self.parent_id.clone(),
+            completed_at: self.time.completed,
+            ending: self.turn_ending(),
+            tokens: self.tokens.total(),
+            is_summary: self.summary == true,
+            tools: parts.iter().filter_map(Part::tool_call).collect(),
+            reasoning: join_text(reasoning.map(|part| part.text.as_str())),
+            spent: Some((self.tokens.counted(), self.cost)),
+        }
+    }
+
+    /// None if the turn goes on after this step.
+    fn turn_ending(&self) -> Option<Turn> {
+        if let Some(problem) = &self.error {
+            return Some(ending(problem));
+        }
+        let finish = self.finish.as_deref()?;
+        let goes_on = ["tool-calls", "unknown"].contains(&finish) || self.summary == true;
+        if goes_on || self.time.completed.is_none() {
+            return None;
+        }
+        Some(Turn::Succeeded)
+    }
+}
+
 impl From<Message> for Entry {
     fn from(Message { info, parts }: Message) -> Self {
         let shown = parts
@@ -183,6 +214,13 @@ impl From<Message> for Entry {
             .filter(|part| part.is_typed())
             .filter(|part| part.kind == "text" && info.summary != true);
         let text = join_text(shown.map(|part| part.text.as_str()));
+        let kind = match info.role.as_str() {
+            // A message is stored a moment before its parts.
+            "user" if parts.is_empty() || parts.iter().any(Part::is_typed) => Kind::Prompt,
+            "user" if parts.iter().any(Part::is_nudge) => Kind::Nudge,
+            "user" => Kind::Injected,
+            _ => Kind::Step(info.step(&parts)),
+        };
         let (model, variant) = match info.model {
             Some(ModelId {
                 provider,
@@ -195,38 +233,6 @@ impl From<Message> for Entry {
                     .map(|(provider, model)| ModelRef { provider, model }),
                 info.variant,
             ),
-        };
-        let kind = match info.role.as_str() {
-            // A message is stored a moment before its parts.
-            "user" if parts.is_empty() || parts.iter().any(Part::is_typed) => Kind::Prompt,
-            "user" if parts.iter().any(Part::is_nudge) => Kind::Nudge,
-            "user" => Kind::Injected,
-            _ => {
-                let is_final = info
-                    .finish
-                    .is_some_and(|finish| !["tool-calls", "unknown"].contains(&finish.as_str()))
-                    && info.summary != true;
-                let succeeded = is_final && info.time.completed.is_some();
-                let ending = match &info.error {
-                    Some(problem) => Some(ending(problem)),
-                    None => succeeded.then_some(Turn::Succeeded),
-                };
-                Kind::Step(Step {
-                    answers: info.parent_id,
-                    completed_at: info.time.completed,
-                    ending,
-                    tokens: info.tokens.total(),
-                    is_summary: info.summary == true,
-                    tools: parts.iter().filter_map(Part::tool_call).collect(),
-                    reasoning: join_text(
-                        parts
-                            .iter()
-                            .filter(|part| part.kind == "reasoning")
-                            .map(|part| part.text.as_str()),
-                    ),
-                    spent: Some((info.tokens.counted(), info.cost)),
-                })
-            }
         };
         Self {
             id: info.id,

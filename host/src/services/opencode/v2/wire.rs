@@ -205,6 +205,7 @@ impl Message {
             _ => None,
         }
     }
+
     pub(super) fn retry(self) -> Option<Retry> {
         self.retry.map(|retry| Retry {
             attempt: retry.attempt,
