@@ -49,3 +49,18 @@ export function useLoad(load, dependencies, everyMs) {
 
   return { ...outcome, reload: () => reload.current() };
 }
+
+/**
+ * Lets the loads of one page ask once: a caller joins the read for its key that is under way. No answer is kept.
+ * @template T
+ * @param {(key: string) => Promise<T>} read @returns {(key?: string) => Promise<T>}
+ */
+export function shared(read) {
+  /** @type {Map<string, Promise<T>>} */
+  const underWay = new Map();
+  return (key = "") => {
+    const answer = underWay.get(key) ?? read(key).finally(() => underWay.delete(key));
+    underWay.set(key, answer);
+    return answer;
+  };
+}

@@ -4,11 +4,12 @@ import { me } from "../../lib/account.js";
 import { admin, call } from "../../lib/api.js";
 import { cost, count } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
-import { useLoad } from "../../lib/load.js";
+import { shared, useLoad } from "../../lib/load.js";
 import { useQuery } from "../../lib/router.js";
 import { Page, Section, Select, toneOf } from "../../ui/basics.js";
 import { Columns, Ranking } from "../../ui/charts.js";
 import { loaded } from "../../ui/problem.js";
+import { timeOf } from "../schedules/shared.js";
 
 /** @typedef {import("../../ui/charts.js").Bar} Bar */
 /** @typedef {Record<"day" | "model" | "user", Bar[]>} Tally Several bars may have one name */
@@ -29,11 +30,13 @@ function lastDays(length) {
   });
 }
 
+const relayUsage = shared((since) => admin("GET", "usage", { since }));
+
 /** Users' model calls pass the relay, and the operator's are counted in each project. @param {string} since */
 async function spending(since) {
   /** @type {Tally} */
   const tally = { day: [], model: [], user: [] };
-  for (const { day, model, user, cost: value } of (await admin("GET", "usage", { since })).usage) {
+  for (const { day, model, user, cost: value } of (await relayUsage(since)).usage) {
     tally.day.push({ name: day, value });
     tally.model.push({ name: model, value });
     tally.user.push({ name: user, value });
@@ -50,7 +53,7 @@ async function spending(since) {
 
 /** A user's runs are read in their place, for those who have used a model in that time. @param {string} since */
 async function runs(since) {
-  const [{ users }, { usage }] = await Promise.all([admin("GET", "users"), admin("GET", "usage", { since })]);
+  const [{ users }, { usage }] = await Promise.all([admin("GET", "users"), relayUsage(since)]);
   const { projects } = await admin("GET", "projects");
   const active = new Set(usage.map((/** @type {{user: string}} */ row) => row.user));
   /** @type {{user?: string, projectId?: string}[]} */
@@ -65,11 +68,11 @@ async function runs(since) {
   /** @type {Tally} */
   const tally = { day: [], model: [], user: [] };
   for (const { user, projectId } of scopes) {
-    for (const run of /** @type {Run[]} */ (
-      (await call("schedule.runs", { projectId, since, limit: MAX_RUNS }, user)).runs
-    )) {
+    /** @type {{runs: Run[]}} */
+    const history = await call("schedule.runs", { projectId, since, limit: MAX_RUNS }, user);
+    for (const run of history.runs) {
       const one = { value: 1, bad: Number(toneOf(run.status) === "bad") };
-      tally.day.push({ name: dayOf(new Date(run.startedAt ?? run.scheduledFor ?? 0)), ...one });
+      tally.day.push({ name: dayOf(new Date(timeOf(run))), ...one });
       tally.model.push({ name: run.model ?? "The default", ...one });
       tally.user.push({ name: user ?? OPERATOR, ...one });
     }
