@@ -3,7 +3,7 @@
 import { isUser, loadMe, scopes } from "../lib/account.js";
 import { call, path, queryOf } from "../lib/api.js";
 import { html } from "../lib/html.js";
-import { useLoad } from "../lib/load.js";
+import { shared, useLoad } from "../lib/load.js";
 import { Empty, Page, Section, Status, Time, table, toneOf } from "../ui/basics.js";
 import { loaded } from "../ui/problem.js";
 import { NoProject } from "../ui/project.js";
@@ -16,10 +16,12 @@ const RUNS_REFRESH_MS = 30_000;
 const MAX_OPEN = 30;
 const RECENT = 12;
 
+const reloadMe = shared(loadMe);
+
 /** One call of a user's reaches one scope. @param {string} action @param {object} input @param {object} [operators] */
 async function everywhere(action, input, operators) {
   // Their memberships may have changed.
-  if (isUser()) await loadMe();
+  if (isUser()) await reloadMe();
   const inputs = isUser() ? scopes().map(({ id }) => ({ projectId: id })) : [operators];
   return Promise.all(inputs.map((scope) => call(action, { ...input, ...scope })));
 }
@@ -34,6 +36,16 @@ async function sessions(filter) {
 
 /** @param {string} status */
 const sessionsThatAre = (status) => sessions({ status, since: "7d", limit: MAX_OPEN });
+
+/** They are read together, so that each refresh asks once who is signed in. */
+async function sessionLists() {
+  const [newest, waiting, busy] = await Promise.all([
+    sessions({ limit: RECENT }),
+    sessionsThatAre("waiting"),
+    sessionsThatAre("busy"),
+  ]);
+  return { newest, waiting, busy };
+}
 
 /** @returns {Promise<Run[]>} */
 async function failedRuns() {
@@ -68,6 +80,15 @@ function runTable(runs) {
   });
 }
 
+/** @param {SessionRow[]} rows */
+const runningTable = (rows) => sessionTable(rows, html`<p class="muted">Nothing is running.</p>`);
+
+/** @param {SessionRow[]} rows */
+function recentTable(rows) {
+  const others = rows.filter((row) => row.status?.type !== "busy" && row.status?.type !== "waiting");
+  return sessionTable(others, html`<p class="muted">None has ended yet.</p>`);
+}
+
 function Welcome() {
   if (scopes().length === 0) return html`<${NoProject} />`;
   return html`
@@ -78,29 +99,18 @@ function Welcome() {
 }
 
 export function Home() {
-  const newest = useLoad(() => sessions({ limit: RECENT }), [], REFRESH_MS);
-  const waiting = useLoad(() => sessionsThatAre("waiting"), [], REFRESH_MS);
-  const busy = useLoad(() => sessionsThatAre("busy"), [], REFRESH_MS);
+  const lists = useLoad(sessionLists, [], REFRESH_MS);
   const failed = useLoad(failedRuns, [], RUNS_REFRESH_MS);
-  const isFirstVisit = newest.value?.length === 0 && !failed.value?.length;
+  const isFirstVisit = lists.value?.newest.length === 0 && !failed.value?.length;
   if (isFirstVisit) return html`<${Page} title="Home"><${Welcome} /><//>`;
 
-  const running = (/** @type {SessionRow[]} */ rows) =>
-    sessionTable(
-      rows,
-      html`<p
-    class="muted">Nothing is running.</p>`,
-    );
-  /** @param {SessionRow[]} rows */
-  function recent(rows) {
-    const others = rows.filter((row) => row.status?.type !== "busy" && row.status?.type !== "waiting");
-    return sessionTable(others, html`<p class="muted">None has ended yet.</p>`);
-  }
   return html`
     <${Page} title="Home">
-      <${Section} title="Needs you">${loaded(waiting, requestsOf)}<//>
+      <${Section} title="Needs you">${loaded(lists, ({ waiting }) => requestsOf(waiting))}<//>
       <${Section} title="Failed runs">${loaded(failed, runTable)}<//>
-      <${Section} title="Running">${loaded(busy, running)}<//>
-      <${Section} title="Recent" tools=${html`<a href="/sessions">All sessions</a>`}>${loaded(newest, recent)}<//>
+      <${Section} title="Running">${loaded(lists, ({ busy }) => runningTable(busy))}<//>
+      <${Section} title="Recent" tools=${html`<a href="/sessions">All sessions</a>`}>
+        ${loaded(lists, ({ newest }) => recentTable(newest))}
+      <//>
     <//>`;
 }
