@@ -50,17 +50,12 @@ export function JobPage({ id }) {
   const found = useLoad(() => call("job.status", named), [projectId, id], REFRESH_MS);
   const job = found.value?.job;
   const isOpen = job?.status === "queued" || job?.status === "running";
+  const canRetry = job && !isOpen && job.status !== "completed";
   const asks = { title: "Stop this job?", text: "What it has found so far is not reported." };
   const tools = html`
     ${job?.sessionId && html`<a class="button" href=${path`/sessions/${job.sessionId}`}>Its session</a>`}
     ${isOpen && html`<${Button} label="Stop" asks=${asks} run=${() => call("job.cancel", named)} />`}
-    ${
-      job &&
-      !isOpen &&
-      job.status !== "completed" &&
-      html`<${Button} label="Retry"
-      run=${() => call("job.retry", named)} />`
-    }`;
+    ${canRetry && html`<${Button} label="Retry" run=${() => call("job.retry", named)} />`}`;
   const show = (/** @type {{job: Job}} */ { job: { error, report, prompt } }) => html`
     ${error && html`<p class="notice warning">${error}</p>`}
     ${report && html`<${Section} title="Report"><${Markdown} text=${report} /><//>`}

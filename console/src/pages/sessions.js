@@ -38,6 +38,7 @@ export function Sessions() {
 
   const down = list.value?.unavailableHosts?.join(", ");
   const projects = [["", "All projects"], ...projectChoices()];
+  const anyProject = html`<${Select} label="Project" value=${named} choices=${projects} onChoose=${setNamed} />`;
   const empty =
     query || status || cursor
       ? html`<${Empty} title="No session matches"><p>Try other words, or another filter.</p><//>`
@@ -47,12 +48,7 @@ export function Sessions() {
       <div class="filters">
         <${Search} label="Search titles" />
         <${Select} label="Status" value=${status} choices=${FILTERS} onChoose=${setStatus} />
-        ${
-          isUser()
-            ? own.picker
-            : html`<${Select} label="Project" value=${named} choices=${projects}
-          onChoose=${setNamed} />`
-        }
+        ${isUser() ? own.picker : anyProject}
       </div>
       ${down && html`<p class="notice warning" role="status">This lacks the sessions of hosts that are down: ${down}.</p>`}
       ${loaded(list, (page) => [sessionTable(page.sessions, empty), html`<${Pager} next=${page.nextCursor} />`])}

@@ -91,7 +91,7 @@ export function Facts({ facts }) {
 }
 
 /**
- * At phone width each row becomes a card. A column's third member is `wide`, `number` or `tools`.
+ * At phone width each row becomes a card. A column's third member is `wide`, `fixed`, `number` or `tools`.
  * @template T
  * @param {{rows: T[], columns: [label: string, cell: (row: T) => Children, kind?: string][], empty?: Children,
  *   keyOf?: (row: T) => unknown}} props

@@ -28,13 +28,10 @@ function tools({ name, state, builtIn, canRollBack, origin }) {
     text: "Its actions fail and its timers rest, until it is enabled again.",
   };
   const rolling = { title: `Roll ${name} back?`, text: "It gets its earlier version, with the grants that this had." };
+  const rollBack = () => admin("POST", `${route}/rollback`);
   return html`
     ${!builtIn && html`<a class="button" href="/admin/install${queryOf({ address: origin?.address })}">Upgrade</a>`}
-    ${
-      canRollBack &&
-      html`<${Button} label="Roll back" asks=${rolling}
-      run=${() => admin("POST", `${route}/rollback`)} />`
-    }
+    ${canRollBack && html`<${Button} label="Roll back" asks=${rolling} run=${rollBack} />`}
     <${Button} label=${isEnabled ? "Disable" : "Enable"} asks=${isEnabled && disabling}
       run=${() => admin("PUT", `${route}/enabled`, { enabled: !isEnabled })} />
     ${!builtIn && removeButton(name)}`;

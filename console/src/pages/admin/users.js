@@ -21,14 +21,12 @@ const team = async () => Object.assign(...(await Promise.all([admin("GET", "user
 function membershipButton({ name, projects: before }, all) {
   /** @param {{projects: string[]}} values */
   async function save({ projects }) {
-    for (const project of projects.filter((chosen) => !before.includes(chosen))) {
-      await admin("POST", "members", { project, user: name });
-    }
-    for (const { path: project } of all.filter(
-      (known) => before.includes(known.path) && !projects.includes(known.path),
-    )) {
-      await admin("DELETE", "members", { project, user: name });
-    }
+    const added = projects.filter((project) => !before.includes(project));
+    const removed = all
+      .map((known) => known.path)
+      .filter((project) => before.includes(project) && !projects.includes(project));
+    for (const project of added) await admin("POST", "members", { project, user: name });
+    for (const project of removed) await admin("DELETE", "members", { project, user: name });
   }
   const choices = all.map((project) => [project.path, project.label]);
   const help = "Taking one away ends their work in it";
