@@ -40,7 +40,7 @@ harness: build components
 
 # FILTER picks end-to-end tests by name.
 test: harness
-	cargo test --locked --workspace --exclude chamberlain --exclude end-to-end
+	cargo test --locked --workspace --exclude chamberlain --exclude end-to-end --target-dir '$(TARGET)/guests'
 	cargo test --locked --lib
 	cargo test --locked --package end-to-end -- $(FILTER)
 	$(if $(FILTER),,STORE=postgres cargo test --locked --package end-to-end --test e2e -- schedules:: schedule_faults:: schedule_options::)
@@ -66,9 +66,11 @@ screenshots: build components
 	@cargo run --locked --quiet --package end-to-end --bin demo-console -- '$(CURDIR)/docs/images'
 
 bench: CHAMBERLAIN := $(TARGET)/release/chamberlain
+bench: export CHAMBERLAIN_1_0_0 := $(TARGET)/1.0.0/target/release/chamberlain
 bench: components
 	@scripts/setup opencode-1 opencode-2 chromium node-tools runtime-programs postgres
 	cargo build --locked --release
+	scripts/build-released '$(TARGET)'
 	cargo run --locked --quiet --package end-to-end --bin bench -- $(FILTER)
 
 soak: harness

@@ -1,8 +1,8 @@
-//! What one call, one start and an idle server cost.
+//! What one call and one start cost.
 
 use std::time::{Duration, Instant};
 
-use end_to_end::process::{self, Signal};
+use end_to_end::process::Signal;
 use end_to_end::*;
 
 use crate::{Connection, median, medians, milliseconds, percentile, report};
@@ -12,17 +12,6 @@ pub(crate) fn measure() {
     start(&mut server);
     server.start();
     pause(3000);
-    let idle = process::memory(server.pid());
-    let guardian = process::memory(process::descendants(server.pid())[0]);
-    report(
-        "Idle memory, without OpenCode",
-        format!("{idle:.0} MB"),
-        format!("{guardian:.0} MB for the guardian process"),
-        "under 40 MB",
-        idle < 40.0,
-    );
-
-    first_start(idle);
     throughput(&server);
     let cli = time_cli(&server, "projects --json");
     let version = time_cli(&server, "--version");
@@ -34,21 +23,6 @@ pub(crate) fn measure() {
         cli < 15.0,
     );
     beside_spinners(&server);
-}
-
-fn first_start(idle_when_warm: f64) {
-    let mut server = Server::new(Line::Two);
-    std::fs::remove_dir_all(server.home.join("cache")).unwrap();
-    server.start();
-    pause(3000);
-    let idle = process::memory(server.pid());
-    report(
-        "Idle memory after a first start, which compiles",
-        format!("{idle:.0} MB"),
-        format!("{idle_when_warm:.0} MB after a later one"),
-        "under 40 MB",
-        idle < 40.0,
-    );
 }
 
 fn time_cli(server: &Server, words: &str) -> f64 {
@@ -80,17 +54,21 @@ fn start(server: &mut Server) {
     );
 }
 
-/// Over 16 connections, for two seconds.
 pub(crate) fn requests_per_second(server: &Server, request: &str) -> f64 {
+    rate_of(|| Connection::new(server, request.to_owned()))
+}
+
+/// Over 16 of those connections, for two seconds.
+pub(crate) fn rate_of(connect: impl Fn() -> Connection) -> f64 {
+    let connections = [(); 16].map(|()| connect());
     let end = Instant::now() + Duration::from_secs(2);
-    let load = || {
-        let mut connection = Connection::new(server, request.to_owned());
+    let load = |mut connection: Connection| {
         std::iter::repeat_with(|| connection.time())
             .take_while(|_| Instant::now() < end)
             .count()
     };
     let answered: usize = std::thread::scope(|scope| {
-        let threads = [(); 16].map(|()| scope.spawn(load));
+        let threads = connections.map(|connection| scope.spawn(move || load(connection)));
         threads
             .into_iter()
             .map(|thread| thread.join().unwrap())

@@ -43,7 +43,7 @@ fn stock_call() {
 /// The milliseconds to its first answer, and its megabytes when idle.
 fn start_and_idle(server: &mut Server) -> (f64, f64) {
     server.start();
-    pause(3000);
+    pause(4000);
     let megabytes = process::memory(server.pid());
     server.stop(Signal::TERM);
     (median(9, || first_action(server)), megabytes)

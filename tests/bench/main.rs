@@ -7,9 +7,12 @@ mod console;
 mod growth;
 mod hooks;
 mod hosts;
+mod idle;
 mod knowledge;
+mod languages;
 mod mcp;
 mod metrics;
+mod released;
 mod streams;
 mod team;
 mod timed;
@@ -21,14 +24,17 @@ use std::time::Instant;
 
 use end_to_end::{Server, Value};
 
-const PARTS: [(&str, fn()); 15] = [
+const PARTS: [(&str, fn()); 18] = [
     ("calls", calls::measure),
+    ("released", released::measure),
+    ("idle", idle::measure),
     ("metrics", metrics::measure),
     ("hooks", hooks::measure),
     ("waits", waits::measure),
     ("streams", streams::measure),
     ("growth", growth::measure),
     ("components", components::measure),
+    ("languages", languages::measure),
     ("tasks", timed::tasks),
     ("crowd", timed::crowd),
     ("mcp", mcp::measure),
@@ -107,17 +113,34 @@ impl Connection {
     fn receive(&mut self) {
         let mut head = String::with_capacity(256);
         while self.stream.read_line(&mut head).unwrap() > 2 {}
-        let length = head
-            .split_once("content-length: ")
-            .and_then(|(_, rest)| rest.split_once('\r')?.0.parse().ok())
-            .unwrap();
-        self.body.resize(length, 0);
-        self.stream.read_exact(&mut self.body).unwrap();
+        self.body.clear();
+        match head.split_once("content-length: ") {
+            Some((_, rest)) => self.read_body(rest.split_once('\r').unwrap().0.parse().unwrap()),
+            None => self.read_chunks(),
+        }
         assert!(
             head.starts_with("HTTP/1.1 200"),
             "{}",
             String::from_utf8_lossy(&self.body)
         );
+    }
+
+    fn read_body(&mut self, length: u64) {
+        let mut part = self.stream.by_ref().take(length);
+        part.read_to_end(&mut self.body).unwrap();
+    }
+
+    fn read_chunks(&mut self) {
+        loop {
+            let mut line = String::new();
+            self.stream.read_line(&mut line).unwrap();
+            let length = u64::from_str_radix(line.trim(), 16).unwrap();
+            self.read_body(length);
+            self.stream.read_line(&mut line).unwrap();
+            if length == 0 {
+                return;
+            }
+        }
     }
 
     fn time(&mut self) -> f64 {

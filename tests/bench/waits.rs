@@ -69,10 +69,10 @@ fn latency(server: &Server, opencode: &Standalone, name: &str) {
     let baseline = format!("{theirs:.0} ms from the model's answer to OpenCode's event");
     report(
         &format!("End of a turn to `wait` returning, {name}"),
-        format!("median {ours:.0} ms"),
+        format!("median {ours:.1} ms"),
         baseline,
-        "under 30 ms",
-        ours < 30.0,
+        "under 8 ms",
+        ours < 8.0,
     );
 }
 

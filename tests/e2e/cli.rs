@@ -161,3 +161,20 @@ fn a_near_miss_is_understood_or_corrected() {
     );
     assert_has(server.cli("projects add .").ok(), "Already there");
 }
+
+#[test]
+fn a_secret_that_was_wrapped_over_two_lines_draws_a_warning() {
+    let server = Server::new(Line::Two);
+    server
+        .cli(&format!("component add {} --yes", server.rogue("v1")))
+        .ok();
+    let set = "component secret rogue key --host example.com";
+    let warning = "the further lines were not used";
+    assert_lacks(
+        server.cli_with_input(set, "open-sesame\r\n\r\n").err,
+        warning,
+    );
+    let wrapped = server.cli_with_input(set, "open-sesame\nsecond-half\n");
+    assert_has(&wrapped.err, warning);
+    assert_lacks(&wrapped.err, "second-half");
+}

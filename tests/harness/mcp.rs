@@ -26,13 +26,20 @@ impl Caller<'_> {
             .to_owned()
     }
 
+    /// Begins one and says that it is initialized. Returns its id.
+    pub fn open_mcp_session(&self) -> String {
+        let id = self.begin_mcp_session();
+        let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+        let client = self.as_mcp_client().with("mcp-session-id", &id);
+        client.http("POST", "/mcp", &initialized.to_string());
+        id
+    }
+
     /// The tool's result, in a new session.
     pub fn mcp_call(&self, tool: &str, arguments: Value) -> Value {
         let client = self
             .as_mcp_client()
-            .with("mcp-session-id", &self.begin_mcp_session());
-        let initialized = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
-        client.http("POST", "/mcp", &initialized.to_string());
+            .with("mcp-session-id", &self.open_mcp_session());
         let parameters = json!({"name": tool, "arguments": arguments});
         let call = json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": parameters});
         let (_, stream) = client.http("POST", "/mcp", &call.to_string());

@@ -54,6 +54,11 @@ pub fn memory(pid: u32) -> f64 {
     megabytes(&format!("/proc/{pid}/status"), "VmRSS:")
 }
 
+/// The part of [`memory`] that no file backs.
+pub fn anonymous_memory(pid: u32) -> f64 {
+    megabytes(&format!("/proc/{pid}/status"), "RssAnon:")
+}
+
 /// As [`memory`], but a page counts once however many instances map it.
 pub fn proportional_memory(pid: u32) -> f64 {
     megabytes(&format!("/proc/{pid}/smaps_rollup"), "Pss:")

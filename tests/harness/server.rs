@@ -17,6 +17,8 @@ use crate::{Line, Model, assert_has, component, merged, pause, text, tool};
 pub const CONTROL: &str = "/api/openchamber/control";
 
 pub struct Server {
+    /// The `chamberlain` that it runs, until the start.
+    pub program: PathBuf,
     pub line: Line,
     pub root: PathBuf,
     pub home: PathBuf,
@@ -78,8 +80,8 @@ pub(crate) fn client() -> ureq::Agent {
 }
 
 /// Compiled components, kept beside the binary so that each test need not compile them again.
-fn shared_cache() -> PathBuf {
-    tool("CHAMBERLAIN").with_file_name("end-to-end-cache")
+fn shared_cache(program: &Path) -> PathBuf {
+    program.with_file_name("end-to-end-cache")
 }
 
 fn copy_missing(from: &Path, to: &Path) {
@@ -112,7 +114,8 @@ impl Server {
         let home = root.join("home");
         let project = root.join("app");
         fs::create_dir(root.join("user")).unwrap();
-        copy_missing(&shared_cache(), &home.join("cache"));
+        let program = tool("CHAMBERLAIN");
+        copy_missing(&shared_cache(&program), &home.join("cache"));
         let mut opencode = model.config();
         if line == Line::Two {
             // These would probe loopback ports that are not ours.
@@ -121,6 +124,7 @@ impl Server {
             );
         }
         let mut server = Self {
+            program,
             line,
             root,
             home,
@@ -246,7 +250,7 @@ impl Server {
                 "-c",
                 &format!("{}; exec \"$0\" serve --port 0 \"$@\"", self.prelude),
             ])
-            .arg(tool("CHAMBERLAIN"))
+            .arg(&self.program)
             .args(&self.arguments);
         command
             .env_clear()
@@ -264,7 +268,7 @@ impl Server {
     pub fn start(&mut self) {
         self.launch();
         self.await_while_running(50, |server| (server.get("/health").0 == 200).then_some(()));
-        copy_missing(&self.home.join("cache"), &shared_cache());
+        copy_missing(&self.home.join("cache"), &shared_cache(&self.program));
     }
 
     fn await_while_running<T>(&mut self, poll_ms: u64, read: impl Fn(&Self) -> Option<T>) -> T {
@@ -430,7 +434,7 @@ impl Server {
     }
 
     pub fn command(&self, words: &[impl AsRef<OsStr>]) -> Command {
-        let mut command = Command::new(tool("CHAMBERLAIN"));
+        let mut command = Command::new(&self.program);
         command
             .args(words)
             .env_clear()
@@ -468,7 +472,7 @@ impl Server {
     /// Runs the CLI on a terminal, where `typed` is typed ahead, and returns what that showed.
     pub fn cli_on_terminal(&self, words: &str, typed: &str) -> String {
         let mut script = Command::new("script");
-        let command = format!("{} {words}", tool("CHAMBERLAIN").display());
+        let command = format!("{} {words}", self.program.display());
         script.args(["--quiet", "--return", "--command", &command, "/dev/null"]);
         script
             .env_clear()

@@ -1,7 +1,6 @@
 //! One server on SQLite: mixed calls, upgrades and due tasks while things are killed, cut and filled.
 //!
-//! The first half runs a managed OpenCode, and the second attaches to the other line. A full disk
-//! is played by a file size limit, which fails every write.
+//! The first half runs a managed OpenCode, and the second attaches to the other line.
 
 use std::sync::RwLock;
 use std::time::Duration;
@@ -9,8 +8,9 @@ use std::time::Duration;
 use end_to_end::process::{self, Signal};
 use end_to_end::*;
 
+use crate::disk::{self, Disk};
 use crate::work::Work;
-use crate::{in_rounds, under_load};
+use crate::{in_rounds, kill_and_start, under_load};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
@@ -19,11 +19,15 @@ enum Fault {
     KillChromium,
     CutEvents,
     FillDisk,
+    /// By a file size limit. A full disk still takes writes to the blocks that a file has.
+    FailWrites,
 }
 
 struct Soak {
     server: RwLock<Server>,
     attached: Option<Standalone>,
+    /// It holds the server's home.
+    disk: Disk,
     site: Site,
     versions: [String; 2],
     work: Work,
@@ -36,6 +40,9 @@ fn kill_descendants(pid: u32, name: &str) {
 }
 
 pub(crate) fn run(seconds: u64, seed: u64) {
+    if !disk::has_own_mounts() {
+        return disk::run_with_own_mounts(seconds, seed, "alone");
+    }
     let lines = if seed % 2 == 1 {
         [Line::One, Line::Two]
     } else {
@@ -53,6 +60,7 @@ pub(crate) fn run(seconds: u64, seed: u64) {
             Fault::KillServer,
             Fault::KillChromium,
             Fault::FillDisk,
+            Fault::FailWrites,
             of_opencode,
         ];
         let inject = |fault| {
@@ -73,6 +81,8 @@ pub(crate) fn run(seconds: u64, seed: u64) {
 impl Soak {
     fn start(line: Line, is_attached: bool) -> Self {
         let mut server = Server::new(line);
+        let disk = Disk::mount();
+        server.home = disk.take_in(&server.home);
         let attached = is_attached.then(|| Standalone::start(&mut server));
         server.prelude = "trap '' XFSZ";
         let versions =
@@ -85,6 +95,7 @@ impl Soak {
             work: Work::begin(&server),
             server: RwLock::new(server),
             attached,
+            disk,
             site: Site::start(|_| Reply::page("<h1>Soak</h1>")),
             versions,
         }
@@ -116,7 +127,13 @@ impl Soak {
     }
 
     fn upgrade(&self, server: &Server) {
-        server.cli(&self.versions[fastrand::usize(..2)]).ok();
+        let printed = server.cli(&self.versions[fastrand::usize(..2)]);
+        let names_full_disk = ["No space left", "disk is full"]
+            .iter()
+            .any(|cause| printed.err.contains(cause));
+        if !names_full_disk {
+            printed.ok();
+        }
     }
 
     fn inject(&self, fault: Fault) {
@@ -129,19 +146,13 @@ impl Soak {
                     opencode.cut_events(false);
                 }
             }
-            Fault::FillDisk => {
+            Fault::FillDisk => self.disk.while_full(|| pause(2500)),
+            Fault::FailWrites => {
                 process::limit_file_size(pid, Some(0));
                 pause(2500);
                 process::limit_file_size(pid, None);
             }
-            Fault::KillServer => {
-                let children = process::descendants(pid);
-                process::signal(pid, Signal::KILL);
-                let mut server = self.server.write().unwrap();
-                server.stop(Signal::KILL);
-                until(|| !children.iter().copied().any(process::is_alive));
-                server.start();
-            }
+            Fault::KillServer => kill_and_start(&self.server),
         }
     }
 

@@ -9,7 +9,7 @@ use end_to_end::process::{self, Signal};
 use end_to_end::*;
 
 use crate::work::{Work, begin_dripping};
-use crate::{in_rounds, under_load};
+use crate::{in_rounds, kill_and_start, under_load};
 
 /// Longer than a lease.
 const PAUSE_MS: u64 = 17_000;
@@ -93,14 +93,7 @@ impl Hosts {
     fn inject(&self, fault: Fault, victim: usize, postgres: &mut Postgres) {
         let pid = self.0[victim].read().unwrap().pid();
         match fault {
-            Fault::KillHost => {
-                let children = process::descendants(pid);
-                process::signal(pid, Signal::KILL);
-                let mut server = self.0[victim].write().unwrap();
-                server.stop(Signal::KILL);
-                until(|| !children.iter().copied().any(process::is_alive));
-                server.start();
-            }
+            Fault::KillHost => kill_and_start(&self.0[victim]),
             Fault::PauseHost => {
                 process::signal(pid, Signal::STOP);
                 pause(PAUSE_MS);

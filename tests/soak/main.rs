@@ -1,19 +1,27 @@
-//! `make soak`: steady work under injected faults, on one server and then on three hosts.
-//! The seed picks the faults and their order.
+//! `make soak`: steady work under injected faults, on one server and then on three hosts, and
+//! last under kills alone. The seed picks the faults and their order.
 
 mod alone;
+mod disk;
 mod hosts;
+mod kills;
 mod work;
 
 use std::collections::BTreeMap;
+use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use end_to_end::pause;
+use end_to_end::process::{self, Signal};
+use end_to_end::{Server, pause, until};
 
 type Part = fn(seconds: u64, seed: u64);
 
-const PARTS: [(&str, Part); 2] = [("alone", alone::run), ("hosts", hosts::run)];
+const PARTS: [(&str, Part); 3] = [
+    ("alone", alone::run),
+    ("hosts", hosts::run),
+    ("kills", kills::run),
+];
 
 fn main() {
     let number = |index| {
@@ -46,6 +54,18 @@ fn under_load<T>(workers: &[(&(dyn Fn() + Sync), u64)], during: impl FnOnce() ->
         is_over.store(true, Ordering::Relaxed);
         outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
+}
+
+/// No child may outlive it.
+fn kill_and_start(server: &RwLock<Server>) {
+    // Before the write lock, which waits for the calls that are under way.
+    let pid = server.read().unwrap().pid();
+    let children = process::descendants(pid);
+    process::signal(pid, Signal::KILL);
+    let mut server = server.write().unwrap();
+    server.stop(Signal::KILL);
+    until(|| !children.iter().copied().any(process::is_alive));
+    server.start();
 }
 
 /// In shuffled rounds, so that even a short run has each fault. Returns how often each came.

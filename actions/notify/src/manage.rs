@@ -12,14 +12,18 @@ use crate::send::{Said, notice_now, sent_key};
 
 const MAX_CHANNELS: usize = 20;
 const DEFAULT_TOPIC: &str = "run.failed";
-/// What `schedule` and `session` publish. In any other group, such as `job`, any name is taken.
-const BUILT_IN_TOPICS: [&str; 6] = [
+/// What the built-ins publish. In any other group, any name is taken.
+const BUILT_IN_TOPICS: [&str; 10] = [
     "run.failed",
     "run.succeeded",
     "session.blocked",
     "session.failed",
     "session.stopped",
     "goal.settled",
+    "job.completed",
+    "job.failed",
+    "job.cancelled",
+    "job.interrupted",
 ];
 
 #[derive(Deserialize, JsonSchema)]
@@ -52,7 +56,14 @@ pub(crate) fn add(input: Add) -> Result<Added> {
         ));
     }
     let on = topics(&input.on)?;
-    let origin = http::check_url(&input.url)?;
+    let url = input.url.trim();
+    // A URL parser would drop or encode it, and the receiver would not know the address.
+    if url.contains(char::is_whitespace) {
+        return Err(Failure::invalid(
+            "the URL has a space or a line break in it; give it alone, on one line",
+        ));
+    }
+    let origin = http::check_url(url)?;
     let is_named = call::get_scope().is_some_and(|scope| scope.by_project_id);
     let project = channel::scopes_project().filter(|_| is_named || call::get_user().is_some());
     let (project_id, label) = project.map(|project| (project.id, project.label)).unzip();
@@ -68,7 +79,7 @@ pub(crate) fn add(input: Add) -> Result<Added> {
         },
         project_id,
         owner: authority::get_handle()?,
-        sealed_url: spaces::seal(&input.url)?,
+        sealed_url: spaces::seal(url)?,
         sealed_secret: secret.as_deref().map(spaces::seal).transpose()?,
     };
     storage::transact(|transaction| {

@@ -63,7 +63,11 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
     if !unknown.is_empty() {
         warnings.push(format!("these keys have no effect: {}", unknown.join(", ")));
     }
-    let mut take = |key: &str| fields.remove(key).filter(|value| !value.is_empty());
+    // YAML's ways to say that there is no value.
+    let is_set = |key: &str, value: &str| {
+        !value.is_empty() && (key == "name" || !["null", "~"].contains(&value))
+    };
+    let mut take = |key: &str| fields.remove(key).filter(|value| is_set(key, value));
     let mut required = |key: &str| {
         take(key).ok_or_else(|| Failure::invalid(format!("its front matter needs {key}")))
     };
@@ -136,6 +140,12 @@ fn split_front_matter(text: &str) -> Result<(FrontMatter, String)> {
     while let Some((number, line)) = lines.next() {
         let trimmed = line.trim();
         if trimmed == "---" {
+            if line.starts_with([' ', '\t']) && last_key == "description" {
+                front.warnings.push(format!(
+                    "line {number} ends the front matter although it is indented, \
+                     so all that follows is the prompt"
+                ));
+            }
             let body: Vec<&str> = lines.map(|(_, line)| line).collect();
             return Ok((front, body.join("\n").trim().to_owned()));
         }
@@ -162,9 +172,13 @@ fn split_front_matter(text: &str) -> Result<(FrontMatter, String)> {
         };
         last_key = key.trim().to_lowercase();
         let written = value.trim();
-        let value = scalar(written).ok_or_else(|| {
-            Failure::invalid(format!("line {number} has a quote that is not closed"))
-        })?;
+        let (value, rest) = scalar(written).ok_or_else(|| bad_quotes(number, written))?;
+        if is_setting(&last_key) && !rest.is_empty() && !rest.starts_with('#') {
+            front.warnings.push(format!(
+                "line {number} goes on after its closing quote, so {last_key} is \"{value}\"; \
+                 put all of the value in one pair of quotes"
+            ));
+        }
         if is_setting(&last_key) && loses_a_hash(written) {
             front.warnings.push(format!(
                 "line {number} has a comment from its #, so {last_key} is \"{value}\"; \
@@ -188,24 +202,35 @@ fn loses_a_hash(value: &str) -> bool {
         && comment.is_some_and(|comment| comment.starts_with(|c: char| !c.is_whitespace()))
 }
 
-/// Without its quotes, or without its comment. `1#2` in a cron is no comment.
-fn scalar(value: &str) -> Option<String> {
-    match value.chars().next() {
-        Some('"') => serde_json::Deserializer::from_str(value)
-            .into_iter()
-            .next()?
-            .ok(),
+fn bad_quotes(line: usize, value: &str) -> Failure {
+    if value.starts_with('"') && value.contains('\\') {
+        return Failure::invalid(format!(
+            "line {line} has a backslash between double quotes; use single quotes"
+        ));
+    }
+    Failure::invalid(format!("line {line} has a quote that is not closed"))
+}
+
+/// Without its quotes or its comment, and what follows the closing quote. `1#2` in a cron is no
+/// comment.
+fn scalar(written: &str) -> Option<(String, String)> {
+    match written.chars().next() {
+        Some('"') => {
+            let mut values = serde_json::Deserializer::from_str(written).into_iter();
+            let value = values.next()?.ok()?;
+            Some((value, written[values.byte_offset()..].trim().to_owned()))
+        }
         Some('\'') => {
             // A doubled quote stands for one. NUL can hold its place, because `parse` refuses NUL.
-            let masked = value[1..].replace("''", "\0");
-            let (quoted, _) = masked.split_once('\'')?;
-            Some(quoted.replace('\0', "'"))
+            let masked = written[1..].replace("''", "\0");
+            let (quoted, rest) = masked.split_once('\'')?;
+            Some((quoted.replace('\0', "'"), rest.trim().to_owned()))
         }
-        Some('#') => Some(String::new()),
+        Some('#') => Some(Default::default()),
         _ => {
-            let spaced = value.replace('\t', " ");
+            let spaced = written.replace('\t', " ");
             let before_comment = spaced.split(" #").next()?;
-            Some(before_comment.trim().to_owned())
+            Some((before_comment.trim().to_owned(), String::new()))
         }
     }
 }
@@ -242,6 +267,7 @@ mod tests {
                 "line 3 sets name a second time",
             ),
             ("---\nname: \"a\n---\nx", "line 2 has a quote"),
+            ("---\nname: \"C:\\dir\"\n---\nx", "line 2 has a backslash"),
             ("---\nname: a\nmodel: p/m\n---\nx", "needs schedule"),
             (
                 "---\nname: a\nmodel: p/m\nschedule: @daily\n---\n",
@@ -252,6 +278,18 @@ mod tests {
             let message = parse(text.as_bytes()).err().unwrap().message;
             assert!(message.contains(naming), "{message}");
         }
+    }
+
+    #[test]
+    fn null_is_no_value_and_text_after_a_quote_is_named() {
+        let text = "---\nname: \"Daily\" digest\nschedule: '@daily' # early\nagent: null\n\
+                    timezone: ~\ndescription: |\n  ---\nWork.";
+        let parsed = parse(text.as_bytes()).unwrap();
+        assert_eq!(parsed.execution.agent, None);
+        assert_eq!(parsed.timezone, None);
+        assert_eq!(parsed.warnings.len(), 2);
+        assert!(parsed.warnings[0].contains("so name is \"Daily\""));
+        assert!(parsed.warnings[1].starts_with("line 7 ends the front matter"));
     }
 
     #[test]

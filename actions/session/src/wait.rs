@@ -14,6 +14,8 @@ const DEFAULT_SECONDS: u32 = 600;
 
 /// How often to look at the goal between two of its turns.
 const GOAL_POLL_MS: u32 = 200;
+/// How often a followed wait looks for a turn that its feed has not begun yet.
+const FEED_POLL_MS: u32 = 200;
 /// How often to look at the sessions that its agent waits on, whose requests are no part of its turn.
 const AWAITED_POLL_MS: u32 = 3000;
 
@@ -106,9 +108,8 @@ impl<'a> Wait<'a> {
         self.state = UNKNOWN;
         loop {
             self.relay_turn()?;
-            // With a relay, the prompt's turn may be one that its feed has not begun yet.
             let poll_ms = if self.relay.is_some() {
-                GOAL_POLL_MS
+                FEED_POLL_MS
             } else {
                 AWAITED_POLL_MS
             };

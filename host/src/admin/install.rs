@@ -62,7 +62,10 @@ impl Operation for Install {
         if outcome.is_ok() && keeps_compiled_code {
             return outcome;
         }
-        admin.prune().await.and(outcome)
+        if let Err(failure) = admin.prune().await {
+            tracing::warn!("unused component files stay until the next change: {failure}");
+        }
+        outcome
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Admin, Done, Operation, users};
 use crate::base::clock;
-use crate::base::failure::{Code, Failure, Result, blocking};
+use crate::base::failure::{Code, Doing, Failure, Result, blocking};
 use crate::base::names::{is_name, random_id};
 use crate::base::secret::{Secret, digest};
 use crate::base::text::{listed, shorten};
@@ -328,7 +328,9 @@ fn find<'a>(configuration: &'a Configuration, name: &str) -> Result<&'a Token> {
 
 /// The time at which a token that lasts that long from now ends.
 fn expiry(lifetime: &str) -> Result<u64> {
-    let now = jiff::Timestamp::now();
+    // The clock by which it will expire, which with several hosts is the database's.
+    let now =
+        jiff::Timestamp::from_millisecond(clock::now().cast_signed()).doing("read the clock")?;
     let end = lifetime.trim().parse::<jiff::Span>().and_then(|span| {
         now.to_zoned_datetime(jiff::tz::TimeZone::UTC)
             .checked_add(span)

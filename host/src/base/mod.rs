@@ -6,6 +6,7 @@ pub(crate) mod failure;
 pub(crate) mod locks;
 pub(crate) mod metrics;
 pub(crate) mod names;
+pub(crate) mod pem;
 pub(crate) mod process_memory;
 pub(crate) mod rate;
 pub(crate) mod secret;

@@ -7,7 +7,10 @@ pub(crate) fn release_unused() {}
 pub(crate) use glibc::release_unused;
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[expect(unsafe_code, reason = "only the C library knows the heap and the loaded files")]
+#[expect(
+    unsafe_code,
+    reason = "only the C library knows the heap and the loaded files"
+)]
 mod glibc {
     use std::ffi::{c_int, c_void};
 
@@ -20,7 +23,11 @@ mod glibc {
         unsafe { libc::dl_iterate_phdr(Some(unmap_read_only_pages), std::ptr::null_mut()) };
     }
 
-    unsafe extern "C" fn unmap_read_only_pages(file: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
+    unsafe extern "C" fn unmap_read_only_pages(
+        file: *mut libc::dl_phdr_info,
+        _: usize,
+        _: *mut c_void,
+    ) -> c_int {
         const STOP: c_int = 1;
         // SAFETY: the loader passes a valid description, with that many headers.
         let (base, segments) = unsafe {
@@ -37,7 +44,13 @@ mod glibc {
             let start = address.next_multiple_of(page);
             let whole_pages = (address + segment.p_filesz as usize).saturating_sub(start) / page;
             // SAFETY: nothing has written to these pages, so the file has the same bytes.
-            unsafe { libc::madvise(start as *mut c_void, whole_pages * page, libc::MADV_DONTNEED) };
+            unsafe {
+                libc::madvise(
+                    start as *mut c_void,
+                    whole_pages * page,
+                    libc::MADV_DONTNEED,
+                )
+            };
         }
         // The first file is the program. Its libraries are small, and shared with other programs.
         STOP

@@ -122,6 +122,9 @@ pub fn main() -> ExitCode {
     let code = runtime
         .block_on(run(&arguments, early, &words, None))
         .unwrap_or_else(|failure| output.fail(&failure));
+    if prompt::has_unread_lines() {
+        output.warn("each value is one line of stdin, and the further lines were not used");
+    }
     // A read of stdin or a compilation may still be under way.
     runtime.shutdown_background();
     code

@@ -1,11 +1,15 @@
 //! Asks the person at the terminal. Without one, an answer is the next line of stdin.
 
-use std::io::{IsTerminal, Write};
+use std::io::{BufRead, BufReader, IsTerminal, Stdin, Write};
 
+use parking_lot::Mutex;
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
 use crate::base::failure::{Doing, Failure, Result};
 use crate::base::text::printable;
+
+/// Its buffer shows what follows the last answer, without waiting for more.
+static ANSWERS: Mutex<Option<BufReader<Stdin>>> = Mutex::new(None);
 
 pub(super) fn is_possible() -> bool {
     std::io::stdin().is_terminal()
@@ -17,10 +21,20 @@ pub(super) fn line(question: &str) -> Result<String> {
         _ = write!(std::io::stderr(), "{} ", printable(question));
     }
     let mut line = String::new();
-    std::io::stdin()
+    ANSWERS
+        .lock()
+        .get_or_insert_with(|| BufReader::new(std::io::stdin()))
         .read_line(&mut line)
         .doing("read the answer")?;
     Ok(line.trim_start_matches('\u{feff}').trim().to_owned())
+}
+
+/// Whether more was piped in than the answers took, as with a secret that was wrapped.
+pub(super) fn has_unread_lines() -> bool {
+    let answers = ANSWERS.lock();
+    answers
+        .as_ref()
+        .is_some_and(|answers| !answers.buffer().trim_ascii().is_empty())
 }
 
 /// Fails with `refusal` unless the person says yes.

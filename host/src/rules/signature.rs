@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::base::failure::{Failure, Result};
+use crate::base::pem;
 use crate::base::secret::digest;
 
 /// What tells a signature from an attestation, which the same key may have made.
@@ -40,9 +41,8 @@ pub(crate) enum Signature {
 pub(crate) struct PublicKey(VerifyingKey);
 
 impl PublicKey {
-    pub(crate) fn parse(pem: &str) -> Result<Self> {
-        let pem = pem.trim_start_matches('\u{feff}').trim();
-        VerifyingKey::from_public_key_pem(pem)
+    pub(crate) fn parse(text: &str) -> Result<Self> {
+        VerifyingKey::from_public_key_pem(&pem::tidy(text))
             .map(Self)
             .map_err(|_| {
                 Failure::invalid("the key is no public ECDSA P-256 key in PEM")

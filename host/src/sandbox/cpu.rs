@@ -1,8 +1,8 @@
 //! Makes running guests take turns, and counts their time.
 
 use std::future::poll_fn;
-use std::sync::{Arc, Weak};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 use std::task::Poll;
 use std::thread::Thread;
 use std::time::{Duration, Instant};
@@ -30,9 +30,10 @@ struct Shared {
 
 fn tick_while_wanted(wanted: &Weak<Shared>) {
     while let Some(shared) = wanted.upgrade() {
-        shared.engines.lock().retain(|engine| {
-            engine.upgrade().inspect(Engine::increment_epoch).is_some()
-        });
+        shared
+            .engines
+            .lock()
+            .retain(|engine| engine.upgrade().inspect(Engine::increment_epoch).is_some());
         let is_idle = shared.running.load(Ordering::SeqCst) == 0;
         drop(shared);
         if is_idle {

@@ -97,9 +97,11 @@ fn pool() -> PoolingAllocationConfig {
         .max_tables_per_module(4)
         .max_component_instance_size(8 << 20)
         .max_core_instance_size(4 << 20);
-    pool.linear_memory_keep_resident(std::env::var("KR").map_or(KEPT_RESIDENT, |v| v.parse().unwrap()))
-        .table_keep_resident(std::env::var("TR").map_or(16 << 10, |v| v.parse().unwrap()))
-        .pagemap_scan(Enabled::Auto);
+    pool.linear_memory_keep_resident(
+        std::env::var("KR").map_or(KEPT_RESIDENT, |v| v.parse().unwrap()),
+    )
+    .table_keep_resident(std::env::var("TR").map_or(16 << 10, |v| v.parse().unwrap()))
+    .pagemap_scan(Enabled::Auto);
     pool.max_unused_warm_slots(WARM_SLOTS);
     pool
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use wasmtime::component::types::{self, ComponentItem};
 use wasmtime::Engine;
+use wasmtime::component::types::{self, ComponentItem};
 use wasmtime::component::{Component, HasSelf, Linker, Type};
 
 use super::instance::State;
@@ -31,55 +31,54 @@ pub(super) fn linker(engine: &Engine) -> Result<Linker<State>> {
     Ok(linker)
 }
 
-    pub(super) fn program(linker: &Linker<State>, component: &Component) -> Result<Program> {
-        let kind = component.component_type();
-        check_contract_version(linker.engine(), &kind)?;
-        let linked = linker.instantiate_pre(component).map_err(|error| {
+pub(super) fn program(linker: &Linker<State>, component: &Component) -> Result<Program> {
+    let kind = component.component_type();
+    check_contract_version(linker.engine(), &kind)?;
+    let linked = linker.instantiate_pre(component).map_err(|error| {
+        refusal(
+            "it has an import that this Chamberlain does not offer",
+            &error,
+        )
+    })?;
+    if !is_family(linker.engine(), &kind) {
+        return Ok(Program::Stock(Arc::new(Stock::new(linked))));
+    }
+    FamilyPre::new(linked)
+        .map(Program::Family)
+        .map_err(|error| {
             refusal(
-                "it has an import that this Chamberlain does not offer",
+                "it does not export describe and invoke as the WIT package has them",
                 &error,
             )
-        })?;
-        if !is_family(linker.engine(), &kind) {
-            return Ok(Program::Stock(Arc::new(Stock::new(linked))));
+        })
+}
+
+fn is_family(engine: &Engine, kind: &types::Component) -> bool {
+    let parameters_of = |name: &str| match kind.get_export(engine, name)?.ty {
+        ComponentItem::ComponentFunc(function) => {
+            Some(function.params().map(|(_, kind)| kind).collect::<Vec<_>>())
         }
-        FamilyPre::new(linked)
-            .map(Program::Family)
-            .map_err(|error| {
-                refusal(
-                    "it does not export describe and invoke as the WIT package has them",
-                    &error,
-                )
-            })
-    }
+        _ => None,
+    };
+    parameters_of("describe") == Some(Vec::new())
+        && parameters_of("invoke") == Some(vec![Type::String, Type::String])
+}
 
-    fn is_family(engine: &Engine, kind: &types::Component) -> bool {
-        let parameters_of = |name: &str| match kind.get_export(engine, name)?.ty {
-            ComponentItem::ComponentFunc(function) => {
-                Some(function.params().map(|(_, kind)| kind).collect::<Vec<_>>())
-            }
-            _ => None,
-        };
-        parameters_of("describe") == Some(Vec::new())
-            && parameters_of("invoke") == Some(vec![Type::String, Type::String])
-    }
-
-    fn check_contract_version(engine: &Engine, kind: &types::Component) -> Result<()> {
-        let mut versions = kind
-            .imports(engine)
-            .filter(|(name, _)| name.starts_with(contract::PACKAGE))
-            .filter_map(|(name, _)| Some(name.split_once('@')?.1));
-        let Some(version) = versions.find(|version| major(version) != major(contract::VERSION))
-        else {
-            return Ok(());
-        };
-        let package = contract::PACKAGE;
-        let own = contract::VERSION;
-        Err(Failure::invalid(format!(
-            "it is built for the WIT package {package}@{version}, \
+fn check_contract_version(engine: &Engine, kind: &types::Component) -> Result<()> {
+    let mut versions = kind
+        .imports(engine)
+        .filter(|(name, _)| name.starts_with(contract::PACKAGE))
+        .filter_map(|(name, _)| Some(name.split_once('@')?.1));
+    let Some(version) = versions.find(|version| major(version) != major(contract::VERSION)) else {
+        return Ok(());
+    };
+    let package = contract::PACKAGE;
+    let own = contract::VERSION;
+    Err(Failure::invalid(format!(
+        "it is built for the WIT package {package}@{version}, \
              and this Chamberlain has {own}; rebuild it"
-        )))
-    }
+    )))
+}
 
 fn major(version: &str) -> Option<&str> {
     version.split('.').next()

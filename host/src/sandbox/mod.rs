@@ -113,7 +113,13 @@ impl Sandbox {
         link::program(&linker, &component)
     }
 
-    fn component(&self, engine: &Engine, digest: &str, wasm: &[u8], bounds: Bounds) -> Result<Component> {
+    fn component(
+        &self,
+        engine: &Engine,
+        digest: &str,
+        wasm: &[u8],
+        bounds: Bounds,
+    ) -> Result<Component> {
         if let Some(cached) = self.cache.get(engine, digest) {
             return Ok(cached);
         }

@@ -19,7 +19,8 @@ impl App {
             let calls = self.registry.calls_begun();
             let was_started = self.started.load(Ordering::Relaxed);
             tokio::time::sleep(QUIET).await;
-            let is_idle = self.registry.calls_begun() == calls && self.registry.running_calls() == 0;
+            let is_idle =
+                self.registry.calls_begun() == calls && self.registry.running_calls() == 0;
             if was_started && is_idle && shrunk_after != Some(calls) {
                 log.report(self.shrink().await);
                 shrunk_after = Some(calls);

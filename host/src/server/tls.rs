@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
 use tokio_rustls::TlsAcceptor;
 
 use crate::base::failure::{Doing, Failure, Result, blocking};
+use crate::base::pem;
 use crate::services::http;
 
 #[derive(Debug, Clone)]
@@ -28,28 +27,13 @@ pub(super) struct Certificate {
 }
 
 impl TlsFiles {
-    fn chain(&self) -> Result<Vec<CertificateDer<'static>>> {
-        let chain = CertificateDer::pem_file_iter(&self.certificate)
-            .and_then(Iterator::collect::<Result<Vec<_>, _>>);
-        chain.ok().filter(|chain| !chain.is_empty()).ok_or_else(|| {
-            Failure::invalid(format!(
-                "{} cannot be read as certificates in PEM",
-                self.certificate.display()
-            ))
-        })
-    }
-
     fn load(&self) -> Result<CertifiedKey> {
-        let path = self.key.display();
-        // The parser's own message could quote the key.
-        let key = PrivateKeyDer::from_pem_file(&self.key).map_err(|_| {
+        let key = pem::private_key(&self.key)?;
+        let chain = pem::certificates(&self.certificate)?;
+        CertifiedKey::from_der(chain, key, &http::crypto()).map_err(|error| {
             Failure::invalid(format!(
-                "{path} cannot be read as a private key in PEM, without a password"
-            ))
-        })?;
-        CertifiedKey::from_der(self.chain()?, key, &http::crypto()).map_err(|error| {
-            Failure::invalid(format!(
-                "{path} is no usable key of {}: {error}",
+                "{} is no usable key of {}: {error}",
+                self.key.display(),
                 self.certificate.display()
             ))
         })
@@ -67,7 +51,7 @@ impl Certificate {
     pub(super) async fn reload(self: &Arc<Self>) -> Result<()> {
         let own = self.clone();
         blocking(move || {
-            if own.files.chain()? != own.current.load().cert {
+            if pem::certificates(&own.files.certificate)? != own.current.load().cert {
                 own.current.store(Arc::new(own.files.load()?));
                 tracing::info!("the renewed certificate is in use");
             }

@@ -61,6 +61,11 @@ impl Ledger {
             Some(parent) => opencode.top_session(&parent.parse()?).await?.to_string(),
             None => session.id.clone(),
         };
+        // A user's runtime could name anybody's session as the parent.
+        if let Some(user) = opencode.user() {
+            let kept = self.store.session_owned_by(&user.id, &top).await?;
+            kept.ok_or_else(|| no_such("session", &top))?;
+        }
         let label = self
             .store
             .session(&top)

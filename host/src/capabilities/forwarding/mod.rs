@@ -107,6 +107,8 @@ impl Call {
         id: String,
         function: Function,
     ) -> Result<T> {
+        // First, so that a call which reached nobody does not count as having changed something.
+        check_serves_session(&host)?;
         let effect = function.effect();
         if effect == Effect::Change {
             self.begin_change()?;

@@ -135,10 +135,9 @@ impl Host for Call {
     ) -> Answer<Option<Message>> {
         on_its_host!(self, id, Function::GetAnswer(prompt_id));
         let session = self.session(&id, Right::Read).await?;
-        let opencode = self.opencode().await?;
+        let opencode = self.runtime().await?;
         let answer = opencode
-            .client
-            .answer(&session, prompt_id.as_deref())
+            .answer(&session, prompt_id.as_deref(), self.fresh_since)
             .await?;
         self.check_size(answer.as_ref().map_or(0, |message| message.text.len()))?;
         Ok(answer)

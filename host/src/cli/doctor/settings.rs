@@ -30,7 +30,8 @@ pub(super) fn check(
         .filter_map(|key| {
             Some(format!(
                 "{} has no effect; write {}",
-                key.written, key.meant?
+                key.written,
+                key.meant.as_ref()?
             ))
         })
         .collect();

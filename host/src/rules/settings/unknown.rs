@@ -29,8 +29,8 @@ const MAX_TYPING_ERRORS: usize = 2;
 
 pub(crate) struct UnknownKey<'a> {
     pub(crate) written: &'a str,
-    /// The known key that it is close to.
-    pub(crate) meant: Option<&'a str>,
+    /// What was surely meant, as it should be written.
+    pub(crate) meant: Option<String>,
 }
 
 impl Settings {
@@ -42,10 +42,21 @@ impl Settings {
             .filter(|written| !known.contains(&written.as_str()))
             .map(|written| UnknownKey {
                 written,
-                meant: known.iter().copied().find(|key| is_close(written, key)),
+                meant: correction(written, &known),
             })
             .collect()
     }
+}
+
+fn correction(written: &str, known: &[&str]) -> Option<String> {
+    let closest = |written| known.iter().find(|key| is_close(written, key));
+    // The docs name a nested setting with dots, and some editors' settings are written that way.
+    if let Some((group, member)) = written.split_once('.')
+        && let Some(group) = closest(group)
+    {
+        return Some(format!("{member} inside an object named {group}"));
+    }
+    closest(written).map(ToString::to_string)
 }
 
 fn is_close(written: &str, key: &str) -> bool {
@@ -60,14 +71,22 @@ mod tests {
 
     #[test]
     fn a_slip_is_told_from_another_programs_key() {
-        let text = r#"{"shellSandBox": {}, "default_model": "", "webTool": true, "theme": 1}"#;
+        let text = r#"{"shellSandBox": {}, "default_model": "", "webTool": true, "theme": 1,
+                       "shellSandbox.enabled": true}"#;
         let settings = Settings::from_text(text, "settings.json".as_ref()).unwrap();
         let unknown = settings.unknown_keys(&["webTool"]);
-        let found: Vec<_> = unknown.iter().map(|key| (key.written, key.meant)).collect();
+        let found: Vec<_> = unknown
+            .iter()
+            .map(|key| (key.written, key.meant.as_deref()))
+            .collect();
         let expected = [
             ("shellSandBox", Some("shellSandbox")),
             ("default_model", Some("defaultModel")),
             ("theme", None),
+            (
+                "shellSandbox.enabled",
+                Some("enabled inside an object named shellSandbox"),
+            ),
         ];
         assert_eq!(found, expected);
     }

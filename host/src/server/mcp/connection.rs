@@ -50,7 +50,11 @@ impl Connection {
     }
 
     /// With progress, if the client has asked for that.
-    async fn call(&self, params: CallToolRequestParams, context: &RequestContext<RoleServer>) -> Outcome {
+    async fn call(
+        &self,
+        params: CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> Outcome {
         if let Some(call) = from_route(context).and_then(Begun::take) {
             return call.await;
         }
@@ -99,7 +103,11 @@ impl ServerHandler for Connection {
         params: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Some(outcome) = context.ct.run_until_cancelled(self.call(params, &context)).await else {
+        let Some(outcome) = context
+            .ct
+            .run_until_cancelled(self.call(params, &context))
+            .await
+        else {
             let cancelled = Code::Cancelled.because("the call was cancelled");
             return Ok(CallToolResult::structured_error(cancelled.into_json()).into());
         };

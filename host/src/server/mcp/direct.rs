@@ -96,11 +96,20 @@ impl Direct {
             since: Instant::now(),
             sessions: HashSet::new(),
         };
-        Self { registry, sessions, touched: Mutex::new(touched) }
+        Self {
+            registry,
+            sessions,
+            touched: Mutex::new(touched),
+        }
     }
 
     /// None if rmcp must have the request. `parts` then holds the call, if that has [`Begun`].
-    pub(super) async fn answer(&self, client: &Client, parts: &mut Parts, body: &[u8]) -> Option<Response> {
+    pub(super) async fn answer(
+        &self,
+        client: &Client,
+        parts: &mut Parts,
+        body: &[u8],
+    ) -> Option<Response> {
         if !has_usual_media_types(&parts.headers) {
             return None;
         }
@@ -117,7 +126,9 @@ impl Direct {
             Ok(refused) => std::future::ready(refused).boxed(),
             Err(_) => call,
         };
-        parts.extensions.insert(Begun(Arc::new(Mutex::new(Some(rest)))));
+        parts
+            .extensions
+            .insert(Begun(Arc::new(Mutex::new(Some(rest)))));
         None
     }
 
@@ -179,7 +190,12 @@ fn respond(id: RequestId, result: CallToolResult, lifecycle: Lifecycle) -> Respo
         result.strip_result_type_for_legacy_peer();
     }
     let message = serde_json::to_string(&ServerJsonRpcMessage::response(result, id));
-    let event = message.doing("write the result").map(|json| format!("data: {json}\n\n"));
-    let headers = [(header::CONTENT_TYPE, EVENT_STREAM), (header::CACHE_CONTROL, "no-cache")];
+    let event = message
+        .doing("write the result")
+        .map(|json| format!("data: {json}\n\n"));
+    let headers = [
+        (header::CONTENT_TYPE, EVENT_STREAM),
+        (header::CACHE_CONTROL, "no-cache"),
+    ];
     event.map(|event| (headers, event)).into_response()
 }

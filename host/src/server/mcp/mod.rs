@@ -66,7 +66,8 @@ impl Service {
         let connect = move || Ok(Connection::new(registry.clone(), settings.clone()));
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.completed_cache_ttl = FINISHED_CALL_TTL;
-        sessions.session_config.keep_alive = Some(SessionConfig::DEFAULT_KEEP_ALIVE + TOUCH_INTERVAL);
+        sessions.session_config.keep_alive =
+            Some(SessionConfig::DEFAULT_KEEP_ALIVE + TOUCH_INTERVAL);
         let sessions = Arc::new(sessions);
         Self {
             protocol: StreamableHttpService::new(connect, sessions.clone(), config),
@@ -168,4 +169,3 @@ async fn with_json_errors(response: Response) -> Response {
         .unwrap_or(Code::InvalidInput);
     (status, code.because(String::from_utf8_lossy(&text))).into_response()
 }
-

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use rmcp::ErrorData;
-use rmcp::model::{CallToolResult, ContentBlock, JsonObject, ResourceContents, Tool, ToolAnnotations};
+use rmcp::model::{
+    CallToolResult, ContentBlock, JsonObject, ResourceContents, Tool, ToolAnnotations,
+};
 use serde_json::Value;
 
 use crate::base::failure::{Doing, Reason, Result};
@@ -45,7 +47,6 @@ impl Client {
     }
 }
 
-
 pub(super) struct ToolCall {
     tool: String,
     parent: Parent,
@@ -61,7 +62,11 @@ impl ToolCall {
             takes_saved: true,
             ..Request::new(action, input, client.authority, client.directory)
         };
-        Self { tool, parent: client.parent, request }
+        Self {
+            tool,
+            parent: client.parent,
+            request,
+        }
     }
 
     /// # Cancel safety
@@ -69,7 +74,8 @@ impl ToolCall {
     pub(super) async fn run(self, registry: Arc<Registry>) -> Outcome {
         let attaches = registry.catalog.current().attaches(&self.request.action);
         let json = self.parent.around(registry.invoke(self.request)).await;
-        let result: Result<Value> = json.and_then(|json| serde_json::from_str(&json).doing("read the result"));
+        let result: Result<Value> =
+            json.and_then(|json| serde_json::from_str(&json).doing("read the result"));
         match result {
             Ok(value) if attaches => Ok(with_attachments(value)),
             Ok(value) => Ok(CallToolResult::structured(value)),
@@ -127,4 +133,3 @@ fn with_attachments(mut value: Value) -> CallToolResult {
         }));
     result
 }
-

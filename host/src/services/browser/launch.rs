@@ -7,8 +7,6 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use base64::Engine;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 use rustls::server::ParsedCertificate;
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncReadExt;
@@ -18,6 +16,7 @@ use tokio::process::{ChildStderr, Command};
 use super::remote;
 use super::wire::Wire;
 use crate::base::failure::{Doing, Failure, Result, blocking};
+use crate::base::pem;
 use crate::base::text::{one_line, shorten};
 use crate::rules::settings;
 use crate::services::guard::{self, Guarded};
@@ -224,9 +223,9 @@ fn trust_flag(files: &[PathBuf]) -> Result<Option<String>> {
                 file.display()
             ))
         };
-        let certificate = CertificateDer::from_pem_file(settings::expand_home(file))
-            .map_err(|error| unusable(&error))?;
-        let parsed = ParsedCertificate::try_from(&certificate).map_err(|error| unusable(&error))?;
+        let chain =
+            pem::certificates(&settings::expand_home(file)).map_err(|error| unusable(&error))?;
+        let parsed = ParsedCertificate::try_from(&chain[0]).map_err(|error| unusable(&error))?;
         let digest = Sha256::digest(parsed.subject_public_key_info());
         keys.push(base64::engine::general_purpose::STANDARD.encode(digest));
     }

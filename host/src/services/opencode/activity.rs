@@ -14,7 +14,7 @@ use crate::base::failure::{Failure, Result, if_found};
 use crate::base::names::SessionId;
 
 /// With no hint and no write since, a read this young is as good as a new one.
-const MAX_READ_AGE: Duration = Duration::from_millis(100);
+pub(super) const MAX_READ_AGE: Duration = Duration::from_millis(100);
 const SLOT_TTL: Duration = Duration::from_secs(60);
 const MAX_ANCESTORS: usize = 16;
 
@@ -119,6 +119,18 @@ impl OpenCode {
             .map(Arc::new);
         *slot = Some((began, read.clone()));
         read
+    }
+
+    /// Whether the directory's last read found none, and no event has told of one since.
+    pub(super) fn is_known_to_have_no_requests(&self, session: &Session) -> bool {
+        let slot = self.activities.slot(&session.directory);
+        let Ok(read) = slot.try_lock() else {
+            return false;
+        };
+        let Some((began, Ok(activity))) = &*read else {
+            return false;
+        };
+        *began >= self.events.last_hint_for_all() && activity.requests.is_empty()
     }
 
     /// The session itself, or for a subagent the session that it works for.

@@ -11,6 +11,7 @@ use reqwest::Method;
 use tokio::sync::broadcast;
 
 use super::feed::{Feeds, Progress, What};
+use super::settled::IdleSessions;
 use super::transport::respond;
 use super::{Client, OpenCode, StepUsage};
 use crate::base::clock;
@@ -25,6 +26,8 @@ const RECORD_TTL_MS: u64 = 10 * 60 * 1000;
 /// What an event of either line means.
 pub(crate) enum Event {
     Started(String),
+    /// Nothing runs in the session any more.
+    Idle(String),
     Changed(String),
     /// A model call failed, and will be tried again.
     Retrying(String),
@@ -56,6 +59,8 @@ pub(super) struct SessionRecord {
 pub(super) struct Events {
     hints: broadcast::Sender<Hint>,
     last_hint: Mutex<Instant>,
+    last_hint_for_all: Mutex<Instant>,
+    pub(super) idle: IdleSessions,
     records: Mutex<HashMap<String, SessionRecord>>,
     pub(super) feeds: Feeds,
     steps: broadcast::Sender<StepUsage>,
@@ -66,6 +71,8 @@ impl Default for Events {
         Self {
             hints: broadcast::Sender::new(1024),
             last_hint: Mutex::new(Instant::now()),
+            last_hint_for_all: Mutex::new(Instant::now()),
+            idle: IdleSessions::default(),
             records: Mutex::default(),
             feeds: Feeds::default(),
             steps: broadcast::Sender::new(256),
@@ -75,6 +82,17 @@ impl Default for Events {
 
 impl Events {
     pub(super) fn hint(&self, hint: Hint) {
+        match &hint {
+            Hint::Started(session) | Hint::Changed(session) => self.idle.forget(session),
+            Hint::All => {
+                self.idle.forget_all();
+                *self.last_hint_for_all.lock() = Instant::now();
+            }
+        }
+        self.send(hint);
+    }
+
+    fn send(&self, hint: Hint) {
         *self.last_hint.lock() = Instant::now();
         _ = self.hints.send(hint);
     }
@@ -82,6 +100,11 @@ impl Events {
     /// State that was read before this may be out of date.
     pub(super) fn last_hint(&self) -> Instant {
         *self.last_hint.lock()
+    }
+
+    /// Requests that were read before this may be out of date.
+    pub(super) fn last_hint_for_all(&self) -> Instant {
+        *self.last_hint_for_all.lock()
     }
 
     pub(super) fn record_of(&self, session: &str) -> SessionRecord {
@@ -155,28 +178,32 @@ impl Events {
     }
 
     fn handle(&self, event: Event) {
-        match &event {
+        match event {
             Event::Started(session) => {
-                self.feeds.begin_turn(session);
-                self.update_record(session, |record, _| record.has_retried = false)
+                self.feeds.begin_turn(&session);
+                self.update_record(&session, |record, _| record.has_retried = false);
+                self.hint(Hint::Started(session));
             }
-            Event::Changed(session) => self.update_record(session, |_, _| {}),
+            Event::Idle(session) => {
+                self.update_record(&session, |_, _| {});
+                self.idle.note(&session);
+                self.send(Hint::Changed(session));
+            }
+            Event::Changed(session) => {
+                self.update_record(&session, |_, _| {});
+                self.hint(Hint::Changed(session));
+            }
             Event::Retrying(session) => {
-                self.update_record(session, |record, _| record.has_retried = true)
+                self.update_record(&session, |record, _| record.has_retried = true);
+                self.hint(Hint::Changed(session));
             }
-            Event::Ended(session, turn) => self.update_record(session, |record, now| {
-                record.ending = Some((now, turn.clone()))
-            }),
-            Event::Request => {}
-        }
-        self.hint(match event {
-            Event::Started(session) => Hint::Started(session),
-            Event::Changed(session) | Event::Retrying(session) | Event::Ended(session, _) => {
-                Hint::Changed(session)
+            Event::Ended(session, turn) => {
+                self.update_record(&session, |record, now| record.ending = Some((now, turn)));
+                self.hint(Hint::Changed(session));
             }
             // The session that waits may be an ancestor of the one that asks.
-            Event::Request => Hint::All,
-        });
+            Event::Request => self.hint(Hint::All),
+        }
     }
 }
 

@@ -16,6 +16,7 @@ mod plugin;
 mod probe;
 mod program;
 mod redact;
+mod settled;
 mod supervisor;
 mod transcript;
 mod transport;

@@ -195,6 +195,11 @@ fn answer_in(following: impl Iterator<Item = Entry>) -> Option<Entry> {
     answer
 }
 
+/// `entries` are a prompt and all that follows it.
+pub(super) fn answer_to(entries: Vec<Entry>) -> Option<Message> {
+    answer_in(entries.into_iter().skip(1)).and_then(Entry::into_message)
+}
+
 impl dyn Client + '_ {
     /// The entries from the newest one that `stop` accepts onwards, oldest first, and whether one
     /// did.
@@ -298,7 +303,7 @@ impl dyn Client + '_ {
         if !found {
             return Ok(None);
         }
-        Ok(answer_in(entries.into_iter().skip(1)).and_then(Entry::into_message))
+        Ok(answer_to(entries))
     }
 
     /// As the transcript has it, from before that message or from its end. 1.x records a selection

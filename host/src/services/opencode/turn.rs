@@ -8,7 +8,7 @@ use super::client::TurnEnd;
 use super::transcript::Entry;
 use super::{Client, Connection, Hint, OpenCode};
 use crate::base::clock;
-use crate::base::contract::sessions::{Prompt, Session, Status, Turn, TurnState};
+use crate::base::contract::sessions::{Message, Prompt, Session, Status, Turn, TurnState};
 use crate::base::failure::{Code, Result};
 
 /// A turn that is neither running nor recorded as ended for this long was cut short.
@@ -27,6 +27,9 @@ impl OpenCode {
     pub(crate) async fn status(&self, session: &Session, since: Instant) -> Result<Status> {
         let connection = self.connection().await?;
         let client = &*connection.client;
+        if self.settled(client, session, None, since).await?.is_some() {
+            return Ok(Status::Idle);
+        }
         let mut status = self
             .activity(client, session, since)
             .await?
@@ -77,6 +80,21 @@ impl OpenCode {
         Ok(turn)
     }
 
+    /// What answers that prompt, else the newest.
+    pub(crate) async fn answer(
+        &self,
+        session: &Session,
+        prompt: Option<&str>,
+        since: Instant,
+    ) -> Result<Option<Message>> {
+        let connection = self.connection().await?;
+        let client = &*connection.client;
+        match self.settled(client, session, prompt, since).await? {
+            Some(settled) => Ok(settled.answer),
+            None => client.answer(session, prompt).await,
+        }
+    }
+
     async fn observe(
         &self,
         connection: &Connection,
@@ -87,6 +105,9 @@ impl OpenCode {
         let client = &*connection.client;
         if prompt.is_some_and(|id| client.has_no_turn(id)) {
             return Ok(Turn::Succeeded);
+        }
+        if let Some(settled) = self.settled(client, session, prompt, since).await? {
+            return Ok(settled.turn);
         }
         if let Some(turn) = self.active_turn(client, session, since).await? {
             return Ok(turn);

@@ -464,6 +464,7 @@ impl Payload {
         Some(match self.kind.split_once('.')? {
             ("session", "status") if status.kind == "busy" => Event::Started(session),
             ("session", "status") if status.kind == "retry" => Event::Retrying(session),
+            ("session", "status") if status.kind == "idle" => Event::Idle(session),
             ("session", "status" | "deleted") => Event::Changed(session),
             ("session", "error") => Event::Ended(session, ending(&error?)),
             ("permission" | "question", _) => Event::Request,

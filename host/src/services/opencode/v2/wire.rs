@@ -516,9 +516,8 @@ impl Envelope {
             ("session", "execution.failed") => {
                 Event::Ended(session?, Turn::Failed(error?.reason()))
             }
-            ("session", "execution.succeeded" | "execution.interrupted" | "deleted") => {
-                Event::Changed(session?)
-            }
+            ("session", "execution.succeeded" | "execution.interrupted") => Event::Idle(session?),
+            ("session", "deleted") => Event::Changed(session?),
             ("session", "retry.scheduled") => Event::Retrying(session?),
             ("permission" | "form", _) => Event::Request,
             _ => return None,

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::base::failure::{Doing, Result};
+use crate::base::pem;
 use crate::services::http;
 
 /// What the server's certificate must prove. With no file of roots, the system's count.
@@ -55,9 +55,7 @@ fn read_roots(file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>> {
     let Some(file) = file.filter(|file| *file != Path::new("system")) else {
         return Ok(rustls_native_certs::load_native_certs().certs);
     };
-    CertificateDer::pem_file_iter(file)
-        .and_then(Iterator::collect)
-        .doing(format_args!("read the sslrootcert {}", file.display()))
+    pem::certificates(file).doing("read the sslrootcert")
 }
 
 impl ServerCertVerifier for Verifier {
