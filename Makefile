@@ -11,6 +11,11 @@ export POSTGRES := $(CURDIR)/.tools/postgres
 export OPENCODE_1 := $(CURDIR)/.tools/opencode-1/node_modules/.bin/opencode
 export OPENCODE_2 := $(CURDIR)/.tools/opencode-2/node_modules/.bin/opencode
 
+# Tests also wait, so one more than the cores keeps those busy.
+export RUST_TEST_THREADS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
+# A test's OpenCode lives for seconds, and would spend a fifth of its time in Bun's last compiler tier.
+test test-all soak: export BUN_JSC_useFTLJIT := 0
+
 SOAK_SECONDS ?= 600
 SOAK_SEED ?= 1
 

@@ -9,11 +9,16 @@ fn call(id: u32, parameters: Value) -> String {
     json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": parameters}).to_string()
 }
 
-/// The status, and the last message of the stream or the body.
+/// The status, and the last message of the stream or the body, without a failure's own id.
 fn answer(client: &Caller<'_>, message: &str) -> (u16, Value) {
     let (status, body) = client.http("POST", "/mcp", message);
     let mut events = body.lines().filter_map(|line| line.strip_prefix("data: "));
-    (status, events.next_back().unwrap_or(&body).parse().unwrap())
+    let mut message = events.next_back().unwrap_or(&body).to_owned();
+    let parsed: Value = message.parse().unwrap();
+    if let Some(id) = parsed["result"]["structuredContent"]["callId"].as_str() {
+        message = message.replace(id, "");
+    }
+    (status, message.parse().unwrap())
 }
 
 fn with_rogue() -> Server {

@@ -232,6 +232,7 @@ impl Server {
         own.map(|(name, value)| (name.to_owned(), value))
             .into_iter()
             .chain(offline)
+            .chain(std::env::vars().filter(|(name, _)| name.starts_with("BUN_JSC_")))
             .chain(self.env.clone())
             .collect()
     }
