@@ -24,13 +24,14 @@ use std::time::Instant;
 
 use end_to_end::{Server, Value};
 
-const PARTS: [(&str, fn()); 18] = [
+const PARTS: [(&str, fn()); 19] = [
     ("calls", calls::measure),
     ("released", released::measure),
     ("idle", idle::measure),
     ("metrics", metrics::measure),
     ("hooks", hooks::measure),
-    ("waits", waits::measure),
+    ("turns", waits::turn_ends),
+    ("waits", waits::crowds),
     ("streams", streams::measure),
     ("growth", growth::measure),
     ("components", components::measure),

@@ -6,19 +6,15 @@ use std::time::Instant;
 
 use end_to_end::*;
 
-use crate::waits::{quiet_rate, raise_descriptor_limit};
+use crate::waits::{on_each_line, quiet_rate, raise_descriptor_limit};
 use crate::{percentile, report};
 
 pub(crate) fn measure() {
     raise_descriptor_limit();
-    for (line, name) in [(Line::One, "1.x"), (Line::Two, "2.x")] {
-        let mut server = Server::new(line);
-        let opencode = Standalone::start(&mut server);
-        server.start();
-        server.ask("warm up");
-        latency(&server, &opencode, name);
-        crowd(&server, &opencode, name);
-    }
+    on_each_line(|server, opencode, name| {
+        latency(server, opencode, name);
+        crowd(server, opencode, name);
+    });
 }
 
 fn latency(server: &Server, opencode: &Standalone, name: &str) {

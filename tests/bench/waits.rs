@@ -21,15 +21,22 @@ pub(crate) fn raise_descriptor_limit() {
     setrlimit(Resource::Nofile, raised).unwrap();
 }
 
-pub(crate) fn measure() {
+pub(crate) fn turn_ends() {
+    on_each_line(latency);
+}
+
+pub(crate) fn crowds() {
     raise_descriptor_limit();
+    on_each_line(crowd);
+}
+
+pub(crate) fn on_each_line(measure: impl Fn(&Server, &Standalone, &str)) {
     for (line, name) in [(Line::One, "1.x"), (Line::Two, "2.x")] {
         let mut server = Server::new(line);
         let opencode = Standalone::start(&mut server);
         server.start();
         server.ask("warm up");
-        latency(&server, &opencode, name);
-        crowd(&server, &opencode, name);
+        measure(&server, &opencode, name);
     }
 }
 

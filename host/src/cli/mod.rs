@@ -43,6 +43,7 @@ mod view;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, FromArgMatches};
@@ -50,6 +51,7 @@ use clap::{ArgMatches, FromArgMatches};
 use self::commands::{Command, command_tree};
 use self::output::Output;
 use crate::base::failure::{Doing, Failure, Result};
+use crate::base::process_memory;
 use crate::registry::describe;
 use crate::rules::home::Home;
 use crate::rules::private_variables;
@@ -57,6 +59,9 @@ use crate::sandbox::compiler;
 use crate::services::backup::user_database;
 use crate::services::runtimes::bridge;
 use crate::services::{confine, guard};
+
+/// Idle threads take work in turns, so with tokio's 10 s the server's own chores keep all alive.
+const THREAD_KEEP_ALIVE: Duration = Duration::from_millis(800);
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Common options", next_display_order = 900)]
@@ -110,11 +115,15 @@ pub fn main() -> ExitCode {
     let output = Output::new(&early);
     // Only the server needs more threads, and they would slow every other command's start.
     let mut builder = if words[0] == "serve" {
+        process_memory::keep_heap_small();
         tokio::runtime::Builder::new_multi_thread()
     } else {
         tokio::runtime::Builder::new_current_thread()
     };
-    builder.max_blocking_threads(64).enable_all();
+    builder
+        .max_blocking_threads(64)
+        .thread_keep_alive(THREAD_KEEP_ALIVE)
+        .enable_all();
     let runtime = match builder.build().doing("start the runtime") {
         Ok(runtime) => runtime,
         Err(failure) => return output.fail(&failure),

@@ -82,6 +82,10 @@ impl Family {
         }
     }
 
+    pub(super) fn program_if_loaded(&self) -> Option<Program> {
+        self.program.load().peek()?.clone().ok()
+    }
+
     /// Its next call loads it again. One that is damaged stays known as that.
     pub(super) fn unload(&self) {
         if !self.is_damaged() {

@@ -94,10 +94,15 @@ impl LiveCatalog {
         Ok(())
     }
 
-    /// Frees the memory that a burst of calls has left in the sandbox, if that is much.
+    /// Frees the memory that calls have left in the sandbox.
     pub(crate) async fn shrink(&self) -> Result<()> {
         let sandbox = self.programs.sandbox.clone();
         if !sandbox.is_pool_swollen() {
+            for family in self.current().families() {
+                if let Some(program) = family.program_if_loaded() {
+                    sandbox.release_code(&program);
+                }
+            }
             return Ok(());
         }
         // A reload would carry the old pool's programs over.

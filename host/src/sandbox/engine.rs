@@ -11,15 +11,31 @@ pub(crate) const MAX_CALLS: u32 = 2048;
 /// The function table of componentize-py's interpreter has about 10,000 entries.
 const TABLE_ELEMENTS: usize = 50_000;
 
-/// What a slot keeps mapped between calls. It covers a small call, which then takes no page
-/// fault.
-const KEPT_RESIDENT: usize = 256 << 10;
+/// What a slot keeps mapped between calls, which then take no page fault for it. Where the kernel
+/// tells which pages a call wrote, only those count, and this covers an interpreter's.
+const KEPT_OF_WRITTEN: Kept = Kept {
+    memory: 16 << 20,
+    table: 256 << 10,
+};
+/// Before Linux 6.7 all of it is cleared after each call, so it only covers a small one.
+const KEPT_OF_ALL: Kept = Kept {
+    memory: 256 << 10,
+    table: 16 << 10,
+};
+
+/// In bytes.
+struct Kept {
+    memory: usize,
+    table: usize,
+}
 
 /// With this many slots warm, a call takes one of them before it takes a new one.
 const WARM_SLOTS: u32 = 16;
 
-/// wasmtime does not count what a stack has touched. A built-in's call touches about this much.
-const TOUCHED_STACK_BYTES: usize = 64 << 10;
+/// One caller and its nested calls leave no more than these behind. Kept, they save more time than
+/// they are worth in memory.
+const MAX_IDLE_STACKS: u32 = 4;
+const MAX_IDLE_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Allocation {
@@ -60,12 +76,11 @@ pub(super) fn pooled() -> wasmtime::Result<Engine> {
     Engine::new(config(Allocation::Pooled).allocation_strategy(pool()))
 }
 
-/// The memory that finished calls have left in its pool. A pool never gives that back.
-pub(super) fn unused_bytes(engine: &Engine) -> usize {
-    engine.pooling_allocator_metrics().map_or(0, |pool| {
-        pool.unused_memory_bytes_resident()
-            + pool.unused_table_bytes_resident()
-            + pool.unused_warm_stacks() as usize * TOUCHED_STACK_BYTES
+/// Whether finished calls have left much memory in its pool. A pool never gives that back.
+pub(super) fn is_swollen(engine: &Engine) -> bool {
+    engine.pooling_allocator_metrics().is_some_and(|pool| {
+        let bytes = pool.unused_memory_bytes_resident() + pool.unused_table_bytes_resident();
+        bytes > MAX_IDLE_BYTES || pool.unused_warm_stacks() > MAX_IDLE_STACKS
     })
 }
 
@@ -97,11 +112,14 @@ fn pool() -> PoolingAllocationConfig {
         .max_tables_per_module(4)
         .max_component_instance_size(8 << 20)
         .max_core_instance_size(4 << 20);
-    pool.linear_memory_keep_resident(
-        std::env::var("KR").map_or(KEPT_RESIDENT, |v| v.parse().unwrap()),
-    )
-    .table_keep_resident(std::env::var("TR").map_or(16 << 10, |v| v.parse().unwrap()))
-    .pagemap_scan(Enabled::Auto);
+    let kept = if PoolingAllocationConfig::is_pagemap_scan_available() {
+        KEPT_OF_WRITTEN
+    } else {
+        KEPT_OF_ALL
+    };
+    pool.linear_memory_keep_resident(kept.memory)
+        .table_keep_resident(kept.table)
+        .pagemap_scan(Enabled::Auto);
     pool.max_unused_warm_slots(WARM_SLOTS);
     pool
 }

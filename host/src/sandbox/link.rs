@@ -20,6 +20,15 @@ pub(crate) enum Program {
     Stock(Arc<Stock>),
 }
 
+impl Program {
+    pub(super) fn component(&self) -> &Component {
+        match self {
+            Self::Family(family) => family.instance_pre().component(),
+            Self::Stock(stock) => stock.linked.component(),
+        }
+    }
+}
+
 /// WASI and the capabilities.
 pub(super) fn linker(engine: &Engine) -> Result<Linker<State>> {
     let mut linker = Linker::new(engine);

@@ -16,6 +16,7 @@ mod wasi;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
@@ -30,10 +31,8 @@ use self::instance::State;
 pub(crate) use self::link::Program;
 use self::memory::Budget;
 use crate::base::failure::{Doing, Failure, Result};
+use crate::base::process_memory;
 use crate::base::text::{one_line, shorten};
-
-/// Below this, what a pool holds saves more time than it is worth in memory.
-const MAX_UNUSED_POOL_BYTES: usize = 6 << 20;
 
 pub(crate) struct Sandbox {
     /// It holds the engine that loads programs now. A program keeps the engine that loaded it.
@@ -45,6 +44,8 @@ pub(crate) struct Sandbox {
     pub(crate) allocation: Allocation,
     compile: fn(&[u8], Allocation, Bounds) -> Result<Vec<u8>>,
     budget: Arc<Budget>,
+    /// The cache could not be written, so some machine code is only in memory.
+    has_code_without_file: AtomicBool,
 }
 
 impl Sandbox {
@@ -72,6 +73,7 @@ impl Sandbox {
             allocation,
             compile: compiler::compile,
             budget: Arc::default(),
+            has_code_without_file: AtomicBool::new(false),
         })
     }
 
@@ -90,7 +92,7 @@ impl Sandbox {
 
     /// Whether a burst of calls has left much memory in the pool.
     pub(crate) fn is_pool_swollen(&self) -> bool {
-        engine::unused_bytes(self.linker.load().engine()) > MAX_UNUSED_POOL_BYTES
+        engine::is_swollen(self.linker.load().engine())
     }
 
     /// The old pool is freed with the last program that was loaded before. This blocks.
@@ -99,6 +101,18 @@ impl Sandbox {
         self.ticker.add(&engine);
         self.linker.store(Arc::new(link::linker(&engine)?));
         Ok(())
+    }
+
+    /// Unmaps the machine code of a program that it has loaded, until that runs again.
+    #[expect(unsafe_code, reason = "wasmtime has no call for it")]
+    pub(crate) fn release_code(&self, program: &Program) {
+        if self.has_code_without_file.load(Ordering::SeqCst) {
+            return;
+        }
+        let image = program.component().image_range();
+        // SAFETY: `program` keeps it mapped, from a file of the cache, and wasmtime writes nothing
+        // to an image.
+        unsafe { process_memory::unmap_file_pages(image.start.addr()..image.end.addr()) };
     }
 
     /// This blocks.
@@ -134,10 +148,11 @@ impl Sandbox {
             tracing::warn!("the component will be compiled again at the next start: {failure}");
         }
         // From the file, only the pages that run take memory.
-        match self.cache.get(engine, digest) {
-            Some(cached) => Ok(cached),
-            None => load_code(engine, &code),
+        if let Some(cached) = self.cache.get(engine, digest) {
+            return Ok(cached);
         }
+        self.has_code_without_file.store(true, Ordering::SeqCst);
+        load_code(engine, &code)
     }
 }
 

@@ -136,6 +136,8 @@ fn add_callers_routes(api: &mut Api, mcp: mcp::Service) {
         openapi::document,
     );
 
+    // axum clones a handler for each request.
+    let mcp = Arc::new(mcp);
     let handle_mcp = async move |bearer, request| mcp.handle(bearer, request).await;
     let send = route(Method::POST, "/mcp", "Send an MCP message");
     api.add(send.input::<Map<String, Value>>(), handle_mcp.clone());

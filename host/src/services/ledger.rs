@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::broadcast::error::RecvError;
 
@@ -19,6 +20,9 @@ use crate::rules::settings::SettingsFile;
 use crate::services::opencode::{OpenCode, StepUsage, StoredSession};
 use crate::services::store::{Spender, Spent, StepRecord, Store};
 
+/// A turn's last step ends with it. Those who wait for that end should have OpenCode first.
+const GIVE_WAY: Duration = Duration::from_millis(30);
+
 pub(crate) struct Ledger {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) settings: Arc<SettingsFile>,
@@ -31,6 +35,9 @@ impl Ledger {
         loop {
             match steps.recv().await {
                 Ok(step) => {
+                    if steps.is_empty() {
+                        tokio::time::sleep(GIVE_WAY).await;
+                    }
                     if let Err(failure) = self.record_live(opencode, step).await {
                         tracing::debug!("a step is recorded later: {failure}");
                     }

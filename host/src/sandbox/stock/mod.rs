@@ -19,7 +19,7 @@ use crate::capabilities::Call;
 use crate::rules::policy::Limit;
 
 pub(crate) struct Stock {
-    linked: InstancePre<State>,
+    pub(super) linked: InstancePre<State>,
     functions: Vec<Function>,
 }
 

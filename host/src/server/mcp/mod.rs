@@ -45,10 +45,9 @@ fn context_directory(headers: &HeaderMap) -> Option<String> {
     Some(decoded.decode_utf8().ok()?.into_owned())
 }
 
-#[derive(Clone)]
 pub(super) struct Service {
     protocol: StreamableHttpService<Connection, LocalSessionManager>,
-    direct: Arc<Direct>,
+    direct: Direct,
     seals: SessionSeals,
     accounts: Arc<Accounts>,
     hosts: Option<Arc<Hosts>>,
@@ -71,7 +70,7 @@ impl Service {
         let sessions = Arc::new(sessions);
         Self {
             protocol: StreamableHttpService::new(connect, sessions.clone(), config),
-            direct: Arc::new(Direct::new(app.registry.clone(), sessions)),
+            direct: Direct::new(app.registry.clone(), sessions),
             seals: SessionSeals::new(),
             accounts: app.services.accounts.clone(),
             hosts: app.services.hosts.clone(),

@@ -112,6 +112,10 @@ impl OpenCode {
         if let Some(turn) = self.active_turn(client, session, since).await? {
             return Ok(turn);
         }
+        // Its end may have been told of during that read.
+        if let Some(settled) = self.settled(client, session, prompt, since).await? {
+            return Ok(settled.turn);
+        }
         let is_wanted = |entry: &Entry| prompt.map_or(entry.is_prompt(), |id| entry.id == id);
         // The queue first: a prompt that leaves it between the two reads is then still seen.
         if let Some(queued) = client.queued(session).await?.into_iter().rfind(is_wanted) {
@@ -230,10 +234,12 @@ impl OpenCode {
         let mut hints = self.hints();
         let mut failing_since = None;
         loop {
+            let mut is_running = false;
             let poll = match self.turn_state(session, prompt, since).await {
                 Ok(state) if done(&state) => return Ok(state),
                 Ok(state) => {
                     failing_since = None;
+                    is_running = state.turn == Turn::Running && state.retry.is_none();
                     (state.turn == Turn::Starting).then_some(STARTING_POLL)
                 }
                 Err(failure) if matches!(failure.code, Code::Unavailable | Code::Timeout) => {
@@ -250,6 +256,8 @@ impl OpenCode {
                 loop {
                     match hints.recv().await {
                         Ok(Hint::Started(id) | Hint::Changed(id)) if id != session.id => {}
+                        // 1.x says so before each step, and once more just before the end.
+                        Ok(Hint::Started(_)) if is_running => {}
                         Ok(_) | Err(RecvError::Lagged(_) | RecvError::Closed) => break,
                     }
                 }

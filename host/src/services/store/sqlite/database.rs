@@ -13,6 +13,9 @@ use crate::base::failure::{Doing, Failure, Reason, Result};
 /// How long a write waits for another process's. Theirs take milliseconds.
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// For each connection, which never gives it back. The kernel caches the file anyway.
+const CACHE_KIB: i32 = 256;
+
 /// With less than this left, the next few writes fill the disk.
 const MIN_FREE_BYTES: u64 = 1 << 20;
 
@@ -105,6 +108,9 @@ impl Schema {
         let database =
             Connection::open_with_flags(path, flags).map_err(|error| self.explain(path, error))?;
         database.busy_timeout(BUSY_TIMEOUT)?;
+        database
+            .pragma_update(None, "cache_size", -CACHE_KIB)
+            .map_err(|error| self.explain(path, error))?;
         Ok(database)
     }
 
