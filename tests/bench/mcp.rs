@@ -57,7 +57,7 @@ fn stateless(server: &Server) -> Connection {
 
 fn beside_control_route(server: &Server, how: &str, connect: impl Fn() -> Connection) {
     let control = || Connection::to_action(server, "projects.list", json!({}));
-    let rounds = [(); 3].map(|()| [rate_of(&connect), rate_of(control)]);
+    let rounds = [(); 9].map(|()| [rate_of(&connect), rate_of(control)]);
     let [rate, control_rate] = medians(&rounds);
     let share = 100.0 * rate / control_rate;
     report(

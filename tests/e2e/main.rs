@@ -29,6 +29,7 @@ mod cli;
 mod client_actions;
 mod compatibility;
 mod compatibility_in_use;
+mod compatibility_team;
 mod confined_shell;
 mod connector_auth;
 mod connectors;

@@ -160,25 +160,33 @@ impl Soak {
     fn check_flatness(&self, seconds: u64) {
         let [_, before, after] = [(); 3].map(|()| {
             self.under_load(|| pause(seconds * 1000));
-            let pid = self.server.read().unwrap().pid();
-            // The task goes on, so the lowest of several readings counts.
-            let readings = [(); 10].map(|()| {
-                pause(500);
-                (process::memory(pid), process::descriptors(pid))
-            });
-            readings
-                .into_iter()
-                .reduce(|low, next| (low.0.min(next.0), low.1.min(next.1)))
-                .unwrap()
+            self.read_at_rest()
         });
         println!(
-            "  memory {:.0} MB, then {:.0} MB; descriptors {}, then {}",
+            "  anonymous memory {:.0} MB, then {:.0} MB; descriptors {}, then {}",
             before.0, after.0, before.1, after.1
         );
         assert!(
-            after.0 < before.0 * 1.15 && after.1 <= before.1 + 8,
+            after.0 < before.0 + 6.0 && after.1 <= before.1 + 8,
             "memory or descriptors grow"
         );
+    }
+
+    /// Its anonymous memory and its descriptors, once it has given back what it can.
+    fn read_at_rest(&self) -> (f64, usize) {
+        let server = self.server.read().unwrap();
+        self.work.stop_task(&server);
+        // When it gives them back is up to the server, so the lowest of several readings counts.
+        let readings = [(); 10].map(|()| {
+            pause(500);
+            let pid = server.pid();
+            (process::anonymous_memory(pid), process::descriptors(pid))
+        });
+        self.work.resume_task(&server);
+        readings
+            .into_iter()
+            .reduce(|low, next| (low.0.min(next.0), low.1.min(next.1)))
+            .unwrap()
     }
 
     fn check_and_stop(&self) {

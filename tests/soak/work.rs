@@ -123,13 +123,25 @@ impl Work {
         }
     }
 
-    pub(crate) fn check(&self, servers: &[&Server]) {
-        let server = servers[0];
+    /// Returns once its last run has ended.
+    pub(crate) fn stop_task(&self, server: &Server) {
         server.ok(
             "schedule.toggle",
             merged(&self.task, json!({"disabled": true})),
         );
         until(|| server.ok("schedule.status", json!({}))["runningScheduledTasksCount"] == 0);
+    }
+
+    pub(crate) fn resume_task(&self, server: &Server) {
+        server.ok(
+            "schedule.toggle",
+            merged(&self.task, json!({"disabled": false})),
+        );
+    }
+
+    pub(crate) fn check(&self, servers: &[&Server]) {
+        let server = servers[0];
+        self.stop_task(server);
         assert_lacks(
             server.ok("schedule.runs", merged(&self.task, json!({"limit": 1000}))),
             "\"running\"",

@@ -63,11 +63,7 @@ pub(crate) fn parse(bytes: &[u8]) -> Result<Loop> {
     if !unknown.is_empty() {
         warnings.push(format!("these keys have no effect: {}", unknown.join(", ")));
     }
-    // YAML's ways to say that there is no value.
-    let is_set = |key: &str, value: &str| {
-        !value.is_empty() && (key == "name" || !["null", "~"].contains(&value))
-    };
-    let mut take = |key: &str| fields.remove(key).filter(|value| is_set(key, value));
+    let mut take = |key: &str| fields.remove(key).filter(|value| !value.is_empty());
     let mut required = |key: &str| {
         take(key).ok_or_else(|| Failure::invalid(format!("its front matter needs {key}")))
     };
@@ -185,6 +181,12 @@ fn split_front_matter(text: &str) -> Result<(FrontMatter, String)> {
                  put the value in quotes to keep all of it"
             ));
         }
+        // A task has always been able to have such a name.
+        let value = if last_key != "name" && is_null(written) {
+            String::new()
+        } else {
+            value
+        };
         if front.fields.insert(last_key.clone(), value).is_some() {
             return Err(Failure::invalid(format!(
                 "line {number} sets {last_key} a second time"
@@ -200,6 +202,12 @@ fn loses_a_hash(value: &str) -> bool {
     let comment = spaced.split_once(" #").map(|(_, comment)| comment);
     !value.starts_with(['"', '\''])
         && comment.is_some_and(|comment| comment.starts_with(|c: char| !c.is_whitespace()))
+}
+
+/// YAML's ways to say that there is no value.
+fn is_null(written: &str) -> bool {
+    let before_comment = written.split('#').next().unwrap_or_default();
+    ["null", "~"].contains(&before_comment.trim())
 }
 
 fn bad_quotes(line: usize, value: &str) -> Failure {

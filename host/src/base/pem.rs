@@ -30,9 +30,11 @@ pub(crate) fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>> {
     })
 }
 
-/// Without the byte order mark and the spaces that copying adds, which PEM parsers refuse.
+/// Without the byte order marks and the spaces that copying adds, which PEM parsers refuse.
 pub(crate) fn tidy(pem: &str) -> String {
-    let lines = pem.trim_start_matches('\u{feff}').trim().lines();
+    // Files that were joined have a mark each.
+    let unmarked = pem.replace('\u{feff}', "");
+    let lines = unmarked.trim().lines();
     lines.map(str::trim).collect::<Vec<_>>().join("\n")
 }
 
@@ -62,5 +64,7 @@ mod tests {
             std::fs::write(&path, saved).unwrap();
             assert_eq!(*certificates(&path).unwrap()[0], [1, 2, 3]);
         }
+        std::fs::write(&path, pem.repeat(2)).unwrap();
+        assert_eq!(certificates(&path).unwrap().len(), 2);
     }
 }

@@ -299,7 +299,7 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
     let unreadable =
         |error: &dyn std::fmt::Display| Failure::invalid(format!("could not read {name}: {error}"));
     let source: Box<dyn Read> = if is_stdin {
-        Box::new(std::io::stdin())
+        Box::new(super::prompt::rest_of_stdin())
     } else {
         Box::new(std::fs::File::open(path).map_err(|error| unreadable(&error))?)
     };

@@ -29,6 +29,12 @@ pub(super) fn line(question: &str) -> Result<String> {
     Ok(line.trim_start_matches('\u{feff}').trim().to_owned())
 }
 
+/// All that no answer has taken.
+pub(super) fn rest_of_stdin() -> BufReader<Stdin> {
+    let begun = ANSWERS.lock().take();
+    begun.unwrap_or_else(|| BufReader::new(std::io::stdin()))
+}
+
 /// Whether more was piped in than the answers took, as with a secret that was wrapped.
 pub(super) fn has_unread_lines() -> bool {
     let answers = ANSWERS.lock();

@@ -97,7 +97,7 @@ impl LiveCatalog {
     /// Frees the memory that calls have left in the sandbox.
     pub(crate) async fn shrink(&self) -> Result<()> {
         let sandbox = self.programs.sandbox.clone();
-        if !sandbox.is_pool_swollen() {
+        if !sandbox.is_pool_worth_renewing() {
             for family in self.current().families() {
                 if let Some(program) = family.program_if_loaded() {
                     sandbox.release_code(&program);

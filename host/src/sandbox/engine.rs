@@ -32,8 +32,8 @@ struct Kept {
 /// With this many slots warm, a call takes one of them before it takes a new one.
 const WARM_SLOTS: u32 = 16;
 
-/// One caller and its nested calls leave no more than these behind. Kept, they save more time than
-/// they are worth in memory.
+/// What one caller's ordinary calls leave behind, also in an interpreter. Kept, that saves more
+/// time than it is worth in memory.
 const MAX_IDLE_STACKS: u32 = 4;
 const MAX_IDLE_BYTES: usize = 8 << 20;
 

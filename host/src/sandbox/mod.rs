@@ -90,9 +90,10 @@ impl Sandbox {
         self.allocation == Allocation::Pooled
     }
 
-    /// Whether a burst of calls has left much memory in the pool.
-    pub(crate) fn is_pool_swollen(&self) -> bool {
+    /// Whether calls have left much memory in the pool, and a new one would compile nothing.
+    pub(crate) fn is_pool_worth_renewing(&self) -> bool {
         engine::is_swollen(self.linker.load().engine())
+            && !self.has_code_without_file.load(Ordering::SeqCst)
     }
 
     /// The old pool is freed with the last program that was loaded before. This blocks.

@@ -35,7 +35,8 @@ impl Ledger {
         loop {
             match steps.recv().await {
                 Ok(step) => {
-                    if steps.is_empty() {
+                    // A temporary session, for which nobody waits, would be gone by then.
+                    if steps.is_empty() && opencode.has_prompted(&step.session) {
                         tokio::time::sleep(GIVE_WAY).await;
                     }
                     if let Err(failure) = self.record_live(opencode, step).await {

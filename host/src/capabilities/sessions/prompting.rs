@@ -59,7 +59,8 @@ impl Call {
         let services = &self.services;
         let opencode = self.runtime().await?;
         let _place = services.runtimes.place_for_turn(opencode, &session).await?;
-        if matches!(terms.label, Some(Some(_))) && session.overview().tokens > 0 {
+        if session.overview().tokens > 0 && services.gate.changes_label(&session.id, &terms).await?
+        {
             // What it has used so far does not belong under the new label.
             let sessions = opencode.with_descendants(&session.id.parse()?).await?;
             services.ledger.catch_up(opencode, &sessions).await?;

@@ -29,6 +29,15 @@ pub(crate) struct TurnTerms {
 }
 
 impl SessionGate {
+    /// Whether a turn on those terms gives the session another label than it has.
+    pub(crate) async fn changes_label(&self, session: &str, terms: &TurnTerms) -> Result<bool> {
+        let Some(new) = &terms.label else {
+            return Ok(false);
+        };
+        let record = self.store.session(session).await?;
+        Ok(record.and_then(|record| record.label) != *new)
+    }
+
     /// In the operator's runtime. A subagent has its parent's, within whatever was recorded for its own session.
     pub(crate) async fn authority_of_agent(&self, session: &SessionId) -> Result<Authority> {
         let deleted = self.deleted().await?;

@@ -130,7 +130,9 @@ impl OpenCode {
         let Some((began, Ok(activity))) = &*read else {
             return false;
         };
-        *began >= self.events.last_hint_for_all() && activity.requests.is_empty()
+        *began >= self.events.last_hint_for_all()
+            && activity.requests.is_empty()
+            && self.asks.requests().is_empty()
     }
 
     /// The session itself, or for a subagent the session that it works for.

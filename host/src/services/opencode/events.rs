@@ -213,6 +213,11 @@ impl OpenCode {
         self.events.steps.subscribe()
     }
 
+    /// Whether this server has lately sent the session a caller's prompt.
+    pub(crate) fn has_prompted(&self, session: &str) -> bool {
+        self.events.record_of(session).prompted_at > 0
+    }
+
     pub(crate) fn hints(&self) -> broadcast::Receiver<Hint> {
         self.events.hints.subscribe()
     }

@@ -81,6 +81,14 @@ impl IdleSessions {
         self.0.lock().clear();
     }
 
+    /// Whether no event has told of the session since.
+    fn still_holds(&self, session: &str, idle: &Arc<WentIdle>) -> bool {
+        let sessions = self.0.lock();
+        sessions
+            .get(session)
+            .is_some_and(|now| Arc::ptr_eq(now, idle))
+    }
+
     fn since(&self, session: &str, since: Instant) -> Option<Arc<WentIdle>> {
         let idle = self.0.lock().get(session)?.clone();
         (idle.at >= since && idle.is_recent()).then_some(idle)
@@ -105,6 +113,9 @@ impl OpenCode {
         }
         let read = || Settled::read(client, session);
         let settled = idle.settled.get_or_try_init(read).await?.as_ref();
+        if !self.events.idle.still_holds(&session.id, &idle) {
+            return Ok(None);
+        }
         Ok(settled
             .filter(|settled| prompt.is_none_or(|id| id == settled.prompt_id))
             .cloned())
@@ -126,11 +137,14 @@ mod tests {
     }
 
     #[test]
-    fn a_session_that_works_again_is_forgotten() {
+    fn an_end_no_longer_holds_once_the_session_has_worked_again() {
         let sessions = IdleSessions::default();
-        let before = Instant::now();
         sessions.note("ses_1");
+        let first = sessions.0.lock()["ses_1"].clone();
+        assert!(sessions.still_holds("ses_1", &first));
         sessions.forget("ses_1");
-        assert!(sessions.since("ses_1", before).is_none());
+        assert!(!sessions.still_holds("ses_1", &first));
+        sessions.note("ses_1");
+        assert!(!sessions.still_holds("ses_1", &first));
     }
 }

@@ -25,6 +25,8 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// When a thousand waits end at once, OpenCode gets their reads a few at a time.
 const READS_AT_ONCE: usize = 64;
+/// Each holds buffers, and a new one over loopback costs little.
+const MAX_IDLE_CONNECTIONS: usize = 8;
 /// 2.x has waited 5 s itself before it says that its plugins are still loading.
 const PLUGIN_RETRY_DELAY: Duration = Duration::from_millis(100);
 
@@ -80,6 +82,7 @@ impl Transport {
         // Below Bun's own idle limit, so that no request goes out on a connection that is closing.
         let http = builder
             .pool_idle_timeout(Duration::from_secs(4))
+            .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
             .build()
             .doing("set up the client for OpenCode")?;
         Ok(Self {
