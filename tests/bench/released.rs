@@ -55,7 +55,7 @@ fn throughput(servers: &[Server; 2]) {
         pause(300);
         rate
     };
-    let rounds = [(); 5].map(|()| servers.each_ref().map(rate));
+    let rounds = [(); 11].map(|()| servers.each_ref().map(rate));
     let [rate, released_rate] = medians(&rounds);
     report(
         "`projects.list` over HTTP, 16 connections",

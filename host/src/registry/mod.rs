@@ -48,7 +48,7 @@ pub(crate) use self::scratch::ScratchRegistry;
 use self::slots::Slots;
 pub(crate) use self::triggers::Triggers;
 use self::wakeups::Wakeups;
-use crate::base::failure::Result;
+use crate::base::failure::{Result, blocking};
 pub(crate) use crate::capabilities::Request;
 use crate::capabilities::Services;
 use crate::rules::home::Home;
@@ -88,6 +88,15 @@ impl Registry {
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
         }))
+    }
+
+    /// Does ahead what [`Self::open`] would do first.
+    pub(crate) async fn parse_built_ins() -> Result<()> {
+        blocking(|| {
+            std::sync::LazyLock::force(&built_in::ALL);
+            Ok(())
+        })
+        .await
     }
 
     /// Runs wake-ups, triggers and hooks' deliveries until the registry drains, and then records how

@@ -18,6 +18,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::self_wakes;
 use crate::base::failure::Code;
 use crate::base::metrics;
 
@@ -107,7 +108,7 @@ impl Acceptor {
             std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
         let closing = self.closing.child_token();
         if closing
-            .run_until_cancelled(connection.as_mut())
+            .run_until_cancelled(self_wakes::absorb(connection.as_mut()))
             .await
             .is_none()
         {

@@ -25,6 +25,7 @@ mod publisher;
 mod relay;
 mod reply;
 mod routes;
+mod self_wakes;
 mod start_up;
 mod stream;
 mod systemd;
@@ -61,7 +62,7 @@ use self::tls::Certificate;
 pub(crate) use self::tls::TlsFiles;
 
 use crate::admin::Admin;
-use crate::base::failure::{Doing, Failure, Result};
+use crate::base::failure::{Doing, Failure, Result, blocking};
 use crate::base::rate::RateLimiter;
 use crate::capabilities::Services;
 use crate::registry::Registry;
@@ -131,8 +132,13 @@ pub(crate) async fn serve(
     before_start()?;
     raise_descriptor_limit();
 
-    let services = Services::open(home, home).await?;
-    let sandbox = Arc::new(Sandbox::new(home.cache())?);
+    // Each takes a quarter of a start, and none needs another.
+    let cache = home.cache();
+    let (sandbox, services, ()) = tokio::try_join!(
+        blocking(move || Sandbox::new(cache).map(Arc::new)),
+        Services::open(home, home),
+        Registry::parse_built_ins()
+    )?;
     let registry = Registry::open(services.clone(), sandbox.clone(), home).await?;
     let source = Source::from_environment()?;
     check_source_fits(&source, &services)?;

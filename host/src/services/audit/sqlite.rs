@@ -39,11 +39,10 @@ impl AuditFile {
         let mut database = self.0.lock();
         let transaction = database.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let mut number = last_number(&transaction, kind.as_str())?;
+        let mut insert = transaction
+            .prepare_cached("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         for entry in entries {
             number += 1;
-            let mut insert = transaction.prepare_cached(
-                "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            )?;
             insert.execute(params![
                 kind.as_str(),
                 number,
@@ -59,6 +58,7 @@ impl AuditFile {
                 entry.by.route
             ])?;
         }
+        drop(insert);
         transaction.execute(
             "DELETE FROM entries WHERE kind = ? AND number <= ?",
             params![kind.as_str(), number - MAX_ENTRIES_PER_KIND],
