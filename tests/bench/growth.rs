@@ -105,13 +105,12 @@ fn compare(
     grow: impl Fn(&Server, usize, usize),
 ) -> Vec<f64> {
     let server = Server::running(Line::Two);
-    let mut connection = Connection::to_action(&server, action, input);
     let mut from = 0;
-    let mut samples = vec![sample(&server, &mut connection)];
+    let mut samples = vec![sample(&server, action, &input)];
     for &size in sizes {
         grow(&server, from, size);
         from = size;
-        samples.push(sample(&server, &mut connection));
+        samples.push(sample(&server, action, &input));
     }
     for (sizes, samples) in sizes.windows(2).zip(samples[1..].windows(2)) {
         row(work, [sizes[0], sizes[1]], [samples[0], samples[1]]);
@@ -119,8 +118,10 @@ fn compare(
     samples.iter().map(|sample| sample.milliseconds).collect()
 }
 
-fn sample(server: &Server, connection: &mut Connection) -> Sample {
+/// On a new connection, since the server closes one that was idle while it grew.
+fn sample(server: &Server, action: &str, input: &Value) -> Sample {
     pause(500);
+    let mut connection = Connection::to_action(server, action, input.clone());
     Sample {
         milliseconds: median(31, || connection.time()),
         megabytes: process::memory(server.pid()),
@@ -150,11 +151,7 @@ fn messages() {
     let server = Server::running(Line::Two);
     let session =
         json!({"sessionId": server.ok("session.create", json!({"title": "Long"}))["sessionId"]});
-    let mut connection = Connection::to_action(
-        &server,
-        "session.messages",
-        merged(&session, json!({"all": true})),
-    );
+    let all = merged(&session, json!({"all": true}));
     let samples = [20, 180].map(|turns| {
         for _ in 0..turns {
             server.ok(
@@ -162,7 +159,7 @@ fn messages() {
                 merged(&session, json!({"prompt": "Go on.", "wait": true})),
             );
         }
-        sample(&server, &mut connection)
+        sample(&server, "session.messages", &all)
     });
     row("`session.messages`, messages", [40, 400], samples);
 }

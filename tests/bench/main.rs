@@ -114,6 +114,7 @@ impl Connection {
     fn receive(&mut self) {
         let mut head = String::with_capacity(256);
         while self.stream.read_line(&mut head).unwrap() > 2 {}
+        assert!(!head.is_empty(), "the server has closed the connection");
         self.body.clear();
         match head.split_once("content-length: ") {
             Some((_, rest)) => self.read_body(rest.split_once('\r').unwrap().0.parse().unwrap()),
