@@ -100,7 +100,7 @@ impl LiveCatalog {
         if !sandbox.is_pool_worth_renewing() {
             for family in self.current().families() {
                 if let Some(program) = family.program_if_loaded() {
-                    sandbox.release_code(&program);
+                    sandbox.release(&program);
                 }
             }
             return Ok(());

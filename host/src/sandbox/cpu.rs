@@ -1,6 +1,7 @@
 //! Makes running guests take turns, and counts their time.
 
 use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::Poll;
@@ -65,9 +66,8 @@ impl Ticker {
     pub(super) async fn meter<T>(
         &self,
         budget: Duration,
-        call: impl Future<Output = T>,
+        mut call: Pin<&mut impl Future<Output = T>>,
     ) -> Option<T> {
-        let mut call = std::pin::pin!(call);
         let mut used = Duration::ZERO;
         poll_fn(|context| {
             self.shared.running.fetch_add(1, Ordering::SeqCst);

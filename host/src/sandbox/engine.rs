@@ -5,6 +5,8 @@ use std::ffi::{OsStr, OsString};
 
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig};
 
+use super::spare::MAX_SPARES;
+
 /// Calls at once, over all families.
 pub(crate) const MAX_CALLS: u32 = 2048;
 
@@ -99,8 +101,8 @@ pub(super) fn config(allocation: Allocation) -> Config {
 
 fn pool() -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(MAX_CALLS)
-        .total_stacks(MAX_CALLS)
+    pool.total_component_instances(MAX_CALLS + MAX_SPARES)
+        .total_stacks(MAX_CALLS + MAX_SPARES)
         .total_memories(MAX_CALLS + MAX_CALLS / 4);
     pool.total_tables(3 * MAX_CALLS)
         .total_core_instances(64 * MAX_CALLS)

@@ -3,8 +3,8 @@
 use wasmtime::component::ResourceTableError;
 use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
 
-use super::instance::MAX_HANDLES;
 use super::memory::Shortage;
+use super::state::MAX_HANDLES;
 use crate::base::contract::call::Level;
 use crate::base::failure::{Code, Failure};
 use crate::base::text::{one_line, shorten};

@@ -1,41 +1,29 @@
 //! One call's instance, from its creation to its result. No instance serves a second call.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
-use wasmtime::component::ResourceTable;
-use wasmtime::{Engine, Store, UpdateDeadline};
 
 use super::faults::explain;
-use super::memory::Share;
-use super::wasi::Wasi;
+use super::link::LinkedFamily;
 use super::{Program, Sandbox};
-use crate::base::contract::FamilyPre;
 use crate::base::failure::{Code, Failure, Result};
 use crate::base::text::shorten;
 use crate::capabilities::{Call, Trace};
 use crate::rules::policy::Limit;
 
-/// A guest needs a few, for its output, its timers, and each open file and request.
-pub(super) const MAX_HANDLES: usize = 1024;
 pub(super) const MAX_MESSAGE_BYTES: usize = 8 << 10;
-
-pub(crate) struct State {
-    pub(super) call: Call,
-    pub(super) memory: Share,
-    pub(super) handles: ResourceTable,
-    pub(super) wasi: Wasi,
-}
 
 impl Sandbox {
     /// The manifest's JSON.
-    pub(crate) async fn describe(&self, family: &FamilyPre<State>, call: Call) -> Result<String> {
+    pub(crate) async fn describe(&self, family: &LinkedFamily, call: Call) -> Result<String> {
         let trace = call.trace.clone();
-        let mut store = self.store(family.engine(), call);
         self.metered(&trace, async move {
-            let instance = family.instantiate_async(&mut store).await?;
-            instance.call_describe(&mut store).await
+            let (mut store, instance) = self.instantiate(&family.instances, call).await?;
+            let exports = family.exports.load(&mut store, &instance)?;
+            exports.call_describe(&mut store).await
         })
         .await
     }
@@ -55,17 +43,17 @@ impl Sandbox {
 
     async fn invoke_family(
         &self,
-        family: &FamilyPre<State>,
+        family: &LinkedFamily,
         call: Call,
         input: Map<String, Value>,
     ) -> Result<String> {
         let input = Value::Object(input).to_string();
         let trace = call.trace.clone();
-        let mut store = self.store(family.engine(), call);
         let action = &trace.action;
         let invoked = async move {
-            let instance = family.instantiate_async(&mut store).await?;
-            instance.call_invoke(&mut store, action, &input).await
+            let (mut store, instance) = self.instantiate(&family.instances, call).await?;
+            let exports = family.exports.load(&mut store, &instance)?;
+            exports.call_invoke(&mut store, action, &input).await
         };
         let result = self
             .metered(&trace, invoked)
@@ -82,33 +70,6 @@ impl Sandbox {
         Ok(result)
     }
 
-    pub(super) fn store(&self, engine: &Engine, call: Call) -> Store<State> {
-        let limits = &call.trace.grantee.limits;
-        let memory_bytes = limits.bytes(Limit::MemoryMib);
-        let data_bytes = limits.bytes(Limit::DataMib);
-        let mut handles = ResourceTable::new();
-        handles.set_max_capacity(MAX_HANDLES);
-        let state = State {
-            memory: Share::new(&self.budget, call.settings(), memory_bytes),
-            call,
-            handles,
-            wasi: Wasi::default(),
-        };
-        let mut store = Store::new(engine, state);
-        store.limiter(|state| &mut state.memory);
-        store.set_hostcall_fuel(data_bytes);
-        store.set_max_component_handles(MAX_HANDLES);
-        store.set_epoch_deadline(1);
-        // tokio's own yield lets it look for new requests first. A plain wake-up would not.
-        store.epoch_deadline_callback(|_| {
-            Ok(UpdateDeadline::YieldCustom(
-                1,
-                Box::pin(tokio::task::yield_now()),
-            ))
-        });
-        store
-    }
-
     pub(super) async fn metered<T>(
         &self,
         trace: &Arc<Trace>,
@@ -117,7 +78,7 @@ impl Sandbox {
         let budget = Duration::from_secs(trace.grantee.limits.get(Limit::CpuSeconds).into());
         let ended = self
             .ticker
-            .meter(budget, call)
+            .meter(budget, pin!(call))
             .await
             .ok_or_else(|| trace.grantee.exceeded(Code::Failed, Limit::CpuSeconds))?;
         ended.map_err(|error| explain(trace, &error))

@@ -6,25 +6,31 @@ use wasmtime::Engine;
 use wasmtime::component::types::{self, ComponentItem};
 use wasmtime::component::{Component, HasSelf, Linker, Type};
 
-use super::instance::State;
+use super::spare::Instances;
+use super::state::State;
 use super::stock::Stock;
 use super::{refusal, wasi};
-use crate::base::contract::{self, FamilyPre};
+use crate::base::contract::{self, FamilyIndices};
 use crate::base::failure::{Doing, Failure, Result};
 
 /// A component that is compiled and linked.
 #[derive(Clone)]
 pub(crate) enum Program {
     /// It describes itself, and takes JSON.
-    Family(FamilyPre<State>),
+    Family(Arc<LinkedFamily>),
     Stock(Arc<Stock>),
 }
 
+pub(crate) struct LinkedFamily {
+    pub(super) instances: Instances,
+    pub(super) exports: FamilyIndices,
+}
+
 impl Program {
-    pub(super) fn component(&self) -> &Component {
+    pub(super) fn instances(&self) -> &Instances {
         match self {
-            Self::Family(family) => family.instance_pre().component(),
-            Self::Stock(stock) => stock.linked.component(),
+            Self::Family(family) => &family.instances,
+            Self::Stock(stock) => &stock.instances,
         }
     }
 }
@@ -34,7 +40,7 @@ pub(super) fn linker(engine: &Engine) -> Result<Linker<State>> {
     let mut linker = Linker::new(engine);
     wasi::add_to_linker(&mut linker).doing("link WASI")?;
     contract::Family::add_to_linker::<_, HasSelf<_>>(&mut linker, |state: &mut State| {
-        &mut state.call
+        &mut *state.call
     })
     .doing("link the capabilities")?;
     Ok(linker)
@@ -52,14 +58,17 @@ pub(super) fn program(linker: &Linker<State>, component: &Component) -> Result<P
     if !is_family(linker.engine(), &kind) {
         return Ok(Program::Stock(Arc::new(Stock::new(linked))));
     }
-    FamilyPre::new(linked)
-        .map(Program::Family)
-        .map_err(|error| {
-            refusal(
-                "it does not export describe and invoke as the WIT package has them",
-                &error,
-            )
-        })
+    let exports = FamilyIndices::new(&linked).map_err(|error| {
+        refusal(
+            "it does not export describe and invoke as the WIT package has them",
+            &error,
+        )
+    })?;
+    let instances = Instances::new(linked);
+    Ok(Program::Family(Arc::new(LinkedFamily {
+        instances,
+        exports,
+    })))
 }
 
 fn is_family(engine: &Engine, kind: &types::Component) -> bool {

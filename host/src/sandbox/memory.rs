@@ -30,6 +30,12 @@ fn machine_bytes() -> usize {
     8 << 30
 }
 
+/// What all calls together may count.
+pub(super) fn budget_bytes(settings: &Settings) -> usize {
+    let configured = settings.components.memory_mib;
+    configured.map_or(*DEFAULT_BUDGET, |mib| (mib as usize) << 20)
+}
+
 /// The bytes that all calls together count now.
 #[derive(Default)]
 pub(super) struct Budget(AtomicUsize);
@@ -74,11 +80,10 @@ fn counted(used: usize) -> usize {
 }
 
 impl Share {
-    pub(super) fn new(budget: &Arc<Budget>, settings: &Settings, limit_bytes: usize) -> Self {
-        let configured = settings.components.memory_mib;
+    pub(super) fn new(budget: &Arc<Budget>, budget_bytes: usize, limit_bytes: usize) -> Self {
         Self(Arc::new(Account {
             budget: budget.clone(),
-            budget_bytes: configured.map_or(*DEFAULT_BUDGET, |mib| (mib as usize) << 20),
+            budget_bytes,
             limit_bytes,
             used: Mutex::new(0),
         }))
@@ -158,7 +163,7 @@ mod tests {
         let mut settings = Settings::default();
         settings.components.memory_mib = Some(10);
         let budget = Arc::default();
-        let share = || Share::new(&budget, &settings, 16 * MIB);
+        let share = || Share::new(&budget, budget_bytes(&settings), 16 * MIB);
 
         let large = share();
         assert!(matches!(large.take(17 * MIB), Err(Shortage::OfCall)));

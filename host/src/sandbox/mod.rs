@@ -9,6 +9,8 @@ mod faults;
 mod instance;
 mod link;
 mod memory;
+mod spare;
+mod state;
 pub(crate) mod stock;
 #[cfg(test)]
 mod tests;
@@ -20,6 +22,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
@@ -27,9 +30,10 @@ use self::cache::Cache;
 use self::child::Bounds;
 use self::cpu::Ticker;
 pub(crate) use self::engine::{Allocation, MAX_CALLS};
-use self::instance::State;
 pub(crate) use self::link::Program;
 use self::memory::Budget;
+use self::spare::MAX_SPARES;
+use self::state::State;
 use crate::base::failure::{Doing, Failure, Result};
 use crate::base::process_memory;
 use crate::base::text::{one_line, shorten};
@@ -44,6 +48,8 @@ pub(crate) struct Sandbox {
     pub(crate) allocation: Allocation,
     compile: fn(&[u8], Allocation, Bounds) -> Result<Vec<u8>>,
     budget: Arc<Budget>,
+    /// A permit for each instance that may be made ahead.
+    spares: Arc<Semaphore>,
     /// The cache could not be written, so some machine code is only in memory.
     has_code_without_file: AtomicBool,
 }
@@ -58,7 +64,10 @@ impl Sandbox {
     pub(crate) fn for_one_call(cache_folder: PathBuf, allocation: Allocation) -> Result<Self> {
         let engine =
             Engine::new(&engine::config(allocation)).doing("start the WebAssembly engine")?;
-        Self::with_engine(engine, allocation, cache_folder)
+        Ok(Self {
+            spares: Arc::new(Semaphore::new(0)),
+            ..Self::with_engine(engine, allocation, cache_folder)?
+        })
     }
 
     fn with_engine(engine: Engine, allocation: Allocation, cache_folder: PathBuf) -> Result<Self> {
@@ -73,6 +82,7 @@ impl Sandbox {
             allocation,
             compile: compiler::compile,
             budget: Arc::default(),
+            spares: Arc::new(Semaphore::new(MAX_SPARES as usize)),
             has_code_without_file: AtomicBool::new(false),
         })
     }
@@ -104,13 +114,14 @@ impl Sandbox {
         Ok(())
     }
 
-    /// Unmaps the machine code of a program that it has loaded, until that runs again.
+    /// Drops the spare of a program that it has loaded, and unmaps its code until that runs again.
     #[expect(unsafe_code, reason = "wasmtime has no call for it")]
-    pub(crate) fn release_code(&self, program: &Program) {
+    pub(crate) fn release(&self, program: &Program) {
+        program.instances().drop_spare();
         if self.has_code_without_file.load(Ordering::SeqCst) {
             return;
         }
-        let image = program.component().image_range();
+        let image = program.instances().linked.component().image_range();
         // SAFETY: `program` keeps it mapped, from a file of the cache, and wasmtime writes nothing
         // to an image.
         unsafe { process_memory::unmap_file_pages(image.start.addr()..image.end.addr()) };

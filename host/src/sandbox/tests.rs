@@ -2,16 +2,25 @@
 
 use serde_json::json;
 
+use super::Program;
 use super::child::Bounds;
 use crate::base::failure::Result;
 use crate::base::secret::digest;
 use crate::rules::policy::Authority;
 use crate::testbed::{SANDBOX, Testbed};
 
-/// Its `invoke` runs BODY, and then returns the text RESULT.
+/// Its start runs START. Its `invoke` runs BODY, and then returns the text RESULT. Its table is as
+/// large as an interpreter's.
 const GUEST: &str = r#"
 (component
+  (import "wasi:random/random@0.2.0" (instance $random
+    (export "get-random-u64" (func (result u64)))))
+  (core func $draw (canon lower (func $random "get-random-u64")))
   (core module $guest
+    (import "host" "draw" (func $draw (result i64)))
+    (table 5000 funcref)
+    (func $start START)
+    (start $start)
     (memory (export "memory") 1)
     (global $calls (mut i32) (i32.const 0))
     (data (i32.const 64) "RESULT")
@@ -23,7 +32,8 @@ const GUEST: &str = r#"
       (i32.store (i32.const 4) (i32.const 64))
       (i32.store (i32.const 8) (i32.const LENGTH))
       i32.const 0))
-  (core instance $core (instantiate $guest))
+  (core instance $core
+    (instantiate $guest (with "host" (instance (export "draw" (func $draw))))))
   (alias core export $core "memory" (core memory $memory))
   (alias core export $core "realloc" (core func $realloc))
   (type $codes (enum "invalid-input" "denied" "not-found" "conflict" "too-large" "busy"
@@ -39,24 +49,64 @@ const GUEST: &str = r#"
     (canon lift (core func $core "invoke") (memory $memory) (realloc $realloc))))
 "#;
 
-async fn run(body: &str, result: &str) -> Result<String> {
+fn guest(start: &str, body: &str, result: &str) -> Program {
     let text = GUEST
+        .replace("START", start)
         .replace("BODY", body)
         .replace("RESULT", result)
         .replace("LENGTH", &result.len().to_string());
     let wasm = wat::parse_str(text).unwrap();
-    let program = SANDBOX.load(&digest(&wasm), &wasm, Bounds::GENEROUS)?;
-    let manifest = json!({"limits": {"cpu-seconds": 1, "memory-mib": 1}});
+    SANDBOX
+        .load(&digest(&wasm), &wasm, Bounds::GENEROUS)
+        .unwrap()
+}
+
+async fn run(program: &Program, memory_mib: u32) -> Result<String> {
+    let manifest = json!({"limits": {"cpu-seconds": 1, "memory-mib": memory_mib}});
     let testbed = Testbed::new().await;
     let call = testbed.call(&Authority::of_home(), "a", manifest).await;
-    SANDBOX.invoke(&program, call, Default::default()).await
+    SANDBOX.invoke(program, call, Default::default()).await
+}
+
+/// On a busy machine, a start can be too slow to earn one.
+async fn run_until_it_has_a_spare(program: &Program, memory_mib: u32) {
+    for _ in 0..20 {
+        run(program, memory_mib).await.unwrap();
+        if program.instances().has_spare() {
+            return;
+        }
+    }
+    panic!("no spare was made");
 }
 
 #[tokio::test]
 async fn no_call_meets_what_an_earlier_one_left() {
     let once = "(if (global.get $calls) (then unreachable)) (global.set $calls (i32.const 1))";
+    let program = guest("", once, "{}");
     for _ in 0..3 {
-        assert_eq!(run(once, "{}").await.as_deref(), Ok("{}"));
+        assert_eq!(run(&program, 1).await.as_deref(), Ok("{}"));
+    }
+}
+
+#[tokio::test]
+async fn a_spare_serves_its_call_within_that_calls_limits() {
+    let body = "(drop (call $draw)) (drop (memory.grow (i32.const 16)))";
+    let program = guest("", body, "{}");
+    run_until_it_has_a_spare(&program, 2).await;
+    assert_eq!(run(&program, 2).await.as_deref(), Ok("{}"));
+
+    let failure = run(&program, 1).await.unwrap_err();
+    assert!(failure.to_string().contains("limit memory-mib = 1"));
+    SANDBOX.release(&program);
+    assert!(!program.instances().has_spare());
+}
+
+#[tokio::test]
+async fn a_start_that_asks_the_host_always_runs_in_its_call() {
+    let program = guest("(drop (call $draw))", "", "{}");
+    for _ in 0..3 {
+        assert_eq!(run(&program, 1).await.as_deref(), Ok("{}"));
+        assert!(!program.instances().has_spare());
     }
 }
 
@@ -75,7 +125,7 @@ async fn each_fault_ends_its_call_and_is_named() {
         ("", "{", "not a JSON object"),
     ];
     for (body, result, naming) in faults {
-        let failure = run(body, result).await.unwrap_err();
+        let failure = run(&guest("", body, result), 1).await.unwrap_err();
         assert!(failure.to_string().contains(naming), "{body}: {failure}");
     }
 }

@@ -61,15 +61,15 @@ impl Stock {
     }
 
     fn imports(&self, interface: &str) -> bool {
-        let kind = self.linked.component().component_type();
-        let mut imports = kind.imports(self.linked.engine());
+        let kind = self.instances.linked.component().component_type();
+        let mut imports = kind.imports(self.instances.linked.engine());
         imports.any(|(name, _)| name.starts_with(interface))
     }
 
     /// That of the first interface that it exports with one.
     fn version(&self) -> String {
-        let kind = self.linked.component().component_type();
-        let mut exports = kind.exports(self.linked.engine());
+        let kind = self.instances.linked.component().component_type();
+        let mut exports = kind.exports(self.instances.linked.engine());
         let version = exports.find_map(|(name, _)| Some(name.split_once('@')?.1));
         shorten(version.unwrap_or("0.0.0"), 30).into_owned()
     }

@@ -12,14 +12,16 @@ use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{ComponentExportIndex, InstancePre, Val};
 
 use super::Sandbox;
-use super::instance::{MAX_MESSAGE_BYTES, State};
+use super::instance::MAX_MESSAGE_BYTES;
+use super::spare::Instances;
+use super::state::State;
 use crate::base::failure::{Code, Failure, Result};
 use crate::base::text::shorten;
 use crate::capabilities::Call;
 use crate::rules::policy::Limit;
 
 pub(crate) struct Stock {
-    pub(super) linked: InstancePre<State>,
+    pub(super) instances: Instances,
     functions: Vec<Function>,
 }
 
@@ -37,7 +39,10 @@ impl Stock {
     pub(super) fn new(linked: InstancePre<State>) -> Self {
         let mut functions = exported_functions(&linked);
         names::name_actions(&mut functions);
-        Self { linked, functions }
+        Self {
+            instances: Instances::new(linked),
+            functions,
+        }
     }
 }
 
@@ -84,9 +89,8 @@ impl Sandbox {
             .find(|function| Some(function.action.as_str()) == action)
             .ok_or_else(|| Failure::not_found(format!("{} is not exported", trace.action)))?;
         let arguments = values::arguments(&function.kind, input)?;
-        let mut store = self.store(stock.linked.engine(), call);
         let invoked = async move {
-            let instance = stock.linked.instantiate_async(&mut store).await?;
+            let (mut store, instance) = self.instantiate(&stock.instances, call).await?;
             let callee = instance.get_func(&mut store, function.index);
             let callee =
                 callee.ok_or_else(|| wasmtime::format_err!("the export is no function"))?;

@@ -19,7 +19,7 @@ use wasmtime_wasi::{FsPerms, OpenMode};
 use super::keep_for_caller;
 use crate::base::failure::{Code, Reason, Result, blocking};
 use crate::capabilities::{Call, LastLink};
-use crate::sandbox::instance::State;
+use crate::sandbox::state::State;
 use crate::services::files::{Writing, joined};
 
 /// Its path below the root.

@@ -18,7 +18,7 @@ use super::descriptors::{
 use super::metered_stream::MeteredStream;
 use crate::base::contract::files::Existing;
 use crate::capabilities::Removal;
-use crate::sandbox::instance::State;
+use crate::sandbox::state::State;
 
 type Handle = Resource<Descriptor>;
 

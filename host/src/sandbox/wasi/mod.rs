@@ -15,7 +15,7 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 use self::http::Outgoing;
 use self::open_files::OpenFiles;
 use self::output::Output;
-use super::instance::State;
+use super::state::State;
 use crate::base::contract::call::Level;
 use crate::base::failure::{Code, Failure};
 use crate::capabilities::{Call, Trace};
