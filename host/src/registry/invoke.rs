@@ -1,6 +1,7 @@
 //! One call: find the action, check the caller and the input, resolve the scope, run, record.
 //! No guest code runs before those checks have passed.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,46 +37,18 @@ impl Registry {
     ///
     /// # Cancel safety
     /// Dropping the future ends the call. What it has done by then stays done.
-    pub(crate) async fn invoke(self: &Arc<Self>, mut request: Request) -> Result<String> {
+    pub(crate) async fn invoke(self: &Arc<Self>, request: Request) -> Result<String> {
         let id = request.forwarded_as.unwrap_or_else(CallId::random);
-        let catalog = self.catalog.current();
         let mut record = AuditGuard::begin(&self.services.audit, id, &request);
         let Entry { action, by, .. } = &record.entry;
         let span = tracing::debug_span!("call", %id, ?action, who = by.who);
         let parent = record.span.as_parent();
 
-        let result = async {
-            if request.action == HELP {
-                record.is_found = true;
-                self.services.accounts.check(request.authority.bases())?;
-                let settings = self.services.settings.current();
-                return catalog.help(request.input, &request.authority, &settings);
-            }
-            let (name, family, action) = catalog.find(&request.action, &request.authority)?;
-            record.is_found = true;
-            record.entry.digest.clone_from(&family.grantee.digest);
-            if request.authority.is_scope_open() || self.services.accounts.has_users() {
-                // Boxed, so that calls on a server without users do not carry its size.
-                request.authority = Box::pin(self.settle_scope(action, &request)).await?;
-                record.entry.by = Attribution::of(&request.authority);
-            }
-            if let Some(hosts) = &self.services.hosts
-                && request.forwarded_as.is_none()
-                && let Some(result) =
-                    Box::pin(self.forward(hosts, family, action, &request, &mut record)).await?
-            {
-                return Ok(result);
-            }
-            let trace = self.trace_of(
-                id,
-                name,
-                family,
-                &request.authority,
-                request.tracker.clone(),
-            );
-            self.run(&trace, family, action, request).await
+        let result = {
+            // Pinned here, since each wrapper would copy its kilobytes.
+            let answer = pin!(self.answer(request, &mut record));
+            parent.around(answer.instrument(span)).await
         };
-        let result = parent.around(result.instrument(span)).await;
 
         record.outcome = result.as_ref().err().map(|failure| failure.code);
         result.map_err(|mut failure| {
@@ -84,6 +57,38 @@ impl Registry {
                 .insert("callId".to_owned(), id.to_string().into());
             failure
         })
+    }
+
+    async fn answer(
+        self: &Arc<Self>,
+        mut request: Request,
+        record: &mut AuditGuard<'_>,
+    ) -> Result<String> {
+        let catalog = self.catalog.current();
+        if request.action == HELP {
+            record.is_found = true;
+            self.services.accounts.check(request.authority.bases())?;
+            let settings = self.services.settings.current();
+            return catalog.help(request.input, &request.authority, &settings);
+        }
+        let (name, family, action) = catalog.find(&request.action, &request.authority)?;
+        record.is_found = true;
+        record.entry.digest.clone_from(&family.grantee.digest);
+        if request.authority.is_scope_open() || self.services.accounts.has_users() {
+            // Boxed, so that calls on a server without users do not carry its size.
+            request.authority = Box::pin(self.settle_scope(action, &request)).await?;
+            record.entry.by = Attribution::of(&request.authority);
+        }
+        if let Some(hosts) = &self.services.hosts
+            && request.forwarded_as.is_none()
+            && let Some(result) =
+                Box::pin(self.forward(hosts, family, action, &request, record)).await?
+        {
+            return Ok(result);
+        }
+        let tracker = request.tracker.clone();
+        let trace = self.trace_of(record.id, name, family, &request.authority, tracker);
+        self.run(&trace, family, action, request).await
     }
 
     pub(super) fn trace_of(

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use axum::Router;
 use axum::handler::Handler;
 use axum::http::Method;
-use axum::routing::{MethodFilter, on};
+use axum::routing::{MethodFilter, get, on};
+use axum::{Extension, Router};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
-use super::App;
+use super::{App, openapi};
 
 /// Whose token a route takes. Its handler's extractor enforces it.
 #[derive(Clone, Copy, PartialEq)]
@@ -111,5 +111,16 @@ impl Api {
             MethodFilter::try_from(route.method.clone()).expect("each route has a standard method");
         self.router = std::mem::take(&mut self.router).route(route.path, on(method, handler));
         self.routes.push(route);
+    }
+
+    /// With the route that describes them all.
+    pub(super) fn into_described_router(mut self) -> Router<Arc<App>> {
+        let path = "/api/openapi.json";
+        let own = Route::new(Method::GET, path, Takes::Any);
+        self.routes
+            .push(own.summary("Describe the routes and actions"));
+        let routes: Arc<[Route]> = self.routes.into();
+        let document = openapi::document.layer(Extension(routes));
+        self.router.route(path, get(document))
     }
 }

@@ -18,6 +18,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::origins::Routers;
 use super::self_wakes;
 use crate::base::failure::Code;
 use crate::base::metrics;
@@ -33,7 +34,7 @@ const TURN_AWAY_TIMEOUT: Duration = Duration::from_secs(2);
 /// How one listener's connections are served.
 #[derive(Clone)]
 pub(super) struct Acceptor {
-    pub(super) router: Router,
+    pub(super) routers: Routers,
     pub(super) tls: Option<TlsAcceptor>,
     pub(super) max_connections: usize,
     pub(super) closing: CancellationToken,
@@ -49,7 +50,7 @@ impl Acceptor {
         ));
         let turning_away = Arc::new(Semaphore::new(MAX_TURNED_AWAY));
         let full = Self {
-            router: full_router(self.max_connections),
+            routers: Routers::unchecked(full_router(self.max_connections)),
             ..self.clone()
         };
         // axum's `accept` waits and tries again when descriptors run out.
@@ -95,10 +96,10 @@ impl Acceptor {
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         peer: impl Clone + Send + Sync + 'static,
     ) {
-        let router = TowerToHyperService::new(self.router.clone());
         let service = service_fn(|mut request: hyper::Request<hyper::body::Incoming>| {
             request.extensions_mut().insert(ConnectInfo(peer.clone()));
-            router.call(request)
+            let router = self.routers.choose(request.headers()).clone();
+            TowerToHyperService::new(router).call(request)
         });
         let mut builder = http1::Builder::new();
         builder

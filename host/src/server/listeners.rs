@@ -10,6 +10,7 @@ use tokio_util::task::TaskTracker;
 use url::Url;
 
 use super::connections::{Acceptor, DEFAULT_MAX_CONNECTIONS};
+use super::origins::Routers;
 use super::tls::Certificate;
 use super::{App, routes};
 use crate::base::failure::{Code, Doing, Failure, Result};
@@ -57,7 +58,7 @@ impl App {
     ) -> Result<()> {
         let cap = self.services.settings.current().max_connections;
         let acceptor = Acceptor {
-            router: routes::router(self.clone(), closing.clone()),
+            routers: routes::routers(self.clone(), closing.clone()),
             tls: None,
             max_connections: cap.map_or(DEFAULT_MAX_CONNECTIONS, usize::from),
             closing: closing.clone(),
@@ -82,9 +83,8 @@ impl App {
         let app = self.clone();
         tasks.spawn(closing.clone().run_until_cancelled_owned(async move {
             let listener = app.services.runtimes.listener().await;
-            let router = routes::runtimes_router(app);
             Acceptor {
-                router,
+                routers: Routers::unchecked(routes::runtimes_router(app)),
                 max_connections: DEFAULT_MAX_CONNECTIONS,
                 ..acceptor
             }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::{HeaderName, HeaderValue, Method, StatusCode, header};
-use axum::middleware::Next;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
+use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 
 use super::App;
@@ -20,9 +21,41 @@ const PREFLIGHT: [(HeaderName, &str); 2] = [
 ];
 const EXPOSED_HEADERS: &str = "retry-after, www-authenticate, mcp-session-id";
 
+/// The same routes twice, so that a request from no page does not pay for the check.
+#[derive(Clone)]
+pub(super) struct Routers {
+    for_programs: Router,
+    for_pages: Router,
+}
+
+impl Routers {
+    pub(super) fn checking_origins(router: Router, app: Arc<App>) -> Self {
+        let check = middleware::from_fn_with_state(app, check);
+        Self {
+            for_pages: Router::new().fallback_service(router.clone()).layer(check),
+            for_programs: router,
+        }
+    }
+
+    /// For routes that no page can reach, or that tell it nothing.
+    pub(super) fn unchecked(router: Router) -> Self {
+        Self {
+            for_pages: router.clone(),
+            for_programs: router,
+        }
+    }
+
+    pub(super) fn choose(&self, headers: &HeaderMap) -> &Router {
+        if headers.contains_key(header::ORIGIN) {
+            return &self.for_pages;
+        }
+        &self.for_programs
+    }
+}
+
 /// Browsers send `Origin`. The `Host` header is no guide to what is ours, since DNS rebinding
 /// sets both.
-pub(super) async fn check(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+async fn check(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
     let Some(origin) = request.headers().get(header::ORIGIN).cloned() else {
         return next.run(request).await;
     };

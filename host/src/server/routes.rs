@@ -1,18 +1,19 @@
-//! The route table. Every request passes the `Origin` check first.
+//! The route table. A request from a web page passes the `Origin` check first.
 
 use std::sync::Arc;
 
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::Response;
 use axum::routing::post;
-use axum::{Extension, Router, middleware};
+use axum::{Extension, Router};
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use super::api::{Api, Route, Takes};
+use super::origins::Routers;
 use super::{
     App, Health, admin, agent_checks, agent_tool, auth, console, control, health, hooks, hosts,
-    mcp, metrics, openapi, operator, origins, people, relay, traceparent, workspace_files,
+    mcp, metrics, operator, people, relay, traceparent, workspace_files,
 };
 use crate::base::failure::Failure;
 use crate::capabilities::{LogLine, Progress};
@@ -20,7 +21,7 @@ use crate::services::runtimes::{AGENT_TOOL, RELAY};
 
 pub(crate) const CONTROL: &str = "/api/openchamber/control";
 
-pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
+pub(super) fn routers(app: Arc<App>, closing: CancellationToken) -> Routers {
     let mut api = Api::default();
     let health = Route::new(Method::GET, "/health", Takes::None);
     api.add(
@@ -48,15 +49,12 @@ pub(super) fn router(app: Arc<App>, closing: CancellationToken) -> Router {
         api.router = api.router.merge(hosts::router());
     }
 
-    let routes: Arc<[Route]> = api.routes.into();
     let router = api
-        .router
+        .into_described_router()
         .fallback(no_such_route)
         .method_not_allowed_fallback(wrong_method)
-        .layer(Extension(routes))
-        .layer(middleware::from_fn_with_state(app.clone(), origins::check))
-        .with_state(app);
-    traceparent::follow(router)
+        .with_state(app.clone());
+    Routers::checking_origins(traceparent::follow(router), app)
 }
 
 /// All that users' runtimes reach of the server.
@@ -126,14 +124,6 @@ fn add_callers_routes(api: &mut Api, mcp: mcp::Service) {
     api.add(
         commands.output::<Vec<Map<String, Value>>>(),
         operator::commands,
-    );
-    api.add(
-        route(
-            Method::GET,
-            "/api/openapi.json",
-            "Describe the routes and actions",
-        ),
-        openapi::document,
     );
 
     // axum clones a handler for each request.

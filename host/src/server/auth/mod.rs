@@ -142,7 +142,7 @@ async fn verify_token(app: &App, parts: &Parts, presented: &str) -> Option<Resul
     {
         return Some(Box::pin(app.authority_of(&known)).await);
     }
-    app.operator_token.reload_if_file_has(presented).await;
+    Box::pin(app.operator_token.reload_if_file_has(presented)).await;
     if app.operator_token.matches(presented) {
         return Some(Ok(Authority::of_operator()));
     }
@@ -228,7 +228,7 @@ impl FromRequestParts<Arc<App>> for Bearer {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Response> {
         if let Some(Vouched::Caller(authority)) = hosts::vouched(app, parts) {
-            app.registry.catch_up_with(&authority).await;
+            Box::pin(app.registry.catch_up_with(&authority)).await;
             return Ok(Self(*authority));
         }
         let admitted = admit(app, parts, verify(app, parts).await);

@@ -56,18 +56,19 @@ impl Connection {
         context: &RequestContext<RoleServer>,
     ) -> Outcome {
         if let Some(call) = from_route(context).and_then(Begun::take) {
-            return call.await;
+            return call.await.into_outcome();
         }
         let mut call = ToolCall::new(client(context)?, params.name.into_owned(), params.arguments);
         let Some(token) = context.meta.get_progress_token() else {
-            return call.run(self.registry.clone()).await;
+            return call.run(self.registry.clone()).await.into_outcome();
         };
         let tracker = Arc::<Tracker>::default();
         let (events, batches) = EventSink::open(None);
         call.request.tracker = Some(tracker.clone());
         call.request.events = events;
         let reports = progress::report(&context.peer, token, &tracker, batches);
-        tokio::join!(call.run(self.registry.clone()), reports).0
+        let (ended, ()) = tokio::join!(call.run(self.registry.clone()), reports);
+        ended.into_outcome()
     }
 }
 

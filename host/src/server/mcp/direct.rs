@@ -2,38 +2,41 @@
 //! several tasks, which takes longer than a quick call does.
 //!
 //! It takes only requests that rmcp would accept, and answers as rmcp would. A call that is not
-//! quick goes on inside rmcp, which keeps its stream alive and lets the client cancel it.
+//! quick goes on inside rmcp, which keeps its stream alive and lets the client cancel it. rmcp also
+//! writes failures and attachments.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use axum::http::header::AsHeaderName;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::{HeaderMap, HeaderName, header};
+use axum::response::Response;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestMethod, CallToolResult, ConstString, JsonObject, JsonRpcVersion2_0,
-    ProtocolVersion, RequestId, RequestMetaObject, ServerJsonRpcMessage, ServerResult,
+    CallToolRequestMethod, ClientCapabilities, ConstString, JsonObject, JsonRpcVersion2_0,
+    ProtocolVersion, RequestId, ResultType,
 };
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{SessionId, SessionManager};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use super::SESSION_HEADER;
-use super::tools::{Client, Outcome, ToolCall};
-use crate::base::failure::Doing;
+use super::tools::{Client, Ended, ToolCall};
+use super::{SESSION_HEADER, plain_result};
 use crate::registry::Registry;
-use crate::server::EVENT_STREAM;
 
 /// Enough for a call that reads the store. Until then the client cannot cancel it by its id.
 const QUICK: Duration = Duration::from_millis(5);
 /// rmcp ends a session that it hears nothing of, so it gets one of each session's calls this often.
 pub(super) const TOUCH_INTERVAL: Duration = Duration::from_secs(30);
 
-const VERSION_HEADER: &str = "mcp-protocol-version";
+const VERSION_HEADER: HeaderName = HeaderName::from_static("mcp-protocol-version");
+const METHOD_HEADER: HeaderName = HeaderName::from_static("mcp-method");
+const NAME_HEADER: HeaderName = HeaderName::from_static("mcp-name");
 /// As the official clients write it.
 const ACCEPTS_BOTH: [&str; 2] = [
     "application/json, text/event-stream",
@@ -58,7 +61,17 @@ struct Parameters {
     #[serde(default)]
     arguments: JsonObject,
     #[serde(default, rename = "_meta")]
-    meta: RequestMetaObject,
+    meta: Meta,
+}
+
+#[derive(Default, Deserialize)]
+struct Meta {
+    #[serde(rename = "progressToken")]
+    progress_token: Option<IgnoredAny>,
+    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
+    version: Option<ProtocolVersion>,
+    #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
+    capabilities: Option<ClientCapabilities>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,12 +81,19 @@ enum Lifecycle {
     Stateless,
 }
 
+impl Lifecycle {
+    /// The versions that have sessions know no such member.
+    fn result_type(self) -> Option<ResultType> {
+        (self == Self::Stateless).then_some(ResultType::COMPLETE)
+    }
+}
+
 /// A call that is under way, for rmcp's handler to finish.
 #[derive(Clone)]
-pub(super) struct Begun(Arc<Mutex<Option<BoxFuture<'static, Outcome>>>>);
+pub(super) struct Begun(Arc<Mutex<Option<BoxFuture<'static, Ended>>>>);
 
 impl Begun {
-    pub(super) fn take(&self) -> Option<BoxFuture<'static, Outcome>> {
+    pub(super) fn take(&self) -> Option<BoxFuture<'static, Ended>> {
         self.0.lock().take()
     }
 }
@@ -114,7 +134,7 @@ impl Direct {
             return None;
         }
         let PlainCall { id, params, .. } = serde_json::from_slice(body).ok()?;
-        if params.meta.get_progress_token().is_some() {
+        if params.meta.progress_token.is_some() {
             return None;
         }
         let lifecycle = self.lifecycle_of(&parts.headers, &params).await?;
@@ -122,8 +142,13 @@ impl Direct {
         let call = ToolCall::new(client.clone(), params.name, Some(params.arguments));
         let mut call = call.run(self.registry.clone()).boxed();
         let rest = match tokio::time::timeout(QUICK, &mut call).await {
-            Ok(Ok(result)) => return Some(respond(id, result, lifecycle)),
-            Ok(refused) => std::future::ready(refused).boxed(),
+            Ok(Ended::Plain(json))
+                if let Some(response) =
+                    plain_result::respond(&id, lifecycle.result_type(), &json) =>
+            {
+                return Some(response);
+            }
+            Ok(ended) => std::future::ready(ended).boxed(),
             Err(_) => call,
         };
         parts
@@ -133,8 +158,8 @@ impl Direct {
     }
 
     async fn lifecycle_of(&self, headers: &HeaderMap, params: &Parameters) -> Option<Lifecycle> {
-        if let Some(version) = params.meta.protocol_version() {
-            return is_stateless_call(headers, params, &version).then_some(Lifecycle::Stateless);
+        if let Some(version) = &params.meta.version {
+            return is_stateless_call(headers, params, version).then_some(Lifecycle::Stateless);
         }
         if headers.contains_key(VERSION_HEADER) && !names_version_with_sessions(headers) {
             return None;
@@ -156,15 +181,15 @@ impl Direct {
 }
 
 /// None if the header is missing or repeated.
-fn only<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+fn only(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     let mut values = headers.get_all(name).iter();
     let first = values.next()?.to_str().ok()?;
     values.next().is_none().then_some(first)
 }
 
 fn has_usual_media_types(headers: &HeaderMap) -> bool {
-    only(headers, "content-type") == Some("application/json")
-        && only(headers, "accept").is_some_and(|kinds| ACCEPTS_BOTH.contains(&kinds))
+    only(headers, header::CONTENT_TYPE) == Some("application/json")
+        && only(headers, header::ACCEPT).is_some_and(|kinds| ACCEPTS_BOTH.contains(&kinds))
 }
 
 fn names_version_with_sessions(headers: &HeaderMap) -> bool {
@@ -176,26 +201,9 @@ fn names_version_with_sessions(headers: &HeaderMap) -> bool {
 
 fn is_stateless_call(headers: &HeaderMap, params: &Parameters, version: &ProtocolVersion) -> bool {
     *version == ProtocolVersion::V_2026_07_28
-        && params.meta.client_capabilities().is_some()
+        && params.meta.capabilities.is_some()
         && only(headers, VERSION_HEADER) == Some(version.as_str())
-        && only(headers, "mcp-method") == Some(CallToolRequestMethod::VALUE)
-        && only(headers, "mcp-name") == Some(params.name.as_str())
+        && only(headers, METHOD_HEADER) == Some(CallToolRequestMethod::VALUE)
+        && only(headers, NAME_HEADER) == Some(params.name.as_str())
         && !headers.contains_key(SESSION_HEADER)
-}
-
-/// A stream of one event.
-fn respond(id: RequestId, result: CallToolResult, lifecycle: Lifecycle) -> Response {
-    let mut result = ServerResult::CallToolResult(result);
-    if lifecycle == Lifecycle::Session {
-        result.strip_result_type_for_legacy_peer();
-    }
-    let message = serde_json::to_string(&ServerJsonRpcMessage::response(result, id));
-    let event = message
-        .doing("write the result")
-        .map(|json| format!("data: {json}\n\n"));
-    let headers = [
-        (header::CONTENT_TYPE, EVENT_STREAM),
-        (header::CACHE_CONTROL, "no-cache"),
-    ];
-    event.map(|event| (headers, event)).into_response()
 }

@@ -2,6 +2,7 @@
 
 mod connection;
 mod direct;
+mod plain_result;
 mod progress;
 mod seals;
 mod tools;

@@ -1,5 +1,6 @@
 //! Actions as MCP tools: their names, descriptions and results.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -9,7 +10,7 @@ use rmcp::model::{
 };
 use serde_json::Value;
 
-use crate::base::failure::{Doing, Reason, Result};
+use crate::base::failure::{Doing, Failure, Reason};
 use crate::base::spans::Parent;
 use crate::base::text::shorten;
 use crate::registry::{Catalog, Registry, Request};
@@ -20,7 +21,7 @@ use crate::rules::policy::Authority;
 const NOT_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
 /// An action's failure is a result. Only a tool that does not exist is an error of the protocol.
-pub(super) type Outcome = std::result::Result<CallToolResult, ErrorData>;
+pub(super) type Outcome = Result<CallToolResult, ErrorData>;
 
 #[derive(Clone)]
 pub(super) struct Client {
@@ -71,24 +72,45 @@ impl ToolCall {
 
     /// # Cancel safety
     /// As [`Registry::invoke`].
-    pub(super) async fn run(self, registry: Arc<Registry>) -> Outcome {
+    pub(super) async fn run(self, registry: Arc<Registry>) -> Ended {
         let attaches = registry.catalog.current().attaches(&self.request.action);
-        let json = self.parent.around(registry.invoke(self.request)).await;
-        let result: Result<Value> =
-            json.and_then(|json| serde_json::from_str(&json).doing("read the result"));
-        match result {
-            Ok(value) if attaches => Ok(with_attachments(value)),
-            Ok(value) => Ok(CallToolResult::structured(value)),
+        let invoked = pin!(registry.invoke(self.request));
+        match self.parent.around(invoked).await {
+            Ok(json) if attaches => Ended::WithAttachments(json),
+            Ok(json) => Ended::Plain(json),
             // An action that exists can fail because one that it calls does not.
             Err(failure)
                 if failure.reason() == Some(Reason::UnknownAction)
                     && !has_tool(&registry.catalog.current(), &self.tool) =>
             {
-                let message = format!("unknown tool {:?}", shorten(&self.tool, 80));
-                Err(ErrorData::invalid_params(message, None))
+                Ended::NoSuchTool(self.tool)
             }
-            Err(failure) => Ok(CallToolResult::structured_error(failure.into_json())),
+            Err(failure) => Ended::Failed(failure),
         }
+    }
+}
+
+/// How a call has ended. A result is the action's JSON.
+pub(super) enum Ended {
+    Plain(String),
+    WithAttachments(String),
+    Failed(Failure),
+    NoSuchTool(String),
+}
+
+impl Ended {
+    pub(super) fn into_outcome(self) -> Outcome {
+        let read = |json: &str| serde_json::from_str(json).doing("read the result");
+        let result = match self {
+            Self::Plain(json) => read(&json).map(CallToolResult::structured),
+            Self::WithAttachments(json) => read(&json).map(with_attachments),
+            Self::Failed(failure) => Err(failure),
+            Self::NoSuchTool(tool) => {
+                let message = format!("unknown tool {:?}", shorten(&tool, 80));
+                return Err(ErrorData::invalid_params(message, None));
+            }
+        };
+        Ok(result.unwrap_or_else(|failure| CallToolResult::structured_error(failure.into_json())))
     }
 }
 
