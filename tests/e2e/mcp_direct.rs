@@ -1,4 +1,4 @@
-//! A plain tool call over HTTP skips the MCP library. Nobody can tell.
+//! A plain tool call over HTTP skips the MCP library. Its caller gets the same answer.
 
 use end_to_end::*;
 

@@ -97,14 +97,20 @@ impl LiveCatalog {
     /// Frees the memory that calls have left in the sandbox.
     pub(crate) async fn shrink(&self) -> Result<()> {
         let sandbox = self.programs.sandbox.clone();
+        let loaded: Vec<_> = self
+            .current()
+            .families()
+            .filter_map(|family| family.program_if_loaded())
+            .collect();
+        // First, since the pool counts only what its free slots hold.
+        loaded.iter().for_each(|program| program.drop_spare());
         if !sandbox.is_pool_worth_renewing() {
-            for family in self.current().families() {
-                if let Some(program) = family.program_if_loaded() {
-                    sandbox.release(&program);
-                }
+            for program in &loaded {
+                sandbox.release_code(program);
             }
             return Ok(());
         }
+        drop(loaded);
         // A reload would carry the old pool's programs over.
         let _turn = self.loaded.lock().await;
         let catalog = self.current();

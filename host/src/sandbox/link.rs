@@ -27,6 +27,11 @@ pub(crate) struct LinkedFamily {
 }
 
 impl Program {
+    /// Frees the instance that was made ahead for its next call.
+    pub(crate) fn drop_spare(&self) {
+        self.instances().drop_spare();
+    }
+
     pub(super) fn instances(&self) -> &Instances {
         match self {
             Self::Family(family) => &family.instances,

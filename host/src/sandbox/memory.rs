@@ -40,6 +40,12 @@ pub(super) fn budget_bytes(settings: &Settings) -> usize {
 #[derive(Default)]
 pub(super) struct Budget(AtomicUsize);
 
+impl Budget {
+    pub(super) fn used_bytes(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub(super) enum Shortage {
     #[error("the call is out of memory")]

@@ -114,10 +114,9 @@ impl Sandbox {
         Ok(())
     }
 
-    /// Drops the spare of a program that it has loaded, and unmaps its code until that runs again.
+    /// Unmaps the machine code of a program that it has loaded, until that runs again.
     #[expect(unsafe_code, reason = "wasmtime has no call for it")]
-    pub(crate) fn release(&self, program: &Program) {
-        program.instances().drop_spare();
+    pub(crate) fn release_code(&self, program: &Program) {
         if self.has_code_without_file.load(Ordering::SeqCst) {
             return;
         }

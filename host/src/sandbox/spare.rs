@@ -1,6 +1,8 @@
 //! An interpreter takes longer to instantiate than to answer. So while one is being called, its
 //! next instance is made ahead, on another thread. That instance too serves only one call.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::Handle;
@@ -29,6 +31,8 @@ pub(super) struct Instances {
 
 struct Spare {
     room: Room,
+    /// Until then it may wait for a thread, behind work of any length.
+    has_begun: Arc<AtomicBool>,
     made: JoinHandle<wasmtime::Result<(Store<State>, Instance)>>,
     _place: OwnedSemaphorePermit,
 }
@@ -88,13 +92,22 @@ impl Sandbox {
     }
 
     fn begin_spare(&self, linked: &InstancePre<State>, room: Room) -> Option<Spare> {
+        if !room.fits_twice(&self.budget) {
+            return None;
+        }
         let place = self.spares.clone().try_acquire_owned().ok()?;
         let store = self.store(linked, room, None);
         let linked = linked.clone();
+        let has_begun = Arc::<AtomicBool>::default();
+        let beginning = has_begun.clone();
         // A task would wait behind its spawner, on the same thread.
-        let make = move || Handle::current().block_on(instance_in(store, &linked));
+        let make = move || {
+            beginning.store(true, Ordering::Relaxed);
+            Handle::current().block_on(instance_in(store, &linked))
+        };
         Some(Spare {
             room,
+            has_begun,
             made: tokio::task::spawn_blocking(make),
             _place: place,
         })
@@ -109,9 +122,14 @@ async fn instance_in(
     Ok((store, instance))
 }
 
-/// None if there is no spare, it has failed, or the limits have changed since it was begun.
+/// None if there is no spare for those limits, it is not under way, or it has failed.
 async fn take(next: &mut Option<Spare>, room: Room) -> Option<(Store<State>, Instance)> {
-    let made = (&mut next.as_mut()?.made).await;
-    next.take().filter(|spare| spare.room == room)?;
+    let spare = next.as_mut()?;
+    if spare.room != room || !spare.has_begun.load(Ordering::Relaxed) {
+        next.take()?.made.abort();
+        return None;
+    }
+    let made = (&mut spare.made).await;
+    *next = None;
     made.ok()?.ok()
 }

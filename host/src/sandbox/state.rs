@@ -7,7 +7,7 @@ use wasmtime::component::{InstancePre, ResourceTable};
 use wasmtime::{Store, UpdateDeadline};
 
 use super::Sandbox;
-use super::memory::{self, Share};
+use super::memory::{self, Budget, Share};
 use super::wasi::Wasi;
 use crate::capabilities::Call;
 use crate::rules::policy::Limit;
@@ -74,6 +74,12 @@ impl Room {
             data_bytes: limits.bytes(Limit::DataMib),
         }
     }
+
+    /// Whether a call and a spare could both reach their limit, beside what is in use.
+    pub(super) fn fits_twice(self, budget: &Budget) -> bool {
+        let free = self.budget_bytes.saturating_sub(budget.used_bytes());
+        self.memory_bytes <= free / 2
+    }
 }
 
 impl Sandbox {
@@ -107,5 +113,29 @@ impl Sandbox {
             ))
         });
         store
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    const MIB: usize = 1 << 20;
+
+    #[test]
+    fn no_spare_fits_into_memory_that_a_call_may_need() {
+        let room = Room {
+            memory_bytes: 20 * MIB,
+            budget_bytes: 40 * MIB,
+            data_bytes: MIB,
+        };
+        let budget = Arc::default();
+        assert!(room.fits_twice(&budget));
+
+        let running = Share::new(&budget, room.budget_bytes, room.memory_bytes);
+        running.take(3 * MIB).unwrap();
+        assert!(!room.fits_twice(&budget));
     }
 }

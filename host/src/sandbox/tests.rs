@@ -97,7 +97,7 @@ async fn a_spare_serves_its_call_within_that_calls_limits() {
 
     let failure = run(&program, 1).await.unwrap_err();
     assert!(failure.to_string().contains("limit memory-mib = 1"));
-    SANDBOX.release(&program);
+    program.drop_spare();
     assert!(!program.instances().has_spare());
 }
 
