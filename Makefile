@@ -28,7 +28,7 @@ run: build
 
 build:
 	@scripts/setup wasm
-	cargo build --locked
+	cargo build --locked $(ALSO_BUILT)
 
 # After a change in console/. The binary carries what this writes.
 console:
@@ -43,6 +43,8 @@ components:
 harness: build components
 	@scripts/setup opencode-1 opencode-2 chromium node-tools test-programs runtime-programs nginx promtool postgres
 
+# The host and its unit tests each keep one core busy, so they are compiled together.
+test: ALSO_BUILT := --bins --tests
 # FILTER picks end-to-end tests by name.
 test: harness
 	cargo test --locked --workspace --exclude chamberlain --exclude end-to-end --target-dir '$(TARGET)/guests'

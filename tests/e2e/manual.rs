@@ -40,7 +40,7 @@ fn follow(page: &str) {
         .stdin(std::process::Stdio::null())
         .envs(&own)
         .env("PATH", format!("{}:{}", programs.display(), own["PATH"]))
-        .env("CARGO_TARGET_DIR", programs.with_file_name("standalone"));
+        .env("CARGO_TARGET_DIR", programs.join("template-target"));
     for (variable, default) in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")] {
         bash.env(
             variable,
