@@ -14,7 +14,7 @@ export OPENCODE_2 := $(CURDIR)/.tools/opencode-2/node_modules/.bin/opencode
 # Tests also wait, so one more than the cores keeps those busy.
 export RUST_TEST_THREADS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 # A test's OpenCode lives for seconds, and would spend a fifth of its time in Bun's last compiler tier.
-test test-all soak: export BUN_JSC_useFTLJIT := 0
+test soak: export BUN_JSC_useFTLJIT := 0
 
 SOAK_SECONDS ?= 600
 SOAK_SEED ?= 1
@@ -49,12 +49,12 @@ test: ALSO_BUILT := --bins --tests
 test: harness
 	cargo test --locked --workspace --exclude chamberlain --exclude end-to-end --target-dir '$(TARGET)/guests'
 	cargo test --locked --lib
-	cargo test --locked --package end-to-end -- $(FILTER)
+	cargo test --locked --package end-to-end -- $(ALSO_RUN) $(FILTER)
 	$(if $(FILTER),,STORE=postgres cargo test --locked --package end-to-end --test e2e -- schedules:: schedule_faults:: schedule_options::)
 
-test-all: test
+test-all:
 	@scripts/setup python-tools registry-programs mcp-conformance
-	cargo test --locked --package end-to-end -- --ignored --test-threads=1
+	@$(MAKE) --no-print-directory test ALSO_RUN=--include-ignored
 
 demo: build
 	@scripts/setup opencode-1
