@@ -47,7 +47,11 @@ fn jwt_rate(user: &Caller<'_>, issuer: &Issuer) {
 /// Each has a token, and has made one call.
 fn idle_users(server: &Server) {
     let operator = server.caller(&server.token());
-    let before = process::memory(server.pid());
+    let idle_memory = || {
+        pause(4000);
+        process::memory(server.pid())
+    };
+    let before = idle_memory();
     for number in 0..1000 {
         let name = format!("idle-{number}");
         operator.http(
@@ -65,8 +69,7 @@ fn idle_users(server: &Server) {
             .caller(text(&made["token"]))
             .ok("session.list", json!({}));
     }
-    pause(3000);
-    let more = process::memory(server.pid()) - before;
+    let more = idle_memory() - before;
     report(
         "1,000 idle users",
         format!("{more:.1} MB more"),
