@@ -35,8 +35,7 @@ impl Ledger {
         loop {
             match steps.recv().await {
                 Ok(step) => {
-                    // A temporary session, for which nobody waits, would be gone by then.
-                    if steps.is_empty() && opencode.has_prompted(&step.session) {
+                    if steps.is_empty() && can_wait(opencode, &step) {
                         tokio::time::sleep(GIVE_WAY).await;
                     }
                     if let Err(failure) = self.record_live(opencode, step).await {
@@ -175,4 +174,10 @@ impl Ledger {
         }
         Ok(by_day.into_values().collect())
     }
+}
+
+/// A temporary session, for which nobody waits, would be gone by then. A user's is caught up at the
+/// end of each turn, which would read and record all of it again for the one step that is missing.
+fn can_wait(opencode: &OpenCode, step: &StepUsage) -> bool {
+    opencode.has_prompted(&step.session) && opencode.user().is_none()
 }
