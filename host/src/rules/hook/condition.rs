@@ -45,6 +45,8 @@ impl TryFrom<String> for Condition {
                 "{shown:?} must be PATH=VALUE, as body.action=opened and event=push are"
             ));
         };
+        // Checked as it will be stored, or it could not be read back.
+        let (path, value) = (path.trim(), value.trim());
         if path.ends_with(['!', '<', '>', '~']) || value.starts_with(['=', '~']) {
             return Err(format!(
                 "{shown:?} must compare with a single =; give one condition for each value that you want"
@@ -57,7 +59,7 @@ impl TryFrom<String> for Condition {
         };
         Ok(Self {
             path: path.to_owned(),
-            value: value.trim().to_owned(),
+            value: value.to_owned(),
         })
     }
 }

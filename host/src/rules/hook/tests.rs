@@ -120,6 +120,8 @@ fn a_condition_in_another_languages_form_is_refused() {
         ("body.a == x", "a single ="),
         ("body.a>=1", "a single ="),
         ("body.a=~x", "a single ="),
+        ("body.a = =x", "a single ="),
+        ("body.a! = x", "a single ="),
         ("a=x", "body.action"),
         ("body.a[0]=x", "body.commits.0.id"),
     ] {
