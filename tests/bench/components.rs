@@ -1,9 +1,10 @@
 //! What a stock component's call costs, and what many installed components do.
 
-use end_to_end::process::{self, Signal};
+use end_to_end::process::Signal;
 use end_to_end::*;
 
 use crate::calls::first_action;
+use crate::idle::idle_memory;
 use crate::{Connection, median, medians, report};
 
 const INSTALLED: usize = 200;
@@ -43,8 +44,7 @@ fn stock_call() {
 /// The milliseconds to its first answer, and its megabytes when idle.
 fn start_and_idle(server: &mut Server) -> (f64, f64) {
     server.start();
-    pause(4000);
-    let megabytes = process::memory(server.pid());
+    let megabytes = idle_memory(server);
     server.stop(Signal::TERM);
     (median(9, || first_action(server)), megabytes)
 }

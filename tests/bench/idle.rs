@@ -7,7 +7,13 @@ use crate::calls::requests_per_second;
 use crate::{Connection, median, report};
 
 /// Longer than a server waits before it gives memory back.
-const REST_MS: u64 = 4000;
+pub(crate) const REST_MS: u64 = 4000;
+
+/// Its resident megabytes, once it has rested.
+pub(crate) fn idle_memory(server: &Server) -> f64 {
+    pause(REST_MS);
+    process::memory(server.pid())
+}
 
 pub(crate) fn measure() {
     let mut server = Server::new(Line::Two);
@@ -28,8 +34,7 @@ pub(crate) fn measure() {
 }
 
 fn report_idle(server: &Server, when: &str, more: &str) {
-    pause(REST_MS);
-    let resident = process::memory(server.pid());
+    let resident = idle_memory(server);
     let anonymous = process::anonymous_memory(server.pid());
     report(
         &format!("Idle memory {when}"),

@@ -4,6 +4,7 @@ use end_to_end::process::{self, Signal};
 use end_to_end::*;
 
 use crate::calls::{first_action, requests_per_second};
+use crate::idle::REST_MS;
 use crate::{medians, report};
 
 /// Two runs of one binary differ by about this share.
@@ -17,7 +18,7 @@ pub(crate) fn measure() {
     start(&mut servers);
 
     servers.iter_mut().for_each(Server::start);
-    pause(4000);
+    pause(REST_MS);
     let [memory, released_memory] = servers
         .each_ref()
         .map(|server| process::memory(server.pid()));

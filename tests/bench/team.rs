@@ -8,6 +8,7 @@ use std::time::Instant;
 use end_to_end::*;
 
 use crate::calls::requests_per_second;
+use crate::idle::idle_memory;
 use crate::{Connection, median, medians, percentile, report};
 
 pub(crate) fn measure() {
@@ -47,11 +48,7 @@ fn jwt_rate(user: &Caller<'_>, issuer: &Issuer) {
 /// Each has a token, and has made one call.
 fn idle_users(server: &Server) {
     let operator = server.caller(&server.token());
-    let idle_memory = || {
-        pause(4000);
-        process::memory(server.pid())
-    };
-    let before = idle_memory();
+    let before = idle_memory(server);
     for number in 0..1000 {
         let name = format!("idle-{number}");
         operator.http(
@@ -69,7 +66,7 @@ fn idle_users(server: &Server) {
             .caller(text(&made["token"]))
             .ok("session.list", json!({}));
     }
-    let more = idle_memory() - before;
+    let more = idle_memory(server) - before;
     report(
         "1,000 idle users",
         format!("{more:.1} MB more"),
