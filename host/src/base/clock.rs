@@ -51,7 +51,7 @@ pub(crate) fn parse_since(text: &str) -> Result<u64> {
             .ok()
             .filter(|_| text.len() >= 12 || milliseconds == 0)
     } else if let Ok(span) = text.parse::<Span>() {
-        let then = Timestamp::now()
+        let then = timestamp(now())
             .to_zoned_datetime(zone)
             .checked_sub(span.abs());
         then.ok().map(|then| then.timestamp())
@@ -74,10 +74,14 @@ pub(crate) fn parse_since(text: &str) -> Result<u64> {
 
 /// `YYYY-MM-DD`, in this machine's time zone.
 pub(crate) fn day_of(milliseconds: u64) -> String {
-    let time = Timestamp::from_millisecond(milliseconds as i64).unwrap_or_default();
-    time.to_zoned_datetime(TimeZone::system())
+    timestamp(milliseconds)
+        .to_zoned_datetime(TimeZone::system())
         .date()
         .to_string()
+}
+
+fn timestamp(milliseconds: u64) -> Timestamp {
+    Timestamp::from_millisecond(milliseconds as i64).unwrap_or_default()
 }
 
 #[cfg(test)]
