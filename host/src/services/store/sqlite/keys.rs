@@ -45,12 +45,12 @@ impl KeyStore for Sqlite {
     async fn measure(&self, family: &str, prefix: Key) -> Result<u64> {
         let family = family.to_owned();
         self.read(move |database| {
+            // No text holds the byte 0xff, so that end comes after every key with the prefix.
             let mut query = database.prepare_cached(
                 "SELECT coalesce(sum(32 + octet_length(key) + length(value)), 0) FROM keys \
-                 WHERE family = ? AND space = ? AND key >= ? AND key < ?",
+                 WHERE family = ?1 AND space = ?2 AND key >= ?3 AND key < ?3 || x'ff'",
             )?;
-            let end = format!("{}{}", prefix.name, char::MAX);
-            let range = (family, prefix.space.column(), &prefix.name, end);
+            let range = (family, prefix.space.column(), &prefix.name);
             let bytes: i64 = query.query_row(range, |row| row.get(0))?;
             Ok(bytes.unsigned_abs())
         })

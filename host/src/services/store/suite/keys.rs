@@ -6,6 +6,7 @@ on_both_stores!(
     a_failed_check_or_a_full_quota_writes_nothing,
     a_family_over_its_quota_can_shrink,
     a_scan_pages_within_its_prefix_space_and_family,
+    a_prefix_measures_its_keys_whatever_follows_it,
     nothing_commits_once_a_call_or_one_around_it_has_ended,
     keys_and_names_may_be_long_and_may_hold_any_character,
     of_writers_that_race_for_a_key_one_wins_each_round,
@@ -59,6 +60,15 @@ async fn a_scan_pages_within_its_prefix_space_and_family(stores: Stores) {
     );
     assert!(names("other", Space::Operator, None, 999).await.is_empty());
     assert_eq!(stores.theirs.measure("f", key("b/")).await, Ok(3 * 45));
+}
+
+async fn a_prefix_measures_its_keys_whatever_follows_it(stores: Stores) {
+    let within = ["b\0", "b\0\0", "b\0z", "b\0\u{10ffff}z"];
+    let names = within.iter().chain(&["b", "b\u{1}", "c"]);
+    let changes = names.map(|name| put(name, 0)).collect();
+    assert_eq!(stores.commit(changes).await, Ok(Committed::Yes));
+    let bytes = within.iter().map(|name| 32 + name.len() as u64).sum();
+    assert_eq!(stores.theirs.measure("f", key("b\0")).await, Ok(bytes));
 }
 
 async fn nothing_commits_once_a_call_or_one_around_it_has_ended(stores: Stores) {
