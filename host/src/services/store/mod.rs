@@ -116,8 +116,10 @@ pub(crate) async fn in_turn<T>(
     name: &str,
     work: impl Future<Output = T>,
 ) -> Result<T> {
+    /// Long enough for the lease to outlast a restart of the database.
+    const TERM: Duration = Duration::from_secs(60);
     match store.shared() {
-        Some(shared) => shared.in_turn(name, work).await,
+        Some(shared) => shared.in_turn(name, TERM, work).await,
         None => Ok(work.await),
     }
 }

@@ -86,6 +86,19 @@ async fn a_new_user_goes_to_the_fewest_runtimes_and_stays_there() {
 }
 
 #[tokio::test]
+async fn a_turn_lasts_as_long_as_its_work() {
+    let store = SharedDatabase::new().open().await;
+    let term = Duration::from_secs(2);
+    let is_free = async || store.claim("work", "other", term).await.unwrap().is_some();
+    let slow_work = async {
+        tokio::time::sleep(term * 3 / 2).await;
+        is_free().await
+    };
+    assert_eq!(store.in_turn("work", term, slow_work).await, Ok(false));
+    assert!(is_free().await);
+}
+
+#[tokio::test]
 async fn another_key_and_a_newer_schema_are_refused() {
     let database = SharedDatabase::new();
     let store = database.open().await;
