@@ -22,5 +22,6 @@ pub(crate) mod runtimes;
 pub(crate) mod sealer;
 pub(crate) mod sign_ins;
 pub(crate) mod store;
+mod subprocess;
 pub(crate) mod workspaces;
 pub(crate) mod worktrees;

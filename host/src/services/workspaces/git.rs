@@ -9,14 +9,14 @@ use std::sync::Arc;
 
 use tokio::process::Command;
 
-use super::jail::run;
-use super::{STAGING, Workspaces};
+use super::{STAGING, Workspaces, jail};
 use crate::base::contract::workspaces::Published;
 use crate::base::failure::{Code, Doing, Failure, Result, blocking};
 use crate::base::text::{one_line, shorten};
 use crate::rules::checkouts::WITHOUT_HOOKS;
 use crate::services::store::UserSession;
-use crate::services::worktrees::run_on;
+use crate::services::subprocess;
+use crate::services::worktrees::run_git;
 
 /// Prints nothing and makes no bundle if there is no commit beyond `$0`. Its size limit is `$1` blocks.
 const MAKE_BUNDLE: &str = r#"set -e
@@ -36,7 +36,7 @@ fn git_in(project: &Path) -> Command {
 }
 
 async fn exits_with_zero(directory: &Path, arguments: &[&str]) -> Result<bool> {
-    Ok(run(git_in(directory).args(arguments)).await?.is_ok())
+    Ok(run_git(git_in(directory).args(arguments)).await?.is_ok())
 }
 
 /// What git printed. Its complaint goes only to the log.
@@ -45,7 +45,7 @@ async fn succeed<T: AsRef<OsStr>>(
     arguments: impl IntoIterator<Item = T>,
     what: &str,
 ) -> Result<String> {
-    run(git_in(directory).args(arguments)).await?.map_err(|complaint| {
+    run_git(git_in(directory).args(arguments)).await?.map_err(|complaint| {
         tracing::warn!(directory = %directory.display(), "git could not {what}: {}", one_line(&complaint));
         Failure::failed(format!("git could not {what}")).with_fix("the server's log says why")
     })
@@ -53,7 +53,8 @@ async fn succeed<T: AsRef<OsStr>>(
 
 /// Returns the commit. The clone has the checked-out branch alone, and no trace of where it is from.
 pub(super) async fn clone(project: &Path, target: &Path) -> Result<String> {
-    let head = run(git_in(project).args(["rev-parse", "--show-cdup", "--verify", "HEAD"])).await;
+    let head =
+        run_git(git_in(project).args(["rev-parse", "--show-cdup", "--verify", "HEAD"])).await;
     if !matches!(&head, Ok(Ok(printed)) if printed.lines().count() == 1) {
         return Err(Code::Conflict
             .because("this project cannot be cloned")
@@ -155,7 +156,7 @@ impl Workspaces {
         let jail = self.jail_in(workspace).await?.writing(out, "/out");
         let max_blocks = (self.max_bytes() / 512).to_string();
         let mut command = jail.command("/bin/sh");
-        let newest = run(command.args(["-c", MAKE_BUNDLE, base, &max_blocks])).await?;
+        let newest = jail::run(command.args(["-c", MAKE_BUNDLE, base, &max_blocks])).await?;
         let newest = newest.map_err(|complaint| {
             Code::Conflict.because(format!(
                 "the workspace's commits cannot be read: {}",
@@ -182,11 +183,11 @@ async fn import_bundle(project: &Path, bundle: PathBuf) -> Result<String> {
     let (head, pack) = opened.ok_or_else(unsound)?;
     let mut index = git_in(project);
     index.args(["index-pack", "--stdin", "--fix-thin", "--strict"]);
-    run_on(&mut index, pack.into())
+    subprocess::run("git", &mut index, pack.into())
         .await?
         .map_err(|_| unsound())?;
     let commit = format!("{head}^{{commit}}");
-    let verified = run(git_in(project).args(["rev-parse", "--verify", &commit])).await?;
+    let verified = run_git(git_in(project).args(["rev-parse", "--verify", &commit])).await?;
     verified.map_err(|_| unsound())
 }
 

@@ -3,6 +3,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use tokio::process::Command;
 
@@ -10,7 +11,7 @@ use crate::base::failure::{Doing, Failure, Result};
 use crate::rules::private_variables::key_file;
 use crate::rules::settings::expand_home;
 use crate::services::guard;
-pub(crate) use crate::services::worktrees::run;
+use crate::services::subprocess::{self, Printed};
 
 const SYSTEM_FOLDERS: [&str; 7] = [
     "/usr",
@@ -161,6 +162,11 @@ impl Jail {
             .envs([("PATH", self.path.as_str()), ("LANG", "C.UTF-8")]);
         command
     }
+}
+
+/// For a command that a jail has made.
+pub(crate) async fn run(command: &mut Command) -> Result<Printed> {
+    subprocess::run("a command in a user's sandbox", command, Stdio::null()).await
 }
 
 pub(crate) fn find_bubblewrap() -> Result<PathBuf> {

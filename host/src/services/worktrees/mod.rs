@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use tokio::sync::{OwnedMutexGuard, oneshot};
 
-pub(crate) use self::git::{Git, run, run_on};
+pub(crate) use self::git::{Git, run as run_git};
 use crate::base::contract::worktrees::{NewCheckout, Plan, Worktree};
 use crate::base::failure::{Code, Doing, Failure, Reason, Result};
 use crate::base::locks::NamedLocks;
