@@ -8,6 +8,7 @@ on_both_lines!(
     lists_are_filtered_and_paged,
     a_diff_has_all_turns_and_only_this_sessions_work,
     usage_counts_subagents_and_outlasts_deletion,
+    steps_that_were_missed_are_read_from_the_transcript,
     tool_calls_are_read_and_exported,
 );
 
@@ -113,6 +114,29 @@ fn usage_counts_subagents_and_outlasts_deletion(line: Line) {
         )["cost"],
         0.0
     );
+}
+
+fn steps_that_were_missed_are_read_from_the_transcript(line: Line) {
+    let server = shared(line);
+    let input = json!({"title": "t", "prompt": "first", "wait": true});
+    let session = json!({"sessionId": server.ok("session.create", input)["sessionId"]});
+    for prompt in ["second", "third", "fourth"] {
+        let input = merged(&session, json!({"prompt": prompt, "wait": true}));
+        server.ok("session.send", input);
+    }
+    let usage = server.ok("session.usage", session.clone());
+    assert_eq!(usage["tokens"]["output"], 40, "{usage}");
+
+    for missed in ["max(at)", "min(at)", "steps.at"] {
+        let own = format!("session = '{}'", text(&session["sessionId"]));
+        let forget = format!(
+            "DELETE FROM steps WHERE {own} \
+             AND at = (SELECT {missed} FROM steps AS others WHERE {own})"
+        );
+        server.sql(&server.home.join("chamberlain.db"), &forget);
+        let again = server.ok("session.usage", session.clone());
+        assert_eq!(again["tokens"], usage["tokens"], "{missed}");
+    }
 }
 
 fn tool_calls_are_read_and_exported(line: Line) {

@@ -23,6 +23,10 @@ use crate::services::store::{Spender, Spent, StepRecord, Store};
 /// A turn's last step ends with it. Those who wait for that end should have OpenCode first.
 const GIVE_WAY: Duration = Duration::from_millis(30);
 
+/// What is missing is nearly always the last step, which has not been recorded yet.
+const FIRST_STEPS: usize = 2;
+const STEPS_GROWTH: usize = 16;
+
 pub(crate) struct Ledger {
     pub(crate) store: Arc<dyn Store>,
     pub(crate) settings: Arc<SettingsFile>,
@@ -131,15 +135,35 @@ impl Ledger {
         let ids = sessions.iter().map(|stored| stored.session.id.clone());
         let recorded = self.store.recorded_tokens(ids.collect()).await?;
         for (stored, recorded) in sessions.iter().zip(recorded) {
-            if recorded >= stored.overview.tokens {
-                continue;
-            }
-            let connection = opencode.connection().await?;
-            if let Some(steps) = if_found(connection.client.steps(&stored.session).await)? {
-                self.record(opencode, &stored.session, steps).await?;
+            if recorded < stored.overview.tokens {
+                self.record_missing(opencode, &stored.session).await?;
             }
         }
         Ok(())
+    }
+
+    /// Reads ever further back, so the work grows with the gap and not with the session.
+    async fn record_missing(&self, opencode: &OpenCode, session: &Session) -> Result<()> {
+        let client = &opencode.connection().await?.client;
+        let mut most = FIRST_STEPS;
+        while let Some(steps) = if_found(client.newest_steps(session, most).await)? {
+            let has_all = steps.len() < most;
+            self.record(opencode, session, steps).await?;
+            if has_all || self.is_complete(opencode, session).await? {
+                break;
+            }
+            most *= STEPS_GROWTH;
+        }
+        Ok(())
+    }
+
+    /// The total is read last, so a step that has ended meanwhile cannot hide an older gap.
+    async fn is_complete(&self, opencode: &OpenCode, session: &Session) -> Result<bool> {
+        let ids = vec![session.id.clone()];
+        let recorded: u64 = self.store.recorded_tokens(ids).await?.iter().sum();
+        let client = &opencode.connection().await?.client;
+        let stored = if_found(client.get(&session.id.parse()?).await)?;
+        Ok(stored.is_none_or(|stored| recorded >= stored.overview.tokens))
     }
 
     /// By day, model and label.
@@ -177,7 +201,7 @@ impl Ledger {
 }
 
 /// A temporary session, for which nobody waits, would be gone by then. A user's is caught up at the
-/// end of each turn, which would read and record all of it again for the one step that is missing.
+/// end of each turn, which would then record the step a second time.
 fn can_wait(opencode: &OpenCode, step: &StepUsage) -> bool {
     opencode.has_prompted(&step.session) && opencode.user().is_none()
 }

@@ -284,12 +284,22 @@ impl dyn Client + '_ {
         Ok(entries)
     }
 
-    pub(crate) async fn steps(&self, session: &Session) -> Result<Vec<StepUsage>> {
-        let entries = self.own_entries(session).await?;
-        Ok(entries
-            .iter()
-            .filter_map(|entry| entry.usage(&session.id))
-            .collect())
+    /// The newest of the session's own steps, `most` of them unless it has fewer.
+    pub(crate) async fn newest_steps(
+        &self,
+        session: &Session,
+        most: usize,
+    ) -> Result<Vec<StepUsage>> {
+        let mut steps = Vec::new();
+        self.read_back(session, |entry| {
+            if entry.created_at < session.created_at {
+                return true;
+            }
+            steps.extend(entry.usage(&session.id));
+            steps.len() == most
+        })
+        .await?;
+        Ok(steps)
     }
 
     /// What answers that prompt, else the newest.
