@@ -6,6 +6,7 @@ use futures::FutureExt;
 
 use super::{App, systemd};
 use crate::base::failure::{Code, Failure, Result};
+use crate::base::text::one_line;
 use crate::capabilities::Services;
 use crate::registry::Request;
 use crate::rules::home::Home;
@@ -51,7 +52,7 @@ impl App {
         &self,
         first_start: impl Future<Output = Result<()>>,
     ) -> Result<()> {
-        self.warn_of_misspelt_settings();
+        self.warn_of_slips_in_settings();
         self.services.connectors.start().await?;
         tokio::try_join!(first_start, self.registry.catalog.compile_all().map(Ok))?;
         if self.has_users() {
@@ -86,17 +87,15 @@ impl App {
         Ok(())
     }
 
-    fn warn_of_misspelt_settings(&self) {
+    fn warn_of_slips_in_settings(&self) {
         let settings = self.services.settings.current();
         let catalog = self.registry.catalog.current();
         let switches: Vec<&str> = catalog
             .families()
             .flat_map(|family| family.manifest().settings_keys())
             .collect();
-        for key in settings.unknown_keys(&switches) {
-            if let Some(meant) = key.meant {
-                tracing::warn!("the setting {:?} has no effect; write {meant}", key.written);
-            }
+        for slip in settings.slips(&switches) {
+            tracing::warn!("the setting {}", one_line(&slip));
         }
     }
 }

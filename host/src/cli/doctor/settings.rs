@@ -24,22 +24,13 @@ pub(super) fn check(
         .flat_map(|(_, record)| record)
         .flat_map(|record| record.manifest.settings_keys())
         .collect();
-    let unknown = settings.unknown_keys(&switches);
-    let slips: Vec<String> = unknown
-        .iter()
-        .filter_map(|key| {
-            Some(format!(
-                "{} has no effect; write {}",
-                key.written,
-                key.meant.as_ref()?
-            ))
-        })
-        .collect();
+    let slips = settings.slips(&switches);
     if !slips.is_empty() {
         return Finding::needed(NAME, Err(Failure::invalid(slips.join(". "))));
     }
+    let unknown = settings.unknown_keys(&switches);
     if !unknown.is_empty() {
-        let keys = listed(unknown.iter().map(|key| key.written));
+        let keys = listed(unknown);
         let note = format!(
             "valid, but these keys have no effect: {}",
             shorten(&keys, 300)

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
-use jsonc_parser::ParseOptions;
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
@@ -126,8 +126,21 @@ impl Settings {
         settings
             .load_switches(&document)
             .map_err(|problem| Failure::invalid(format!("{}: {problem}", path.display())))?;
+        settings.keys = written_keys(text, path)?;
         Ok(settings)
     }
+}
+
+/// From the syntax tree, since a map would hide a key that is written twice.
+fn written_keys(text: &str, path: &Path) -> Result<Vec<String>> {
+    let text = text.trim_start_matches('\u{feff}');
+    let tree = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options())
+        .doing(format_args!("read {}", path.display()))?;
+    let Some(ast::Value::Object(object)) = tree.value else {
+        return Ok(Vec::new());
+    };
+    let members = object.properties.into_iter();
+    Ok(members.map(|member| member.name.into_string()).collect())
 }
 
 /// A file's text, which is empty if the file is missing.

@@ -43,7 +43,7 @@ pub(crate) struct Settings {
     /// Families name their own switches, so every top-level boolean is kept, and each `KEY.enabled`.
     #[serde(skip)]
     switches: HashMap<String, bool>,
-    /// Every top-level key that is written.
+    /// Every top-level key, as often as it is written.
     #[serde(skip)]
     keys: Vec<String>,
 }
@@ -54,7 +54,6 @@ impl Settings {
     }
 
     fn load_switches(&mut self, document: &serde_json::Map<String, Value>) -> Result<(), String> {
-        self.keys = document.keys().cloned().collect();
         for (name, value) in document {
             match value {
                 Value::Bool(on) => _ = self.switches.insert(name.clone(), *on),

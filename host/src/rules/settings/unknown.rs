@@ -1,5 +1,7 @@
-//! Finds top-level keys that mean nothing here. They never stop the server, since the file may be
+//! Finds top-level keys that have no effect. They never stop the server, since the file may be
 //! shared with another program, but one that is close to a known key is surely a slip.
+
+use std::collections::BTreeSet;
 
 use super::Settings;
 
@@ -27,25 +29,40 @@ const KEYS: [&str; 17] = [
 /// Letter case aside. No two known keys are this close.
 const MAX_TYPING_ERRORS: usize = 2;
 
-pub(crate) struct UnknownKey<'a> {
-    pub(crate) written: &'a str,
-    /// What was surely meant, as it should be written.
-    pub(crate) meant: Option<String>,
-}
-
 impl Settings {
     /// `switches` are those of the installed families' tools.
-    pub(crate) fn unknown_keys<'a>(&'a self, switches: &[&'a str]) -> Vec<UnknownKey<'a>> {
-        let known: Vec<&str> = KEYS.iter().chain(switches).copied().collect();
-        self.keys
-            .iter()
-            .filter(|written| !known.contains(&written.as_str()))
-            .map(|written| UnknownKey {
-                written,
-                meant: correction(written, &known),
-            })
+    pub(crate) fn unknown_keys(&self, switches: &[&str]) -> Vec<&str> {
+        let known = known_keys(switches);
+        let written = self.keys.iter().map(String::as_str);
+        let mut seen = BTreeSet::new();
+        written
+            .filter(|key| !known.contains(key) && seen.insert(*key))
             .collect()
     }
+
+    /// What is surely a mistake, each with its fix.
+    pub(crate) fn slips(&self, switches: &[&str]) -> Vec<String> {
+        let known = known_keys(switches);
+        let mut slips = Vec::new();
+        for written in self.unknown_keys(switches) {
+            if let Some(meant) = correction(written, &known) {
+                slips.push(format!("{written} has no effect; write {meant}"));
+            }
+        }
+        // A field that is written twice is an error already. A switch is no field.
+        for switch in BTreeSet::from_iter(switches) {
+            if self.keys.iter().filter(|key| key == switch).count() > 1 {
+                slips.push(format!(
+                    "{switch} is written more than once, and only the last counts; keep one"
+                ));
+            }
+        }
+        slips
+    }
+}
+
+fn known_keys<'a>(switches: &[&'a str]) -> Vec<&'a str> {
+    KEYS.iter().chain(switches).copied().collect()
 }
 
 fn correction(written: &str, known: &[&str]) -> Option<String> {
@@ -74,20 +91,32 @@ mod tests {
         let text = r#"{"shellSandBox": {}, "default_model": "", "webTool": true, "theme": 1,
                        "shellSandbox.enabled": true}"#;
         let settings = Settings::from_text(text, "settings.json".as_ref()).unwrap();
-        let unknown = settings.unknown_keys(&["webTool"]);
-        let found: Vec<_> = unknown
-            .iter()
-            .map(|key| (key.written, key.meant.as_deref()))
-            .collect();
+        assert_eq!(
+            settings.unknown_keys(&["webTool"]),
+            [
+                "shellSandBox",
+                "default_model",
+                "theme",
+                "shellSandbox.enabled"
+            ]
+        );
         let expected = [
-            ("shellSandBox", Some("shellSandbox")),
-            ("default_model", Some("defaultModel")),
-            ("theme", None),
-            (
-                "shellSandbox.enabled",
-                Some("enabled inside an object named shellSandbox"),
-            ),
+            "shellSandBox has no effect; write shellSandbox",
+            "default_model has no effect; write defaultModel",
+            "shellSandbox.enabled has no effect; write enabled inside an object named shellSandbox",
         ];
-        assert_eq!(found, expected);
+        assert_eq!(settings.slips(&["webTool"]), expected);
+    }
+
+    #[test]
+    fn a_switch_that_is_written_twice_is_a_slip() {
+        let text = r#"{"webTool": false, "theme": 1, "theme": 2, "webTool": true}"#;
+        let settings = Settings::from_text(text, "settings.json".as_ref()).unwrap();
+        assert_eq!(settings.switch("webTool"), Some(true));
+        assert_eq!(settings.unknown_keys(&["webTool"]), ["theme"]);
+        assert_eq!(
+            settings.slips(&["webTool", "webTool"]),
+            ["webTool is written more than once, and only the last counts; keep one"]
+        );
     }
 }
