@@ -7,7 +7,8 @@ use end_to_end::*;
 
 on_both_lines!(
     a_command_reaches_only_what_it_was_given,
-    opencodes_own_tools_and_git_are_closed_too
+    opencodes_own_tools_and_git_are_closed_too,
+    no_search_or_patch_reaches_another_project
 );
 
 fn confined(line: Line) -> Server {
@@ -196,6 +197,49 @@ fn opencodes_own_tools_and_git_are_closed_too(line: Line) {
         "three",
     );
     assert!(!planted.exists());
+}
+
+fn no_search_or_patch_reaches_another_project(line: Line) {
+    let mut server = confined(line);
+    // OpenCode gives its patch tool only to models with such a name.
+    server.opencode["provider"]["scripted"]["models"]["gpt-scripted"] = json!({"name": "Patching"});
+    server.opencode["model"] = json!("scripted/gpt-scripted");
+    let own = server.repository("projects/own");
+    let other = server.repository("projects/other");
+    server.settings(json!({
+        "shellSandbox": {"enabled": true},
+        "projects": [{"path": own}, {"path": other}],
+    }));
+    server.start();
+
+    let search = |folder: &Path| {
+        let input = json!({"pattern": "three", "path": folder});
+        server.ask_in(&own, &format!("CALL grep {input}"))
+    };
+    assert_has(search(&own), "README.md");
+    assert_has(search(&server.root.join("projects")), "closed to agents");
+
+    let tool = if line == Line::One {
+        "apply_patch"
+    } else {
+        "patch"
+    };
+    let add = |before: &str, file: &Path| {
+        let patch = format!(
+            "*** Begin Patch\n*** Add File: {before}{}\n+x\n*** End Patch",
+            file.display()
+        );
+        server.ask_in(
+            &own,
+            &format!("CALL {tool} {}", json!({"patchText": patch})),
+        )
+    };
+    let answer = add("", &own.join("added"));
+    assert!(own.join("added").exists(), "{answer}");
+    for before in ["", "\r", "\u{2028}"] {
+        assert_has(add(before, &other.join("added")), "closed to agents");
+    }
+    assert!(!other.join("added").exists());
 }
 
 #[test]

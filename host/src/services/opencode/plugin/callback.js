@@ -1,4 +1,5 @@
-// Calls from the plugin to the Chamberlain server. A failed call never fails the agent's turn.
+// Calls from the plugin to the Chamberlain server. A failed call never fails the agent's turn,
+// but a failed check refuses its tool.
 
 import { existsSync, readFileSync } from "node:fs";
 import { request } from "node:http";
@@ -52,9 +53,15 @@ function post(route, body, signal) {
       response.on("end", () => resolve(text.trim()));
     });
     outgoing.on("error", reject);
-    signal.addEventListener("abort", () => reject(new Error("the turn was aborted")), { once: true });
+    signal.addEventListener("abort", () => reject(whyEnded(signal)), { once: true });
     outgoing.end(JSON.stringify(body));
   });
+}
+
+/** @param {AbortSignal} signal @returns {Error} */
+function whyEnded(signal) {
+  const hasTimedOut = signal.reason?.name === "TimeoutError";
+  return new Error(hasTimedOut ? "Chamberlain did not answer in time" : "the turn was aborted");
 }
 
 /**

@@ -8,6 +8,7 @@ import { shared } from "./callback.js";
 
 export const FILE_TOOLS = ["read", "write", "edit", "multiedit", "patch", "apply_patch", "list", "glob", "grep", "lsp"];
 const MAX_LINKS = 40;
+const PATCH_HEADER = /^\s*\*\*\* (?:\w+ File|Move to):(.+)/s;
 
 /** @returns {{ secret: string[], shared: string[], projects: string[], read: string[], write: string[], scratch: string }} */
 function readPolicy() {
@@ -43,8 +44,8 @@ export function shellEnvironment(directory) {
 }
 
 /**
- * Throws if one of OpenCode's own file tools is aimed at a secret place. This comes on top of the
- * operator's permission rules, and unlike them it sees through a link that the shell has made.
+ * Throws if one of OpenCode's own file tools is aimed at a secret place or another project. This comes
+ * on top of the operator's permission rules, and unlike them it sees through a link that the shell has made.
  * @param {string} tool @param {Record<string, unknown>} input @param {string} directory
  */
 export function checkFileTool(tool, input, directory) {
@@ -52,10 +53,9 @@ export function checkFileTool(tool, input, directory) {
   const policy = readPolicy();
   for (const { named, absolute, targets } of placesIn(input, directory)) {
     for (const path of targets) {
-      // A search of a folder above a secret place would read it too.
-      const touchesSecret = [...policy.secret, "/proc"].some((place) => within(path, place) || within(place, path));
+      const touchesSecret = [...policy.secret, "/proc"].some((place) => touches(path, place));
       const isOpen = [directory, ...policy.read, ...policy.write].some((place) => within(path, place));
-      const isForeign = policy.projects.some((project) => within(path, project) && !within(directory, project));
+      const isForeign = policy.projects.some((project) => touches(path, project) && !within(directory, project));
       // OpenCode would take it for a file of the project, and not ask about an outside one.
       const looksInside = within(resolve(absolute), directory);
       const isSecret = touchesSecret && !policy.shared.some((place) => within(path, place));
@@ -82,8 +82,10 @@ export function placesIn(input, directory) {
 
 /** @param {Record<string, unknown>} input @returns {string[]} */
 function pathsIn(input) {
-  const patched = String(input?.patchText ?? "").matchAll(/^\s*\*\*\* (?:\w+ File|Move to):(.+)$/gm);
-  const named = [input?.filePath, input?.path, ...Array.from(patched, (match) => match[1]?.trim())];
+  // As in OpenCode, only a line feed ends a line. Other line breaks are trimmed, or part of the path.
+  const lines = String(input?.patchText ?? "").split("\n");
+  const patched = lines.map((line) => PATCH_HEADER.exec(line)?.[1]?.trim());
+  const named = [input?.filePath, input?.path, ...patched];
   const paths = named.filter((path) => typeof path === "string");
   return paths.length > 0 ? paths : ["."];
 }
@@ -91,6 +93,11 @@ function pathsIn(input) {
 /** @param {string} path @param {string} folder @returns {boolean} */
 export function within(path, folder) {
   return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
+}
+
+/** A search of a folder above a place reads it too. @param {string} path @param {string} place */
+function touches(path, place) {
+  return within(path, place) || within(place, path);
 }
 
 /**

@@ -18,7 +18,7 @@ function checkTool(call, workspace) {
   if (call.tool === "subagent" || call.tool.startsWith("opencode_")) {
     throw new Error(`${call.tool} is closed to users' agents`);
   }
-  if (call.tool === "shell") {
+  if (call.tool === "shell" && typeof call.input?.command === "string") {
     // OpenCode asks only about the commands that it finds, and bash can run one that it does not.
     call.input = { ...call.input, command: `:\n${call.input.command}` };
   }
