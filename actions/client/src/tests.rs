@@ -57,11 +57,17 @@ fn an_application_is_asked_only_what_fits_the_offer_of_the_newest_prompt() {
 #[test]
 fn an_offer_that_is_wrong_anywhere_stores_nothing() {
     let with = |parameters: Value| json!([{"name": "zoom", "parameters": parameters}]);
+    // Any JSON object with unknown members is a valid schema, so this one would load.
+    let on_disk = concat!(
+        "file://",
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../package.json#/devDependencies"
+    );
     for actions in [
         json!([{"name": "zoom"}, {"name": "zoom"}]),
         json!([{"name": "two words"}]),
         with(json!({"type": "thing"})),
-        with(json!({"$ref": "file:///etc/passwd"})),
+        with(json!({"$ref": on_disk})),
     ] {
         assert_eq!(
             offer(actions.clone()).unwrap_err().code,

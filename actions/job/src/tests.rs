@@ -157,10 +157,11 @@ fn a_free_place_goes_to_whoever_runs_fewest_unless_they_have_stopped_asking() {
     ] {
         owners.act(name, |transaction| queue::join(transaction, job));
     }
-    assert!(owners.claims("busy", "a") && owners.claims("busy", "b"));
-    assert!(
-        !owners.claims("busy", "c") && !owners.claims("late", "x") && !owners.claims("gone", "y")
-    );
+    assert!(owners.claims("busy", "a"));
+    assert!(owners.claims("busy", "b"));
+    assert!(!owners.claims("busy", "c"));
+    assert!(!owners.claims("late", "x"));
+    assert!(!owners.claims("gone", "y"));
 
     owners.act("busy", |transaction| queue::leave(transaction, "a"));
     assert!(!owners.claims("busy", "c"));

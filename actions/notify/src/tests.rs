@@ -69,8 +69,10 @@ fn a_notice_is_tried_again_after_growing_pauses_until_it_arrives() {
     publish("run.failed", "news");
     assert!(attempt_after(0, 500, &[]));
     assert!(!attempt_after(1999, 500, &[]));
+    assert!(attempt_after(1, 500, &[]));
+    assert!(!attempt_after(3999, 500, &[]));
     assert!(attempt_after(1, 429, &[("retry-after", "60")]));
-    assert_eq!(undelivered()[0]["attempts"], 2);
+    assert_eq!(undelivered()[0]["attempts"], 3);
     assert!(!attempt_after(59_999, 200, &[]));
     assert!(attempt_after(1, 200, &[]));
     assert_eq!(undelivered(), json!([]));

@@ -21,7 +21,9 @@ fn create(mut input: Value) -> Value {
         ("model", "p/m"),
         ("timezone", "UTC"),
     ] {
-        input[name] = value.into();
+        if input[name].is_null() {
+            input[name] = value.into();
+        }
     }
     json!({"taskId": call("create", input).unwrap()["task"]["id"]})
 }
@@ -384,7 +386,7 @@ fn the_mornings_view_has_failures_first_and_nothing_older() {
         ("ses_2", Turn::Failed("new".into())),
         ("ses_3", Turn::Succeeded),
     ] {
-        let task = create(json!({"daily": "9:00", "disabled": true}));
+        let task = create(json!({"name": session, "daily": "9:00", "disabled": true}));
         expect_dispatch();
         call("run", task).unwrap();
         set_turn(session, turn);
@@ -394,7 +396,7 @@ fn the_mornings_view_has_failures_first_and_nothing_older() {
     let runs = call("runs", json!({})).unwrap();
     assert_eq!(runs["total"], 2);
     assert_eq!(runs["runs"][0]["reason"], "the turn failed: new");
-    assert_eq!(runs["runs"][1]["taskName"], "task");
+    assert_eq!(runs["runs"][1]["taskName"], "ses_3");
 }
 
 #[test]
