@@ -16,7 +16,7 @@ export const PHONE = { width: 375, height: 740 };
 export const HOSTILE = `<img src=x onerror=alert(1)><script>alert(2)</script>"'&lt;`;
 
 /** Turns on a busy machine are slow. */
-const PATIENCE_MS = 60_000;
+const STEP_TIMEOUT_MS = 60_000;
 
 const browser = await chromium.launch({
   executablePath: execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim(),
@@ -29,7 +29,7 @@ export const cli = (...words) => execFileSync(given.binary, words, { encoding: "
 /** A page in a browser profile of its own. */
 export async function open(options = {}) {
   const context = await browser.newContext({ baseURL: given.url, viewport: DESKTOP, locale: "en-GB", ...options });
-  context.setDefaultTimeout(PATIENCE_MS);
+  context.setDefaultTimeout(STEP_TIMEOUT_MS);
   const page = await context.newPage();
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("console", (line) => /Security Policy|Trusted/.test(line.text()) && faults.push(line.text()));

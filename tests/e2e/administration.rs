@@ -144,9 +144,7 @@ fn only_the_operator_passes_any_route_of_administration() {
 #[ignore = "needs openapi-spec-validator; `make test-all` runs it"]
 fn the_description_passes_a_public_validator() {
     let server = Server::running(Line::Two);
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     let (_, document) = server.get("/api/openapi.json");
     let input = &document["components"]["schemas"]["rogue.do"]["properties"]["input"];
     assert_eq!(input["required"], json!(["what"]));

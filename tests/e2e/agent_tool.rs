@@ -97,14 +97,10 @@ fn an_agent_reaches_only_its_own_directory_and_projects(line: Line) {
             "{action}"
         );
     }
-    assert_lacks(
-        server.agent(
-            "openchamber",
-            "session.list",
-            json!({"allDirectories": true, "limit": 20}),
-        ),
-        text(&theirs),
-    );
+    let everywhere = json!({"allDirectories": true, "limit": 20});
+    let listed = server.agent("openchamber", "session.list", everywhere);
+    assert_eq!(listed["ok"], true, "{listed}");
+    assert_lacks(listed, text(&theirs));
     assert_has(
         server.ask_in(&foreign, r#"CALL openchamber {"action": "session.list"}"#),
         text(&theirs),
@@ -169,8 +165,7 @@ fn an_aborted_turn_cancels_its_call(line: Line) {
 /// A prompt that makes the agent start a session with this prompt, and wait for its answer.
 fn delegate(prompt: &str) -> String {
     let parameters = json!({"prompt": prompt, "wait": true, "lastAssistant": true});
-    let call = json!({"action": "session.create", "parameters": parameters});
-    format!("CALL openchamber {call}")
+    calling("session.create", parameters)
 }
 
 fn sessions_of_agents_are_capped_in_depth_and_rate(line: Line) {

@@ -16,13 +16,6 @@ fn with_other_project(line: Line) -> (Server, String) {
     (server, other)
 }
 
-fn tool_call(action: &str, parameters: Value) -> String {
-    format!(
-        "CALL openchamber {}",
-        json!({"action": action, "parameters": parameters})
-    )
-}
-
 /// The answer to a prompt. `session` names one, or is empty for a new one.
 fn ask(server: &Server, token: &str, session: &Value, prompt: &str) -> String {
     let action = if session.get("sessionId").is_some() {
@@ -56,8 +49,8 @@ fn a_bound_tokens_limits_reach_its_agents_and_subagents_across_a_restart(line: L
     let mut server = server.started();
     let bound = server.new_token("bound --bind --project . --action session.*");
     let unbound = server.new_token("unbound --project . --action session.*");
-    let list_tasks = tool_call("schedule.list", json!({}));
-    let leave = tool_call("session.list", json!({"directory": other}));
+    let list_tasks = calling("schedule.list", json!({}));
+    let leave = calling("session.list", json!({"directory": other}));
     let refused = "may not call schedule.list";
 
     assert_has(
@@ -84,7 +77,7 @@ fn a_bound_tokens_limits_reach_its_agents_and_subagents_across_a_restart(line: L
             &server,
             &bound,
             &json!({}),
-            &tool_call("session.create", inner),
+            &calling("session.create", inner),
         ),
         refused,
     );
@@ -141,7 +134,7 @@ fn tasks_and_goals_run_as_their_author_and_end_with_it(line: Line) {
     let (server, other) = with_other_project(line);
     let mut server = server.started();
     let bound = server.new_token("ci --bind --project .");
-    let leave = tool_call("session.list", json!({"directory": other}));
+    let leave = calling("session.list", json!({"directory": other}));
     let input = json!({"name": "t", "prompt": leave, "model": "scripted/echo", "daily": "3:00"});
     let task = json!({"taskId": server.ok_with(&bound, "schedule.create", input)["task"]["id"]});
     let run = |server: &Server| {
@@ -181,7 +174,7 @@ fn tasks_and_goals_run_as_their_author_and_end_with_it(line: Line) {
         text(&task["taskId"])
     ));
     assert_eq!(adopted.json()["enabled"], true);
-    assert_lacks(run(&server), "outside this caller's");
+    assert_has(text(&run(&server)), r#""ok":true"#);
 }
 
 #[test]
@@ -192,11 +185,11 @@ fn a_task_that_the_deepest_agent_has_retimed_still_runs() {
     let input = json!({"name": "t", "prompt": "work", "model": "scripted/echo", "daily": "3:00"});
     let task = json!({"taskId": server.ok("schedule.create", input)["task"]["id"]});
 
-    let retime = tool_call(
+    let retime = calling(
         "schedule.update",
         merged(&task, json!({"cron": "*/2 * * * * *"})),
     );
-    server.ask(&tool_call(
+    server.ask(&calling(
         "session.create",
         json!({"prompt": retime, "wait": true}),
     ));

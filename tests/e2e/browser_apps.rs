@@ -1,7 +1,7 @@
 //! What real applications need: frames, menus, uploads, dialogs and a development certificate.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use end_to_end::*;
 
@@ -70,7 +70,7 @@ fn menus_selects_uploads_and_dialogs_work() {
 
 /// Serves a page over TLS with a certificate of its own, until it is dropped.
 struct SecureSite {
-    server: std::process::Child,
+    _server: process::Helper,
     url: String,
 }
 
@@ -88,32 +88,14 @@ impl SecureSite {
         )
         .ok();
 
-        let port = std::net::TcpListener::bind("127.0.0.1:0")
-            .unwrap()
-            .local_addr()
-            .unwrap()
-            .port();
+        let port = process::free_port();
         let serve = format!(
-            "s_server -quiet -www -accept 127.0.0.1:{port} -cert {name}.pem -key {name}.key"
+            "openssl s_server -quiet -www -accept 127.0.0.1:{port} -cert {name}.pem -key {name}.key"
         );
-        let server = Command::new("openssl")
-            .args(serve.split(' '))
-            .current_dir(folder)
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        until(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());
         Self {
-            server,
+            _server: process::Helper::listening_on(port, folder, &serve),
             url: format!("https://127.0.0.1:{port}/"),
         }
-    }
-}
-
-impl Drop for SecureSite {
-    fn drop(&mut self) {
-        _ = self.server.kill();
-        _ = self.server.wait();
     }
 }
 

@@ -194,9 +194,7 @@ fn typing_fires_key_events() {
 #[test]
 fn a_script_that_navigates_runs_once() {
     let server = Server::new(Line::Two);
-    server
-        .cli(&format!("component add {} --yes", server.rogue("br")))
-        .ok();
+    server.install_rogue("br");
     let server = server.started();
     let site = Site::start(|_| Reply::page(""));
     let input = json!({"what": "post-and-leave", "with": site.url("/")});

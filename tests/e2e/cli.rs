@@ -165,9 +165,7 @@ fn a_near_miss_is_understood_or_corrected() {
 #[test]
 fn a_secret_that_was_wrapped_over_two_lines_draws_a_warning() {
     let server = Server::new(Line::Two);
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     let set = "component secret rogue key --host example.com";
     let warning = "the further lines were not used";
     assert_lacks(

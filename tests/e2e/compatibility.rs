@@ -19,14 +19,8 @@ fn a_home_of_1_0_0_opens_whole() {
         std::fs::write(server.home.join(name), fixture(name)).unwrap();
     }
     for database in ["chamberlain", "audit"] {
-        let restore =
-            "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
-        let mut python = Command::new("python3");
-        python
-            .args(["-c", restore])
-            .arg(server.home.join(format!("{database}.db")))
-            .arg(fixture(&format!("{database}.sql")));
-        Printed::from(python.output().unwrap()).ok();
+        let file = server.home.join(format!("{database}.db"));
+        server.sql(&file, &fixture(&format!("{database}.sql")));
     }
     let digest = server.cli("component list frozen -q").ok();
     std::fs::create_dir(server.home.join("components")).unwrap();

@@ -2,13 +2,15 @@
 //! `tests/fixtures/README.md` says how they were made.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use end_to_end::*;
 
 on_both_lines!(a_component_of_1_0_0_calls_every_import);
 
-/// The host that the home's secret is bound to.
-const SECRET_HOST: &str = "127.83.1.7:47113";
+/// The home's secret is bound to this address, so the tests share it.
+static SECRET_SITE: LazyLock<Site> =
+    LazyLock::new(|| Site::start_at("127.83.1.7:47113", |_| Reply::page("")));
 
 fn fixture(path: &str) -> PathBuf {
     repository_file("tests/fixtures/1.0.0").join(path)
@@ -24,12 +26,7 @@ fn a_component_of_1_0_0_calls_every_import(line: Line) {
     server.opencode["permission"] = json!({"bash": "ask"});
     server.settings(json!({"defaultModel": "scripted/other"}));
     let site = Site::start(|_| Reply::page("<input><script>console.error('fault')</script>"));
-    server
-        .cli(&format!(
-            "component add {} --yes",
-            fixture("tour.wasm").display()
-        ))
-        .ok();
+    server.install(fixture("tour.wasm"));
     server.cli("component config tour colour blue").ok();
     server
         .cli(&format!("component grant tour http={}", site.host))
@@ -50,7 +47,7 @@ fn check_call_and_catalog(server: &Server) {
     assert_eq!(call["isOwnScope"], true);
     assert_eq!(call["isRandom"], true);
     assert_eq!(call["colour"], "blue");
-    assert!(call["awakeSince"].as_u64() <= call["began"].as_u64());
+    assert!(call["awakeSince"].as_u64().unwrap() <= call["began"].as_u64().unwrap());
     assert!(call["ended"].as_u64().unwrap() >= call["began"].as_u64().unwrap() + 20);
     assert!(!text(&call["timeZone"]).is_empty());
     assert_has(text(&call["nested"]), r#""label":"app""#);
@@ -177,10 +174,12 @@ fn check_used_home(server: &Server) {
     assert_eq!(found, (200, expected["memories"].clone()));
     assert_eq!(server.call_with(token, "session.list", json!({})).0, 403);
 
-    let site = Site::start_at(SECRET_HOST, |_| Reply::page(""));
-    tour(server, "http", &site.url("/"));
+    let site = &*SECRET_SITE;
+    let own_path = format!("/{}", server.pid());
+    tour(server, "http", &site.url(&own_path));
+    let seen = site.seen().into_iter().find(|seen| seen.path == own_path);
     assert_eq!(
-        site.seen()[0].header("authorization"),
+        seen.unwrap().header("authorization"),
         "Bearer not-a-real-secret"
     );
     assert_eq!(tour(server, "call", "")["colour"], "blue");

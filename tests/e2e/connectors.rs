@@ -9,10 +9,6 @@ fn tool(name: &str) -> Value {
     json!({"connector": "records", "tool": name})
 }
 
-fn pending_request(server: &Server, session: &Value) -> Value {
-    server.caller(&server.token()).pending_request(session)
-}
-
 fn answer_of(server: &Server, session: &Value) -> Value {
     let waiting = json!({"wait": true, "lastAssistant": true});
     server.ok("session.messages", merged(session, waiting))
@@ -88,7 +84,7 @@ fn an_agent_asks_for_every_tool_that_is_not_named(line: Line) {
     );
     for (decision, answer) in [("reject", "was not called"), ("once", "did erase")] {
         let session = server.prompt(&erase);
-        let request = pending_request(&server, &session);
+        let request = server.pending_request(&session);
         assert_eq!(request["command"], r#"records erase {"id":7}"#);
         assert_eq!(server.records(), ["look"]);
         server.ok(
@@ -99,7 +95,7 @@ fn an_agent_asks_for_every_tool_that_is_not_named(line: Line) {
     }
 
     let aborted = server.prompt(&erase);
-    let request = pending_request(&server, &aborted);
+    let request = server.pending_request(&aborted);
     server.ok("session.abort", aborted.clone());
     let late = json!({"requestId": request["id"], "decision": "once"});
     server.refused(

@@ -9,9 +9,7 @@ static SERVER: LazyLock<Server> = LazyLock::new(|| {
     let docs = server.repository("docs");
     server.settings(json!({"projects": [{"path": server.project}, {"path": docs}]}));
     for variant in ["v1", "tw"] {
-        server
-            .cli(&format!("component add {} --yes", server.rogue(variant)))
-            .ok();
+        server.install_rogue(variant);
     }
     for limit in [
         "cpu-seconds 1",

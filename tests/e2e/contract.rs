@@ -6,12 +6,7 @@ use end_to_end::*;
 #[test]
 fn the_real_host_passes_the_cases_of_the_fake_one() {
     let server = Server::running(Line::Two);
-    server
-        .cli(&format!(
-            "component add {} --yes",
-            component("conformance").display()
-        ))
-        .ok();
+    server.install(component("conformance"));
     let cases = server.ok("conformance.cases", json!({}))["cases"].clone();
     assert!(!cases.as_array().unwrap().is_empty());
     for case in cases.as_array().unwrap() {
@@ -67,9 +62,7 @@ fn a_family_named_admin_keeps_its_commands_and_takes_none_of_the_operators() {
 #[test]
 fn a_write_that_answered_timeout_does_not_commit_later() {
     let server = Server::running(Line::Two);
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     server.cli("component limit rogue wall-seconds 1").ok();
 
     let database = server.home.join("chamberlain.db");
@@ -92,15 +85,10 @@ fn a_write_that_answered_timeout_does_not_commit_later() {
 #[test]
 fn a_wakeup_that_succeeds_during_a_shutdown_is_not_run_again() {
     let mut server = Server::running(Line::Two);
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     let keys = |server: &Server| {
-        column(
-            &server.ok("rogue.do", json!({"what": "keys"}))["result"],
-            "",
-        )
-        .len()
+        let keys = server.ok("rogue.do", json!({"what": "keys"}));
+        keys["result"].as_array().unwrap().len()
     };
     server.ok("rogue.do", json!({"what": "wake-to-dawdle"}));
     until(|| keys(&server) == 1);

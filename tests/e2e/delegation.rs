@@ -15,10 +15,7 @@ on_both_lines!(
 /// A session whose agent has called `session.create`.
 fn delegate(server: &Server, parameters: Value) -> Value {
     let parameters = merged(&json!({"title": "child"}), parameters);
-    server.prompt(&format!(
-        "CALL openchamber {}",
-        json!({"action": "session.create", "parameters": parameters})
-    ))
+    server.prompt(&calling("session.create", parameters))
 }
 
 fn child_of(server: &Server, parent: &Value) -> Value {
@@ -151,8 +148,7 @@ fn a_result_waits_for_a_busy_agent_and_an_abort_withdraws_it(line: Line) {
     for is_aborted in [false, true] {
         let child = server.ok("session.create", json!({"title": "sent to"}));
         let asked = json!({"sessionId": child["sessionId"], "prompt": format!("HOLD answer-{is_aborted}"), "returnResult": true});
-        let call = json!({"action": "session.send", "parameters": asked});
-        let parent = server.prompt(&format!("CALL openchamber {call}"));
+        let parent = server.prompt(&calling("session.send", asked));
         server.ok("session.messages", merged(&parent, json!({"wait": true})));
         let work = json!({"prompt": format!("HOLD work-{is_aborted}")});
         server.ok("session.send", merged(&parent, work));

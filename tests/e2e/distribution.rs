@@ -260,10 +260,10 @@ fn a_component_comes_over_https_and_never_over_plain_http() {
     assert_eq!(server.cli("component update -q").ok(), "rogue");
 
     server
-        .cli("component add http://example.com/rogue.wasm")
+        .cli("component add http://example.invalid/rogue.wasm")
         .fails(2, "use https");
     let site = Site::start(|seen| match &*seen.path {
-        "/away" => Reply::redirect("http://example.com/rogue.wasm"),
+        "/away" => Reply::redirect("http://example.invalid/rogue.wasm"),
         _ => Reply::page("").with_status(404),
     });
     server

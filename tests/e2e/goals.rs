@@ -48,10 +48,10 @@ fn a_goal_goes_on_until_it_settles(line: Line) {
         (3, &json!("VERDICTS continue continue complete"))
     );
     // The note reaches the model together with the prompt, and is not answered by itself.
+    let with_note = server.model.turns_about("Goal Mode is on");
+    assert!(!with_note.is_empty());
     assert!(
-        server
-            .model
-            .turns_about("Goal Mode is on")
+        with_note
             .iter()
             .all(|request| request["messages"].to_string().contains("VERDICTS"))
     );

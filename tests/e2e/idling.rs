@@ -5,9 +5,7 @@ use end_to_end::*;
 #[test]
 fn calls_and_limits_work_on_after_a_crowd_has_left() {
     let server = Server::new(Line::Two);
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     server.cli("component limit rogue cpu-seconds 1").ok();
     let server = server.started();
     let crowd_memory = std::thread::scope(|scope| {

@@ -98,7 +98,8 @@ fn it_takes_what_it_can_once_and_reports_the_rest() {
     std::fs::remove_file(server.home.join("settings.json")).unwrap();
     let dry = import(&server, " --dry-run");
     assert!(!server.home.join("settings.json").exists());
-    assert_eq!((count(&dry), import(&server, "")), ([7, 0, 5], dry));
+    assert_eq!(count(&dry), [7, 0, 5]);
+    assert_eq!(import(&server, ""), dry);
     server.start();
     assert_eq!(count(&import(&server, " --enable")), [0, 7, 5]);
 

@@ -1,6 +1,7 @@
 //! What operators do with components.
 
 use std::io::Read;
+use std::sync::{Arc, OnceLock};
 
 use end_to_end::process::Signal;
 use end_to_end::*;
@@ -15,9 +16,7 @@ fn changes_are_live_for_a_running_agent(line: Line) {
     let server = Server::running(line);
     let definition = || server.tool("openchamber").unwrap();
     assert_lacks(definition(), "rogue.do");
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     assert_has(definition(), "rogue.do(what, with?, wasi?)");
     assert_eq!(
         server.agent("openchamber", "rogue.do", json!({"what": "version"}))["data"]["result"],
@@ -48,9 +47,7 @@ fn the_examples_work(line: Line) {
     server.opencode["permission"] = json!({"bash": "ask"});
     for name in ["example_digest", "example_webhook"] {
         let wasm = component(name);
-        server
-            .cli(&format!("component add {} --yes", wasm.display()))
-            .ok();
+        server.install(wasm);
     }
     let server = server.started();
     for step in [
@@ -103,14 +100,21 @@ fn an_upgrade_asks_finishes_old_calls_and_rolls_back() {
         .cli(&format!("component add {second}"))
         .fails(1, "NEW in this version, it asks to:\n  - see your projects");
     assert_eq!(version(&server), "v1");
-    let mut under_way = server.begin("rogue.do", json!({"what": "sleep", "with": "8000"}));
-    server.cli(&format!("component add {second} --yes")).ok();
+    let upgraded = Arc::new(OnceLock::new());
+    let awaited = upgraded.clone();
+    let site = Site::start(move |_| Reply::page(awaited.wait()));
+    server
+        .cli(&format!("component grant rogue http={}", site.host))
+        .ok();
+    let fetch = json!({"what": "fetch-then-version", "with": site.url("/")});
+    let mut under_way = server.begin("rogue.do", fetch);
+    until(|| !site.seen().is_empty());
+    server.install(&second);
+    upgraded.set("done").unwrap();
+    assert_eq!(version(&server), "v2");
     assert_eq!(
-        (
-            version(&server),
-            &server.ok("rogue.do", json!({"what": "projects"}))["result"]
-        ),
-        (json!("v2"), &json!(1))
+        server.ok("rogue.do", json!({"what": "projects"}))["result"],
+        1
     );
     server.refused(
         403,
@@ -229,9 +233,7 @@ fn a_wakeup_survives_a_kill_and_waits_for_its_grant_and_damage_stays_local() {
         ))
         .json()["digest"]
         .clone();
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     server.start();
     server.ok("rogue.do", json!({"what": "wake", "with": "woken"}));
     server.stop(Signal::KILL);

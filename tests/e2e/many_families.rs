@@ -10,12 +10,7 @@ fn the_tool_keeps_its_size_and_every_action_can_be_found_and_called(line: Line) 
         |tool: &Value| tool["parameters"]["properties"]["parameters"]["properties"].clone();
     let before = server.tool("openchamber").unwrap();
     for number in 90..97 {
-        server
-            .cli(&format!(
-                "component add {} --yes",
-                server.rogue(&number.to_string())
-            ))
-            .ok();
+        server.install_rogue(&number.to_string());
     }
 
     let tool = server.tool("openchamber").unwrap();

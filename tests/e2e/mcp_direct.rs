@@ -23,9 +23,7 @@ fn answer(client: &Caller<'_>, message: &str) -> (u16, Value) {
 
 fn with_rogue() -> Server {
     let server = Server::new(Line::Two);
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     server.started()
 }
 

@@ -44,11 +44,6 @@ fn assert_sample(server: &Server, series: &str, expected: f64) {
     assert_eq!(found, Some(expected), "{series} in:\n{}", scrape(server));
 }
 
-fn add_rogue(server: &Server) {
-    let words = format!("component add {} --yes", server.rogue("v1"));
-    server.cli(&words).ok();
-}
-
 fn set_variables(server: &mut Server, variables: &[(&str, &str)]) {
     for (name, value) in variables {
         server.env.insert(name.to_string(), value.to_string());
@@ -68,7 +63,7 @@ fn each_alert_fires_on_its_fault_alone() {
 #[test]
 fn metrics_count_what_happens_and_are_clean_under_promtool() {
     let server = Server::for_team(json!({}));
-    add_rogue(&server);
+    server.install_rogue("v1");
     let server = server.started();
 
     calls_are_counted_under_bounded_labels(&server);
@@ -211,7 +206,7 @@ fn spans_of(exports: &[Seen], trace: u8) -> Vec<Span> {
 fn one_trace_leads_from_the_caller_through_nested_calls() {
     let collector = Site::start(|_| Reply::new(200, "application/x-protobuf", ""));
     let mut server = Server::new(Line::Two);
-    add_rogue(&server);
+    server.install_rogue("v1");
     set_variables(
         &mut server,
         &[

@@ -113,6 +113,7 @@ fn a_run_that_has_no_session_is_interrupted_or_is_missed_is_told_of() {
     let timed = json!({"name": "timed", "daily": null, "cron": format!("{soon} * * * * *")});
     server.ok("schedule.create", merged(&task, timed));
     server.stop(Signal::KILL);
+    // A slot passes while the server is down.
     pause(4000);
     server.start();
     assert_eq!(
@@ -151,8 +152,10 @@ fn a_notice_outlasts_a_kill_and_its_urls_path_shows_nowhere() {
 
     server.stop(Signal::KILL);
     status.store(200, Ordering::Relaxed);
+    let refused = site.seen().len();
     server.start();
     until(|| undelivered(&server) == json!([]));
+    assert!(site.seen().len() > refused, "the notice is lost");
     let escaped = "[app] &lt;!channel&gt; &lt;https://example.com|here&gt;";
     assert_eq!(bodies(&site).pop().unwrap()["text"], escaped);
 
@@ -171,9 +174,7 @@ fn a_notice_outlasts_a_kill_and_its_urls_path_shows_nowhere() {
 
 fn add_listener(server: &Server) {
     let file = component("listener");
-    server
-        .cli(&format!("component add {} --yes", file.display()))
-        .ok();
+    server.install(file);
 }
 
 fn heard(caller: &Caller<'_>) -> Vec<Value> {
@@ -272,7 +273,13 @@ fn a_notice_outlasts_its_senders_folder_and_token() {
     let server = Server::running(Line::Two);
     let status = Arc::new(AtomicU16::new(503));
     let answered = status.clone();
-    let site = receiver(&server, move || answered.load(Ordering::Relaxed));
+    let taken = Arc::new(AtomicU16::new(0));
+    let counted = taken.clone();
+    let site = receiver(&server, move || {
+        let status = answered.load(Ordering::Relaxed);
+        counted.fetch_add((status == 200).into(), Ordering::Relaxed);
+        status
+    });
     add_channel(&server, &site, "--name everywhere");
     add_channel(&server, &site, "--name here --project app");
     let folder = server.project.join("passing");
@@ -288,6 +295,7 @@ fn a_notice_outlasts_its_senders_folder_and_token() {
     server.cli("token revoke ci").ok();
     status.store(200, Ordering::Relaxed);
     until(|| server.ok("notify.list", json!({}))["undelivered"] == json!([]));
+    assert_eq!(taken.load(Ordering::Relaxed), 2);
 }
 
 #[test]

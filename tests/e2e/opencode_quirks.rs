@@ -7,6 +7,7 @@ use end_to_end::*;
 use crate::shared;
 
 on_both_lines!(
+    opencodes_own_catalog_is_searched_and_a_turn_runs_beside_it,
     a_command_that_runs_a_subagent_is_sent_awaited_and_aborted,
     a_commands_own_model_and_agent_are_reported,
     half_an_emoji_leaves_a_session_readable,
@@ -210,4 +211,19 @@ fn a_caller_who_hangs_up_spoils_no_directory(line: Line) {
         drop(connection);
         assert_has(server.ok("models.search", input), "scripted");
     }
+}
+
+/// The other tests have an empty one.
+fn opencodes_own_catalog_is_searched_and_a_turn_runs_beside_it(line: Line) {
+    let mut server = Server::new(line);
+    server.env.remove(CATALOG_VARIABLE);
+    server.opencode["enabled_providers"] = json!(["scripted", "anthropic"]);
+    let options = json!({"baseURL": server.model.site.url("/v1"), "apiKey": KEY});
+    server.opencode["provider"]["anthropic"] = json!({"options": options});
+    server.start();
+
+    let found = server.ok("models.search", json!({"query": "claude"}));
+    assert_has(&found, "anthropic/claude");
+    assert_lacks(&found, KEY);
+    assert_eq!(server.ask("hello"), "ECHO hello");
 }

@@ -82,7 +82,8 @@ fn a_secret_stays_with_its_host_and_is_never_shown(way: Way) {
     let other = echoing_site();
     grant(&rogue, &site.host);
     grant(&rogue, &other.host);
-    let (in_header, in_url) = ("fetch-with-secret", "fetch-with-secret-in-url");
+    let in_header = "fetch-with-secret";
+    let in_url = "fetch-with-secret-in-url";
     if way == Way::Imports {
         rogue.is_refused(404, "component secret rogue key", in_header, &site.url("/"));
     }

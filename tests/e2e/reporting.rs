@@ -13,21 +13,13 @@ on_both_lines!(
     a_wait_tells_of_a_request_and_of_retries_as_they_happen,
 );
 
-fn pending_request(server: &Server, session: &Value) -> Value {
-    eventually(|| {
-        server.ok("session.status", session.clone())["sessionStatus"]["requests"]
-            .get(0)
-            .cloned()
-    })
-}
-
 fn a_request_shows_the_exact_command_and_an_edits_diff(line: Line) {
     let mut server = Server::new(line);
     server.opencode["permission"] = json!({"bash": "ask", "edit": "ask", "webfetch": "ask"});
     server.start();
     let command = "touch x; cd . && cat log | sh\necho done";
     let session = server.prompt(&line.shell(command));
-    let request = pending_request(&server, &session);
+    let request = server.pending_request(&session);
     assert_eq!(request["command"], command);
     assert_has(
         text(&request["summary"]),
@@ -51,7 +43,7 @@ fn a_request_shows_the_exact_command_and_an_edits_diff(line: Line) {
     let write = json!({path: server.project.join("new.txt"), "content": "fresh line\n"});
     let session = server.prompt(&format!("CALL write {write}"));
     assert_has(
-        text(&pending_request(&server, &session)["diff"]),
+        text(&server.pending_request(&session)["diff"]),
         "\n+fresh line",
     );
 
@@ -59,7 +51,7 @@ fn a_request_shows_the_exact_command_and_an_edits_diff(line: Line) {
     let fetch = json!({"url": server.model.site.url("/page"), "format": "text"});
     let session = server.prompt(&format!("CALL webfetch {fetch}"));
     assert_has(
-        &pending_request(&server, &session)["summary"],
+        &server.pending_request(&session)["summary"],
         "webfetch: http",
     );
 }
@@ -122,8 +114,13 @@ fn a_wait_tells_of_a_request_and_of_retries_as_they_happen(line: Line) {
         ("FAIL 503", "scripted failure"),
     ] {
         assert_has(first_notice(server, prompt), expected);
-        let input = json!({"title": "t", "prompt": prompt, "wait": true, "timeout": 8});
-        let failure = server.refused(504, expected, "session.create", input);
-        server.ok("session.abort", json!({"sessionId": failure["sessionId"]}));
+        let session = server.prompt(prompt);
+        let wait = merged(&session, json!({"wait": true, "timeout": 1}));
+        until(|| {
+            let (status, failure) = server.call("session.messages", wait.clone());
+            assert_eq!(status, 504, "{failure}");
+            text(&failure["error"]).contains(expected)
+        });
+        server.ok("session.abort", session);
     }
 }

@@ -13,9 +13,7 @@ on_both_lines!(a_frozen_opencode_is_reported_and_holds_nothing_past_its_deadline
 
 fn with_rogue(variant: &str) -> Server {
     let server = Server::new(Line::Two);
-    server
-        .cli(&format!("component add {} --yes", server.rogue(variant)))
-        .ok();
+    server.install_rogue(variant);
     server.started()
 }
 
@@ -74,7 +72,9 @@ fn half_a_request_does_not_hold_its_connection() {
     stream
         .set_read_timeout(Some(Duration::from_secs(90)))
         .unwrap();
-    stream.read_to_end(&mut Vec::new()).unwrap();
+    stream
+        .read_to_end(&mut Vec::new())
+        .expect("the server closes the connection");
 }
 
 #[test]
@@ -158,9 +158,7 @@ fn a_damaged_database_is_named_with_its_fix() {
 fn health_fails_while_the_database_cannot_be_written() {
     let mut server = Server::new(Line::Two);
     server.prelude = "trap '' XFSZ";
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     server.start();
     process::limit_file_size(server.pid(), Some(0));
     assert_eq!(
@@ -181,9 +179,7 @@ fn health_fails_while_the_database_cannot_be_written() {
 fn a_timers_call_outlives_an_upgrade_and_a_stop() {
     let mut server = with_rogue("k1");
     until(|| rogue_keys(&server) == json!(["began k1"]));
-    server
-        .cli(&format!("component add {} --yes", server.rogue("k2")))
-        .ok();
+    server.install_rogue("k2");
     until(|| rogue_keys(&server).to_string().contains("began k2"));
     assert_has(rogue_keys(&server), "ended k1");
 
@@ -236,6 +232,7 @@ fn the_lineage_of_a_session_that_is_gone_is_deleted() {
 #[test]
 fn a_slow_plugin_delays_the_start_and_a_cold_project() {
     let server = Server::new(Line::Two);
+    // It outlasts the 5 s that OpenCode itself waits for plugins.
     let plugin = r#"const setup = () => new Promise((done) => setTimeout(done, 7000));
         export default { id: "slow", setup };"#;
     write(

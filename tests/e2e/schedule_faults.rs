@@ -43,6 +43,7 @@ fn a_slot_waits_for_the_session_family_and_a_failed_run_is_logged() {
 #[test]
 fn a_manual_run_that_is_slow_to_dispatch_ends_as_its_turn_did() {
     let mut server = Server::new(Line::Two);
+    // It outlasts the 20 s after which a wake-up takes a dispatch over.
     server.opencode["command"] = json!({"slow": {"template": "Result: !`sleep 25; echo done`"}});
     server.start();
     let task = create(&server, json!({"daily": "3:00", "prompt": "/slow"}));
@@ -106,12 +107,11 @@ fn a_session_that_a_run_starts_has_its_requests_refused(line: Line) {
     // The child asks only after the run has ended.
     let child =
         json!({"title": "child", "prompt": format!("HOLD child\n{}", line.shell("echo unasked"))});
-    let call = json!({"action": "session.create", "parameters": child});
     let task = create(
         &server,
         json!({
             "daily": "3:00",
-            "prompt": format!("CALL openchamber {call}"),
+            "prompt": calling("session.create", child),
             "approvePermissions": true,
         }),
     );

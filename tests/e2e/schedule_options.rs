@@ -44,7 +44,7 @@ fn a_task_prompts_its_own_session_unless_that_is_busy(line: Line) {
         [&usage["byTask"][0]["name"], &usage["byTask"][0]["cost"]],
         [&json!("targeted"), &run["cost"]]
     );
-    assert!(run["cost"].as_f64() < usage["cost"].as_f64());
+    assert!(run["cost"].as_f64().unwrap() < usage["cost"].as_f64().unwrap());
 }
 
 fn a_run_is_aborted_past_its_cost_and_the_morning_shows_it_first(line: Line) {

@@ -112,6 +112,7 @@ fn a_kill_loses_no_slot_and_repeats_none(line: Line) {
             && !server.model.turns_about("HOLD first").is_empty()
     });
     server.stop(Signal::KILL);
+    // A slot passes while the server is down.
     pause(4000);
     server.model.release("first");
     server.start();

@@ -324,15 +324,8 @@ fn a_worktree_starts_where_it_is_told(line: Line) {
 
 fn a_subagents_request_blocks_its_parent_until_it_is_answered(line: Line) {
     let server = shared(line);
-    let (tool, agent) = if line == Line::One {
-        ("task", "subagent_type")
-    } else {
-        ("subagent", "agent")
-    };
-    let prompt = line.shell("echo asked-of-a-child");
-    let arguments = json!({agent: "general", "description": "test", "prompt": prompt});
-    let session = server.prompt(&format!("CALL {tool} {arguments}"));
-    let request = eventually(|| status(server, &session)["requests"].get(0).cloned());
+    let session = server.prompt(&line.subagent(&line.shell("echo asked-of-a-child")));
+    let request = server.pending_request(&session);
     assert_ne!(request["sessionId"], session["sessionId"]);
 
     let reply = merged(
@@ -358,7 +351,7 @@ fn a_question_is_answered(line: Line) {
         (json!({"decision": "reject"}), "refused"),
     ] {
         let session = server.prompt(&ask);
-        let request = eventually(|| status(server, &session)["requests"].get(0).cloned());
+        let request = server.pending_request(&session);
         assert_eq!(
             (&request["summary"], &request["options"]),
             (&json!("Which colour?"), &json!(["Red", "Blue"]))

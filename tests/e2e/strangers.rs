@@ -35,9 +35,7 @@ fn compiling_has_limits_on_time_and_memory() {
 fn past_the_budget_for_all_calls_a_call_is_busy_and_the_server_lives() {
     let server = Server::new(Line::Two);
     server.settings(json!({"components": {"memoryMib": 100}}));
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     let server = server.started();
     let hoard = |milliseconds: &str| json!({"what": "hoard", "with": milliseconds});
     let hoarders = [(); 2].map(|()| server.begin("rogue.do", hoard("50000")));

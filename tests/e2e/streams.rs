@@ -199,9 +199,7 @@ fn text_that_was_lost_with_opencodes_events_still_comes(line: Line) {
 #[test]
 fn a_third_party_emits_and_a_client_that_reads_nothing_holds_it_back() {
     let server = Server::new(Line::Two);
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     let server = server.started();
     let emit = |count: u32| json!({"what": "emit", "with": count.to_string()});
     let names: Vec<String> = server

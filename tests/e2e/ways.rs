@@ -36,9 +36,7 @@ impl Rogue {
     pub(crate) fn start(way: Way) -> Self {
         let server = Server::new(Line::Two);
         server.settings(json!({"projects": [{"path": server.project}, {"path": server.home}]}));
-        server
-            .cli(&format!("component add {} --yes", server.rogue("v1")))
-            .ok();
+        server.install_rogue("v1");
         Self {
             server: server.started(),
             way,

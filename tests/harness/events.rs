@@ -38,7 +38,7 @@ impl Server {
         action: &str,
         input: Value,
     ) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
-        crate::server::client()
+        crate::calls::client()
             .post(format!("{}{CONTROL}", self.url))
             .header("authorization", format!("Bearer {}", self.token()))
             .header("accept", "text/event-stream")

@@ -64,7 +64,7 @@ impl Issuer {
 
     /// Runs one of the controls of `issuer.js`.
     pub fn control(&self, name: &str, input: Value) -> Value {
-        let mut response = crate::server::client()
+        let mut response = crate::calls::client()
             .post(format!("{}/control/{name}", self.url))
             .send(input.to_string())
             .unwrap();

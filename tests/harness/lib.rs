@@ -3,36 +3,46 @@
 //!
 //! `make test` sets the variables that say where things are. A missing one fails the test.
 
+mod agent;
+mod calls;
+mod cli;
+mod compile_cache;
 mod connector;
 mod console;
 mod events;
 mod hook;
 mod hosts;
 mod issuer;
+mod load;
 mod mcp;
 mod model;
 mod opencode;
 pub mod postgres;
+mod printed;
 pub mod process;
 mod server;
 pub mod showcase;
 mod site;
+mod sqlite;
 pub mod story;
 mod team;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use calls::CONTROL;
 pub use connector::{records_server, reference_server};
 pub use events::{Event, Events, deltas};
 pub use hook::{Hook, standard_signature};
 pub use hosts::DATABASE_VARIABLE;
 pub use issuer::{AUDIENCE, Issuer};
+pub use load::under_load;
 pub use model::{KEY, Model, calling, in_turn};
 pub use opencode::{Line, Standalone};
+pub use printed::Printed;
 pub use process::Chromium;
 pub use serde_json::{Value, json};
-pub use server::{CONTROL, Printed, Server};
+pub use server::{CATALOG_VARIABLE, Server};
 pub use site::{Reply, Seen, Site};
 pub use team::{Caller, file_route};
 
@@ -53,6 +63,18 @@ pub fn repository_file(path: &str) -> PathBuf {
 /// An example or the rogue, as `make` built it.
 pub fn component(name: &str) -> PathBuf {
     tool("COMPONENTS").join(format!("{name}.wasm"))
+}
+
+/// Those whose name holds the filter. It fails if there is none.
+pub fn chosen_parts<T: Copy>(parts: &[(&str, T)], filter: &str) -> Vec<T> {
+    let chosen = parts.iter().filter(|(name, _)| name.contains(filter));
+    let chosen: Vec<T> = chosen.map(|(_, part)| *part).collect();
+    let names: Vec<&str> = parts.iter().map(|(name, _)| *name).collect();
+    assert!(
+        !chosen.is_empty(),
+        "there is no part {filter}; choose one of {names:?}"
+    );
+    chosen
 }
 
 /// The first `Some` that `read` gives within a minute.

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use crate::process::guarded;
 use crate::{Server, tool};
 
 const PASSWORD: &str = "standalone-password";
@@ -71,10 +72,8 @@ pub struct Standalone {
 impl Standalone {
     /// Also sets the server up to attach to it.
     pub fn start(server: &mut Server) -> Self {
-        let mut command = Command::new(tool("CHAMBERLAIN"));
+        let mut command = guarded(server.line.binary());
         command
-            .args(["__guard", ""])
-            .arg(server.line.binary())
             .args(["serve", "--port", "0"])
             .current_dir(&server.root);
         command
@@ -82,7 +81,6 @@ impl Standalone {
             .envs(server.environment())
             .env("OPENCODE_SERVER_PASSWORD", PASSWORD);
         let mut guardian = command
-            .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()

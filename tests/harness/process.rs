@@ -1,6 +1,8 @@
 //! Looks at and signals processes that a test's own server started.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::process::{Command, Stdio};
 
 pub use rustix::process::Signal;
 use rustix::process::{Pid, Resource, Rlimit, kill_process, prlimit};
@@ -96,11 +98,8 @@ pub struct Chromium {
 impl Chromium {
     pub fn start(server: &crate::Server) -> Self {
         let profile = server.root.join("remote-profile");
-        let mut command = std::process::Command::new(crate::tool("CHAMBERLAIN"));
+        let mut command = guarded("chromium");
         command.args([
-            "__guard",
-            "",
-            "chromium",
             "--headless",
             "--no-sandbox",
             "--remote-debugging-port=0",
@@ -118,11 +117,7 @@ impl Chromium {
             .arg(format!("--user-data-dir={}", profile.display()))
             .env_clear()
             .envs(server.environment());
-        let guardian = command
-            .stdin(std::process::Stdio::piped())
-            .stderr(std::process::Stdio::null())
-            .spawn()
-            .unwrap();
+        let guardian = command.stderr(Stdio::null()).spawn().unwrap();
         let port = crate::eventually(|| {
             let written = fs::read_to_string(profile.join("DevToolsActivePort")).ok()?;
             let (port, _) = written.split_once('\n')?;
@@ -138,19 +133,26 @@ impl Drop for Chromium {
     }
 }
 
+/// The program ends when its stdin is closed, as it is when the test's process ends.
+pub fn guarded(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(crate::tool("CHAMBERLAIN"));
+    command.args(["__guard", ""]).arg(program);
+    command.stdin(Stdio::piped());
+    command
+}
+
 /// A program that ends with this value, or with the test's process.
 pub struct Helper(std::process::Child);
 
 impl Helper {
     /// `words` are split at spaces. It returns once the port takes connections.
     pub fn listening_on(port: u16, folder: &std::path::Path, words: &str) -> Self {
-        let guardian = std::process::Command::new(crate::tool("CHAMBERLAIN"))
-            .args(["__guard", ""])
-            .args(words.split_whitespace())
+        let mut words = words.split_whitespace();
+        let guardian = guarded(words.next().unwrap())
+            .args(words)
             .current_dir(folder)
-            .stdin(std::process::Stdio::piped())
-            .stdout(std::process::Stdio::null())
-            .stderr(std::process::Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
             .spawn();
         let helper = Self(guardian.unwrap());
         crate::until(|| std::net::TcpStream::connect(("127.0.0.1", port)).is_ok());

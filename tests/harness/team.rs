@@ -106,7 +106,7 @@ impl Caller<'_> {
         for (name, value) in &self.headers {
             request = request.header(*name, value);
         }
-        crate::server::client()
+        crate::calls::client()
             .run(request.body(body).unwrap())
             .unwrap()
     }

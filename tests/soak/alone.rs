@@ -3,6 +3,7 @@
 //! The first half runs a managed OpenCode, and the second attaches to the other line.
 
 use std::sync::RwLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use end_to_end::process::{self, Signal};
@@ -10,7 +11,7 @@ use end_to_end::*;
 
 use crate::disk::{self, Disk};
 use crate::work::Work;
-use crate::{in_rounds, kill_and_start, under_load};
+use crate::{in_rounds, kill_and_start};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {
@@ -31,10 +32,12 @@ struct Soak {
     site: Site,
     versions: [String; 2],
     work: Work,
+    captures: AtomicUsize,
 }
 
 fn kill_descendants(pid: u32, name: &str) {
-    for child in process::named(pid, name) {
+    let children = eventually(|| Some(process::named(pid, name)).filter(|found| !found.is_empty()));
+    for child in children {
         process::signal(child, Signal::KILL);
     }
 }
@@ -98,6 +101,7 @@ impl Soak {
             disk,
             site: Site::start(|_| Reply::page("<h1>Soak</h1>")),
             versions,
+            captures: AtomicUsize::default(),
         }
     }
 
@@ -123,6 +127,7 @@ impl Soak {
                 "an acknowledged capture is not whole"
             );
             std::fs::remove_file(path).unwrap();
+            self.captures.fetch_add(1, Ordering::Relaxed);
         }
     }
 
@@ -192,6 +197,16 @@ impl Soak {
     fn check_and_stop(&self) {
         let mut server = self.server.write().unwrap();
         self.work.check(&[&server]);
+        assert_ne!(
+            self.captures.load(Ordering::Relaxed),
+            0,
+            "no capture was made"
+        );
+        assert_ne!(
+            self.work.heard.load(Ordering::Relaxed),
+            0,
+            "no stream had text"
+        );
         let children = process::descendants(server.pid());
         assert!(
             server.stop(Signal::TERM) && !children.into_iter().any(process::is_alive),

@@ -1,6 +1,7 @@
 //! Three hosts on PostgreSQL, with a user. Each call goes to any host, as behind a load balancer,
 //! while hosts are killed and paused and the database is restarted.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{RwLock, RwLockReadGuard};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use end_to_end::process::{self, Signal};
 use end_to_end::*;
 
 use crate::work::{Work, begin_dripping};
-use crate::{in_rounds, kill_and_start, under_load};
+use crate::{in_rounds, kill_and_start};
 
 /// Longer than a lease.
 const PAUSE_MS: u64 = 17_000;
@@ -41,9 +42,7 @@ pub(crate) fn run(seconds: u64, seed: u64) {
         json!({}),
     );
     let first = &servers[0];
-    first
-        .cli(&format!("component add {} --yes", first.rogue("v1")))
-        .ok();
+    first.install_rogue("v1");
     let user = first.add_user("first");
     let users_session = user.session(json!({}));
     let token = user.token;
@@ -56,13 +55,16 @@ pub(crate) fn run(seconds: u64, seed: u64) {
             work.follow_and_delete_session(&hosts.any(), session);
         }
     };
+    let was_user_answered = AtomicBool::new(false);
+    let converse_as_user = || {
+        if work.converse_as(&hosts.any(), &token, "session.send", users_session.clone()) {
+            was_user_answered.store(true, Ordering::Relaxed);
+        }
+    };
     let workers: [(&(dyn Fn() + Sync), u64); 6] = [
         (&|| work.write(&hosts.any()), 20),
         (&|| work.converse(&hosts.any()), 1500),
-        (
-            &|| work.converse_as(&hosts.any(), &token, "session.send", users_session.clone()),
-            1500,
-        ),
+        (&converse_as_user, 1500),
         (&follow_elsewhere, 1500),
         (&|| work.deliver(&hosts.any()), 300),
         (&|| work.note_runs(&hosts.any()), 500),
@@ -77,6 +79,10 @@ pub(crate) fn run(seconds: u64, seed: u64) {
 
     let servers = hosts.0.map(|host| host.into_inner().unwrap());
     work.check(&servers.each_ref());
+    assert!(
+        was_user_answered.into_inner(),
+        "no turn of the user was answered"
+    );
     let missed = work.missed.lock().unwrap();
     assert!(
         missed.is_empty(),

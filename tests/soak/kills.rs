@@ -6,8 +6,8 @@ use std::sync::RwLock;
 use end_to_end::postgres::Postgres;
 use end_to_end::*;
 
+use crate::kill_and_start;
 use crate::work::Work;
-use crate::{kill_and_start, under_load};
 
 /// The longest that a server usually lives.
 const SHORT_LIFE_MS: u64 = 400;
@@ -31,9 +31,7 @@ pub(crate) fn run(kills: u64, seed: u64) {
 
 fn kill_often(mut server: Server, kills: u64, random: &mut fastrand::Rng) {
     let _opencode = Standalone::start(&mut server);
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     server.start();
     server.ask("warm up");
     let work = Work::begin(&server);

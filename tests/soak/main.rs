@@ -9,11 +9,10 @@ mod work;
 
 use std::collections::BTreeMap;
 use std::sync::RwLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use end_to_end::process::{self, Signal};
-use end_to_end::{Server, pause, until};
+use end_to_end::{Server, chosen_parts, pause, until};
 
 type Part = fn(seconds: u64, seed: u64);
 
@@ -31,29 +30,9 @@ fn main() {
             .expect("usage: soak SECONDS SEED [PART]")
     };
     let filter = std::env::args().nth(3).unwrap_or_default();
-    for (name, run) in PARTS {
-        if name.contains(&filter) {
-            run(number(1), number(2));
-        }
+    for run in chosen_parts(&PARTS, &filter) {
+        run(number(1), number(2));
     }
-}
-
-/// Each worker runs over and over, with that many milliseconds of rest.
-fn under_load<T>(workers: &[(&(dyn Fn() + Sync), u64)], during: impl FnOnce() -> T) -> T {
-    let is_over = &AtomicBool::new(false);
-    std::thread::scope(|scope| {
-        for (work, rest) in workers {
-            scope.spawn(move || {
-                while !is_over.load(Ordering::Relaxed) {
-                    work();
-                    pause(*rest);
-                }
-            });
-        }
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(during));
-        is_over.store(true, Ordering::Relaxed);
-        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
 }
 
 /// No child may outlive it.

@@ -10,11 +10,17 @@ use end_to_end::*;
 
 const TASK_PROMPT: &str = "SLEEP 700\nscheduled work";
 const DRIPPED: &str = "w0 w1 w2 w3 w4";
+/// A list has the newest 1,000 deliveries, among them some whose answer was lost.
+const SURELY_LISTED: usize = 900;
 
 pub(crate) struct Work {
     task: Value,
     hook: Hook,
     answered: AtomicUsize,
+    /// Streams that had some text.
+    pub(crate) heard: AtomicUsize,
+    /// The deliveries that were answered with 202, the oldest first.
+    accepted: Mutex<Vec<String>>,
     keys: Mutex<BTreeSet<String>>,
     deleted: Mutex<Vec<Value>>,
     /// When each slot's run began, if it did.
@@ -35,6 +41,8 @@ impl Work {
             task: json!({"taskId": server.ok("schedule.create", task)["task"]["id"]}),
             hook: server.add_hook(words, &json!({"what": "mark", "with": "{{body.id}}"})),
             answered: AtomicUsize::default(),
+            heard: AtomicUsize::default(),
+            accepted: Mutex::default(),
             keys: Mutex::default(),
             deleted: Mutex::default(),
             slots: Mutex::default(),
@@ -62,17 +70,25 @@ impl Work {
         );
     }
 
-    /// A wait must never give another turn's answer.
-    pub(crate) fn converse_as(&self, server: &Server, token: &str, action: &str, input: Value) {
+    /// Whether it was answered. A wait must never give another turn's answer.
+    pub(crate) fn converse_as(
+        &self,
+        server: &Server,
+        token: &str,
+        action: &str,
+        input: Value,
+    ) -> bool {
         let prompt = unique("turn");
         let turn = json!({"prompt": prompt, "wait": true, "timeout": 30, "lastAssistant": true});
-        if let (200, result) = server.call_with(token, action, merged(&input, turn)) {
-            assert_eq!(
-                result["lastAssistantMessage"]["text"],
-                format!("ECHO {prompt}")
-            );
-            self.answered.fetch_add(1, Ordering::Relaxed);
-        }
+        let (200, result) = server.call_with(token, action, merged(&input, turn)) else {
+            return false;
+        };
+        assert_eq!(
+            result["lastAssistantMessage"]["text"],
+            format!("ECHO {prompt}")
+        );
+        self.answered.fetch_add(1, Ordering::Relaxed);
+        true
     }
 
     pub(crate) fn follow_and_delete(&self, server: &Server) {
@@ -93,6 +109,9 @@ impl Work {
         let deltas = events.filter_map(|(_, data)| serde_json::from_str::<Value>(data).ok());
         let heard: String = deltas.map(|data| text(&data["delta"]).to_owned()).collect();
         assert!(DRIPPED.contains(heard.trim()), "the stream said {heard:?}");
+        if !heard.is_empty() {
+            self.heard.fetch_add(1, Ordering::Relaxed);
+        }
 
         if server.call("session.delete", session.clone()).0 == 200 {
             self.deleted.lock().unwrap().push(session);
@@ -102,8 +121,9 @@ impl Work {
     /// Twice, as a sender does that is unsure.
     pub(crate) fn deliver(&self, server: &Server) {
         let id = unique("delivery");
-        for _ in 0..2 {
-            self.hook.deliver(server, &id, json!({"id": id}));
+        let statuses = [(); 2].map(|()| self.hook.deliver(server, &id, json!({"id": id})).0);
+        if statuses.contains(&202) {
+            self.accepted.lock().unwrap().push(id);
         }
     }
 
@@ -156,7 +176,7 @@ impl Work {
 
         let deliveries = eventually(|| {
             let listed = server
-                .cli("hook deliveries soak --limit 100000 --json")
+                .cli("hook deliveries soak --limit 1000 --json")
                 .json()["deliveries"]
                 .clone();
             let is_open = |state: &Value| state == "queued" || state == "running";
@@ -166,7 +186,7 @@ impl Work {
         let stored: BTreeSet<String> = serde_json::from_value(stored["result"].clone()).unwrap();
         let keys = self.keys.lock().unwrap();
         assert!(keys.is_subset(&stored), "an acknowledged write is lost");
-        let delivered = check_deliveries(&deliveries, &stored);
+        let delivered = check_deliveries(&self.accepted.lock().unwrap(), &deliveries, &stored);
 
         let deleted = self.deleted.lock().unwrap();
         for session in deleted.iter() {
@@ -193,18 +213,24 @@ pub(crate) fn begin_dripping(server: &Server) -> Option<Value> {
     (status == 200).then(|| json!({"sessionId": created["sessionId"]}))
 }
 
-/// Returns how many have succeeded. Each run of one has left a key that starts with its id.
-fn check_deliveries(deliveries: &Value, stored: &BTreeSet<String>) -> usize {
-    let mut succeeded = 0;
-    for delivery in deliveries.as_array().unwrap() {
-        let start = format!("{} ", text(&delivery["senderId"]));
-        let runs = stored
-            .range(start.clone()..)
-            .take_while(|key| key.starts_with(&start))
-            .count();
+/// Returns how many have run. Each run of one has left a key that starts with its id.
+fn check_deliveries(accepted: &[String], listed: &Value, stored: &BTreeSet<String>) -> usize {
+    let runs_of = |id: &str| {
+        let start = format!("{id} ");
+        let from_there = stored.range(start.clone()..);
+        from_there.take_while(|key| key.starts_with(&start)).count()
+    };
+    for delivery in listed.as_array().unwrap() {
+        let runs = runs_of(text(&delivery["senderId"]));
         let least = usize::from(delivery["state"] == "succeeded");
         assert!((least..=1).contains(&runs), "{runs} runs of {delivery}");
-        succeeded += least;
     }
-    succeeded
+    let listed_ids = column(listed, "senderId");
+    for id in accepted.iter().rev().take(SURELY_LISTED) {
+        assert!(listed_ids.contains(&json!(id)), "the accepted {id} is lost");
+    }
+    for id in accepted {
+        assert!(runs_of(id) <= 1, "{id} ran twice");
+    }
+    accepted.iter().map(|id| runs_of(id)).sum()
 }

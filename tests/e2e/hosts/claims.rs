@@ -1,7 +1,5 @@
 //! Work in the background runs once, whichever host dies or is paused.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use end_to_end::process::{self, Signal};
 
 use super::*;
@@ -17,7 +15,7 @@ fn claimed_by(holder: &Server, other: &Server, begin: impl FnOnce()) {
 #[test]
 fn a_holder_that_is_paused_past_its_lease_writes_nothing_more() {
     let [holder, other] = &Server::hosts(Line::Two, json!({}));
-    install_rogue(holder);
+    holder.install_rogue("v1");
     // Each run of it writes a key at its start, and one at its end.
     claimed_by(holder, other, || {
         drop(rogue(holder, "wake-to-dawdle", "4000"))
@@ -40,7 +38,7 @@ fn a_holder_that_is_paused_past_its_lease_writes_nothing_more() {
 #[test]
 fn the_database_refuses_the_write_of_a_holder_that_does_not_know_of_its_loss() {
     let [holder] = &Server::hosts(Line::Two, json!({}));
-    install_rogue(holder);
+    holder.install_rogue("v1");
     rogue(holder, "wake-to-dawdle", "3000");
     until(|| rogues_keys(holder) == 1);
     holder.shared_sql(
@@ -58,7 +56,7 @@ fn the_database_refuses_the_write_of_a_holder_that_does_not_know_of_its_loss() {
 #[test]
 fn a_killed_holders_wakeup_runs_elsewhere_and_its_delivery_is_not_begun_again() {
     let [mut holder, other] = Server::hosts(Line::Two, json!({"jobs": {"enabled": true}}));
-    install_rogue(&holder);
+    holder.install_rogue("v1");
     let hook = holder.add_hook(
         "in --action rogue.do --project app",
         &json!({"what": "dawdle", "with": "20000"}),
@@ -93,21 +91,15 @@ fn a_rolling_restart_misses_no_slot_and_fails_no_call_to_the_other_host() {
     let every_second = task(&first, json!({"cron": "* * * * * *", "prompt": "tick"}));
     let restart = |restarted: &mut Server, other: &Server| {
         let session = other.prompt("stays");
-        let is_over = AtomicBool::new(false);
-        std::thread::scope(|scope| {
-            scope.spawn(|| {
-                while !is_over.load(Ordering::Relaxed) {
-                    other.ok("session.list", json!({}));
-                    other.ok("session.status", session.clone());
-                    other.ok("schedule.list", json!({}));
-                    pause(50);
-                }
-            });
-            let has_stopped = restarted.stop(Signal::TERM);
+        let call_other = || {
+            other.ok("session.list", json!({}));
+            other.ok("session.status", session.clone());
+            other.ok("schedule.list", json!({}));
+        };
+        under_load(&[(&call_other, 50)], || {
+            assert!(restarted.stop(Signal::TERM));
             restarted.start();
             pause(2000);
-            is_over.store(true, Ordering::Relaxed);
-            assert!(has_stopped);
         });
     };
     restart(&mut first, &second);

@@ -13,7 +13,7 @@ fn while_the_database_is_away_only_calls_that_need_it_fail_and_all_recovers() {
         || Server::new(Line::Two),
         json!({}),
     );
-    install_rogue(first);
+    first.install_rogue("v1");
     let session = first.prompt("before");
     let hook = first.add_hook(
         "in --action rogue.do --project app",
@@ -100,7 +100,7 @@ fn the_database_is_reached_with_the_tls_that_its_url_asks_for() {
 fn a_homes_data_is_moved_whole_and_a_second_host_serves_it() {
     let mut home = Server::for_team(json!({"agentMemoryToolEnabled": true}));
     let site = Site::start(|seen| Reply::page(seen.header("x-key").len()));
-    install_rogue(&home);
+    home.install_rogue("v1");
     home.cli(&format!("component grant rogue http={}", site.host))
         .ok();
     home.cli_with_input(

@@ -8,12 +8,6 @@ mod users;
 
 use end_to_end::*;
 
-fn install_rogue(server: &Server) {
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
-}
-
 /// As soon as that host has loaded it.
 fn rogue(server: &Server, what: &str, with: &str) -> Value {
     until(|| server.call("rogue.do", json!({"what": "version"})).0 == 200);

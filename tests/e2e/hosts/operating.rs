@@ -13,7 +13,7 @@ fn a_change_on_one_host_is_in_force_on_the_other() {
     until(|| old.me().0 == 401 && first.token() == second.token());
 
     let site = Site::start(|seen| Reply::page(seen.header("x-key").len()));
-    install_rogue(&first);
+    first.install_rogue("v1");
     first
         .cli(&format!("component grant rogue http={}", site.host))
         .ok();
@@ -66,15 +66,16 @@ fn no_child_inherits_the_database_or_the_key() {
     std::fs::set_permissions(&hook, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
     server.ok("session.create", json!({"worktree": "branch"}));
 
-    let children = process::descendants(server.pid());
-    assert!(children.len() >= 2);
-    let files = children
+    // A child may have ended since it was listed.
+    let mut environments: Vec<Vec<u8>> = process::descendants(server.pid())
         .iter()
-        .map(|pid| format!("/proc/{pid}/environ").into());
-    for file in files.chain([seen]) {
-        let environment =
-            String::from_utf8_lossy(&std::fs::read::<std::path::PathBuf>(file).unwrap_or_default())
-                .into_owned();
+        .filter_map(|pid| std::fs::read(format!("/proc/{pid}/environ")).ok())
+        .filter(|environment| !environment.is_empty())
+        .collect();
+    assert!(environments.len() >= 2);
+    environments.push(std::fs::read(seen).unwrap());
+    for environment in &environments {
+        let environment = String::from_utf8_lossy(environment);
         assert_lacks(&environment, DATABASE_VARIABLE);
         assert_lacks(&environment, "CHAMBERLAIN_KEY_FILE");
     }

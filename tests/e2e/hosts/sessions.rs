@@ -38,7 +38,7 @@ fn a_session_is_served_through_another_host(line: Line) {
         "session.send",
         merged(&session, json!({"prompt": line.shell("echo asked-across")})),
     );
-    let request = other.caller(&other.token()).pending_request(&session);
+    let request = other.pending_request(&session);
     other.ok(
         "session.reply",
         merged(
@@ -81,7 +81,7 @@ fn a_session_is_served_through_another_host(line: Line) {
 #[test]
 fn components_agents_and_clients_reach_across_with_their_own_authority() {
     let [own, other] = &Server::hosts(Line::Two, json!({}));
-    install_rogue(own);
+    own.install_rogue("v1");
     let held = own.prompt("HOLD across");
     let id = text(&held["sessionId"]);
     assert_eq!(rogue(other, "session", id), "test");

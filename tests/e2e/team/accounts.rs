@@ -31,7 +31,8 @@ fn a_user_logs_in_with_a_token_and_the_cli_then_calls_as_them() {
 }
 
 /// Starts a held turn, a stream of it and a task. Then sees that the command ends all three.
-fn work_ends_with(server: &Server, user: &Caller<'_>, command: &str, undo: &str) {
+/// `flags` are for listing the task.
+fn work_ends_with(server: &Server, user: &Caller<'_>, flags: &str, command: &str, undo: &str) {
     let session = user.session(json!({"prompt": "DRIP 2000 100"}));
     user.ok("schedule.create", task("nightly", "x"));
     let mut stream = user.events("session.follow", session.clone());
@@ -42,12 +43,7 @@ fn work_ends_with(server: &Server, user: &Caller<'_>, command: &str, undo: &str)
     assert_eq!(last.name, "error", "{last:?}");
     assert!([401, 404].contains(&user.call("session.status", session.clone()).0));
     until(|| server.ok("session.status", session.clone())["sessionStatus"]["type"] == "idle");
-    let scope = if command.contains("member") {
-        " --project app"
-    } else {
-        ""
-    };
-    let list = format!("user as first schedule list --json{scope}");
+    let list = format!("user as first schedule list {flags}");
     until(|| server.cli(&list).json()["tasks"][0]["enabled"] == false);
 
     server.cli(undo).ok();
@@ -74,6 +70,7 @@ fn ending_a_membership_or_disabling_a_user_ends_the_work_that_rested_on_it() {
     work_ends_with(
         &server,
         &first.in_project(),
+        "--json --project app",
         "project member remove app first",
         "project member add app first",
     );
@@ -81,7 +78,13 @@ fn ending_a_membership_or_disabling_a_user_ends_the_work_that_rested_on_it() {
         first.ok("session.status", personal)["sessionStatus"]["type"],
         "busy"
     );
-    work_ends_with(&server, &first, "user disable first", "user enable first");
+    work_ends_with(
+        &server,
+        &first,
+        "--json",
+        "user disable first",
+        "user enable first",
+    );
 }
 
 #[test]
@@ -131,9 +134,7 @@ fn a_users_work_outlasts_a_kill_and_only_a_purge_deletes_it() {
 fn a_component_of_release_1_0_0_keeps_users_data_apart() {
     let server = Server::for_team(json!({})).started();
     let guest = repository_file("tests/fixtures/1.0.0/tour.wasm");
-    server
-        .cli(&format!("component add {} --yes", guest.display()))
-        .ok();
+    server.install(guest);
     let first = server.user("first");
     let second = server.user("second");
     first.ok("tour.storage", json!({"with": "100"}));
@@ -158,5 +159,7 @@ fn an_mcp_stream_ends_with_its_user_and_the_operator_makes_no_visit_there() {
     let mut stream = client.request("GET", "/mcp", b"");
     assert_eq!(stream.status(), 200);
     server.cli("user disable leaver").ok();
-    stream.body_mut().read_to_string().unwrap();
+    let reader = std::thread::spawn(move || stream.body_mut().read_to_string());
+    until(|| reader.is_finished());
+    reader.join().unwrap().unwrap();
 }

@@ -21,7 +21,6 @@ fn decide(user: &Caller<'_>, session: &Value, prompt: &str, decision: &str) {
 fn every_way_to_run_or_write_asks_and_a_refusal_stands() {
     let first = shared().user("first");
     let session = first.session(json!({}));
-    let in_code_mode = |code: &str| format!("CALL execute {}", json!({"code": code}));
     let prompts = [
         Line::Two.shell("touch made"),
         // OpenCode finds no command in this one.
@@ -35,15 +34,29 @@ fn every_way_to_run_or_write_asks_and_a_refusal_stands() {
     decide(&first, &session, &Line::Two.shell("touch made"), "once");
     assert!(has_file(&first, &session, "made"));
 
-    for code in [
-        r#"await tools.shell({command: "touch coded", description: "x"})"#,
-        r#"await tools.write({path: "coded", content: "x"})"#,
-        r#"await tools.opencode.session_rename({title: "renamed"})"#,
-        r#"await tools.opencode_session_rename({title: "renamed"})"#,
+    for (code, refusal) in [
+        (
+            r#"tools.shell({command: "touch coded", description: "x"})"#,
+            "Unknown tool",
+        ),
+        (
+            r#"tools.write({path: "coded", content: "x"})"#,
+            "Unknown tool",
+        ),
+        (
+            r#"tools.opencode.session_rename({title: "renamed"})"#,
+            "Unknown tool",
+        ),
+        (
+            r#"tools.opencode.worktree_remove({directory: "x"})"#,
+            "closed to users' agents",
+        ),
     ] {
-        let turn = json!({"prompt": in_code_mode(code), "wait": true, "timeout": 30});
-        first.ok("session.send", merged(&session, turn));
+        let input = json!({"code": format!("await {code}")});
+        assert_has(first.use_tool(&session, "execute", input), refusal);
     }
+    let malformed = first.use_tool(&session, "shell", json!({"cmd": "touch coded"}));
+    assert_has(malformed, "command: Missing key");
     assert!(!has_file(&first, &session, "coded"));
     assert_lacks(first.ok("session.list", json!({"all": true})), "renamed");
 }

@@ -87,19 +87,28 @@ fn neither_the_shell_nor_a_tool_reads_or_writes_outside_the_workspace() {
 fn an_agent_finds_no_key_and_no_process_of_another() {
     let server = shared();
     let first = server.user("first");
-    first.session(json!({"prompt": Line::Two.shell("sleep 7.654"), "approval": "always"}));
-    until(|| !process::named(server.pid(), "sleep").is_empty());
+    let sleeping =
+        first.session(json!({"prompt": Line::Two.shell("sleep 765.4"), "approval": "always"}));
+    let is_sleeping = || {
+        process::named(server.pid(), "sleep").iter().any(|pid| {
+            let words = std::fs::read_to_string(format!("/proc/{pid}/cmdline"));
+            words.is_ok_and(|words| words.contains("765.4"))
+        })
+    };
+    until(is_sleeping);
     let second = server.user("second");
     let session = second.session(json!({}));
     let seen = second.shell(
         &session,
         "env; cat /proc/*/environ /proc/*/cmdline | tr '\\0' '\\n'",
     );
+    assert!(is_sleeping());
+    first.ok("session.abort", sleeping);
     assert_has(&seen, "PATH=");
     for hidden in [
         KEY,
         &server.token(),
-        "7.654",
+        "765.4",
         "OPENCODE_SERVER_PASSWORD",
         "TOOL_TOKEN",
     ] {

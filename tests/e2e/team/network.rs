@@ -1,8 +1,8 @@
 //! TLS, a proxy in front, other pages' origins, and the limits on connections and rates.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use end_to_end::*;
 
@@ -60,7 +60,7 @@ fn a_renewed_certificate_is_used_without_a_restart() {
 }
 
 /// With the `location` block of the manual. It ends when the result is dropped.
-fn start_nginx(server: &Server, port: u16) -> impl Sized + use<> {
+fn start_nginx(server: &Server, port: u16) -> process::Helper {
     let manual = std::fs::read_to_string(repository_file("docs/network.md")).unwrap();
     let (_, block) = manual.split_once("```nginx\n").unwrap();
     let location = block
@@ -77,34 +77,13 @@ fn start_nginx(server: &Server, port: u16) -> impl Sized + use<> {
         temporary.concat()
     );
     write(folder.join("nginx.conf"), configuration);
-    let mut guardian = Command::new(tool("CHAMBERLAIN"))
-        .args([
-            "__guard",
-            "",
-            "nginx",
-            "-e",
-            "stderr",
-            "-c",
-            "nginx.conf",
-            "-p",
-        ])
-        .arg(folder)
-        .stdin(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let stdin = guardian.stdin.take();
-    std::thread::spawn(move || guardian.wait());
-    until(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
-    stdin
+    let words = format!("nginx -e stderr -c nginx.conf -p {}", folder.display());
+    process::Helper::listening_on(port, &folder, &words)
 }
 
 #[test]
 fn behind_nginx_streams_flow_and_the_public_url_is_the_servers_own() {
-    let port = TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port();
+    let port = process::free_port();
     let public = "https://agents.example.com";
     let mut server = Server::for_team(json!({"publicUrl": public})).started();
     let _nginx = start_nginx(&server, port);

@@ -350,9 +350,7 @@ fn a_second_user_finds_nothing_of_the_first_by_any_action_or_route() {
     let server = Server::for_team(settings).started();
     server.cli("component config learning quietSeconds 1").ok();
     server.add_records("--project app");
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     let grant = format!("component grant notify http={}", site.host);
     server.cli(&grant).ok();
     server.ok("session.create", json!({"title": PRIVATE}));

@@ -1,4 +1,14 @@
-//! A component that misbehaves on request, for the containment tests.
+//! A component that misbehaves on request, for the containment tests. Its version picks what it declares:
+//!
+//! | Version | It |
+//! |---|---|
+//! | `v2`, `br` | Also asks for `settings`, or for `browser` |
+//! | `tw`, `bi`, `ad`, `bm` | Is named `twin`, `projects`, `admin` or `Bad Name` |
+//! | A number | Has that number in its name. From 90 on, it crowds the agents' tool |
+//! | `sp` | Spins while it describes itself |
+//! | `sh` | Describes itself differently each time |
+//! | `mr`, `mw` | Has a misspelt member, with `requires` or without |
+//! | `k` and any character | Has a slow timer |
 
 #[cfg(target_os = "wasi")]
 mod ordinary;
@@ -254,6 +264,7 @@ fn misbehave(Input { what, with, wasi }: Input) -> Result<Value> {
         "session" => json!(sessions::get(&with)?.title),
         "projects" => json!(settings::projects()?.len()),
         "fetch" => fetch(&with, None)?,
+        "fetch-then-version" => json!((fetch(&with, None)?, variant())),
         "fetch-with-secret" => {
             let header = Placement::Header(("x-key".to_owned(), String::new()));
             fetch(&with, Some(header))?
