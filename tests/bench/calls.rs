@@ -98,9 +98,7 @@ fn throughput(server: &Server) {
 }
 
 fn beside_spinners(server: &Server) {
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     let mut connection = Connection::to_action(server, "projects.list", json!({}));
     let mut p99 = || percentile((0..500).map(|_| connection.time()).collect(), 0.99);
     let alone = p99();

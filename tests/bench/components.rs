@@ -23,9 +23,7 @@ fn stock_call() {
             file.display()
         ))
         .ok();
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
+    server.install_rogue("v1");
     let server = server.started();
     // Both may work in a directory, so the host resolves one for each.
     let mut stock = Connection::to_action(&server, "tools.area", json!({"sides": [1, 2]}));

@@ -7,6 +7,11 @@ use crate::{Connection, median, report};
 
 /// Linear is 10, and timing on a shared machine is not exact.
 const LINEAR: f64 = 12.0;
+/// A smaller growth cannot be told from none.
+const NOISE: Sample = Sample {
+    milliseconds: 0.2,
+    megabytes: 2.0,
+};
 
 pub(crate) fn measure() {
     compare(
@@ -112,8 +117,8 @@ fn compare(
         from = size;
         samples.push(sample(&server, action, &input));
     }
-    for (sizes, samples) in sizes.windows(2).zip(samples[1..].windows(2)) {
-        row(work, [sizes[0], sizes[1]], [samples[0], samples[1]]);
+    for (sizes, pair) in sizes.windows(2).zip(samples[1..].windows(2)) {
+        row(work, [sizes[0], sizes[1]], [samples[0], pair[0], pair[1]]);
     }
     samples.iter().map(|sample| sample.milliseconds).collect()
 }
@@ -135,9 +140,14 @@ fn cell(size: usize, sample: Sample) -> String {
     )
 }
 
-fn row(work: &str, sizes: [usize; 2], [small, large]: [Sample; 2]) {
-    let is_linear = large.milliseconds <= LINEAR * small.milliseconds
-        && large.megabytes <= LINEAR * small.megabytes;
+/// What it takes at size 0 does not count, or it would hide the growth.
+fn row(work: &str, sizes: [usize; 2], [empty, small, large]: [Sample; 3]) {
+    let grows_linearly = |figure: fn(Sample) -> f64| {
+        let first_growth = (figure(small) - figure(empty)).max(figure(NOISE));
+        figure(large) - figure(empty) <= LINEAR * first_growth
+    };
+    let is_linear =
+        grows_linearly(|sample| sample.milliseconds) && grows_linearly(|sample| sample.megabytes);
     report(
         work,
         cell(sizes[1], large),
@@ -152,7 +162,7 @@ fn messages() {
     let session =
         json!({"sessionId": server.ok("session.create", json!({"title": "Long"}))["sessionId"]});
     let all = merged(&session, json!({"all": true}));
-    let samples = [20, 180].map(|turns| {
+    let samples = [0, 20, 180].map(|turns| {
         for _ in 0..turns {
             server.ok(
                 "session.send",
@@ -166,10 +176,9 @@ fn messages() {
 
 fn components() {
     let mut server = Server::new(Line::Two);
-    let samples = [0..5, 5..50].map(|numbers| {
+    let samples = [0..0, 0..5, 5..50].map(|numbers| {
         for number in numbers {
-            let wasm = server.rogue(&format!("{number:02}"));
-            server.cli(&format!("component add {wasm} --yes")).ok();
+            server.install_rogue(&format!("{number:02}"));
         }
         server.start();
         let megabytes = process::memory(server.pid());

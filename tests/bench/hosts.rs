@@ -18,7 +18,7 @@ pub(crate) fn measure() {
         json!({}),
     );
     let [first, second, _] = &hosts;
-    add_rogue(first);
+    first.install_rogue("v1");
     for host in &hosts {
         until(|| host.call("rogue.do", json!({"what": "version"})).0 == 200);
     }
@@ -29,12 +29,6 @@ pub(crate) fn measure() {
     statements(first, second, &postgres);
     wakeups(first);
     changes(first, second);
-}
-
-fn add_rogue(server: &Server) {
-    server
-        .cli(&format!("component add {} --yes", server.rogue("v1")))
-        .ok();
 }
 
 fn forwarding(own: &Server, other: &Server) {
@@ -139,8 +133,8 @@ fn statements(server: &Server, other: &Server, postgres: &Postgres) {
         "Statements for a user's turn of one model call",
         format!("{per_turn:.0}"),
         format!("{:.1} turns/s, one after another", turns / 5.0),
-        "none",
-        true,
+        "under 50",
+        per_turn < 50.0,
     );
 }
 
@@ -158,9 +152,10 @@ fn run_wakeups(server: &Server) -> f64 {
             "rogue.do",
             json!({"what": "wake-many", "with": WAKEUPS.to_string()}),
         );
-        while keys() < before + WAKEUPS {
-            pause(500);
-        }
+        until(|| {
+            pause(450);
+            keys() >= before + WAKEUPS
+        });
     });
     pause(2000);
     assert_eq!(keys(), before + WAKEUPS, "a wake-up ran twice");
@@ -174,7 +169,7 @@ fn wakeups(server: &Server) {
         "0"
     );
     let alone = Server::running(Line::Two);
-    add_rogue(&alone);
+    alone.install_rogue("v1");
     report(
         "10,000 wake-ups due at once on three hosts, each run once",
         format!("{shared:.1} s"),
@@ -185,14 +180,17 @@ fn wakeups(server: &Server) {
 }
 
 fn changes(server: &Server, other: &Server) {
+    /// With no pause between them, since the time is measured.
+    const MAX_POLLS: usize = 20_000;
     let revocation = || {
         let caller = other.caller(&server.new_token("brief"));
         until(|| caller.me().0 == 200);
         milliseconds(|| {
-            server
-                .caller(&server.token())
-                .http("DELETE", "/api/admin/tokens/brief", "");
-            while caller.me().0 == 200 {}
+            let operator = server.caller(&server.token());
+            let (status, body) = operator.http("DELETE", "/api/admin/tokens/brief", "");
+            assert_eq!(status, 200, "{body}");
+            let has_arrived = (0..MAX_POLLS).any(|_| caller.me().0 != 200);
+            assert!(has_arrived, "the token still works");
         })
     };
     let few = median(9, revocation);

@@ -9,10 +9,16 @@ use crate::{Connection, median, report};
 /// Longer than a server waits before it gives memory back.
 pub(crate) const REST_MS: u64 = 4000;
 
-/// Its resident megabytes, once it has rested.
+/// The built-ins' timers fire this often, and each maps some of the program's pages for a moment.
+const TIMER_SECONDS: usize = 15;
+
+/// Its usual resident megabytes, once it has rested.
 pub(crate) fn idle_memory(server: &Server) -> f64 {
     pause(REST_MS);
-    process::memory(server.pid())
+    median(TIMER_SECONDS, || {
+        pause(1000);
+        process::memory(server.pid())
+    })
 }
 
 pub(crate) fn measure() {

@@ -22,7 +22,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::time::Instant;
 
-use end_to_end::{Server, Value};
+use end_to_end::{Server, Value, chosen_parts};
 
 const PARTS: [(&str, fn()); 19] = [
     ("calls", calls::measure),
@@ -48,11 +48,10 @@ const PARTS: [(&str, fn()); 19] = [
 
 fn main() {
     let filter = std::env::args().nth(1).unwrap_or_default();
+    let parts = chosen_parts(&PARTS, &filter);
     println!("| Work | Measured | Baseline | Target | Met |\n|---|---|---|---|---|");
-    for (name, measure) in PARTS {
-        if name.contains(&filter) {
-            measure();
-        }
+    for measure in parts {
+        measure();
     }
 }
 

@@ -76,11 +76,11 @@ fn idle_users(server: &Server) {
     );
 }
 
-/// A command that prints the seconds to the first byte of each of 200 answers.
+/// A command that prints the status and the seconds to the first byte of each of 200 answers.
 fn timed_model_calls(url: &str, key: &str) -> String {
     let body = json!({"model": "echo", "messages": [{"role": "user", "content": "x"}]});
     format!(
-        "curl -sf -w '%{{stderr}}%{{time_starttransfer}} ' -H 'authorization: Bearer {key}' -d '{body}' \
+        "curl -sf -w '%{{stderr}}%{{http_code}}:%{{time_starttransfer}} ' -H 'authorization: Bearer {key}' -d '{body}' \
          '{url}/chat/completions?[1-200]' 2>&1 >/dev/null"
     )
 }
@@ -104,10 +104,12 @@ fn relay(user: &Caller<'_>) {
     );
     let outside = timed_model_calls(&server.model.site.url("/v1"), KEY);
     let median_of = |printed: String| {
-        let times = printed
+        let times: Vec<f64> = printed
             .split_whitespace()
-            .filter_map(|word| word.parse::<f64>().ok());
-        1000.0 * percentile(times.collect(), 0.5)
+            .filter_map(|word| word.strip_prefix("200:")?.parse().ok())
+            .collect();
+        assert_eq!(times.len(), 200, "{printed}");
+        1000.0 * percentile(times, 0.5)
     };
     let relayed = median_of(user.shell(&session, &format!("sleep 3; {inside}")));
     let direct = Command::new("sh")
@@ -198,16 +200,13 @@ fn time_to_model<T>(server: &Server, prompt: &str, send: impl FnOnce(&str) -> T)
 fn prompt_bare_opencode(server: &Server, prompt: &str) -> impl Sized + use<> {
     let folder = server.root.join("bare");
     write(folder.join("work/file"), "");
-    let mut guardian = Command::new(tool("CHAMBERLAIN"))
-        .args(["__guard", ""])
-        .arg(server.line.binary())
+    let mut guardian = process::guarded(server.line.binary())
         .args(["serve", "--port", "0"])
         .current_dir(&folder)
         .env_clear()
         .envs(server.environment())
         .env("HOME", &folder)
         .env("OPENCODE_SERVER_PASSWORD", "password")
-        .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()
