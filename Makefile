@@ -13,13 +13,20 @@ export OPENCODE_2 := $(CURDIR)/.tools/opencode-2/node_modules/.bin/opencode
 
 # Tests also wait, so one more than the cores keeps those busy.
 export RUST_TEST_THREADS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
-# A test's OpenCode lives for seconds, and would spend a fifth of its time in Bun's last compiler tier.
+# A test's OpenCode lives for seconds, so Bun's optimising compilers cost more than they save.
 test soak: export BUN_JSC_useFTLJIT := 0
+test: export BUN_JSC_useDFGJIT := 0
+# It would spend a third of its time on a catalog of models that the tests do not use.
+test: export OPENCODE_MODELS_PATH := $(CURDIR)/tests/harness/empty-catalog.json
+
+HARNESS_TOOLS := opencode-1 opencode-2 chromium node-tools test-programs runtime-programs nginx promtool postgres
+IGNORED_TESTS_TOOLS := python-tools registry-programs mcp-conformance
+LINT_TOOLS := python-tools node-tools cargo-deny
 
 SOAK_SECONDS ?= 600
 SOAK_SEED ?= 1
 
-.PHONY: run build console components harness test test-all demo demo-team demo-console screenshots bench soak fuzz lint reference package
+.PHONY: run build console components tools harness test-build test test-all demo demo-team demo-console screenshots bench soak fuzz lint reference package
 .NOTPARALLEL:
 
 # Serves with this checkout as a project. ARGS go to `chamberlain serve`.
@@ -40,20 +47,26 @@ components:
 	@scripts/setup wasm
 	scripts/build-components '$(TARGET)'
 
+# All that the tests and the linters download. It can run beside a build.
+tools:
+	@scripts/setup $(HARNESS_TOOLS) $(IGNORED_TESTS_TOOLS) $(LINT_TOOLS)
+
 harness: build components
-	@scripts/setup opencode-1 opencode-2 chromium node-tools test-programs runtime-programs nginx promtool postgres
+	@scripts/setup $(HARNESS_TOOLS)
 
 # The host and its unit tests each keep one core busy, so they are compiled together.
-test: ALSO_BUILT := --bins --tests
+test-build: ALSO_BUILT := --bins --tests
+test-build: build components
+
 # FILTER picks end-to-end tests by name.
-test: harness
+test: test-build harness
 	cargo test --locked --workspace --exclude chamberlain --exclude end-to-end --target-dir '$(TARGET)/guests'
 	cargo test --locked --lib
 	cargo test --locked --package end-to-end -- $(ALSO_RUN) $(FILTER)
 	$(if $(FILTER),,STORE=postgres cargo test --locked --package end-to-end --test e2e -- schedules:: schedule_faults:: schedule_options::)
 
 test-all:
-	@scripts/setup python-tools registry-programs mcp-conformance
+	@scripts/setup $(IGNORED_TESTS_TOOLS)
 	@$(MAKE) --no-print-directory test ALSO_RUN=--include-ignored
 
 demo: build
@@ -92,7 +105,7 @@ fuzz:
 	cargo test --locked --package action-schedule fuzz::
 
 lint:
-	@scripts/setup wasm python-tools node-tools cargo-deny
+	@scripts/setup wasm $(LINT_TOOLS)
 	.ci/lint
 
 reference: build
