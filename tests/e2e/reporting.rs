@@ -114,13 +114,8 @@ fn a_wait_tells_of_a_request_and_of_retries_as_they_happen(line: Line) {
         ("FAIL 503", "scripted failure"),
     ] {
         assert_has(first_notice(server, prompt), expected);
-        let session = server.prompt(prompt);
-        let wait = merged(&session, json!({"wait": true, "timeout": 1}));
-        until(|| {
-            let (status, failure) = server.call("session.messages", wait.clone());
-            assert_eq!(status, 504, "{failure}");
-            text(&failure["error"]).contains(expected)
-        });
-        server.ok("session.abort", session);
+        let input = json!({"title": "t", "prompt": prompt, "wait": true, "timeout": 8});
+        let failure = server.refused(504, expected, "session.create", input);
+        server.ok("session.abort", json!({"sessionId": failure["sessionId"]}));
     }
 }

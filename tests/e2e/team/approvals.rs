@@ -48,6 +48,10 @@ fn every_way_to_run_or_write_asks_and_a_refusal_stands() {
             "Unknown tool",
         ),
         (
+            r#"tools.opencode_session_rename({title: "renamed"})"#,
+            "Unknown tool",
+        ),
+        (
             r#"tools.opencode.worktree_remove({directory: "x"})"#,
             "closed to users' agents",
         ),
