@@ -7,7 +7,7 @@ use crate::calls::requests_per_second;
 use crate::{Connection, median, report};
 
 /// Longer than a server waits before it gives memory back.
-pub(crate) const REST_MS: u64 = 4000;
+const REST_MS: u64 = 4000;
 
 /// The built-ins' timers fire this often, and each maps some of the program's pages for a moment.
 const TIMER_SECONDS: usize = 15;

@@ -1,10 +1,10 @@
 //! One operator's server beside release 1.0.0, in turns.
 
-use end_to_end::process::{self, Signal};
+use end_to_end::process::Signal;
 use end_to_end::*;
 
 use crate::calls::{first_action, requests_per_second};
-use crate::idle::REST_MS;
+use crate::idle::idle_memory;
 use crate::{medians, report};
 
 /// Two runs of one binary differ by about this share.
@@ -18,10 +18,7 @@ pub(crate) fn measure() {
     start(&mut servers);
 
     servers.iter_mut().for_each(Server::start);
-    pause(REST_MS);
-    let [memory, released_memory] = servers
-        .each_ref()
-        .map(|server| process::memory(server.pid()));
+    let [memory, released_memory] = servers.each_ref().map(idle_memory);
     report(
         "Idle memory",
         format!("{memory:.0} MB"),
