@@ -65,5 +65,5 @@ fn install(server: &Server, language: &str, file: &str, source: &str) {
         .env("CHAMBERLAIN_HOME", &server.home)
         .current_dir(folder);
     let wasm = Printed::from(build.output().unwrap()).ok();
-    server.cli(&format!("component add {wasm} --yes")).ok();
+    server.install(wasm);
 }

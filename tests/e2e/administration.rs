@@ -37,7 +37,7 @@ fn every_operator_command_works_on_a_remote_server() {
     machine
         .cli(&format!("component add {first}"))
         .fails(1, "keep data of its own");
-    machine.cli(&format!("component add {first} --yes")).ok();
+    machine.install(&first);
     machine
         .cli(&format!(
             "admin component add {} --yes",

@@ -121,8 +121,7 @@ fn nothing_is_overwritten_and_a_damaged_archive_writes_nothing() {
 #[test]
 fn a_key_encrypts_stored_secrets_and_stays_out_of_backups() {
     let mut server = Server::new(Line::Two);
-    let install = format!("component add {} --yes", component("rogue").display());
-    server.cli(&install).ok();
+    server.install(component("rogue"));
     let set = "component secret rogue key --host example.com";
     server.cli_with_input(set, SECRET).ok();
     assert!(holds_secret(&server));

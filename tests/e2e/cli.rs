@@ -12,12 +12,9 @@ on_both_lines!(attach_opens_opencodes_own_terminal_ui);
 /// Runs a command on a terminal until it has shown the text.
 fn shows_on_a_terminal(server: &Server, words: &str, expected: &str) {
     let screen = tempfile::NamedTempFile::new_in(&server.root).unwrap();
-    let mut script = std::process::Command::new(tool("CHAMBERLAIN"));
+    let mut script = process::guarded("script");
     script
         .args([
-            "__guard",
-            "",
-            "script",
             "-qfc",
             &format!("stty cols 200 rows 50; \"$CHAMBERLAIN\" {words}"),
         ])
@@ -29,7 +26,6 @@ fn shows_on_a_terminal(server: &Server, words: &str, expected: &str) {
         .env("CHAMBERLAIN", tool("CHAMBERLAIN"))
         .current_dir(&server.project);
     let mut guardian = script
-        .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()

@@ -240,8 +240,7 @@ fn a_delivery_outlasts_a_kill_and_one_that_was_cut_short_waits_for_a_replay() {
 #[test]
 fn a_failed_call_is_repeated_only_if_it_has_changed_nothing() {
     let server = Server::new(Line::Two);
-    let install = format!("component add {} --yes", server.rogue("v1"));
-    server.cli(&install).ok();
+    server.install_rogue("v1");
     let broken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let host = broken.local_addr().unwrap();
     std::thread::spawn(move || broken.incoming().for_each(drop));

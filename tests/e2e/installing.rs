@@ -92,7 +92,7 @@ fn an_upgrade_asks_finishes_old_calls_and_rolls_back() {
         .cli(&format!("component add {first}"))
         .fails(1, "keep data of its own (storage)");
     server.refused(400, "unknown action", "rogue.do", json!({}));
-    server.cli(&format!("component add {first} --yes")).ok();
+    server.install(&first);
     server.ok("rogue.do", json!({"what": "put", "with": "kept"}));
     server.cli("component revoke rogue files.read").ok();
 
@@ -133,7 +133,7 @@ fn an_upgrade_asks_finishes_old_calls_and_rolls_back() {
         ("remove rogue --purge", json!([])),
     ] {
         server.cli(&format!("component {removal}")).ok();
-        server.cli(&format!("component add {first} --yes")).ok();
+        server.install(&first);
         assert_eq!(
             server.ok("rogue.do", json!({"what": "keys"}))["result"],
             keys

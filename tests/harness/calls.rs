@@ -15,6 +15,24 @@ pub(crate) fn client() -> ureq::Agent {
     configuration.proxy(None).build().into()
 }
 
+#[track_caller]
+pub(crate) fn expect_success(call: &str, (status, body): (u16, Value)) -> Value {
+    assert_eq!(status, 200, "{call}: {body}");
+    body
+}
+
+#[track_caller]
+pub(crate) fn expect_refusal(
+    status: u16,
+    naming: &str,
+    call: &str,
+    (got, body): (u16, Value),
+) -> Value {
+    assert_eq!(got, status, "{call}: {body}");
+    assert_has(text(&body["error"]), naming);
+    body
+}
+
 impl Server {
     /// The status and the JSON body. The status is 0 if the connection fails.
     pub fn http(
@@ -68,9 +86,7 @@ impl Server {
 
     #[track_caller]
     pub fn ok_with(&self, token: &str, action: &str, input: Value) -> Value {
-        let (status, body) = self.call_with(token, action, input);
-        assert_eq!(status, 200, "{action}: {body}");
-        body
+        expect_success(action, self.call_with(token, action, input))
     }
 
     /// Makes a token. `words` are its name and its flags.
@@ -108,16 +124,12 @@ impl Server {
 
     #[track_caller]
     pub fn ok(&self, action: &str, input: Value) -> Value {
-        let (status, body) = self.call(action, input);
-        assert_eq!(status, 200, "{action}: {body}");
-        body
+        self.ok_with(&self.token(), action, input)
     }
 
     #[track_caller]
     pub fn refused(&self, status: u16, naming: &str, action: &str, input: Value) -> Value {
-        let (got, body) = self.call(action, input.clone());
-        assert_eq!(got, status, "{action} {input}: {body}");
-        assert_has(text(&body["error"]), naming);
-        body
+        let call = format!("{action} {input}");
+        expect_refusal(status, naming, &call, self.call(action, input))
     }
 }

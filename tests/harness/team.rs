@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::{CONTROL, Events, KEY, Line, Server, assert_has, eventually, merged, text, write};
+use crate::calls::{expect_refusal, expect_success};
+use crate::{CONTROL, Events, KEY, Line, Server, eventually, merged, text, write};
 
 /// Whoever holds one token.
 #[derive(Clone)]
@@ -137,16 +138,13 @@ impl Caller<'_> {
 
     #[track_caller]
     pub fn ok(&self, action: &str, input: Value) -> Value {
-        let (status, body) = self.call(action, input);
-        assert_eq!(status, 200, "{action}: {body}");
-        body
+        expect_success(action, self.call(action, input))
     }
 
     #[track_caller]
     pub fn refused(&self, status: u16, naming: &str, action: &str, input: Value) {
-        let (got, body) = self.call(action, input.clone());
-        assert_eq!(got, status, "{action} {input}: {body}");
-        assert_has(text(&body["error"]), naming);
+        let call = format!("{action} {input}");
+        expect_refusal(status, naming, &call, self.call(action, input));
     }
 
     /// Makes a session, and returns the input that names it.
