@@ -12,8 +12,9 @@ pub(super) struct BuiltIn {
 }
 
 impl BuiltIn {
+    /// A test checks it, so that not every start and command has to.
     fn parse_manifest(&self) -> Arc<Manifest> {
-        let parsed = Manifest::load(self.manifest);
+        let parsed = Manifest::load_unchecked(self.manifest);
         Arc::new(parsed.expect("every start parses the built-in manifests"))
     }
 }

@@ -234,8 +234,18 @@ impl Manifest {
     /// Parses and checks a manifest by the rules that every release has had.
     pub(crate) fn load(json: &str) -> Result<Self, String> {
         check::check_size(json)?;
-        let mut manifest = parse::parse(json)?;
-        for action in &mut manifest.commands.actions {
+        let manifest = parse::parse(json)?.with_scope_parameters();
+        check::check_manifest(&manifest)?;
+        Ok(manifest)
+    }
+
+    /// For one that is known to pass [`Self::load`] unchanged. It takes under half the time.
+    pub(crate) fn load_unchecked(json: &str) -> serde_json::Result<Self> {
+        serde_json::from_str(json).map(Self::with_scope_parameters)
+    }
+
+    fn with_scope_parameters(mut self) -> Self {
+        for action in &mut self.commands.actions {
             if action.scope == ScopeRule::None {
                 continue;
             }
@@ -248,8 +258,7 @@ impl Manifest {
                 Parameter::for_scope(DIRECTORY, "dir", "Absolute. Default: the current directory"),
             ]);
         }
-        check::check_manifest(&manifest)?;
-        Ok(manifest)
+        self
     }
 
     /// All that a grant can open for it.
