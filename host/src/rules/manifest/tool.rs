@@ -92,15 +92,20 @@ fn tool(name: &str, actions: &[Offered<'_>]) -> Tool {
 }
 
 fn shared_tool(actions: &[Offered<'_>]) -> Tool {
-    let listing_within = |bytes| {
-        Listing::new(SHARED_TOOL, SHARED_DESCRIPTION)
-            .filled(actions, |listing| listing.tool().bytes() <= bytes)
-    };
-    let whole = listing_within(MAX_SHARED_BYTES);
-    if whole.unlisted.is_empty() {
-        return whole.tool();
+    let empty = Listing::new(SHARED_TOOL, SHARED_DESCRIPTION);
+    if let Some(whole) = empty.clone().with_all(actions).as_ref().map(Listing::tool)
+        && whole.bytes() <= MAX_SHARED_BYTES
+    {
+        return whole;
     }
-    listing_within(MAX_SHARED_BYTES - MAX_UNLISTED_BYTES).tool_with_unlisted()
+    let room = MAX_SHARED_BYTES - MAX_UNLISTED_BYTES;
+    empty
+        .filled(actions, |listing| listing.tool().bytes() <= room)
+        .tool_with_unlisted()
+}
+
+fn by_family<'s, 'a>(actions: &'s [Offered<'a>]) -> impl Iterator<Item = &'s [Offered<'a>]> {
+    actions.chunk_by(|(first, _), (second, _)| first.name == second.name)
 }
 
 /// The actions that a tool describes.
@@ -130,10 +135,21 @@ impl<'a> Listing<'a> {
         }
     }
 
+    /// None if one of them cannot be shown.
+    fn with_all(mut self, actions: &[Offered<'a>]) -> Option<Self> {
+        for family in by_family(actions) {
+            let properties = properties_of(family);
+            for (manifest, action) in family {
+                self = self.with(manifest, action, &properties)?;
+            }
+        }
+        Some(self)
+    }
+
     /// Takes each family's actions for as long as they fit.
     fn filled(mut self, actions: &[Offered<'a>], fits: impl Fn(&Self) -> bool) -> Self {
         let mut unlisted = Vec::new();
-        for family in actions.chunk_by(|(first, _), (second, _)| first.name == second.name) {
+        for family in by_family(actions) {
             let properties = properties_of(family);
             for (manifest, action) in family {
                 match self
