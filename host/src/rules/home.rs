@@ -169,8 +169,12 @@ impl Home {
             .doing("lock the home")
     }
 
+    /// It means nothing after a power cut, so a start does not wait for the disk.
     pub(crate) fn publish_address(&self, url: &str) -> Result<()> {
-        replace_file(&self.0.join("address"), url)
+        let path = self.0.join("address");
+        let writing = format!("write {}", path.display());
+        let draft = draft_in(&self.0, url.as_bytes()).doing(&writing)?;
+        draft.persist(&path).map(drop).doing(&writing)
     }
 
     /// The running server's URL. A dead server's is never returned: another program may have its
@@ -199,9 +203,14 @@ pub(crate) fn replace_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()
 fn write_and_rename(path: &Path, contents: &[u8]) -> std::io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(contents)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
+    let draft = draft_in(folder, contents)?;
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
     File::open(folder)?.sync_all()
+}
+
+fn draft_in(folder: &Path, contents: &[u8]) -> std::io::Result<tempfile::NamedTempFile> {
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(contents)?;
+    Ok(draft)
 }
