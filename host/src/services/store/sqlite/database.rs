@@ -5,6 +5,7 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
 use super::copies;
@@ -108,6 +109,8 @@ impl Schema {
         let database =
             Connection::open_with_flags(path, flags).map_err(|error| self.explain(path, error))?;
         database.busy_timeout(BUSY_TIMEOUT)?;
+        // Otherwise a cached statement with `LIMIT ?` is compiled again whenever that is bound.
+        database.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         database
             .pragma_update(None, "cache_size", -CACHE_KIB)
             .map_err(|error| self.explain(path, error))?;
