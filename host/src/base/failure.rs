@@ -180,9 +180,12 @@ pub(crate) fn if_found<T>(read: Result<T>) -> Result<Option<T>> {
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .doing("finish a background task")?
+    const FINISH: &str = "finish a background task";
+    let (sender, outcome) = tokio::sync::oneshot::channel();
+    // As one type, all callers share tokio's code for a task. Each would have its own copy.
+    let task: Box<dyn FnOnce() + Send> = Box::new(move || drop(sender.send(work())));
+    tokio::task::spawn_blocking(task).await.doing(FINISH)?;
+    outcome.await.doing(FINISH)?
 }
 
 impl From<crate::base::contract::types::Failure> for Failure {
