@@ -112,6 +112,8 @@ reference: build
 	home=$$(mktemp -d) && CHAMBERLAIN_HOME=$$home '$(CHAMBERLAIN)' reference > docs/actions.md && rmdir $$home
 
 # The crate carries the committed workspace, from which its build script compiles the built-ins.
+# Cargo packs no workspace's profile, so the release profile goes along as configuration.
 package:
 	git archive --output host/workspace.tar HEAD
-	cargo package --locked --package chamberlain --no-verify --allow-dirty; status=$$?; rm host/workspace.tar; exit $$status
+	mkdir -p host/.cargo && sed -n '/^\[profile.release\]/,/^$$/p' Cargo.toml > host/.cargo/config.toml
+	cargo package --locked --package chamberlain --no-verify --allow-dirty; status=$$?; rm host/workspace.tar host/.cargo/config.toml; exit $$status
