@@ -34,6 +34,17 @@ const BUILT_INS: [&str; 14] = [
     "job",
 ];
 
+/// What in the checkout goes into the binary through this script.
+const SOURCES: [&str; 7] = [
+    "Cargo.toml",
+    "Cargo.lock",
+    "actions",
+    "sdk",
+    "wit",
+    "plugin-template",
+    "console",
+];
+
 /// What cargo sets for this script, and what must not reach the nested build.
 const HOST_ONLY_ENV: [&str; 4] = [
     "CARGO_ENCODED_RUSTFLAGS",
@@ -73,7 +84,7 @@ fn main() -> Result<()> {
 fn workspace(out: &Path) -> Result<PathBuf> {
     let package = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     if package.join("../actions/describe").is_dir() {
-        for source in ["actions", "sdk", "wit", "plugin-template", "console"] {
+        for source in SOURCES {
             println!("cargo::rerun-if-changed=../{source}");
         }
         return Ok(package.join("..").canonicalize()?);
