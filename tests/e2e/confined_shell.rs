@@ -152,11 +152,7 @@ fn opencodes_own_tools_and_git_are_closed_too(line: Line) {
         [true; 4]
     );
 
-    let path = if line == Line::One {
-        "filePath"
-    } else {
-        "path"
-    };
+    let path = line.file_parameter();
     let read = |file: &Path| server.ask(&format!("CALL read {}", json!({path: file})));
     assert_has(read(&server.project.join("README.md")), "three");
     for file in [

@@ -95,14 +95,9 @@ fn a_job_ends_only_by_its_agents_word(line: Line) {
 fn a_job_that_tries_to_write_is_stopped_by_the_host(line: Line) {
     let server = with_jobs(line);
     server.add_records("--read-only look");
-    let path = if line == Line::One {
-        "filePath"
-    } else {
-        "path"
-    };
     let made = server.project.join("made");
     let mut attempts = vec![
-        format!("CALL write {}", json!({path: made, "content": "x"})),
+        line.write(&made),
         line.shell("touch made"),
         line.subagent(&line.shell("touch made")),
         calling(
@@ -121,7 +116,7 @@ fn a_job_that_tries_to_write_is_stopped_by_the_host(line: Line) {
     }
     let read = format!(
         "CALL read {}",
-        json!({path: server.project.join("README.md")})
+        json!({line.file_parameter(): server.project.join("README.md")})
     );
     let steps = [&attempts[..], &[read, completing()]].concat();
 

@@ -62,6 +62,30 @@ fn each_guide_works() {
     }
 }
 
+fn the_rules_for_ci_let_only_a_change_write(line: Line) {
+    let guide = std::fs::read_to_string(repository_file("docs/guides/ci.md")).unwrap();
+    let (_, from_rules) = guide.split_once("```json").unwrap();
+    let (rules, _) = from_rules.split_once("```").unwrap();
+    let server = Server::new(line);
+    write(server.project.join("opencode.json"), rules);
+    let server = server.started();
+
+    // A turn that asked would time out.
+    let run = |agent: &str, prompt: String| {
+        let input = json!({"agent": agent, "prompt": prompt, "wait": true, "timeout": 60});
+        server.ok("session.create", input);
+    };
+    let made = server.project.join("made");
+    let outside = server.root.join("outside/made");
+    run("plan", line.write(&made));
+    run("build", line.shell("touch made"));
+    run("build", line.write(&outside));
+    assert!(!made.exists() && !outside.exists());
+    run("build", line.write(&made));
+    assert!(made.exists());
+}
+on_both_lines!(the_rules_for_ci_let_only_a_change_write);
+
 fn pages_in(folder: &str) -> Vec<String> {
     let names = repository_file(folder).read_dir().unwrap();
     let paths = names.map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display()));

@@ -35,11 +35,7 @@ fn a_request_shows_the_exact_command_and_an_edits_diff(line: Line) {
         command,
     );
 
-    let path = if line == Line::One {
-        "filePath"
-    } else {
-        "path"
-    };
+    let path = line.file_parameter();
     let write = json!({path: server.project.join("new.txt"), "content": "fresh line\n"});
     let session = server.prompt(&format!("CALL write {write}"));
     assert_has(

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -36,6 +36,21 @@ impl Line {
             if self == Self::One { "bash" } else { "shell" },
             serde_json::json!({"command": command, "description": "test"})
         )
+    }
+
+    /// What the agent's tools call the file that they work on.
+    pub fn file_parameter(self) -> &'static str {
+        if self == Self::One {
+            "filePath"
+        } else {
+            "path"
+        }
+    }
+
+    /// A prompt that makes the agent write that file with its own tool.
+    pub fn write(self, file: &Path) -> String {
+        let input = serde_json::json!({self.file_parameter(): file, "content": "x"});
+        format!("CALL write {input}")
     }
 
     /// A prompt that makes the agent hand `prompt` to a subagent.
