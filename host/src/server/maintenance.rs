@@ -90,7 +90,7 @@ impl App {
         let mut log = ProblemLog::default();
         let mut seen = self.services.accounts.live_ids();
         loop {
-            tokio::time::sleep(WATCH_INTERVAL).await;
+            let change = self.services.accounts.next_change();
             let live = self.services.accounts.live_ids();
             seen.retain(|id| !live.contains(id));
             if !seen.is_empty() {
@@ -99,6 +99,8 @@ impl App {
                 log.report(aborted.inspect(|()| seen.clear()));
             }
             seen.extend(live);
+            // A token may be made, used and revoked within one interval. An expiry is no change.
+            _ = tokio::time::timeout(WATCH_INTERVAL, change).await;
         }
     }
 

@@ -69,6 +69,12 @@ impl Accounts {
         self.0.send_replace(known);
     }
 
+    /// Ends at the first change after this call, however late it is awaited.
+    pub(crate) fn next_change(&self) -> impl Future<Output = ()> {
+        let mut changes = self.0.subscribe();
+        async move { _ = changes.changed().await }
+    }
+
     /// None if it is no token of ours. Only hashes are compared, so the time taken tells nothing.
     pub(crate) fn authority_of_token(&self, presented: &str) -> Option<Result<Authority>> {
         let token = {
