@@ -1,6 +1,7 @@
 //! What the server does by itself, over and over. Each job has its own loop, so one that is slow
 //! or failing delays no other.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -88,7 +89,7 @@ impl App {
 
     async fn abort_turns_of_ended_callers(&self) {
         let mut log = ProblemLog::default();
-        let mut seen = self.services.accounts.live_ids();
+        let mut seen = HashSet::<String>::new();
         loop {
             let change = self.services.accounts.next_change();
             let live = self.services.accounts.live_ids();

@@ -25,7 +25,7 @@ fn every_way_to_run_or_write_asks_and_a_refusal_stands() {
         Line::Two.shell("touch made"),
         // OpenCode finds no command in this one.
         Line::Two.shell("> made"),
-        format!("CALL write {}", json!({"path": "made", "content": "x"})),
+        Line::Two.write("made".as_ref()),
     ];
     for prompt in prompts {
         decide(&first, &session, &prompt, "reject");
@@ -80,7 +80,7 @@ fn always_holds_for_its_own_round_and_overrides_no_denial() {
     first.ok("session.abort", session);
 
     let planning = first.session(json!({}));
-    let write = format!("CALL write {}", json!({"path": "planned", "content": "x"}));
+    let write = Line::Two.write("planned".as_ref());
     let turn = json!({"prompt": write, "agent": "plan", "approval": "always", "wait": true});
     first.ok("session.send", merged(&planning, turn));
     assert!(!has_file(&first, &planning, "planned"));

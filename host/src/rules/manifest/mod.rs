@@ -239,7 +239,7 @@ impl Manifest {
         Ok(manifest)
     }
 
-    /// For one that is known to pass [`Self::load`] unchanged. It takes under half the time.
+    /// For one that is known to pass [`Self::load`] unchanged.
     pub(crate) fn load_unchecked(json: &str) -> serde_json::Result<Self> {
         serde_json::from_str(json).map(Self::with_scope_parameters)
     }
